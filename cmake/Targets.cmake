@@ -1,0 +1,26 @@
+# muster_library(NAME SOURCES ... [TESTS ...] [DEPENDS ...])
+#
+# Makes the static library muster_NAME and, where unit tests are on, the program NAME_test.
+function(muster_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;TESTS;DEPENDS")
+  add_library(muster_${name} STATIC ${ARG_SOURCES})
+  target_include_directories(muster_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(muster_${name} PUBLIC ${ARG_DEPENDS})
+
+  if(MUSTER_UNIT_TESTS AND ARG_TESTS)
+    add_executable(${name}_test ${ARG_TESTS})
+    set_target_properties(${name}_test PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+    target_link_libraries(${name}_test PRIVATE muster_${name} GTest::gmock_main rapidcheck)
+    add_test(NAME ${name} COMMAND ${name}_test)
+    # Set RC_PARAMS by hand to try other seeds.
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  endif()
+endfunction()
+
+# muster_program(NAME SOURCES ... [DEPENDS ...])
+function(muster_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;DEPENDS")
+  add_executable(${name} ${ARG_SOURCES})
+  target_link_libraries(${name} PRIVATE ${ARG_DEPENDS})
+endfunction()

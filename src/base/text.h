@@ -1,0 +1,63 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace muster {
+
+using Strings = std::vector<std::string>;
+
+std::string_view trim(std::string_view text);
+bool contains(std::string_view text, std::string_view part);
+std::string lower_case(std::string_view text);
+
+/// Keeps empty pieces, so "a,,b" gives three.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Splits at runs of white space.
+std::vector<std::string_view> words(std::string_view text);
+
+/// The text before and after the first `separator`. The second is empty if there is none.
+std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator);
+
+std::string join(std::span<const std::string> parts, std::string_view separator);
+
+/// What follows the last slash.
+std::string_view base_name(std::string_view path);
+
+/// "1 host", "2 hosts".
+std::string count_of(std::size_t count, std::string_view noun);
+
+/// Accepts only the whole of `text`, and only a value that fits.
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
+  Integer value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+/// Undoes what editors and web pages do to a file of settings: byte order marks, UTF-16, CR and
+/// CRLF line ends, no-break and zero-width spaces, curly quotes and typographic dashes.
+std::string as_plain_text(std::string_view saved);
+
+/// Writes control characters and bytes that are not UTF-8 as \xNN, so that a terminal shows them.
+std::string printable(std::string_view bytes);
+
+/// Quotes `word`, if it needs it, so that a POSIX shell reads it back as one word of plain text.
+std::string shell_quote(std::string_view word);
+
+/// Splits a command as a shell would, honouring quotes and backslashes, and expanding nothing.
+Result<Strings> shell_words(std::string_view command);
+
+/// The candidate that `typed` is most likely a mistyping of, if any is close.
+std::optional<std::string> closest(std::string_view typed, std::span<const std::string> candidates);
+
+}  // namespace muster

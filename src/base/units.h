@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace muster {
+
+using Duration = std::chrono::milliseconds;
+using namespace std::chrono_literals;
+
+inline constexpr std::size_t kKiB = 1024;
+inline constexpr std::size_t kMiB = 1024 * kKiB;
+
+/// Reads "90" (seconds), "500ms", "1.5m", "1h30m", "2d", "MM:SS" or "HH:MM:SS", up to ten years.
+Result<Duration> parse_duration(std::string_view text);
+
+/// The form that parse_duration reads: "500ms", "2.5s", "1h30m".
+std::string format_duration(Duration duration);
+
+/// "512 bytes", "1.5 GiB".
+std::string format_bytes(std::uint64_t bytes);
+
+/// Reads a whole number from `least` to `most`.
+Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t least, std::uint32_t most);
+
+}  // namespace muster

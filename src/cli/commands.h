@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/text.h"
+
+/// One function, in one file, for each command. Each takes the arguments that follow the
+/// command's name, and returns the exit code.
+namespace muster::cli {
+
+int run(const Strings& arguments);
+
+}  // namespace muster::cli

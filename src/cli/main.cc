@@ -1,0 +1,56 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "cli/commands.h"
+#include "cli/options.h"
+
+namespace muster::cli {
+namespace {
+
+struct Command {
+  std::string_view name;
+  int (*perform)(const Strings&);
+  std::string_view summary;
+};
+
+const std::vector<Command> kCommands{};
+
+void print_overview(std::FILE* stream) {
+  fmt::print(stream, "Usage: muster COMMAND [ARGUMENTS]\n\nCommands:\n");
+  for (const Command& command : kCommands) {
+    fmt::print(stream, "  {:<8} {}\n", command.name, command.summary);
+  }
+  fmt::print(stream, "\nFor a command's options: muster COMMAND --help\n");
+}
+
+int dispatch(const Strings& line) {
+  if (line.size() < 2) {
+    print_overview(stderr);
+    return kBadUsage;
+  }
+  const std::string name = with_plain_dashes(line[1]);
+  if (name == "--version") {
+    fmt::print("muster {}\n", MUSTER_VERSION);
+    return 0;
+  }
+  if (name == "help" && line.size() > 2) return dispatch({line[0], line[2], "--help"});
+  if (name == "--help" || name == "-h" || name == "help") {
+    print_overview(stdout);
+    return 0;
+  }
+  Strings names;
+  for (const Command& command : kCommands) {
+    if (command.name == name) return command.perform({line.begin() + 2, line.end()});
+    names.emplace_back(command.name);
+  }
+  const auto meant = closest(name, names);
+  return complain(
+      {.cause = fmt::format("there is no command '{}'", name),
+       .remedy = meant ? fmt::format("did you mean '{}'?", *meant) : "see muster --help"});
+}
+
+}  // namespace
+}  // namespace muster::cli
+
+int main(int argc, char** argv) { return muster::cli::dispatch({argv, argv + argc}); }

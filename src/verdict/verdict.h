@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace muster::verdict {
+
+/// Why a job ended. The labels (see `label`) are part of the JSON format.
+enum class Cause : std::uint8_t {
+  kNone,
+  kUnknown,
+  kAppCrash,
+  kAppAbort,
+  kAppExit,
+  kIllegalInstruction,
+  kOutOfMemory,
+  kTimeLimit,
+  kCancelled,
+  kPreempted,
+  kNodeFailure,
+  kLaunchConnect,
+  kMissingLibrary,
+  kMissingProgram,
+  kMpiMismatch,
+  kTooFewSlots,
+  kFabric,
+  kSharedMemory,
+  kResourceLimit,
+  kDiskFull,
+  kFilesystem,
+  kGpu,
+  kHang,
+};
+
+/// Whose fault a failure is.
+enum class Blame : std::uint8_t { kNobody, kUnknown, kProgram, kRequest, kMachine };
+
+std::string_view label(Cause cause);
+std::string_view label(Blame blame);
+std::optional<Cause> parse_cause(std::string_view label);
+Blame usual_blame(Cause cause);
+
+/// A fact that supports a verdict: a line of a log, or something that Muster saw.
+struct Evidence {
+  std::string text;
+  std::string file;        ///< Empty unless it came from a log.
+  std::uint64_t line = 0;  ///< Counted from 1.
+};
+
+struct ReplacedHost {
+  std::string host;
+  std::string reason;
+};
+
+struct Verdict {
+  Cause cause = Cause::kNone;
+  std::optional<Blame> blame;         ///< Set where it differs from usual_blame(cause).
+  std::optional<std::uint32_t> rank;  ///< Only if the evidence singles one out.
+  std::optional<std::string> host;    ///< Likewise.
+  Strings hosts;                      ///< Every host at fault, where there are several.
+  std::string summary;                ///< The one line that says why.
+  std::string advice;
+  std::vector<Evidence> evidence;
+  Strings stack;    ///< The culprit's frames, innermost first.
+  Strings fallout;  ///< Consequences, folded: one line for each kind.
+  Strings notes;    ///< Answers to side questions.
+  std::vector<ReplacedHost> replaced_hosts;
+};
+
+/// The verdict for a person, summary first. Control characters are escaped.
+std::string render(const Verdict& verdict);
+
+/// The documented keys. A caller may append its own.
+Json::Object to_json(const Verdict& verdict);
+
+}  // namespace muster::verdict
