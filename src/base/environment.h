@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace muster {
+
+/// Names and values are bytes, and need not be UTF-8.
+using Environment = std::map<std::string, std::string, std::less<>>;
+
+/// Empty if the variable is not set. The view lives as long as the variable does.
+inline std::string_view value_of(const Environment& environment, std::string_view name) {
+  const auto found = environment.find(name);
+  return found == environment.end() ? std::string_view() : found->second;
+}
+
+inline std::string_view search_path_of(const Environment& environment) {
+  return environment.contains("PATH") ? value_of(environment, "PATH") : "/usr/bin:/bin";
+}
+
+inline void override_with(Environment& environment, const Environment& overrides) {
+  for (const auto& [name, value] : overrides) environment[name] = value;
+}
+
+}  // namespace muster

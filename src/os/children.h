@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "os/event_loop.h"
+#include "os/process.h"
+#include "os/signal_watch.h"
+
+namespace muster::os {
+
+/// Reaps every child of this process, and tells whoever asked. There is one for each process.
+class Children {
+ public:
+  using OnExit = std::function<void(ExitStatus)>;
+
+  /// Gets a child's stdout, or nothing if it could not start or outlasted its limit.
+  using OnOutput = std::function<void(std::optional<std::string>)>;
+
+  explicit Children(EventLoop& loop);
+  ~Children();
+
+  Result<pid_t> start(const Process& process, OnExit on_exit);
+
+  /// No callback will be made for `pid`. It is still reaped.
+  void forget(pid_t pid);
+
+  /// Runs a program, and kills it after `limit`. Never calls back before returning.
+  void capture(Process process, Duration limit, OnOutput on_output);
+
+  /// Likewise for work that could hang, which a forked copy of this process does. Only for
+  /// processes with one thread.
+  void capture_forked(const std::function<std::string()>& work, Duration limit, OnOutput on_output);
+
+  /// Reaps what has ended, and says whether any child still lives.
+  bool any_left();
+
+ private:
+  struct Capture;
+  void collect(Result<pid_t> pid, Fd output, Duration limit, OnOutput on_output);
+
+  EventLoop& loop_;
+  std::map<pid_t, OnExit> watchers_;
+  std::map<const Capture*, std::unique_ptr<Capture>> captures_;
+  SignalWatch child_signal_;
+};
+
+}  // namespace muster::os

@@ -1,0 +1,96 @@
+#include "os/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <ftw.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+namespace muster::os {
+
+Result<Fd> open_file(const std::string& path, int flags, mode_t mode) {
+  const char* verb = (flags & O_ACCMODE) == O_RDONLY ? "read" : "write";
+  const std::string action = fmt::format("cannot {} {}", verb, path);
+  Fd file(open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!file) return fail(system_error(action));
+  return file;
+}
+
+Result<std::string> read_file(const std::string& path, std::size_t max_bytes) {
+  const auto file = open_file(path, O_RDONLY);
+  if (!file) return fail(file.error());
+  std::string bytes;
+  do {
+    if (bytes.size() > max_bytes) {
+      return fail({.cause = fmt::format("{} is larger than the limit of {}", path,
+                                        format_bytes(max_bytes))});
+    }
+    errno = 0;
+  } while (read_some(file->get(), bytes) == ReadStatus::kData);
+  if (errno != 0) return fail(system_error("cannot read " + path));
+  return bytes;
+}
+
+std::string read_or_empty(const std::string& path) { return read_file(path).value_or(""); }
+
+Result<void> write_file(const std::string& path, std::string_view bytes) {
+  const auto file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!file) return fail(file.error());
+  if (!write_all(file->get(), bytes)) return fail(system_error("cannot write " + path));
+  return {};
+}
+
+Strings list_directory(const std::string& path) {
+  Strings names;
+  DIR* directory = opendir(path.c_str());
+  if (directory == nullptr) return names;
+  while (const dirent* entry = readdir(directory)) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  closedir(directory);
+  return names;
+}
+
+std::string read_link(const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t length = readlink(path.c_str(), target.data(), target.size());
+  return length < 0 ? "" : std::string(target.data(), static_cast<std::size_t>(length));
+}
+
+Result<std::string> make_private_directory(const std::string& prefix) {
+  std::string path = prefix + "XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) return fail(system_error("cannot create " + path));
+  return path;
+}
+
+void remove_tree(const std::string& path) {
+  constexpr int kMaxOpenDirectories = 16;
+  const auto remove_one = [](const char* name, const struct stat*, int, FTW*) {
+    std::remove(name);
+    return 0;
+  };
+  nftw(path.c_str(), remove_one, kMaxOpenDirectories, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+bool is_executable_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         access(path.c_str(), X_OK) == 0;
+}
+
+std::optional<std::string> find_program(const std::string& name, std::string_view search_path) {
+  if (contains(name, "/")) return is_executable_file(name) ? std::optional(name) : std::nullopt;
+  for (const std::string_view folder : split(search_path, ':')) {
+    std::string path = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
+    if (is_executable_file(path)) return path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace muster::os

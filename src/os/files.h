@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "os/fd.h"
+
+namespace muster::os {
+
+/// `flags` are those of open(2).
+Result<Fd> open_file(const std::string& path, int flags, mode_t mode = 0666);
+
+/// Refuses a file of more than `max_bytes`, without reading the rest.
+Result<std::string> read_file(const std::string& path, std::size_t max_bytes = 64 * kMiB);
+
+/// For files in /proc and /sys, which may vanish at any time: empty if it cannot be read.
+std::string read_or_empty(const std::string& path);
+
+Result<void> write_file(const std::string& path, std::string_view bytes);
+
+/// The names in a directory, in no order. Empty if it cannot be read.
+Strings list_directory(const std::string& path);
+
+/// Empty if `path` is not a link.
+std::string read_link(const std::string& path);
+
+/// Makes a directory that only we can enter, named `prefix` and six random characters.
+Result<std::string> make_private_directory(const std::string& prefix);
+
+/// Follows no links and stays on one file system.
+void remove_tree(const std::string& path);
+
+bool is_executable_file(const std::string& path);
+
+/// Looks `name` up as a shell would. A name with a slash stands for itself.
+std::optional<std::string> find_program(const std::string& name, std::string_view search_path);
+
+}  // namespace muster::os

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/fields.h"
+#include "base/units.h"
+#include "os/fd.h"
+
+namespace muster::os {
+
+/// Always numeric, so that using one never waits for a name server.
+struct Address {
+  std::string ip;
+  std::uint16_t port = 0;
+
+  bool is_loopback() const { return ip.starts_with("127.") || ip == "::1"; }
+  MUSTER_FIELDS(ip, port)
+};
+
+using Addresses = std::vector<Address>;
+
+struct Listener {
+  Fd socket;
+  std::uint16_t port = 0;
+};
+
+/// On a port that the kernel picks.
+Result<Listener> listen_everywhere();
+Result<Listener> listen_on_loopback();
+
+/// Every address by which another host might reach `port` here. Loopback comes last.
+Addresses own_addresses(std::uint16_t port);
+
+/// Non-blocking. Not open if nobody is waiting.
+Fd accept_from(int listener);
+
+/// The socket becomes writable once the attempt is over; then ask `connect_error`.
+Result<Fd> start_connecting(const Address& address);
+int connect_error(int socket);
+
+/// Sends small messages at once, and has the kernel probe a peer that is quiet for `probe_every`.
+void tune_connection(int socket, Duration probe_every);
+
+/// For how long the peer's kernel has left our data or probes unanswered. A stopped or starved
+/// process still answers, so this tells a dead host from a slow one.
+Duration unanswered_for(int socket);
+
+/// The user who owns the other end of a TCP connection within this host, by the kernel's word.
+std::optional<uid_t> loopback_peer(int socket);
+
+}  // namespace muster::os

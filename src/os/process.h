@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/environment.h"
+#include "base/error.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "os/limits.h"
+
+namespace muster::os {
+
+enum class Grouping : std::uint8_t {
+  kOurGroup,
+  kOwnGroup,
+  kOwnSession,  ///< Out of reach of the terminal, and of Ctrl-C.
+};
+
+/// A program to start. It begins with no signal blocked or ignored.
+struct Process {
+  Strings arguments;
+  std::string path;  ///< If empty, arguments[0] is looked up in the PATH of `environment`.
+  Environment environment;
+  std::string directory;
+  std::map<int, int> fds;  ///< Its number to ours. Standard streams not listed get /dev/null.
+  Grouping grouping = Grouping::kOurGroup;
+  int signal_when_orphaned = 0;
+  std::vector<std::uint32_t> cpus;
+  std::vector<ResourceLimit> limits;
+  std::optional<mode_t> umask;
+};
+
+/// Returns once the program is running, or with the reason why it could not be executed.
+Result<pid_t> start(const Process& process);
+
+ExitStatus exit_status_of(int wait_status);
+
+}  // namespace muster::os

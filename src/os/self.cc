@@ -1,0 +1,66 @@
+#include "os/self.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/random.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "os/files.h"
+
+namespace muster::os {
+
+Environment own_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (contains(*entry, "=")) environment.emplace(cut(*entry, '='));
+  }
+  return environment;
+}
+
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
+
+Result<std::string> working_directory() {
+  char* name = get_current_dir_name();
+  if (name == nullptr) {
+    Error error = system_error("cannot find the working directory");
+    error.remedy = "change to one that exists";
+    return fail(error);
+  }
+  std::string path = name;
+  std::free(name);
+  return path;
+}
+
+std::string installed_file(std::string_view name) {
+  static const std::string kProgram = read_link("/proc/self/exe");
+  return fmt::format("{}/{}", kProgram.substr(0, kProgram.rfind('/')), name);
+}
+
+std::string random_bytes(std::size_t count) {
+  std::string bytes(count, '\0');
+  if (getentropy(bytes.data(), count) != 0) std::abort();  // A guessable key is worse than none.
+  return bytes;
+}
+
+std::string random_hex(std::size_t digits) {
+  std::string hex = random_bytes(digits);
+  for (char& digit : hex) digit = "0123456789abcdef"[digit & 0xF];
+  return hex;
+}
+
+void prepare_standard_streams() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) std::abort();
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+}  // namespace muster::os

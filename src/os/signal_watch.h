@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "os/event_loop.h"
+#include "os/fd.h"
+
+namespace muster::os {
+
+/// Turns signals into callbacks on the loop. The signals stay blocked for good.
+class SignalWatch {
+ public:
+  SignalWatch(EventLoop& loop, const std::vector<int>& signals, std::function<void(int)> on_signal);
+
+ private:
+  Fd fd_;
+  Subscription readable_;
+};
+
+/// Runs `work` on a thread that takes no signals, and that nobody waits for.
+void start_thread(std::function<void()> work);
+
+}  // namespace muster::os
