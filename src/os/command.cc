@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,14 +45,6 @@ Result<CommandResult> run_command(Process process, Duration limit) {
   kill(*pid, SIGKILL);  // Not waited for: it may be stuck in the kernel.
   return fail({.cause = fmt::format("{} did not finish in {}", process.arguments[0],
                                     format_duration(limit))});
-}
-
-Result<Fd> make_input(std::string_view bytes) {
-  Fd file(memfd_create("input", MFD_CLOEXEC));
-  if (!file || !write_all(file.get(), bytes) || lseek(file.get(), 0, SEEK_SET) != 0) {
-    return fail(system_error("cannot make a file in memory"));
-  }
-  return file;
 }
 
 }  // namespace muster::os

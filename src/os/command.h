@@ -19,7 +19,4 @@ struct CommandResult {
 /// killed, and is an error. This blocks: on an event loop, use Children::capture.
 Result<CommandResult> run_command(Process process, Duration limit);
 
-/// A descriptor that reads as `bytes`, for a child's stdin. It has no name on any file system.
-Result<Fd> make_input(std::string_view bytes);
-
 }  // namespace muster::os

@@ -9,7 +9,7 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Command, GivesBothStreamsAndTheStatus) {
-  const auto input = make_input("in");
+  const auto input = make_memory_file("in");
   const auto result = run_command({.arguments = {"sh", "-c", "cat; pwd; echo $A >&2; exit 3"},
                                    .environment = {{"A", "b"}},
                                    .directory = "/usr",

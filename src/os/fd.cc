@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -38,7 +39,21 @@ Result<SocketPair> make_socket_pair() {
   return SocketPair{Fd(ends[0]), Fd(ends[1])};
 }
 
-void set_nonblocking(int fd) { fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK); }
+Result<Fd> make_memory_file(std::string_view bytes) {
+  Fd file(memfd_create("muster", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), bytes) || lseek(file.get(), 0, SEEK_SET) != 0) {
+    return fail(system_error("cannot make a file in memory"));
+  }
+  return file;
+}
+
+std::string read_back(const Fd& memory_file) {
+  std::string bytes;
+  lseek(memory_file.get(), 0, SEEK_SET);
+  while (bytes.size() < kMiB && read_some(memory_file.get(), bytes) == ReadStatus::kData) {
+  }
+  return bytes;
+}
 
 bool write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {

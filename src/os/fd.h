@@ -37,7 +37,12 @@ struct SocketPair {
 
 Result<Pipe> make_pipe();
 Result<SocketPair> make_socket_pair();
-void set_nonblocking(int fd);
+
+/// A file with no name that holds `bytes`: a child's stdin, or a place for its stderr.
+Result<Fd> make_memory_file(std::string_view bytes);
+
+/// The first MiB or so of what has been written to such a file.
+std::string read_back(const Fd& memory_file);
 
 /// Waits for as long as that takes, even on a descriptor that someone else made non-blocking.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);
