@@ -1,0 +1,4 @@
+muster_library(request
+  SOURCES binding.cc hosts.cc placement.cc variables.cc
+  TESTS binding_test.cc hosts_test.cc placement_test.cc variables_test.cc
+  DEPENDS muster_base)
