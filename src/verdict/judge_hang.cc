@@ -1,0 +1,56 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "verdict/judge.h"
+
+namespace muster::verdict {
+namespace {
+
+constexpr std::size_t kMaxGroupsShown = 4;
+
+/// "in PMPI_Barrier, called from solve at solver.c:42".
+std::string place_of(const Stack& stack) {
+  const Frame* own = program_frame(stack);
+  if (const auto entry = mpi_entry(stack)) {
+    const std::string& name = stack[*entry].function;
+    return fmt::format("in {}{}", name.starts_with("PMPI_") ? name.substr(1) : "an MPI call",
+                       own == nullptr ? "" : ", called from " + own->text());
+  }
+  return own == nullptr ? "idle" : "idle in " + own->text();
+}
+
+}  // namespace
+
+Verdict judge_hang(const Hang& hang) {
+  std::vector<StackGroup> groups = merge_stacks(hang.samples);
+  const std::string silence = format_duration(hang.silence);
+  Verdict verdict{.cause = Cause::kHang};
+  if (const auto odd = odd_one_out(groups)) {
+    const auto own = std::ranges::find(groups, std::vector{*odd}, &StackGroup::processes);
+    verdict.rank = number(odd->rank);
+    verdict.host = hang.hosts.at(*odd);
+    verdict.summary = fmt::format("the others have waited {} for {} on {}, which is {}", silence,
+                                  name_rank(*odd), *verdict.host, place_of(own->stack));
+    verdict.stack = stack_lines(own->stack);
+    verdict.advice = "find out what that rank waits for; the stack shows where it stopped";
+    groups.erase(own);
+  } else {
+    verdict.summary =
+        fmt::format("no rank has made progress, and there was no output, for {}", silence);
+    verdict.advice = "look for a receive with no send, or a collective that some ranks skip";
+  }
+  std::ranges::reverse(groups);
+  Strings places;
+  for (const StackGroup& group :
+       std::span(groups).first(std::min(groups.size(), kMaxGroupsShown))) {
+    places.push_back(fmt::format("{} {} {}", name_ranks(group.processes),
+                                 group.processes.size() == 1 ? "is" : "are",
+                                 place_of(group.stack)));
+  }
+  if (groups.size() > kMaxGroupsShown) places.emplace_back("the rest are elsewhere");
+  for (std::string& place : places) verdict.evidence.push_back({std::move(place)});
+  return verdict;
+}
+
+}  // namespace muster::verdict

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "verdict/reports.h"
+
+namespace muster::verdict {
+
+struct RankFate {
+  RankReport report;
+  std::string host;
+  bool after_interruption = false;
+};
+
+struct LostHost {
+  std::string host;
+  std::string how;  ///< Completes "n4 was lost: ...".
+  std::vector<ProcessId> ranks;
+  Strings cut_off;  ///< The hosts that were reached through it.
+};
+
+/// The job was ended from outside, or by a limit.
+struct Interruption {
+  Cause cause = Cause::kCancelled;
+  std::string summary;
+  std::string advice;
+  int exit_code = 1;
+  std::optional<std::string> host;
+};
+
+struct Hang {
+  Duration silence{};
+  std::vector<RankSample> samples;
+  std::map<ProcessId, std::string> hosts;
+};
+
+/// What the leader saw of one run of the ranks. Nothing in it has a time, for the hosts' clocks
+/// need not agree.
+struct RunRecord {
+  std::string program;
+  std::size_t rank_count = 0;
+  std::size_t host_count = 0;
+  std::vector<RankFate> fates;  ///< In the order that each rank was first heard of.
+  std::set<WorldId> worlds_in_mpi;
+  std::vector<LostHost> lost_hosts;
+  std::optional<Interruption> interruption;
+  std::optional<Hang> hang;
+};
+
+}  // namespace muster::verdict

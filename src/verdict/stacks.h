@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/fields.h"
+#include "base/ids.h"
+#include "base/text.h"
+
+namespace muster::verdict {
+
+struct Frame {
+  std::string function;  ///< Empty if there is no symbol.
+  std::string file;      ///< Empty if there is no debug information.
+  std::uint32_t line = 0;
+  std::string module;  ///< The base name of the program or library.
+  std::uint64_t offset = 0;
+
+  /// "solve at solver.c:42", or failing that "solve in libsolver.so".
+  std::string text() const;
+  MUSTER_FIELDS(function, file, line, module, offset)
+};
+
+/// Innermost first.
+using Stack = std::vector<Frame>;
+
+/// The position of the frame by which the program entered its MPI library, if it is in there.
+std::optional<std::size_t> mpi_entry(const Stack& stack);
+
+/// The innermost frame that is the program's own, and not of the system or of the MPI library.
+const Frame* program_frame(const Stack& stack);
+
+/// Numbered lines, without the C library's start-up frames. A long stack loses its middle.
+Strings stack_lines(const Stack& stack);
+
+/// What a rank did while it was watched.
+enum class Activity : std::uint8_t {
+  kWorking,
+  kInOneMpiCall,
+  kIdle,  ///< It used no CPU.
+};
+
+struct RankSample {
+  ProcessId process;
+  Activity activity = Activity::kWorking;
+  Stack stack;  ///< Of its main thread, or of the thread that is in an MPI call.
+  MUSTER_FIELDS(process, activity, stack)
+};
+
+/// Ranks that are at the same place in the program.
+struct StackGroup {
+  std::vector<ProcessId> processes;
+  Stack stack;  ///< Cut off at the MPI call, inside which ranks differ from instant to instant.
+};
+
+/// The smallest group comes first, for that is where the odd rank is.
+std::vector<StackGroup> merge_stacks(std::span<const RankSample> samples);
+
+/// The one rank that is not doing what the others are, if there is exactly one.
+std::optional<ProcessId> odd_one_out(std::span<const StackGroup> groups);
+
+/// "rank 3", "ranks 0-2,4", "rank 0 of spawned world 2".
+std::string name_ranks(std::span<const ProcessId> processes);
+std::string name_rank(ProcessId process);
+
+}  // namespace muster::verdict
