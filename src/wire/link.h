@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/units.h"
+#include "os/event_loop.h"
+#include "wire/stream.h"
+
+namespace muster::wire {
+
+/// Bytes that several links can send without each keeping a copy.
+using SharedBytes = std::shared_ptr<const std::string>;
+
+/// Carries frames, each behind a 4-byte big-endian length. A handler may destroy the link. No
+/// handler is called from inside the constructor or `send`.
+class Link {
+ public:
+  /// The largest frame is a whole job's wire-up data: about 10 KB a rank at worst.
+  static constexpr std::size_t kMaxFrameBytes = 1024 * kMiB;
+
+  struct Handlers {
+    std::function<void(std::string_view frame)> on_frame;
+    std::function<void()> on_close;
+    std::function<void()> on_open;  ///< Optional: the handshake is done.
+  };
+
+  Link(os::EventLoop& loop, std::unique_ptr<Stream> stream, Handlers handlers);
+  ~Link() { *alive_ = false; }
+
+  /// Queues one frame made of `head` and `body`. The protocol bounds the queue, not the link.
+  void send(std::string_view head, const SharedBytes& body = {});
+
+  /// Handles, now, every frame that has arrived.
+  void poll() { receive(SIZE_MAX); }
+
+  int fd() const { return stream_->fd(); }
+
+ private:
+  void shake_hands();
+  void receive(std::size_t budget_bytes);
+  bool deliver();
+  void flush();
+  void close();
+
+  os::EventLoop& loop_;
+  std::unique_ptr<Stream> stream_;
+  std::shared_ptr<const Handlers> handlers_;  ///< Shared, to outlive us during a call.
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);
+  bool open_ = false;
+  bool receiving_ = false;
+  std::string inbox_;
+  std::size_t inbox_used_ = 0;
+  std::deque<SharedBytes> outbox_;
+  std::size_t sent_of_front_ = 0;
+  os::Subscription readable_;
+  os::Subscription writable_;
+};
+
+}  // namespace muster::wire

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "os/fd.h"
+
+namespace muster::wire {
+
+/// A connected socket, plain or encrypted, that never blocks.
+class Stream {
+ public:
+  enum class Outcome { kDone, kNeedsReadable, kNeedsWritable, kClosed };
+
+  struct Progress {
+    Outcome outcome;
+    std::size_t bytes = 0;
+  };
+
+  virtual ~Stream() = default;
+  virtual int fd() const = 0;
+
+  /// Called until it is done, before anything is read or written.
+  virtual Outcome shake_hands() = 0;
+
+  /// With room for 16 KiB, holds nothing back that the socket's readiness would not show.
+  virtual Progress read(std::span<char> into) = 0;
+  virtual Progress write(std::string_view bytes) = 0;
+};
+
+/// For a socket that no other process can reach.
+std::unique_ptr<Stream> plain_stream(os::Fd socket);
+
+}  // namespace muster::wire

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/fields.h"
+#include "base/ids.h"
+#include "os/network.h"
+
+namespace muster::wire {
+
+inline constexpr int kLocalLinkFd = 3;
+
+/// All that a shepherd needs to join a launch. It holds the key, so it travels on stdin or in a
+/// private file, and never on a command line.
+struct Ticket {
+  struct Seat {
+    std::string host;
+    ShepherdId shepherd{};
+    MUSTER_FIELDS(host, shepherd)
+  };
+
+  std::string key;
+  os::Addresses parent;     ///< Empty if the parent is the leader.
+  os::Addresses leader;     ///< Empty if the leader started us itself, connected on kLocalLinkFd.
+  std::vector<Seat> seats;  ///< Several if one srun starts several shepherds.
+  MUSTER_FIELDS(key, parent, leader, seats)
+};
+
+/// One line of text, with the version of the protocol, which survives any remote shell.
+std::string ticket_line(const Ticket& ticket);
+Result<Ticket> parse_ticket_line(std::string_view line);
+
+}  // namespace muster::wire

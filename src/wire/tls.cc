@@ -1,0 +1,114 @@
+#include "wire/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include <array>
+
+namespace muster::wire {
+namespace {
+
+constexpr std::string_view kIdentity = "muster";
+constexpr const char* kCipherName = "TLS_AES_128_GCM_SHA256";
+constexpr std::array<unsigned char, 2> kCipherCode{0x13, 0x01};
+
+SSL_SESSION* session_with_key(SSL* ssl) {
+  const auto& key = static_cast<const Tls*>(SSL_get_app_data(ssl))->key();
+  SSL_SESSION* session = SSL_SESSION_new();
+  if (session != nullptr &&
+      SSL_SESSION_set1_master_key(session, reinterpret_cast<const unsigned char*>(key.data()),
+                                  key.size()) == 1 &&
+      SSL_SESSION_set_cipher(session, SSL_CIPHER_find(ssl, kCipherCode.data())) == 1 &&
+      SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION) == 1) {
+    return session;
+  }
+  SSL_SESSION_free(session);
+  return nullptr;
+}
+
+int offer_key(SSL* ssl, const EVP_MD*, const unsigned char** identity, std::size_t* length,
+              SSL_SESSION** session) {
+  *identity = reinterpret_cast<const unsigned char*>(kIdentity.data());
+  *length = kIdentity.size();
+  *session = session_with_key(ssl);
+  return *session != nullptr ? 1 : 0;
+}
+
+int find_key(SSL* ssl, const unsigned char*, std::size_t, SSL_SESSION** session) {
+  *session = session_with_key(ssl);
+  return *session != nullptr ? 1 : 0;
+}
+
+SSL_CTX* make_context() {
+  // The host's openssl.cnf was written for the host's OpenSSL, not for the one linked in here.
+  OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT |
+                       OPENSSL_INIT_NO_LOAD_SSL_STRINGS | OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS,
+                   nullptr);
+  SSL_CTX* context = SSL_CTX_new(TLS_method());
+  if (context == nullptr) return nullptr;
+  SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+  SSL_CTX_set_ciphersuites(context, kCipherName);
+  SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+  SSL_CTX_set_psk_use_session_callback(context, offer_key);
+  SSL_CTX_set_psk_find_session_callback(context, find_key);
+  return context;
+}
+
+class TlsStream final : public Stream {
+ public:
+  TlsStream(os::Fd socket, SSL* ssl) : socket_(std::move(socket)), ssl_(ssl, SSL_free) {}
+
+  int fd() const override { return socket_.get(); }
+
+  Outcome shake_hands() override {
+    if (!ssl_) return Outcome::kClosed;
+    const Outcome outcome = outcome_of(SSL_do_handshake(ssl_.get()));
+    // A stranger could finish a handshake by showing a certificate. Only the key counts.
+    const bool is_stranger = outcome == Outcome::kDone && SSL_session_reused(ssl_.get()) != 1;
+    return is_stranger ? Outcome::kClosed : outcome;
+  }
+
+  Progress read(std::span<char> into) override {
+    std::size_t count = 0;
+    const Outcome outcome = outcome_of(SSL_read_ex(ssl_.get(), into.data(), into.size(), &count));
+    return {outcome, count};
+  }
+
+  Progress write(std::string_view bytes) override {
+    std::size_t count = 0;
+    const Outcome outcome =
+        outcome_of(SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &count));
+    return {outcome, count};
+  }
+
+ private:
+  Outcome outcome_of(int result) const {
+    if (result == 1) return Outcome::kDone;
+    const int error = SSL_get_error(ssl_.get(), result);
+    if (error == SSL_ERROR_WANT_READ) return Outcome::kNeedsReadable;
+    if (error == SSL_ERROR_WANT_WRITE) return Outcome::kNeedsWritable;
+    ERR_clear_error();  // Left in the queue, it would be taken for another connection's.
+    return Outcome::kClosed;
+  }
+
+  os::Fd socket_;
+  std::unique_ptr<SSL, decltype(&SSL_free)> ssl_;
+};
+
+}  // namespace
+
+Tls::~Tls() { SSL_CTX_free(context_); }
+
+std::unique_ptr<Stream> Tls::secure(os::Fd socket, Role role) {
+  if (context_ == nullptr) context_ = make_context();
+  SSL* ssl = SSL_new(context_);
+  if (ssl != nullptr) {
+    SSL_set_app_data(ssl, this);
+    SSL_set_fd(ssl, socket.get());
+    role == Role::kServer ? SSL_set_accept_state(ssl) : SSL_set_connect_state(ssl);
+  }
+  return std::make_unique<TlsStream>(std::move(socket), ssl);
+}
+
+}  // namespace muster::wire
