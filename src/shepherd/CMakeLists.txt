@@ -1,0 +1,31 @@
+muster_library(shepherd
+  SOURCES
+    cleanup.cc dialer.cc host_check.cc line_buffer.cc memory_kills.cc pinning.cc program_check.cc
+    rank_environment.cc rank_input.cc rank_output.cc ranks.cc shared_memory.cc shepherd.cc uplink.cc
+    pmi/process_mapping.cc pmi/server.cc pmi/sockets.cc
+    pmix/gateway.cc
+    stacks/observer.cc
+  TESTS
+    dialer_test.cc line_buffer_test.cc pinning_test.cc
+    pmi/process_mapping_test.cc pmi/server_test.cc
+  DEPENDS muster_wire)
+# The gateway needs the PMIx version from its header, and nothing from its library.
+target_include_directories(muster_shepherd SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
+
+muster_program(muster-shepherd SOURCES main.cc DEPENDS muster_shepherd)
+
+# The shepherd's helpers. Each holds a library that the shepherd must be able to run without.
+muster_program(muster-pmix
+  SOURCES pmix/door.cc pmix/main.cc pmix/requests.cc pmix/server.cc pmix/worlds.cc
+  DEPENDS muster_wire PkgConfig::PMIX)
+muster_program(muster-stack
+  SOURCES stacks/main.cc stacks/progress.cc stacks/tracee.cc stacks/unwinder.cc
+  DEPENDS muster_wire PkgConfig::LIBDW)
+muster_program(muster-topology SOURCES topology/main.cc DEPENDS muster_wire PkgConfig::HWLOC)
+
+# Preloaded into ranks. Linked against nothing, it asks for no version of libc, and so also loads
+# inside a container that has an older one.
+add_library(muster-watch MODULE stacks/watch.cc)
+target_include_directories(muster-watch PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(muster-watch PRIVATE -fno-sanitize=all -fno-exceptions -fno-stack-protector)
+set_target_properties(muster-watch PROPERTIES LINK_OPTIONS "-nostdlib;-Wl,-z,now")

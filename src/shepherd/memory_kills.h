@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "os/event_loop.h"
+
+namespace muster::shepherd {
+
+/// Follows the kernel's counts of kills for memory. SIGKILL alone proves nothing, for anyone can
+/// send it; a count that has just risen does.
+class MemoryKills {
+ public:
+  explicit MemoryKills(os::EventLoop& loop);
+
+  /// What shows that the kernel killed something in the last half minute or so. Empty if it did
+  /// not.
+  std::string recent_evidence() const;
+
+ private:
+  struct Counts {
+    std::uint64_t in_cgroup = 0;
+    std::uint64_t on_host = 0;
+  };
+
+  Counts read() const;
+
+  std::string events_file_;
+  std::string limit_file_;
+  // A large process takes seconds to die, so we compare with the older of two samples.
+  Counts older_;
+  Counts newer_;
+  os::Subscription sampling_;
+};
+
+}  // namespace muster::shepherd

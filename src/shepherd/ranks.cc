@@ -1,0 +1,302 @@
+#include "shepherd/ranks.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/host_list.h"
+#include "base/overloaded.h"
+#include "os/process_table.h"
+#include "shepherd/pinning.h"
+
+namespace muster::shepherd {
+namespace {
+
+using verdict::Cause;
+using verdict::MpiState;
+
+constexpr Duration kGraceWithoutLeader = 500ms;
+
+// What a rank has left running, such as the tee in `prog > >(tee log)`, gets this long to end.
+constexpr Duration kLingerPeriod = 1ms;
+constexpr int kLingerPeriods = 500;
+
+// A program may pin itself at any time, though most do so at once.
+constexpr Duration kFirstLook = 200ms;
+constexpr Duration kLastLook = 5min;
+
+}  // namespace
+
+Ranks::Ranks(const Context& context, HostCheck check)
+    : context_(context),
+      check_(std::move(check)),
+      cleanup_(context),
+      memory_kills_(context.loop),
+      output_(context),
+      input_(context),
+      pmi_(context, [this](const wire::Message& message) { from_server(message); }),
+      pmix_(context, cleanup_.scratch_directory(),
+            [this](const wire::Message& message) { from_server(message); }),
+      observer_(context, {.ranks = [this] { return by_pid(); },
+                          .on_crash =
+                              [this](ProcessId process, verdict::Stack stack) {
+                                if (!running_.contains(process)) return;
+                                running_.at(process).report.stack = std::move(stack);
+                              },
+                          .on_mpi_seen = [this](ProcessId process) { on_mpi_seen(process); }}) {}
+
+void Ranks::on(const wire::Message& message) {
+  std::visit(Overloaded{
+                 [this](const wire::StartWorld& world) {
+                   pmi_.add_world(world);
+                   pmix_.add_world(world.layout, [this, world] { start_world(world); });
+                 },
+                 [this](const wire::ForgetWorld& world) {
+                   pmi_.forget_world(world.world);
+                   pmix_.forget_world(world.world);
+                 },
+                 [this](const wire::Answer& answer) {
+                   const bool is_pmi = answer.question.protocol == wire::Protocol::kPmi;
+                   is_pmi ? pmi_.on(answer) : pmix_.send(answer);
+                 },
+                 [this](const wire::Fetch& fetch) { pmix_.send(fetch); },
+                 [this](const wire::Input& input) { input_.on(input); },
+                 [this](const wire::Credit& credit) {
+                   output_.on(credit);
+                   send_rest_of_output();
+                 },
+                 [this](const wire::Signal& request) { signal(request.signal); },
+                 [this](const wire::SampleRanks& request) { observer_.sample(request); },
+                 [this](const wire::Finish& request) { finish(request.grace); },
+                 [](const auto&) {},
+             },
+             message);
+}
+
+void Ranks::start_world(const wire::StartWorld& world) {
+  if (phase_ != Phase::kRunning) return;
+  const wire::Layout& layout = world.layout;
+  const std::vector<Rank> ours = ranks_on(layout, context_.host);
+  const std::size_t cpus_wanted =
+      (running_.size() + ours.size()) * context_.job.binding.cpus_per_rank;
+  RankPlace place{.world_size = static_cast<std::uint32_t>(layout.host_of_rank.size()),
+                  .local_size = static_cast<std::uint32_t>(ours.size()),
+                  .crowded = cpus_wanted > check_.cores};
+  const bool is_spawned = !world.programs.empty();
+  for (const Rank rank : ours) {
+    const std::uint32_t index = program_of(layout, rank);
+    const bool was_checked = !is_spawned && index < check_.programs.size();
+    place.process = {layout.world, rank};
+    start_rank((is_spawned ? world.programs : context_.job.programs).at(index),
+               was_checked ? check_.programs[index].path : "", place);
+    ++place.local_rank;
+  }
+  if (!is_spawned && ours.size() > 1) look_for_pile_up(kFirstLook);
+}
+
+void Ranks::start_rank(const request::Program& program, const std::string& known_path,
+                       const RankPlace& place) {
+  const wire::Job& job = context_.job;
+  const ProcessId id = place.process;
+  os::Process process{.arguments = program.arguments,
+                      .path = known_path,
+                      .environment = environment_of(job, program),
+                      .directory = directory_of(job, program),
+                      .grouping = os::Grouping::kOwnGroup,
+                      .signal_when_orphaned = SIGKILL,
+                      .limits = job.limits,
+                      .umask = job.umask};
+  if (process.path.empty()) {
+    process.path =
+        locate_program(program.arguments[0], process.directory, process.environment).value_or("");
+  }
+  add_rank_variables(process.environment, job, place, cleanup_.scratch_directory());
+  pmix_.add_variables(process.environment, id);
+  observer_.add_variables(process.environment);
+  if (id.world == WorldId{}) {
+    process.cpus = cpus_for(job.binding, check_.topology, place.local_rank, place.local_size);
+  }
+  if (job.binding.show) {
+    context_.tell_leader(wire::Notice{
+        fmt::format("{} on {} is {} CPUs {}", verdict::name_rank(id), context_.host,
+                    process.cpus.empty() ? "not bound, and may use" : "bound to",
+                    fold_numbers(process.cpus.empty() ? os::allowed_cpus() : process.cpus))});
+  }
+
+  Running& rank = running_[id] = {.world_size = place.world_size, .report = {.process = id}};
+  const auto pid = spawn(process, id);
+  if (pid) {
+    rank.pid = *pid;
+    return;
+  }
+  const auto found = check_program(program.arguments[0], process.directory, process.environment);
+  rank.report.problem = found ? verdict::HostProblem{Cause::kResourceLimit, pid.error().cause, "",
+                                                     "check ulimit -u and -n there, and its memory"}
+                              : found.error();
+  on_exit(id, {.code = 127});
+}
+
+Result<pid_t> Ranks::spawn(os::Process process, ProcessId id) {
+  std::map<int, Result<os::Fd>> ends;
+  ends.emplace(STDOUT_FILENO, output_.open(id, wire::Channel::kStdout));
+  ends.emplace(STDERR_FILENO, output_.open(id, wire::Channel::kStderr));
+  ends.emplace(kPmiFd, pmi_.open(id));
+  if (id == ProcessId{} && context_.job.forward_input) ends.emplace(STDIN_FILENO, input_.open());
+  for (const auto& [theirs, ours] : ends) {
+    if (!ours) return fail(ours.error());
+    process.fds[theirs] = ours->get();
+  }
+  return context_.children.start(process, [this, id](ExitStatus status) { on_exit(id, status); });
+}
+
+void Ranks::from_server(const wire::Message& message) {
+  const auto* event = std::get_if<wire::ClientEvent>(&message);
+  event != nullptr ? on_client_event(*event) : context_.tell_leader(message);
+}
+
+void Ranks::on_client_event(const wire::ClientEvent& event) {
+  using Kind = wire::ClientEvent::Kind;
+  const auto found = running_.find(event.process);
+  if (found == running_.end()) return;
+  Running& rank = found->second;
+  switch (event.kind) {
+    case Kind::kConnected:
+      rank.report.mpi = MpiState::kInitialised;
+      if (worlds_in_mpi_.insert(event.process.world).second) {
+        context_.tell_leader(wire::MpiStarted{event.process.world});
+      }
+      return;
+    case Kind::kFinalised:
+      rank.report.mpi = MpiState::kFinalised;
+      return;
+    case Kind::kAborted:
+      rank.report.abort_code = event.abort_code;
+      return report(rank);
+    case Kind::kUnserved:
+      rank.report.problem = {Cause::kMpiMismatch, event.complaint, "",
+                             "Muster serves PMI-1 and PMIx; use an MPI library built for either"};
+      return report(rank);
+    case Kind::kServerFailed:
+      if (rank.report.signalled_by_us) return;
+      rank.report.problem = {
+          Cause::kNodeFailure, event.complaint, "",
+          "see that OpenPMIx's library is installed there, and that memory is free"};
+      return report(rank);
+  }
+}
+
+void Ranks::on_mpi_seen(ProcessId process) {
+  pmix_.poll();
+  const auto rank = running_.find(process);
+  if (rank != running_.end() && rank->second.report.mpi == MpiState::kUnused &&
+      rank->second.world_size > 1) {
+    rank->second.report.mpi = MpiState::kSingleton;
+  }
+}
+
+void Ranks::on_exit(ProcessId process, ExitStatus status) {
+  // What it said before it died may not have been read yet.
+  pmi_.close(process);
+  pmix_.poll();
+  Running& rank = running_.at(process);
+  rank.report.status = status;
+  // A shell that wraps the program passes its death on as 128 + the signal.
+  if (status.shell_code() == 128 + SIGKILL && !rank.report.signalled_by_us) {
+    rank.report.memory_kill = memory_kills_.recent_evidence();
+  }
+  report(rank);
+  running_.erase(process);
+  if (running_.empty() && phase_ != Phase::kRunning) pmix_.stop();
+}
+
+void Ranks::report(Running& rank) {
+  verdict::RankReport& report = rank.report;
+  report.last_words += output_.take_last_words(report.process);
+  if (report.status && report.status->ok() && !report.abort_code) {
+    report.stack.clear();  // A child of it crashed, and it coped.
+    if (report.mpi != MpiState::kInitialised) report.last_words.clear();
+  } else if (report.signalled_by_us) {
+    report.last_words.clear();
+  } else {
+    report.shared_memory_full = report.shared_memory_full || shared_memory_is_full();
+  }
+  context_.tell_leader(report);
+}
+
+std::map<pid_t, ProcessId> Ranks::by_pid() const {
+  std::map<pid_t, ProcessId> ranks;
+  for (const auto& [id, rank] : running_) ranks[rank.pid] = id;
+  return ranks;
+}
+
+void Ranks::signal(int signal) {
+  for (const auto& [id, rank] : running_) kill(-rank.pid, signal);
+}
+
+void Ranks::look_for_pile_up(Duration next_look) {
+  std::optional<os::ProcessTable> table;
+  if (next_look > kFirstLook) table.emplace();
+  std::vector<os::Cpus> cpus;
+  for (const auto& [id, rank] : running_) {
+    // Under a wrapper script, it is the youngest process that does the work.
+    const auto family = table ? table->descendants_of(rank.pid) : std::vector<pid_t>{};
+    const pid_t worker = family.empty() ? rank.pid : family.back();
+    // OpenMP pins each thread apart, so a rank has the CPUs of all its threads.
+    std::set<std::uint32_t> all;
+    for (const pid_t thread : os::threads_of(worker)) {
+      for (const std::uint32_t cpu : os::allowed_cpus(thread)) all.insert(cpu);
+    }
+    cpus.emplace_back(all.begin(), all.end());
+  }
+  if (const auto pile_up = find_pile_up(cpus, os::online_cpus(), os::count_cores)) {
+    context_.tell_leader(wire::Notice{
+        fmt::format("warning: on {}, {}; look for taskset or OMP_PROC_BIND, or try --bind core",
+                    context_.host, *pile_up),
+        "pinning"});
+  } else if (next_look < kLastLook) {
+    pile_up_timer_ =
+        context_.loop.after(next_look, [this, next_look] { look_for_pile_up(next_look * 10); });
+  }
+}
+
+void Ranks::finish(Duration grace) {
+  if (phase_ > Phase::kEnding) return;
+  const auto clean_up = [this, grace] {
+    lingering_.cancel();
+    cleanup_.begin(grace, [this] {
+      phase_ = Phase::kSendingRest;
+      send_rest_of_output();
+    });
+  };
+  const bool is_first_call = std::exchange(phase_, Phase::kEnding) == Phase::kRunning;
+  context_.children.any_left();  // Those that have already died did not die by our hand.
+  // Nor does one that is in the middle of crashing.
+  for (auto& [id, rank] : running_) rank.report.signalled_by_us = rank.report.stack.empty();
+  if (!running_.empty() || !is_first_call) return clean_up();
+
+  pmix_.stop();
+  if (!context_.children.any_left()) return clean_up();
+  lingering_ = context_.loop.every(kLingerPeriod, [this, clean_up, periods = 0]() mutable {
+    if (!output_.is_held_up()) ++periods;
+    if (periods == kLingerPeriods || !context_.children.any_left()) clean_up();
+  });
+}
+
+void Ranks::send_rest_of_output() {
+  if (phase_ != Phase::kSendingRest) return;
+  output_.close_when_empty();
+  if (!output_.all_sent()) return;
+  phase_ = Phase::kOver;
+  context_.tell_leader(wire::Finished{});
+}
+
+void Ranks::abandon(std::function<void()> on_done) {
+  if (std::exchange(phase_, Phase::kOver) > Phase::kEnding) return on_done();
+  lingering_.cancel();
+  if (running_.empty()) pmix_.stop();
+  cleanup_.begin(kGraceWithoutLeader, std::move(on_done));
+}
+
+}  // namespace muster::shepherd

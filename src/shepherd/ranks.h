@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "shepherd/cleanup.h"
+#include "shepherd/context.h"
+#include "shepherd/host_check.h"
+#include "shepherd/memory_kills.h"
+#include "shepherd/pmi/sockets.h"
+#include "shepherd/pmix/gateway.h"
+#include "shepherd/rank_environment.h"
+#include "shepherd/rank_input.h"
+#include "shepherd/rank_output.h"
+#include "shepherd/stacks/observer.h"
+
+namespace muster::shepherd {
+
+/// The job's processes on this host: it starts them, serves them, and reports how each one ends.
+class Ranks {
+ public:
+  Ranks(const Context& context, HostCheck check);
+
+  /// Takes any message from the leader that is about ranks.
+  void on(const wire::Message& message);
+
+  void signal(int signal);
+
+  /// The leader is gone: ends everything quickly, and calls back without waiting for the output.
+  void abandon(std::function<void()> on_done);
+
+ private:
+  struct Running {
+    pid_t pid = 0;
+    std::uint32_t world_size = 0;
+    verdict::RankReport report;
+  };
+
+  void start_world(const wire::StartWorld& world);
+  void start_rank(const request::Program& program, const std::string& known_path,
+                  const RankPlace& place);
+  Result<pid_t> spawn(os::Process process, ProcessId id);
+  void from_server(const wire::Message& message);
+  void on_client_event(const wire::ClientEvent& event);
+  void on_mpi_seen(ProcessId process);
+  void on_exit(ProcessId process, ExitStatus status);
+  void report(Running& rank);
+  std::map<pid_t, ProcessId> by_pid() const;
+  void look_for_pile_up(Duration next_look);
+  void finish(Duration grace);
+  void send_rest_of_output();
+
+  const Context& context_;
+  HostCheck check_;
+  Cleanup cleanup_;
+  MemoryKills memory_kills_;
+  RankOutput output_;
+  RankInput input_;
+  pmi::Sockets pmi_;
+  pmix::Gateway pmix_;
+  stacks::Observer observer_;
+  std::map<ProcessId, Running> running_;
+  std::set<WorldId> worlds_in_mpi_;
+  enum class Phase { kRunning, kEnding, kSendingRest, kOver } phase_ = Phase::kRunning;
+  os::Subscription pile_up_timer_;
+  os::Subscription lingering_;
+};
+
+}  // namespace muster::shepherd

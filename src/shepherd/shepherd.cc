@@ -1,0 +1,107 @@
+#include "shepherd/shepherd.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/overloaded.h"
+#include "wire/codec.h"
+
+namespace muster::shepherd {
+namespace {
+
+constexpr Duration kCheckLimit = 10min;  // The roll call decides sooner that we are too slow.
+
+}  // namespace
+
+Shepherd::Shepherd(const wire::Ticket& ticket, const wire::Ticket::Seat& seat)
+    : self_(seat.shepherd),
+      children_(loop_),
+      // A batch system signals every process of a job, so the ranks get these without our help.
+      signals_(loop_, {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT},
+               [this](int signal) { on_signal(signal); }),
+      tls_(ticket.key),
+      context_{loop_, children_, job_, seat.host,
+               [this](const wire::Message& message) { uplink_.send(self_, wire::pack(message)); }},
+      uplink_(loop_, tls_, ticket, self_,
+              {.on_envelope = [this](const wire::Envelope& envelope) { on_envelope(envelope); },
+               .on_lost = [this] { on_parent_lost(); },
+               .on_gave_up =
+                   [this](const Error& error) {
+                     outcome_ = fail(error);
+                     leave();
+                   }}) {}
+
+Result<void> Shepherd::run() {
+  loop_.run();
+  return outcome_;
+}
+
+void Shepherd::on_envelope(const wire::Envelope& envelope) {
+  if (branches_) branches_->send(envelope.shepherds, envelope.packet);
+  if (std::ranges::count(envelope.shepherds, self_) == 0) return;
+  const auto message = wire::unpack(envelope.packet);
+  if (!message) return leave();
+
+  std::visit(Overloaded{
+                 [this](const wire::Job& job) { on_job(job); },
+                 [this](const wire::Move& move) {
+                   if (branches_) branches_->drop_all();
+                   uplink_.move_to(move.parent);
+                 },
+                 [this](const wire::Dismiss&) { leave(); },
+                 [&](const auto&) {
+                   if (!check_) return;
+                   if (!ranks_) ranks_.emplace(context_, *check_);
+                   if (branches_) branches_->stop_listening();
+                   ranks_->on(*message);
+                 },
+             },
+             *message);
+}
+
+void Shepherd::on_job(const wire::Job& job) {
+  uplink_.watch_parent(job.lost_after);
+  if (std::exchange(has_job_, true)) return answer_roll_call();
+  job_ = job;
+  const auto check = [this] { return wire::encode(check_host(job_)); };
+  children_.capture_forked(check, kCheckLimit, [this](const std::optional<std::string>& output) {
+    check_ = wire::decode<HostCheck>(output.value_or(""));
+    if (!check_) {
+      check_.emplace().problem = {verdict::Cause::kFilesystem, "the checks did not finish", "",
+                                  "look there for a hung mount, or for a lack of memory"};
+    }
+    answer_roll_call();
+  });
+  if (job_.may_relay) {
+    branches_.emplace(
+        loop_, tls_, self_, job_,
+        [this](ShepherdId from, const wire::Packet& packet) { uplink_.send(from, packet); });
+  }
+}
+
+void Shepherd::answer_roll_call() {
+  if (!check_) return;
+  wire::Checked answer{.problem = check_->problem, .room = room_on(*check_, job_.binding)};
+  // A host that cannot listen is simply given no children.
+  if (branches_) answer.addresses = branches_->listen().value_or(os::Addresses{});
+  context_.tell_leader(answer);
+}
+
+void Shepherd::on_parent_lost() {
+  if (branches_) branches_->drop_all();
+  if (ranks_ || !uplink_.rejoin()) leave();
+}
+
+void Shepherd::on_signal(int signal) {
+  if (signal == SIGTSTP || signal == SIGCONT) return uplink_.set_suspending(signal == SIGTSTP);
+  if (signal == SIGUSR1 || signal == SIGUSR2) return;
+  // The leader knows best why: the time may be up, and the ranks writing a checkpoint.
+  ranks_ ? context_.tell_leader(wire::Signal{signal}) : leave();
+}
+
+void Shepherd::leave() {
+  if (!ranks_) return loop_.stop();
+  ranks_->abandon([this] { loop_.stop(); });
+}
+
+}  // namespace muster::shepherd

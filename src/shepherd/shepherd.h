@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "os/children.h"
+#include "os/signal_watch.h"
+#include "shepherd/ranks.h"
+#include "shepherd/uplink.h"
+#include "wire/branches.h"
+
+namespace muster::shepherd {
+
+/// One host's part in a launch. It joins the tree, answers the roll call, relays for the shepherds
+/// below it, and runs this host's ranks. Until it has ranks it survives the loss of its parent;
+/// after that, the loss ends them.
+class Shepherd {
+ public:
+  Shepherd(const wire::Ticket& ticket, const wire::Ticket::Seat& seat);
+
+  /// Returns when nothing of the job is left on this host.
+  Result<void> run();
+
+ private:
+  void on_envelope(const wire::Envelope& envelope);
+  void on_job(const wire::Job& job);
+  void answer_roll_call();
+  void on_parent_lost();
+  void on_signal(int signal);
+  void leave();
+
+  ShepherdId self_;
+  os::EventLoop loop_;
+  os::Children children_;
+  os::SignalWatch signals_;
+  wire::Tls tls_;
+  wire::Job job_;
+  Context context_;
+  Uplink uplink_;
+  std::optional<wire::Branches> branches_;
+  std::optional<HostCheck> check_;
+  std::optional<Ranks> ranks_;
+  bool has_job_ = false;
+  Result<void> outcome_;
+};
+
+}  // namespace muster::shepherd

@@ -1,0 +1,66 @@
+// muster-stack: reads an Order on stdin, and prints the ranks' stacks. Only a shepherd starts it.
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "os/files.h"
+#include "shepherd/stacks/progress.h"
+#include "shepherd/stacks/unwinder.h"
+#include "wire/codec.h"
+
+namespace muster::shepherd::stacks {
+namespace {
+
+using Samples = std::vector<verdict::RankSample>;
+
+Samples read_crash(const Order::Target& target, pid_t thread) {
+  Unwinder unwinder(target.family.at(0));
+  std::vector<CallSite> sites;
+  if (const Tracee tracee(thread); tracee.is_stopped()) sites = unwinder.walk(thread);
+  // Above the outermost interrupted frame there are only signal handlers, ours among them.
+  const auto fault =
+      std::find_if(sites.rbegin(), sites.rend(), std::mem_fn(&CallSite::interrupted));
+  if (fault != sites.rend()) sites.erase(sites.begin(), fault.base() - 1);
+  return {{.process = target.process, .stack = unwinder.describe(sites)}};
+}
+
+/// One rank that works shows that the job has not hung, so it ends the watch for all.
+bool any_works(std::list<Progress>& ranks, Duration watch) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int kReadings = 8;
+  for (int reading = 0; reading < kReadings; ++reading) {
+    for (const auto until = Clock::now() + watch / kReadings; Clock::now() < until;) {
+      if (std::ranges::any_of(ranks, &Progress::left_mpi_call)) return true;
+      std::this_thread::sleep_for(2ms);
+    }
+    if (std::ranges::any_of(ranks, &Progress::used_cpu)) return true;
+  }
+  return false;
+}
+
+Samples sample_ranks(const Order& order) {
+  std::list<Progress> ranks;
+  for (const Order::Target& target : order.targets) ranks.emplace_back(target, order);
+  const bool working = order.watch == 0ms || any_works(ranks, order.watch);
+  Samples samples;
+  for (const Progress& rank : ranks) samples.push_back(rank.sample(working));
+  return samples;
+}
+
+int obey() {
+  const auto order = wire::decode<Order>(os::read_or_empty("/proc/self/fd/0"));
+  if (!order) return 2;
+  // Were we to die with a breakpoint set, the rank would die of it.
+  for (const int signal : {SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) std::signal(signal, SIG_IGN);
+  const Samples samples = order->crashed_thread != 0
+                              ? read_crash(order->targets.at(0), order->crashed_thread)
+                              : sample_ranks(*order);
+  return os::write_all(STDOUT_FILENO, wire::encode(samples)) ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace muster::shepherd::stacks
+
+int main() { return muster::shepherd::stacks::obey(); }

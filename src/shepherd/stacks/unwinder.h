@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "verdict/stacks.h"
+
+struct Dwfl;
+
+namespace muster::shepherd::stacks {
+
+struct CallSite {
+  std::uint64_t address = 0;  ///< Where the frame will carry on.
+  bool interrupted = false;   ///< By a signal or by us, so the address does not follow a call.
+};
+
+/// Reads the stacks of one process, through libdw.
+class Unwinder {
+ public:
+  explicit Unwinder(pid_t process);
+  Unwinder(const Unwinder&) = delete;
+  ~Unwinder();
+
+  /// Innermost first. The thread must be stopped, and traced by us.
+  std::vector<CallSite> walk(pid_t thread);
+
+  /// One frame for each site, from the symbol tables alone.
+  verdict::Stack name(std::span<const CallSite> sites);
+
+  /// With files and lines, and a frame for each inlined call. Slower: let the thread go first.
+  verdict::Stack describe(std::span<const CallSite> sites);
+
+  bool has_mpi_library() const;
+
+ private:
+  Dwfl* session_;
+};
+
+}  // namespace muster::shepherd::stacks

@@ -1,0 +1,152 @@
+// libmuster-watch.so, which is preloaded into ranks.
+//
+// When a fatal signal is about to take its default action, it holds the process while the shepherd
+// has the stack read. It stands in for SIG_DFL and shows itself as SIG_DFL, so a program's own
+// handlers work as before, and it still sees the crash if they print something and raise it again.
+// At exit it says whether MPI was used, which is how singletons are found.
+//
+// It runs inside other people's programs: no allocation, no C++ library, and in the handler only
+// calls that are safe there.
+#include <dlfcn.h>
+#include <link.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+
+#include "shepherd/stacks/watch_note.h"
+
+// Before glibc 2.34, a program has these only if it links libdl.
+#pragma weak dlsym
+#pragma weak dlopen
+extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*) noexcept;
+
+namespace muster::shepherd::stacks {
+namespace {
+
+constexpr int kFatalSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+constexpr int kLongestHoldMs = 10'000;
+
+sockaddr_un shepherd;
+socklen_t shepherd_size = 0;
+alignas(16) char spare_stack[64 * 1024];  // For a main thread that has overflowed its own.
+
+/// Goes through the next library's sigaction, for a sanitizer keeps its own record of handlers.
+int real_sigaction(int signal, const struct sigaction* action, struct sigaction* before) {
+  static decltype(&__sigaction) next = nullptr;
+  if (next == nullptr && &dlsym != nullptr) {
+    next = reinterpret_cast<decltype(next)>(dlsym(RTLD_NEXT, "sigaction"));
+  }
+  return (next != nullptr ? next : __sigaction)(signal, action, before);
+}
+
+void tell_shepherd(WatchNote::Kind kind) {
+  const WatchNote note{kind, static_cast<std::int32_t>(syscall(SYS_gettid))};
+  pollfd link{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), POLLIN, 0};
+  if (connect(link.fd, reinterpret_cast<sockaddr*>(&shepherd), shepherd_size) == 0 &&
+      send(link.fd, &note, sizeof note, MSG_NOSIGNAL) > 0) {
+    poll(&link, 1, kLongestHoldMs);
+  }
+  close(link.fd);
+}
+
+/// Where Yama is on, only those whom a process names, and their children, may read its stack.
+void admit_shepherd() { prctl(PR_SET_PTRACER, std::strtoul(shepherd.sun_path + 1, nullptr, 10)); }
+
+void on_fatal_signal(int signal) {
+  admit_shepherd();  // Again, for a fork forgets it.
+  tell_shepherd(WatchNote::Kind::kCrashing);
+  const struct sigaction by_default {};
+  __sigaction(signal, &by_default, nullptr);
+  // Unblocked here, or a SIGTERM that came while we waited would be taken for the cause.
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  raise(signal);
+}
+
+bool is_fatal(int signal) {
+  for (const int fatal : kFatalSignals) {
+    if (signal == fatal) return true;
+  }
+  return false;
+}
+
+int set_action(int signal, const struct sigaction* action, struct sigaction* before) {
+  struct sigaction ours {};
+  ours.sa_handler = on_fatal_signal;
+  ours.sa_flags = SA_ONSTACK;
+  sigfillset(&ours.sa_mask);
+  const bool stands_in = action != nullptr && action->sa_handler == SIG_DFL && is_fatal(signal);
+  const int result = real_sigaction(signal, stands_in ? &ours : action, before);
+  if (result == 0 && before != nullptr && before->sa_handler == on_fatal_signal) *before = {};
+  return result;
+}
+
+[[gnu::constructor]] void start_watching() {
+  const char* name = std::getenv(kWatchVariable);
+  if (name == nullptr || std::strlen(name) + 1 >= sizeof shepherd.sun_path) return;
+  shepherd.sun_family = AF_UNIX;
+  std::memcpy(shepherd.sun_path + 1, name, std::strlen(name));
+  shepherd_size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + std::strlen(name));
+  admit_shepherd();
+
+  if (stack_t stack{}; sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_DISABLE) != 0) {
+    stack = {spare_stack, 0, sizeof spare_stack};
+    sigaltstack(&stack, nullptr);
+  }
+  for (const int signal : kFatalSignals) {
+    struct sigaction current {};
+    if (real_sigaction(signal, nullptr, &current) == 0 && current.sa_handler == SIG_DFL) {
+      set_action(signal, &current, nullptr);
+    }
+  }
+}
+
+int find_mpi_library(dl_phdr_info* module, std::size_t, void* path) {
+  const bool is_mpi = std::strstr(module->dlpi_name, "/libmpi.so") != nullptr ||
+                      std::strstr(module->dlpi_name, "/libmpich.so") != nullptr;
+  if (is_mpi) *static_cast<const char**>(path) = module->dlpi_name;
+  return is_mpi ? 1 : 0;
+}
+
+[[gnu::destructor]] void report_use_of_mpi() {
+  // Looked up by path, for Python loads its libraries out of the global scope.
+  const char* path = nullptr;
+  if (shepherd_size == 0 || &dlopen == nullptr || dl_iterate_phdr(find_mpi_library, &path) == 0) {
+    return;
+  }
+  void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return;
+  const auto initialized = reinterpret_cast<int (*)(int*)>(dlsym(library, "PMPI_Initialized"));
+  int used = 0;
+  if (initialized != nullptr && initialized(&used) == 0 && used != 0) {
+    tell_shepherd(WatchNote::Kind::kUsedMpi);
+  }
+}
+
+}  // namespace
+
+extern "C" int sigaction(int signal, const struct sigaction* action,
+                         struct sigaction* before) noexcept {
+  return set_action(signal, action, before);
+}
+
+extern "C" sighandler_t signal(int signal, sighandler_t handler) noexcept {
+  if (!is_fatal(signal)) return ssignal(signal, handler);  // glibc's other name for this function.
+  struct sigaction action {};
+  struct sigaction before {};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  return set_action(signal, &action, &before) == 0 ? before.sa_handler : SIG_ERR;
+}
+
+}  // namespace muster::shepherd::stacks

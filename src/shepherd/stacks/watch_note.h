@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+/// What libmuster-watch, inside a rank, tells its shepherd. The rank then waits until the shepherd
+/// closes the connection.
+namespace muster::shepherd::stacks {
+
+/// Holds the name of the shepherd's abstract socket: its process id, a dot and a random word.
+inline constexpr const char* kWatchVariable = "MUSTER_WATCH";
+
+struct WatchNote {
+  enum class Kind : std::int32_t { kCrashing, kUsedMpi };
+  Kind kind;
+  std::int32_t thread;
+};
+
+}  // namespace muster::shepherd::stacks
