@@ -1,8 +1,13 @@
 muster_library(cli
   SOURCES
-    options.cc
+    check.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
   DEPENDS
-    muster_verdict)
+    muster_launch)
+target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
 
 muster_program(muster SOURCES main.cc DEPENDS muster_cli)
-target_compile_definitions(muster PRIVATE MUSTER_VERSION="${PROJECT_VERSION}")
+
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)
+foreach(shim IN ITEMS mpirun mpiexec)
+  file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)
+endforeach()

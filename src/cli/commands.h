@@ -7,5 +7,11 @@
 namespace muster::cli {
 
 int run(const Strings& arguments);
+int check(const Strings& arguments);
+int stacks(const Strings& arguments);
+int shims(const Strings& arguments);
+
+/// Reached through the links in the shims folder.
+int mpirun(const Strings& arguments);
 
 }  // namespace muster::cli

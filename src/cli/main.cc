@@ -14,7 +14,12 @@ struct Command {
   std::string_view summary;
 };
 
-const std::vector<Command> kCommands{};
+constexpr auto kCommands = std::to_array<Command>({
+    {"run", run, "run a program on this machine or on many"},
+    {"check", check, "see whether it could run, and start nothing"},
+    {"stacks", stacks, "show where the ranks of a running job are"},
+    {"shims", shims, "print the folder that holds mpirun and mpiexec"},
+});
 
 void print_overview(std::FILE* stream) {
   fmt::print(stream, "Usage: muster COMMAND [ARGUMENTS]\n\nCommands:\n");
@@ -25,6 +30,8 @@ void print_overview(std::FILE* stream) {
 }
 
 int dispatch(const Strings& line) {
+  const std::string_view called = line.empty() ? std::string_view() : base_name(line[0]);
+  if (called == "mpirun" || called == "mpiexec") return mpirun({line.begin() + 1, line.end()});
   if (line.size() < 2) {
     print_overview(stderr);
     return kBadUsage;

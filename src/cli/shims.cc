@@ -1,0 +1,22 @@
+#include <fmt/core.h>
+
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "os/self.h"
+
+namespace muster::cli {
+
+int shims(const Strings& arguments) {
+  const auto operands = parse_options(
+      {.command = "muster shims",
+       .about = "Prints the folder that holds Muster's mpirun and mpiexec. They are kept apart so\n"
+                "that they never hide a site's own by accident.",
+       .examples = "export PATH=$(muster shims):$PATH"},
+      arguments);
+  if (!operands) return complain(operands.error());
+  if (!operands->empty()) return complain({.cause = "muster shims takes no arguments"});
+  fmt::print("{}\n", os::installed_file("shims"));
+  return 0;
+}
+
+}  // namespace muster::cli

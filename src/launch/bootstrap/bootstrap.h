@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "launch/roll_call.h"
+#include "os/process.h"
+#include "request/hosts.h"
+
+namespace muster::launch {
+
+/// A way of getting a shepherd running on another host. It is all that differs between a launch
+/// over ssh and one inside a batch job.
+class Bootstrap {
+ public:
+  virtual ~Bootstrap() = default;
+
+  /// How many hosts one command can start.
+  virtual std::uint32_t call_size() const { return 1; }
+
+  /// Whether stdin fails to reach the shepherd, so that its ticket must be put in a file.
+  virtual bool needs_ticket_file() const { return false; }
+
+  /// The command that runs `shepherd` on each of `hosts`.
+  virtual os::Process command(std::span<const request::Host> hosts,
+                              const Strings& shepherd) const = 0;
+
+  /// What it means that the command has ended so. Nothing if the shepherd may yet come.
+  virtual std::optional<CallFailure> explain(ExitStatus status, std::string_view errors) const;
+};
+
+/// `words` is ssh, or anything else that takes a host and then a command for a shell.
+std::unique_ptr<Bootstrap> remote_shell(Strings words, Environment environment);
+
+std::unique_ptr<Bootstrap> srun(Environment environment);
+
+/// `node_file_lines` are those of $PBS_NODEFILE, for pbsdsh takes a position in it and not a name.
+std::unique_ptr<Bootstrap> pbsdsh(Strings node_file_lines, Environment environment);
+
+}  // namespace muster::launch

@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/host_list.h"
+#include "launch/bootstrap/bootstrap.h"
+
+namespace muster::launch {
+namespace {
+
+/// srun takes its options from the environment too, and the job's would give the shepherd one
+/// task's share of a node. With none, a step has all that the job has there.
+bool shapes_a_step(std::string_view name) {
+  constexpr auto kPrefixes = std::to_array<std::string_view>(
+      {"SRUN_", "SLURM_NTASKS", "SLURM_NPROCS", "SLURM_CPUS_PER_", "SLURM_TRES_", "SLURM_CPU_BIND",
+       "SLURM_GPU_BIND", "SLURM_GPUS_PER_TASK", "SLURM_MEM_BIND", "SLURM_DIST", "SLURM_HINT",
+       "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_HOSTFILE", "SLURM_LABELIO", "SLURM_STDINMODE",
+       "SLURM_STDOUTMODE", "SLURM_STDERRMODE"});
+  return std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+class Srun final : public Bootstrap {
+ public:
+  explicit Srun(Environment environment) : environment_(std::move(environment)) {
+    std::erase_if(environment_, [](const auto& variable) { return shapes_a_step(variable.first); });
+  }
+
+  /// A step for each node would load the controller; one for all would die with any dead node.
+  std::uint32_t call_size() const override { return 32; }
+
+  os::Process command(std::span<const request::Host> hosts,
+                      const Strings& shepherd) const override {
+    Strings arguments{"srun",
+                      "--job-name=muster",
+                      fmt::format("--nodes={}", hosts.size()),
+                      fmt::format("--ntasks={}", hosts.size()),
+                      "--nodelist=" + fold_hosts(request::names_of({hosts.begin(), hosts.end()})),
+                      "--overlap",
+                      "--no-kill",
+                      "--kill-on-bad-exit=0",
+                      "--wait=0",
+                      "--mpi=none",
+                      "--cpu-bind=none",
+                      "--export=NONE",
+                      "--input=all",
+                      "--chdir=/"};
+    arguments.insert(arguments.end(), shepherd.begin(), shepherd.end());
+    // No signal if we die: srun would kill the shepherds before they had cleaned up.
+    return {.arguments = arguments, .environment = environment_};
+  }
+
+  std::optional<CallFailure> explain(ExitStatus status, std::string_view errors) const override {
+    // srun gives the cause first, and then several lines about giving up.
+    const std::size_t first = errors.find("srun: error: ");
+    const bool quotes_srun =
+        first != std::string_view::npos && !contains(errors, "muster-shepherd");
+    return Bootstrap::explain(status, quotes_srun ? cut(errors.substr(first), '\n').first : errors);
+  }
+
+ private:
+  Environment environment_;
+};
+
+}  // namespace
+
+std::unique_ptr<Bootstrap> srun(Environment environment) {
+  return std::make_unique<Srun>(std::move(environment));
+}
+
+}  // namespace muster::launch

@@ -1,0 +1,63 @@
+#include "launch/exchange.h"
+
+namespace muster::launch {
+
+Letters Exchange::on(HostId from, const wire::Fence& fence) {
+  const auto [entry, is_new] =
+      fences_.try_emplace({fence.question.protocol, fence.question.number});
+  Gathering& gathering = entry->second;
+  if (is_new) gathering.hosts = worlds_.hosts_of(fence.members);
+  gathering.arrived[from] = fence.data;
+  if (gathering.arrived.size() < gathering.hosts.size()) return {};
+
+  wire::Answer answer{fence.question};
+  std::vector<HostId> hosts;
+  for (const auto& [host, data] : gathering.arrived) {
+    hosts.push_back(host);
+    answer.data += data;
+  }
+  std::set<WorldId> named;
+  for (const ProcessId member : fence.members) {
+    if (!fence.connects_worlds || !worlds_.is_alive(member.world) ||
+        !named.insert(member.world).second) {
+      continue;
+    }
+    answer.layouts.push_back(*worlds_.layout_of(member.world));
+    told_[member.world].insert(hosts.begin(), hosts.end());
+  }
+  fences_.erase(entry);
+  Letters letters;
+  letters.push_back({std::move(hosts), std::move(answer)});
+  return letters;
+}
+
+Letters Exchange::on(HostId from, const wire::Fetch& fetch) {
+  // What is asked of a whole world is its layout, which is all that a host lacks of it.
+  const auto host = worlds_.host_of(fetch.process);
+  if (!host || !worlds_.is_alive(fetch.process.world)) {
+    wire::Answer answer{fetch.question, /*ok=*/worlds_.is_alive(fetch.process.world)};
+    if (answer.ok) {
+      answer.layouts = {*worlds_.layout_of(fetch.process.world)};
+      note_told(fetch.process.world, from);
+    }
+    return {{{from}, std::move(answer)}};
+  }
+  fetches_[++fetch_count_] = {from, fetch.question};
+  return {{{*host}, wire::Fetch{{wire::Protocol::kPmix, fetch_count_}, fetch.process}}};
+}
+
+Letters Exchange::on(HostId, const wire::Answer& fetched) {
+  const auto asker = fetches_.extract(fetched.question.number);
+  if (!asker) return {};
+  return {{{asker.mapped().host}, wire::Answer{asker.mapped().question, fetched.ok, fetched.data}}};
+}
+
+Letters Exchange::forget(WorldId world) {
+  const ProcessId all{world, kEveryRank};
+  std::set<HostId> hosts = std::move(told_[world]);
+  told_.erase(world);
+  for (const HostId host : worlds_.hosts_of({&all, 1})) hosts.insert(host);
+  return {{{hosts.begin(), hosts.end()}, wire::ForgetWorld{world}}};
+}
+
+}  // namespace muster::launch

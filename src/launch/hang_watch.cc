@@ -1,0 +1,51 @@
+#include "launch/hang_watch.h"
+
+#include <algorithm>
+
+namespace muster::launch {
+
+HangWatch::HangWatch(os::EventLoop& loop, Sampler& sampler, Duration limit, bool needs_proof,
+                     Handlers handlers)
+    : sampler_(sampler),
+      limit_(limit),
+      watch_(std::min<Duration>(limit / 2, 1min)),
+      tick_(std::clamp<Duration>(limit / 40, 10ms, 500ms)),
+      needs_proof_(needs_proof),
+      handlers_(std::move(handlers)),
+      ticking_(loop.every(tick_, [this] { on_tick(); })) {
+  on_activity();
+}
+
+void HangWatch::on_activity() {
+  ++silences_;
+  silence_ = 0ms;
+  next_look_ = limit_ - watch_;  // So that the watch is over when the limit comes.
+}
+
+void HangWatch::on_tick() {
+  if (handlers_.is_excused()) return on_activity();
+  silence_ += tick_;
+  if (silence_ < next_look_) return;
+  next_look_ = Duration::max();
+  sampler_.sample({.watch = watch_, .follow_mpi_calls = needs_proof_},
+                  [this, silence = silences_](wire::RankSamples gathered) {
+                    if (silence == silences_) on_samples(std::move(gathered));
+                  });
+}
+
+void HangWatch::on_samples(wire::RankSamples gathered) {
+  if (gathered.samples.empty() || std::ranges::count(gathered.samples, verdict::Activity::kWorking,
+                                                     &verdict::RankSample::activity) > 0) {
+    // Each look stops the ranks for an instant, so a job that is quietly at work gets few.
+    next_look_ = silence_ + limit_ - watch_;
+    return;
+  }
+  verdict::Hang hang{.silence = limit_};
+  for (std::size_t i = 0; i < gathered.samples.size(); ++i) {
+    hang.hosts[gathered.samples[i].process] = gathered.hosts[i];
+  }
+  hang.samples = std::move(gathered.samples);
+  handlers_.on_hang(std::move(hang));
+}
+
+}  // namespace muster::launch

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "wire/messages.h"
+
+namespace muster::launch {
+
+/// Puts "[3] " before each line of the ranks' output.
+class Labeller {
+ public:
+  std::string label(const wire::Output& output);
+
+ private:
+  std::map<wire::Channel, std::optional<ProcessId>> mid_line_;
+};
+
+}  // namespace muster::launch

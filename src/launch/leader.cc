@@ -1,0 +1,337 @@
+#include "launch/leader.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "base/host_list.h"
+#include "launch/attempt.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "request/variables.h"
+
+namespace muster::launch {
+namespace {
+
+using verdict::Cause;
+using verdict::Judgement;
+
+/// Output on its way to us: enough to keep a few hosts streaming, and bounded for thousands.
+std::uint32_t output_window(std::size_t hosts) {
+  return static_cast<std::uint32_t>(std::clamp(32 * kMiB / hosts, 16 * kKiB, kMiB));
+}
+
+Result<wire::Job> describe_job(const request::Launch& launch, const Plan& plan,
+                               const Environment& caller) {
+  const auto directory = os::working_directory();
+  if (!directory) return fail(directory.error());
+  const mode_t mask = umask(0);
+  umask(mask);
+  wire::Job job{.programs = launch.programs,
+                .environment = request::variables_for_all_hosts(caller),
+                .directory = *directory,
+                .umask = mask,
+                .limits = os::own_limits(),
+                .binding = plan.binding,
+                .lost_after = plan.lost_after,
+                .output_window = output_window(plan.hosts.size()),
+                .may_relay = plan.hosts.size() > plan.roll_call.fan_out,
+                .skip_checks = launch.skip_checks,
+                .crash_stacks = launch.crash_stacks,
+                .forward_input = launch.output.forward_input,
+                .show_prompts = isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0 ||
+                                plan.roll_call.need.ranks == 1};
+  override_with(job.environment, launch.variables);
+  return job;
+}
+
+/// Finds out now, and not after a day's work, that there is nowhere to write.
+Result<void> prepare_files(const request::Launch& launch) {
+  if (const std::string& folder = launch.output.directory;
+      !folder.empty() && !launch.roll_call_only) {
+    std::error_code failure;
+    std::filesystem::create_directories(folder, failure);
+    if (failure) errno = failure.value();
+    if (failure || access(folder.c_str(), W_OK) != 0)
+      return fail(system_error("cannot write to " + folder));
+  }
+  return launch.report_file.empty() ? Result<void>() : os::write_file(launch.report_file, "");
+}
+
+std::vector<int> signals_to_watch() {
+  std::vector<int> signals{SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
+  struct sigaction hang_up {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Under nohup, it stays ignored.
+  return signals;
+}
+
+class Leader {
+ public:
+  Leader(const request::Launch& launch, Plan plan, wire::Job job, const verdict::ReadLog& read_log)
+      : launch_(launch),
+        plan_(std::move(plan)),
+        job_(std::move(job)),
+        read_log_(read_log),
+        children_(loop_),
+        signals_(loop_, signals_to_watch(), [this](int signal) { on_signal(signal); }),
+        output_(loop_, launch.output,
+                [this](const Error& error, int code) { on_write_error(error, code); }),
+        input_(loop_) {}
+
+  int lead() {
+    if (launch_.time_limit)
+      time_limit_ = loop_.after(*launch_.time_limit, [this] { on_time_limit(); });
+    if (plan_.hosts_are_allocated && plan_.hosts.size() > 1) {
+      if (const auto warning = plan_.enclosing_job->fragility())
+        output_.say("warning: " + *warning);
+    }
+    const auto room = plan_.known_room();
+    const Need& need = plan_.roll_call.need;
+    const bool cannot_fit = room && (*room < need.ranks || *room == 0) && !need.oversubscribe;
+    Judgement judgement = cannot_fit ? too_few_slots(plan_, *room) : try_once();
+    while (may_restart(judgement)) {
+      prepare_restart(judgement.verdict);
+      judgement = try_once();
+    }
+    announce(judgement);
+    disband();
+    requeue_if_asked(judgement);
+    return judgement.exit_code;
+  }
+
+ private:
+  Judgement try_once() {
+    job_.launch_name = os::random_hex(16);
+    attempt_.emplace(
+        Attempt::Surroundings{loop_, children_, launch_, plan_, job_, output_, input_});
+    if (interruption_) attempt_->interrupt(*interruption_, SIGTERM, 0ms);
+    loop_.run();
+    flush_output();
+
+    const verdict::RunRecord* record = attempt_->record();
+    Judgement judgement =
+        record != nullptr ? judge_run(*record, read_log_) : attempt_->judge_roll_call();
+    if (record != nullptr || judgement.exit_code == 0) {
+      for (const auto& [host, problem] : attempt_->absent()) note_replaced(host, problem.text);
+    }
+    if (write_failure_ && judgement.exit_code == 0) judgement = *write_failure_;
+    ask_batch_system(judgement);
+    judgement.verdict.replaced_hosts = replaced_;
+    return judgement;
+  }
+
+  /// To us a time limit, a cancellation and a preemption all look like SIGTERM, or like lost hosts.
+  void ask_batch_system(Judgement& judgement) const {
+    verdict::Verdict& verdict = judgement.verdict;
+    const bool is_from_outside = verdict.cause == Cause::kCancelled ||
+                                 verdict.cause == Cause::kUnknown ||
+                                 verdict.cause == Cause::kNodeFailure;
+    const auto cause = plan_.enclosing_job && is_from_outside
+                           ? plan_.enclosing_job->reason_for_end()
+                           : std::nullopt;
+    if (!cause || (cause == Cause::kNodeFailure && verdict.cause == cause)) return;
+    const std::string job = plan_.enclosing_job->name();
+    verdict = {.cause = *cause, .summary = job + " was cancelled", .fallout = verdict.fallout};
+    judgement.exit_code = 128 + SIGTERM;
+    if (cause == Cause::kTimeLimit) {
+      verdict.summary = job + " reached its time limit";
+      verdict.advice = "ask for more time, or have the program write checkpoints";
+    } else if (cause == Cause::kPreempted) {
+      verdict.summary = job + " was preempted";
+      verdict.advice = "submit it again, or to a queue whose jobs are not preempted";
+    } else if (cause == Cause::kNodeFailure) {
+      verdict.summary = job + " was ended because one of its nodes failed";
+      verdict.advice = "submit it with --no-kill, and run it with --spares and --restarts";
+      judgement.exit_code = verdict::kExitMachinesFailed;
+    }
+  }
+
+  static Strings hosts_at_fault(const verdict::Verdict& verdict) {
+    return verdict.hosts.empty() && verdict.host ? Strings{*verdict.host} : verdict.hosts;
+  }
+
+  bool may_restart(const Judgement& judgement) const {
+    // A program that itself exits with 75 is not a failure of the machines.
+    const Cause cause = judgement.verdict.cause;
+    return job_.restart_count < launch_.restarts && !interruption_ && attempt_ &&
+           attempt_->record() != nullptr && !hosts_at_fault(judgement.verdict).empty() &&
+           (cause == Cause::kNodeFailure || cause == Cause::kSharedMemory);
+  }
+
+  void prepare_restart(const verdict::Verdict& verdict) {
+    ++job_.restart_count;
+    output_.say(fmt::format("{}; starting the ranks again ({} of {})", verdict.summary,
+                            job_.restart_count, launch_.restarts));
+    Strings doubtful = hosts_at_fault(verdict);
+    for (const std::string& host : doubtful) note_replaced(host, verdict.summary);
+    // Ranks that are cut off from us are ended by their own shepherds, on clocks like ours. They
+    // must be gone before new ones open the same files.
+    const Duration margin = 3 * wire::Liveness::tick_for(plan_.lost_after) + 1s;
+    disband();
+    const os::Subscription pause = loop_.after(margin, [this] { loop_.stop(); });
+    loop_.run();
+    for (const verdict::ReplacedHost& replaced : replaced_) doubtful.push_back(replaced.host);
+    plan_.demote(doubtful, /*drop=*/launch_.shrink);
+  }
+
+  void note_replaced(const std::string& host, const std::string& reason) {
+    if (std::ranges::count(replaced_, host, &verdict::ReplacedHost::host) == 0) {
+      replaced_.push_back({host, reason});
+    }
+  }
+
+  void announce(const Judgement& judgement) {
+    const verdict::Verdict& verdict = judgement.verdict;
+    if (!launch_.report_file.empty()) {
+      Json::Object report = to_json(verdict);
+      report.emplace_back("exit_code", judgement.exit_code);
+      report.emplace_back("restarts", job_.restart_count);
+      const auto written = os::write_file(launch_.report_file, Json(report).text());
+      if (!written) output_.say(written.error().text());
+    }
+    // After `| head`, other programs end without a word.
+    if (judgement.exit_code != 0 && !reader_has_gone_) {
+      output_.print(wire::Channel::kStderr, render(verdict));
+    } else if (launch_.roll_call_only) {
+      output_.print(wire::Channel::kStdout, printable(verdict.summary) + "\n");
+    }
+    flush_output();
+  }
+
+  void requeue_if_asked(const Judgement& judgement) {
+    if (launch_.requeues == 0 || !plan_.hosts_are_allocated || interruption_ ||
+        judgement.exit_code != verdict::kExitMachinesFailed || failed_after_start_) {
+      return;
+    }
+    Strings bad;
+    for (const verdict::AbsentHost& absent : last_absent_) bad.push_back(absent.host);
+    const std::string job = plan_.enclosing_job->name();
+    output_.say(fmt::format("requeueing {} without {}", job, fold_hosts(bad)));
+    flush_output();
+    const auto requeued = plan_.enclosing_job->requeue_without(bad, launch_.requeues);
+    if (!requeued)
+      output_.say(fmt::format("{} was not requeued: {}", job, requeued.error().text()));
+    flush_output();
+  }
+
+  void disband() {
+    if (!attempt_) return;
+    last_absent_ = attempt_->absent();
+    failed_after_start_ = attempt_->record() != nullptr;
+    attempt_->disband();
+    loop_.run();
+    attempt_.reset();
+  }
+
+  void flush_output() {
+    bool flushed = false;
+    bool waiting = false;
+    output_.flush([&] {
+      flushed = true;
+      if (waiting) loop_.stop();
+    });
+    // Once the user has insisted, a reader that takes nothing cannot keep us here.
+    const os::Subscription patience = loop_.every(1s, [this] {
+      if (was_killed_) loop_.stop();
+    });
+    for (waiting = true; !flushed;) {
+      loop_.run();
+      if (was_killed_) break;
+    }
+    if (!flushed) output_.forget_callbacks();
+  }
+
+  void interrupt(verdict::Interruption why, int signal, std::optional<Duration> patience) {
+    if (!interruption_) interruption_ = why;
+    if (attempt_) attempt_->interrupt(std::move(why), signal, patience);
+  }
+
+  void on_signal(int signal) {
+    if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGCONT || signal == SIGTSTP) {
+      if (attempt_) attempt_->forward(signal == SIGTSTP ? SIGSTOP : signal);
+      if (signal == SIGTSTP) raise(SIGSTOP);
+      return;
+    }
+    if (std::exchange(was_signalled_, true)) {
+      was_killed_ = true;
+      if (attempt_) attempt_->kill();
+      return;
+    }
+    if (signal == SIGINT && isatty(STDERR_FILENO) != 0 && attempt_ &&
+        attempt_->record() != nullptr) {
+      output_.say("interrupted; press Ctrl-C again to kill the ranks");
+    }
+    interrupt({.cause = Cause::kCancelled,
+               .summary = fmt::format("the job was cancelled by {}", signal_name(signal)),
+               .exit_code = 128 + signal},
+              signal, signal == SIGINT ? std::nullopt : std::optional(kPatienceAfterSignal));
+  }
+
+  void on_time_limit() {
+    interrupt({.cause = Cause::kTimeLimit,
+               .summary = fmt::format("the job reached its time limit of {}",
+                                      format_duration(*launch_.time_limit)),
+               .advice = "raise --time-limit, or have the program write checkpoints",
+               .exit_code = verdict::kExitOutOfTime},
+              SIGTERM, std::min(kPatienceAfterSignal, *launch_.time_limit / 10));
+  }
+
+  void on_write_error(const Error& error, int code) {
+    reader_has_gone_ = code == EPIPE;
+    verdict::Interruption why{.cause = Cause::kFilesystem,
+                              .summary = error.text(),
+                              .exit_code = verdict::kExitMachinesFailed};
+    if (code == ENOSPC || code == EDQUOT) {
+      why.cause = Cause::kDiskFull;
+      why.advice = "make room there, or send the output elsewhere";
+    } else if (reader_has_gone_) {
+      why.cause = Cause::kCancelled;
+      why.exit_code = 128 + SIGPIPE;
+    }
+    write_failure_ = {{.cause = why.cause, .summary = why.summary, .advice = why.advice},
+                      why.exit_code};
+    interrupt(std::move(why), SIGTERM, 0ms);
+  }
+
+  const request::Launch& launch_;
+  Plan plan_;
+  wire::Job job_;
+  const verdict::ReadLog& read_log_;
+  os::EventLoop loop_;
+  os::Children children_;
+  os::SignalWatch signals_;
+  OutputSink output_;
+  InputSource input_;
+  std::optional<Attempt> attempt_;
+  std::vector<verdict::ReplacedHost> replaced_;
+  Fleet::AbsentHosts last_absent_;
+  std::optional<verdict::Interruption> interruption_;
+  std::optional<Judgement> write_failure_;
+  bool failed_after_start_ = false;
+  bool was_signalled_ = false;
+  bool was_killed_ = false;
+  bool reader_has_gone_ = false;
+  os::Subscription time_limit_;
+};
+
+}  // namespace
+
+Result<int> lead(const request::Launch& launch, const verdict::ReadLog& read_log) {
+  os::prepare_standard_streams();
+  const Environment environment = os::own_environment();
+  auto plan = make_plan(launch, environment);
+  if (!plan) return fail(plan.error());
+  auto job = describe_job(launch, *plan, environment);
+  if (!job) return fail(job.error());
+  if (const auto prepared = prepare_files(launch); !prepared) return fail(prepared.error());
+  os::raise_open_file_limit();  // Only now, for the ranks are to have the caller's limits.
+  return Leader(launch, std::move(*plan), std::move(*job), read_log).lead();
+}
+
+}  // namespace muster::launch

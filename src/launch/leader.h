@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/error.h"
+#include "request/launch.h"
+#include "verdict/judge.h"
+
+namespace muster::launch {
+
+/// Does all of `muster run`: the roll call, the ranks, any restarts, and the verdict on stderr and
+/// in the report. Gives the exit code, or an error if the request is bad and nothing was started.
+Result<int> lead(const request::Launch& launch, const verdict::ReadLog& read_log);
+
+}  // namespace muster::launch

@@ -1,0 +1,166 @@
+#include "launch/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/host_list.h"
+#include "os/files.h"
+#include "os/self.h"
+
+namespace muster::launch {
+namespace {
+
+constexpr Duration kUsualTimeout = 1min;
+
+/// With no spare to turn to, this is cheap beside more days in the queue.
+constexpr Duration kTimeoutInAllocation = 10min;
+
+bool names_this_host(const std::string& name, const Environment& environment) {
+  const std::string own = os::host_name();
+  const bool one_is_short = !contains(name, ".") || !contains(own, ".");
+  return name == own || (one_is_short && short_host_name(name) == short_host_name(own)) ||
+         name == value_of(environment, "SLURMD_NODENAME");
+}
+
+Result<request::Hosts> given_hosts(const request::HostOptions& where,
+                                   const Environment& environment) {
+  if (where.host_file.empty()) return where.hosts;
+  const bool is_node_file = where.host_file == value_of(environment, "PBS_NODEFILE");
+  return os::read_file(where.host_file).and_then([&](const std::string& text) {
+    using request::BareLine;
+    return parse_host_file(text, where.host_file,
+                           is_node_file ? BareLine::kOneSlot : BareLine::kOneSlotIfRepeated);
+  });
+}
+
+std::uint64_t total_slots(const request::Hosts& hosts) {
+  return std::accumulate(hosts.begin(), hosts.end(), std::uint64_t{0},
+                         [](std::uint64_t sum, const auto& host) { return sum + host.slots; });
+}
+
+std::uint64_t ranks_asked(const request::Launch& launch) {
+  std::uint64_t ranks = 0;
+  for (const request::Program& program : launch.programs) ranks += program.ranks;
+  return ranks;
+}
+
+/// Fills in the hosts, the bootstrap, and the CPUs for each rank.
+Result<void> find_hosts(const request::Launch& launch, const Environment& environment, Plan& plan) {
+  auto given = given_hosts(launch.where, environment);
+  if (!given) return fail(given.error());
+  plan.hosts = std::move(*given);
+  plan.binding.cpus_per_rank = launch.cpus_per_rank.value_or(1);
+
+  if (plan.enclosing_job) {
+    const auto allocation = plan.enclosing_job->allocation();
+    if (!allocation && plan.hosts.empty()) return fail(allocation.error());
+    const Strings names = allocation ? names_of(allocation->cpus) : Strings{};
+    const std::set<std::string> allocated(names.begin(), names.end());
+    plan.hosts_are_allocated = std::ranges::all_of(
+        plan.hosts, [&](const request::Host& host) { return allocated.contains(host.name); });
+    if (plan.hosts.empty()) {
+      const std::uint32_t cpus = launch.cpus_per_rank.value_or(allocation->cpus_per_task);
+      const bool fits_tasks = ranks_asked(launch) * cpus <= total_slots(allocation->tasks) &&
+                              cpus <= allocation->tasks.front().slots;
+      plan.hosts = fits_tasks ? allocation->tasks : allocation->cpus;
+      plan.binding.cpus_per_rank = cpus;
+    }
+  }
+  if (plan.hosts.empty()) plan.hosts = {{os::host_name()}};
+  for (request::Host& host : plan.hosts) {
+    if (host.name == "localhost") host.name = os::host_name();
+  }
+  plan.hosts = merge_repeats(plan.hosts, request::BareLine::kOneSlotIfRepeated);
+
+  const Strings& shell = launch.where.remote_shell;
+  if (shell.empty() && plan.hosts_are_allocated) plan.bootstrap = plan.enclosing_job->bootstrap();
+  if (!plan.bootstrap)
+    plan.bootstrap = remote_shell(shell.empty() ? Strings{"ssh"} : shell, environment);
+  return {};
+}
+
+}  // namespace
+
+std::optional<std::uint32_t> Plan::known_room() const {
+  std::uint64_t total = 0;
+  for (const auto room : std::span(roll_call.rooms).first(roll_call.need.hosts)) {
+    if (!room) return std::nullopt;
+    total += *room;
+  }
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(total, request::kMaxRanks));
+}
+
+void Plan::demote(const Strings& names, bool drop) {
+  std::vector<std::size_t> order(hosts.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto demoted = std::stable_partition(order.begin(), order.end(), [&](std::size_t i) {
+    return std::ranges::count(names, hosts[i].name) == 0;
+  });
+  if (drop && demoted != order.begin()) order.erase(demoted, order.end());
+
+  const request::Hosts old_hosts = std::exchange(hosts, {});
+  const auto old_rooms = std::exchange(roll_call.rooms, {});
+  const auto old_local = std::exchange(roll_call.local, std::nullopt);
+  for (const std::size_t i : order) {
+    if (id_at<HostId>(i) == old_local) roll_call.local = id_at<HostId>(hosts.size());
+    hosts.push_back(old_hosts[i]);
+    roll_call.rooms.push_back(old_rooms[i]);
+  }
+  roll_call.need.hosts = std::min(roll_call.need.hosts, static_cast<std::uint32_t>(hosts.size()));
+}
+
+Result<Plan> make_plan(const request::Launch& launch, const Environment& environment) {
+  Plan plan{.binding = launch.binding,
+            .lost_after = launch.where.lost_after,
+            .enclosing_job = find_enclosing_job(environment)};
+  if (auto found = find_hosts(launch, environment, plan); !found) return fail(found.error());
+  if (launch.where.spares >= plan.hosts.size()) {
+    return fail({.cause = fmt::format("--spares {} leaves none of the {} to run on",
+                                      launch.where.spares, count_of(plan.hosts.size(), "host")),
+                 .remedy = "name more hosts, or hold back fewer"});
+  }
+  if (ranks_asked(launch) > request::kMaxRanks) {
+    return fail({.cause = fmt::format("a job may have at most {} ranks", request::kMaxRanks)});
+  }
+
+  RollCall::Settings& settings = plan.roll_call;
+  for (std::size_t i = 0; i < plan.hosts.size() && !settings.local; ++i) {
+    if (plan.hosts[i].user.empty() && names_this_host(plan.hosts[i].name, environment)) {
+      settings.local = id_at<HostId>(i);
+    }
+  }
+  const bool is_alone =
+      plan.hosts.size() == 1 && settings.local && plan.hosts[0].slots == 0 && launch.per_host == 0;
+  Need& need =
+      settings.need = {.ranks = static_cast<std::uint32_t>(ranks_asked(launch)),
+                       .hosts = static_cast<std::uint32_t>(plan.hosts.size()) - launch.where.spares,
+                       .spread = launch.mapping == request::Mapping::kRoundRobin,
+                       .oversubscribe = launch.oversubscribe || is_alone};
+  for (const request::Host& host : plan.hosts) {
+    auto& room = settings.rooms.emplace_back();
+    if (launch.per_host != 0) {
+      room = launch.per_host;
+    } else if (host.slots != 0 && plan.binding.ranks_each == 0) {
+      room = std::max(host.slots / plan.binding.cpus_per_rank, need.oversubscribe ? 1U : 0U);
+    }
+  }
+  // Fixing the size now means that it stays the same whichever hosts are replaced.
+  if (need.ranks == 0) need.ranks = plan.known_room().value_or(0);
+
+  std::vector<Candidate> candidates;
+  for (const auto room : settings.rooms) candidates.push_back({room.value_or(1)});
+  const bool has_spare = select_hosts(need, candidates).hosts.size() < plan.hosts.size();
+  const bool waits_long = plan.hosts_are_allocated && !has_spare && !launch.shrink;
+  settings.timeout =
+      launch.where.launch_timeout.value_or(waits_long ? kTimeoutInAllocation : kUsualTimeout);
+  settings.shrink = launch.shrink;
+  settings.fan_out = launch.where.fan_out;
+  settings.call_size = plan.bootstrap->call_size();
+  settings.seed = std::random_device()();
+  return plan;
+}
+
+}  // namespace muster::launch

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "launch/bootstrap/bootstrap.h"
+#include "launch/roll_call.h"
+#include "launch/site/enclosing_job.h"
+#include "request/launch.h"
+
+namespace muster::launch {
+
+/// A request, set against the hosts that there are.
+struct Plan {
+  request::Hosts hosts;  ///< A HostId is a position here.
+  RollCall::Settings roll_call;
+  request::Binding binding;
+  Duration lost_after{};
+  std::unique_ptr<Bootstrap> bootstrap;
+  std::unique_ptr<EnclosingJob> enclosing_job;  ///< Null outside any.
+  bool hosts_are_allocated = false;             ///< They came from the enclosing job.
+
+  const std::string& name_of(HostId id) const { return hosts[number(id)].name; }
+
+  /// How many ranks the hosts that are not spares have room for, if each of them has a count.
+  std::optional<std::uint32_t> known_room() const;
+
+  /// Makes these the last hosts to be called. With `drop`, they are not called at all.
+  void demote(const Strings& names, bool drop);
+};
+
+/// Fails on a bad host file or the like. It does not look at whether the ranks fit.
+Result<Plan> make_plan(const request::Launch& launch, const Environment& environment);
+
+}  // namespace muster::launch

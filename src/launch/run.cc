@@ -1,0 +1,224 @@
+#include "launch/run.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "base/overloaded.h"
+
+namespace muster::launch {
+namespace {
+
+constexpr Duration kGraceBeforeKill = 1s;
+
+std::vector<std::uint32_t> sizes_of(const std::vector<request::Program>& programs) {
+  std::vector<std::uint32_t> sizes;
+  sizes.reserve(programs.size());
+  for (const request::Program& program : programs) sizes.push_back(program.ranks);
+  return sizes;
+}
+
+}  // namespace
+
+Run::Run(const Surroundings& surroundings, const std::vector<HostId>& hosts, std::uint32_t ranks,
+         std::function<void()> on_over)
+    : around_(surroundings),
+      on_over_(std::move(on_over)),
+      worlds_(names_of(around_.plan.hosts)),
+      exchange_(worlds_),
+      spawner_(around_.fleet, around_.plan, worlds_,
+               {.start = [this](HostId asker, const auto& spawn,
+                                const auto& placed) { return start_spawned(asker, spawn, placed); },
+                .on_refused = [this](const std::string& why) { around_.output.say(why); }}),
+      tally_(around_.launch.programs.front().arguments.front(), around_.launch.keep_going),
+      sampler_(around_.loop, around_.fleet, around_.plan, worlds_),
+      control_(around_.loop, sampler_) {
+  std::vector<std::uint32_t> rooms;
+  rooms.reserve(hosts.size());
+  for (const HostId host : hosts) rooms.push_back(around_.fleet.roll_call().room_of(host));
+  std::vector<HostId> host_of_rank;
+  for (const std::uint32_t position : request::place(ranks, rooms, around_.launch.mapping)) {
+    host_of_rank.push_back(hosts[position]);
+  }
+  const auto& programs = around_.launch.programs;
+  start_world({}, host_of_rank, programs.size() == 1 ? std::vector{ranks} : sizes_of(programs),
+              std::nullopt);
+
+  if (around_.launch.output.forward_input) {
+    around_.input.begin([this, first = host_of_rank.front()](std::string bytes) {
+      around_.fleet.send(first, wire::Input{std::move(bytes)});
+    });
+  }
+  watch_for_hang();
+}
+
+Run::~Run() {
+  around_.input.end();
+  around_.output.forget_callbacks();
+}
+
+wire::Layout Run::start_world(wire::StartWorld world, const std::vector<HostId>& host_of_rank,
+                              std::vector<std::uint32_t> program_sizes,
+                              std::optional<ProcessId> parent) {
+  world.layout =
+      worlds_.add(host_of_rank, std::move(program_sizes), spawner_.universe_size(), parent);
+  const ProcessId all{world.layout.world, kEveryRank};
+  const std::vector<HostId> hosts = worlds_.hosts_of({&all, 1});
+  unfinished_.insert(hosts.begin(), hosts.end());
+  tally_.on_started(host_of_rank.size(), unfinished_.size());
+  around_.fleet.send(hosts, world);
+  for (std::size_t i = 0; i < host_of_rank.size(); ++i)
+    around_.output.begin_rank({all.world, id_at<Rank>(i)});
+  return std::move(world.layout);
+}
+
+wire::Layout Run::start_spawned(HostId asker, const wire::Spawn& spawn,
+                                const std::vector<HostId>& hosts) {
+  if (is_finishing_) return {};
+  wire::StartWorld world{.preput = spawn.preput};
+  for (const wire::SpawnProgram& spawned : spawn.programs)
+    world.programs.push_back(spawned.program);
+  std::vector<std::uint32_t> sizes = sizes_of(world.programs);
+  wire::Layout layout = start_world(std::move(world), hosts, std::move(sizes), spawn.parent);
+  exchange_.note_told(layout.world, asker);
+  return layout;
+}
+
+void Run::watch_for_hang() {
+  const std::optional<Duration> fatal_after = around_.launch.hang_after;
+  const auto on_hang = [this, fatal_after](verdict::Hang hang) {
+    if (fatal_after) {
+      tally_.on_hang(std::move(hang));
+      return finish(kGraceBeforeKill);
+    }
+    around_.output.say(fmt::format("warning: the job may have hung: {}; muster stacks shows more",
+                                   verdict::judge_hang(hang).summary));
+  };
+  const auto is_excused = [this] {
+    return is_suspended_ || is_finishing_ || around_.output.is_busy();
+  };
+  hang_watch_.emplace(around_.loop, sampler_, fatal_after.value_or(around_.launch.warn_after),
+                      /*needs_proof=*/fatal_after.has_value(),
+                      HangWatch::Handlers{is_excused, on_hang});
+}
+
+void Run::on_message(HostId from, const wire::Message& message) {
+  std::visit(Overloaded{
+                 [&](const wire::Output& output) { on_output(from, output); },
+                 [&](const wire::Credit& credit) { around_.input.on_credit(credit.bytes); },
+                 [&](const verdict::RankReport& report) { on_report(from, report); },
+                 [&](const wire::MpiStarted& mpi) { stop_in(tally_.on_mpi_started(mpi.world)); },
+                 [&](const wire::Fence& fence) { post(exchange_.on(from, fence)); },
+                 [&](const wire::Fetch& fetch) { post(exchange_.on(from, fetch)); },
+                 [&](const wire::Answer& fetched) { post(exchange_.on(from, fetched)); },
+                 [&](const wire::Publish& request) { post(names_.on(from, request)); },
+                 [&](const wire::Unpublish& request) { post(names_.on(from, request)); },
+                 [&](const wire::Lookup& request) { post(names_.on(from, request)); },
+                 [&](const wire::Spawn& spawn) { spawner_.on(from, spawn); },
+                 [&](const wire::RankSamples& samples) { sampler_.on(from, samples); },
+                 [&](const wire::Signal& sent) { on_shepherd_signalled(from, sent.signal); },
+                 [&](const wire::Notice& notice) {
+                   if (notice.topic.empty() || topics_shown_.insert(notice.topic).second) {
+                     around_.output.say(notice.text);
+                   }
+                 },
+                 [&](const wire::Finished&) { on_finished(from); },
+                 [](const auto&) {},
+             },
+             message);
+}
+
+void Run::on_output(HostId from, wire::Output output) {
+  hang_watch_->on_activity();
+  const auto give_credit = [this, from, bytes = static_cast<std::uint32_t>(output.bytes.size())] {
+    around_.fleet.send(from, wire::Credit{bytes});
+  };
+  discards_output_ ? give_credit() : around_.output.write(std::move(output), give_credit);
+}
+
+void Run::on_report(HostId from, const verdict::RankReport& report) {
+  stop_in(tally_.on_report(around_.plan.name_of(from), report));
+  if (!report.status) return;
+  hang_watch_->on_activity();
+  const bool world_is_over = worlds_.on_ended(report.process);
+  if (worlds_.all_ended()) {
+    if (!is_finishing_) finish(kGraceBeforeKill);
+  } else if (world_is_over && !is_finishing_) {
+    post(exchange_.forget(report.process.world));
+  }
+}
+
+void Run::on_lost(const RollCall::HostLost& lost, const std::string& how) {
+  const std::set<ProcessId>& ranks = worlds_.running_on(lost.host);
+  verdict::LostHost record{around_.plan.name_of(lost.host), how, {ranks.begin(), ranks.end()}};
+  bool cuts_off_ranks = false;
+  for (const HostId host : lost.cut_off) {
+    record.cut_off.push_back(around_.plan.name_of(host));
+    cuts_off_ranks = cuts_off_ranks || !worlds_.running_on(host).empty();
+  }
+  const Tally::StopIn stop = tally_.on_lost(record, cuts_off_ranks);
+  if (!stop && unfinished_.contains(lost.host)) {
+    around_.output.say(
+        fmt::format("warning: {} was lost after its ranks had ended; the last of "
+                    "their output may be missing",
+                    record.host));
+  }
+  stop_in(stop);
+  for (const HostId host : lost.cut_off) on_finished(host);
+  on_finished(lost.host);
+}
+
+void Run::on_shepherd_signalled(HostId from, int signal) {
+  const std::string& host = around_.plan.name_of(from);
+  interrupt({.cause = verdict::Cause::kNodeFailure,
+             .summary = fmt::format("the shepherd on {} was sent {}", host, signal_name(signal)),
+             .advice = "that host may be shutting down; run it again without it",
+             .exit_code = verdict::kExitMachinesFailed,
+             .host = host},
+            signal, kPatienceAfterSignal);
+}
+
+void Run::post(const Letters& letters) {
+  for (const Letter& letter : letters) around_.fleet.send(letter.to, letter.message);
+}
+
+void Run::forward(int signal) {
+  if (signal == SIGSTOP || signal == SIGCONT) is_suspended_ = signal == SIGSTOP;
+  around_.fleet.send(worlds_.busy_hosts(), wire::Signal{signal});
+}
+
+void Run::interrupt(verdict::Interruption why, int signal, std::optional<Duration> patience) {
+  const bool is_first = tally_.on_interrupted(std::move(why));
+  if (is_finishing_) return;
+  if (is_first) forward(signal);
+  if (patience && !patience_timer_) {
+    patience_timer_ = around_.loop.after(*patience, [this] { stop_in(0ms); });
+  }
+}
+
+void Run::kill() {
+  discards_output_ = true;
+  // Output that the reader has not taken must not hold up the hosts any longer.
+  const std::vector<HostId> hosts(unfinished_.begin(), unfinished_.end());
+  around_.fleet.send(hosts, wire::Credit{UINT32_MAX});
+  finish(0ms);
+}
+
+void Run::stop_in(Tally::StopIn delay) {
+  if (!delay || is_finishing_ || (failure_timer_ && delay > 0ms)) return;
+  failure_timer_ = around_.loop.after(*delay, [this] { finish(kGraceBeforeKill); });
+}
+
+void Run::finish(Duration grace) {
+  is_finishing_ = true;
+  failure_timer_.cancel();
+  const std::vector<HostId> hosts(unfinished_.begin(), unfinished_.end());
+  around_.fleet.send(hosts, wire::Finish{grace});
+  if (hosts.empty()) on_over_();
+}
+
+void Run::on_finished(HostId host) {
+  if (unfinished_.erase(host) != 0 && unfinished_.empty() && is_finishing_) on_over_();
+}
+
+}  // namespace muster::launch

@@ -1,0 +1,183 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+#include <set>
+
+#include "base/host_list.h"
+#include "launch/site/enclosing_job.h"
+#include "os/command.h"
+#include "os/files.h"
+#include "os/process_table.h"
+
+namespace muster::launch {
+namespace {
+
+using verdict::Cause;
+
+/// We can do without any answer of the controller's, so a busy one is not waited for long.
+constexpr Duration kQueryLimit = 3s;
+
+/// "4(x2),2" is 4, 4, 2. Empty if it is malformed.
+std::vector<std::uint32_t> expand_counts(std::string_view list) {
+  std::vector<std::uint32_t> counts;
+  for (const std::string_view item : split(list, ',')) {
+    const auto [count_text, rest] = cut(item, '(');
+    const auto count = parse_integer<std::uint32_t>(count_text);
+    const auto times =
+        rest.empty() ? 1 : parse_integer<std::size_t>(cut(rest.substr(1), ')').first);
+    if (!count || !times || counts.size() + *times > kMaxHosts) return {};
+    counts.insert(counts.end(), *times, *count);
+  }
+  return counts;
+}
+
+bool has_no_kill(std::string_view options) {
+  return std::ranges::any_of(words(options), [](auto w) { return w == "--no-kill" || w == "-k"; });
+}
+
+class SlurmJob final : public EnclosingJob {
+ public:
+  explicit SlurmJob(Environment environment)
+      : environment_(std::move(environment)), id_(variable("SLURM_JOB_ID", "SLURM_JOBID")) {}
+
+  std::string name() const override { return "Slurm job " + id_; }
+
+  Result<Allocation> allocation() const override {
+    auto names = expand_hosts(variable("SLURM_JOB_NODELIST", "SLURM_NODELIST"));
+    if (!names) {
+      names.error().place = "SLURM_JOB_NODELIST";
+      return fail(names.error());
+    }
+    const auto tasks = expand_counts(variable("SLURM_TASKS_PER_NODE"));
+    const auto cpus = expand_counts(variable("SLURM_JOB_CPUS_PER_NODE"));
+    Allocation found{
+        .cpus_per_task =
+            parse_count(variable("SLURM_CPUS_PER_TASK"), 1, request::kMaxSlotsPerHost).value_or(1)};
+    // A job that has outlived a node still has it in its environment.
+    const Strings now =
+        names->size() > 1 ? expand_hosts(field("%N")).value_or(Strings{}) : Strings{};
+    const std::set<std::string> still_ours(now.begin(), now.end());
+    for (std::size_t i = 0; i < names->size(); ++i) {
+      if (!now.empty() && !still_ours.contains((*names)[i])) continue;
+      const std::uint32_t given = cpus.size() == names->size() ? cpus[i] : 0;
+      const std::uint32_t asked =
+          tasks.size() == names->size() ? tasks[i] * found.cpus_per_task : given;
+      found.tasks.push_back({(*names)[i], asked});
+      found.cpus.push_back({(*names)[i], std::max(asked, given)});
+    }
+    return found;
+  }
+
+  std::unique_ptr<Bootstrap> bootstrap() const override {
+    return os::find_program("srun", search_path_of(environment_)) ? srun(environment_) : nullptr;
+  }
+
+  std::optional<std::string> fragility() const override {
+    // Slurm keeps the setting to itself, so look in each place where it can have been made.
+    if (environment_.contains("SBATCH_NO_KILL") || environment_.contains("SALLOC_NO_KILL") ||
+        script_has_no_kill() || salloc_has_no_kill()) {
+      return std::nullopt;
+    }
+    const std::string submitted = ask({"sacct", "-j", id_, "-XnPo", "SubmitLine"});
+    if (has_no_kill(submitted)) return std::nullopt;
+    return fmt::format(
+        "{} {} --no-kill, so Slurm will end it if any of its nodes fails; add '#SBATCH --no-kill'",
+        name(), submitted.empty() ? "shows no sign of" : "was submitted without");
+  }
+
+  std::optional<Cause> reason_for_end() const override {
+    const std::string answer = field("%T %L");
+    const auto [state, time_left] = cut(answer, ' ');
+    if (state == "PREEMPTED") return Cause::kPreempted;
+    if (state == "NODE_FAIL") return Cause::kNodeFailure;
+    // While its processes are being ended a job is only COMPLETING, whatever the reason.
+    const std::string record = ask({"scontrol", "-o", "show", "job", id_});
+    if (state == "TIMEOUT" || contains(record, " Reason=TimeLimit ")) return Cause::kTimeLimit;
+    if (contains(record, " PreemptTime=2")) return Cause::kPreempted;
+    const auto end = parse_integer<std::time_t>(variable("SLURM_JOB_END_TIME"));
+    if (state.empty() && end && std::time(nullptr) >= *end) return Cause::kTimeLimit;
+    return state.empty() || state == "RUNNING" ? std::nullopt : std::optional(Cause::kCancelled);
+  }
+
+  Result<void> requeue_without(const Strings& bad_hosts, std::uint32_t limit) const override {
+    const auto done = parse_integer<std::uint32_t>(variable("SLURM_RESTART_COUNT")).value_or(0);
+    if (done >= limit) {
+      return fail(
+          {.cause = fmt::format("it has been requeued {} already", count_of(done, "time"))});
+    }
+    Strings excluded = expand_hosts(field("%x")).value_or(Strings{});
+    std::erase(excluded, "(null)");
+    excluded.insert(excluded.end(), bad_hosts.begin(), bad_hosts.end());
+    // Only a pending job can be changed, and requeueing it has us killed within milliseconds. So
+    // one scontrol, which ignores SIGTERM, does both.
+    const auto commands = os::make_memory_file(
+        fmt::format("requeue {0}\nupdate JobId={0} ExcNodeList={1}\n", id_, fold_hosts(excluded)));
+    if (!commands) return fail(commands.error());
+    const auto result =
+        os::run_command({.arguments = {"/bin/sh", "-c", "trap '' TERM; exec scontrol"},
+                         .environment = environment_,
+                         .fds = {{STDIN_FILENO, commands->get()}}},
+                        1min);
+    if (!result) return fail(result.error());
+    if (trim(result->errors).empty()) return {};
+    return fail({.cause = "scontrol says: " + std::string(cut(trim(result->errors), '\n').first)});
+  }
+
+ private:
+  std::string variable(const char* name, const char* older_name = "") const {
+    return std::string(value_of(environment_, environment_.contains(name) ? name : older_name));
+  }
+
+  /// Empty on any failure.
+  std::string ask(Strings command) const {
+    Environment environment = environment_;
+    std::erase_if(environment,
+                  [](const auto& entry) { return entry.first.starts_with("SQUEUE_"); });
+    const auto result = os::run_command(
+        {.arguments = std::move(command), .environment = std::move(environment)}, kQueryLimit);
+    return result && result->status.ok() ? std::string(trim(result->output)) : "";
+  }
+
+  std::string field(const char* format) const {
+    // For the last element of an array, whose id is the array's, there is a line for each element.
+    const std::string rows =
+        ask({"squeue", "-h", "-t", "all", "-j", id_, "-o", fmt::format("%A {}", format)});
+    for (const std::string_view row : split(rows, '\n')) {
+      if (cut(row, ' ').first == id_) return std::string(cut(row, ' ').second);
+    }
+    return "";
+  }
+
+  bool script_has_no_kill() const {
+    const std::string script = ask({"scontrol", "write", "batch_script", id_, "-"});
+    return std::ranges::any_of(split(script, '\n'), [](std::string_view line) {
+      return line.starts_with("#SBATCH") && has_no_kill(cut(line.substr(1), '#').first);
+    });
+  }
+
+  static bool salloc_has_no_kill() {
+    pid_t ancestor = getppid();
+    for (std::optional<os::ProcessStatus> status; (status = os::status_of(ancestor));) {
+      if (status->name == "salloc") {
+        std::string line = os::read_or_empty(fmt::format("/proc/{}/cmdline", ancestor));
+        std::ranges::replace(line, '\0', ' ');
+        return has_no_kill(line);
+      }
+      ancestor = status->parent;
+    }
+    return false;
+  }
+
+  Environment environment_;
+  std::string id_;
+};
+
+}  // namespace
+
+std::unique_ptr<EnclosingJob> slurm_job(Environment environment) {
+  return std::make_unique<SlurmJob>(std::move(environment));
+}
+
+}  // namespace muster::launch

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "launch/fleet.h"
+#include "launch/worlds.h"
+
+namespace muster::launch {
+
+/// Serves MPI_Comm_spawn. The roll call brought only the hosts that the first world needed, so a
+/// spawn may have to wait while another is fetched.
+class Spawner {
+ public:
+  struct Handlers {
+    /// Is to start the world, and give its layout.
+    std::function<wire::Layout(HostId asker, const wire::Spawn&, const std::vector<HostId>&)> start;
+    std::function<void(const std::string&)> on_refused;
+  };
+
+  Spawner(Fleet& fleet, const Plan& plan, const Worlds& worlds, Handlers handlers);
+
+  void on(HostId from, const wire::Spawn& spawn);
+
+  /// A summoned host has come, or has been given up.
+  void retry();
+
+  /// How many ranks the job's hosts have room for: MPI_UNIVERSE_SIZE.
+  std::uint32_t universe_size() const;
+
+ private:
+  std::vector<Worlds::Offer> offers() const;
+
+  Fleet& fleet_;
+  const Plan& plan_;
+  const Worlds& worlds_;
+  Handlers handlers_;
+  std::list<std::pair<HostId, wire::Spawn>> waiting_;
+};
+
+}  // namespace muster::launch
