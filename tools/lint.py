@@ -1,0 +1,85 @@
+"""Runs every linter. clang-tidy is slow, so a file that has passed it is not checked again until
+the file, a header of ours that it includes, its flags or the settings change."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build/debug"
+PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster-dev/tidy"
+OUR_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def project_files() -> list[str]:
+    listed = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard")
+    return [name for name in listed.splitlines() if Path(name).is_file()]
+
+
+def is_shell_script(name: str) -> bool:
+    with open(name, "rb") as file:
+        return re.match(rb"#!.*\b(ba)?sh\b", file.readline()) is not None
+
+
+@cache
+def digest_with_headers(path: Path) -> str:
+    text = path.read_text()
+    headers = [ROOT / "src" / name for name in OUR_INCLUDE.findall(text)]
+    parts = [text, *(digest_with_headers(header) for header in headers if header.exists())]
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def tidy(entry: dict[str, str], settings: str) -> bool:
+    flags = entry["command"].replace(str(ROOT), "")
+    key = "\0".join([settings, flags, digest_with_headers(Path(entry["file"]))])
+    stamp = PASSED / hashlib.sha256(key.encode()).hexdigest()
+    if stamp.exists():
+        return True
+    command = ["clang-tidy", "--quiet", "-p", str(BUILD), "--extra-arg=-w", entry["file"]]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def tidy_all() -> bool:
+    PASSED.mkdir(parents=True, exist_ok=True)
+    settings = output_of("clang-tidy", "--version") + (ROOT / ".clang-tidy").read_text()
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    ours = [entry for entry in entries if not Path(entry["file"]).is_relative_to(BUILD)]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(lambda entry: tidy(entry, settings), ours)))
+
+
+def main() -> int:
+    os.chdir(ROOT)
+    files = project_files()
+    c_and_cpp = [name for name in files if name.endswith((".c", ".cc", ".h"))]
+    python = [name for name in files if name.endswith(".py")]
+    commands = {
+        "clang-format": ["clang-format", "--dry-run", "--Werror", *c_and_cpp],
+        "shellcheck": ["shellcheck", *filter(is_shell_script, files)],
+        "flake8": [sys.executable, "-m", "flake8", *python],
+        "mypy": [sys.executable, "-m", "mypy", *(n for n in python if not n.startswith("tests/"))],
+    }
+    failed = [name for name, command in commands.items() if subprocess.call(command) != 0]
+    if not tidy_all():
+        failed.append("clang-tidy")
+    print(f"lint: {', '.join(failed)} found faults" if failed else "lint: all clean")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
