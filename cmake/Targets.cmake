@@ -1,3 +1,19 @@
+# Parsing the standard library is a third of the build, so it is done once. A header compiled ahead
+# is used only under the same definitions, and Asio and the like stay out of it.
+function(muster_precompiled name)
+  file(GENERATE OUTPUT ${name}.cc CONTENT "")
+  add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  target_precompile_headers(${name} PRIVATE
+    <algorithm> <array> <chrono> <functional> <list> <map> <memory> <optional> <random> <set> <span>
+    <string> <variant> <vector> <fmt/core.h> <tl/expected.hpp> ${ARGN})
+endfunction()
+
+muster_precompiled(common_headers)
+if(MUSTER_UNIT_TESTS)
+  muster_precompiled(test_headers <gmock/gmock.h> <rapidcheck/gtest.h>)
+  target_link_libraries(test_headers PRIVATE GTest::gmock_main rapidcheck)
+endif()
+
 # muster_library(NAME SOURCES ... [TESTS ...] [DEPENDS ...])
 #
 # Makes the static library muster_NAME and, where unit tests are on, the program NAME_test.
@@ -6,12 +22,14 @@ function(muster_library name)
   add_library(muster_${name} STATIC ${ARG_SOURCES})
   target_include_directories(muster_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(muster_${name} PUBLIC ${ARG_DEPENDS})
+  target_precompile_headers(muster_${name} REUSE_FROM common_headers)
 
   if(MUSTER_UNIT_TESTS AND ARG_TESTS)
     add_executable(${name}_test ${ARG_TESTS})
     set_target_properties(${name}_test PROPERTIES
       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
     target_link_libraries(${name}_test PRIVATE muster_${name} GTest::gmock_main rapidcheck)
+    target_precompile_headers(${name}_test REUSE_FROM test_headers)
     add_test(NAME ${name} COMMAND ${name}_test)
     # Set RC_PARAMS by hand to try other seeds.
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
@@ -23,4 +41,5 @@ function(muster_program name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;DEPENDS")
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE ${ARG_DEPENDS})
+  target_precompile_headers(${name} REUSE_FROM common_headers)
 endfunction()

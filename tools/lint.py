@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build/debug"
+BUILD = ROOT / "build/lint"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster-dev/tidy"
 OUR_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 

@@ -29,6 +29,12 @@ constexpr auto unpackers(std::index_sequence<Kinds...>) {
 
 }  // namespace
 
+Message::Message(const Message&) = default;
+Message::Message(Message&&) noexcept = default;
+Message& Message::operator=(const Message&) = default;
+Message& Message::operator=(Message&&) noexcept = default;
+Message::~Message() = default;
+
 Packet pack(const Message& message) {
   std::string body = std::visit([](const auto& content) { return encode(content); }, message);
   return {static_cast<std::uint32_t>(message.index()),
@@ -36,7 +42,8 @@ Packet pack(const Message& message) {
 }
 
 std::optional<Message> unpack(const Packet& packet) {
-  constexpr auto kUnpackers = unpackers(std::make_index_sequence<std::variant_size_v<Message>>());
+  constexpr auto kUnpackers =
+      unpackers(std::make_index_sequence<std::variant_size_v<AnyMessage>>());
   if (packet.kind >= kUnpackers.size()) return std::nullopt;
   return kUnpackers.at(packet.kind)(*packet.body);
 }

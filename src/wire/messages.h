@@ -173,11 +173,21 @@ struct Finished {
 };
 
 /// A message's position here is its kind on the wire, so add new ones at the end.
-using Message =
+using AnyMessage =
     std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Move, Dismiss, StartWorld,
                  ForgetWorld, MpiStarted, Output, Credit, Input, Signal, Notice, SampleRanks,
                  RankSamples, Finish, Finished, verdict::RankReport, Fence, Spawn, Publish,
                  Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered>;
+
+/// Copying or destroying so wide a variant takes seconds to compile, so that is done in one file.
+struct Message : AnyMessage {
+  using AnyMessage::AnyMessage;
+  Message(const Message& other);
+  Message(Message&& other) noexcept;
+  Message& operator=(const Message& other);
+  Message& operator=(Message&& other) noexcept;
+  ~Message();
+};
 
 /// A message that is encoded once, however many links it crosses.
 struct Packet {
