@@ -1,0 +1,107 @@
+"""As an unprivileged user, inside jobs of a real Slurm."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.harness.hosts import Hosts, Slurm
+from tests.harness.processes import wait_until
+from tests.run.launching import NOBODY, SAY_PLACE, culprit, placement, report
+from tests.run.test_spawn import OVER_OFI, SPAWNING, TASKS
+
+RUN = "muster run --report report.json"
+HOLD = "touch allocated; until [ -e go ]; do sleep .1; done"
+
+
+@pytest.fixture(scope="module")
+def cluster(as_root):
+    quick = "SchedulerParameters=batch_sched_delay=0,sched_interval=1"
+    with Hosts(8) as hosts, Slurm(hosts, quick) as slurm:
+        yield slurm
+
+
+@pytest.fixture
+def slurm(cluster):
+    yield cluster
+    cluster.hosts.mend(*cluster.hosts.names)
+    cluster.ask("scancel", "--user=nobody")
+
+
+class Job:
+    def __init__(self, slurm, options, script, env=None):
+        self.slurm = slurm
+        Path("job.sh").write_text(f"#!/bin/bash\n#SBATCH {options}\n{script}\necho status $?\n")
+        self.id = slurm.hosts.start(*NOBODY, "sbatch", "--parsable", "--open-mode=append", "-o",
+                                    "log", "job.sh", env=env).check().out.strip()
+
+    @property
+    def log(self):
+        return Path("log").read_text() if Path("log").exists() else ""
+
+    def wait(self, limit_s=180):
+        """Gives the status of the script's last command."""
+        return int(wait_until(lambda: re.search(r"^status (\d+)", self.log, re.M), limit_s)[1])
+
+    def cut_once_allocated(self, host):
+        wait_until(Path("allocated").exists)
+        self.slurm.hosts.cut(host)
+        Path("go").touch()
+
+
+@pytest.mark.parametrize("library", ["mpich4", "openmpi4", "intel"])
+def test_ranks_fill_the_allocation(slurm, built, library):
+    job = Job(slurm, "--no-kill -w n[1-3] --ntasks-per-node=2", f"{RUN} {built('ring', library)}")
+    assert job.wait() == 0, job.log
+    assert placement(job.log) == ["n1", "n1", "n2", "n2", "n3", "n3"]
+    assert "warning" not in job.log
+
+
+def test_warns_of_a_job_without_no_kill(slurm):
+    job = Job(slurm, "-N2", f"{RUN} true")
+    assert job.wait() == 0
+    assert "add '#SBATCH --no-kill'" in job.log
+
+
+@pytest.mark.parametrize("library", SPAWNING)
+def test_spawn(slurm, built, library):
+    farm = built("spawn_farm", library)
+    job = Job(slurm, "-w n[1-3] -n6", f"{RUN} -n 1 {farm} {TASKS} n1 n2 n3", env=OVER_OFI)
+    assert job.wait(180 + 5 * TASKS) == 0, job.log
+    assert f"task {TASKS} on n{(TASKS - 1) % 3 + 1}" in job.log
+
+
+def test_a_cancelled_job_says_so_and_leaves_nothing(slurm, built):
+    job = Job(slurm, "-w n[1-3] -n6", f"{RUN} {built('fault', 'openmpi4')} hang 0")
+    wait_until(lambda: job.log.count(" pid ") == 6)
+    slurm.ask("scancel", job.id)
+    wait_until(lambda: "[cancelled]" in job.log)
+    wait_until(lambda: all(left.endswith("slurmd") for left in slurm.hosts.leftovers("n1", "n3")))
+
+
+def test_a_job_that_runs_out_of_time_says_so(slurm):
+    job = Job(slurm, "-N2 --time=10", f"{RUN} sh -c 'echo up; exec sleep 1000'")
+    wait_until(lambda: job.log.count("up\n") == 2)
+    slurm.ask("scontrol", "update", f"JobId={job.id}", "EndTime=now+1")
+    wait_until(lambda: "muster: Slurm job" in job.log.rpartition("up\n")[2])
+    assert culprit()[0] == "time-limit", job.log
+
+
+def test_a_cut_off_node_is_replaced(slurm):
+    job = Job(slurm, "--no-kill -N8", f"{HOLD}; {RUN} --spares 1 sh -c '{SAY_PLACE}'")
+    job.cut_once_allocated("n4")
+    assert job.wait() == 0, job.log
+    assert placement(job.log) == ["n1", "n2", "n3", "n5", "n6", "n7", "n8"]
+    assert report()["replaced_hosts"] == ["n4"]
+
+
+def test_a_launch_that_cannot_succeed_is_requeued_without_the_bad_node(slurm):
+    # Slurm sees nothing wrong with a node whose /dev/shm is full.
+    slurm.hosts.start("sh", "-c", "mount -o remount,size=4k /dev/shm && echo >/dev/shm/full",
+                      on="n2").check()
+    job = Job(slurm, "--no-kill --requeue -N2 -x n[4-8]", f"{RUN} --requeue 1 sh -c '{SAY_PLACE}'")
+    wait_until(lambda: job.slurm.ask("squeue", "-hj", job.id, "-o", "%T %x") == "PENDING n[2,4-8]")
+    assert f"requeueing Slurm job {job.id} without n2" in job.log
+    slurm.ask("scontrol", "update", f"JobId={job.id}", "StartTime=now")
+    wait_until(lambda: "status 0" in job.log, 300)
+    assert placement(job.log) == ["n1", "n3"]
