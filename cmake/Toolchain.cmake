@@ -17,8 +17,9 @@ add_compile_options(
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # g++ 12 reports both inside correct uses of std::string and std::variant.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # g++ 12 reports all of these inside correct uses of std::string and std::variant.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
+                      -Wno-stringop-overflow -Wno-stringop-overread)
 endif()
 
 if(MUSTER_SANITIZE)
