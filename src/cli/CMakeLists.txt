@@ -1,6 +1,8 @@
 muster_library(cli
   SOURCES
     check.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
+  TESTS
+    mpirun_test.cc
   DEPENDS
     muster_launch)
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")

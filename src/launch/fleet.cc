@@ -128,6 +128,9 @@ void Fleet::perform(const RollCall::Effect& effect) {
           [this](const RollCall::Dismiss& dismiss) {
             branches_.send(dismiss.shepherds, wire::pack(wire::Dismiss{}));
           },
+          [this](const RollCall::Confirm& confirm) {
+            branches_.send(confirm.shepherds, wire::pack(wire::Confirm{}));
+          },
           [this](const RollCall::Complete& done) {
             handlers_.on_complete(done.hosts, describe(done.passed_over));
           },

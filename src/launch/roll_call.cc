@@ -16,6 +16,7 @@ constexpr std::size_t kMaxOpenCallsPerHost = 3;
 constexpr std::size_t kMaxAwaitedHosts = 64;
 constexpr std::size_t kMaxAwaitedSteps = 8;
 constexpr int kMaxSummonsFailures = 3;
+constexpr Duration kAnswerIsFreshFor = 2s;
 
 }  // namespace
 
@@ -69,14 +70,18 @@ std::vector<HostId> RollCall::hosts_where(bool (*test)(const Host&)) const {
 
 void RollCall::gather() {
   const Selection selection = select_now();
-  const bool timed_out = now_ >= settings_.timeout;
+  const auto owes_confirmation = [](const Host& host) {
+    return host.state == State::kChecking && host.is_confirming && !host.is_suspect;
+  };
+  const bool timed_out =
+      now_ >= settings_.timeout && std::ranges::none_of(hosts_, owes_confirmation);
   // A host whose size we guessed is waited for even if it is not needed after all, once, so that
   // a mistyped name is never passed over in silence.
   const bool is_settled =
       std::ranges::all_of(selection.hosts, [this](HostId id) { return is_ready(at(id)); }) &&
       std::ranges::none_of(
           hosts_, [](const Host& h) { return h.is_awaited() && !h.is_suspect && !h.room; });
-  if (is_settled && selection.is_enough) return complete(selection.hosts);
+  if (is_settled && selection.is_enough) return confirm_or_complete(selection.hosts);
 
   const auto is_rejected = [](const Host& host) { return host.state == State::kRejected; };
   const bool is_hopeless = is_settled && (settings_.shrink ? progress().retrying.empty()
@@ -99,6 +104,26 @@ void RollCall::gather() {
   }
   disband();
   effects_.emplace_back(std::move(failed));
+}
+
+/// A host can die in silence while others are retried, and its heartbeats would show that only
+/// after the ranks had started, when it is too late to replace it.
+void RollCall::confirm_or_complete(const std::vector<HostId>& chosen) {
+  Confirm confirm;
+  for (const HostId id : chosen) {
+    Host& host = at(id);
+    const bool is_fresh = now_ - host.checked_at <= kAnswerIsFreshFor ||
+                          (confirming_since_ && host.checked_at >= confirming_since_);
+    if (is_fresh || now_ >= settings_.timeout) continue;
+    host.state = State::kChecking;
+    host.is_confirming = true;
+    host.is_suspect = false;
+    host.due = now_ + patience_with(host);
+    confirm.shepherds.push_back(host.shepherd);
+  }
+  if (confirm.shepherds.empty()) return complete(chosen);
+  if (!confirming_since_) confirming_since_ = now_;
+  effects_.emplace_back(std::move(confirm));
 }
 
 void RollCall::complete(const std::vector<HostId>& chosen) {
@@ -268,6 +293,7 @@ void RollCall::call(std::span<const HostId> hosts, HostId parent) {
     calls_.back().shepherds.push_back(host.shepherd);
     made.seats.push_back({id, host.shepherd});
   }
+  confirming_since_.reset();
   effects_.emplace_back(std::move(made));
 }
 

@@ -62,6 +62,10 @@ class RollCall {
   struct Dismiss {
     std::vector<ShepherdId> shepherds;
   };
+  /// Has each of them answer the roll call again.
+  struct Confirm {
+    std::vector<ShepherdId> shepherds;
+  };
   struct Complete {
     std::vector<HostId> hosts;
     std::vector<HostId> passed_over;
@@ -77,7 +81,8 @@ class RollCall {
     HostId host;
     std::vector<HostId> cut_off;
   };
-  using Effect = std::variant<Call, HangUp, Move, Dismiss, Complete, Failed, Summoned, HostLost>;
+  using Effect =
+      std::variant<Call, HangUp, Move, Dismiss, Confirm, Complete, Failed, Summoned, HostLost>;
 
   explicit RollCall(Settings settings);
 
@@ -127,13 +132,15 @@ class RollCall {
     std::optional<std::uint32_t> room;
     State state = State::kIdle;
     Duration due{};  ///< When to call it if it is idle. Otherwise when our patience ends.
+    Duration checked_at{};
     ShepherdId shepherd{};
     HostId parent = kNobody;
     std::uint32_t depth = 0;
     std::vector<CallId> calls;  ///< The latest last. A slow one may yet succeed.
     int failures = 0;
     int moves = 0;
-    bool is_suspect = false;  ///< It has kept us waiting, so a spare may take its place.
+    bool is_suspect = false;     ///< It has kept us waiting, so a spare may take its place.
+    bool is_confirming = false;  ///< It has passed its checks once, and has been asked again.
     bool is_called_alone = false;
     bool is_summoned = false;
     bool can_relay = false;
@@ -181,6 +188,7 @@ class RollCall {
   bool move_elsewhere(HostId id, HostId old_parent);
   void lose_for_good(HostId id);
   void gather();
+  void confirm_or_complete(const std::vector<HostId>& chosen);
   void complete(const std::vector<HostId>& chosen);
   void release_all_but(std::span<const HostId> kept);
   void serve_summons();
@@ -192,6 +200,7 @@ class RollCall {
   Settings settings_;
   Phase phase_ = Phase::kGathering;
   Duration now_{};
+  std::optional<Duration> confirming_since_;
   std::vector<Host> hosts_;
   std::vector<Shepherd> shepherds_;
   std::vector<CallRecord> calls_;

@@ -49,6 +49,8 @@ void RollCall::on_joined(ShepherdId id, std::uint32_t connection,
     return;
   }
   host.state = State::kChecking;
+  host.is_confirming = false;
+  confirming_since_.reset();
   host.parent = *via;
   host.depth = via == kLeader ? 1 : at(*via).depth + 1;
   host.due = now_ + patience_with(host);
@@ -65,6 +67,7 @@ void RollCall::on_checked(ShepherdId id, const std::optional<verdict::HostProble
     return dismiss(id);
   }
   host.state = State::kChecked;
+  host.checked_at = now_;
   host.can_relay = can_relay;
   if (!host.room) {
     host.room = std::max(room, settings_.need.oversubscribe ? 1U : 0U);
@@ -104,6 +107,8 @@ void RollCall::expire(HostId id) {
     host.problem = {
         verdict::Cause::kFilesystem, "the checks did not finish", "",
         "look there for a hung mount, such as the program's or the working directory's"};
+    if (host.is_confirming) host.problem = silence("it answered, and then fell silent");
+    confirming_since_.reset();
     host.due = now_ + patience_with(host);
     ++host.failures;
     return;

@@ -44,6 +44,7 @@ void Shepherd::on_envelope(const wire::Envelope& envelope) {
 
   std::visit(Overloaded{
                  [this](const wire::Job& job) { on_job(job); },
+                 [this](const wire::Confirm&) { answer_roll_call(); },
                  [this](const wire::Move& move) {
                    if (branches_) branches_->drop_all();
                    uplink_.move_to(move.parent);

@@ -82,6 +82,11 @@ struct Checked {
   MUSTER_FIELDS(problem, room, addresses)
 };
 
+/// Say Checked again.
+struct Confirm {
+  MUSTER_FIELDS()
+};
+
 /// Leave this parent, and join the one at `parent`.
 struct Move {
   os::Addresses parent;
@@ -174,7 +179,7 @@ struct Finished {
 
 /// A message's position here is its kind on the wire, so add new ones at the end.
 using AnyMessage =
-    std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Move, Dismiss, StartWorld,
+    std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, Dismiss, StartWorld,
                  ForgetWorld, MpiStarted, Output, Credit, Input, Signal, Notice, SampleRanks,
                  RankSamples, Finish, Finished, verdict::RankReport, Fence, Spawn, Publish,
                  Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered>;

@@ -1,0 +1,70 @@
+#include "verdict/judge.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include <algorithm>
+#include <csignal>
+#include <random>
+
+namespace muster::verdict {
+namespace {
+
+RankFate fate(std::uint32_t rank, ExitStatus status, std::optional<int> abort_code = {}) {
+  return {{.process = {{}, Rank{rank}},
+           .status = status,
+           .mpi = MpiState::kInitialised,
+           .abort_code = abort_code},
+          "n" + std::to_string(rank)};
+}
+
+Judgement judge(RunRecord record) {
+  record.rank_count = record.fates.size();
+  return judge_run(record, [](std::string_view) { return Verdict{}; });
+}
+
+RC_GTEST_PROP(JudgeRun, TheCulpritIsFoundInWhateverOrderTheNewsArrives, (unsigned seed)) {
+  const auto status =
+      *rc::gen::element(ExitStatus{.signal = SIGSEGV}, ExitStatus{.signal = SIGKILL},
+                        ExitStatus{.code = 3}, ExitStatus{});
+  RunRecord record{.fates = {fate(0, {.code = 14}, 14), fate(1, {.code = 15}, 741461519),
+                             fate(2, {.signal = SIGTERM}), fate(3, status)}};
+  record.fates[2].report.signalled_by_us = true;
+  std::ranges::shuffle(record.fates, std::minstd_rand(seed));
+  const auto [verdict, exit_code] = judge(record);
+  RC_ASSERT(verdict.rank == 3U && verdict.host == "n3" && verdict.fallout.size() == 1);
+  RC_ASSERT(exit_code == std::max(status.shell_code(), 1));
+}
+
+TEST(JudgeRun, AnAbortNeverGivesStatusZero) {
+  for (const int code : {0, 256}) EXPECT_EQ(judge({.fates = {fate(0, {}, code)}}).exit_code, 1);
+}
+
+TEST(JudgeRun, ALostHostExplainsAnAbortButNotASegfault) {
+  RunRecord record{.fates = {fate(0, {.code = 1}, 1)}, .lost_hosts = {{.host = "n9"}}};
+  EXPECT_EQ(judge(record).verdict.host, "n9");
+  EXPECT_EQ(judge(record).exit_code, kExitMachinesFailed);
+  record.fates.push_back(fate(1, {.signal = SIGSEGV}));
+  EXPECT_EQ(judge(record).verdict.cause, Cause::kAppCrash);
+}
+
+TEST(JudgeRun, RanksThatHearOfATimeLimitFirstAreNotBlamed) {
+  const Verdict verdict = judge({.fates = {fate(0, {.signal = SIGTERM})},
+                                 .interruption = Interruption{.cause = Cause::kTimeLimit}})
+                              .verdict;
+  EXPECT_EQ(verdict.cause, Cause::kTimeLimit);
+  EXPECT_FALSE(verdict.rank);
+}
+
+TEST(JudgeRollCall, FoldsHostsThatShareAProblem) {
+  const HostProblem missing{Cause::kMissingLibrary, "p needs libx.so", "libx.so"};
+  const std::vector<AbsentHost> absent{{"n1", missing}, {"n7", {.text = "no"}}, {"n2", missing}};
+  const auto [verdict, exit_code] = judge_roll_call(absent, 9, [](auto&) { return "we have it"; });
+  EXPECT_EQ(verdict.summary, "p needs libx.so, on n[1-2]");
+  EXPECT_EQ(verdict.advice, "we have it");
+  EXPECT_FALSE(verdict.host);
+  EXPECT_EQ(exit_code, kExitMissing);
+}
+
+}  // namespace
+}  // namespace muster::verdict
