@@ -37,8 +37,9 @@ Fleet::Fleet(os::EventLoop& loop, os::Children& children, const Plan& plan, cons
       tls_(os::random_bytes(wire::kKeyBytes)),
       branches_(loop, tls_, std::nullopt, job,
                 [this](ShepherdId from, const wire::Packet& packet) { on_packet(from, packet); }),
-      calls_(children, *plan.bootstrap,
-             [this](CallId call, const auto& failure) { on_call_ended(call, failure); }) {
+      calls_(children, *plan.bootstrap, [this](CallId call, auto failure, const Strings& culprits) {
+        on_call_ended(call, std::move(failure), culprits);
+      }) {
   advance_soon();
 }
 
@@ -90,8 +91,14 @@ void Fleet::on_packet(ShepherdId from, const wire::Packet& packet) {
              *message);
 }
 
-void Fleet::on_call_ended(CallId call, const std::optional<CallFailure>& failure) {
+void Fleet::on_call_ended(CallId call, std::optional<CallFailure> failure,
+                          const Strings& culprits) {
   if (on_gone_ && calls_.all_ended()) parting_ = loop_.after(0ms, on_gone_);
+  for (std::size_t i = 0; failure && !culprits.empty() && i < plan_.hosts.size(); ++i) {
+    if (std::ranges::count(culprits, plan_.hosts[i].name) != 0) {
+      failure->culprits.push_back(id_at<HostId>(i));
+    }
+  }
   if (failure) roll_call_.on_call_ended(call, *failure);
   advance_soon();
 }

@@ -44,7 +44,7 @@ class Fleet {
 
  private:
   void on_packet(ShepherdId from, const wire::Packet& packet);
-  void on_call_ended(CallId call, const std::optional<CallFailure>& failure);
+  void on_call_ended(CallId call, std::optional<CallFailure> failure, const Strings& culprits);
   void advance_soon();
   void advance();
   void perform(const RollCall::Effect& effect);

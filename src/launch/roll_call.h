@@ -20,7 +20,8 @@ enum class CallId : std::uint32_t {};
 /// Why a call ended before its shepherds had joined.
 struct CallFailure {
   verdict::HostProblem problem;
-  int max_tries = INT32_MAX;  ///< After so many failures, the host is not called again.
+  int max_tries = INT32_MAX;     ///< After so many failures, the host is not called again.
+  std::vector<HostId> culprits;  ///< Of a call to several hosts, those that it blames.
 };
 
 /// Gathers enough healthy hosts into a tree before any rank starts. It retries silent hosts, calls

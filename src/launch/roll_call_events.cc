@@ -139,13 +139,14 @@ void RollCall::break_up(CallId id, const CallFailure& failure) {
     Host& host = at(shepherd.host);
     dismiss(member);
     if (host.shepherd != member || host.state == State::kRejected) continue;
-    if (shepherd.connection != 0) {
+    const bool is_blamed = std::ranges::count(failure.culprits, shepherd.host) != 0;
+    if (failure.culprits.empty() ? shepherd.connection != 0 : !is_blamed) {
       host.state = State::kIdle;
       host.due = now_;
     } else {
       fail(shepherd.host, failure);
       // If nobody came, the fault may be the controller's, which a call for each would only load.
-      host.is_called_alone = some_came || host.failures > 1;
+      host.is_called_alone = is_blamed || some_came || host.failures > 1;
     }
   }
   hang_up(id);

@@ -109,9 +109,7 @@ TEST_F(RollCallTest, NamesTheAbsentAtTheTimeout) {
 
 TEST_F(RollCallTest, AStepWithADeadNodeIsMadeAgainWithoutIt) {
   begin(3, 3, /*call_size=*/32);
-  answer(0);
-  answer(2);
-  roll_call->on_call_ended(CallId{0}, {});
+  roll_call->on_call_ended(CallId{0}, {.culprits = {HostId{1}}});
   advance(4s);
   const auto calls = all<RollCall::Call>();
   ASSERT_THAT(calls, SizeIs(2));

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "base/host_list.h"
 
@@ -104,15 +106,33 @@ Result<std::vector<HostId>> Worlds::hosts_named(const std::string& list, Process
 Result<std::vector<HostId>> Worlds::place_spawn(const wire::Spawn& spawn,
                                                 std::span<const Offer> offers) const {
   constexpr std::size_t kMaxSpawnedRanks = 100'000;
-  std::vector<HostId> placed;
+  std::size_t total = 0;
+  std::vector<std::size_t> first_ranks;
+  for (const wire::SpawnProgram& spawned : spawn.programs) {
+    first_ranks.push_back(std::exchange(total, total + spawned.program.ranks));
+    if (spawned.program.ranks == 0 || total > kMaxSpawnedRanks) {
+      return fail({.cause = fmt::format("a spawn must have from 1 to {} ranks", kMaxSpawnedRanks)});
+    }
+  }
+  if (total == 0) return fail({.cause = "it names no program"});
+
   std::vector<std::size_t> taken;
   taken.reserve(running_.size());
   for (const auto& running : running_) taken.push_back(running.size());
+  const auto crowding = [&](HostId host) {
+    const Offer& offer = offers[number(host)];
+    const double load = static_cast<double>(taken[number(host)]) / std::max(offer.room, 1U);
+    return std::pair(taken[number(host)] < offer.room ? 0 : load, !offer.is_joined);
+  };
 
-  for (const auto& [program, asked] : spawn.programs) {
-    if (program.ranks == 0 || placed.size() + program.ranks > kMaxSpawnedRanks) {
-      return fail({.cause = fmt::format("a spawn must have from 1 to {} ranks", kMaxSpawnedRanks)});
-    }
+  // Programs that name their hosts choose first, or the others could take their slots.
+  std::vector<std::size_t> order(spawn.programs.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [&](auto i) { return !spawn.programs[i].host.empty(); });
+
+  std::vector<HostId> placed(total);
+  for (const std::size_t index : order) {
+    const auto& [program, asked] = spawn.programs[index];
     auto choices = asked.empty() ? std::vector<HostId>{} : hosts_named(asked, spawn.parent);
     if (!choices) return choices;
     for (std::size_t i = 0; asked.empty() && i < offers.size(); ++i) {
@@ -122,17 +142,11 @@ Result<std::vector<HostId>> Worlds::place_spawn(const wire::Spawn& spawn,
     if (choices->empty()) {
       return fail({.cause = fmt::format("{} cannot be used", asked.empty() ? "the hosts" : asked)});
     }
-    const auto crowding = [&](HostId host) {
-      const Offer& offer = offers[number(host)];
-      const double load = static_cast<double>(taken[number(host)]) / std::max(offer.room, 1U);
-      return std::pair(taken[number(host)] < offer.room ? 0 : load, !offer.is_joined);
-    };
-    for (std::uint32_t i = 0; i < program.ranks; ++i) {
-      placed.push_back(std::ranges::min(*choices, {}, crowding));
-      ++taken[number(placed.back())];
+    for (HostId& host : std::span(placed).subspan(first_ranks[index], program.ranks)) {
+      host = std::ranges::min(*choices, {}, crowding);
+      ++taken[number(host)];
     }
   }
-  if (placed.empty()) return fail({.cause = "it names no program"});
   return placed;
 }
 

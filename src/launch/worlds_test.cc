@@ -19,6 +19,13 @@ TEST(Worlds, EachWorldNumbersItsHostsFromZero) {
   EXPECT_THAT(layout.host_of_rank, ElementsAre(0, 0, 1));
 }
 
+TEST(Worlds, AProgramThatNamesItsHostKeepsItToItself) {
+  const wire::Spawn spawn{.programs = {{{.ranks = 1}}, {{.ranks = 1}, "a"}}};
+  const std::vector<Worlds::Offer> offers{{.room = 1}, {.room = 1}};
+  EXPECT_THAT(Worlds({"a", "b"}).place_spawn(spawn, offers).value(),
+              ElementsAre(HostId{1}, HostId{0}));
+}
+
 TEST(Worlds, ASpawnTakesFreeSlotsThenCrowdsAndLeavesSparesAlone) {
   Worlds worlds({"a", "b.example", "spare"});
   worlds.add({HostId{0}}, {1}, 3, {});

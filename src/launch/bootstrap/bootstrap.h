@@ -29,6 +29,9 @@ class Bootstrap {
 
   /// What it means that the command has ended so. Nothing if the shepherd may yet come.
   virtual std::optional<CallFailure> explain(ExitStatus status, std::string_view errors) const;
+
+  /// The hosts that a command for several names in `errors` as the reason for its failure.
+  virtual Strings culprits(std::string_view /*errors*/) const { return {}; }
 };
 
 /// `words` is ssh, or anything else that takes a host and then a command for a shell.

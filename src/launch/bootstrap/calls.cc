@@ -99,10 +99,11 @@ void Calls::hang_up(CallId id) {
 void Calls::on_exit(CallId id, ExitStatus status) {
   const Running call = std::move(running_.extract(id).mapped());
   if (!call.ticket_file.empty()) unlink(call.ticket_file.c_str());
-  auto failure = bootstrap_.explain(status, os::read_back(call.errors));
+  const std::string errors = os::read_back(call.errors);
+  auto failure = bootstrap_.explain(status, errors);
   if (failure && !call.host.empty())
     failure->problem.text = without_name(failure->problem.text, call.host);
-  on_ended_(id, failure);
+  on_ended_(id, std::move(failure), bootstrap_.culprits(errors));
 }
 
 }  // namespace muster::launch

@@ -12,7 +12,7 @@ namespace muster::launch {
 /// The running ssh, srun or pbsdsh commands of a launch, and its shepherd on this host.
 class Calls {
  public:
-  using OnEnded = std::function<void(CallId, const std::optional<CallFailure>&)>;
+  using OnEnded = std::function<void(CallId, std::optional<CallFailure>, const Strings& culprits)>;
 
   Calls(os::Children& children, const Bootstrap& bootstrap, OnEnded on_ended);
   ~Calls();

@@ -9,6 +9,8 @@
 namespace muster::launch {
 namespace {
 
+constexpr std::string_view kFailedOnNode = " failed on node ";
+
 /// srun takes its options from the environment too, and the job's would give the shepherd one
 /// task's share of a node. With none, a step has all that the job has there.
 bool shapes_a_step(std::string_view name) {
@@ -51,11 +53,26 @@ class Srun final : public Bootstrap {
   }
 
   std::optional<CallFailure> explain(ExitStatus status, std::string_view errors) const override {
+    if (const std::size_t at = errors.find(kFailedOnNode); at != std::string_view::npos) {
+      const std::string_view reason = cut(cut(errors.substr(at), '\n').first, ':').second;
+      return CallFailure{{.text = fmt::format("srun cannot start a task there:{}", reason)}};
+    }
     // srun gives the cause first, and then several lines about giving up.
     const std::size_t first = errors.find("srun: error: ");
     const bool quotes_srun =
         first != std::string_view::npos && !contains(errors, "muster-shepherd");
     return Bootstrap::explain(status, quotes_srun ? cut(errors.substr(first), '\n').first : errors);
+  }
+
+  /// Until a step has started on all its nodes, srun passes on no ticket, so the sound ones cannot
+  /// show themselves by answering.
+  Strings culprits(std::string_view errors) const override {
+    Strings names;
+    for (std::size_t at = 0; (at = errors.find(kFailedOnNode, at)) != std::string_view::npos;) {
+      at += kFailedOnNode.size();
+      names.emplace_back(cut(errors.substr(at), ':').first);
+    }
+    return names;
   }
 
  private:
