@@ -56,8 +56,8 @@ Attempt::Attempt(const Surroundings& surroundings)
                     around_.loop.stop();
                   },
               .on_message =
-                  [this](HostId from, const wire::Message& message) {
-                    if (run_ && !is_over_) run_->on_message(from, message);
+                  [this](HostId from, wire::Message message) {
+                    if (run_ && !is_over_) run_->on_message(from, std::move(message));
                   },
               .on_lost =
                   [this](const RollCall::HostLost& lost, const std::string& how) {

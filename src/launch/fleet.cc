@@ -65,7 +65,7 @@ void Fleet::disband(std::function<void()> on_gone) {
 }
 
 void Fleet::on_packet(ShepherdId from, const wire::Packet& packet) {
-  const auto message = wire::unpack(packet);
+  auto message = wire::unpack(packet);
   if (!message) return;
   const auto host = roll_call_.host_of(from);
   std::visit(Overloaded{
@@ -85,7 +85,7 @@ void Fleet::on_packet(ShepherdId from, const wire::Packet& packet) {
                    advance_soon();
                  },
                  [&](const auto&) {
-                   if (host) handlers_.on_message(*host, *message);
+                   if (host) handlers_.on_message(*host, std::move(*message));
                  },
              },
              *message);

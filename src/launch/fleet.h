@@ -22,7 +22,7 @@ class Fleet {
     std::function<void(const std::vector<HostId>& hosts, const AbsentHosts& passed_over)>
         on_complete;
     std::function<void(const AbsentHosts& absent)> on_failed;
-    std::function<void(HostId, const wire::Message&)> on_message;
+    std::function<void(HostId, wire::Message)> on_message;
     std::function<void(const RollCall::HostLost&, const std::string& how)> on_lost;
     std::function<void(HostId, bool came)> on_summoned;
   };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -331,6 +332,9 @@ Result<int> lead(const request::Launch& launch, const verdict::ReadLog& read_log
   if (!job) return fail(job.error());
   if (const auto prepared = prepare_files(launch); !prepared) return fail(prepared.error());
   os::raise_open_file_limit();  // Only now, for the ranks are to have the caller's limits.
+  // Or each batch of output would be given back to the kernel, and faulted in again.
+  mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 16 * kMiB);
   return Leader(launch, std::move(*plan), std::move(*job), read_log).lead();
 }
 

@@ -102,9 +102,10 @@ void Run::watch_for_hang() {
                       HangWatch::Handlers{is_excused, on_hang});
 }
 
-void Run::on_message(HostId from, const wire::Message& message) {
+void Run::on_message(HostId from, wire::Message message) {
+  if (auto* output = std::get_if<wire::Output>(&message))
+    return on_output(from, std::move(*output));
   std::visit(Overloaded{
-                 [&](const wire::Output& output) { on_output(from, output); },
                  [&](const wire::Credit& credit) { around_.input.on_credit(credit.bytes); },
                  [&](const verdict::RankReport& report) { on_report(from, report); },
                  [&](const wire::MpiStarted& mpi) { stop_in(tally_.on_mpi_started(mpi.world)); },

@@ -35,7 +35,7 @@ class Run {
       std::function<void()> on_over);
   ~Run();
 
-  void on_message(HostId from, const wire::Message& message);
+  void on_message(HostId from, wire::Message message);
   void on_lost(const RollCall::HostLost& lost, const std::string& how);
   void on_summoned() { spawner_.retry(); }
 

@@ -12,8 +12,11 @@ class LineBuffer {
   /// A longer line is passed on in pieces.
   static constexpr std::size_t kMaxLineBytes = 4 * kMiB;
 
-  /// Takes in `bytes`, and gives every line that is now complete.
-  [[nodiscard]] std::string add(std::string bytes);
+  /// New bytes are to be appended here, which saves copying them.
+  std::string& inbox() { return held_; }
+
+  /// Gives every line that is now complete.
+  [[nodiscard]] std::string take_lines();
 
   /// Gives the unfinished line.
   [[nodiscard]] std::string flush();
@@ -25,6 +28,7 @@ class LineBuffer {
 
  private:
   std::string held_;
+  std::size_t scanned_ = 0;
   bool redraws_ = false;
 };
 

@@ -13,7 +13,8 @@ RC_GTEST_PROP(LineBuffer, GivesWholeLinesAndLosesNoByte, ()) {
   std::string out;
   for (const std::string& bytes : *rc::gen::container<std::vector<std::string>>(piece)) {
     in += bytes;
-    out += buffer.add(bytes);
+    buffer.inbox() += bytes;
+    out += buffer.take_lines();
     RC_ASSERT(out.size() == in.rfind('\n') + 1);
     RC_ASSERT(buffer.holds_progress_bar() == (in.find('\r', out.size()) != std::string::npos));
   }
@@ -22,8 +23,10 @@ RC_GTEST_PROP(LineBuffer, GivesWholeLinesAndLosesNoByte, ()) {
 
 TEST(LineBuffer, PassesOnALineThatIsTooLong) {
   LineBuffer buffer;
-  EXPECT_EQ(buffer.add(std::string(LineBuffer::kMaxLineBytes, 'x')), "");
-  EXPECT_EQ(buffer.add("x").size(), LineBuffer::kMaxLineBytes + 1);
+  buffer.inbox().append(LineBuffer::kMaxLineBytes, 'x');
+  EXPECT_EQ(buffer.take_lines(), "");
+  buffer.inbox() += "x";
+  EXPECT_EQ(buffer.take_lines().size(), LineBuffer::kMaxLineBytes + 1);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // muster-shepherd [TICKET_FILE]: one host's part in a launch. Only `muster` starts it.
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -53,6 +54,9 @@ int serve(const Strings& arguments) {
   prctl(PR_SET_PDEATHSIG, 0);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   os::raise_open_file_limit();
+  // Or each batch of output would be given back to the kernel, and faulted in again.
+  mallopt(M_MMAP_THRESHOLD, 1 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 2 * kMiB);
   const auto outcome = Shepherd(*ticket, *seat).run();
   return outcome ? 0 : give_up(outcome.error(), kCannotConnect);
 }

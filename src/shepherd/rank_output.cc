@@ -1,5 +1,9 @@
 #include "shepherd/rank_output.h"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 namespace muster::shepherd {
 namespace {
 
@@ -7,6 +11,25 @@ constexpr std::size_t kLastWordsBytes = 4 * kKiB;
 
 /// How long a progress bar or a prompt waits for its newline.
 constexpr Duration kPause = 100ms;
+constexpr int kUsualPipeBytes = 64 * kKiB;
+constexpr int kWidePipeBytes = 256 * kKiB;
+
+/// A rank that fills its stdout gets a wider pipe, which is then emptied in one turn.
+os::ReadStatus read_batch(int pipe, wire::Channel channel, std::int64_t credit,
+                          std::string& bytes) {
+  int waiting = 0;
+  if (channel == wire::Channel::kStderr || ioctl(pipe, FIONREAD, &waiting) != 0 ||
+      waiting < kUsualPipeBytes) {
+    return os::read_some(pipe, bytes);
+  }
+  fcntl(pipe, F_SETPIPE_SZ, kWidePipeBytes);
+  const std::size_t held = bytes.size();
+  bytes.resize(
+      held + static_cast<std::size_t>(std::clamp<std::int64_t>(credit, kUsualPipeBytes, waiting)));
+  const ssize_t count = ::read(pipe, bytes.data() + held, bytes.size() - held);
+  bytes.resize(held + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  return count > 0 ? os::ReadStatus::kData : os::ReadStatus::kWouldBlock;
+}
 
 }  // namespace
 
@@ -48,8 +71,9 @@ void RankOutput::on(wire::Credit credit) {
 
 os::ReadStatus RankOutput::read(Key key) {
   Source& source = sources_.at(key);
-  std::string bytes;
-  const os::ReadStatus status = os::read_some(source.pipe.get(), bytes);
+  std::string& bytes = source.lines.inbox();
+  const std::size_t held = bytes.size();
+  const os::ReadStatus status = read_batch(source.pipe.get(), key.second, credit_, bytes);
   if (status == os::ReadStatus::kEnd || (status == os::ReadStatus::kWouldBlock && closing_)) {
     send(key, source.lines.flush());
     sources_.erase(key);
@@ -58,11 +82,11 @@ os::ReadStatus RankOutput::read(Key key) {
   if (const auto words = last_words_.find(key.first);
       key.second == wire::Channel::kStderr && words != last_words_.end()) {
     std::string& kept = words->second;
-    kept.append(bytes, bytes.size() - std::min(bytes.size(), kLastWordsBytes));
+    kept.append(bytes, bytes.size() - std::min(bytes.size() - held, kLastWordsBytes));
     kept.erase(0, kept.size() - std::min(kept.size(), kLastWordsBytes));
   }
 
-  std::string lines = source.lines.add(std::move(bytes));
+  std::string lines = source.lines.take_lines();
   if (!lines.empty()) source.pause.cancel();
   send(key, std::move(lines));
   const bool may_be_prompt =

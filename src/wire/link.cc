@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t kLengthBytes = sizeof(std::uint32_t);
 constexpr std::size_t kRecordBytes = 16 * kKiB;  // The most that TLS puts in one record.
-constexpr std::size_t kIdleInboxBytes = 512 * kKiB;
+constexpr std::size_t kIdleInboxBytes = 1 * kMiB;
 
 /// How much one link may read before the others get their turn.
 constexpr std::size_t kTurnBytes = 512 * kKiB;
@@ -78,7 +78,15 @@ void Link::flush() {
 
 void Link::receive(std::size_t budget_bytes) {
   if (!open_ || receiving_) return;
-  for (std::size_t received = 0; received < budget_bytes;) {
+  for (std::size_t received = 0;;) {
+    if (received >= budget_bytes) {
+      // The stream may hold more than the socket shows, so readiness cannot bring us back.
+      readable_ = loop_.after(0ms, [this] {
+        readable_ = loop_.when_readable(fd(), [this] { receive(kTurnBytes); });
+        receive(kTurnBytes);
+      });
+      return;
+    }
     if (inbox_.size() - inbox_used_ < kRecordBytes) inbox_.resize(2 * inbox_used_ + kRecordBytes);
     const auto [outcome, count] = stream_->read(std::span(inbox_).subspan(inbox_used_));
     if (outcome == Stream::Outcome::kClosed) return close();

@@ -3,7 +3,9 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 namespace muster::wire {
 namespace {
@@ -39,6 +41,10 @@ int find_key(SSL* ssl, const unsigned char*, std::size_t, SSL_SESSION** session)
   return *session != nullptr ? 1 : 0;
 }
 
+// A system call for each record of 16 KiB would cost more than its encryption.
+constexpr std::size_t kBatchBytes = 256 * 1024;
+constexpr std::size_t kBufferBytes = kBatchBytes + 4096;
+
 SSL_CTX* make_context() {
   // The host's openssl.cnf was written for the host's OpenSSL, not for the one linked in here.
   OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT |
@@ -49,7 +55,6 @@ SSL_CTX* make_context() {
   SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
   SSL_CTX_set_ciphersuites(context, kCipherName);
   SSL_CTX_set_num_tickets(context, 0);
-  SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
   SSL_CTX_set_psk_use_session_callback(context, offer_key);
   SSL_CTX_set_psk_find_session_callback(context, find_key);
   return context;
@@ -65,8 +70,9 @@ class TlsStream final : public Stream {
     if (!ssl_) return Outcome::kClosed;
     const Outcome outcome = outcome_of(SSL_do_handshake(ssl_.get()));
     // A stranger could finish a handshake by showing a certificate. Only the key counts.
-    const bool is_stranger = outcome == Outcome::kDone && SSL_session_reused(ssl_.get()) != 1;
-    return is_stranger ? Outcome::kClosed : outcome;
+    const bool is_stranger = SSL_session_reused(ssl_.get()) != 1;
+    if (outcome != Outcome::kDone) return outcome;
+    return is_stranger || !begin_batching() ? Outcome::kClosed : outcome;
   }
 
   Progress read(std::span<char> into) override {
@@ -76,13 +82,28 @@ class TlsStream final : public Stream {
   }
 
   Progress write(std::string_view bytes) override {
-    std::size_t count = 0;
-    const Outcome outcome =
-        outcome_of(SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &count));
-    return {outcome, count};
+    // Bytes count as written only once they have left the buffer, so the caller keeps offering
+    // them.
+    if (buffered_ == 0) {
+      const Outcome outcome = outcome_of(
+          SSL_write_ex(ssl_.get(), bytes.data(), std::min(bytes.size(), kBatchBytes), &buffered_));
+      if (outcome != Outcome::kDone) return {outcome};
+    }
+    BIO* buffer = SSL_get_wbio(ssl_.get());
+    if (BIO_flush(buffer) == 1) return {Outcome::kDone, std::exchange(buffered_, 0)};
+    ERR_clear_error();
+    return {BIO_should_retry(buffer) != 0 ? Outcome::kNeedsWritable : Outcome::kClosed};
   }
 
  private:
+  bool begin_batching() {
+    SSL_set_read_ahead(ssl_.get(), 1);
+    BIO* buffer = BIO_new(BIO_f_buffer());
+    if (buffer == nullptr) return false;
+    SSL_set0_wbio(ssl_.get(), BIO_push(buffer, BIO_new_socket(socket_.get(), BIO_NOCLOSE)));
+    return BIO_set_write_buffer_size(buffer, kBufferBytes) == 1;
+  }
+
   Outcome outcome_of(int result) const {
     if (result == 1) return Outcome::kDone;
     const int error = SSL_get_error(ssl_.get(), result);
@@ -94,6 +115,7 @@ class TlsStream final : public Stream {
 
   os::Fd socket_;
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl_;
+  std::size_t buffered_ = 0;
 };
 
 }  // namespace
