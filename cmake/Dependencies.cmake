@@ -5,6 +5,11 @@ find_package(Threads REQUIRED)
 set(OPENSSL_USE_STATIC_LIBS ON)
 find_package(OpenSSL 3 REQUIRED)
 
+# Linked statically, so that the commands that do not use them do not pay to load them.
+find_library(RE2_LIBRARY libre2.a REQUIRED)
+find_library(ZLIB_ARCHIVE libz.a REQUIRED)
+
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_package(fmt REQUIRED)
 find_package(tl-expected REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -37,28 +37,6 @@ bool is_control(std::string_view character) {
   return lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0;
 }
 
-std::string from_utf16(std::string_view bytes, bool little_endian) {
-  std::string utf8;
-  const auto put = [&](unsigned bits) { utf8 += static_cast<char>(bits); };
-  const auto unit_at = [&](std::size_t i) {
-    const unsigned first = static_cast<unsigned char>(bytes[i]);
-    const unsigned second = static_cast<unsigned char>(bytes[i + 1]);
-    return little_endian ? second << 8 | first : first << 8 | second;
-  };
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    unsigned code = unit_at(i);
-    if (code >= 0xD800 && code < 0xDC00 && i + 3 < bytes.size()) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(i) & 0x3FF));
-    }
-    const unsigned trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    constexpr std::array<unsigned, 4> kLeadBits{0x00, 0xC0, 0xE0, 0xF0};
-    put(kLeadBits.at(trailing) | code >> (6 * trailing));
-    for (unsigned left = trailing; left > 0; --left) put(0x80 | (code >> (6 * (left - 1)) & 0x3F));
-  }
-  return utf8;
-}
-
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -128,6 +106,28 @@ std::string_view base_name(std::string_view path) { return path.substr(path.rfin
 
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string from_utf16(std::string_view bytes, bool little_endian) {
+  std::string utf8;
+  const auto put = [&](unsigned bits) { utf8 += static_cast<char>(bits); };
+  const auto unit_at = [&](std::size_t i) {
+    const unsigned first = static_cast<unsigned char>(bytes[i]);
+    const unsigned second = static_cast<unsigned char>(bytes[i + 1]);
+    return little_endian ? second << 8 | first : first << 8 | second;
+  };
+  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
+    unsigned code = unit_at(i);
+    if (code >= 0xD800 && code < 0xDC00 && i + 3 < bytes.size()) {
+      i += 2;
+      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(i) & 0x3FF));
+    }
+    const unsigned trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    constexpr std::array<unsigned, 4> kLeadBits{0x00, 0xC0, 0xE0, 0xF0};
+    put(kLeadBits.at(trailing) | code >> (6 * trailing));
+    for (unsigned left = trailing; left > 0; --left) put(0x80 | (code >> (6 * (left - 1)) & 0x3F));
+  }
+  return utf8;
 }
 
 std::string as_plain_text(std::string_view saved) {

@@ -44,6 +44,9 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   return value;
 }
 
+/// UTF-16, without its byte order mark, as UTF-8.
+std::string from_utf16(std::string_view bytes, bool little_endian);
+
 /// Undoes what editors and web pages do to a file of settings: byte order marks, UTF-16, CR and
 /// CRLF line ends, no-break and zero-width spaces, curly quotes and typographic dashes.
 std::string as_plain_text(std::string_view saved);

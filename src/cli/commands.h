@@ -7,5 +7,6 @@
 namespace muster::cli {
 
 int run(const Strings& arguments);
+int why(const Strings& arguments);
 
 }  // namespace muster::cli

@@ -14,7 +14,9 @@ struct Command {
   std::string_view summary;
 };
 
-const std::vector<Command> kCommands{};
+const std::vector<Command> kCommands{
+    {"why", why, "find the root cause in a job's logs, from any system"},
+};
 
 void print_overview(std::FILE* stream) {
   fmt::print(stream, "Usage: muster COMMAND [ARGUMENTS]\n\nCommands:\n");

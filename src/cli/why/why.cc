@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/why/log_file.h"
+#include "cli/why/slurm_job.h"
+#include "os/files.h"
+#include "verdict/log/diagnosis.h"
+#include "verdict/log/rule.h"
+
+namespace muster::cli {
+namespace {
+
+using verdict::Verdict;
+using verdict::log::Diagnosis;
+using verdict::log::Rules;
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+/// rules.toml, beside the cluster's muster.toml.
+std::string site_rules_path() {
+  const char* setting = std::getenv("MUSTER_CONFIG");
+  const std::string config =
+      setting != nullptr && *setting != '\0' ? setting : "/etc/muster/muster.toml";
+  return config.substr(0, config.rfind('/') + 1) + "rules.toml";
+}
+
+Result<Rules> load_rules(Strings paths) {
+  if (const std::string site = site_rules_path(); exists(site)) paths.push_back(site);
+  Rules all;
+  for (const std::string& path : paths) {
+    auto rules = os::read_file(path, kMiB).and_then([&](const std::string& text) {
+      return verdict::log::parse_site_rules({path, text});
+    });
+    if (!rules) return rules;
+    std::ranges::move(*rules, std::back_inserter(all));
+  }
+  return all;
+}
+
+Result<Verdict> diagnose(const Strings& operands, Rules site_rules) {
+  const bool is_job = operands.size() == 1 && is_slurm_job_id(operands[0]) && !exists(operands[0]);
+  auto job = is_job ? find_slurm_job(operands[0]) : SlurmJob{.logs = operands};
+  if (!job) return fail(job.error());
+
+  Diagnosis diagnosis(std::move(site_rules));
+  for (const std::string& path : job->logs) {
+    if (auto read = read_log(path, diagnosis, job->notes); !read) return fail(read.error());
+  }
+  if (!job->record.empty()) diagnosis.add_file(job->source, job->record);
+  Verdict verdict = diagnosis.verdict();
+  if (job->state == "RUNNING" || job->state == "PENDING" || job->state == "SUSPENDED") {
+    verdict.summary =
+        fmt::format("the job is still {}; so far, {}", lower_case(job->state), verdict.summary);
+    if (verdict.cause == verdict::Cause::kNone) verdict.advice = "ask again when it has ended";
+  }
+  verdict.notes.insert(verdict.notes.end(), job->notes.begin(), job->notes.end());
+  return verdict;
+}
+
+/// JSON escapes only the first 32 control characters, and the rest could reach a terminal.
+Verdict made_printable(Verdict verdict) {
+  for (Strings* lines : {&verdict.fallout, &verdict.notes}) {
+    for (std::string& line : *lines) line = printable(line);
+  }
+  for (verdict::Evidence& item : verdict.evidence)
+    item = {printable(item.text), printable(item.file), item.line};
+  verdict.summary = printable(verdict.summary);
+  verdict.advice = printable(verdict.advice);
+  return verdict;
+}
+
+}  // namespace
+
+int why(const Strings& arguments) {
+  bool as_json = false;
+  Strings rule_files;
+  const auto add_rules = [&](std::string_view path) -> Result<void> {
+    rule_files.emplace_back(path);
+    return {};
+  };
+  const Syntax syntax{
+      .command = "muster why",
+      .usage = "[OPTIONS] LOG... | - | JOB",
+      .about =
+          "Finds the root cause in the logs of one job, whichever system ran it. A log may be\n"
+          "gzipped, and - is stdin. Given a Slurm job id, it finds the logs and the record.",
+      .options = {{"json", 0, "", "print the verdict as JSON", set_flag(as_json)},
+                  {"rules", 0, "FILE",
+                   "add rules of your own, before those in\n" + site_rules_path(), add_rules}},
+      .examples =
+          "muster why slurm-146557.out job.e42\nmuster why 146557\n"
+          "mpirun ./solver 2>&1 | tee run.log | muster why -"};
+  const auto operands = parse_options(syntax, arguments);
+  if (!operands) return complain(operands.error());
+  if (operands->empty()) {
+    return complain({.cause = "muster why needs something to read",
+                     .remedy = "give it a job's logs, a Slurm job id, or - for stdin"});
+  }
+  const auto verdict = load_rules(rule_files).and_then([&](Rules rules) {
+    return diagnose(*operands, std::move(rules));
+  });
+  if (!verdict) return complain(verdict.error());
+  fmt::print("{}", as_json ? Json(to_json(made_printable(*verdict))).text() : render(*verdict));
+  return 0;
+}
+
+}  // namespace muster::cli

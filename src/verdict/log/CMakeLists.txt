@@ -1,0 +1,19 @@
+file(GLOB rule_files CONFIGURE_DEPENDS rules/*.toml)
+add_custom_command(
+  OUTPUT builtin_rules.cc
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${rule_files}" -DOUTPUT=builtin_rules.cc
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed_rules.cmake
+  DEPENDS ${rule_files} embed_rules.cmake
+  VERBATIM)
+
+muster_library(verdict_log
+  SOURCES
+    builtin_rules.cc culprit.cc decoder.cc diagnosis.cc explain.cc findings.cc literal_index.cc
+    pattern.cc recogniser.cc root_cause.cc rule.cc status.cc wording.cc
+  TESTS rule_test.cc
+  DEPENDS muster_verdict)
+target_link_libraries(muster_verdict_log PRIVATE ${RE2_LIBRARY} Threads::Threads)
+
+# Every byte of a log passes through loops in these, which g++ vectorises only at -O3.
+set_source_files_properties(literal_index.cc recogniser.cc PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace muster::verdict::log {
+
+/// What a file that starts with these bytes is, such as "an xz archive", unless it is text.
+std::optional<std::string> binary_format(std::string_view start);
+
+/// Turns the bytes of a log, in pieces of any size, into whole lines of plain text: no UTF-16,
+/// byte order mark, colours, NULs or no-break spaces, and "\n" at the end of each line.
+/// A line longer than 64 KiB may come in parts.
+class Decoder {
+ public:
+  /// The lines that `bytes` completes. The result lasts until the next call.
+  std::string_view feed(std::string_view bytes);
+
+  /// Whatever is left.
+  std::string_view finish();
+
+ private:
+  enum class Encoding { kUndecided, kBytes, kUtf16Little, kUtf16Big };
+
+  void choose_encoding();
+  void append(std::string_view bytes);
+  std::string_view release(std::size_t size);
+
+  Encoding encoding_ = Encoding::kUndecided;
+  bool returns_end_lines_ = false;
+  std::string undecoded_;
+  std::string text_;
+  std::size_t released_ = 0;
+};
+
+}  // namespace muster::verdict::log

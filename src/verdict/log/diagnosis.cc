@@ -1,0 +1,80 @@
+#include "verdict/log/diagnosis.h"
+
+#include <algorithm>
+
+#include "verdict/log/decoder.h"
+#include "verdict/log/explain.h"
+#include "verdict/log/findings.h"
+#include "verdict/log/recogniser.h"
+
+namespace muster::verdict::log {
+namespace {
+
+Rules with_builtin_rules(Rules rules) {
+  std::ranges::move(builtin_rules(), std::back_inserter(rules));
+  return rules;
+}
+
+}  // namespace
+
+struct Diagnosis::State {
+  explicit State(Rules site_rules) : rules(with_builtin_rules(std::move(site_rules))) {}
+
+  void read(std::string_view text) {
+    if (text.empty()) return;
+    blank = blank && trim(text).empty();
+    at_line_start = text.back() == '\n';
+    line = recogniser.scan(text, line, [this](const Sighting& sighting) { tally.add(sighting); });
+  }
+
+  const Rules rules;
+  Recogniser recogniser{rules};
+  Tally tally;
+
+  // Of the file that is being read.
+  Decoder decoder;
+  std::uint64_t line = 1;
+  bool at_line_start = true;
+  bool blank = true;
+};
+
+Diagnosis::Diagnosis(Rules site_rules) : state_(std::make_unique<State>(std::move(site_rules))) {}
+Diagnosis::Diagnosis() : Diagnosis(Rules{}) {}
+Diagnosis::~Diagnosis() = default;
+
+void Diagnosis::begin_file(std::string name) {
+  state_->tally.begin_file(std::move(name));
+  state_->decoder = {};
+  state_->line = 1;
+  state_->at_line_start = true;
+  state_->blank = true;
+}
+
+void Diagnosis::feed(std::string_view bytes) {
+  // Small enough that each pass over a piece finds it in the cache.
+  constexpr std::size_t kPieceBytes = std::size_t{128} * 1024;
+  for (std::size_t at = 0; at < bytes.size(); at += kPieceBytes) {
+    state_->read(state_->decoder.feed(bytes.substr(at, kPieceBytes)));
+  }
+}
+
+void Diagnosis::end_file() {
+  state_->read(state_->decoder.finish());
+  state_->tally.end_file(state_->line - (state_->at_line_start ? 1 : 0), state_->blank);
+}
+
+void Diagnosis::add_file(std::string name, std::string_view bytes) {
+  begin_file(std::move(name));
+  feed(bytes);
+  end_file();
+}
+
+Verdict Diagnosis::verdict() const { return explain(state_->tally.findings()); }
+
+Verdict diagnose_text(std::string_view text) {
+  Diagnosis diagnosis;
+  diagnosis.add_file("stderr", text);
+  return diagnosis.verdict();
+}
+
+}  // namespace muster::verdict::log

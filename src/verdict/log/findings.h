@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/signals.h"
+#include "verdict/log/recogniser.h"
+#include "verdict/log/rule.h"
+
+namespace muster::verdict::log {
+
+/// Every line of one file that one rule took, and that means the same.
+struct Finding {
+  const Rule* rule = nullptr;
+  Role role = Role::kNoise;  ///< Never kStatus: the status has been interpreted.
+  Cause cause = Cause::kUnknown;
+  std::optional<Blame> blame;
+  std::optional<ExitStatus> status;
+  std::string what;
+
+  std::size_t file = 0;
+  std::uint64_t first_line = 0;
+  std::uint64_t last_line = 0;
+  std::uint64_t count = 0;
+  std::uint64_t excused = 0;     ///< How many of the lines turned out to be a victim's.
+  std::vector<Evidence> quotes;  ///< The first line, with its heading and details.
+
+  std::set<std::uint32_t> ranks;
+  std::set<std::uint32_t> tasks;
+  std::set<std::string, std::less<>> hosts;
+
+  bool is_victim() const { return excused >= count; }
+};
+
+struct LogFile {
+  std::string name;
+  std::uint64_t lines = 0;
+  bool blank = true;
+  /// The last line before which the log ran on for hundreds of lines with no sign of trouble.
+  std::uint64_t calm_until = 0;
+  std::vector<Evidence> complaints;  ///< The last few before the first process died.
+};
+
+/// All that a job's logs hold, in a bounded space.
+struct Findings {
+  std::vector<LogFile> files;
+  std::deque<Finding> all;  ///< In order of first appearance.
+  std::map<std::uint32_t, std::string> host_of_rank;
+  std::map<std::uint32_t, std::string> host_of_task;
+  std::string step;  ///< The first Slurm step that is named in a failure, as "146557.1".
+};
+
+/// Whether the role shows that a process, or the job, came to a bad end.
+bool shows_failure(Role role);
+
+/// Gathers sightings into findings, joining the lines of messages that take several.
+class Tally {
+ public:
+  void begin_file(std::string name);
+  void add(const Sighting& sighting);
+  void end_file(std::uint64_t lines, bool blank);
+
+  const Findings& findings() const { return findings_; }
+
+ private:
+  struct Place {
+    std::string rank;
+    std::string tasks;
+    std::string host;
+  };
+
+  struct Heading {
+    Place place;
+    std::vector<Evidence> quotes;
+    std::uint64_t line = 0;
+    bool decisive = false;
+  };
+
+  /// What is remembered only while a file is being read.
+  struct Progress {
+    std::unordered_map<const Rule*, std::vector<Finding*>> by_rule;
+    std::optional<Heading> heading;
+    Finding* latest = nullptr;
+    std::uint64_t last_trouble = 0;
+    bool has_death = false;
+  };
+
+  static void fill(Place& place, const Sighting& sighting);
+  Evidence quote(const Sighting& sighting) const;
+  void add_heading(const Sighting& sighting);
+  void add_detail(const Sighting& sighting);
+  void add_complaint(const Sighting& sighting);
+  Finding& finding_for(const Sighting& sighting);
+  void locate(Finding& finding, const Place& place);
+  void note_trouble(std::uint64_t line);
+
+  Findings findings_;
+  Progress progress_;
+  std::size_t places_kept_ = 0;
+};
+
+}  // namespace muster::verdict::log

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace muster::verdict::log {
+
+/// What a pattern can capture, with a placeholder such as {rank} or a group such as (?P<what>.+).
+enum class Field : std::uint8_t {
+  kRank,
+  kTasks,  ///< srun's list of tasks, which are ranks only if srun started the ranks.
+  kWorld,  ///< Open MPI's J in [[job,J],N]. Where it is 0, N numbers a daemon.
+  kHost,
+  kNid,  ///< Cray's node number.
+  kSignal,
+  kCode,
+  kWait,  ///< A number that may be either a signal or an exit code.
+  kStep,
+  kWhat,
+  kCause,
+  kBlame,
+};
+inline constexpr std::size_t kFieldCount = 12;
+
+/// Where each field lies in a line. Being positions, they fit any line of the same shape.
+class Captures {
+ public:
+  std::string_view in(std::string_view line, Field field) const {
+    const Span span = spans_[static_cast<std::size_t>(field)];
+    return {line.data() + span.start, span.size};
+  }
+
+  /// Takes from `other` the fields that are still empty.
+  void fill_from(const Captures& other);
+
+ private:
+  friend class Pattern;
+  struct Span {
+    std::uint16_t start = 0;
+    std::uint16_t size = 0;
+  };
+  std::array<Span, kFieldCount> spans_{};
+};
+
+/// The most text that a pattern is tried on at once.
+inline constexpr std::size_t kMaxLineBytes = 4096;
+
+/// An RE2 expression with placeholders. It is compiled when first needed, since a log wakes only
+/// a few of the hundreds that there are. Not for use by two threads at once.
+class Pattern {
+ public:
+  explicit Pattern(std::string source);
+
+  const std::string& source() const { return source_; }
+
+  /// The runs of plain text that every match contains, longest first.
+  const Strings& literals() const { return literals_; }
+
+  /// Whether two lines that hold the longest literal, and differ only in the values of their
+  /// digits, might match differently.
+  bool tells_digits_apart() const { return tells_digits_apart_; }
+
+  /// Says what is wrong with the expression, if anything.
+  Result<void> check() const;
+
+  bool match(std::string_view line, Captures& captures) const;
+
+ private:
+  const re2::RE2& compiled() const;
+
+  std::string source_;
+  Strings literals_;
+  bool tells_digits_apart_ = false;
+  mutable std::shared_ptr<const re2::RE2> compiled_;
+};
+
+}  // namespace muster::verdict::log
