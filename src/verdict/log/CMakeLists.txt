@@ -10,7 +10,7 @@ muster_library(verdict_log
   SOURCES
     builtin_rules.cc culprit.cc decoder.cc diagnosis.cc explain.cc findings.cc literal_index.cc
     pattern.cc recogniser.cc root_cause.cc rule.cc status.cc wording.cc
-  TESTS rule_test.cc
+  TESTS decoder_test.cc diagnosis_test.cc recogniser_test.cc rule_test.cc
   DEPENDS muster_verdict)
 target_link_libraries(muster_verdict_log PRIVATE ${RE2_LIBRARY} Threads::Threads)
 

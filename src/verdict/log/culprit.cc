@@ -41,19 +41,24 @@ Parties named_by_all(const Findings& findings, const Test& test) {
 /// The processes that are reported to have died in the most telling way.
 Parties first_dead(const Finding& root, const Findings& findings) {
   const Finding* ending = ending_of(findings);
+  const auto could_be_culprit = [&](const Finding& f) {
+    const bool is_daemon = !f.tasks.empty() && f.ranks.empty() && !tasks_are_ranks(findings);
+    // Survivors abort when they lose a peer, which says nothing of who crashed.
+    const bool is_survivor = f.is_victim() || (root.status && root.status->signal != 0 && !f.status);
+    return !is_daemon && !is_survivor && (ending == nullptr || !precedes(*ending, f));
+  };
   for (const Role role : {Role::kCrash, Role::kAbort, Role::kExit, Role::kKilled}) {
     // A launcher kills survivors too, so SIGKILL marks a culprit only where memory ran out.
     if (role == Role::kKilled && root.cause != kOutOfMemory) break;
     // Where many complained, a launcher still reports only the first that it saw leave.
     if (role == Role::kExit && root.count > 1 && root.role != Role::kCrash) break;
-    Parties dead = named_by_all(findings, [&](const Finding& f) {
-      const bool is_daemon = !f.tasks.empty() && f.ranks.empty() && !tasks_are_ranks(findings);
-      // Survivors abort when they lose a peer, which says nothing of who crashed.
-      const bool is_survivor = root.status && root.status->signal != 0 && !f.status;
-      return f.role == role && !f.is_victim() && !is_daemon && !is_survivor && !f.rule->broad &&
-             (ending == nullptr || !precedes(*ending, f));
-    });
-    if (dead.witness != nullptr) return dead;
+    for (const bool broad : {false, true}) {
+      Parties dead = named_by_all(findings, [&](const Finding& f) {
+        return f.role == role && f.rule->broad == broad && could_be_culprit(f);
+      });
+      const bool is_one_of_many = root.count > 1 && dead.ranks.empty() && root.role != Role::kCrash;
+      if (dead.witness != nullptr && !is_one_of_many) return dead;
+    }
   }
   return {};
 }
@@ -65,8 +70,9 @@ bool agree(const Set& one, const Set& other) {
 }
 
 /// A whole job that fails alike on its only host does not single that host out.
-bool is_whole_job(const Parties& parties, const Findings& findings) {
-  if (parties.ranks.size() < 2 || !parties.ranks.contains(0)) return false;
+bool is_whole_job(const Finding& root, const Parties& parties, const Findings& findings) {
+  const bool none_started = root.count > 1 && parties.ranks.empty() && is_any(root.cause, {kMissingProgram, kMissingLibrary});
+  if (!none_started && (parties.ranks.size() < 2 || !parties.ranks.contains(0))) return false;
   return named_by_all(findings, [](const Finding&) { return true; }).hosts.size() < 2;
 }
 
@@ -81,7 +87,8 @@ Parties named_by(const Finding& finding, const Findings& findings) {
 Parties culprits(const Finding& root, const Findings& findings) {
   if (root.role == Role::kVerdict) return named_by(root, findings);
   // Nobody is at fault for these, or everybody. And the end of a link that reports is no culprit.
-  if (root.role == Role::kLink || root.role == Role::kFallout ||
+  if (root.role == Role::kLink && root.cause == kNodeFailure) return {.hosts = named_by(root, findings).hosts};
+ if (root.role == Role::kLink || root.role == Role::kFallout ||
       is_any(root.cause, {kTimeLimit, kCancelled, kPreempted, kTooFewSlots, kMpiMismatch, kHang})) {
     return {};
   }
@@ -116,7 +123,7 @@ Parties culprits(const Finding& root, const Findings& findings) {
   if (parties.hosts.size() > 1 && parties.ranks.size() == 1) parties.ranks.clear();
   const bool is_about_host =
       is_any(root.cause, {kOutOfMemory, kSharedMemory, kGpu, kFabric, kResourceLimit});
-  if (!is_about_host && is_whole_job(parties, findings)) parties.hosts.clear();
+  if (!is_about_host && is_whole_job(root, parties, findings)) parties.hosts.clear();
   return parties;
 }
 

@@ -132,6 +132,8 @@ void Tally::add_detail(const Sighting& sighting) {
       sighting.line > finding->last_line + kDetailReach || finding->count > kMaxLocatedLines) {
     return;
   }
+  const std::vector<Cause>& follows = sighting.rule.after;
+  if (!follows.empty() && std::ranges::count(follows, finding->cause) == 0) return;
   const std::string_view what = sighting[Field::kWhat];
   const bool adds_what = finding->what.empty() && !what.empty();
   if (adds_what) finding->what = shortened(what);

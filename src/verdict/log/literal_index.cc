@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <cstring>
 
 namespace muster::verdict::log {
 namespace {
@@ -36,11 +37,6 @@ std::size_t rarest_window(const std::string& literal, const std::vector<std::uin
 
 }  // namespace
 
-void fold_case(std::string_view text, std::string& folded) {
-  folded.resize(text.size());
-  std::ranges::transform(text, folded.begin(), [](char c) { return static_cast<char>(c | 0x20); });
-}
-
 LiteralIndex::LiteralIndex(Strings literals)
     : literals_(std::move(literals)), occupied_(1U << kHashBits), heads_(1U << kHashBits) {
   std::vector<std::uint16_t> uses(1U << kHashBits);
@@ -55,29 +51,45 @@ LiteralIndex::LiteralIndex(Strings literals)
     for (std::uint32_t offset = start; offset < start + kStride; ++offset) {
       const std::uint32_t sample = sample_at(&literals_[id][offset]);
       const std::size_t slot = slot_of(sample);
-      entries_.push_back({sample, id, offset, heads_[slot]});
+      entries_.push_back({sample, id, offset, heads_[slot], literals_[id][0]});
       heads_[slot] = static_cast<std::uint32_t>(entries_.size() - 1);
       occupied_[slot] = 1;
     }
   }
 }
 
-void LiteralIndex::find(std::string_view folded, std::vector<Hit>& hits) const {
-  hits.clear();
+template <class IsLast>
+std::size_t LiteralIndex::search(std::string_view text, const IsLast& is_last) const {
   const std::uint8_t* occupied = occupied_.data();
-  for (std::size_t at = 0; at + kSampleBytes <= folded.size(); at += kStride) {
-    const std::uint32_t sample = sample_at(folded.data() + at);
+  for (std::size_t at = 0; at + kSampleBytes <= text.size(); at += kStride) {
+    const std::uint32_t sample = sample_at(text.data() + at);
     if (occupied[slot_of(sample)] == 0) [[likely]] {
       continue;
     }
     for (std::uint32_t i = heads_[slot_of(sample)]; i != 0; i = entries_[i].next) {
       const Entry& entry = entries_[i];
-      if (entry.sample == sample && entry.offset <= at &&
-          folded.substr(at - entry.offset).starts_with(literals_[entry.literal])) {
-        hits.push_back({static_cast<std::uint32_t>(at), entry.literal});
+      // One more byte rules out nearly every false alarm, for much less than a call of memcmp.
+      const std::size_t start = at - entry.offset;
+      if (entry.sample == sample && start < text.size() && text[start] == entry.first &&
+          text.substr(start).starts_with(literals_[entry.literal]) && is_last(entry.literal)) {
+        return at;
       }
     }
   }
+  return text.npos;
+}
+
+std::size_t LiteralIndex::find_first(std::string_view text) const {
+  return search(text, [](std::uint32_t) { return true; });
+}
+
+void LiteralIndex::find_all(std::string_view text, std::vector<std::uint32_t>& found) const {
+  found.clear();
+  search(text, [&](std::uint32_t literal) {
+    const auto place = std::ranges::lower_bound(found, literal);
+    if (place == found.end() || *place != literal) found.insert(place, literal);
+    return false;
+  });
 }
 
 }  // namespace muster::verdict::log

@@ -84,17 +84,27 @@ Strings required_literals(std::string_view source) {
     runs.emplace_back();
   }
   std::erase(runs, "");
-  std::ranges::stable_sort(runs, std::greater{}, &std::string::size);
   return runs;
 }
 
-std::ptrdiff_t digits_outside_counts(std::string_view source) {
-  std::ptrdiff_t digits = 0;
+std::string longest_without_digits(const Strings& literals) {
+  std::string_view longest;
+  for (std::string_view rest : literals) {
+    while (!rest.empty()) {
+      const std::string_view part = rest.substr(0, rest.find_first_of("0123456789"));
+      if (part.size() > longest.size()) longest = part;
+      rest.remove_prefix(std::min(part.size() + 1, rest.size()));
+    }
+  }
+  return std::string(longest);
+}
+
+bool has_digit_outside_counts(std::string_view source) {
   for (std::size_t at = 0; at < source.size(); ++at) {
     if (is_repeat_count(source.substr(at))) at += atom_length(source.substr(at)) - 1;
-    digits += is_digit(source[at]) ? 1 : 0;
+    if (is_digit(source[at])) return true;
   }
-  return digits;
+  return false;
 }
 
 }  // namespace
@@ -106,10 +116,7 @@ void Captures::fill_from(const Captures& other) {
 }
 
 Pattern::Pattern(std::string source)
-    : source_(std::move(source)), literals_(required_literals(source_)) {
-  const auto in_longest = literals_.empty() ? 0 : std::ranges::count_if(literals_[0], is_digit);
-  tells_digits_apart_ = digits_outside_counts(source_) > in_longest;
-}
+    : source_(std::move(source)), literals_(required_literals(source_)), anchor_(longest_without_digits(literals_)), tells_digits_apart_(has_digit_outside_counts(source_)) {}
 
 const RE2& Pattern::compiled() const {
   if (!compiled_) {

@@ -63,11 +63,13 @@ class Pattern {
 
   const std::string& source() const { return source_; }
 
-  /// The runs of plain text that every match contains, longest first.
+  /// The runs of plain text that every match contains.
   const Strings& literals() const { return literals_; }
 
-  /// Whether two lines that hold the longest literal, and differ only in the values of their
-  /// digits, might match differently.
+  /// The longest part of those that holds no digit. Lines without it need not be tried.
+  const std::string& anchor() const { return anchor_; }
+
+  /// Whether two lines that differ only in the values of their digits might match differently.
   bool tells_digits_apart() const { return tells_digits_apart_; }
 
   /// Says what is wrong with the expression, if anything.
@@ -80,6 +82,7 @@ class Pattern {
 
   std::string source_;
   Strings literals_;
+std::string anchor_;
   bool tells_digits_apart_ = false;
   mutable std::shared_ptr<const re2::RE2> compiled_;
 };

@@ -7,14 +7,17 @@
 namespace muster::verdict::log {
 namespace {
 
+constexpr std::size_t kOverlapBytes = kMaxLineBytes / 8;
 constexpr std::size_t kCachedAnswers = 8192;
+constexpr std::uint64_t kMissesBeforeHex = 50'000;
 constexpr std::uint32_t kMatchesBeforeTrust = 2000;
 
 /// Lower is stronger. A message that names a cause, however broadly, beats the exception or the
 /// abort that carries it.
 auto precedence(const Rule& rule) {
-  const int tier = rule.role <= Role::kNoise ? 0 : rule.role <= Role::kSuspect ? 1 : 2;
-  return std::tuple(!rule.from_site, tier, rule.broad, rule.role);
+  const bool explains = rule.role <= Role::kSuspect || rule.excuses;
+ const int tier = rule.role <= Role::kNoise ? 0 : explains ? 1 : 2;
+  return std::tuple(!rule.from_site, rule.role == Role::kComplaint, tier, rule.broad, rule.role);
 }
 
 std::size_t last_before(std::string_view text, std::size_t end, char wanted) {
@@ -25,12 +28,11 @@ std::size_t last_before(std::string_view text, std::size_t end, char wanted) {
 
 /// The line around `position`. Of a very long one, the part that starts shortly before it.
 std::string_view line_around(std::string_view text, std::size_t position, bool has_returns) {
-  constexpr std::size_t kLead = kMaxLineBytes / 8;
-  const std::size_t from = position - std::min(position, kLead);
+  const std::size_t from = position - std::min(position, kOverlapBytes);
   text.remove_prefix(from);
   position -= from;
   for (const char separator : {'\n', '\r'}) {
-    const std::size_t start = last_before(text, position, separator) + 1;
+    const std::size_t start = position == 0 ? 0 : last_before(text, position, separator) + 1;
     text = text.substr(start, kMaxLineBytes);
     position -= start;
     text = text.substr(0, text.find(separator, position));
@@ -69,19 +71,19 @@ std::vector<Recogniser::Candidate> Recogniser::in_order_of_precedence(const Rule
   return candidates;
 }
 
-Strings Recogniser::longest_literals(const std::vector<Candidate>& candidates) {
+Strings Recogniser::anchors(const std::vector<Candidate>& candidates) {
   Strings literals;
   for (const Candidate& candidate : candidates) {
-    fold_case(candidate.pattern->literals().front(), literals.emplace_back());
+    literals.push_back(candidate.pattern->anchor());
   }
   return literals;
 }
 
 Recogniser::Recogniser(const Rules& rules)
     : candidates_(in_order_of_precedence(rules)),
-      index_(longest_literals(candidates_)),
+      index_(anchors(candidates_)),
       answers_(kCachedAnswers),
-      shape_(kMaxLineBytes, ' ') {
+      outline_(kMaxLineBytes, ' ') {
   for (const Rule& rule : rules) {
     if (rule.role != Role::kLabel) continue;
     for (const Pattern& pattern : rule.patterns) labels_.push_back(&pattern);
@@ -90,62 +92,62 @@ Recogniser::Recogniser(const Rules& rules)
 
 std::uint64_t Recogniser::scan(std::string_view text, std::uint64_t line,
                                const std::function<void(const Sighting&)>& visit) {
-  fold_case(text, folded_);
-  index_.find(folded_, hits_);
   const bool has_returns = text.find('\r') != text.npos;
   std::size_t counted = 0;
-  for (auto hit = hits_.begin(); hit != hits_.end();) {
-    const std::string_view found = line_around(text, hit->position, has_returns);
-    const auto start = static_cast<std::size_t>(found.data() - text.data());
-    const std::size_t end = start + found.size();
-    // A message that the length limit cuts in two is left for the next stretch of its line.
-    const std::size_t reach = found.size() == kMaxLineBytes ? end - kMaxLineBytes / 8 : end;
-    const auto next =
-        std::find_if(hit + 1, hits_.end(), [&](auto h) { return h.position >= reach; });
-    if (const Answer& known = answer(found, {hit, next}); known.rule != nullptr) {
-      if (start > counted) line += count_newlines(text.substr(counted, start - counted));
-      counted = std::max(counted, end);
-      visit({*known.rule, found, line, known.captures});
+  for (std::size_t at = 0; at < text.size();) {
+    // Errors come in runs, so the next line is likely to be of a known shape. If it is not, the
+    // search for literals skips ahead.
+    std::string_view found = line_around(text.substr(at), 0, has_returns);
+    std::size_t shape = shape_of(found);
+    if (answers_[shape % kCachedAnswers].shape != shape) {
+      const std::size_t position = index_.find_first(text.substr(at));
+      if (position == text.npos) break;
+      if (position >= found.size()) {
+        found = line_around(text.substr(at), position, has_returns);
+        shape = shape_of(found);
+      }
     }
-    hit = next;
+    Answer& answer = answers_[shape % kCachedAnswers];
+    if (answer.shape != shape) answer = match(found, shape);
+
+    const auto start = static_cast<std::size_t>(found.data() - text.data());
+    if (answer.rule != nullptr) {
+      if (start > counted) line += count_newlines(text.substr(counted, start - counted));
+      counted = start + found.size();
+      visit({*answer.rule, found, line, answer.captures});
+    }
+    // The stretches of a long line overlap, so that each message is whole in one of them.
+    at = start + (found.size() == kMaxLineBytes ? kMaxLineBytes - kOverlapBytes : found.size() + 1);
+    if (has_returns && at < text.size() && text[at] == '\n') ++at;
   }
   return line + count_newlines(text.substr(counted));
 }
 
-const Recogniser::Answer& Recogniser::answer(std::string_view text,
-                                             std::span<const LiteralIndex::Hit> hits) {
-  bool digits_matter = false;
-  std::size_t literals_seen = 0;
-  for (const LiteralIndex::Hit hit : hits) {
-    digits_matter |= candidates_[hit.literal].pattern->tells_digits_apart();
-    literals_seen += (hit.literal + 1) * 0x9E3779B97F4A7C15U;
+std::size_t Recogniser::shape_of(std::string_view text) {
+  // Where the cache keeps missing, the lines are likely to differ in addresses.
+  const std::uint8_t hex_letters = cache_misses_ > kMissesBeforeHex ? 6 : 0;
+  // Whole blocks leave the vectorised loop no slow remainder.
+  constexpr std::size_t kBlock = 16;
+  char* outline = outline_.data();
+  std::memcpy(outline, text.data(), text.size());
+  for (std::size_t block = 0; block < text.size(); block += kBlock) {
+    for (char& c : std::span<char, kBlock>(outline + block, kBlock)) {
+      const bool is_digit = (static_cast<std::uint8_t>(c - '0') < 10) |
+                            (static_cast<std::uint8_t>(c - 'a') < hex_letters);
+      c = is_digit ? '0' : c;
+    }
   }
-  std::string_view outline = text;
-  if (!digits_matter) {
-    std::ranges::transform(text, shape_.data(),
-                           [](char c) { return c >= '0' && c <= '9' ? '0' : c; });
-    outline = {shape_.data(), text.size()};
-  }
-  const std::size_t shape = std::hash<std::string_view>{}(outline) ^ literals_seen;
-  Answer& cached = answers_[shape % kCachedAnswers];
-  if (cached.shape != shape) {
-    cached = match(text, hits);
-    cached.shape = shape;
-  }
-  return cached;
+  return std::hash<std::string_view>{}({outline, text.size()});
 }
 
-Recogniser::Answer Recogniser::match(std::string_view text,
-                                     std::span<const LiteralIndex::Hit> hits) {
-  shortlist_.clear();
-  for (const LiteralIndex::Hit hit : hits) {
-    if (std::ranges::count(shortlist_, hit.literal) == 0) shortlist_.push_back(hit.literal);
-  }
-  std::ranges::sort(shortlist_);
+Recogniser::Answer Recogniser::match(std::string_view text, std::size_t shape) {
+  ++cache_misses_;
+  index_.find_all(text, shortlist_);
   for (const std::uint32_t id : shortlist_) {
     Candidate& candidate = candidates_[id];
+    if (candidate.pattern->tells_digits_apart()) shape = 0;  // So the answer is not used again.
     if (!holds_all(text, candidate.pattern->literals())) continue;
-    Answer found{.rule = candidate.rule};
+    Answer found{.shape = shape, .rule = candidate.rule};
     if (candidate.matches == kMatchesBeforeTrust) return found;
     if (!candidate.pattern->match(text, found.captures)) continue;
     ++candidate.matches;
@@ -158,7 +160,7 @@ Recogniser::Answer Recogniser::match(std::string_view text,
     }
     return found;
   }
-  return {};
+  return {.shape = shape};
 }
 
 }  // namespace muster::verdict::log

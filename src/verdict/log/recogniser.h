@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <span>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,7 +23,7 @@ struct Sighting {
 };
 
 /// Finds the one rule, if any, that takes each line. Three things keep regular expressions off
-/// the hot path: only lines that hold a rule's literal are looked at; lines that differ only in
+/// the hot path: only lines that hold a pattern's anchor are looked at; lines that differ only in
 /// their digits share one answer; and a pattern that has matched thousands of unlike lines is
 /// from then on trusted on its literals alone, and captures nothing.
 class Recogniser {
@@ -50,19 +50,20 @@ class Recogniser {
   };
 
   static std::vector<Candidate> in_order_of_precedence(const Rules& rules);
-  static Strings longest_literals(const std::vector<Candidate>& candidates);
-  const Answer& answer(std::string_view text, std::span<const LiteralIndex::Hit> hits);
-  Answer match(std::string_view text, std::span<const LiteralIndex::Hit> hits);
+  static Strings anchors(const std::vector<Candidate>& candidates);
+  std::size_t shape_of(std::string_view text);
+Answer match(std::string_view text, std::size_t shape);
 
   std::vector<Candidate> candidates_;
   std::vector<const Pattern*> labels_;
   LiteralIndex index_;
   std::vector<Answer> answers_;  ///< A direct-mapped cache.
 
-  // Scratch space, kept so that scanning does not allocate.
-  std::string folded_;
-  std::string shape_;
-  std::vector<LiteralIndex::Hit> hits_;
+  std::uint64_t cache_misses_ = 0;
+
+// Scratch space, kept so that scanning does not allocate.
+  
+  std::string outline_;
   std::vector<std::uint32_t> shortlist_;
 };
 

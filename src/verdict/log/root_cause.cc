@@ -1,7 +1,7 @@
 #include "verdict/log/root_cause.h"
 
 #include <algorithm>
-#include <array>
+#include <csignal>
 
 namespace muster::verdict::log {
 namespace {
@@ -10,6 +10,7 @@ using enum Cause;
 using Candidates = std::vector<const Finding*>;
 
 constexpr std::uint64_t kSuspectReach = 60;  // Lines between a suspect and the death it explains.
+constexpr std::uint64_t kParagraphLines = 12;
 constexpr std::uint64_t kLastLines = 3;
 
 /// Whether a fault of one kind commonly shows itself as another. The graph has no cycles.
@@ -91,8 +92,8 @@ class Inquiry {
     } else if (root == nullptr || (root->role != Role::kFault && root->role != Role::kCrash)) {
       // A flood of other ranks' output can lie between a death and the launcher's last word.
       root = deepest(those_in_play(false));
-      if (const Finding* suspect = suspect_behind(root)) root = suspect;
     }
+    if (const Finding* suspect = suspect_behind(root)) root = suspect;
     return root == nullptr ? nullptr : upstream_of(*root);
   }
 
@@ -148,24 +149,33 @@ class Inquiry {
     return killed != nullptr ? killed : first_with(candidates, Role::kFallout);
   }
 
-  /// The survivable error, if any, that was not survived: a bare exit or the log's end follows it.
-  const Finding* suspect_behind(const Finding* death) const {
-    if (death != nullptr && death->role != Role::kAbort && death->role != Role::kExit &&
-        death->cause != kUnknown) {
-      return nullptr;
+  /// Whether an error that a job can survive lies so close to the job's end that it was not.
+  bool was_fatal(const Finding& suspect, const Finding* death) const {
+    const bool names_command = suspect.cause == kMissingProgram;
+    const bool is_terse = suspect.rule->broad || names_command;
+    const bool ends_log =
+        suspect.last_line + (is_terse ? kLastLines : kParagraphLines) > findings_.files[suspect.file].lines;
+    if (death == nullptr) return ends_log;
+
+    const bool gave_up = death->role == Role::kAbort || death->role == Role::kExit;
+    // A program that chose its own end was found. It is some other command that was not.
+    if (names_command && death->cause != kMissingProgram && death->cause != kUnknown &&
+        !(death->role == Role::kExit && death->rule->broad)) {
+      return false;
     }
-    return first_that(all_, [&](const Finding& suspect) {
-      if (suspect.role != Role::kSuspect || was_survived(suspect)) return false;
-      const bool ends_log = suspect.last_line + kLastLines > findings_.files[suspect.file].lines;
-      if (death == nullptr || death->cause == kUnknown) return ends_log;
-      if (suspect.cause == kMissingProgram) {
-        // A program that chose its own exit was found. Some other command was not.
-        return death->cause == kMissingProgram || death->rule->broad;
-      }
-      if (suspect.file != death->file) return ends_log;
-      return suspect.first_line <= death->last_line &&
-             suspect.last_line + kSuspectReach >= death->first_line;
-    });
+    if (suspect.file != death->file) return ends_log && death->role != Role::kCrash;
+    // An error stack gives its reason last.
+    const std::uint64_t after = gave_up && death->rule->broad ? kParagraphLines : 0;
+    const std::uint64_t before = gave_up ? kSuspectReach : is_terse ? kLastLines : kParagraphLines;
+    return (ends_log && death->cause == kUnknown) ||
+           (suspect.first_line <= death->last_line + after && suspect.last_line + before >= death->first_line);
+  }
+
+  const Finding* suspect_behind(const Finding* death) const {
+    if (death != nullptr && death->role < Role::kFallout) return nullptr;
+    Candidates suspects = all_;
+    std::erase_if(suspects, [&](const Finding* f) { return was_survived(*f) || !was_fatal(*f, death); });
+    return first_with(suspects, Role::kSuspect);
   }
 
   bool explains(const Finding& upstream, const Finding& effect) const {
@@ -175,7 +185,10 @@ class Inquiry {
       return effect.role == Role::kEnding ? is_recent(upstream) : !follows_from_ending(upstream);
     }
     const bool is_hint = upstream.role == Role::kWarning || upstream.role == Role::kSuspect;
-    return is_hint && std::ranges::count(effect.rule->after, upstream.cause) != 0;
+    // Touching a page of shared memory that there is no room for raises SIGBUS.
+    const bool is_bus_error = effect.status && effect.status->signal == SIGBUS;
+    return is_hint && (std::ranges::count(effect.rule->after, upstream.cause) != 0 ||
+                       (is_bus_error && upstream.cause == kSharedMemory));
   }
 
   const Finding* upstream_of(const Finding& start) const {
@@ -183,8 +196,10 @@ class Inquiry {
     const Finding* root = &start;
     for (;;) {
       std::erase(unvisited, root);
-      const Finding* next =
-          first_that(unvisited, [&](const Finding& f) { return explains(f, *root); });
+      Candidates reasons = unvisited;
+      std::erase_if(reasons, [&](const Finding* f) { return !explains(*f, *root); });
+      const Finding* next = first_that(reasons, [](const Finding& f) { return f.role != Role::kWarning; });
+      if (next == nullptr && !reasons.empty()) next = reasons.front();
       if (next == nullptr) return root;
       root = next;
     }

@@ -55,14 +55,12 @@ Result<Enum> parse_name(std::string_view kind, std::string_view typed, Enum last
 Result<void> add_pattern(Rule& rule, const std::string& source) {
   const Pattern& pattern = rule.patterns.emplace_back(source);
   if (rule.role == Role::kLabel) {
-    if (source.find_first_of("0123456789") == std::string::npos) {
-      return {};
-    }
+    if (!pattern.tells_digits_apart()) return {};
     return fail({.cause = fmt::format("the label '{}' holds a digit", source),
                  .remedy = "write \\d in its place"});
   }
-  if (!pattern.literals().empty() && pattern.literals()[0].size() >= kMinLiteralBytes) return {};
-  return fail({.cause = fmt::format("'{}' has no {} plain characters in a row outside brackets",
+  if (pattern.anchor().size() >= kMinLiteralBytes) return {};
+  return fail({.cause = fmt::format("'{}' has no {} plain characters in a row, digits and brackets aside",
                                     source, kMinLiteralBytes),
                .remedy = "quote more of the message, and give each alternative its own pattern"});
 }

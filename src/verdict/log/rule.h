@@ -50,7 +50,7 @@ struct Rule {
   std::string advice;
   std::string note;
   std::string subject;       ///< What {who} counts, where that is neither ranks nor hosts.
-  std::vector<Cause> after;  ///< Warnings of these causes explain this message.
+  std::vector<Cause> after;  ///< Warnings of these causes explain it; a detail follows only them.
   bool broad = false;        ///< Yields to narrower rules, and to a later success.
   bool anonymous = false;    ///< Whoever prints or reports it is not singled out.
   bool excuses = false;      ///< Shows that the traceback or MPI error just before is a victim's.

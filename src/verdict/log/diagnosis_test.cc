@@ -1,0 +1,149 @@
+#include "verdict/log/diagnosis.h"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "verdict/log/rule.h"
+
+namespace muster::verdict::log {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+
+const std::string kSegv = "srun: error: n2: task 5: Segmentation fault\n";
+const std::string kAbort = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 3\n";
+const std::string kExit = "srun: error: n2: task 5: Exited with exit code 1\n";
+const std::string kKilled = "srun: error: n2: task 5: Killed\n";
+const std::string kTerminated = "srun: error: n1: tasks 0-3: Terminated\n";
+const std::string kReset = "[n1:7] mca_btl_tcp_frag_recv: readv failed: Connection reset by peer\n";
+const std::string kRetries = "[n1:7:0:7] ib_mlx5_log.c:139  Transport retry count exceeded\n";
+const std::string kTimeLimit = "error: *** JOB 9 ON n1 CANCELLED AT 10:00 DUE TO TIME LIMIT ***\n";
+const std::string kDiskFull = "write: No space left on device\n";
+const std::string kMemlock = "libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.\n";
+const std::string kTraceback = "Traceback (most recent call last):\n  File \"a.py\", line 1\n";
+
+std::string calm(int lines) {
+  std::string text;
+  for (int i = 0; i < lines; ++i) text += fmt::format("step {}\n", i);
+  return text;
+}
+
+/// "cause rank host".
+std::string brief(const Verdict& verdict) {
+  return fmt::format("{} {} {}", label(verdict.cause),
+                     verdict.rank ? std::to_string(*verdict.rank) : "-", verdict.host.value_or("-"));
+}
+
+std::string brief(const std::string& log) { return brief(diagnose_text(log)); }
+
+TEST(Cause, IsFoundWhateverTheOrderOfItsFallout) {
+  Strings lines{kSegv, kTerminated, kReset};
+  std::ranges::sort(lines);
+  do {
+    EXPECT_EQ(brief(join(lines, "")), "app-crash 5 n2");
+  } while (std::ranges::next_permutation(lines).found);
+}
+
+TEST(Cause, IsUnknownWhereThereIsOnlyFallout) {
+  EXPECT_EQ(brief(kReset + kTerminated), "unknown - -");
+  EXPECT_THAT(diagnose_text(kReset).advice, HasSubstr("collect"));
+  EXPECT_EQ(brief(kKilled + kTerminated), "unknown 5 n2");
+  EXPECT_EQ(brief(kTraceback + "ConnectionResetError: Connection reset by peer\n"), "unknown - -");
+}
+
+TEST(Cause, ComesBeforeAnEndingAndNeverAfterIt) {
+  EXPECT_EQ(brief(kSegv + kTimeLimit), "app-crash 5 n2");
+  EXPECT_EQ(brief(kTimeLimit + kSegv + kAbort + kDiskFull), "time-limit - -");
+  EXPECT_EQ(brief(kDiskFull + calm(1000) + kTimeLimit), "time-limit - -");
+  EXPECT_EQ(brief(kAbort + "srun: error: Node failure on n7\n"), "node-failure - n7");
+}
+
+TEST(Cause, IsTheFaultThatAnAbortCarries) {
+  EXPECT_EQ(brief(kAbort), "app-abort 3 -");
+  EXPECT_EQ(brief(kDiskFull + kAbort), "disk-full 3 -");
+  EXPECT_EQ(brief(kTraceback + "OSError: [Errno 116] Stale file handle\n" + kExit), "filesystem 5 n2");
+  EXPECT_EQ(brief("shmget failed: No space left on device\n"), "shared-memory - -");
+}
+
+TEST(Cause, IsABrokenLinkOnlyIfNobodyDiedFirst) {
+  EXPECT_EQ(brief(kRetries + kAbort), "fabric - -");
+  EXPECT_EQ(brief(kAbort + kRetries), "app-abort 3 -");
+  EXPECT_EQ(brief(kRetries + kSegv), "app-crash 5 n2");
+}
+
+TEST(Cause, IsFollowedUpstream) {
+  const std::string no_daemon = "ORTE was unable to reliably start one or more daemons.\n";
+  EXPECT_EQ(brief(no_daemon), "launch-connect - -");
+  EXPECT_EQ(brief(no_daemon + "orted: error while loading shared libraries: libimf.so: cannot\n"),
+            "missing-library - -");
+}
+
+TEST(Warning, CountsOnlyIfItExplainsAFailure) {
+  EXPECT_EQ(brief(kMemlock + calm(5)), "none - -");
+  EXPECT_THAT(diagnose_text(kMemlock).notes, Contains(HasSubstr("survived")));
+  EXPECT_EQ(brief(kMemlock + kSegv), "app-crash 5 n2");
+  EXPECT_EQ(brief(kMemlock + "Fatal error in PMPI_Init: Other MPI error\n"), "resource-limit - -");
+}
+
+TEST(Suspect, CountsOnlyIfTheJobEndsSoonAfter) {
+  const std::string no_command = "job.sh: line 3: solver: command not found\n";
+  EXPECT_EQ(brief(no_command), "missing-program - -");
+  EXPECT_EQ(brief(no_command + calm(9)), "none - -");
+  EXPECT_EQ(brief(no_command + kAbort), "app-abort 3 -");
+}
+
+TEST(Culprit, IsNamedOnlyIfThereIsOne) {
+  EXPECT_EQ(brief(kSegv + "srun: error: n3: task 9: Segmentation fault\n"), "app-crash - -");
+  EXPECT_EQ(brief("srun: error: n1: tasks 0-7: Segmentation fault\n"), "app-crash - -");
+  EXPECT_EQ(brief("srun: error: n2: tasks 4-7: Segmentation fault\n" + kTerminated), "app-crash - n2");
+}
+
+TEST(Culprit, IsNeverADaemon) {
+  EXPECT_EQ(brief(kExit + "[mpiexec@n1] main (mpiexec.c:1): error waiting\n"), "app-exit - n2");
+  EXPECT_EQ(brief("[n1:7] [[5,0],1] write: No space left on device\n"), "disk-full - n1");
+  EXPECT_EQ(brief("[n1:7] [[5,1],1] write: No space left on device\n"), "disk-full 1 n1");
+}
+
+TEST(Culprit, IsFoundInAFloodOfLinesOfTheSameShape) {
+  std::string log;
+  for (int rank = 10'000; rank < 16'000; ++rank) {
+    log += fmt::format("n1: rank {} died from signal {}\n", rank, rank == 15'000 ? 11 : 15);
+  }
+  EXPECT_EQ(brief(log), "app-crash 15000 n1");
+}
+
+TEST(Files, OfOneJobAreWeighedTogether) {
+  Diagnosis diagnosis;
+  diagnosis.add_file("job.err", kTerminated + kAbort);
+  diagnosis.add_file("job.out", calm(2) + kDiskFull);
+  const Verdict verdict = diagnosis.verdict();
+  EXPECT_EQ(brief(verdict), "disk-full 3 -");
+  EXPECT_EQ(verdict.evidence.at(0).file, "job.out");
+  EXPECT_EQ(verdict.evidence.at(0).line, 3U);
+}
+
+TEST(MustersOwnVerdict, IsFinalAndReadsBackWhole) {
+  const Verdict own{.cause = Cause::kGpu, .blame = Blame::kMachine, .summary = "rank 3 on n4 [sic] fell over"};
+  const Verdict read = diagnose_text(kDiskFull + render(own) + kSegv);
+  EXPECT_EQ(brief(read), "gpu 3 n4");
+  EXPECT_EQ(read.blame, Blame::kMachine);
+  EXPECT_EQ(read.summary, own.summary);
+}
+
+TEST(AnyMixOfDamagedMessages, GetsAVerdictWhoseEvidenceIsInTheLog) {
+  Strings examples;
+  for (const Rule& rule : builtin_rules()) std::ranges::copy(rule.examples, back_inserter(examples));
+  EXPECT_TRUE(rc::check([&] {
+    Strings lines = *rc::gen::container<Strings>(12, rc::gen::elementOf(examples));
+    lines[0].insert(*rc::gen::inRange<std::size_t>(0, lines[0].size()), "99999999999 \xFF");
+    const Verdict verdict = diagnose_text(join(lines, "\n"));
+    RC_ASSERT(!verdict.summary.empty());
+    for (const Evidence& item : verdict.evidence) RC_ASSERT(trim(lines.at(item.line - 1)) == item.text);
+  }));
+}
+
+}  // namespace
+}  // namespace muster::verdict::log
