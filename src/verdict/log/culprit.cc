@@ -44,7 +44,8 @@ Parties first_dead(const Finding& root, const Findings& findings) {
   const auto could_be_culprit = [&](const Finding& f) {
     const bool is_daemon = !f.tasks.empty() && f.ranks.empty() && !tasks_are_ranks(findings);
     // Survivors abort when they lose a peer, which says nothing of who crashed.
-    const bool is_survivor = f.is_victim() || (root.status && root.status->signal != 0 && !f.status);
+    const bool is_survivor =
+        f.is_victim() || (root.status && root.status->signal != 0 && !f.status);
     return !is_daemon && !is_survivor && (ending == nullptr || !precedes(*ending, f));
   };
   for (const Role role : {Role::kCrash, Role::kAbort, Role::kExit, Role::kKilled}) {
@@ -71,7 +72,8 @@ bool agree(const Set& one, const Set& other) {
 
 /// A whole job that fails alike on its only host does not single that host out.
 bool is_whole_job(const Finding& root, const Parties& parties, const Findings& findings) {
-  const bool none_started = root.count > 1 && parties.ranks.empty() && is_any(root.cause, {kMissingProgram, kMissingLibrary});
+  const bool none_started = root.count > 1 && parties.ranks.empty() &&
+                            is_any(root.cause, {kMissingProgram, kMissingLibrary});
   if (!none_started && (parties.ranks.size() < 2 || !parties.ranks.contains(0))) return false;
   return named_by_all(findings, [](const Finding&) { return true; }).hosts.size() < 2;
 }
@@ -87,8 +89,9 @@ Parties named_by(const Finding& finding, const Findings& findings) {
 Parties culprits(const Finding& root, const Findings& findings) {
   if (root.role == Role::kVerdict) return named_by(root, findings);
   // Nobody is at fault for these, or everybody. And the end of a link that reports is no culprit.
-  if (root.role == Role::kLink && root.cause == kNodeFailure) return {.hosts = named_by(root, findings).hosts};
- if (root.role == Role::kLink || root.role == Role::kFallout ||
+  if (root.role == Role::kLink && root.cause == kNodeFailure)
+    return {.hosts = named_by(root, findings).hosts};
+  if (root.role == Role::kLink || root.role == Role::kFallout ||
       is_any(root.cause, {kTimeLimit, kCancelled, kPreempted, kTooFewSlots, kMpiMismatch, kHang})) {
     return {};
   }

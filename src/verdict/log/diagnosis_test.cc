@@ -34,7 +34,8 @@ std::string calm(int lines) {
 /// "cause rank host".
 std::string brief(const Verdict& verdict) {
   return fmt::format("{} {} {}", label(verdict.cause),
-                     verdict.rank ? std::to_string(*verdict.rank) : "-", verdict.host.value_or("-"));
+                     verdict.rank ? std::to_string(*verdict.rank) : "-",
+                     verdict.host.value_or("-"));
 }
 
 std::string brief(const std::string& log) { return brief(diagnose_text(log)); }
@@ -64,7 +65,8 @@ TEST(Cause, ComesBeforeAnEndingAndNeverAfterIt) {
 TEST(Cause, IsTheFaultThatAnAbortCarries) {
   EXPECT_EQ(brief(kAbort), "app-abort 3 -");
   EXPECT_EQ(brief(kDiskFull + kAbort), "disk-full 3 -");
-  EXPECT_EQ(brief(kTraceback + "OSError: [Errno 116] Stale file handle\n" + kExit), "filesystem 5 n2");
+  EXPECT_EQ(brief(kTraceback + "OSError: [Errno 116] Stale file handle\n" + kExit),
+            "filesystem 5 n2");
   EXPECT_EQ(brief("shmget failed: No space left on device\n"), "shared-memory - -");
 }
 
@@ -98,7 +100,8 @@ TEST(Suspect, CountsOnlyIfTheJobEndsSoonAfter) {
 TEST(Culprit, IsNamedOnlyIfThereIsOne) {
   EXPECT_EQ(brief(kSegv + "srun: error: n3: task 9: Segmentation fault\n"), "app-crash - -");
   EXPECT_EQ(brief("srun: error: n1: tasks 0-7: Segmentation fault\n"), "app-crash - -");
-  EXPECT_EQ(brief("srun: error: n2: tasks 4-7: Segmentation fault\n" + kTerminated), "app-crash - n2");
+  EXPECT_EQ(brief("srun: error: n2: tasks 4-7: Segmentation fault\n" + kTerminated),
+            "app-crash - n2");
 }
 
 TEST(Culprit, IsNeverADaemon) {
@@ -126,7 +129,8 @@ TEST(Files, OfOneJobAreWeighedTogether) {
 }
 
 TEST(MustersOwnVerdict, IsFinalAndReadsBackWhole) {
-  const Verdict own{.cause = Cause::kGpu, .blame = Blame::kMachine, .summary = "rank 3 on n4 [sic] fell over"};
+  const Verdict own{
+      .cause = Cause::kGpu, .blame = Blame::kMachine, .summary = "rank 3 on n4 [sic] fell over"};
   const Verdict read = diagnose_text(kDiskFull + render(own) + kSegv);
   EXPECT_EQ(brief(read), "gpu 3 n4");
   EXPECT_EQ(read.blame, Blame::kMachine);
@@ -135,13 +139,15 @@ TEST(MustersOwnVerdict, IsFinalAndReadsBackWhole) {
 
 TEST(AnyMixOfDamagedMessages, GetsAVerdictWhoseEvidenceIsInTheLog) {
   Strings examples;
-  for (const Rule& rule : builtin_rules()) std::ranges::copy(rule.examples, back_inserter(examples));
+  for (const Rule& rule : builtin_rules())
+    std::ranges::copy(rule.examples, back_inserter(examples));
   EXPECT_TRUE(rc::check([&] {
     Strings lines = *rc::gen::container<Strings>(12, rc::gen::elementOf(examples));
     lines[0].insert(*rc::gen::inRange<std::size_t>(0, lines[0].size()), "99999999999 \xFF");
     const Verdict verdict = diagnose_text(join(lines, "\n"));
     RC_ASSERT(!verdict.summary.empty());
-    for (const Evidence& item : verdict.evidence) RC_ASSERT(trim(lines.at(item.line - 1)) == item.text);
+    for (const Evidence& item : verdict.evidence)
+      RC_ASSERT(trim(lines.at(item.line - 1)) == item.text);
   }));
 }
 

@@ -11,14 +11,10 @@ namespace muster::verdict::log {
 
 inline constexpr std::size_t kMinLiteralBytes = 6;
 
-
-
 /// Finds hundreds of literals at once, at about the speed of memory. It hashes four bytes at every
 /// third position: any six bytes of a literal hold one such sample, wherever the literal starts.
 class LiteralIndex {
  public:
-  
-
   /// None of the literals may be shorter than kMinLiteralBytes.
   explicit LiteralIndex(Strings literals);
 
@@ -34,7 +30,7 @@ class LiteralIndex {
     std::uint32_t literal;
     std::uint32_t offset;  ///< Of the sample within the literal.
     std::uint32_t next;
-char first;  ///< Of the literal.
+    char first;  ///< Of the literal.
   };
 
   /// Offers each occurrence to `is_last`, and returns the position of the one that it accepts.

@@ -116,7 +116,10 @@ void Captures::fill_from(const Captures& other) {
 }
 
 Pattern::Pattern(std::string source)
-    : source_(std::move(source)), literals_(required_literals(source_)), anchor_(longest_without_digits(literals_)), tells_digits_apart_(has_digit_outside_counts(source_)) {}
+    : source_(std::move(source)),
+      literals_(required_literals(source_)),
+      anchor_(longest_without_digits(literals_)),
+      tells_digits_apart_(has_digit_outside_counts(source_)) {}
 
 const RE2& Pattern::compiled() const {
   if (!compiled_) {

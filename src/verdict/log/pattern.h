@@ -82,7 +82,7 @@ class Pattern {
 
   std::string source_;
   Strings literals_;
-std::string anchor_;
+  std::string anchor_;
   bool tells_digits_apart_ = false;
   mutable std::shared_ptr<const re2::RE2> compiled_;
 };

@@ -16,7 +16,7 @@ constexpr std::uint32_t kMatchesBeforeTrust = 2000;
 /// abort that carries it.
 auto precedence(const Rule& rule) {
   const bool explains = rule.role <= Role::kSuspect || rule.excuses;
- const int tier = rule.role <= Role::kNoise ? 0 : explains ? 1 : 2;
+  const int tier = rule.role <= Role::kNoise ? 0 : explains ? 1 : 2;
   return std::tuple(!rule.from_site, rule.role == Role::kComplaint, tier, rule.broad, rule.role);
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,7 +51,7 @@ class Recogniser {
   static std::vector<Candidate> in_order_of_precedence(const Rules& rules);
   static Strings anchors(const std::vector<Candidate>& candidates);
   std::size_t shape_of(std::string_view text);
-Answer match(std::string_view text, std::size_t shape);
+  Answer match(std::string_view text, std::size_t shape);
 
   std::vector<Candidate> candidates_;
   std::vector<const Pattern*> labels_;
@@ -61,8 +60,8 @@ Answer match(std::string_view text, std::size_t shape);
 
   std::uint64_t cache_misses_ = 0;
 
-// Scratch space, kept so that scanning does not allocate.
-  
+  // Scratch space, kept so that scanning does not allocate.
+
   std::string outline_;
   std::vector<std::uint32_t> shortlist_;
 };

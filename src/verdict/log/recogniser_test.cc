@@ -15,7 +15,7 @@ rc::Gen<std::string> text_of(std::string_view letters, std::size_t size) {
 TEST(Pattern, FindsTheTextThatEveryMatchHolds) {
   EXPECT_EQ(Pattern(R"(tasks? {rank}: (?:a|b)\.out[])]x{2}yz+)").literals(),
             (Strings{"task", " ", ": ", ".out", "yz"}));
-EXPECT_EQ(Pattern("exit 15 by signal").anchor(), " by signal");
+  EXPECT_EQ(Pattern("exit 15 by signal").anchor(), " by signal");
   EXPECT_EQ(Pattern("this|that").literals(), Strings{});
 }
 
@@ -36,9 +36,9 @@ RC_GTEST_PROP(LiteralIndex, AgreesWithAPlainSearch, ()) {
   const Strings literals{*text_of("ab", 6), *text_of("ab", 7), *text_of("ab", 9)};
   const std::string text = *text_of("ab", 60);
   const LiteralIndex index(literals);
-std::vector<std::uint32_t> hits;
-index.find_all(text, hits);
-RC_ASSERT(hits.empty() == (index.find_first(text) == text.npos));
+  std::vector<std::uint32_t> hits;
+  index.find_all(text, hits);
+  RC_ASSERT(hits.empty() == (index.find_first(text) == text.npos));
   for (std::uint32_t id = 0; id < literals.size(); ++id) {
     const bool found = std::ranges::count(hits, id) != 0;
     RC_ASSERT(found == contains(text, literals[id]));

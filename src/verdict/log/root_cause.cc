@@ -153,8 +153,8 @@ class Inquiry {
   bool was_fatal(const Finding& suspect, const Finding* death) const {
     const bool names_command = suspect.cause == kMissingProgram;
     const bool is_terse = suspect.rule->broad || names_command;
-    const bool ends_log =
-        suspect.last_line + (is_terse ? kLastLines : kParagraphLines) > findings_.files[suspect.file].lines;
+    const bool ends_log = suspect.last_line + (is_terse ? kLastLines : kParagraphLines) >
+                          findings_.files[suspect.file].lines;
     if (death == nullptr) return ends_log;
 
     const bool gave_up = death->role == Role::kAbort || death->role == Role::kExit;
@@ -168,13 +168,15 @@ class Inquiry {
     const std::uint64_t after = gave_up && death->rule->broad ? kParagraphLines : 0;
     const std::uint64_t before = gave_up ? kSuspectReach : is_terse ? kLastLines : kParagraphLines;
     return (ends_log && death->cause == kUnknown) ||
-           (suspect.first_line <= death->last_line + after && suspect.last_line + before >= death->first_line);
+           (suspect.first_line <= death->last_line + after &&
+            suspect.last_line + before >= death->first_line);
   }
 
   const Finding* suspect_behind(const Finding* death) const {
     if (death != nullptr && death->role < Role::kFallout) return nullptr;
     Candidates suspects = all_;
-    std::erase_if(suspects, [&](const Finding* f) { return was_survived(*f) || !was_fatal(*f, death); });
+    std::erase_if(suspects,
+                  [&](const Finding* f) { return was_survived(*f) || !was_fatal(*f, death); });
     return first_with(suspects, Role::kSuspect);
   }
 
@@ -198,7 +200,8 @@ class Inquiry {
       std::erase(unvisited, root);
       Candidates reasons = unvisited;
       std::erase_if(reasons, [&](const Finding* f) { return !explains(*f, *root); });
-      const Finding* next = first_that(reasons, [](const Finding& f) { return f.role != Role::kWarning; });
+      const Finding* next =
+          first_that(reasons, [](const Finding& f) { return f.role != Role::kWarning; });
       if (next == nullptr && !reasons.empty()) next = reasons.front();
       if (next == nullptr) return root;
       root = next;

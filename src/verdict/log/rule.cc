@@ -60,9 +60,10 @@ Result<void> add_pattern(Rule& rule, const std::string& source) {
                  .remedy = "write \\d in its place"});
   }
   if (pattern.anchor().size() >= kMinLiteralBytes) return {};
-  return fail({.cause = fmt::format("'{}' has no {} plain characters in a row, digits and brackets aside",
-                                    source, kMinLiteralBytes),
-               .remedy = "quote more of the message, and give each alternative its own pattern"});
+  return fail(
+      {.cause = fmt::format("'{}' has no {} plain characters in a row, digits and brackets aside",
+                            source, kMinLiteralBytes),
+       .remedy = "quote more of the message, and give each alternative its own pattern"});
 }
 
 /// Applies one of the strings that `key` is set to.
