@@ -76,6 +76,29 @@ TEST(Cause, IsABrokenLinkOnlyIfNobodyDiedFirst) {
   EXPECT_EQ(brief(kRetries + kSegv), "app-crash 5 n2");
 }
 
+TEST(Cause, IsWhatAnExceptionCarries) {
+  const std::string thrown = "terminate called after throwing an instance of 'c10::Error'\n";
+  EXPECT_EQ(brief(thrown + "  what():  bad index\n" + kRetries), "app-crash - -");
+  EXPECT_EQ(brief(thrown + "  what():  Watchdog caught collective operation timeout\n"),
+            "hang - -");
+  EXPECT_EQ(brief(thrown + "  what():  Connection reset by peer\n"), "unknown - -");
+}
+
+TEST(Cause, IsNotAnAbortThatAnswersSigterm) {
+  EXPECT_EQ(brief("[3]PETSC ERROR: Caught signal number 15 Terminate\n" + kAbort), "unknown - -");
+  EXPECT_EQ(brief("[2]PETSC ERROR: Caught signal number 15 Terminate\n" + kAbort), "app-abort 3 -");
+}
+
+TEST(Cause, IsNotReadFromTheSourceLinesOfATraceback) {
+  EXPECT_EQ(brief(kTraceback + "    raise Oops('CUDA error')\nKeyError: 1\n"), "app-crash - -");
+}
+
+TEST(Warning, IsWhatItsPrinterCallsOne) {
+  EXPECT_EQ(brief(kDiskFull + calm(9)), "disk-full - -");
+  EXPECT_EQ(brief("Warning: " + kDiskFull + calm(9)), "none - -");
+  EXPECT_EQ(brief("Warning: " + kDiskFull + kAbort), "disk-full 3 -");
+}
+
 TEST(Cause, IsFollowedUpstream) {
   const std::string no_daemon = "ORTE was unable to reliably start one or more daemons.\n";
   EXPECT_EQ(brief(no_daemon), "launch-connect - -");
@@ -118,6 +141,15 @@ TEST(Culprit, IsFoundInAFloodOfLinesOfTheSameShape) {
   EXPECT_EQ(brief(log), "app-crash 15000 n1");
 }
 
+TEST(Culprit, IsFoundAfterThousandsOfUnlikeLines) {
+  std::string log;
+  for (std::size_t i = 0; i < 3000; ++i) {
+    log += fmt::format("srun: error: {}{}: task 1: Terminated\n", std::string(1 + i % 60U, 'a'),
+                       std::string(i / 60U, 'z'));
+  }
+  EXPECT_EQ(brief(log + kSegv), "app-crash 5 n2");
+}
+
 TEST(Files, OfOneJobAreWeighedTogether) {
   Diagnosis diagnosis;
   diagnosis.add_file("job.err", kTerminated + kAbort);
@@ -135,6 +167,29 @@ TEST(MustersOwnVerdict, IsFinalAndReadsBackWhole) {
   EXPECT_EQ(brief(read), "gpu 3 n4");
   EXPECT_EQ(read.blame, Blame::kMachine);
   EXPECT_EQ(read.summary, own.summary);
+}
+
+TEST(MustersOwnVerdict, GivesItsCulpritInEveryForm) {
+  const auto read = [](Cause cause, const char* summary) {
+    return brief(render({.cause = cause, .summary = summary}));
+  };
+  EXPECT_EQ(read(Cause::kAppExit, "rank 1 of spawned world 2 on n4 exited"), "app-exit 1 n4");
+  EXPECT_EQ(read(Cause::kHang, "the others have waited 5s for rank 3 on n4, which is idle"),
+            "hang 3 n4");
+  EXPECT_EQ(read(Cause::kNodeFailure, "n4, which ran ranks 2-3, was lost: silent"),
+            "node-failure - n4");
+  EXPECT_EQ(read(Cause::kNodeFailure, "n[3-4] were lost: silent"), "node-failure - -");
+  EXPECT_EQ(read(Cause::kLaunchConnect, "n4 (1 of 9 hosts) did not answer the roll call"),
+            "launch-connect - n4");
+  EXPECT_EQ(read(Cause::kMissingProgram, "a.out does not exist, on n4 (1 of 9 hosts)"),
+            "missing-program - n4");
+  EXPECT_EQ(read(Cause::kMissingProgram, "a.out does not exist, on n4,m5"), "missing-program - -");
+}
+
+TEST(MustersOwnVerdict, OfAGoodRunDoesNotHideALaterFailure) {
+  const std::string good = render({.summary = "4 ranks of a.out ran to the end on 1 host"});
+  EXPECT_EQ(brief(good), "none - -");
+  EXPECT_EQ(brief(good + kTimeLimit), "time-limit - -");
 }
 
 TEST(AnyMixOfDamagedMessages, GetsAVerdictWhoseEvidenceIsInTheLog) {

@@ -26,6 +26,18 @@ std::string shortened(std::string_view text) {
          std::string(text.substr(text.size() - kHalf));
 }
 
+/// Of a very long line, the part around the message.
+std::string excerpt(const Sighting& sighting) {
+  if (sighting.text.size() <= 2 * kMaxQuoteBytes) return shortened(sighting.text);
+  for (const Pattern& pattern : sighting.rule.patterns) {
+    const std::size_t at = sighting.text.find(pattern.anchor());
+    if (at == std::string_view::npos) continue;
+    const std::size_t start = at - std::min(at, kMaxQuoteBytes / 2);
+    return shortened(sighting.text.substr(start, kMaxQuoteBytes));
+  }
+  return shortened(sighting.text);
+}
+
 /// Keeps clocks and dates, which look like [host:pid], from being taken for hosts.
 bool is_host_name(std::string_view name) {
   const auto is_letter = [](char c) { return c >= 'A' && c != 'T'; };
@@ -57,7 +69,7 @@ void Tally::note_trouble(std::uint64_t line) {
 }
 
 Evidence Tally::quote(const Sighting& sighting) const {
-  return {shortened(sighting.text), findings_.files.back().name, sighting.line};
+  return {excerpt(sighting), findings_.files.back().name, sighting.line};
 }
 
 void Tally::fill(Place& place, const Sighting& sighting) {
@@ -81,9 +93,16 @@ void Tally::add(const Sighting& sighting) {
   Finding& finding = finding_for(sighting);
   finding.last_line = sighting.line;
   Finding* before = std::exchange(progress_.latest, &finding);
-  if (sighting.rule.excuses && before != nullptr && before->role == Role::kAbort &&
-      before->rule->broad && sighting.line <= before->last_line + kTracebackReach) {
-    ++before->excused;
+  if (before != nullptr && before->role == Role::kAbort) {
+    // The line after a C++ exception is its what().
+    const bool is_its_reason = before->cause == Cause::kAppCrash && !before->status &&
+                               sighting.line == before->last_line + 1;
+    const bool is_near =
+        before->rule->broad && sighting.line <= before->last_line + kTracebackReach;
+    if (sighting.rule.excuses ? is_near || is_its_reason
+                              : is_its_reason && finding.role == Role::kLink) {
+      ++before->excused;
+    }
   }
   const bool failed = shows_failure(finding.role);
   if (failed || finding.role == Role::kFault || finding.role == Role::kLink)

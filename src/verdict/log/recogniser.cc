@@ -9,13 +9,14 @@ namespace {
 
 constexpr std::size_t kOverlapBytes = kMaxLineBytes / 8;
 constexpr std::size_t kCachedAnswers = 8192;
-constexpr std::uint64_t kMissesBeforeHex = 50'000;
+constexpr std::uint64_t kMissesBeforeHaste = 50'000;
 constexpr std::uint32_t kMatchesBeforeTrust = 2000;
 
 /// Lower is stronger. A message that names a cause, however broadly, beats the exception or the
-/// abort that carries it.
+/// abort that carries it, but not a launcher's report of a death, which also says who died.
 auto precedence(const Rule& rule) {
-  const bool explains = rule.role <= Role::kSuspect || rule.excuses;
+  const bool explains =
+      rule.role <= Role::kSuspect || rule.excuses || (rule.role == Role::kStatus && !rule.broad);
   const int tier = rule.role <= Role::kNoise ? 0 : explains ? 1 : 2;
   return std::tuple(!rule.from_site, rule.role == Role::kComplaint, tier, rule.broad, rule.role);
 }
@@ -125,7 +126,7 @@ std::uint64_t Recogniser::scan(std::string_view text, std::uint64_t line,
 
 std::size_t Recogniser::shape_of(std::string_view text) {
   // Where the cache keeps missing, the lines are likely to differ in addresses.
-  const std::uint8_t hex_letters = cache_misses_ > kMissesBeforeHex ? 6 : 0;
+  const std::uint8_t hex_letters = cache_misses_ > kMissesBeforeHaste ? 6 : 0;
   // Whole blocks leave the vectorised loop no slow remainder.
   constexpr std::size_t kBlock = 16;
   char* outline = outline_.data();
@@ -148,7 +149,8 @@ Recogniser::Answer Recogniser::match(std::string_view text, std::size_t shape) {
     if (candidate.pattern->tells_digits_apart()) shape = 0;  // So the answer is not used again.
     if (!holds_all(text, candidate.pattern->literals())) continue;
     Answer found{.shape = shape, .rule = candidate.rule};
-    if (candidate.matches == kMatchesBeforeTrust) return found;
+    if (candidate.matches >= kMatchesBeforeTrust && cache_misses_ > kMissesBeforeHaste)
+      return found;
     if (!candidate.pattern->match(text, found.captures)) continue;
     ++candidate.matches;
     if (found.rule->anonymous || found.rule->role == Role::kNoise) return found;

@@ -23,8 +23,8 @@ struct Sighting {
 
 /// Finds the one rule, if any, that takes each line. Three things keep regular expressions off
 /// the hot path: only lines that hold a pattern's anchor are looked at; lines that differ only in
-/// their digits share one answer; and a pattern that has matched thousands of unlike lines is
-/// from then on trusted on its literals alone, and captures nothing.
+/// their digits share one answer; and in a flood of unlike lines, a pattern that has matched
+/// thousands is from then on trusted on its literals alone, and captures nothing.
 class Recogniser {
  public:
   /// The rules must outlive this.

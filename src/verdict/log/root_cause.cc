@@ -79,12 +79,7 @@ class Inquiry {
   }
 
   const Finding* conclude() const {
-    const Finding* verdict = nullptr;
-    for (const Finding* finding : all_) {
-      const bool is_first_failure = verdict == nullptr || verdict->cause == kNone;
-      if (finding->role == Role::kVerdict && is_first_failure) verdict = finding;
-    }
-    if (verdict != nullptr) return verdict;
+    if (const Finding* verdict = first_with(all_, Role::kVerdict)) return verdict;
 
     const Finding* root = deepest(those_in_play(true));
     if (ending_ != nullptr) {
@@ -122,11 +117,20 @@ class Inquiry {
     return ending_->cause == kNodeFailure || !precedes(finding, *ending_);
   }
 
+  /// Some libraries answer SIGTERM with MPI_Abort.
+  bool was_told_to_stop(const Finding& finding) const {
+    if (finding.role != Role::kAbort || finding.ranks.empty()) return false;
+    return first_that(all_, [&](const Finding& f) {
+             return f.status && f.status->signal == SIGTERM && precedes(f, finding) &&
+                    std::ranges::includes(f.ranks, finding.ranks);
+           }) != nullptr;
+  }
+
   Candidates those_in_play(bool only_recent) const {
     Candidates candidates = all_;
     std::erase_if(candidates, [&](const Finding* f) {
       return (only_recent && !is_recent(*f)) || f->is_victim() || was_survived(*f) ||
-             follows_from_ending(*f);
+             follows_from_ending(*f) || was_told_to_stop(*f);
     });
     return candidates;
   }

@@ -76,7 +76,7 @@ RC_GTEST_PROP(SiteRules, ADamagedFileIsReadOrRefused, (const std::string& junk))
   std::string text(kGoodRule);
   text.insert(*rc::gen::inRange<std::size_t>(0, text.size()), junk);
   const auto rules = parse_site_rules({"site.toml", text});
-  RC_ASSERT(rules.has_value() || rules.error().place.starts_with("site.toml:"));
+  if (!rules) RC_ASSERT(rules.error().place.starts_with("site.toml:"));
 }
 
 }  // namespace

@@ -62,8 +62,20 @@ std::optional<ExitStatus> status_in(const Sighting& sighting) {
   return std::nullopt;
 }
 
+bool is_harmless(int signal) {
+  return signal == SIGCHLD || signal == SIGCONT || signal == SIGTSTP || signal == SIGWINCH;
+}
+
+/// An error that its printer calls a warning counts for one step less.
+Role allow_for_hedging(const Rule& rule, std::string_view text) {
+  const bool can_hedge = rule.role == Role::kSuspect || (rule.role == Role::kFault && rule.broad);
+  if (!can_hedge || !(contains(text, "arning: ") || contains(text, "WARNING: "))) return rule.role;
+  return rule.role == Role::kFault ? Role::kSuspect : Role::kWarning;
+}
+
 std::pair<Role, Cause> interpret(ExitStatus status) {
   if (status.ok()) return {Role::kSuccess, Cause::kNone};
+  if (is_harmless(status.signal)) return {Role::kNoise, Cause::kUnknown};
   if (status.code == 126 || status.code == 127) return {Role::kExit, Cause::kMissingProgram};
   switch (status.signal) {
     case 0:
@@ -87,6 +99,8 @@ std::pair<Role, Cause> interpret(ExitStatus status) {
 Meaning read_verdict(const Sighting& sighting) {
   const std::optional<Cause> cause = parse_cause(sighting[Field::kCause]);
   if (!cause) return {Role::kNoise, Cause::kUnknown};
+  // The rest of the job's script can still fail after a good run.
+  if (*cause == Cause::kNone) return {Role::kSuccess, Cause::kNone};
   Meaning meaning{Role::kVerdict, *cause};
   for (const Blame blame : {Blame::kProgram, Blame::kRequest, Blame::kMachine}) {
     if (label(blame) == sighting[Field::kBlame]) meaning.blame = blame;
@@ -99,7 +113,8 @@ Meaning read_verdict(const Sighting& sighting) {
 Meaning meaning_of(const Sighting& sighting) {
   const Rule& rule = sighting.rule;
   if (rule.role == Role::kVerdict) return read_verdict(sighting);
-  if (rule.role != Role::kStatus) return {rule.role, rule.cause, rule.blame};
+  if (rule.role != Role::kStatus)
+    return {allow_for_hedging(rule, sighting.text), rule.cause, rule.blame};
   const std::optional<ExitStatus> status = status_in(sighting);
   if (!status) return {Role::kNoise, Cause::kUnknown};
   const auto [role, cause] = interpret(*status);
