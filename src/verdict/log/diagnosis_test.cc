@@ -155,7 +155,7 @@ TEST(Files, OfOneJobAreWeighedTogether) {
   diagnosis.add_file("job.err", kTerminated + kAbort);
   diagnosis.add_file("job.out", calm(2) + kDiskFull);
   const Verdict verdict = diagnosis.verdict();
-  EXPECT_EQ(brief(verdict), "disk-full 3 -");
+  EXPECT_EQ(brief(verdict), "disk-full 3 n1");
   EXPECT_EQ(verdict.evidence.at(0).file, "job.out");
   EXPECT_EQ(verdict.evidence.at(0).line, 3U);
 }

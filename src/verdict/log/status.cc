@@ -20,7 +20,7 @@ constexpr auto kSignalNames = std::to_array<std::pair<std::string_view, int>>({
     {"SIGTRAP", SIGTRAP}, {"Interrupt", SIGINT},   {"SIGINT", SIGINT},   {"Hangup", SIGHUP},
     {"SIGHUP", SIGHUP},   {"Broken", SIGPIPE},     {"SIGPIPE", SIGPIPE}, {"CPU", SIGXCPU},
     {"SIGXCPU", SIGXCPU}, {"File", SIGXFSZ},       {"SIGXFSZ", SIGXFSZ}, {"SIGUSR1", SIGUSR1},
-    {"SIGUSR2", SIGUSR2}, {"SIGQUIT", SIGQUIT},    {"SIGSYS", SIGSYS},
+    {"SIGUSR2", SIGUSR2}, {"SIGQUIT", SIGQUIT},    {"SIGSYS", SIGSYS},   {"IOT", SIGABRT},
 });
 
 std::optional<int> parse_signal(std::string_view text) {
