@@ -55,6 +55,13 @@ std::string_view erase_stretches(char* data, std::string_view text, char first,
 
 }  // namespace
 
+std::size_t word_start(std::string_view text, std::size_t position) {
+  constexpr std::size_t kLongestWord = 128;
+  const std::size_t from = position - std::min(position, kLongestWord);
+  const std::size_t space = text.substr(from, position - from).rfind(' ');
+  return space == std::string_view::npos ? position : from + space + 1;
+}
+
 std::optional<std::string> binary_format(std::string_view start) {
   constexpr auto kMagic = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"\177ELF", "a program or a core dump"},
@@ -127,8 +134,9 @@ std::string_view Decoder::feed(std::string_view bytes) {
 
   // The tail is given again with the next part, so that no message is lost in the cut.
   constexpr std::size_t kOverlap = 1024;
-  const std::size_t size = text_.size();
-  text_ += text_.substr(size - kOverlap);
+  const std::size_t size = word_start(text_, text_.size());
+  const std::size_t again = word_start(text_, size - kOverlap);
+  text_.insert(size, text_.substr(again, size - again));
   return release(size);
 }
 

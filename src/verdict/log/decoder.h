@@ -6,6 +6,10 @@
 
 namespace muster::verdict::log {
 
+/// Where to cut a line that is too long, at or just before `position`, so that no host's name or
+/// rank's number is cut in two.
+std::size_t word_start(std::string_view text, std::size_t position);
+
 /// What a file that starts with these bytes is, such as "an xz archive", unless it is text.
 std::optional<std::string> binary_format(std::string_view start);
 

@@ -150,6 +150,12 @@ TEST(Culprit, IsFoundAfterThousandsOfUnlikeLines) {
   EXPECT_EQ(brief(log + kSegv), "app-crash 5 n2");
 }
 
+TEST(Culprit, KeepsItsWholeNameWhereALongLineIsCut) {
+  std::string log;
+  while (log.size() < 400'000) log += "srun: error: node2201: task 1234: Bus error (core dumped) ";
+  EXPECT_EQ(brief(log), "app-crash 1234 node2201");
+}
+
 TEST(Files, OfOneJobAreWeighedTogether) {
   Diagnosis diagnosis;
   diagnosis.add_file("job.err", kTerminated + kAbort);

@@ -4,12 +4,14 @@
 #include <cstring>
 #include <tuple>
 
+#include "verdict/log/decoder.h"
+
 namespace muster::verdict::log {
 namespace {
 
 constexpr std::size_t kOverlapBytes = kMaxLineBytes / 8;
 constexpr std::size_t kCachedAnswers = 8192;
-constexpr std::uint64_t kMissesBeforeHaste = 50'000;
+constexpr std::uint64_t kMissedBytesBeforeHaste = 4'000'000;
 constexpr std::uint32_t kMatchesBeforeTrust = 2000;
 
 /// Lower is stronger. A message that names a cause, however broadly, beats the exception or the
@@ -29,7 +31,7 @@ std::size_t last_before(std::string_view text, std::size_t end, char wanted) {
 
 /// The line around `position`. Of a very long one, the part that starts shortly before it.
 std::string_view line_around(std::string_view text, std::size_t position, bool has_returns) {
-  const std::size_t from = position - std::min(position, kOverlapBytes);
+  const std::size_t from = word_start(text, position - std::min(position, kOverlapBytes));
   text.remove_prefix(from);
   position -= from;
   for (const char separator : {'\n', '\r'}) {
@@ -39,7 +41,7 @@ std::string_view line_around(std::string_view text, std::size_t position, bool h
     text = text.substr(0, text.find(separator, position));
     if (!has_returns) break;
   }
-  return text;
+  return text.size() == kMaxLineBytes ? text.substr(0, word_start(text, kMaxLineBytes)) : text;
 }
 
 std::uint64_t count_newlines(std::string_view text) {
@@ -118,7 +120,9 @@ std::uint64_t Recogniser::scan(std::string_view text, std::uint64_t line,
       visit({*answer.rule, found, line, answer.captures});
     }
     // The stretches of a long line overlap, so that each message is whole in one of them.
-    at = start + (found.size() == kMaxLineBytes ? kMaxLineBytes - kOverlapBytes : found.size() + 1);
+    const std::size_t end = start + found.size();
+    const bool is_cut = end < text.size() && text[end] != '\n' && text[end] != '\r';
+    at = is_cut ? word_start(text, end - kOverlapBytes) : end + 1;
     if (has_returns && at < text.size() && text[at] == '\n') ++at;
   }
   return line + count_newlines(text.substr(counted));
@@ -126,7 +130,7 @@ std::uint64_t Recogniser::scan(std::string_view text, std::uint64_t line,
 
 std::size_t Recogniser::shape_of(std::string_view text) {
   // Where the cache keeps missing, the lines are likely to differ in addresses.
-  const std::uint8_t hex_letters = cache_misses_ > kMissesBeforeHaste ? 6 : 0;
+  const std::uint8_t hex_letters = missed_bytes_ > kMissedBytesBeforeHaste ? 6 : 0;
   // Whole blocks leave the vectorised loop no slow remainder.
   constexpr std::size_t kBlock = 16;
   char* outline = outline_.data();
@@ -142,14 +146,14 @@ std::size_t Recogniser::shape_of(std::string_view text) {
 }
 
 Recogniser::Answer Recogniser::match(std::string_view text, std::size_t shape) {
-  ++cache_misses_;
+  missed_bytes_ += text.size();
   index_.find_all(text, shortlist_);
   for (const std::uint32_t id : shortlist_) {
     Candidate& candidate = candidates_[id];
     if (candidate.pattern->tells_digits_apart()) shape = 0;  // So the answer is not used again.
     if (!holds_all(text, candidate.pattern->literals())) continue;
     Answer found{.shape = shape, .rule = candidate.rule};
-    if (candidate.matches >= kMatchesBeforeTrust && cache_misses_ > kMissesBeforeHaste)
+    if (candidate.matches >= kMatchesBeforeTrust && missed_bytes_ > kMissedBytesBeforeHaste)
       return found;
     if (!candidate.pattern->match(text, found.captures)) continue;
     ++candidate.matches;

@@ -56,12 +56,10 @@ class Recogniser {
   std::vector<Candidate> candidates_;
   std::vector<const Pattern*> labels_;
   LiteralIndex index_;
-  std::vector<Answer> answers_;  ///< A direct-mapped cache.
-
-  std::uint64_t cache_misses_ = 0;
+  std::vector<Answer> answers_;     ///< A direct-mapped cache.
+  std::uint64_t missed_bytes_ = 0;  ///< Of the lines that were not in it.
 
   // Scratch space, kept so that scanning does not allocate.
-
   std::string outline_;
   std::vector<std::uint32_t> shortlist_;
 };

@@ -161,9 +161,7 @@ Result<Rules> parse_rules(const RuleFile& file, bool from_site) {
   return rules;
 }
 
-}  // namespace
-
-Rules builtin_rules() {
+Rules parse_builtin_rules() {
   Rules all;
   for (const RuleFile& file : builtin_rule_files()) {
     Result<Rules> rules = parse_rules(file, false);
@@ -171,6 +169,13 @@ Rules builtin_rules() {
     std::ranges::move(*rules, std::back_inserter(all));
   }
   return all;
+}
+
+}  // namespace
+
+Rules builtin_rules() {
+  static const Rules parsed = parse_builtin_rules();
+  return parsed;
 }
 
 Result<Rules> parse_site_rules(const RuleFile& file) {
