@@ -44,8 +44,8 @@ Parties first_dead(const Finding& root, const Findings& findings) {
   const auto could_be_culprit = [&](const Finding& f) {
     const bool is_daemon = !f.tasks.empty() && f.ranks.empty() && !tasks_are_ranks(findings);
     // Survivors abort when they lose a peer, which says nothing of who crashed.
-    const bool is_survivor =
-        f.is_victim() || (root.status && root.status->signal != 0 && !f.status);
+    const bool is_survivor = f.is_victim() || (root.status && root.status->signal != 0 &&
+                                               f.role == Role::kAbort && !f.status);
     return !is_daemon && !is_survivor && (ending == nullptr || !precedes(*ending, f));
   };
   for (const Role role : {Role::kCrash, Role::kAbort, Role::kExit, Role::kKilled}) {

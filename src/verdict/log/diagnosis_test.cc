@@ -113,6 +113,11 @@ TEST(Warning, CountsOnlyIfItExplainsAFailure) {
   EXPECT_EQ(brief(kMemlock + "Fatal error in PMPI_Init: Other MPI error\n"), "resource-limit - -");
 }
 
+TEST(Complaint, IsNotAMeasureOfAccuracy) {
+  EXPECT_EQ(brief("Max Error: 1e-9\n"), "none - -");
+  EXPECT_EQ(brief("Mesh Error: no cells\n"), "unknown - -");
+}
+
 TEST(Suspect, CountsOnlyIfTheJobEndsSoonAfter) {
   const std::string no_command = "job.sh: line 3: solver: command not found\n";
   EXPECT_EQ(brief(no_command), "missing-program - -");
@@ -125,6 +130,13 @@ TEST(Culprit, IsNamedOnlyIfThereIsOne) {
   EXPECT_EQ(brief("srun: error: n1: tasks 0-7: Segmentation fault\n"), "app-crash - -");
   EXPECT_EQ(brief("srun: error: n2: tasks 4-7: Segmentation fault\n" + kTerminated),
             "app-crash - n2");
+}
+
+TEST(Culprit, OfASignalCanBeNamedByAnotherLine) {
+  EXPECT_EQ(
+      brief("rank 48 has terminated without calling MPI_Finalize()\nMPT: Received signal 7\n"),
+      "app-crash 48 -");
+  EXPECT_EQ(brief("Program received signal SIGBUS\n" + kAbort), "app-crash - -");
 }
 
 TEST(Culprit, IsNeverADaemon) {
