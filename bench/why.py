@@ -98,7 +98,8 @@ def main() -> int:
         assert b"lost its disk" in verdict, verdict
         ratio = seconds / grep_seconds
         missed |= ratio > MOST_TIMES_GREP or megabytes > MOST_MEGABYTES
-        print(f"{kind:<22}{grep_seconds:8.2f}{seconds:8.2f}{ratio:8.1f}{megabytes:8.0f}", flush=True)
+        print(f"{kind:<22}{grep_seconds:8.2f}{seconds:8.2f}{ratio:8.1f}{megabytes:8.0f}",
+              flush=True)
     return int(missed)
 
 

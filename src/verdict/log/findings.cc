@@ -134,7 +134,7 @@ void Tally::add(const Sighting& sighting) {
 void Tally::add_heading(const Sighting& sighting) {
   std::optional<Heading>& heading = progress_.heading;
   if (!heading || sighting.line > heading->line + kHeadingReach || sighting.rule.decisive) {
-    heading.emplace();
+    heading = Heading{};
   }
   Place place;
   fill(place, sighting);
