@@ -125,6 +125,17 @@ TEST(Suspect, CountsOnlyIfTheJobEndsSoonAfter) {
   EXPECT_EQ(brief(no_command + kAbort), "app-abort 3 -");
 }
 
+TEST(Suspect, CountsAtTheFootOfALongTraceback) {
+  EXPECT_EQ(brief(kTraceback + calm(30) + "RuntimeError: not enough memory\n"),
+            "out-of-memory - -");
+}
+
+TEST(Suspect, ExplainsADaemonThatWasLostBeforeItStarted) {
+  const std::string lost = "PRTE has lost communication with a remote daemon.\n";
+  EXPECT_EQ(brief(lost), "node-failure - -");
+  EXPECT_EQ(brief("user@n2: Permission denied (publickey).\n" + lost), "launch-connect - n2");
+}
+
 TEST(Culprit, IsNamedOnlyIfThereIsOne) {
   EXPECT_EQ(brief(kSegv + "srun: error: n3: task 9: Segmentation fault\n"), "app-crash - -");
   EXPECT_EQ(brief("srun: error: n1: tasks 0-7: Segmentation fault\n"), "app-crash - -");

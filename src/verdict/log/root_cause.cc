@@ -168,8 +168,10 @@ class Inquiry {
       return false;
     }
     if (suspect.file != death->file) return ends_log && death->role != Role::kCrash;
-    // An error stack gives its reason last.
-    const std::uint64_t after = gave_up && death->rule->broad ? kParagraphLines : 0;
+    // An error stack gives its reason last, and so does a traceback, which is longer.
+    const std::uint64_t stack =
+        death->cause == kAppCrash && !death->status ? kSuspectReach : kParagraphLines;
+    const std::uint64_t after = gave_up && death->rule->broad ? stack : 0;
     const std::uint64_t before = gave_up ? kSuspectReach : is_terse ? kLastLines : kParagraphLines;
     return (ends_log && death->cause == kUnknown) ||
            (suspect.first_line <= death->last_line + after &&
