@@ -150,6 +150,16 @@ TEST(Culprit, OfASignalCanBeNamedByAnotherLine) {
   EXPECT_EQ(brief("Program received signal SIGBUS\n" + kAbort), "app-crash - -");
 }
 
+TEST(Culprit, CanBeNamedOnTheLineBefore) {
+  EXPECT_EQ(brief("[cli_13]: aborting job:\nFatal error in MPI_Wait:\n"), "app-abort 13 -");
+}
+
+TEST(Culprit, IsARankOfTheWorld) {
+  const std::string abort = "MPI_ABORT was invoked on rank 2 in communicator MPI COMMUNICATOR 3 ";
+  EXPECT_EQ(brief(abort + "DUP FROM 0\n"), "app-abort 2 -");
+  EXPECT_EQ(brief(abort + "SPLIT FROM 0\n"), "app-abort - -");
+}
+
 TEST(Culprit, IsNeverADaemon) {
   EXPECT_EQ(brief(kExit + "[mpiexec@n1] main (mpiexec.c:1): error waiting\n"), "app-exit - n2");
   EXPECT_EQ(brief("[n1:7] [[5,0],1] write: No space left on device\n"), "disk-full - n1");

@@ -112,7 +112,7 @@ void Tally::add(const Sighting& sighting) {
 
   Place place;
   auto heading = std::exchange(progress_.heading, std::nullopt);
-  if (heading && sighting.rule.role == Role::kStatus &&
+  if (heading && (sighting.rule.role == Role::kStatus || sighting.rule.role == Role::kAbort) &&
       sighting.line <= heading->line + kHeadingReach) {
     place = heading->place;
     if (heading->decisive) {
