@@ -35,7 +35,7 @@ class Diagnosis {
 };
 
 /// The verdict on a short text, such as the end of a rank's stderr, by the built-in rules.
-/// The cause is kNone or kUnknown where the text explains nothing. Takes a few milliseconds.
+/// The cause is kNone or kUnknown where the text explains nothing. Takes about 20 ms.
 Verdict diagnose_text(std::string_view text);
 
 }  // namespace muster::verdict::log
