@@ -7,6 +7,8 @@ muster_library(cli
     muster_launch)
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
 
+add_subdirectory(why)
+
 muster_program(muster SOURCES main.cc DEPENDS muster_cli)
 
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)

@@ -7,6 +7,7 @@
 #include "base/host_list.h"
 #include "launch/leader.h"
 #include "os/self.h"
+#include "verdict/log/diagnosis.h"
 
 namespace muster::cli {
 namespace {
@@ -187,8 +188,8 @@ int launch_job(Result<request::Launch> launch) {
     return complain(
         {.cause = "both a list of hosts and a host file were given", .remedy = "keep one"});
   }
-  const auto code = settle(*launch).and_then(
-      [&] { return launch::lead(*launch, [](std::string_view) { return verdict::Verdict{}; }); });
+  const auto code =
+      settle(*launch).and_then([&] { return launch::lead(*launch, verdict::diagnose_text); });
   return code ? *code : complain(code.error());
 }
 

@@ -18,6 +18,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"run", run, "run a program on this machine or on many"},
     {"check", check, "see whether it could run, and start nothing"},
     {"stacks", stacks, "show where the ranks of a running job are"},
+    {"why", why, "find the root cause in a job's logs, from any system"},
     {"shims", shims, "print the folder that holds mpirun and mpiexec"},
 });
 
