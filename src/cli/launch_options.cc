@@ -189,7 +189,7 @@ int launch_job(Result<request::Launch> launch) {
         {.cause = "both a list of hosts and a host file were given", .remedy = "keep one"});
   }
   const auto code =
-      settle(*launch).and_then([&] { return launch::lead(*launch, verdict::diagnose_text); });
+      settle(*launch).and_then([&] { return launch::lead(*launch, verdict::log::diagnose_text); });
   return code ? *code : complain(code.error());
 }
 
