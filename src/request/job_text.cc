@@ -1,0 +1,204 @@
+#include "request/job_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <csignal>
+#include <set>
+
+#include "base/ids.h"
+#include "base/signals.h"
+
+namespace muster::request {
+namespace {
+
+struct KindName {
+  Dependency::Kind kind;
+  std::string_view name;
+};
+
+// The first name of each kind is the one that we write.
+constexpr auto kKindNames = std::to_array<KindName>({
+    {Dependency::Kind::kStarted, "started"},
+    {Dependency::Kind::kSucceeded, "ok"},
+    {Dependency::Kind::kFailed, "failed"},
+    {Dependency::Kind::kEnded, "any"},
+    {Dependency::Kind::kStarted, "after"},
+    {Dependency::Kind::kSucceeded, "afterok"},
+    {Dependency::Kind::kFailed, "afternotok"},
+    {Dependency::Kind::kEnded, "afterany"},
+});
+
+tl::unexpected<Error> not_a(std::string_view what, std::string_view text, std::string_view like) {
+  return fail({.cause = fmt::format("'{}' is not {}", text, what),
+               .remedy = fmt::format("write it like {}", like)});
+}
+
+}  // namespace
+
+Result<JobName> parse_job_name(std::string_view text) {
+  const auto [id_text, index_text] = cut(trim(text), '_');
+  const auto id = parse_integer<std::int64_t>(id_text);
+  const auto index = parse_integer<std::uint32_t>(index_text);
+  if (!id || *id <= 0 || (contains(text, "_") && !index)) {
+    return not_a("a job", text, "27, or 27_3 for an element of an array");
+  }
+  return JobName{JobId(*id), index};
+}
+
+std::string format_job_name(const JobName& name) {
+  return name.index ? fmt::format("{}_{}", number(name.id), *name.index)
+                    : std::to_string(number(name.id));
+}
+
+Result<void> parse_array(std::string_view text, Job& job) {
+  const auto malformed = [&] {
+    return not_a("a list of indices", text, "1-100, 0,4-20:4 or 1-9%2");
+  };
+  const auto [ranges, limit_text] = cut(trim(text), '%');
+  const auto limit = parse_integer<std::uint32_t>(limit_text);
+  if (contains(text, "%") && limit.value_or(0) == 0) return malformed();
+
+  std::set<std::uint32_t> indices;
+  for (const std::string_view item : split(ranges, ',')) {
+    const auto [range, step_text] = cut(item, ':');
+    const auto first = parse_integer<std::uint32_t>(cut(range, '-').first);
+    const auto last =
+        contains(range, "-") ? parse_integer<std::uint32_t>(cut(range, '-').second) : first;
+    const auto step = parse_integer<std::uint32_t>(contains(item, ":") ? step_text : "1");
+    if (!first || !last || *last < *first || step.value_or(0) == 0) return malformed();
+    for (std::uint64_t index = *first; index <= *last; index += *step) {
+      indices.insert(static_cast<std::uint32_t>(index));
+      if (indices.size() > kMaxArraySize) {
+        return fail({.cause = fmt::format("an array may have at most {} elements", kMaxArraySize),
+                     .remedy = "for many short tasks, use muster farm inside one job"});
+      }
+    }
+  }
+  job.array.assign(indices.begin(), indices.end());
+  job.array_limit = limit;
+  return {};
+}
+
+Result<std::uint64_t> parse_memory_mib(std::string_view text) {
+  constexpr std::string_view kPrefixes = "kmgt";
+  constexpr double kMostMib = 1e12;
+  const std::string typed = lower_case(trim(text));
+  double amount = 0;
+  const char* end = typed.data() + typed.size();
+  const auto [stop, error] = std::from_chars(typed.data(), end, amount, std::chars_format::fixed);
+  const std::string_view unit = stop == end ? "m" : trim({stop, end});
+  const std::size_t power = kPrefixes.find(unit.front());
+  const std::string_view tail = unit.substr(1);
+  const double mib = std::ceil(amount * std::pow(1024.0, static_cast<double>(power) - 1));
+  if (error != std::errc{} || power == std::string_view::npos ||
+      !(tail.empty() || tail == "b" || tail == "ib") || !(amount >= 0 && mib <= kMostMib)) {
+    return not_a("an amount of memory", text, "512M or 16G");
+  }
+  return static_cast<std::uint64_t>(mib);
+}
+
+Result<std::vector<Dependency>> parse_dependencies(std::string_view text) {
+  std::vector<Dependency> dependencies;
+  for (const std::string_view item : split(text, ',')) {
+    const auto* named = std::ranges::find(kKindNames, cut(trim(item), ':').first, &KindName::name);
+    const bool is_bare = named == kKindNames.end();
+    for (const std::string_view job : split(is_bare ? item : cut(item, ':').second, ':')) {
+      const auto name = parse_job_name(job);
+      if (!name) return not_a("a dependency", item, "ok:12, failed:12, any:12 or started:12");
+      dependencies.push_back({is_bare ? Dependency::Kind::kSucceeded : named->kind, *name});
+    }
+  }
+  return dependencies;
+}
+
+std::string format_dependency(const Dependency& dependency) {
+  return fmt::format("{}:{}", std::ranges::find(kKindNames, dependency.kind, &KindName::kind)->name,
+                     format_job_name(dependency.job));
+}
+
+Result<int> parse_signal(std::string_view text) {
+  const std::string typed = lower_case(trim(text));
+  for (int signal = 1; signal < NSIG; ++signal) {
+    const std::string name = lower_case(signal_name(signal));
+    if (typed == name || "sig" + typed == name || typed == std::to_string(signal)) return signal;
+  }
+  return not_a("a signal", text, "USR1, SIGTERM or 15");
+}
+
+Result<Warning> parse_warning(std::string_view text) {
+  Warning warning;
+  if (text.starts_with("all:")) {
+    warning.audience = Audience::kEveryProcess;
+    text = cut(text, ':').second;
+  }
+  const auto signal = parse_signal(cut(text, '@').first);
+  if (!signal) return fail(signal.error());
+  warning.signal = *signal;
+  if (!contains(text, "@")) return warning;
+  return parse_duration(cut(text, '@').second).map([&](Duration before) {
+    warning.before = before;
+    return warning;
+  });
+}
+
+Result<MailOn> parse_mail_on(std::string_view text) {
+  MailOn on;
+  const std::string typed = lower_case(text);
+  for (const std::string_view item : split(typed, ',')) {
+    const std::string_view word = trim(item);
+    if (word != "begin" && word != "end" && word != "fail" && word != "all" && word != "none") {
+      return not_a("an occasion for mail", item, "begin,end,fail or all");
+    }
+    on.begin = on.begin || word == "begin" || word == "all";
+    on.end = on.end || word == "end" || word == "all";
+    on.fail = on.fail || word == "fail" || word == "all";
+  }
+  return on;
+}
+
+std::string expand_output(std::string_view pattern, std::string_view workdir,
+                          const OutputFields& fields) {
+  constexpr std::size_t kMostWidth = 20;
+  std::string path =
+      pattern.starts_with('/') ? "" : fmt::format("{}/", workdir == "/" ? "" : workdir);
+  while (!pattern.empty()) {
+    const std::size_t letter = pattern.find_first_not_of("0123456789", 1);
+    if (pattern.front() != '%' || letter == std::string_view::npos ||
+        !contains("jAaxuN%", pattern.substr(letter, 1))) {
+      path += pattern.front();
+      pattern.remove_prefix(1);
+      continue;
+    }
+    const std::size_t width =
+        std::min(parse_integer<std::size_t>(pattern.substr(1, letter - 1)).value_or(1), kMostWidth);
+    const auto padded = [&](std::uint64_t value) { return fmt::format("{:0{}}", value, width); };
+    std::string value = "%";
+    if (pattern[letter] == 'j') value = padded(number(fields.id));
+    if (pattern[letter] == 'A') value = padded(number(fields.name.id));
+    if (pattern[letter] == 'a') value = padded(fields.name.index.value_or(0));
+    if (pattern[letter] == 'x') value = fields.job_name;
+    if (pattern[letter] == 'u') value = fields.user;
+    if (pattern[letter] == 'N') value = fields.node;
+    std::ranges::replace(value, '/', '_');
+    path += value;
+    pattern.remove_prefix(letter + 1);
+  }
+  return path;
+}
+
+std::string as_runnable_script(std::string_view saved) {
+  if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF")) return as_plain_text(saved);
+  if (saved.starts_with("\xEF\xBB\xBF")) saved.remove_prefix(3);
+  // A script with plain line ends may hold CRLF on purpose, in a here-document.
+  if (!cut(saved, '\n').first.ends_with('\r')) return std::string(saved);
+  std::string script;
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    if (saved[i] != '\r' || (i + 1 < saved.size() && saved[i + 1] != '\n')) script += saved[i];
+  }
+  return script;
+}
+
+}  // namespace muster::request

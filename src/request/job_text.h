@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "request/job.h"
+
+/// The parts of a job's request, as Muster's own commands read and write them.
+namespace muster::request {
+
+Result<JobName> parse_job_name(std::string_view text);
+std::string format_job_name(const JobName& name);
+
+/// Reads "1,4-9:2%3" into `job.array` and `job.array_limit`.
+Result<void> parse_array(std::string_view text, Job& job);
+
+/// Reads "512M", "1.5G" or "2TiB", rounding up. A bare number is in MiB.
+Result<std::uint64_t> parse_memory_mib(std::string_view text);
+
+/// Reads "12", "ok:12:13,any:14" and Slurm's "afterok:12". A bare job must succeed.
+Result<std::vector<Dependency>> parse_dependencies(std::string_view text);
+std::string format_dependency(const Dependency& dependency);
+
+/// Reads "USR1", "SIGUSR1" or "10".
+Result<int> parse_signal(std::string_view text);
+
+/// Reads "USR1@5m". With "all:" in front it goes to every process.
+Result<Warning> parse_warning(std::string_view text);
+
+/// Reads "begin,end,fail", "all" or "none".
+Result<MailOn> parse_mail_on(std::string_view text);
+
+struct OutputFields {
+  JobId id{};
+  JobName name;  ///< The array and the index, or the id alone.
+  std::string_view job_name;
+  std::string_view user;
+  std::string_view node;
+};
+
+/// Replaces %j (id), %A (array), %a (index), %x (name), %u (user), %N (first node) and %%. A width,
+/// as in %4a, pads a number with zeros. A relative result is put under `workdir`.
+std::string expand_output(std::string_view pattern, std::string_view workdir,
+                          const OutputFields& fields);
+
+/// Undoes a byte order mark and CRLF line ends, either of which would break the #! line.
+std::string as_runnable_script(std::string_view saved);
+
+}  // namespace muster::request
