@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <ftw.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,6 +68,27 @@ Result<std::string> make_private_directory(const std::string& prefix) {
   std::string path = prefix + "XXXXXX";
   if (mkdtemp(path.data()) == nullptr) return fail(system_error("cannot create " + path));
   return path;
+}
+
+Result<void> make_directories(const std::string& path, mode_t mode) {
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string folder = path.substr(0, end);
+    if (access(folder.c_str(), F_OK) == 0) continue;
+    if (mkdir(folder.c_str(), mode) == 0) {
+      chmod(folder.c_str(), mode);
+    } else if (errno != EEXIST) {
+      return fail(system_error("cannot create " + folder));
+    }
+  }
+  return {};
+}
+
+Result<Fd> lock_file(const std::string& path) {
+  auto file = open_file(path, O_RDWR | O_CREAT, 0600);
+  if (!file || flock(file->get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (errno != EWOULDBLOCK) return Fd();
+  return fail({.cause = fmt::format("another process holds {}", path)});
 }
 
 void remove_tree(const std::string& path) {

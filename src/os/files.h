@@ -33,6 +33,13 @@ std::string read_link(const std::string& path);
 /// Makes a directory that only we can enter, named `prefix` and six random characters.
 Result<std::string> make_private_directory(const std::string& prefix);
 
+/// Makes `path` and its parents. Those that it makes get `mode`, whatever the umask.
+Result<void> make_directories(const std::string& path, mode_t mode);
+
+/// Holds `path` against other processes until it is closed. Not open if the file system has no
+/// locks, as on some NFS mounts.
+Result<Fd> lock_file(const std::string& path);
+
 /// Follows no links and stays on one file system.
 void remove_tree(const std::string& path);
 

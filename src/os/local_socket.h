@@ -20,6 +20,14 @@ Result<Fd> connect_locally(std::string_view name);
 /// The names that start with `prefix` and are being listened on.
 Strings local_listeners(std::string_view prefix);
 
+/// The same for a socket in the file system, whose path may be of any length. Anyone who can reach
+/// it can connect. The caller sees to it that nobody else is listening there.
+Result<Fd> listen_at(const std::string& path);
+Result<Fd> connect_to(const std::string& path);
+
+/// The user at the other end, by the kernel's word.
+std::optional<uid_t> peer_user(int socket);
+
 /// The process at the other end, if it runs as our user.
 std::optional<pid_t> own_peer(int socket);
 

@@ -7,6 +7,7 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <net/if.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -46,11 +47,12 @@ Fd make_socket(const SocketAddress& address) {
   return Fd(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
-Result<Listener> listen_on(const std::string& ip) {
-  SocketAddress address = *parse({ip, 0});
+Result<Listener> listen_on(const std::string& ip, std::uint16_t port = 0) {
+  SocketAddress address = *parse({ip, port});
   socklen_t size = sizeof address;
   Fd socket = make_socket(address);
   if (address.any.sa_family == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (port != 0) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   if (!socket || bind(socket.get(), &address.any, size) != 0 ||
       listen(socket.get(), SOMAXCONN) != 0 || getsockname(socket.get(), &address.any, &size) != 0) {
     return fail(system_error("cannot listen for connections"));
@@ -88,9 +90,9 @@ std::optional<uid_t> owner_in_socket_table(const sockaddr_in& from, const sockad
 
 }  // namespace
 
-Result<Listener> listen_everywhere() {
-  auto both_families = listen_on("::");
-  return both_families ? std::move(both_families) : listen_on("0.0.0.0");
+Result<Listener> listen_everywhere(std::uint16_t port) {
+  auto both_families = listen_on("::", port);
+  return both_families ? std::move(both_families) : listen_on("0.0.0.0", port);
 }
 
 Result<Listener> listen_on_loopback() { return listen_on("127.0.0.1"); }
@@ -104,6 +106,22 @@ Addresses own_addresses(std::uint16_t port) {
   }
   freeifaddrs(first);
   std::ranges::stable_sort(addresses, {}, &Address::is_loopback);
+  return addresses;
+}
+
+Addresses look_up(const std::string& host, std::uint16_t port) {
+  Addresses addresses;
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &first) != 0) return addresses;
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    std::array<char, NI_MAXHOST> ip{};
+    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0) {
+      addresses.push_back({ip.data(), port});
+    }
+  }
+  freeaddrinfo(first);
   return addresses;
 }
 

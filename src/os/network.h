@@ -30,12 +30,15 @@ struct Listener {
   std::uint16_t port = 0;
 };
 
-/// On a port that the kernel picks.
-Result<Listener> listen_everywhere();
+/// On a port that the kernel picks, unless one is given.
+Result<Listener> listen_everywhere(std::uint16_t port = 0);
 Result<Listener> listen_on_loopback();
 
 /// Every address by which another host might reach `port` here. Loopback comes last.
 Addresses own_addresses(std::uint16_t port);
+
+/// Asks the name service, and so may hang. Empty if the name is unknown.
+Addresses look_up(const std::string& host, std::uint16_t port);
 
 /// Non-blocking. Not open if nobody is waiting.
 Fd accept_from(int listener);

@@ -27,6 +27,10 @@ std::string host_name() {
   return system.nodename;
 }
 
+Instant now() {
+  return {std::chrono::floor<Duration>(std::chrono::system_clock::now().time_since_epoch())};
+}
+
 Result<std::string> working_directory() {
   char* name = get_current_dir_name();
   if (name == nullptr) {

@@ -5,12 +5,14 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/instant.h"
 
 /// Facts about this process and its host.
 namespace muster::os {
 
 Environment own_environment();
 std::string host_name();
+Instant now();
 
 /// As the shell names it: through links, if $PWD says so. Other hosts may have only that name.
 Result<std::string> working_directory();

@@ -16,10 +16,12 @@ constexpr std::size_t kTurnBytes = 512 * kKiB;
 
 }  // namespace
 
-Link::Link(os::EventLoop& loop, std::unique_ptr<Stream> stream, Handlers handlers)
+Link::Link(os::EventLoop& loop, std::unique_ptr<Stream> stream, Handlers handlers,
+           std::size_t max_frame_bytes)
     : loop_(loop),
       stream_(std::move(stream)),
-      handlers_(std::make_shared<Handlers>(std::move(handlers))) {
+      handlers_(std::make_shared<Handlers>(std::move(handlers))),
+      max_frame_bytes_(max_frame_bytes) {
   writable_ = loop_.when_writable(fd(), [this] { shake_hands(); });
 }
 
@@ -64,7 +66,7 @@ void Link::flush() {
       outbox_.clear();  // The reader will find the end too, after whatever the peer sent last.
       sent_of_front_ = 0;
     } else if (outcome != Stream::Outcome::kDone) {
-      if (!writable_) writable_ = loop_.when_writable(fd(), [this] { flush(); });
+      if (!writable_) writable_ = loop_.when_writable(fd(), [this] { resume_sending(); });
       return;
     } else if (count < bytes.size()) {
       sent_of_front_ += count;
@@ -74,6 +76,19 @@ void Link::flush() {
     }
   }
   writable_.cancel();
+}
+
+void Link::resume_sending() {
+  flush();
+  if (const auto handlers = handlers_; outbox_.empty() && handlers->on_drained) {
+    handlers->on_drained();
+  }
+}
+
+std::size_t Link::unsent_bytes() const {
+  std::size_t bytes = 0;
+  for (const SharedBytes& piece : outbox_) bytes += piece->size();
+  return bytes - sent_of_front_;
 }
 
 void Link::receive(std::size_t budget_bytes) {
@@ -110,7 +125,7 @@ bool Link::deliver() {
     std::uint32_t length = 0;
     std::memcpy(&length, rest.data(), kLengthBytes);
     length = ntohl(length);
-    if (length > kMaxFrameBytes) {
+    if (length > max_frame_bytes_) {
       close();
       return false;
     }

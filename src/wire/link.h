@@ -25,10 +25,12 @@ class Link {
   struct Handlers {
     std::function<void(std::string_view frame)> on_frame;
     std::function<void()> on_close;
-    std::function<void()> on_open;  ///< Optional: the handshake is done.
+    std::function<void()> on_open;     ///< Optional: the handshake is done.
+    std::function<void()> on_drained;  ///< Optional: what had to wait has all been sent.
   };
 
-  Link(os::EventLoop& loop, std::unique_ptr<Stream> stream, Handlers handlers);
+  Link(os::EventLoop& loop, std::unique_ptr<Stream> stream, Handlers handlers,
+       std::size_t max_frame_bytes = kMaxFrameBytes);
   ~Link() { *alive_ = false; }
 
   /// Queues one frame made of `head` and `body`. The protocol bounds the queue, not the link.
@@ -38,18 +40,25 @@ class Link {
   void poll() { receive(SIZE_MAX); }
 
   int fd() const { return stream_->fd(); }
+  std::string_view peer() const { return stream_->peer(); }
+
+  /// How much waits to be sent, and how much has come of a frame that is not yet whole.
+  std::size_t unsent_bytes() const;
+  std::size_t partial_bytes() const { return inbox_used_; }
 
  private:
   void shake_hands();
   void receive(std::size_t budget_bytes);
   bool deliver();
   void flush();
+  void resume_sending();
   void close();
 
   os::EventLoop& loop_;
   std::unique_ptr<Stream> stream_;
   std::shared_ptr<const Handlers> handlers_;  ///< Shared, to outlive us during a call.
   std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);
+  std::size_t max_frame_bytes_;
   bool open_ = false;
   bool receiving_ = false;
   std::string inbox_;

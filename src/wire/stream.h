@@ -22,6 +22,9 @@ class Stream {
   virtual ~Stream() = default;
   virtual int fd() const = 0;
 
+  /// Whose key the peer has shown that it holds, where each has its own.
+  virtual std::string_view peer() const { return {}; }
+
   /// Called until it is done, before anything is read or written.
   virtual Outcome shake_hands() = 0;
 

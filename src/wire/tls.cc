@@ -10,12 +10,18 @@
 namespace muster::wire {
 namespace {
 
-constexpr std::string_view kIdentity = "muster";
 constexpr const char* kCipherName = "TLS_AES_128_GCM_SHA256";
 constexpr std::array<unsigned char, 2> kCipherCode{0x13, 0x01};
 
-SSL_SESSION* session_with_key(SSL* ssl) {
-  const auto& key = static_cast<const Tls*>(SSL_get_app_data(ssl))->key();
+/// What OpenSSL's callbacks need of one connection.
+struct Handshake {
+  const Tls& tls;
+  std::string peer;
+};
+
+Handshake& handshake_of(SSL* ssl) { return *static_cast<Handshake*>(SSL_get_app_data(ssl)); }
+
+SSL_SESSION* session_with_key(SSL* ssl, const std::string& key) {
   SSL_SESSION* session = SSL_SESSION_new();
   if (session != nullptr &&
       SSL_SESSION_set1_master_key(session, reinterpret_cast<const unsigned char*>(key.data()),
@@ -30,14 +36,19 @@ SSL_SESSION* session_with_key(SSL* ssl) {
 
 int offer_key(SSL* ssl, const EVP_MD*, const unsigned char** identity, std::size_t* length,
               SSL_SESSION** session) {
-  *identity = reinterpret_cast<const unsigned char*>(kIdentity.data());
-  *length = kIdentity.size();
-  *session = session_with_key(ssl);
+  const Tls& tls = handshake_of(ssl).tls;
+  *identity = reinterpret_cast<const unsigned char*>(tls.name().data());
+  *length = tls.name().size();
+  *session = session_with_key(ssl, tls.key());
   return *session != nullptr ? 1 : 0;
 }
 
-int find_key(SSL* ssl, const unsigned char*, std::size_t, SSL_SESSION** session) {
-  *session = session_with_key(ssl);
+/// Only the first name that a client offers is tried, so it is the one whose key gets checked.
+int find_key(SSL* ssl, const unsigned char* identity, std::size_t length, SSL_SESSION** session) {
+  Handshake& handshake = handshake_of(ssl);
+  handshake.peer.assign(reinterpret_cast<const char*>(identity), length);
+  const auto key = handshake.tls.key_of(handshake.peer);
+  *session = key ? session_with_key(ssl, *key) : nullptr;
   return *session != nullptr ? 1 : 0;
 }
 
@@ -62,9 +73,13 @@ SSL_CTX* make_context() {
 
 class TlsStream final : public Stream {
  public:
-  TlsStream(os::Fd socket, SSL* ssl) : socket_(std::move(socket)), ssl_(ssl, SSL_free) {}
+  TlsStream(const Tls& tls, os::Fd socket, SSL* ssl)
+      : handshake_{tls}, socket_(std::move(socket)), ssl_(ssl, SSL_free) {
+    if (ssl != nullptr) SSL_set_app_data(ssl, &handshake_);
+  }
 
   int fd() const override { return socket_.get(); }
+  std::string_view peer() const override { return handshake_.peer; }
 
   Outcome shake_hands() override {
     if (!ssl_) return Outcome::kClosed;
@@ -113,6 +128,7 @@ class TlsStream final : public Stream {
     return Outcome::kClosed;
   }
 
+  Handshake handshake_;
   os::Fd socket_;
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl_;
   std::size_t buffered_ = 0;
@@ -120,17 +136,19 @@ class TlsStream final : public Stream {
 
 }  // namespace
 
+Tls::Tls(std::string key, std::string name)
+    : key_(std::move(key)), name_(std::move(name)), find_key_([this](auto) { return key_; }) {}
+
 Tls::~Tls() { SSL_CTX_free(context_); }
 
 std::unique_ptr<Stream> Tls::secure(os::Fd socket, Role role) {
   if (context_ == nullptr) context_ = make_context();
   SSL* ssl = SSL_new(context_);
   if (ssl != nullptr) {
-    SSL_set_app_data(ssl, this);
     SSL_set_fd(ssl, socket.get());
     role == Role::kServer ? SSL_set_accept_state(ssl) : SSL_set_connect_state(ssl);
   }
-  return std::make_unique<TlsStream>(std::move(socket), ssl);
+  return std::make_unique<TlsStream>(*this, std::move(socket), ssl);
 }
 
 }  // namespace muster::wire

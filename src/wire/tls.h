@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "wire/stream.h"
@@ -17,15 +19,25 @@ class Tls {
  public:
   enum class Role { kClient, kServer };
 
-  explicit Tls(std::string key) : key_(std::move(key)) {}
+  /// Gives the key of the client that has this name, or nothing for a stranger.
+  using FindKey = std::function<std::optional<std::string>(std::string_view name)>;
+
+  explicit Tls(std::string key, std::string name = "muster");
+
+  /// A server whose clients each have a name and a key of their own.
+  explicit Tls(FindKey find_key) : find_key_(std::move(find_key)) {}
   Tls(const Tls&) = delete;
   ~Tls();
 
   std::unique_ptr<Stream> secure(os::Fd socket, Role role);
   const std::string& key() const { return key_; }
+  const std::string& name() const { return name_; }
+  std::optional<std::string> key_of(std::string_view name) const { return find_key_(name); }
 
  private:
   std::string key_;
+  std::string name_;
+  FindKey find_key_;
   ssl_ctx_st* context_ = nullptr;
 };
 

@@ -1,0 +1,34 @@
+#include "os/users.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <unistd.h>
+
+namespace muster::os {
+namespace {
+
+std::optional<User> user_from(const passwd* entry) {
+  if (entry == nullptr) return std::nullopt;
+  return User{entry->pw_uid, entry->pw_gid, entry->pw_name, entry->pw_dir, entry->pw_shell};
+}
+
+}  // namespace
+
+std::optional<User> find_user(uid_t uid) { return user_from(getpwuid(uid)); }
+
+std::optional<User> find_user(const std::string& name) { return user_from(getpwnam(name.c_str())); }
+
+std::string user_name(uid_t uid) {
+  const auto user = find_user(uid);
+  return user ? user->name : std::to_string(uid);
+}
+
+Result<void> become_user(const User& user) {
+  if (initgroups(user.name.c_str(), user.gid) != 0 || setgid(user.gid) != 0 ||
+      setuid(user.uid) != 0) {
+    return fail(system_error("cannot become the user " + user.name));
+  }
+  return {};
+}
+
+}  // namespace muster::os

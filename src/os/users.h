@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+
+/// Each of these asks the name service, and so may hang.
+namespace muster::os {
+
+struct User {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string name;
+  std::string home;
+  std::string shell;
+};
+
+std::optional<User> find_user(uid_t uid);
+std::optional<User> find_user(const std::string& name);
+
+/// The number, if the user has no name here.
+std::string user_name(uid_t uid);
+
+/// Takes on the user's ids and groups for good.
+Result<void> become_user(const User& user);
+
+}  // namespace muster::os
