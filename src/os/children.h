@@ -25,6 +25,9 @@ class Children {
 
   Result<pid_t> start(const Process& process, OnExit on_exit);
 
+  /// For a child that the caller has forked.
+  void watch(pid_t pid, OnExit on_exit) { watchers_[pid] = std::move(on_exit); }
+
   /// No callback will be made for `pid`. It is still reaped.
   void forget(pid_t pid);
 

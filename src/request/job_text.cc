@@ -189,6 +189,14 @@ std::string expand_output(std::string_view pattern, std::string_view workdir,
   return path;
 }
 
+Strings output_files(const Job& job, const OutputFields& fields) {
+  Strings files{expand_output(job.stdout_path, job.workdir, fields)};
+  if (!job.stderr_path.empty())
+    files.push_back(expand_output(job.stderr_path, job.workdir, fields));
+  files.erase(std::unique(files.begin(), files.end()), files.end());
+  return files;
+}
+
 std::string as_runnable_script(std::string_view saved) {
   if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF")) return as_plain_text(saved);
   if (saved.starts_with("\xEF\xBB\xBF")) saved.remove_prefix(3);

@@ -33,6 +33,11 @@ Result<Warning> parse_warning(std::string_view text);
 /// Reads "begin,end,fail", "all" or "none".
 Result<MailOn> parse_mail_on(std::string_view text);
 
+/// The pattern for the output of a job that names none.
+inline std::string default_output(const Job& job) {
+  return job.array.empty() ? "muster-%j.out" : "muster-%A_%a.out";
+}
+
 struct OutputFields {
   JobId id{};
   JobName name;  ///< The array and the index, or the id alone.
@@ -45,6 +50,9 @@ struct OutputFields {
 /// as in %4a, pads a number with zeros. A relative result is put under `workdir`.
 std::string expand_output(std::string_view pattern, std::string_view workdir,
                           const OutputFields& fields);
+
+/// The job's file for stdout, then that for stderr if it is another.
+Strings output_files(const Job& job, const OutputFields& fields);
 
 /// Undoes a byte order mark and CRLF line ends, either of which would break the #! line.
 std::string as_runnable_script(std::string_view saved);

@@ -1,0 +1,8 @@
+muster_library(agent
+  SOURCES
+    agent.cc cgroups.cc hardware.cc keepers.cc run_file.cc uplink.cc
+    keeper/as_user.cc keeper/keeper.cc keeper/steps.cc keeper/variables.cc
+  TESTS cgroups_test.cc
+  DEPENDS muster_controller ${CMAKE_DL_LIBS})
+
+muster_program(muster-keeper SOURCES keeper/main.cc DEPENDS muster_agent)

@@ -1,0 +1,150 @@
+#include "agent/keeper/as_user.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "os/files.h"
+#include "request/job_text.h"
+
+namespace muster::agent {
+namespace {
+
+using Kind = controller::Outcome::Kind;
+
+tl::unexpected<Refusal> refuse(Kind kind, const Error& error) {
+  return tl::unexpected(Refusal{kind, error.text()});
+}
+
+void arrange_descriptors(const std::map<int, int>& fds) {
+  constexpr int kClear = 10;  // Above every target.
+  std::map<int, int> moved;
+  for (const auto& [theirs, ours] : fds) moved[theirs] = fcntl(ours, F_DUPFD, kClear);
+  const int null = fcntl(open("/dev/null", O_RDWR), F_DUPFD, kClear);
+  for (int fd = 0; fd < kClear; ++fd) {
+    if (moved.contains(fd) || fd <= STDERR_FILENO) {
+      dup3(moved.contains(fd) ? moved[fd] : null, fd, fd > STDERR_FILENO ? O_CLOEXEC : 0);
+    } else {
+      close(fd);
+    }
+  }
+  closefrom(kClear);
+}
+
+}  // namespace
+
+Result<pid_t> fork_child(const std::map<int, int>& fds, const std::function<int()>& body) {
+  const pid_t pid = fork();
+  if (pid < 0) return fail(system_error("cannot fork"));
+  if (pid > 0) return pid;
+  setsid();
+  arrange_descriptors(fds);
+  for (int signal = 1; signal < SIGRTMIN; ++signal) std::signal(signal, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  _exit(body());
+}
+
+Permitted<os::User> enter_run(const Assignment& assignment, mode_t mask) {
+  const pid_t keeper = getppid();
+  const uid_t uid = number(assignment.start.user);
+  auto user = os::find_user(uid);
+  if (!user && uid != geteuid())
+    return refuse(Kind::kUserUnknown, {.cause = fmt::format("the user {} is unknown", uid)});
+  if (!user) user = os::User{.uid = uid, .name = std::to_string(uid)};
+
+  if (auto entered = assignment.cgroup.enter(); !entered)
+    return refuse(Kind::kNodeBroken, entered.error());
+  if (!assignment.cpus.empty()) os::CpuMask(assignment.cpus).apply();
+  // The daemons may be shielded from the out-of-memory killer. Jobs are not.
+  static_cast<void>(os::write_file("/proc/self/oom_score_adj", "0"));
+  rlimit core{};
+  getrlimit(RLIMIT_CORE, &core);
+  core.rlim_cur = assignment.start.request.core_dumps ? core.rlim_max : 0;
+  setrlimit(RLIMIT_CORE, &core);
+
+  if (uid != geteuid()) {
+    if (auto became = os::become_user(*user); !became)
+      return refuse(Kind::kUserUnknown, became.error());
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // After the change of user, which would clear it.
+  if (getppid() != keeper) raise(SIGKILL);
+  umask(mask & 0777);
+  const std::string& folder = assignment.start.request.workdir;
+  if (chdir(folder.c_str()) != 0)
+    return refuse(Kind::kNodeUnsuited, system_error("cannot enter " + folder));
+  return *user;
+}
+
+Strings output_paths(const Assignment& assignment, const os::User& user) {
+  const controller::Start& start = assignment.start;
+  return request::output_files(start.request, {start.run.job, start.name, start.request.name,
+                                               user.name, start.seats.front().node});
+}
+
+Permitted<void> open_output(const Assignment& assignment, const os::User& user) {
+  const bool appends = assignment.start.request.append || assignment.start.restarts != 0;
+  const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (appends ? 0 : O_TRUNC);
+  const mode_t mask = umask(0);
+  umask(mask);
+  int first_target = STDOUT_FILENO;
+  for (const std::string& path : output_paths(assignment, user)) {
+    auto file = os::open_file(path, flags);
+    // A folder named after the job could not have been made beforehand.
+    const request::Job& asked = assignment.start.request;
+    const std::string& pattern =
+        first_target == STDOUT_FILENO ? asked.stdout_path : asked.stderr_path;
+    if (!file && contains(pattern.substr(0, pattern.rfind('/') + 1), "%") &&
+        os::make_directories(path.substr(0, path.rfind('/')), 0777 & ~mask)) {
+      file = os::open_file(path, flags);
+    }
+    if (!file) return refuse(Kind::kNodeUnsuited, file.error());
+    for (int target = first_target++; target <= STDERR_FILENO; ++target) dup2(file->get(), target);
+  }
+  return {};
+}
+
+Strings script_command(const request::Payload& payload, const std::string& path) {
+  const std::string_view line =
+      payload.script.starts_with("#!") ? trim(cut(payload.script, '\n').first.substr(2)) : "";
+  // As the kernel has it, all that follows the interpreter is one argument.
+  const std::string_view interpreter = line.substr(0, line.find_first_of(" \t"));
+  const std::string_view option = trim(line.substr(interpreter.size()));
+  Strings command{std::string(interpreter)};
+  if (interpreter.empty())
+    command = {os::is_executable_file("/bin/bash") ? "/bin/bash" : "/bin/sh"};
+  if (!option.empty()) command.emplace_back(option);
+  command.push_back(path);
+  command.insert(command.end(), payload.arguments.begin(), payload.arguments.end());
+  return command;
+}
+
+int execute(const Strings& arguments, Environment environment, const os::User& user) {
+  environment.insert({{"USER", user.name}, {"LOGNAME", user.name}, {"HOME", user.home}});
+  Strings texts = arguments;
+  for (const auto& [name, value] : environment) texts.push_back(fmt::format("{}={}", name, value));
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 2);
+  for (std::string& text : texts) pointers.push_back(text.data());
+  pointers.insert(pointers.begin() + static_cast<std::ptrdiff_t>(arguments.size()), nullptr);
+  pointers.push_back(nullptr);
+
+  const std::string& name = arguments.front();
+  const auto path =
+      contains(name, "/") ? name : os::find_program(name, search_path_of(environment));
+  errno = ENOENT;
+  if (path) execve(path->c_str(), pointers.data(), &pointers[arguments.size() + 1]);
+  const bool is_missing = errno == ENOENT;
+  const Error error =
+      is_missing ? Error{.cause = name + ": command not found"} : system_error(name);
+  static_cast<void>(os::write_all(STDERR_FILENO, fmt::format("muster-keeper: {}\n", error.text())));
+  return is_missing ? 127 : 126;
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "agent/run_file.h"
+#include "os/users.h"
+
+/// What is done in a forked child of the keeper. All of it may hang, and all that touches a path of
+/// the user's choosing comes after it has become the user.
+namespace muster::agent {
+
+struct Refusal {
+  controller::Outcome::Kind kind{};
+  std::string problem;
+};
+
+template <class T>
+using Permitted = tl::expected<T, Refusal>;
+
+/// Forks a child with these descriptors, in a session of its own. It exits with what `body`
+/// returns.
+Result<pid_t> fork_child(const std::map<int, int>& fds, const std::function<int()>& body);
+
+/// Enters the run's cgroup, takes on its limits and its user, and goes to its directory.
+Permitted<os::User> enter_run(const Assignment& assignment, mode_t mask);
+
+/// Those of stdout and, if it has its own, of stderr.
+Strings output_paths(const Assignment& assignment, const os::User& user);
+
+/// Makes them the process's stdout and stderr.
+Permitted<void> open_output(const Assignment& assignment, const os::User& user);
+
+/// The command that runs the script. It does not rely on the folder allowing execution.
+Strings script_command(const request::Payload& payload, const std::string& path);
+
+/// Returns only on failure, with what a shell would exit with, having said why on stderr.
+int execute(const Strings& arguments, Environment environment, const os::User& user);
+
+}  // namespace muster::agent

@@ -1,0 +1,391 @@
+#include "agent/keeper/keeper.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/keeper/variables.h"
+#include "base/overloaded.h"
+#include "os/files.h"
+#include "os/local_socket.h"
+#include "os/network.h"
+#include "os/process_table.h"
+#include "os/self.h"
+
+namespace muster::agent {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using request::Audience;
+
+constexpr int kRefusalFd = 3;
+constexpr Duration kStartLimit = 2min;
+constexpr Duration kGraceForLeftovers = 2s;
+constexpr Duration kUnkillableAfter = 1min;
+constexpr Duration kReadLogLimit = 15s;
+
+store::Usage usage_of_children() {
+  rusage used{};
+  getrusage(RUSAGE_CHILDREN, &used);
+  const auto length = [](const timeval& time) {
+    return Duration(time.tv_sec * 1000 + time.tv_usec / 1000);
+  };
+  return {length(used.ru_utime) + length(used.ru_stime),
+          static_cast<std::uint64_t>(used.ru_maxrss) * kKiB};
+}
+
+}  // namespace
+
+Keeper::Keeper(std::string path, Assignment assignment, std::optional<request::Payload> payload)
+    : path_(std::move(path)),
+      assignment_(std::move(assignment)),
+      payload_(std::move(payload)),
+      signals_(loop_, {SIGTERM, SIGINT, SIGHUP},
+               [this](int) {
+                 // Nobody tells us this but a node that is going down, and the job is not to blame.
+                 if (phase_ == Phase::kDone || (outcome_.status && outcome_.status->ok())) return;
+                 outcome_.kind = Kind::kVanished;
+                 outcome_.problem = "its keeper was told to quit, as at a shutdown";
+                 stop(assignment_.start.rules.kill_after);
+               }),
+      steps_(children_, assignment_, [this](const client::StepEnded& ended) { tell(ended); }) {}
+
+void Keeper::run() {
+  fcntl(listener_.get(), F_SETFD, FD_CLOEXEC);
+  accepting_ = loop_.when_readable(listener_.get(), [this] { accept_agent(); });
+  static_cast<void>(assignment_.keeper_cgroup.enter());
+  loop_.post([this] { prepare(); });
+  loop_.run();
+}
+
+void Keeper::accept_agent() {
+  os::Fd socket = os::accept_from(listener_.get());
+  if (!socket || !os::own_peer(socket.get())) return;
+  agent_ = std::make_unique<wire::Link>(
+      loop_, wire::plain_stream(std::move(socket)),
+      wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_order(frame); },
+                           .on_close = [this] { agent_.reset(); },
+                           .on_open = [this] { report(); },
+                           .on_drained =
+                               [this] {
+                                 if (phase_ == Phase::kDone) loop_.stop();
+                               }});
+}
+
+void Keeper::on_order(std::string_view frame) {
+  const auto order = controller::decode_down(frame);
+  if (!order) return;
+  std::visit(Overloaded{
+                 [&](const controller::StopRun& told) {
+                   if (phase_ <= Phase::kRunning) outcome_.was_stopped = true;
+                   stop(told.is_stale ? 0ms : assignment_.start.rules.kill_after);
+                 },
+                 [&](const controller::SignalRun& told) {
+                   if (phase_ == Phase::kStarting || phase_ == Phase::kRunning)
+                     signal(told.signal, told.audience);
+                 },
+                 [&](const controller::StartStep& told) {
+                   if (phase_ == Phase::kStarting || phase_ == Phase::kRunning)
+                     return steps_.start(told.step, *payload_);
+                   tell(client::StepEnded{
+                       told.step.token, {.code = 255}, "", "the job is starting or ending\n"});
+                 },
+                 [](const auto&) {},
+             },
+             *order);
+}
+
+void Keeper::tell(const controller::FromAgent& message) {
+  if (agent_) agent_->send(controller::encode_up(message));
+}
+
+void Keeper::report() {
+  // Only the other nodes' readiness is waited for.
+  if (phase_ != Phase::kDone && (!is_ready_ || assignment_.is_first())) return;
+  tell(controller::Report{assignment_.start.run, is_ready_,
+                          phase_ == Phase::kDone ? std::optional(outcome_) : std::nullopt});
+  // If the disk would not take the outcome, we hold it until an agent has.
+  if (phase_ == Phase::kDone && (agent_ ? agent_->unsent_bytes() == 0 : is_recorded_)) loop_.stop();
+}
+
+void Keeper::prepare() {
+  if (!payload_) {
+    outcome_ = {.kind = Kind::kVanished, .problem = "its keeper was killed, or the node went down"};
+    phase_ = Phase::kRunning;
+    return stop(0ms);
+  }
+  const auto prepared =
+      mark_begun(path_)
+          .and_then([&] {
+            return assignment_.cgroup.create(assignment_.seat().resources.memory_mib,
+                                             assignment_.cpus);
+          })
+          .and_then([&] { return assignment_.is_first() ? write_script() : Result<void>(); });
+  if (!prepared) return refuse({Kind::kNodeBroken, prepared.error().text()});
+  if (assignment_.is_first() && payload_->script.empty())
+    return refuse({Kind::kNodeUnsuited, "the controller has lost its script"});
+  run_hook("prolog", assignment_.start.rules.prolog, [this](const std::string& trouble) {
+    if (!trouble.empty()) return refuse({Kind::kNodeBroken, trouble});
+    is_unwanted_ ? close() : start();
+  });
+}
+
+Result<void> Keeper::write_script() const {
+  const std::string path = script_beside(path_);
+  const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0500);
+  if (!file) return fail(file.error());
+  // An agent that is not root runs only its own user's jobs, and the child will say so.
+  if (os::write_all(file->get(), payload_->script) &&
+      (geteuid() != 0 ||
+       fchown(file->get(), number(assignment_.start.user), static_cast<gid_t>(-1)) == 0)) {
+    return {};
+  }
+  return fail(system_error("cannot write " + path));
+}
+
+void Keeper::start() {
+  // Only now, so that a daemon which the prolog has started is not taken for the job's.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  cpu_before_ = usage_of_children().cpu_time;
+  auto pipe = os::make_pipe();
+  const auto pid =
+      pipe ? fork_child({{kRefusalFd, pipe->write.get()}}, [this] { return become_script(); })
+           : fail(pipe.error());
+  if (!pid) return refuse({Kind::kNodeUnsuited, pid.error().text()});
+  phase_ = Phase::kStarting;
+  script_ = *pid;
+  from_child_ = std::move(pipe->read);
+  children_.watch(script_, [this](ExitStatus status) { on_script_exit(status); });
+  starting_ = loop_.when_readable(from_child_.get(), [this] {
+    if (os::read_some(from_child_.get(), refusal_) == os::ReadStatus::kEnd) on_started();
+  });
+  deadline_ = loop_.after(kStartLimit, [this] {
+    starting_.cancel();
+    refuse(
+        {Kind::kNodeUnsuited, "looking up the user, or opening the directory or the output, hung"});
+  });
+}
+
+/// On the other nodes it stops short of the script, having shown that steps will start.
+int Keeper::become_script() const {
+  auto user = enter_run(assignment_, payload_->umask);
+  if (user && assignment_.is_first()) {
+    if (const auto opened = open_output(assignment_, *user); !opened)
+      user = tl::unexpected(opened.error());
+  }
+  if (!user) {
+    static_cast<void>(
+        os::write_all(kRefusalFd, static_cast<char>(user.error().kind) + user.error().problem));
+    return 1;
+  }
+  if (!assignment_.is_first()) return 0;
+  return execute(script_command(*payload_, script_beside(path_)),
+                 job_environment(assignment_, payload_->environment), *user);
+}
+
+void Keeper::on_started() {
+  starting_.cancel();
+  if (!refusal_.empty()) return refuse({static_cast<Kind>(refusal_.front()), refusal_.substr(1)});
+  is_ready_ = true;
+  if (phase_ != Phase::kStarting) return;
+  phase_ = Phase::kRunning;
+  deadline_.cancel();
+  if (assignment_.is_first()) watch_the_clock();
+  report();
+}
+
+void Keeper::watch_the_clock() {
+  const request::Job& asked = assignment_.start.request;
+  if (!asked.time_limit) return;
+  deadline_ = loop_.after(*asked.time_limit, [this] {
+    outcome_.ran_out_of_time = true;
+    stop(assignment_.start.rules.kill_after);
+  });
+  if (!asked.warning) return;
+  // Never at the very start, when the script would have no handler yet.
+  warning_ =
+      loop_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),
+                  [this, warning = *asked.warning] { signal(warning.signal, warning.audience); });
+}
+
+void Keeper::on_script_exit(ExitStatus status) {
+  script_ = 0;
+  if (starting_) {
+    while (os::read_some(from_child_.get(), refusal_) == os::ReadStatus::kData) {
+    }
+    on_started();
+  }
+  if (!assignment_.is_first() || !is_ready_) return;
+  outcome_.status = status;
+  outcome_.ended = os::now();
+  if (phase_ == Phase::kRunning)
+    stop(std::min(kGraceForLeftovers, assignment_.start.rules.kill_after));
+}
+
+void Keeper::refuse(const Refusal& refusal) {
+  if (outcome_.kind == Kind::kEnded) outcome_ = {.kind = refusal.kind, .problem = refusal.problem};
+  if (refusal.kind == Kind::kNodeBroken) {
+    outcome_.node_fault =
+        fmt::format("{} (job {})", refusal.problem, number(assignment_.start.run.job));
+  }
+  phase_ == Phase::kPreparing ? close() : stop(0ms);
+}
+
+std::vector<pid_t> Keeper::processes() const {
+  std::vector<pid_t> found = assignment_.cgroup.processes();
+  if (!found.empty()) return found;
+  if (payload_) return os::ProcessTable().descendants_of(getpid());
+  if (!assignment_.cgroup.memory.empty()) return {};
+  // They are nobody's children now, and only their environment gives them away.
+  const std::string mark = fmt::format("{}={}", kTokenVariable, assignment_.token);
+  for (const pid_t pid : os::all_processes()) {
+    if (contains(os::read_or_empty(fmt::format("/proc/{}/environ", pid)), mark))
+      found.push_back(pid);
+  }
+  return found;
+}
+
+void Keeper::signal(int signal, Audience audience) {
+  if (audience == Audience::kScript) {
+    if (script_ != 0 && assignment_.is_first()) kill(script_, signal);
+    return;
+  }
+  if (signal == SIGKILL) assignment_.cgroup.kill_all();
+  for (const pid_t pid : processes()) kill(pid, signal);
+}
+
+/// A later call can only bring the SIGKILL forward.
+void Keeper::stop(Duration grace) {
+  if (phase_ == Phase::kPreparing) is_unwanted_ = true;
+  if (phase_ == Phase::kPreparing || phase_ > Phase::kEmptying) return;
+  kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + grace);
+  if (std::exchange(phase_, Phase::kEmptying) == Phase::kEmptying) return;
+  deadline_.cancel();
+  warning_.cancel();
+  // From the loop, and not from inside the reaping of children.
+  polling_ = loop_.after(0ms, [this, grace] {
+    if (grace > 0ms && children_.any_left()) {
+      signal(SIGTERM, Audience::kEveryProcess);
+      signal(SIGCONT, Audience::kEveryProcess);
+    }
+    await_empty();
+  });
+}
+
+void Keeper::await_empty() {
+  const bool any_left =
+      children_.any_left() || !(payload_ ? assignment_.cgroup.processes() : processes()).empty();
+  if (!any_left) return on_empty();
+  if (Clock::now() >= *kill_at_ + kUnkillableAfter) {
+    outcome_.node_fault =
+        fmt::format("processes of job {} would not die", number(assignment_.start.run.job));
+    if (script_ != 0 && is_ready_) outcome_.status = ExitStatus{.signal = SIGKILL};
+    children_.forget(script_);
+    return on_empty();
+  }
+  if (Clock::now() >= *kill_at_) signal(SIGKILL, Audience::kEveryProcess);
+  polling_ = loop_.after(10ms, [this] { await_empty(); });
+}
+
+void Keeper::on_empty() {
+  phase_ = Phase::kClosing;
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
+  if (payload_) outcome_.usage = usage_of_children();
+  outcome_.usage.cpu_time -= cpu_before_;
+  outcome_.usage.peak_memory_bytes =
+      std::max(outcome_.usage.peak_memory_bytes, assignment_.cgroup.peak_memory_bytes());
+  outcome_.ran_out_of_memory = assignment_.cgroup.has_run_out_of_memory();
+  const bool is_unexplained = outcome_.status && !outcome_.status->ok() &&
+                              outcome_.kind == Kind::kEnded && !outcome_.was_stopped &&
+                              !outcome_.ran_out_of_time && !outcome_.ran_out_of_memory;
+  is_unexplained ? read_log() : close();
+}
+
+/// The rules are in muster, and the log is read as its owner.
+void Keeper::read_log() {
+  auto answer = os::make_memory_file("");
+  const auto pid = answer.and_then([&](const os::Fd& file) {
+    return fork_child({{STDOUT_FILENO, file.get()}}, [this] {
+      assignment_.cgroup = {};
+      const auto user = enter_run(assignment_, 077);
+      if (!user) return 1;
+      Strings command = output_paths(assignment_, *user);
+      command.insert(command.begin(), {os::installed_file("muster"), "cluster", "read-log"});
+      return execute(command, {}, *user);
+    });
+  });
+  if (!pid) return close();
+  from_child_ = std::move(*answer);
+  deadline_ = loop_.after(kReadLogLimit, [this, child = *pid] {
+    children_.forget(child);
+    kill(child, SIGKILL);
+    close();
+  });
+  children_.watch(*pid, [this](ExitStatus) {
+    const std::string text = os::read_back(from_child_);
+    const auto [label, summary] = cut(trim(text), ' ');
+    if (const auto cause = verdict::parse_cause(label))
+      outcome_.from_log = {*cause, std::string(summary.substr(0, 400))};
+    close();
+  });
+}
+
+void Keeper::close() {
+  phase_ = Phase::kClosing;
+  deadline_.cancel();
+  run_hook("epilog", assignment_.start.rules.epilog, [this](const std::string& trouble) {
+    if (!trouble.empty() && outcome_.node_fault.empty()) {
+      outcome_.node_fault = fmt::format("{} (job {})", trouble, number(assignment_.start.run.job));
+    }
+    finish();
+  });
+}
+
+void Keeper::finish() {
+  assignment_.cgroup.remove();
+  unlink(script_beside(path_).c_str());
+  phase_ = Phase::kDone;
+  const bool is_marked = read_run_file(path_).value_or(RunFile{}).has_begun;
+  is_recorded_ = is_marked && record_outcome(path_, outcome_);
+  report();
+}
+
+void Keeper::run_hook(const std::string& name, const std::string& path,
+                      const std::function<void(std::string)>& then) {
+  if (path.empty()) return then("");
+  Environment environment = variables_of(assignment_);
+  environment.erase(kTokenVariable);
+  environment["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+  if (outcome_.status)
+    environment["MUSTER_JOB_EXIT_CODE"] = std::to_string(outcome_.status->shell_code());
+  auto file = os::make_memory_file("");
+  if (!file) return then(file.error().text());
+  const auto output = std::make_shared<os::Fd>(std::move(*file));
+
+  const auto pid =
+      children_.start({.arguments = {path},
+                       .environment = environment,
+                       .fds = {{STDOUT_FILENO, output->get()}, {STDERR_FILENO, output->get()}},
+                       .grouping = os::Grouping::kOwnSession},
+                      [=, this](ExitStatus status) {
+                        deadline_.cancel();
+                        const std::string text = os::read_back(*output);
+                        const std::string_view said = split(trim(text), '\n').back().substr(0, 200);
+                        then(status.ok() ? ""
+                                         : fmt::format("the {} {}{}{}", name, status.text(),
+                                                       said.empty() ? "" : ": ", said));
+                      });
+  if (!pid) return then(fmt::format("the {}: {}", name, pid.error().text()));
+  const Duration limit = assignment_.start.rules.hook_limit;
+  deadline_ = loop_.after(limit, [=, this, group = *pid] {
+    children_.forget(group);
+    kill(-group, SIGKILL);
+    then(fmt::format("the {} did not finish in {}", name, format_duration(limit)));
+  });
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,73 @@
+#include "agent/keeper/variables.h"
+
+#include <fmt/core.h>
+
+#include "base/host_list.h"
+#include "os/self.h"
+
+namespace muster::agent {
+
+Environment variables_of(const Assignment& assignment) {
+  const controller::Start& start = assignment.start;
+  const request::Job& asked = start.request;
+  // With no count, `muster run` starts as many ranks as it is asked to, as on any one machine.
+  const bool states_size =
+      asked.nodes || asked.tasks || asked.tasks_per_node || asked.cpus_per_task;
+  Strings nodes;
+  Strings tasks;
+  Strings cpus;
+  std::uint64_t all_tasks = 0;
+  for (const store::Seat& seat : start.seats) {
+    nodes.push_back(seat.node);
+    tasks.push_back(states_size ? fmt::format("{}:{}", seat.node, seat.tasks) : seat.node);
+    cpus.push_back(states_size ? fmt::format("{}:{}", seat.node, seat.resources.cpus) : seat.node);
+    all_tasks += seat.tasks;
+  }
+  Environment variables{
+      {"MUSTER_JOB_ID", std::to_string(number(start.run.job))},
+      {"MUSTER_JOB_NAME", asked.name},
+      {"MUSTER_JOB_QUEUE", asked.queue},
+      {"MUSTER_JOB_UID", std::to_string(number(start.user))},
+      {"MUSTER_JOB_ATTEMPT", std::to_string(number(start.run.attempt))},
+      {"MUSTER_JOB_RESTARTS", std::to_string(start.restarts)},
+      {"MUSTER_JOB_NODE", assignment.seat().node},
+      {"MUSTER_JOB_NODES", fold_hosts(nodes)},
+      {"MUSTER_JOB_NODE_COUNT", std::to_string(nodes.size())},
+      {"MUSTER_JOB_TASKS", std::to_string(all_tasks)},
+      {"MUSTER_JOB_CPUS_PER_TASK", std::to_string(asked.cpus_per_task.value_or(1))},
+      {"MUSTER_JOB_TASKS_BY_NODE", join(tasks, ",")},
+      {"MUSTER_JOB_CPUS_BY_NODE", join(cpus, ",")},
+      {kTokenVariable, assignment.token},
+  };
+  if (asked.time_limit) {
+    variables["MUSTER_JOB_END_TIME"] =
+        std::to_string((os::now() + *asked.time_limit).since_epoch / 1s);
+  }
+  if (start.name.index) {
+    variables["MUSTER_ARRAY_ID"] = std::to_string(number(start.name.id));
+    variables["MUSTER_ARRAY_INDEX"] = std::to_string(*start.name.index);
+  }
+  if (!assignment.config_file.empty()) variables["MUSTER_CONFIG"] = assignment.config_file;
+  if (start.node.gpus != 0) {
+    Strings gpus;
+    for (const std::uint32_t gpu : assignment.gpus) gpus.push_back(std::to_string(gpu));
+    variables["CUDA_VISIBLE_DEVICES"] = join(gpus, ",");
+    variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";  // NVML's order, which is not CUDA's own.
+  }
+  return variables;
+}
+
+Environment job_environment(const Assignment& assignment, Environment submitted) {
+  std::erase_if(submitted, [](const auto& entry) {
+    return entry.first.starts_with("MUSTER_JOB_") || entry.first.starts_with("MUSTER_ARRAY_");
+  });
+  override_with(submitted, variables_of(assignment));
+  if (submitted.contains("HOSTNAME")) submitted["HOSTNAME"] = os::host_name();
+  submitted["PWD"] = assignment.start.request.workdir;
+  // mpirun is ours, so that it starts on the job's nodes; and muster is found on any node.
+  submitted["PATH"] = fmt::format("{}:{}:{}", os::installed_file("shims"),
+                                  search_path_of(submitted), os::installed_file("."));
+  return submitted;
+}
+
+}  // namespace muster::agent

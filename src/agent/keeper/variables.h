@@ -1,0 +1,16 @@
+#pragma once
+
+#include "agent/run_file.h"
+
+namespace muster::agent {
+
+/// Marks a run's processes, so that they can be found where there is no cgroup.
+inline constexpr const char* kTokenVariable = "MUSTER_JOB_TOKEN";
+
+/// The MUSTER_ variables that describe a run, and those that hand it its GPUs.
+Environment variables_of(const Assignment& assignment);
+
+/// The submitter's, less any that describe another job, and with this run's.
+Environment job_environment(const Assignment& assignment, Environment submitted);
+
+}  // namespace muster::agent

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "agent/run_file.h"
+#include "os/children.h"
+#include "wire/link.h"
+
+namespace muster::agent {
+
+/// The runs on this node. Each has a keeper, a process that outlives the agent, and a file.
+class Keepers {
+ public:
+  struct Site {
+    std::string folder;
+    os::Cpus cpus;
+    Cgroup cgroup;
+    Cgroup keeper_cgroup;
+    std::string config_file;
+  };
+
+  using Tell = std::function<void(const controller::FromAgent&)>;
+
+  /// Adopts the runs that an earlier agent left in the folder.
+  Keepers(os::EventLoop& loop, os::Children& children, Site site, Tell tell);
+
+  std::vector<controller::Report> reports() const;
+
+  void on(controller::Start start);
+  void on(const controller::StopRun& stop);
+  void on(const controller::Forget& forget);
+  void on(const controller::SignalRun& signal);
+  void on(const controller::StartStep& step);
+
+ private:
+  using RunId = controller::RunId;
+
+  struct Run {
+    Assignment assignment;
+    controller::Report report;
+    std::unique_ptr<wire::Link> link;
+    int sweeps = 0;  ///< How many keepers have been sent to clean up after one that died.
+  };
+
+  std::string path_of(RunId id) const;
+  void adopt(const std::string& path);
+  Assignment assign(controller::Start start) const;
+  Result<void> start_keeper(Run& run, std::string_view payload);
+  bool attach(Run& run);
+  void on_frame(Run& run, std::string_view frame);
+  void on_keeper_gone(Run& run);
+  void conclude(Run& run, controller::Outcome outcome);
+  bool pass_on(RunId id, const controller::ToAgent& message);
+
+  os::EventLoop& loop_;
+  os::Children& children_;
+  Site site_;
+  Tell tell_;
+  std::map<RunId, Run> runs_;
+};
+
+}  // namespace muster::agent

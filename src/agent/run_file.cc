@@ -1,0 +1,52 @@
+#include "agent/run_file.h"
+
+#include <fcntl.h>
+
+#include "os/files.h"
+#include "wire/codec.h"
+
+namespace muster::agent {
+namespace {
+
+constexpr int kFormat = 1;
+
+// Nothing here waits for the disk. Only a reboot loses these bytes, and the controller sees that.
+Result<void> append(const std::string& path, int flags, const std::string& bytes) {
+  const auto file = os::open_file(path, O_WRONLY | O_APPEND | flags, 0600);
+  if (!file) return fail(file.error());
+  if (!os::write_all(file->get(), bytes)) return fail(system_error("cannot write " + path));
+  return {};
+}
+
+}  // namespace
+
+Result<void> create_run_file(const std::string& path, const Assignment& assignment) {
+  return append(path, O_CREAT | O_EXCL, wire::encode(kFormat) + wire::encode(assignment));
+}
+
+Result<void> mark_begun(const std::string& path) { return append(path, 0, wire::encode(true)); }
+
+Result<void> record_outcome(const std::string& path, const controller::Outcome& outcome) {
+  return append(path, 0, wire::encode(outcome));
+}
+
+std::optional<RunFile> read_run_file(const std::string& path) {
+  const std::string bytes = os::read_or_empty(path);
+  wire::Reader reader(bytes);
+  RunFile file;
+  if (reader.integer() != kFormat || !read(reader, file.assignment) ||
+      file.assignment.start.seat >= file.assignment.start.seats.size()) {
+    return std::nullopt;
+  }
+  file.has_begun = reader.integer().has_value();
+  if (!read(reader, file.outcome.emplace())) file.outcome.reset();
+  return file;
+}
+
+std::string encode_payload(const request::Payload& payload) { return wire::encode(payload); }
+
+std::optional<request::Payload> decode_payload(std::string_view bytes) {
+  return wire::decode<request::Payload>(bytes);
+}
+
+}  // namespace muster::agent

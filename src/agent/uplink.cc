@@ -1,0 +1,115 @@
+#include "agent/uplink.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "controller/log.h"
+#include "wire/codec.h"
+
+namespace muster::agent {
+namespace {
+
+constexpr Duration kLookUpLimit = 10s;
+constexpr Duration kConnectLimit = 3s;
+constexpr Duration kHandshakeLimit = 15s;
+constexpr Duration kShortestPause = 20ms;
+constexpr Duration kLongestPause = 2s;
+
+}  // namespace
+
+Uplink::Uplink(os::EventLoop& loop, os::Children& children, Route route, Handlers handlers)
+    : loop_(loop), children_(children), route_(std::move(route)), handlers_(std::move(handlers)) {
+  timer_ = loop_.after(0ms, [this] { dial(); });
+}
+
+void Uplink::dial() {
+  if (route_.connect_here) {
+    auto socket = route_.connect_here();
+    return socket ? attach(wire::plain_stream(std::move(*socket)))
+                  : on_failed(socket.error().text());
+  }
+  if (!untried_.empty()) return try_next_address();
+  children_.capture_forked(
+      [this] { return wire::encode(os::look_up(route_.controller, route_.port)); }, kLookUpLimit,
+      [this](const std::optional<std::string>& bytes) {
+        auto found = wire::decode<os::Addresses>(bytes.value_or("")).value_or(os::Addresses{});
+        if (!found.empty()) known_.assign(found.rbegin(), found.rend());
+        untried_ = known_;
+        untried_.empty() ? on_failed("its name is unknown") : try_next_address();
+      });
+}
+
+void Uplink::try_next_address() {
+  auto socket = os::start_connecting(untried_.back());
+  untried_.pop_back();
+  if (!socket) return on_failed(socket.error().text());
+  socket_ = std::move(*socket);
+  expect_word_within(kConnectLimit);
+  connecting_ = loop_.when_writable(socket_.get(), [this] {
+    connecting_.cancel();
+    if (const int error = os::connect_error(socket_.get())) return on_failed(std::strerror(error));
+    os::tune_connection(socket_.get(), 1min);
+    attach(route_.tls->secure(std::move(socket_), wire::Tls::Role::kClient));
+  });
+}
+
+void Uplink::attach(std::unique_ptr<wire::Stream> stream) {
+  expect_word_within(kHandshakeLimit);
+  link_ = std::make_unique<wire::Link>(
+      loop_, std::move(stream),
+      wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
+                           .on_close =
+                               [this] {
+                                 on_failed(
+                                     is_open_ ? "it hung up"
+                                              : "the handshake failed; do both hold the same key?");
+                               },
+                           .on_open =
+                               [this] {
+                                 is_open_ = true;
+                                 handlers_.on_open();
+                               }},
+      controller::kMaxAgentFrameBytes);
+}
+
+void Uplink::on_frame(std::string_view frame) {
+  auto message = controller::decode_down(frame);
+  if (!message) return on_failed("it sent a message that this release cannot read");
+  const auto* ping = std::get_if<controller::Ping>(&*message);
+  if (ping != nullptr) lost_after_ = std::clamp<Duration>(ping->lost_after, 1s, 24h);
+  expect_word_within(lost_after_);
+  if (ping == nullptr) return handlers_.on_message(std::move(*message));
+
+  if (std::exchange(pause_, 0ms) != 0ms) controller::log("connected to the controller");
+  last_complaint_.clear();
+  send(controller::Heartbeat{});
+}
+
+void Uplink::send(const controller::FromAgent& message) {
+  if (is_open_) link_->send(controller::encode_up(message));
+}
+
+void Uplink::expect_word_within(Duration limit) {
+  timer_ = loop_.after(limit, [this] { on_failed("it does not answer"); });
+}
+
+void Uplink::on_failed(const std::string& why) {
+  if (std::exchange(last_complaint_, why) != why) {
+    controller::log(
+        fmt::format("no connection to the controller on {}: {}", route_.controller, why));
+  }
+  connecting_.cancel();
+  socket_.close();
+  link_.reset();
+  if (std::exchange(is_open_, false)) {
+    untried_.clear();
+    handlers_.on_close();
+  }
+  // Jittered, so that a controller's return does not bring every agent at once.
+  pause_ = std::clamp(2 * pause_, kShortestPause, kLongestPause);
+  const Duration delay(std::uniform_int_distribution(pause_.count() / 2, pause_.count())(random_));
+  timer_ = loop_.after(untried_.empty() ? delay : 0ms, [this] { dial(); });
+}
+
+}  // namespace muster::agent

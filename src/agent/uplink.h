@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <random>
+
+#include "controller/protocol.h"
+#include "os/children.h"
+#include "os/network.h"
+#include "wire/link.h"
+#include "wire/tls.h"
+
+namespace muster::agent {
+
+/// The agent's connection to the controller, which it makes again for as long as it lives.
+class Uplink {
+ public:
+  /// Either the first three, or the last for a controller in this process.
+  struct Route {
+    std::string controller;
+    std::uint16_t port = 0;
+    std::unique_ptr<wire::Tls> tls;
+    std::function<Result<os::Fd>()> connect_here;
+  };
+
+  struct Handlers {
+    std::function<void()> on_open;
+    std::function<void(controller::ToAgent)> on_message;
+    std::function<void()> on_close;
+  };
+
+  Uplink(os::EventLoop& loop, os::Children& children, Route route, Handlers handlers);
+
+  bool is_open() const { return is_open_; }
+
+  /// Dropped if it is not open: the next Hello makes up for it.
+  void send(const controller::FromAgent& message);
+
+ private:
+  void dial();
+  void try_next_address();
+  void attach(std::unique_ptr<wire::Stream> stream);
+  void on_frame(std::string_view frame);
+  void on_failed(const std::string& why);
+  void expect_word_within(Duration limit);
+
+  os::EventLoop& loop_;
+  os::Children& children_;
+  Route route_;
+  Handlers handlers_;
+  os::Addresses known_;  ///< Kept, so that a dead name server does not keep us out.
+  os::Addresses untried_;
+  os::Fd socket_;
+  os::Subscription connecting_;
+  std::unique_ptr<wire::Link> link_;
+  bool is_open_ = false;
+  Duration lost_after_ = 30s;
+  Duration pause_{};
+  std::string last_complaint_;
+  std::minstd_rand random_{std::random_device()()};
+  os::Subscription timer_;
+};
+
+}  // namespace muster::agent

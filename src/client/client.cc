@@ -1,0 +1,171 @@
+#include "client/client.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <thread>
+
+#include "os/command.h"
+#include "os/files.h"
+#include "os/local_socket.h"
+#include "os/self.h"
+
+namespace muster::client {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t kLengthBytes = sizeof(std::uint32_t);
+constexpr Duration kReplyLimit = 60s;
+constexpr Duration kSayAfter = 3s;
+
+bool is_repeatable(const Call& call) {
+  const auto* act = std::get_if<Act>(&call);
+  return act == nullptr || (act->verb != Act::Verb::kSignal && act->verb != Act::Verb::kRequeue);
+}
+
+bool becomes_ready(int socket, short event, bool may_take_long) {
+  pollfd entry{.fd = socket, .events = event};
+  return TEMP_FAILURE_RETRY(
+             poll(&entry, 1, may_take_long ? -1 : static_cast<int>(kReplyLimit.count()))) == 1;
+}
+
+}  // namespace
+
+Result<Client> Client::open(const Environment& environment, Say say) {
+  Client client;
+  auto location = locate(environment);
+  if (!location) return fail(location.error());
+  client.location_ = std::move(*location);
+  client.environment_ = environment;
+  client.say_ = say ? std::move(say) : [](const std::string&) {};
+  if (const std::string_view text = value_of(environment, "MUSTER_PATIENCE"); !text.empty()) {
+    auto patience = parse_duration(text);
+    if (!patience)
+      return fail({patience.error().cause, "MUSTER_PATIENCE", patience.error().remedy});
+    client.patience_ = *patience;
+  }
+  return client;
+}
+
+bool Client::exists() const {
+  return !location_.is_personal() ||
+         access(fmt::format("{}/{}", location_.folder, location_.host).c_str(), F_OK) == 0;
+}
+
+Result<void> Client::connect() {
+  auto socket = os::connect_to(location_.controller_socket());
+  if (!socket && !location_.is_personal()) socket = os::connect_to(location_.agent_socket());
+  if (!socket) {
+    return fail({.cause = fmt::format("no musterd answers on {}", location_.host),
+                 .place = location_.run_folder(),
+                 .remedy = "this host needs a running controller or agent"});
+  }
+  socket_ = std::move(*socket);
+  was_reached_ = true;
+  return {};
+}
+
+Result<void> Client::start_personal_cluster(bool announce) {
+  // It returns once the daemon listens. Each job brings its own environment.
+  const auto result = os::run_command({.arguments = {os::installed_file("musterd"), "personal"},
+                                       .environment = environment_,
+                                       .grouping = os::Grouping::kOwnSession},
+                                      kReplyLimit);
+  if (!result) return fail(result.error());
+  if (!result->status.ok()) {
+    return fail(
+        {.cause = fmt::format("cannot start the personal cluster: {}", trim(result->errors))});
+  }
+  if (announce) {
+    say_(fmt::format(
+        "started a personal cluster on {}; it keeps its queue in {}, and exits when idle",
+        location_.host, location_.folder));
+  }
+  return {};
+}
+
+std::optional<std::string> Client::send_and_receive(const std::string& frame, bool may_take_long) {
+  for (std::string_view rest = frame; !rest.empty();) {
+    const ssize_t count = send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (count < 0 && (errno != EAGAIN || !becomes_ready(socket_.get(), POLLOUT, false))) {
+      return std::nullopt;
+    }
+    if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
+  }
+  std::string bytes;
+  while (becomes_ready(socket_.get(), POLLIN, may_take_long) &&
+         os::read_some(socket_.get(), bytes) != os::ReadStatus::kEnd) {
+    if (bytes.size() < kLengthBytes) continue;
+    std::uint32_t length = 0;
+    std::memcpy(&length, bytes.data(), kLengthBytes);
+    if (bytes.size() - kLengthBytes >= ntohl(length)) return bytes.substr(kLengthBytes);
+  }
+  return std::nullopt;
+}
+
+Result<Reply> Client::exchange(const Call& call) {
+  was_unanswered_ = false;
+  std::string frame = encode_call(call);
+  if (frame.size() > kMaxCallBytes) {
+    return fail(
+        {.cause = "the request is larger than the limit of " + format_bytes(kMaxCallBytes)});
+  }
+  const std::uint32_t length = htonl(static_cast<std::uint32_t>(frame.size()));
+  frame.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
+  const bool may_take_long =
+      std::holds_alternative<Wait>(call) || std::holds_alternative<RunStep>(call);
+
+  std::optional<Clock::time_point> troubled_since;
+  bool may_be_done = false;
+  bool has_said = false;
+  for (Duration pause = 5ms;; pause = std::min<Duration>(2 * pause, 500ms)) {
+    Result<void> trouble = socket_ ? Result<void>() : connect();
+    if (!trouble && location_.is_personal()) {
+      const auto started = start_personal_cluster(std::holds_alternative<Submit>(call));
+      if (!started) return fail(started.error());
+      trouble = connect();
+    }
+    if (trouble) {
+      const auto bytes = send_and_receive(frame, may_take_long);
+      auto reply = bytes ? decode_reply(*bytes) : std::nullopt;
+      const auto* refused = reply ? std::get_if<Refused>(&*reply) : nullptr;
+      if (reply && refused == nullptr) return std::move(*reply);
+      trouble = fail(refused != nullptr ? Error{refused->cause, refused->place, refused->remedy}
+                                        : Error{.cause = "the controller did not reply"});
+      if (refused != nullptr && !refused->is_passing) return fail(trouble.error());
+      may_be_done = may_be_done || refused == nullptr;
+      socket_.close();
+    }
+
+    if (!troubled_since) troubled_since = Clock::now();
+    const auto waited = Clock::now() - *troubled_since;
+    if ((waited >= patience_ && !(may_take_long && was_reached_)) ||
+        (may_be_done && !is_repeatable(call))) {
+      was_unanswered_ = true;
+      if (may_be_done) trouble.error().remedy = "it may have been done even so: see muster jobs";
+      return fail(trouble.error());
+    }
+    if (waited >= kSayAfter && !std::exchange(has_said, true)) {
+      say_(printable(trouble.error().cause) + "; still trying");
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+Result<void> Client::for_each_job(ListJobs query, const std::function<void(JobView&)>& visit) {
+  while (true) {
+    auto page = ask<JobPage>(query);
+    if (!page) return fail(page.error());
+    for (JobView& view : page->jobs) visit(view);
+    if (!page->more_after) return {};
+    query.after = *page->more_after;
+  }
+}
+
+}  // namespace muster::client

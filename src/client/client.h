@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "client/api.h"
+#include "client/location.h"
+#include "os/fd.h"
+
+namespace muster::client {
+
+/// The one way to a cluster. It blocks. It rides out a restart of the daemons, and repeats a call
+/// whose reply was lost if that is harmless. It starts the personal cluster when it must.
+class Client {
+ public:
+  using Say = std::function<void(const std::string& note)>;
+
+  /// MUSTER_PATIENCE says for how long to keep trying. Wait and RunStep never give up, once the
+  /// cluster has been reached.
+  static Result<Client> open(const Environment& environment, Say say = {});
+
+  const Location& location() const { return location_; }
+
+  /// False for a personal cluster that has never been started, and so has no jobs.
+  bool exists() const;
+
+  /// Whether a daemon on this host answers now.
+  bool is_running() { return socket_ || connect(); }
+
+  /// Whether the last call failed for want of an answer, and not because it was refused.
+  bool was_unanswered() const { return was_unanswered_; }
+
+  template <class Expected>
+  Result<Expected> ask(const Call& call) {
+    auto reply = exchange(call);
+    if (!reply) return fail(reply.error());
+    if (auto* expected = std::get_if<Expected>(&*reply)) return std::move(*expected);
+    return fail({.cause = "the controller's reply makes no sense"});
+  }
+
+  /// Goes through all the pages of a listing.
+  Result<void> for_each_job(ListJobs query, const std::function<void(JobView&)>& visit);
+
+ private:
+  Result<Reply> exchange(const Call& call);
+  Result<void> connect();
+  Result<void> start_personal_cluster(bool announce);
+  std::optional<std::string> send_and_receive(const std::string& frame, bool may_take_long);
+
+  Location location_;
+  Environment environment_;
+  Say say_;
+  Duration patience_ = 30s;
+  os::Fd socket_;
+  bool was_reached_ = false;
+  bool was_unanswered_ = false;
+};
+
+}  // namespace muster::client

@@ -1,0 +1,160 @@
+#include "controller/books.h"
+
+#include <fmt/core.h>
+
+#include "request/job_text.h"
+
+namespace muster::controller {
+
+using store::JobRecord;
+using store::JobState;
+
+Books::Books(const store::Archive& archive, store::Snapshot snapshot)
+    : archive_(archive), last_id_(snapshot.last_id), count_(snapshot.jobs.size()) {
+  for (JobRecord& job : snapshot.jobs) {
+    ++counts_[job.user];
+    jobs_.emplace(job.id, std::move(job));
+  }
+  for (const store::NodeRecord& node : snapshot.nodes) nodes_[node.name] = node;
+}
+
+const JobRecord* Books::at_hand(JobId id) const {
+  const auto found = jobs_.find(id);
+  return found == jobs_.end() ? nullptr : &found->second;
+}
+
+std::optional<JobRecord> Books::job(JobId id) const {
+  const JobRecord* found = at_hand(id);
+  return found != nullptr ? *found : archive_.job(id);
+}
+
+std::optional<store::ArrayRecord> Books::array(JobId id) const {
+  const auto found = edited_arrays_.find(id);
+  return found != edited_arrays_.end() ? found->second : archive_.array(id);
+}
+
+Result<IdRange> Books::resolve(const request::JobName& name) const {
+  const auto whole = at_hand(name.id) != nullptr ? std::nullopt : array(name.id);
+  if (!name.index && whole)
+    return IdRange{name.id, next(name.id), JobId{number(name.id) + whole->size}};
+  if (!name.index && job(name.id)) return IdRange{name.id, name.id, name.id};
+
+  // Indices rise with ids.
+  std::uint64_t low = number(name.id) + 1;
+  for (std::uint64_t high = whole ? low + whole->size : low; low < high;) {
+    const JobId middle{low + (high - low) / 2};
+    const auto index = job(middle).value_or(JobRecord{}).name.index;
+    if (index == name.index) return IdRange{middle, middle, middle};
+    index < name.index ? low = number(middle) + 1 : high = number(middle);
+  }
+  return fail({.cause = fmt::format("there is no job {}", format_job_name(name)),
+               .remedy = "muster jobs --all lists them"});
+}
+
+bool Books::is_over(JobId id) const {
+  if (const JobRecord* found = at_hand(id)) return store::is_over(found->state);
+  return array(id).value_or(store::ArrayRecord{}).unfinished == 0;
+}
+
+std::optional<request::Payload> Books::payload(JobId submission) const {
+  const auto found = submissions_.find(submission);
+  return found != submissions_.end() ? found->second.payload : archive_.payload(submission);
+}
+
+std::optional<JobId> Books::submission_with(store::UserId user, const std::string& token) const {
+  for (const auto& [id, submission] : submissions_) {
+    if (submission.user == user && submission.token == token) return id;
+  }
+  return archive_.submission_with(user, token);
+}
+
+std::size_t Books::count(store::UserId user) const {
+  const auto found = counts_.find(user);
+  return found == counts_.end() ? 0 : found->second;
+}
+
+IdRange Books::add(JobRecord model, std::string token, request::Payload payload) {
+  const JobId own = model.id = model.name.id = last_id_ = next(last_id_);
+  submissions_[own] = {own, model.user, std::move(token), model.submitted, std::move(payload)};
+  const auto enter = [&] {
+    jobs_.emplace_hint(jobs_.end(), model.id, model);
+    edited_jobs_.insert(edited_jobs_.end(), model.id);
+    ++counts_[model.user];
+    ++count_;
+  };
+  const std::vector<std::uint32_t> indices = std::exchange(model.request.array, {});
+  if (indices.empty()) {
+    enter();
+    return {own, own, own};
+  }
+  const auto size = static_cast<std::uint32_t>(indices.size());
+  edited_arrays_[own] = {.id = own, .size = size, .unfinished = size};
+  for (const std::uint32_t index : indices) {
+    model.id = last_id_ = next(last_id_);
+    model.name.index = index;
+    enter();
+  }
+  return {own, next(own), last_id_};
+}
+
+JobRecord& Books::edit(JobId id) {
+  if (!jobs_.contains(id)) jobs_.emplace(id, archive_.job(id).value());
+  edited_jobs_.insert(id);
+  return jobs_.at(id);
+}
+
+store::ArrayRecord& Books::edit_array(JobId id) {
+  if (!edited_arrays_.contains(id)) edited_arrays_.emplace(id, archive_.array(id).value());
+  return edited_arrays_.at(id);
+}
+
+void Books::set_state(JobRecord& job, JobState state) {
+  const JobState before = std::exchange(job.state, state);
+  if (store::is_over(before) == store::is_over(state)) return;
+  const bool ends = store::is_over(state);
+  const auto step = [](auto& counter, bool up) { up ? ++counter : --counter; };
+  step(count_, !ends);
+  step(counts_[job.user], !ends);
+  if (!job.name.index) return;
+  store::ArrayRecord& whole = edit_array(job.name.id);
+  step(whole.unfinished, !ends);
+  if ((ends ? state : before) != JobState::kCompleted) step(whole.unsuccessful, ends);
+}
+
+const store::NodeRecord& Books::node(const std::string& name) {
+  return nodes_.try_emplace(name, store::NodeRecord{.name = name}).first->second;
+}
+
+store::NodeRecord& Books::edit_node(const std::string& name) {
+  edited_nodes_.insert(node(name).name);
+  return nodes_.at(name);
+}
+
+store::Changes Books::changes() const {
+  store::Changes changes{.mail = mail_};
+  for (const auto& [id, submission] : submissions_) changes.submissions.push_back(&submission);
+  for (const JobId id : edited_jobs_) changes.jobs.push_back(&jobs_.at(id));
+  for (const auto& [id, whole] : edited_arrays_) changes.arrays.push_back(&whole);
+  for (const std::string& name : edited_nodes_) changes.nodes.push_back(&nodes_.at(name));
+  return changes;
+}
+
+void Books::on_saved() {
+  for (const JobId id : std::exchange(edited_jobs_, {})) {
+    if (store::is_over(jobs_.at(id).state)) jobs_.erase(id);
+  }
+  edited_nodes_.clear();
+  edited_arrays_.clear();
+  submissions_.clear();
+  mail_.clear();
+}
+
+void note(JobRecord& job, Instant now, std::string text) {
+  constexpr std::size_t kMostEvents = 64;
+  constexpr std::size_t kMostBytes = 512;
+  if (job.events.size() == kMostEvents) job.events.erase(job.events.begin());
+  if (text.size() > kMostBytes) text.resize(kMostBytes);
+  job.events.push_back({now, std::move(text)});
+}
+
+}  // namespace muster::controller

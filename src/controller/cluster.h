@@ -1,0 +1,79 @@
+#pragma once
+
+#include <string>
+
+#include "client/api.h"
+#include "controller/runs.h"
+
+namespace muster::controller {
+
+/// Who makes a call, by the word of the kernel on some host.
+struct Caller {
+  store::UserId user{};
+  bool is_admin = false;
+};
+
+/// All of the controller's decisions. Does no I/O, but for reading the archive, and reads no clock.
+///
+/// After any events the caller saves `changes`, calls `on_saved`, and only then sends the replies
+/// and the outbox. If the save fails, it throws this away and makes another from the archive.
+class Cluster {
+ public:
+  Cluster(Config config, const store::Archive& archive, store::Snapshot snapshot, Instant now);
+
+  const Config& config() const { return config_; }
+  const Books& books() const { return books_; }
+  Result<void> reconfigure(Config config, Instant now);
+
+  /// Each ignores a host that is not a node.
+  void on_hello(const std::string& host, const Hello& hello, Instant now);
+  void on_report(const std::string& host, const Report& report, Instant now);
+  void on_disconnected(const std::string& host, Duration quiet_for, Instant now);
+
+  void on_tick(Duration period, Instant now);
+
+  /// Whether anything has happened that could let a job start.
+  bool needs_pass() const { return needs_pass_; }
+  void run_pass(Instant now);
+
+  store::Changes changes() const { return books_.changes(); }
+  void on_saved() { books_.on_saved(); }
+  std::vector<Dispatch> take_outbox() { return runs_.take_outbox(); }
+
+  // The calls that change things are in commands.cc, and those that only ask in queries.cc.
+  Result<client::Submitted> on(const Caller& caller, client::Submit call, Instant now);
+  Result<client::Done> on(const Caller& caller, const client::Act& call, Instant now);
+  Result<client::Done> on(const Caller& caller, const client::Change& call, Instant now);
+  Result<client::Done> on(const Caller& caller, const client::MarkNodes& call, Instant now);
+  Result<client::JobPage> on(const Caller& caller, const client::ListJobs& call, Instant now) const;
+  Result<client::Explanation> on(const Caller& caller, const client::Explain& call,
+                                 Instant now) const;
+  Result<request::Payload> on(const Caller& caller, const client::ShowScript& call,
+                              Instant now) const;
+  Result<client::NodeList> on(const Caller& caller, const client::ListNodes& call,
+                              Instant now) const;
+
+  /// The run that the step belongs in, if the caller may start it there.
+  Result<RunId> admit_step(const Caller& caller, const client::RunStep& step) const;
+
+  bool runs_job_of(const std::string& host, store::UserId user) const;
+
+ private:
+  /// What the names stand for, if it is all the caller's.
+  Result<std::vector<IdRange>> own_jobs(const Caller& caller, const client::JobNames& names) const;
+  Result<void> complete(store::JobRecord& job) const;
+
+  /// Gives whether it made a difference. `job` is as it was before.
+  Result<bool> act_on(const Caller& caller, const client::Act& call, const store::JobRecord& job,
+                      Instant now);
+
+  Config config_;
+  Books books_;
+  Nodes nodes_{config_, books_};
+  Lobby lobby_{books_, nodes_};
+  Runs runs_{config_, books_, nodes_, lobby_};
+  bool needs_pass_ = true;
+  std::optional<JobId> head_;
+};
+
+}  // namespace muster::controller

@@ -1,0 +1,188 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/ids.h"
+#include "base/signals.h"
+#include "request/job.h"
+#include "schedule/placement.h"
+#include "verdict/verdict.h"
+
+/// What a cluster remembers. These are stored as they are laid out, and must open in every later
+/// release: add members and enumerators only at the end.
+namespace muster::store {
+
+enum class UserId : std::uint32_t {};
+
+/// Rises each time a job is given nodes.
+enum class Attempt : std::uint32_t {};
+
+enum class JobState : std::uint8_t {
+  kPending,
+  kRunning,
+  kSuspended,
+  kCompleted,
+  kFailed,
+  kCancelled
+};
+
+std::string_view label(JobState state);
+inline bool is_over(JobState state) { return state >= JobState::kCompleted; }
+
+/// Why a running job's nodes are being given back.
+enum class Stop : std::uint8_t {
+  kNone,
+  kFinished,  ///< Its script has ended.
+  kCancelled,
+  kRequeued,
+  kNodeLost,
+  kNodeBroken,    ///< A node could not start it, and has been drained.
+  kNodeUnsuited,  ///< A node could not start it, though it may start others.
+  kUserUnknown,
+};
+
+/// One node's part in an attempt. The script runs on the first.
+struct Seat {
+  std::string node;
+  std::uint32_t tasks = 0;
+  schedule::Resources resources;
+  bool is_released = false;
+  MUSTER_FIELDS(node, tasks, resources, is_released)
+};
+
+struct Usage {
+  Duration cpu_time{};
+  std::uint64_t peak_memory_bytes = 0;  ///< On any one node.
+  MUSTER_FIELDS(cpu_time, peak_memory_bytes)
+};
+
+struct Event {
+  Instant at;
+  std::string text;
+  MUSTER_FIELDS(at, text)
+};
+
+/// A verdict in one line.
+struct Finding {
+  verdict::Cause cause = verdict::Cause::kNone;
+  std::string summary;
+  MUSTER_FIELDS(cause, summary)
+};
+
+struct JobRecord {
+  JobId id{};
+  request::JobName name;  ///< Its id is the submission's: the array's, or else the job's own.
+  UserId user{};
+  request::Job request;  ///< With the defaults filled in, and without the array's indices.
+  JobState state = JobState::kPending;
+  Instant submitted;
+  std::optional<Instant> started;
+  std::optional<Instant> ended;
+
+  std::vector<request::Dependency> unmet;  ///< These name each job by its own id.
+  bool has_begun = false;  ///< It has started at some time, or has ended without starting.
+  bool is_forced = false;
+  bool is_held_by_admin = false;
+  Strings avoided_nodes;
+  std::uint32_t failed_starts = 0;
+  std::uint32_t restarts = 0;  ///< How often its script may have run before.
+  std::uint32_t node_losses = 0;
+
+  Attempt attempt{};
+  std::vector<Seat> seats;
+  bool is_launched = false;  ///< Whether the first node may have been told to run the script.
+  Stop stop = Stop::kNone;
+  std::optional<ExitStatus> status;
+  Finding finding;   ///< By what Muster saw. While it is pending, why it is held.
+  Finding from_log;  ///< By its log, and so for its owner's eyes only.
+  Usage usage;
+  std::vector<Event> events;
+
+  MUSTER_FIELDS(id, name, user, request, state, submitted, started, ended, unmet, has_begun,
+                is_forced, is_held_by_admin, avoided_nodes, failed_starts, restarts, node_losses,
+                attempt, seats, is_launched, stop, status, finding, from_log, usage, events)
+};
+
+/// The log's word, if it has one.
+const Finding& best_finding(const JobRecord& job);
+
+Strings nodes_of(const JobRecord& job);
+
+/// For how long its latest attempt has run.
+Duration elapsed(const JobRecord& job, Instant now);
+
+/// The share of its CPUs' time that a job which has ended made use of.
+std::optional<double> efficiency(const JobRecord& job);
+
+struct ArrayRecord {
+  JobId id{};
+  std::uint32_t size = 0;
+  std::uint32_t unfinished = 0;
+  std::uint32_t unsuccessful = 0;
+  std::uint32_t begun = 0;
+  bool has_started = false;
+  MUSTER_FIELDS(id, size, unfinished, unsuccessful, begun, has_started)
+};
+
+struct NodeRecord {
+  std::string name;
+  std::string boot;  ///< Changes whenever the node forgets what it was running.
+  std::optional<schedule::Resources> hardware;
+  std::string unenforced;
+  std::optional<std::string> drained_for;
+  std::optional<UserId> drained_by;  ///< Empty if Muster did it.
+  bool is_off = false;
+  MUSTER_FIELDS(name, boot, hardware, unenforced, drained_for, drained_by, is_off)
+};
+
+struct Submission {
+  JobId id{};
+  UserId user{};
+  std::string token;  ///< The client's, so that a retry makes no second job.
+  Instant at;
+  request::Payload payload;
+};
+
+struct Mail {
+  std::string id;
+  std::string to;
+  std::string subject;
+  std::string body;
+  Instant written;
+  MUSTER_FIELDS(id, to, subject, body, written)
+};
+
+/// What a controller starts from: all that is not over.
+struct Snapshot {
+  JobId last_id{};
+  std::vector<JobRecord> jobs;
+  std::vector<NodeRecord> nodes;
+  std::vector<Mail> mail;
+};
+
+/// Saved together, or not at all.
+struct Changes {
+  std::vector<const Submission*> submissions;
+  std::vector<const JobRecord*> jobs;
+  std::vector<const ArrayRecord*> arrays;
+  std::vector<const NodeRecord*> nodes;
+  std::vector<Mail> mail;
+
+  bool empty() const { return jobs.empty() && arrays.empty() && nodes.empty() && mail.empty(); }
+};
+
+/// All that has been saved.
+class Archive {
+ public:
+  virtual ~Archive() = default;
+  virtual std::optional<JobRecord> job(JobId id) const = 0;
+  virtual std::optional<ArrayRecord> array(JobId id) const = 0;
+  virtual std::optional<request::Payload> payload(JobId submission) const = 0;
+  virtual std::optional<JobId> submission_with(UserId user, std::string_view token) const = 0;
+};
+
+}  // namespace muster::store
