@@ -22,7 +22,8 @@ bool names_this_host(const std::string& name, const Environment& environment) {
   const std::string own = os::host_name();
   const bool one_is_short = !contains(name, ".") || !contains(own, ".");
   return name == own || (one_is_short && short_host_name(name) == short_host_name(own)) ||
-         name == value_of(environment, "SLURMD_NODENAME");
+         name == value_of(environment, "SLURMD_NODENAME") ||
+         name == value_of(environment, "MUSTER_JOB_NODE");
 }
 
 Result<request::Hosts> given_hosts(const request::HostOptions& where,

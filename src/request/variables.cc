@@ -22,6 +22,8 @@ constexpr auto kPerHost = std::to_array<std::string_view>({
     "XDG_SESSION_ID",
     "DBUS_SESSION_BUS_ADDRESS",
     "KRB5CCNAME",
+    "MUSTER_JOB_NODE",
+    "MUSTER_JOB_TOKEN",
     "PBS_NODENUM",
     "PBS_TASKNUM",
     "PBS_VNODENUM",

@@ -37,6 +37,9 @@ class Bootstrap {
 /// `words` is ssh, or anything else that takes a host and then a command for a shell.
 std::unique_ptr<Bootstrap> remote_shell(Strings words, Environment environment);
 
+/// Inside a Muster job: through the agents, with no ssh.
+std::unique_ptr<Bootstrap> own_agent(Environment environment);
+
 std::unique_ptr<Bootstrap> srun(Environment environment);
 
 /// `node_file_lines` are those of $PBS_NODEFILE, for pbsdsh takes a position in it and not a name.

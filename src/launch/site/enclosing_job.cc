@@ -4,7 +4,9 @@ namespace muster::launch {
 
 std::unique_ptr<EnclosingJob> find_enclosing_job(const Environment& environment) {
   const auto has = [&](const char* name) { return !value_of(environment, name).empty(); };
-  // Slurm comes first, for its PBS wrappers set PBS's variables too.
+  // A Muster job keeps its submitter's variables, which may be those of another system's job.
+  if (has("MUSTER_JOB_ID") && has("MUSTER_JOB_TASKS_BY_NODE")) return muster_job(environment);
+  // Slurm comes before PBS, for its PBS wrappers set PBS's variables too.
   if ((has("SLURM_JOB_ID") || has("SLURM_JOBID")) &&
       (has("SLURM_JOB_NODELIST") || has("SLURM_NODELIST"))) {
     return slurm_job(environment);

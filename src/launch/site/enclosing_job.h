@@ -10,7 +10,7 @@
 
 namespace muster::launch {
 
-/// The Slurm or PBS job that we run inside. Its members may ask the site's controller, and wait
+/// The batch job that we run inside. Its members may ask the site's controller, and wait
 /// some seconds for the answer, so they are not for use on the event loop.
 class EnclosingJob {
  public:
@@ -43,6 +43,7 @@ class EnclosingJob {
 /// Null outside any job.
 std::unique_ptr<EnclosingJob> find_enclosing_job(const Environment& environment);
 
+std::unique_ptr<EnclosingJob> muster_job(Environment environment);
 std::unique_ptr<EnclosingJob> slurm_job(Environment environment);
 std::unique_ptr<EnclosingJob> pbs_job(Environment environment);
 

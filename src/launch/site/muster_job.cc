@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+
+#include "client/client.h"
+#include "launch/site/enclosing_job.h"
+#include "os/self.h"
+#include "request/job_text.h"
+
+namespace muster::launch {
+namespace {
+
+/// A job's variables are set just before its clock starts.
+constexpr Duration kClockSlack = 1s;
+
+class MusterJob final : public EnclosingJob {
+ public:
+  explicit MusterJob(Environment environment) : environment_(std::move(environment)) {}
+
+  std::string name() const override { return fmt::format("job {}", variable("MUSTER_JOB_ID")); }
+
+  Result<Allocation> allocation() const override {
+    const auto tasks = request::parse_host_list(variable("MUSTER_JOB_TASKS_BY_NODE"));
+    const auto cpus = request::parse_host_list(variable("MUSTER_JOB_CPUS_BY_NODE"));
+    if (!tasks || !cpus || tasks->empty()) {
+      return fail({.cause = "the job's list of nodes has been changed",
+                   .remedy = "outside a job, unset MUSTER_JOB_ID"});
+    }
+    Allocation found{*tasks, *cpus, std::max(count("MUSTER_JOB_CPUS_PER_TASK"), 1U)};
+    for (request::Host& host : found.tasks) host.slots *= found.cpus_per_task;
+    return found;
+  }
+
+  std::unique_ptr<Bootstrap> bootstrap() const override { return own_agent(environment_); }
+
+  std::optional<verdict::Cause> reason_for_end() const override {
+    const auto end = parse_integer<std::int64_t>(variable("MUSTER_JOB_END_TIME"));
+    if (end && os::now() + kClockSlack >= Instant{std::chrono::seconds(*end)})
+      return verdict::Cause::kTimeLimit;
+    const auto page =
+        ask<client::JobPage>([](request::JobName job) { return client::ListJobs{.jobs = {job}}; });
+    if (!page || page->jobs.empty()) return std::nullopt;
+    const store::Stop stop = page->jobs.front().job.stop;
+    if (stop == store::Stop::kNodeLost) return verdict::Cause::kNodeFailure;
+    const bool is_asked = stop == store::Stop::kCancelled || stop == store::Stop::kRequeued;
+    return is_asked ? std::optional(verdict::Cause::kCancelled) : std::nullopt;
+  }
+
+  Result<void> requeue_without(const Strings& bad_hosts, std::uint32_t limit) const override {
+    if (const std::uint32_t done = count("MUSTER_JOB_RESTARTS"); done >= limit) {
+      return fail(
+          {.cause = fmt::format("it has been requeued {} already", count_of(done, "time"))});
+    }
+    const auto requeue = [&](request::JobName job) {
+      return client::Act{
+          .verb = client::Act::Verb::kRequeue, .jobs = {job}, .avoid_nodes = bad_hosts};
+    };
+    return ask<client::Done>(requeue).map([](client::Done) {});
+  }
+
+ private:
+  std::string_view variable(const char* name) const { return value_of(environment_, name); }
+  std::uint32_t count(const char* name) const {
+    return parse_integer<std::uint32_t>(variable(name)).value_or(0);
+  }
+
+  template <class Reply, class MakeCall>
+  Result<Reply> ask(MakeCall make_call) const {
+    Environment environment = environment_;
+    environment.emplace("MUSTER_PATIENCE", "3s");
+    auto cluster = client::Client::open(environment);
+    if (!cluster) return fail(cluster.error());
+    return request::parse_job_name(variable("MUSTER_JOB_ID")).and_then([&](request::JobName job) {
+      return cluster->ask<Reply>(make_call(job));
+    });
+  }
+
+  Environment environment_;
+};
+
+}  // namespace
+
+std::unique_ptr<EnclosingJob> muster_job(Environment environment) {
+  return std::make_unique<MusterJob>(std::move(environment));
+}
+
+}  // namespace muster::launch
