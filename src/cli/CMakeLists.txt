@@ -8,6 +8,7 @@ muster_library(cli
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(why)
+add_subdirectory(cluster)
 
 muster_program(muster SOURCES main.cc DEPENDS muster_cli)
 

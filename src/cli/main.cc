@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "cli/cluster/commands.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 
@@ -19,6 +20,23 @@ constexpr auto kCommands = std::to_array<Command>({
     {"check", check, "see whether it could run, and start nothing"},
     {"stacks", stacks, "show where the ranks of a running job are"},
     {"why", why, "find the root cause in a job's logs, from any system"},
+    {"submit", submit, "queue a batch job"},
+    {"shell", shell, "queue an interactive one"},
+    {"jobs", jobs, "list jobs, and why each waits or failed"},
+    {"logs", logs, "print or follow a job's output"},
+    {"wait", wait, "wait for jobs to end"},
+    {"cancel", cancel, "end jobs"},
+    {"hold", hold, "keep pending jobs from starting"},
+    {"release", release, "undo a hold"},
+    {"change", change, "change what pending jobs ask for"},
+    {"requeue", requeue, "run jobs again"},
+    {"signal", signal, "send running jobs a signal"},
+    {"exec", exec, "run a command on a node of a running job"},
+    {"nodes", nodes, "list the cluster's nodes"},
+    {"drain", drain, "take nodes out of service"},
+    {"resume", resume, "put them back"},
+    {"start", start, "force pending jobs to start"},
+    {"cluster", cluster, "set up, check, reload or stop a cluster"},
     {"shims", shims, "print the folder that holds mpirun and mpiexec"},
 });
 

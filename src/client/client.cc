@@ -158,6 +158,8 @@ Result<Reply> Client::exchange(const Call& call) {
   }
 }
 
+void Client::await_hang_up() { static_cast<void>(send_and_receive("", /*may_take_long=*/false)); }
+
 Result<void> Client::for_each_job(ListJobs query, const std::function<void(JobView&)>& visit) {
   while (true) {
     auto page = ask<JobPage>(query);

@@ -38,6 +38,9 @@ class Client {
     return fail({.cause = "the controller's reply makes no sense"});
   }
 
+  /// Returns once the daemon has closed our connection.
+  void await_hang_up();
+
   /// Goes through all the pages of a listing.
   Result<void> for_each_job(ListJobs query, const std::function<void(JobView&)>& visit);
 

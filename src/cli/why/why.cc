@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cli/cluster/why_job.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/why/log_file.h"
@@ -88,7 +89,8 @@ int why(const Strings& arguments) {
       .usage = "[OPTIONS] LOG... | - | JOB",
       .about =
           "Finds the root cause in the logs of one job, whichever system ran it. A log may be\n"
-          "gzipped, and - is stdin. Given a Slurm job id, it finds the logs and the record.",
+          "gzipped, and - is stdin. Given the id of a Muster or Slurm job, it finds the logs\n"
+          "and the record, and says too why a job of Muster's still waits.",
       .options = {{"json", 0, "", "print the verdict as JSON", set_flag(as_json)},
                   {"rules", 0, "FILE",
                    "add rules of your own, before those in\n" + site_rules_path(), add_rules}},
@@ -99,11 +101,14 @@ int why(const Strings& arguments) {
   if (!operands) return complain(operands.error());
   if (operands->empty()) {
     return complain({.cause = "muster why needs something to read",
-                     .remedy = "give it a job's logs, a Slurm job id, or - for stdin"});
+                     .remedy = "give it a job's logs, a job id, or - for stdin"});
   }
-  const auto verdict = load_rules(rule_files).and_then([&](Rules rules) {
-    return diagnose(*operands, std::move(rules));
-  });
+  auto rules = load_rules(rule_files);
+  if (!rules) return complain(rules.error());
+  if (operands->size() == 1 && !exists(operands->front())) {
+    if (const auto exit_code = why_job(operands->front(), *rules, as_json)) return *exit_code;
+  }
+  const auto verdict = diagnose(*operands, std::move(*rules));
   if (!verdict) return complain(verdict.error());
   fmt::print("{}", as_json ? Json(to_json(made_printable(*verdict))).text() : render(*verdict));
   return 0;

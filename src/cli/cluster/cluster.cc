@@ -1,0 +1,123 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/host_list.h"
+#include "cli/cluster/commands.h"
+#include "cli/cluster/session.h"
+#include "controller/config.h"
+#include "os/files.h"
+#include "os/self.h"
+
+namespace muster::cli {
+namespace {
+
+/// Of what this host can see: it may hold only its own key, and only nodes need the prolog.
+void warn_of_oddities(const controller::Config& config) {
+  for (const std::string& hook : {config.rules.prolog, config.rules.epilog}) {
+    if (!hook.empty() && !os::is_executable_file(hook)) {
+      say(fmt::format("warning: {} cannot be run here; a node where it cannot will be drained",
+                      hook));
+    }
+  }
+  if (config.sendmail.empty() ||
+      !os::find_program(config.sendmail.front(), search_path_of(os::own_environment()))) {
+    say("warning: there is no sendmail here, and the controller's host needs one to send mail");
+  }
+}
+
+int check(const Strings& arguments) {
+  const auto operands =
+      parse_options({.command = "muster cluster check",
+                     .usage = "[FILE]",
+                     .about = "Checks muster.toml and, on the controller's host, the keys."},
+                    arguments);
+  if (!operands) return complain(operands.error());
+  Environment environment = os::own_environment();
+  if (!operands->empty()) environment["MUSTER_CONFIG"] = operands->front();
+  const auto location = client::locate(environment);
+  if (!location) return complain(location.error(), kRefused);
+  if (location->is_personal())
+    return complain(
+        {.cause = "no cluster is configured", .remedy = "see muster cluster init --help"},
+        kRefused);
+  const auto config = controller::load_config(*location);
+  if (!config) return complain(config.error(), kRefused);
+  const bool is_controller = short_host_name(config->controller) == location->host &&
+                             access(config->key_folder.c_str(), X_OK) == 0;
+  for (const std::string& host : config->agent_hosts()) {
+    if (!is_controller && access(config->key_file(host).c_str(), R_OK) != 0) continue;
+    if (const auto key = read_key(*config, host); !key) return complain(key.error(), kRefused);
+  }
+  warn_of_oddities(*config);
+  fmt::print("{} is in order: {}, {}.\n", location->config_file,
+             count_of(config->nodes.size(), "node"), count_of(config->queues.size(), "queue"));
+  return 0;
+}
+
+Result<client::Client> open_for(const Syntax& syntax, const Strings& arguments) {
+  const auto operands = parse_options(syntax, arguments);
+  if (operands && !operands->empty()) return fail({.cause = syntax.command + " takes no operands"});
+  return operands.and_then([](const Strings&) { return open_cluster(); });
+}
+
+int reload(const Strings& arguments) {
+  auto cluster = open_for({.command = "muster cluster reload",
+                           .about = "Has the controller read muster.toml and the keys again. If "
+                                    "they have a fault, it\nkeeps what it has."},
+                          arguments);
+  if (!cluster) return complain(cluster.error());
+  if (cluster->location().is_personal())
+    return complain({.cause = "no cluster is configured"}, kRefused);
+  const auto done = cluster->ask<client::Done>(client::Reload{});
+  return done ? 0 : give_up(*cluster, done.error());
+}
+
+int stop(const Strings& arguments) {
+  auto cluster = open_for({.command = "muster cluster stop",
+                           .about = "Stops the controller, or the personal cluster. Running jobs "
+                                    "go on, and the queue is\nkept for its next start."},
+                          arguments);
+  if (!cluster) return complain(cluster.error());
+  if (!cluster->is_running()) return 0;
+  const auto done = cluster->ask<client::Done>(client::ShutDown{});
+  if (!done) return give_up(*cluster, done.error());
+  cluster->await_hang_up();
+  if (done->count != 0) say(fmt::format("the queue still holds {}", count_of(done->count, "job")));
+  return 0;
+}
+
+struct Subcommand {
+  std::string_view name;
+  int (*perform)(const Strings&);
+  std::string_view summary;  ///< Empty for those that only Muster runs.
+};
+
+constexpr auto kSubcommands = std::to_array<Subcommand>({
+    {"init", cluster_init, "write a new cluster's muster.toml and keys"},
+    {"check", check, "check them"},
+    {"keys", cluster_keys, "make the keys of new hosts"},
+    {"reload", reload, "put a changed muster.toml into effect"},
+    {"stop", stop, "stop the controller, or the personal cluster"},
+    {"read-log", cluster_read_log, ""},
+    {"terminal", cluster_terminal, ""},
+});
+
+}  // namespace
+
+int cluster(const Strings& arguments) {
+  const std::string name = arguments.empty() ? "" : with_plain_dashes(arguments.front());
+  for (const Subcommand& one : kSubcommands) {
+    if (one.name == name) return one.perform({arguments.begin() + 1, arguments.end()});
+  }
+  const bool is_help = name == "--help" || name == "-h";
+  std::FILE* stream = is_help ? stdout : stderr;
+  fmt::print(stream, "Usage: muster cluster COMMAND [ARGUMENTS]\n\nCommands:\n");
+  for (const Subcommand& one : kSubcommands) {
+    if (!one.summary.empty()) fmt::print(stream, "  {:<8} {}\n", one.name, one.summary);
+  }
+  return is_help ? 0 : kBadUsage;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/text.h"
+
+/// The commands of the batch system. Each takes the arguments that follow its name, and returns the
+/// exit code.
+namespace muster::cli {
+
+int submit(const Strings& arguments);
+int shell(const Strings& arguments);
+int jobs(const Strings& arguments);
+int logs(const Strings& arguments);
+int wait(const Strings& arguments);
+int exec(const Strings& arguments);
+
+// In act.cc.
+int cancel(const Strings& arguments);
+int hold(const Strings& arguments);
+int release(const Strings& arguments);
+int requeue(const Strings& arguments);
+int signal(const Strings& arguments);
+int start(const Strings& arguments);
+int change(const Strings& arguments);
+
+// In nodes.cc.
+int nodes(const Strings& arguments);
+int drain(const Strings& arguments);
+int resume(const Strings& arguments);
+
+int cluster(const Strings& arguments);
+
+// Those of `muster cluster` that have files of their own. The last two are run inside jobs.
+int cluster_init(const Strings& arguments);
+int cluster_keys(const Strings& arguments);
+int cluster_read_log(const Strings& paths);
+int cluster_terminal(const Strings& command);
+
+}  // namespace muster::cli

@@ -1,0 +1,171 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/host_list.h"
+#include "cli/cluster/commands.h"
+#include "cli/cluster/session.h"
+#include "controller/config.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "wire/tls.h"
+
+namespace muster::cli {
+namespace {
+
+constexpr std::string_view kTemplate =
+    R"(# A Muster cluster. Every host needs this file. A setting that is commented out shows its default,
+# or an example. After a change: muster cluster check, then muster cluster reload.
+
+controller = "{controller}"
+port = {port}
+
+# Hosts where users submit, and nothing runs. Each needs an agent.
+{login}
+
+# Root is an administrator on the controller's host, and on these.
+# admin_hosts = "login1"
+
+# Where each host keeps its state, and where the keys are. The state belongs on a local disk. The
+# controller needs every key; any other host should have only its own.
+# state = "{state}"
+# keys = "keys"
+
+# One such block for each kind of node. What is not declared, each agent discovers.
+[[nodes]]
+names = "{nodes}"
+{cpus}
+# memory = "250G"
+# gpus = 4
+# features = ["xeon", "ib"]
+
+# The first queue is the default. Time limits are what lets backfill plan, so set default_time.
+[[queue]]
+name = "main"
+# nodes = "{nodes}"
+# default_time = "1h"
+# max_time = "2d"
+# priority = 0                    # Jobs of a higher queue go first.
+
+[jobs]
+# cgroups = true
+# default_memory_per_cpu = "2G"   # Without it, a job that asks for no memory has no limit.
+# kill_after = "30s"              # From SIGTERM to SIGKILL.
+# prolog = "/etc/muster/prolog"   # Run by root on each of a job's nodes. A failure drains the node.
+# epilog = "/etc/muster/epilog"
+# hook_limit = "5m"
+# max_jobs = 1000000              # Waiting or running.
+# max_jobs_per_user = 200000
+# keep_scripts = "30d"            # For so long after submission, an ended job can be requeued.
+
+[failures]
+# lost_after = "30s"              # A node that is silent for so long is down.
+# requeue_after = "5m"            # So much later its jobs run again, unless this is "never".
+# max_requeues = 10
+
+[mail]
+# sendmail = ["/usr/sbin/sendmail"]
+# from = "muster@example.org"
+)";
+
+Result<void> write_new_file(const std::string& path, std::string_view bytes, mode_t mode) {
+  const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_EXCL, mode);
+  if (!file) return fail(file.error());
+  if (fchmod(file->get(), mode) == 0 && os::write_all(file->get(), bytes)) return {};
+  const Error error = system_error("cannot write " + path);
+  unlink(path.c_str());
+  return fail(error);
+}
+
+/// Gives how many were missing.
+Result<std::size_t> make_keys(const controller::Config& config) {
+  if (auto made = os::make_directories(config.key_folder, 0700); !made) return fail(made.error());
+  std::size_t count = 0;
+  for (const std::string& host : config.agent_hosts()) {
+    if (access(config.key_file(host).c_str(), F_OK) == 0) continue;
+    const auto written =
+        write_new_file(config.key_file(host), os::random_hex(2 * wire::kKeyBytes) + "\n", 0600);
+    if (!written) return fail(written.error());
+    ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
+int cluster_init(const Strings& arguments) {
+  std::string head;
+  Strings nodes;
+  Strings logins;
+  std::optional<std::uint32_t> cpus;
+  std::uint32_t port = controller::kDefaultPort;
+  const auto operands = parse_options(
+      {.command = "muster cluster init",
+       .usage = "DIR --controller HOST --nodes NODES",
+       .about = "Writes DIR/muster.toml, and a key for each host.",
+       .options = {{"controller", 0, "HOST", "where the controller will run", set_text(head)},
+                   {"nodes", 0, "NODES", "the compute nodes, like 'n[1-4]'",
+                    set_parsed(nodes, expand_hosts)},
+                   {"login", 0, "HOSTS", "other hosts from which users submit",
+                    set_parsed(logins, expand_hosts)},
+                   {"cpus", 0, "K", "CPUs on each node (default: as discovered)",
+                    set_count(cpus, 1, UINT16_MAX)},
+                   {"port", 0, "PORT", fmt::format("the controller's (default: {})", port),
+                    set_count(port, 1, UINT16_MAX)}},
+       .examples = "muster cluster init /etc/muster --controller head --nodes 'n[1-64]'"},
+      arguments);
+  if (!operands) return complain(operands.error());
+  if (operands->size() != 1 || operands->front().empty() || head.empty() || nodes.empty()) {
+    return complain({.cause = "muster cluster init takes a folder, --controller and --nodes",
+                     .remedy = "see muster cluster init --help"});
+  }
+  std::string folder = operands->front();
+  while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
+  if (!folder.starts_with('/')) folder = os::working_directory().value_or(".") + "/" + folder;
+  const std::string file = folder + "/muster.toml";
+  if (access(file.c_str(), F_OK) == 0) {
+    return complain({.cause = file + " is there already",
+                     .remedy = "edit it, and run muster cluster keys for any new hosts"},
+                    kRefused);
+  }
+
+  const bool is_system = folder == client::kSystemFolder;
+  const std::string text = fmt::format(
+      kTemplate, fmt::arg("controller", head), fmt::arg("port", port),
+      fmt::arg("nodes", fold_hosts(nodes)),
+      fmt::arg("state", is_system ? "/var/lib/muster" : "state"),
+      fmt::arg("login", logins.empty() ? R"(# login_hosts = "login[1-2]")"
+                                       : fmt::format(R"(login_hosts = "{}")", fold_hosts(logins))),
+      fmt::arg("cpus", cpus ? fmt::format("cpus = {}", *cpus) : "# cpus = 64"));
+  const auto config = controller::parse_config(text, "muster.toml", folder);
+  if (!config) return complain({.cause = config.error().cause});
+  const auto written = os::make_directories(folder, 0755)
+                           .and_then([&] { return make_keys(*config); })
+                           .and_then([&](std::size_t) { return write_new_file(file, text, 0644); });
+  if (!written) return complain(written.error(), kRefused);
+  fmt::print("Wrote {}, and {} in {}.\n", file, count_of(config->agent_hosts().size(), "key"),
+             config->key_folder);
+  if (!is_system) fmt::print("On every host:  export MUSTER_CONFIG={}\n", shell_quote(file));
+  fmt::print("On {}:  musterd controller\nOn {}:  musterd agent\n", head,
+             fold_hosts(config->agent_hosts()));
+  return 0;
+}
+
+int cluster_keys(const Strings& arguments) {
+  const auto operands = parse_options({.command = "muster cluster keys",
+                                       .about = "Makes a key for each host in muster.toml that has "
+                                                "none. To replace one, remove it first."},
+                                      arguments);
+  const auto location =
+      operands.and_then([](const Strings&) { return client::locate(os::own_environment()); });
+  if (!location) return complain(location.error());
+  if (location->is_personal())
+    return complain({.cause = "the personal cluster needs no keys"}, kRefused);
+  const auto count = controller::load_config(*location).and_then(make_keys);
+  if (!count) return complain(count.error(), kRefused);
+  fmt::print("Made {}.\n", count_of(*count, "key"));
+  return 0;
+}
+
+}  // namespace muster::cli

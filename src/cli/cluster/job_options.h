@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/options.h"
+#include "request/job.h"
+
+namespace muster::cli {
+
+/// What a job needs and when it may start: all that can be changed while it waits.
+std::vector<Option> demand_options(request::Job& job);
+
+/// The rest of a request.
+std::vector<Option> conduct_options(request::Job& job);
+
+inline std::vector<Option> operator+(std::vector<Option> some, const std::vector<Option>& more) {
+  some.insert(some.end(), more.begin(), more.end());
+  return some;
+}
+
+}  // namespace muster::cli

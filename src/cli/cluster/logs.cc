@@ -1,0 +1,87 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <map>
+#include <thread>
+
+#include "cli/cluster/commands.h"
+#include "cli/cluster/session.h"
+#include "os/files.h"
+#include "request/job_text.h"
+
+namespace muster::cli {
+namespace {
+
+constexpr Duration kFollowPeriod = 250ms;
+
+/// Copies what is new in each file. It opens them afresh each time, which on NFS is what brings
+/// another host's writes into view.
+class Tails {
+ public:
+  Result<void> copy(const std::string& path, int to) {
+    const auto file = os::open_file(path, O_RDONLY | O_NONBLOCK);
+    if (!file) return fail(file.error());
+    struct stat status {};
+    if (fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+    off_t& offset = offsets_[path];
+    if (status.st_size < offset) offset = 0;
+    lseek(file->get(), offset, SEEK_SET);
+    for (std::string bytes;
+         offset < status.st_size && os::read_some(file->get(), bytes) == os::ReadStatus::kData;
+         bytes.clear()) {
+      if (!os::write_all(to, bytes)) return fail(system_error("cannot print the log"));
+      offset += static_cast<off_t>(bytes.size());
+    }
+    return {};
+  }
+
+ private:
+  std::map<std::string, off_t> offsets_;
+};
+
+int show(client::Client& cluster, const client::JobNames& names, bool follows) {
+  Tails tails;
+  for (;; std::this_thread::sleep_for(kFollowPeriod)) {
+    bool all_are_over = true;
+    std::vector<Error> troubles;
+    std::optional<client::JobView> unstarted;
+    const auto listed = cluster.for_each_job({.jobs = names}, [&](const client::JobView& view) {
+      const store::JobRecord& job = view.job;
+      all_are_over = all_are_over && is_over(job.state);
+      if (!job.is_launched && job.restarts == 0) {
+        if (!unstarted) unstarted = view;
+        return;
+      }
+      int stream = STDOUT_FILENO;
+      for (const std::string& path : output_files_of(job)) {
+        const auto copied = tails.copy(path, stream++);
+        // One that has only just started may not have made its file yet.
+        if (!copied && (is_over(job.state) || errno != ENOENT)) troubles.push_back(copied.error());
+      }
+    });
+    if (!listed) return give_up(cluster, listed.error());
+    if (follows && !all_are_over && troubles.empty()) continue;
+    if (unstarted)
+      say(fmt::format("job {} has not run: {}", format_job_name(unstarted->job.name),
+                      unstarted->reason));
+    return troubles.empty() ? 0 : complain(troubles.front(), kRefused);
+  }
+}
+
+}  // namespace
+
+int logs(const Strings& arguments) {
+  bool follows = false;
+  return with_jobs(
+      {.command = "muster logs",
+       .usage = "[--follow] JOB...",
+       .about = "Prints the jobs' output. A separate error file goes to stderr.",
+       .options = {{"follow", 'f', "", "go on until the jobs are over", set_flag(follows)}}},
+      arguments, [&](client::Client& cluster, const client::JobNames& names) {
+        return show(cluster, names, follows);
+      });
+}
+
+}  // namespace muster::cli

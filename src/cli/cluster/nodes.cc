@@ -1,0 +1,121 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/host_list.h"
+#include "cli/cluster/commands.h"
+#include "cli/cluster/session.h"
+#include "cli/cluster/table.h"
+
+namespace muster::cli {
+namespace {
+
+using client::MarkNodes;
+using client::NodeView;
+
+Json stated(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+void print_json(const std::vector<NodeView>& nodes) {
+  JsonList list;
+  for (const NodeView& node : nodes) {
+    Json::Array ids;
+    for (const JobId id : node.jobs) ids.emplace_back(number(id));
+    list.add(Json::Object{{"name", node.name},
+                          {"state", node.state},
+                          {"reason", stated(node.reason)},
+                          {"cpus", node.total.cpus},
+                          {"cpus_used", node.used.cpus},
+                          {"memory_mib", node.total.memory_mib},
+                          {"memory_used_mib", node.used.memory_mib},
+                          {"gpus", node.total.gpus},
+                          {"gpus_used", node.used.gpus},
+                          {"features", node.features},
+                          {"queues", node.queues},
+                          {"jobs", ids},
+                          {"not_enforced", stated(node.unenforced)}});
+  }
+}
+
+void print_table(const std::vector<NodeView>& nodes) {
+  Table table({"NAME", "STATE", "CPUS", "MEMORY-GIB", "GPUS", "QUEUES", "FEATURES", "REASON"});
+  const auto gib = [](std::uint64_t mib) { return static_cast<double>(mib) / 1024; };
+  for (const NodeView& node : nodes) {
+    table.add({node.name, node.state, fmt::format("{}/{}", node.used.cpus, node.total.cpus),
+               fmt::format("{:.1f}/{:.1f}", gib(node.used.memory_mib), gib(node.total.memory_mib)),
+               node.total.gpus == 0 ? "" : fmt::format("{}/{}", node.used.gpus, node.total.gpus),
+               join(node.queues, ","), join(node.features, ","), node.reason});
+  }
+}
+
+void print_gaps(const std::vector<NodeView>& nodes) {
+  std::map<std::string, Strings> names_by_gap;
+  for (const NodeView& node : nodes) names_by_gap[node.unenforced].push_back(node.name);
+  names_by_gap.erase("");
+  for (const auto& [gap, names] : names_by_gap) {
+    fmt::print("\nNot enforced on {}: {}\n", fold_hosts(names), printable(gap));
+  }
+}
+
+int mark(const Result<Strings>& operands, MarkNodes call) {
+  const auto names =
+      operands.and_then([](const Strings& lists) { return expand_hosts(join(lists, ",")); });
+  if (!names) return complain(names.error());
+  if (names->empty())
+    return complain({.cause = "no node was named", .remedy = "muster nodes lists them"});
+  if (call.mark == MarkNodes::Mark::kDrained && call.reason.empty()) {
+    return complain({.cause = "a drain needs a reason", .remedy = "add --reason TEXT"});
+  }
+  call.nodes = *names;
+  auto cluster = open_cluster();
+  if (!cluster) return complain(cluster.error(), kRefused);
+  const auto done = cluster->ask<client::Done>(call);
+  return done ? 0 : give_up(*cluster, done.error());
+}
+
+}  // namespace
+
+int nodes(const Strings& arguments) {
+  bool as_json = false;
+  const auto operands =
+      parse_options({.command = "muster nodes",
+                     .usage = "[--json]",
+                     .about = "Lists the nodes, with what each has in use and in all.",
+                     .options = {{"json", 0, "", "print JSON", set_flag(as_json)}}},
+                    arguments);
+  if (!operands) return complain(operands.error());
+  if (!operands->empty()) return complain({.cause = "muster nodes takes no operands"});
+  auto cluster = open_cluster();
+  if (!cluster) return complain(cluster.error(), kRefused);
+  const auto list = cluster->ask<client::NodeList>(client::ListNodes{});
+  if (!list) return give_up(*cluster, list.error());
+  as_json ? print_json(list->nodes) : print_table(list->nodes);
+  if (!as_json) print_gaps(list->nodes);
+  return 0;
+}
+
+int drain(const Strings& arguments) {
+  std::string reason;
+  bool is_off = false;
+  const auto operands = parse_options(
+      {.command = "muster drain",
+       .usage = "NODES... --reason TEXT | --off",
+       .about = "Starts no more jobs on these nodes until muster resume. Running jobs go on.",
+       .options = {{"reason", 'r', "TEXT", "why, for everyone to see", set_text(reason)},
+                   {"off", 0, "",
+                    "vouch that they are powered off, so that their jobs\nare requeued at once",
+                    set_flag(is_off)}},
+       .examples = "muster drain 'n[3-4]' --reason 'new DIMMs on Friday'"},
+      arguments);
+  return mark(operands, {.mark = is_off ? MarkNodes::Mark::kPoweredOff : MarkNodes::Mark::kDrained,
+                         .reason = reason});
+}
+
+int resume(const Strings& arguments) {
+  return mark(parse_options({.command = "muster resume",
+                             .usage = "NODES...",
+                             .about = "Returns drained nodes to service."},
+                            arguments),
+              {.mark = MarkNodes::Mark::kResumed});
+}
+
+}  // namespace muster::cli

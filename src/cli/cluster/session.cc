@@ -1,0 +1,133 @@
+#include "cli/cluster/session.h"
+
+#include <fmt/core.h>
+
+#include "os/self.h"
+#include "os/users.h"
+#include "request/job_text.h"
+
+namespace muster::cli {
+namespace {
+
+using store::JobState;
+
+int exit_code_of(const store::JobRecord& job) {
+  if (job.state == JobState::kCompleted) return 0;
+  if (job.finding.cause == verdict::Cause::kNodeFailure) return kUnreachable;
+  return job.status && !job.status->ok() ? job.status->shell_code() : 1;
+}
+
+Json seconds(Duration length) { return static_cast<double>(length.count()) / 1000; }
+
+Json moment(const std::optional<Instant>& instant) {
+  return instant ? Json(format_utc(*instant)) : Json();
+}
+
+}  // namespace
+
+void say(const std::string& note) { fmt::print(stderr, "muster: {}\n", printable(note)); }
+
+Result<client::Client> open_cluster() { return client::Client::open(os::own_environment(), say); }
+
+int give_up(const client::Client& cluster, const Error& error) {
+  return complain(error, cluster.was_unanswered() ? kUnreachable : kRefused);
+}
+
+Result<client::JobNames> parse_job_names(const Strings& operands) {
+  if (operands.empty())
+    return fail({.cause = "no job was named", .remedy = "muster jobs lists them"});
+  client::JobNames names;
+  for (const std::string& operand : operands) {
+    for (const std::string_view item : split(operand, ',')) {
+      const auto name = request::parse_job_name(item);
+      if (!name) return fail(name.error());
+      names.push_back(*name);
+    }
+  }
+  return names;
+}
+
+Result<client::Client> open_cluster_for(const client::JobNames& names) {
+  auto cluster = open_cluster();
+  if (!cluster || cluster->exists() || names.empty()) return cluster;
+  return fail(
+      {.cause = "there is no job " + format_job_name(names.front()),
+       .remedy = "no cluster is configured, and nothing has been submitted on this machine"});
+}
+
+int with_jobs(const Syntax& syntax, const Strings& arguments,
+              const std::function<int(client::Client&, const client::JobNames&)>& body) {
+  const auto names = parse_options(syntax, arguments).and_then(parse_job_names);
+  if (!names) return complain(names.error());
+  auto cluster = open_cluster_for(*names);
+  return cluster ? body(*cluster, *names) : complain(cluster.error(), kRefused);
+}
+
+int await_jobs(client::Client& cluster, const client::JobNames& names) {
+  constexpr std::size_t kMostShown = 10;
+  int exit_code = 0;
+  std::size_t failures = 0;
+  const auto visit = [&](const client::JobView& view) {
+    const store::JobRecord& job = view.job;
+    if (job.state == JobState::kCompleted || !is_over(job.state)) return;
+    if (failures++ == 0) exit_code = exit_code_of(job);
+    if (failures > kMostShown) return;
+    say(fmt::format("job {} {}: {} [{}]", format_job_name(job.name), label(job.state), view.reason,
+                    label(best_finding(job).cause)));
+  };
+  const auto listed = cluster.ask<client::Done>(client::Wait{names}).and_then([&](client::Done) {
+    return cluster.for_each_job({.jobs = names}, visit);
+  });
+  if (!listed) return give_up(cluster, listed.error());
+  if (failures > kMostShown) say(fmt::format("{} more did not complete", failures - kMostShown));
+  return exit_code;
+}
+
+const std::string& name_of(store::UserId user) {
+  static std::map<store::UserId, std::string> names;
+  const auto [entry, is_new] = names.try_emplace(user);
+  if (is_new) entry->second = os::user_name(number(user));
+  return entry->second;
+}
+
+Strings output_files_of(const store::JobRecord& job) {
+  const std::string node = job.seats.empty() ? "%N" : job.seats.front().node;
+  return request::output_files(job.request,
+                               {job.id, job.name, job.request.name, name_of(job.user), node});
+}
+
+Json::Object to_json(const client::JobView& view, Instant now) {
+  const store::JobRecord& job = view.job;
+  const bool has_ended = is_over(job.state);
+  const bool has_run = has_ended && job.status;
+  const Strings files = output_files_of(job);
+  std::uint64_t cpus = 0;
+  for (const store::Seat& seat : job.seats) cpus += seat.resources.cpus;
+  return {
+      {"id", number(job.id)},
+      {"array_id", job.name.index ? Json(number(job.name.id)) : Json()},
+      {"array_index", job.name.index},
+      {"name", job.request.name},
+      {"user", name_of(job.user)},
+      {"queue", job.request.queue},
+      {"state", label(job.state)},
+      {"exit_code", has_run ? Json(job.status->shell_code()) : Json()},
+      {"nodes", nodes_of(job)},
+      {"cpus", cpus},
+      {"reason", view.reason.empty() ? Json() : Json(view.reason)},
+      {"cause", has_ended ? Json(label(best_finding(job).cause)) : Json()},
+      {"submitted", format_utc(job.submitted)},
+      {"started", moment(job.started)},
+      {"ended", moment(has_ended ? job.ended : std::nullopt)},
+      {"elapsed_s", seconds(elapsed(job, now))},
+      {"cpu_time_s", has_run ? seconds(job.usage.cpu_time) : Json()},
+      {"peak_memory_bytes", has_run ? Json(job.usage.peak_memory_bytes) : Json()},
+      {"efficiency", has_run ? Json(efficiency(job)) : Json()},
+      {"restarts", job.restarts},
+      {"stdout", files.front()},
+      {"stderr", files.back()},
+      {"request", to_json(job.request)},
+  };
+}
+
+}  // namespace muster::cli

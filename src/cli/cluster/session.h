@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "cli/options.h"
+#include "client/client.h"
+
+/// What the commands that talk to a cluster share.
+namespace muster::cli {
+
+inline constexpr int kRefused = 1;
+inline constexpr int kUnreachable = 75;
+
+/// Prints "muster: ..." on stderr.
+void say(const std::string& note);
+
+Result<client::Client> open_cluster();
+
+/// Complains, and gives the exit code for the client's last failure.
+int give_up(const client::Client& cluster, const Error& error);
+
+/// Reads at least one job, from operands such as "12 14,15_3".
+Result<client::JobNames> parse_job_names(const Strings& operands);
+
+/// Opens a cluster that must have these jobs, and so never starts a new personal one.
+Result<client::Client> open_cluster_for(const client::JobNames& names);
+
+/// Parses a command line whose operands are jobs, opens the cluster, and leaves the rest to `body`.
+int with_jobs(const Syntax& syntax, const Strings& arguments,
+              const std::function<int(client::Client&, const client::JobNames&)>& body);
+
+/// Waits for the jobs, and says why any did not complete. Gives the first such job's exit code.
+int await_jobs(client::Client& cluster, const client::JobNames& names);
+
+/// Asks the name service once for each user.
+const std::string& name_of(store::UserId user);
+
+/// The job's file for stdout, then that for stderr if it is another.
+Strings output_files_of(const store::JobRecord& job);
+
+/// The documented keys.
+Json::Object to_json(const client::JobView& view, Instant now);
+
+}  // namespace muster::cli

@@ -1,0 +1,94 @@
+#include "cli/cluster/submission.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/command.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "os/users.h"
+#include "request/job_text.h"
+
+namespace muster::cli {
+namespace {
+
+constexpr Duration kProbeLimit = 10s;
+
+bool is_directory(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+Result<void> check_output(std::string& pattern, const request::Job& job) {
+  if (pattern.empty()) return {};
+  const auto absolute = [&](std::string_view part) {
+    return part.starts_with('/') ? std::string(part) : fmt::format("{}/{}", job.workdir, part);
+  };
+  if (pattern.ends_with('/') || is_directory(absolute(pattern))) {
+    pattern += (pattern.ends_with('/') ? "" : "/") + default_output(job);
+  }
+  // Only what lies before the first % can be known now.
+  std::string path = absolute(cut(pattern, '%').first);
+  if (contains(pattern, "%") || access(path.c_str(), F_OK) != 0) path.resize(path.rfind('/') + 1);
+  if (access(path.c_str(), path.ends_with('/') ? W_OK | X_OK : W_OK) == 0) return {};
+  const bool is_missing = errno == ENOENT;
+  Error error = system_error("the job could not write its output to " + path);
+  error.remedy =
+      is_missing ? "make that folder first" : "name another file with --output or --error";
+  return fail(error);
+}
+
+/// Muster's own stand-ins for these commands do not count.
+bool says(const Strings& command, std::string_view expected) {
+  const Environment environment = os::own_environment();
+  const std::string shims = os::installed_file("shims");
+  for (const std::string_view folder : split(search_path_of(environment), ':')) {
+    const auto path = folder == shims ? std::nullopt : os::find_program(command.front(), folder);
+    if (!path) continue;
+    const auto result = os::run_command(
+        {.arguments = command, .path = *path, .environment = environment}, kProbeLimit);
+    return result && contains(result->output, expected);
+  }
+  return false;
+}
+
+}  // namespace
+
+client::Submit submission_of(request::Job request, std::string script, Strings arguments) {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return {os::random_hex(32),
+          std::move(request),
+          {std::move(script), std::move(arguments), os::own_environment(), mask}};
+}
+
+Result<void> settle_on_this_host(request::Job& job) {
+  if (!job.workdir.starts_with('/')) {
+    const auto here = os::working_directory();
+    if (!here) return fail(here.error());
+    job.workdir = job.workdir.empty() ? *here : *here + "/" + job.workdir;
+  }
+  if (access((job.workdir + "/.").c_str(), X_OK) != 0) {
+    return fail(system_error("the job could not start in " + job.workdir));
+  }
+  if (job.mail_on.any() && job.mail_to.empty()) job.mail_to = os::user_name(geteuid());
+  if (job.stdout_path.empty()) job.stdout_path = default_output(job);
+  return check_output(job.stdout_path, job).and_then([&] {
+    return check_output(job.stderr_path, job);
+  });
+}
+
+Result<void> check_not_a_login_node(const client::Location& location) {
+  if (!location.is_personal()) return {};
+  const bool is_slurm = says({"scontrol", "ping"}, " UP");
+  if (!is_slurm && !says({"qstat", "-B"}, "Active")) return {};
+  return fail({.cause = fmt::format("this site runs {}, and with no Muster cluster configured the "
+                                    "job would compute on {} itself",
+                                    is_slurm ? "Slurm" : "PBS", location.host),
+               .remedy = fmt::format("put 'muster run PROGRAM' in a job script and submit that "
+                                     "with {}, or add --local to run here even so",
+                                     is_slurm ? "sbatch" : "qsub")});
+}
+
+}  // namespace muster::cli
