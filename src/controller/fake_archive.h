@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+
+#include "store/records.h"
+
+namespace muster::controller {
+
+/// A store in memory, for tests.
+class FakeArchive final : public store::Archive {
+ public:
+  void save(const store::Changes& changes) {
+    for (const auto* one : changes.submissions) submissions_[one->id] = *one;
+    for (const auto* one : changes.jobs) jobs[one->id] = *one;
+    for (const auto* one : changes.arrays) arrays_[one->id] = *one;
+    for (const auto* one : changes.nodes) nodes_[one->name] = *one;
+    mail.insert(mail.end(), changes.mail.begin(), changes.mail.end());
+  }
+
+  store::Snapshot load() const {
+    store::Snapshot snapshot;
+    for (const auto& [id, job] : jobs) {
+      snapshot.last_id = id;
+      if (!is_over(job.state)) snapshot.jobs.push_back(job);
+    }
+    for (const auto& [name, node] : nodes_) snapshot.nodes.push_back(node);
+    return snapshot;
+  }
+
+  std::optional<store::JobRecord> job(JobId id) const override {
+    return jobs.contains(id) ? std::optional(jobs.at(id)) : std::nullopt;
+  }
+
+  std::optional<store::ArrayRecord> array(JobId id) const override {
+    return arrays_.contains(id) ? std::optional(arrays_.at(id)) : std::nullopt;
+  }
+
+  std::optional<request::Payload> payload(JobId id) const override {
+    return submissions_.contains(id) ? std::optional(submissions_.at(id).payload) : std::nullopt;
+  }
+
+  std::optional<JobId> submission_with(store::UserId user, std::string_view token) const override {
+    for (const auto& [id, submission] : submissions_) {
+      if (submission.user == user && submission.token == token) return id;
+    }
+    return std::nullopt;
+  }
+
+  std::map<JobId, store::JobRecord> jobs;
+  std::vector<store::Mail> mail;
+
+ private:
+  std::map<JobId, store::Submission> submissions_;
+  std::map<JobId, store::ArrayRecord> arrays_;
+  std::map<std::string, store::NodeRecord> nodes_;
+};
+
+}  // namespace muster::controller

@@ -1,0 +1,81 @@
+#include "schedule/placement.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include <numeric>
+
+#include "base/ids.h"
+
+namespace muster::schedule {
+namespace {
+
+using testing::ElementsAre;
+
+/// The tasks that each node gets, of nodes that have 8 CPUs and these free.
+std::vector<std::uint32_t> spread(const request::Job& job, const std::vector<std::uint32_t>& free) {
+  std::vector<Room> rooms;
+  rooms.reserve(free.size());
+  for (const std::uint32_t cpus : free) rooms.push_back({{8, 1000}, {cpus, 1000}});
+  std::vector<std::uint32_t> tasks(free.size());
+  for (const Share& share : place(shape_of(job), rooms).value_or(Placement{}))
+    tasks[number(share.node)] = share.tasks;
+  return tasks;
+}
+
+TEST(Placement, LeavesWholeNodesForWideJobs) {
+  EXPECT_THAT(spread({.tasks = 2}, {8, 3, 1}), ElementsAre(0, 2, 0));
+  EXPECT_THAT(spread({.tasks = 10}, {8, 8, 3}), ElementsAre(8, 0, 2));
+  EXPECT_THAT(spread({.exclusive = true}, {7, 8}), ElementsAre(0, 1));
+}
+
+TEST(Placement, SpreadsOverAStatedNumberOfNodes) {
+  EXPECT_THAT(spread({.nodes = 2, .tasks = 7}, {8, 8, 8}), ElementsAre(4, 3, 0));
+  EXPECT_THAT(spread({.nodes = 2, .tasks = 10}, {2, 8, 1}), ElementsAre(2, 8, 0));
+  EXPECT_THAT(spread({.tasks = 5, .tasks_per_node = 2}, {8, 8, 8}), ElementsAre(2, 2, 1));
+  EXPECT_THAT(spread({.nodes = 2, .tasks_per_node = 4}, {8, 3}), ElementsAre(0, 0));
+}
+
+RC_GTEST_PROP(Placement, IsFoundJustWhenOneExistsAndTakesOnlyWhatIsFree, ()) {
+  const auto up_to = [](std::uint32_t most) {
+    return *rc::gen::resize(100, rc::gen::inRange(0U, most + 1));
+  };
+  Shape shape{.nodes = up_to(3),
+              .cpus_per_task = 1 + up_to(2),
+              .memory_per_cpu_mib = up_to(3),
+              .gpus_per_node = up_to(1)};
+  shape.tasks = std::max(shape.nodes, 1U) + up_to(8);
+  std::vector<Room> rooms(1 + up_to(5));
+  std::vector<std::uint32_t> capacities;
+  for (Room& room : rooms) {
+    room = {{8, 20, 2}, {up_to(8), up_to(20), up_to(2)}};
+    std::uint32_t tasks = 0;
+    for (std::uint32_t cpus = shape.cpus_per_task; cpus <= room.free.cpus;
+         cpus += shape.cpus_per_task) {
+      if (cpus * shape.memory_per_cpu_mib <= room.free.memory_mib &&
+          shape.gpus_per_node <= room.free.gpus)
+        ++tasks;
+    }
+    if (tasks != 0) capacities.push_back(tasks);
+  }
+  std::ranges::sort(capacities, std::greater());
+  const bool has_nodes = capacities.size() >= shape.nodes;
+  if (shape.nodes != 0) capacities.resize(shape.nodes);
+  const auto placement = place(shape, rooms);
+  RC_ASSERT(placement.has_value() ==
+            (has_nodes && std::reduce(capacities.begin(), capacities.end()) >= shape.tasks));
+  if (!placement) return;
+
+  std::uint32_t tasks = 0;
+  for (const Share& share : *placement) {
+    const Resources& free = rooms[number(share.node)].free;
+    RC_ASSERT(share.tasks > 0U && share.resources.cpus <= free.cpus);
+    RC_ASSERT(share.resources.memory_mib <= free.memory_mib && share.resources.gpus <= free.gpus);
+    tasks += share.tasks;
+  }
+  RC_ASSERT(tasks == shape.tasks);
+  RC_ASSERT(shape.nodes == 0U || placement->size() == shape.nodes);
+}
+
+}  // namespace
+}  // namespace muster::schedule

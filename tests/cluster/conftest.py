@@ -1,0 +1,28 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.harness.cluster import Personal, Shared, real_users
+
+
+@pytest.fixture
+def personal(folder):
+    with Personal(folder) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def users(as_root):
+    with real_users(3) as names:
+        yield names
+
+
+@pytest.fixture
+def make_cluster(make_hosts, folder):
+    """make_cluster(N, SETTING=TOML) gives a running cluster of N nodes with 4 CPUs each."""
+    with ExitStack() as stack:
+        def make(count, init=("--cpus", 4), nodes=None, **settings):
+            cluster = Shared(make_hosts(count), folder, init, nodes)
+            cluster.configure(**settings)
+            return stack.enter_context(cluster)
+        yield make

@@ -1,0 +1,180 @@
+"""Muster's own clusters: the personal one, and a shared one on namespace hosts."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Iterator, Mapping, Optional, Sequence
+
+from tests.harness.hosts import Hosts
+from tests.harness.processes import Process, Word, wait_until
+
+Record = dict[str, Any]
+
+
+class Commands:
+    """What a user does, at either kind of cluster."""
+
+    def start(self, *command: Word, **how: Any) -> Process:
+        raise NotImplementedError
+
+    def muster(self, *arguments: Word, **how: Any) -> Process:
+        """Waits for it, however it ends."""
+        return self.start("muster", *arguments, **how).wait()
+
+    def ask(self, *arguments: Word, **how: Any) -> Any:
+        return json.loads(self.muster(arguments[0], "--json", *arguments[1:], **how).check().out)
+
+    def submit(self, command: str, *options: Word, **how: Any) -> int:
+        return int(self.ask("submit", *options, "--wrap", command, **how)["id"])
+
+    def job(self, name: Word) -> Record:
+        found: list[Record] = self.ask("jobs", name)
+        assert len(found) == 1, found
+        return found[0]
+
+    def finish(self, name: Word) -> Record:
+        self.muster("wait", name)
+        return self.job(name)
+
+    def output(self, name: Word) -> str:
+        """Of a job that must succeed."""
+        waited = self.muster("wait", name)
+        text = self.muster("logs", name).out
+        assert waited.code == 0, waited.err + text
+        return text
+
+    def await_output(self, name: Word, text: str, times: int = 1) -> str:
+        def output() -> str:
+            has_ended = self.job(name)["ended"] is not None
+            so_far = self.muster("logs", name).out
+            assert so_far.count(text) >= times or not has_ended, (self.job(name), so_far)
+            return so_far if so_far.count(text) >= times else ""
+        return wait_until(output)
+
+    def nodes(self) -> dict[str, Record]:
+        return {node["name"]: node for node in self.ask("nodes")}
+
+    def cancel_all(self) -> None:
+        if ids := [job["id"] for job in self.ask("jobs")]:
+            self.muster("cancel", *ids).check()
+            self.muster("wait", *ids)
+
+
+class Personal(Commands):
+    """A context. Its PATH hides any Slurm or PBS that this machine has."""
+
+    def __init__(self, folder: Path) -> None:
+        self.state = folder / "state"
+        self.mocks = folder / "mocks"
+        self.mocks.mkdir()
+        self.env: dict[str, Word] = {"XDG_STATE_HOME": self.state, "MUSTER_CONFIG": "",
+                                     "PATH": f"{self.mocks}:{os.environ['PATH']}"}
+        for name in ("scontrol", "qstat"):
+            self.mock(name, "exit 1")
+
+    def __enter__(self) -> "Personal":
+        assert not Path("/etc/muster/muster.toml").exists(), "this machine is in a real cluster"
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel_all()
+        self.muster("cluster", "stop").check()
+
+    def mock(self, name: str, body: str) -> None:
+        (self.mocks / name).write_text(f"#!/bin/sh\n{body}\n")
+        (self.mocks / name).chmod(0o755)
+
+    def start(self, *command: Word, env: Optional[Mapping[str, Word]] = None,
+              **options: Any) -> Process:
+        return Process(command, {**self.env, **(env or {})}, **options)
+
+
+class Shared(Commands):
+    """A context with a controller on head, and an agent on each other host."""
+
+    def __init__(self, hosts: Hosts, folder: Path, init: Sequence[Word] = ("--cpus", 4),
+                 nodes: Optional[Sequence[str]] = None) -> None:
+        self.hosts = hosts
+        self.folder = folder / "cluster"
+        self.config = self.folder / "muster.toml"
+        self.names = list(nodes or hosts.names)
+        self.env: dict[str, Word] = {"MUSTER_CONFIG": self.config}
+        self.daemons: dict[str, Process] = {}
+        self.muster("cluster", "init", self.folder, "--controller", "head",
+                    "--nodes", ",".join(self.names), *init).check()
+
+    def __enter__(self) -> "Shared":
+        for host in ["head", *self.hosts.names]:
+            self.revive(host)
+        self.await_state("idle", *self.names)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for host in ["head", *self.hosts.names]:
+            self.hosts.crash(host)
+        for daemon in self.daemons.values():
+            daemon.wait()
+        for record in self.folder.glob("state/*/runs/*.run"):
+            for group in re.findall(rb"/sys/[ -~]*?/muster-job-\d+-\w{16}", record.read_bytes()):
+                wait_until(lambda: self._remove(group))
+
+    def configure(self, **settings: str) -> None:
+        """Fills in settings that the file has as comments. Each value is TOML."""
+        text = self.config.read_text()
+        for name, value in settings.items():
+            line = f"{name} = {value}"
+            text, count = re.subn(rf"(?m)^(# )?{name} = .*", lambda _: line, text, count=1)
+            assert count == 1, name
+        self.config.write_text(text)
+
+    def start(self, *command: Word, user: Optional[str] = None,
+              env: Optional[Mapping[str, Word]] = None, **how: Any) -> Process:
+        # With no groups, so that a job which has them got them from its node.
+        as_user = ["setpriv", "--reuid", user, "--regid", user, "--clear-groups"] if user else []
+        return self.hosts.start(*as_user, *command, env={**self.env, **(env or {})}, **how)
+
+    def revive(self, host: str, **how: Any) -> Process:
+        role = "controller" if host == "head" else "agent"
+        self.daemons[host] = self.start("musterd", role, on=host, **how)
+        return self.daemons[host]
+
+    def kill(self, host: str) -> None:
+        """Only its daemon."""
+        self.daemons[host].popen.send_signal(signal.SIGKILL)
+        self.daemons[host].wait()
+
+    def await_state(self, state: str, *names: str) -> None:
+        def has_come() -> bool:
+            nodes = self.nodes()
+            return all(nodes[name]["state"] == state for name in names)
+        wait_until(has_come)
+
+    @staticmethod
+    def _remove(group: bytes) -> bool:
+        with suppress(OSError):
+            os.rmdir(group)
+        return not os.path.exists(group)
+
+
+@contextmanager
+def real_users(count: int) -> Iterator[list[str]]:
+    """Makes them, and removes them. Each has a group of its own, and the first is also in the
+    second's."""
+    names = [f"mustertest{os.getpid()}{letter}" for letter in "abcdefgh"[:count]]
+
+    def edit(*command: str) -> None:
+        # It fails while another test has the password file.
+        wait_until(lambda: subprocess.run(command, capture_output=True).returncode in (0, 6))
+
+    try:
+        for name in names:
+            edit("/usr/sbin/useradd", "--no-create-home", "--user-group", "--no-log-init", name)
+        edit("/usr/sbin/usermod", "--append", "--groups", names[1], names[0])
+        yield names
+    finally:
+        for name in names:
+            edit("/usr/sbin/userdel", "--force", name)
