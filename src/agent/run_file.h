@@ -43,8 +43,8 @@ Result<void> record_outcome(const std::string& path, const controller::Outcome& 
 /// Nothing if even the assignment is not whole.
 std::optional<RunFile> read_run_file(const std::string& path);
 
-/// Where the run's copy of the script is.
-inline std::string script_beside(const std::string& path) { return path + ".script"; }
+/// Where the run's copy of the script is. By this ending `muster why` knows a shell's complaints.
+inline std::string script_beside(const std::string& path) { return path + ".sh"; }
 
 std::string encode_payload(const request::Payload& payload);
 std::optional<request::Payload> decode_payload(std::string_view bytes);
