@@ -36,6 +36,7 @@ class Fleet {
   void send(HostId host, const wire::Message& message) { send({&host, 1}, message); }
 
   void summon(HostId host);
+  void forgive(HostId host) { roll_call_.forgive(host); }
 
   /// Sends every shepherd home, and calls back when they have gone, or have had long enough.
   void disband(std::function<void()> on_gone);

@@ -175,7 +175,16 @@ void RollCall::summon(HostId id) {
   if (host.state == State::kIdle) host.due = now_;
 }
 
+void RollCall::forgive(HostId id) {
+  if (Host& host = at(id); host.state == State::kRejected) {
+    host.state = State::kIdle;
+    host.problem = {};
+  }
+}
+
 void RollCall::serve_summons() {
+  std::vector<HostId> due;
+  std::size_t awaited = 0;
   for (const HostId id : hosts_where([](const Host& host) { return host.is_summoned; })) {
     Host& host = at(id);
     if (is_ready(host)) {
@@ -187,8 +196,20 @@ void RollCall::serve_summons() {
       host.state = State::kRejected;
       effects_.emplace_back(Summoned{id, false});
     } else if (host.state == State::kIdle && host.due <= now_) {
-      call({&id, 1}, kLeader);
+      due.push_back(id);
+    } else if (host.is_awaited() && !host.is_suspect) {
+      ++awaited;
     }
+  }
+  const std::size_t limit = std::max(kMaxAwaitedHosts, kMaxAwaitedSteps * settings_.call_size);
+  const auto may_share = [this](HostId id) { return !at(id).is_suspect && id != settings_.local; };
+  for (std::span<const HostId> rest = due; !rest.empty() && awaited < limit;) {
+    const std::size_t most = std::min<std::size_t>(settings_.call_size, rest.size());
+    std::size_t count = 1;
+    while (count < most && may_share(rest[0]) && may_share(rest[count])) ++count;
+    call(rest.first(count), kLeader);
+    rest = rest.subspan(count);
+    awaited += count;
   }
 }
 

@@ -96,6 +96,9 @@ class RollCall {
   /// After Complete: asks for a host that was not chosen. A Summoned follows.
   void summon(HostId host);
 
+  /// Lets a host that was lost, or given up, be summoned again.
+  void forgive(HostId host);
+
   /// Dismisses every shepherd, and hangs up on those that have not joined.
   void disband();
 
