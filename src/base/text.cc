@@ -130,6 +130,24 @@ std::string from_utf16(std::string_view bytes, bool little_endian) {
   return utf8;
 }
 
+std::string as_unix_text(std::string saved) {
+  if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF")) {
+    saved = from_utf16(std::string_view(saved).substr(2), saved[0] == '\xFF');
+  }
+  if (saved.starts_with("\uFEFF")) saved.erase(0, 3);
+  if (saved.ends_with('\x1A')) saved.pop_back();
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    if (saved[i] != '\r') {
+      saved[kept++] = saved[i];
+    } else if (saved[i + 1] != '\n' && saved[i + 1] != '\r') {
+      saved[kept++] = '\n';
+    }
+  }
+  saved.resize(kept);
+  return saved;
+}
+
 std::string as_plain_text(std::string_view saved) {
   if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF")) {
     return as_plain_text(from_utf16(saved.substr(2), saved[0] == '\xFF'));

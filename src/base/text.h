@@ -47,6 +47,9 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
 /// UTF-16, without its byte order mark, as UTF-8.
 std::string from_utf16(std::string_view bytes, bool little_endian);
 
+/// UTF-8, with no byte order mark and with LF line ends. Nothing else is changed.
+std::string as_unix_text(std::string saved);
+
 /// Undoes what editors and web pages do to a file of settings: byte order marks, UTF-16, CR and
 /// CRLF line ends, no-break and zero-width spaces, curly quotes and typographic dashes.
 std::string as_plain_text(std::string_view saved);
