@@ -17,6 +17,9 @@ enum class ShepherdId : std::uint32_t {};
 /// An MPI_COMM_WORLD. The launch makes world 0, and each MPI_Comm_spawn another.
 enum class WorldId : std::uint32_t {};
 
+/// A task's position in a farm's list.
+enum class TaskId : std::uint32_t {};
+
 enum class Rank : std::uint32_t {};
 
 /// Stands for all the ranks of a world.

@@ -5,6 +5,7 @@ muster_library(shepherd
     pmi/process_mapping.cc pmi/server.cc pmi/sockets.cc
     pmix/gateway.cc
     stacks/observer.cc
+    tasks/resources.cc tasks/task_pipes.cc tasks/tasks.cc
   TESTS
     dialer_test.cc line_buffer_test.cc pinning_test.cc
     pmi/process_mapping_test.cc pmi/server_test.cc

@@ -15,6 +15,7 @@ constexpr Duration kCheckLimit = 10min;  // The roll call decides sooner that we
 
 Shepherd::Shepherd(const wire::Ticket& ticket, const wire::Ticket::Seat& seat)
     : self_(seat.shepherd),
+      given_slots_(seat.slots),
       children_(loop_),
       // A batch system signals every process of a job, so the ranks get these without our help.
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT},
@@ -50,7 +51,13 @@ void Shepherd::on_envelope(const wire::Envelope& envelope) {
                    uplink_.move_to(move.parent);
                  },
                  [this](const wire::Dismiss&) { leave(); },
+                 [this](const wire::OpenFarm& farm) {
+                   if (!check_ || tasks_) return;
+                   const std::uint32_t own = given_slots_ != 0 ? given_slots_ : check_->cores;
+                   tasks_.emplace(context_, farm.slots != 0 ? farm.slots : own);
+                 },
                  [&](const auto&) {
+                   if (tasks_) return tasks_->on(*message);
                    if (!check_) return;
                    if (!ranks_) ranks_.emplace(context_, *check_);
                    if (branches_) branches_->stop_listening();
@@ -90,7 +97,7 @@ void Shepherd::answer_roll_call() {
 
 void Shepherd::on_parent_lost() {
   if (branches_) branches_->drop_all();
-  if (ranks_ || !uplink_.rejoin()) leave();
+  if (ranks_ || tasks_ || !uplink_.rejoin()) leave();
 }
 
 void Shepherd::on_signal(int signal) {
@@ -101,6 +108,7 @@ void Shepherd::on_signal(int signal) {
 }
 
 void Shepherd::leave() {
+  if (tasks_) return tasks_->abandon([this] { loop_.stop(); });
   if (!ranks_) return loop_.stop();
   ranks_->abandon([this] { loop_.stop(); });
 }

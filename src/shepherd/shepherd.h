@@ -5,6 +5,7 @@
 #include "os/children.h"
 #include "os/signal_watch.h"
 #include "shepherd/ranks.h"
+#include "shepherd/tasks/tasks.h"
 #include "shepherd/uplink.h"
 #include "wire/branches.h"
 
@@ -29,6 +30,7 @@ class Shepherd {
   void leave();
 
   ShepherdId self_;
+  std::uint32_t given_slots_;
   os::EventLoop loop_;
   os::Children children_;
   os::SignalWatch signals_;
@@ -39,6 +41,7 @@ class Shepherd {
   std::optional<wire::Branches> branches_;
   std::optional<HostCheck> check_;
   std::optional<Ranks> ranks_;
+  std::optional<Tasks> tasks_;  ///< In a farm, in place of the ranks.
   bool has_job_ = false;
   Result<void> outcome_;
 };

@@ -14,6 +14,7 @@
 #include "os/network.h"
 #include "request/launch.h"
 #include "verdict/reports.h"
+#include "wire/farm_messages.h"
 #include "wire/link.h"
 #include "wire/mpi_messages.h"
 
@@ -182,7 +183,8 @@ using AnyMessage =
     std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, Dismiss, StartWorld,
                  ForgetWorld, MpiStarted, Output, Credit, Input, Signal, Notice, SampleRanks,
                  RankSamples, Finish, Finished, verdict::RankReport, Fence, Spawn, Publish,
-                 Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered>;
+                 Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered, OpenFarm,
+                 Inventory, RunTasks, TaskOutput, TasksEnded>;
 
 /// Copying or destroying so wide a variant takes seconds to compile, so that is done in one file.
 struct Message : AnyMessage {

@@ -18,7 +18,8 @@ struct Ticket {
   struct Seat {
     std::string host;
     ShepherdId shepherd{};
-    MUSTER_FIELDS(host, shepherd)
+    std::uint32_t slots = 0;  ///< For a host that the leader does not know beforehand.
+    MUSTER_FIELDS(host, shepherd, slots)
   };
 
   std::string key;

@@ -1,0 +1,73 @@
+#include "shepherd/tasks/task_pipes.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+namespace muster::shepherd {
+namespace {
+
+constexpr std::size_t kLastWordsBytes = 4 * kKiB;
+
+/// Enough for the largest pipe. Whatever is written faster than this is read by `watch`.
+constexpr int kMaxReadsInDrain = 17;
+
+}  // namespace
+
+bool TaskPipes::Stream::read() {
+  if (!pipe) return false;
+  const os::ReadStatus status = os::read_some(pipe.get(), bytes);
+  if (status == os::ReadStatus::kEnd) {
+    readable.cancel();
+    pipe.close();
+  }
+  return status == os::ReadStatus::kData;
+}
+
+Result<std::array<os::Fd, 2>> TaskPipes::open(std::map<int, int>& fds) {
+  std::array<os::Fd, 2> theirs;
+  for (std::size_t i = 0; i < streams_.size(); ++i) {
+    auto pipe = os::make_pipe();
+    if (!pipe) return fail(pipe.error());
+    fcntl(pipe->read.get(), F_SETFL, O_NONBLOCK);
+    fds[i == 0 ? STDOUT_FILENO : STDERR_FILENO] = pipe->write.get();
+    streams_.at(i).pipe = std::move(pipe->read);
+    theirs.at(i) = std::move(pipe->write);
+  }
+  return theirs;
+}
+
+void TaskPipes::watch(os::EventLoop& loop, const std::function<void()>& on_read) {
+  for (Stream& stream : streams_) {
+    if (!stream.pipe || stream.readable) continue;
+    stream.readable = loop.when_readable(stream.pipe.get(), [&stream, on_read] {
+      stream.read();
+      on_read();
+    });
+  }
+}
+
+void TaskPipes::stop_watching() {
+  for (Stream& stream : streams_) stream.readable.cancel();
+}
+
+void TaskPipes::drain() {
+  for (Stream& stream : streams_) {
+    for (int reads = 0; reads < kMaxReadsInDrain && stream.read();) ++reads;
+  }
+}
+
+void TaskPipes::add_remark(std::string_view line) {
+  streams_[1].bytes += fmt::format("muster: {}\n", line);
+}
+
+wire::TaskOutput TaskPipes::take(TaskId task) {
+  const auto tail = [](std::string_view text) {
+    return text.substr(text.size() - std::min(text.size(), kLastWordsBytes));
+  };
+  last_words_ += tail(streams_[1].bytes);
+  last_words_.erase(0, last_words_.size() - tail(last_words_).size());
+  return {task, std::exchange(streams_[0].bytes, {}), std::exchange(streams_[1].bytes, {})};
+}
+
+}  // namespace muster::shepherd
