@@ -9,7 +9,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each folder may include only from those listed before it.
-foreach(folder IN ITEMS base request verdict os wire shepherd launch cli)
+foreach(folder IN ITEMS base request verdict os wire shepherd launch farm cli)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(bench)

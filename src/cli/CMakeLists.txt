@@ -1,10 +1,10 @@
 muster_library(cli
   SOURCES
-    check.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
+    check.cc farm.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
   TESTS
     mpirun_test.cc
   DEPENDS
-    muster_launch)
+    muster_farm)
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(why)

@@ -7,6 +7,7 @@
 namespace muster::cli {
 
 int run(const Strings& arguments);
+int farm(const Strings& arguments);
 int check(const Strings& arguments);
 int stacks(const Strings& arguments);
 int why(const Strings& arguments);

@@ -16,6 +16,7 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", run, "run a program on this machine or on many"},
+    {"farm", farm, "run many independent tasks, and resume where they stopped"},
     {"check", check, "see whether it could run, and start nothing"},
     {"stacks", stacks, "show where the ranks of a running job are"},
     {"why", why, "find the root cause in a job's logs, from any system"},

@@ -1,0 +1,205 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/launch_options.h"
+#include "farm/crew/batch_system.h"
+#include "farm/crew/crew.h"
+#include "farm/journal/show.h"
+#include "farm/leader.h"
+#include "farm/list/load.h"
+
+namespace muster::cli {
+namespace {
+
+using Kind = farm::Source::Kind;
+
+constexpr std::uint32_t kMaxRetries = 1000;
+constexpr std::uint32_t kMaxAllocations = 1000;
+
+struct Order {
+  farm::Request request;
+  bool dry_run = false;
+  std::optional<std::string> show;
+  std::string ticket_file;
+};
+
+std::vector<Option> task_options(farm::Request& request) {
+  const auto from = [&source = request.source](Kind kind) -> Setter {
+    return [&source, kind](std::string_view name) -> Result<void> {
+      if (source.kind != Kind::kCommands) {
+        return fail({.cause = "the tasks can come from only one place",
+                     .remedy = "to combine several parameters, list them in a CSV file"});
+      }
+      source = {kind, std::string(name)};
+      return {};
+    };
+  };
+  const auto wish = [&request](const char* name) -> Setter {
+    return
+        [&request, name](std::string_view value) { return set_text(request.wishes[name])(value); };
+  };
+  return {
+      {"range", 0, "RANGE", "a task for each number: 1-100, 001-100, 0-90:10", from(Kind::kRange)},
+      {"files", 0, "PATTERN", "for each file that matches; put the pattern in quotes",
+       from(Kind::kFiles)},
+      {"values", 0, "FILE", "for each line of FILE (default: of stdin)", from(Kind::kValues)},
+      {"csv", 0, "FILE", "for each row; {NAME} is the value in that column", from(Kind::kCsv)},
+      {"slots", 'j', "K", "give each host K slots (default: one for each core)",
+       set_count(request.slots_per_host, 1, request::kMaxSlotsPerHost)},
+      {"cpus", 'c', "K", "give each task, or each of its ranks, K slots", wish("cpus")},
+      {"ranks", 'n', "N", "run each task as N MPI ranks, on one host", wish("ranks")},
+      {"memory", 0, "SIZE", "reserve SIZE for each task, and end one that uses more",
+       wish("memory")},
+      {"gpus", 0, "K", "give each task K GPUs of its own", wish("gpus")},
+      {"time-limit", 0, "TIME", "end a task after TIME", wish("time-limit")},
+      {"retries", 0, "K", "run a task that fails up to K more times",
+       set_count(request.retries, 0, kMaxRetries)},
+  };
+}
+
+std::vector<Option> farm_options(Order& order) {
+  farm::Request& request = order.request;
+  const auto parse_submit = [](std::string_view text) -> Result<Strings> {
+    auto command = shell_words(farm::without_typography(text));
+    if (!command) return command;
+    return farm::batch_system_for(*command, "").map([&](const auto&) { return *command; });
+  };
+  return {
+      {"journal", 0, "FILE", "record what is done in FILE (default: in .muster/)",
+       set_text(request.journal)},
+      {"fresh", 0, "", "run every task, whatever the journal says", set_flag(request.fresh)},
+      {"repair", 0, "", "pass over the damaged lines of the journal", set_flag(request.repair)},
+      {"quiet", 'q', "", "keep the tasks' output, but do not print it", set_flag(request.quiet)},
+      {"output-dir", 0, "DIR", "write it to DIR/N.out and DIR/N.err instead",
+       set_text(request.output_directory)},
+      {"show", 0, "TASKS", "print kept output: all, failed, or such as 3,10-12",
+       set_text(order.show)},
+      {"report", 0, "FILE", "write the summary as JSON", set_text(request.report_file)},
+      {"dry-run", 0, "", "print the commands, and run none", set_flag(order.dry_run)},
+      {"allocate", 0, "COMMAND", "get nodes by submitting jobs with this sbatch or qsub",
+       set_parsed(request.submit_command, parse_submit)},
+      {"max-allocations", 0, "K", "have at most K such jobs at once (default 4)",
+       set_count(request.max_allocations, 1, kMaxAllocations)},
+      {"join", 0, "FILE", "what such a job runs, to bring its nodes to the farm",
+       set_text(order.ticket_file)},
+      {"skip-checks", 0, "", "do not check the directory and /dev/shm on each host",
+       set_flag(request.skip_checks)},
+  };
+}
+
+Syntax syntax_for(Order& order) {
+  Syntax syntax{
+      .command = "muster farm",
+      .usage = "[OPTIONS] TASK_FILE\n       muster farm [OPTIONS] [--] COMMAND...",
+      .about =
+          "Runs many independent tasks, on this machine or on many, and resumes where it stopped.\n"
+          "A task is a line of TASK_FILE or stdin, or COMMAND with a value in place of each {}.",
+      .options = task_options(order.request),
+      .examples =
+          "muster farm tasks.txt\n"
+          "muster farm --hosts 'n[1-8]' --range 1-1000 ./simulate --seed {}\n"
+          "muster farm --files 'data/*.fa' './align {} > {.}.out'\n"
+          "muster farm --allocate 'sbatch -N 2 -t 60' --csv runs.csv ./solve {mesh} {dt}",
+      .operand_ends_options = true};
+  for (const auto& more : {farm_options(order), host_options(order.request.where)}) {
+    syntax.options.insert(syntax.options.end(), more.begin(), more.end());
+  }
+  std::erase_if(syntax.options, [](const Option& option) { return option.name == "fan-out"; });
+  return syntax;
+}
+
+/// Without an option that gives values, only a placeholder tells a command from a task file.
+bool is_command(const Strings& operands) {
+  if (operands.size() == 1 && access(operands[0].c_str(), F_OK) == 0) return false;
+  return std::ranges::any_of(operands, [](const std::string& word) { return contains(word, "{"); });
+}
+
+Result<Order> parse_order(const Strings& arguments) {
+  Order order;
+  farm::Source& source = order.request.source;
+  const Syntax syntax = syntax_for(order);
+  auto operands = parse_options(syntax, arguments);
+  if (!operands) return fail(operands.error());
+  if (source.kind == Kind::kCommands && is_command(*operands)) source = {Kind::kValues, "-"};
+
+  if (source.kind != Kind::kCommands) {
+    if (operands->empty() || trim(operands->front()).empty()) {
+      return fail(
+          {.cause = "no command was given", .remedy = "try muster farm --range 1-3 echo {}"});
+    }
+    if (source.kind == Kind::kFiles && access(source.name.c_str(), F_OK) == 0 &&
+        access(operands->front().c_str(), F_OK) == 0 &&
+        access(operands->front().c_str(), X_OK) != 0) {
+      return fail({"the shell has expanded the pattern", "--files", "put it in quotes"});
+    }
+    source.command = std::move(*operands);
+  } else if (!operands->empty()) {
+    const auto extra = parse_options(syntax, {operands->begin() + 1, operands->end()});
+    if (!extra) return fail(extra.error());
+    if (!extra->empty() || source.kind != Kind::kCommands) {
+      return fail({.cause = fmt::format("'{}' is neither one task file nor a command with a {{}}",
+                                        join(*operands, " ")),
+                   .remedy = "put options before a command, and {} where each value is to go"});
+    }
+    source.name = operands->front();
+  }
+
+  const request::HostOptions& where = order.request.where;
+  const int places = static_cast<int>(!where.hosts.empty()) +
+                     static_cast<int>(!where.host_file.empty()) +
+                     static_cast<int>(!order.request.submit_command.empty());
+  if (places > 1) {
+    return fail({.cause = "--hosts, --hostfile and --allocate each say where to run",
+                 .remedy = "keep one"});
+  }
+  return order;
+}
+
+Result<int> show(const Order& order) {
+  const farm::Request& request = order.request;
+  std::optional<std::string> journal = request.journal;
+  if (journal->empty() && !request.source.name.empty()) {
+    const auto tasks = farm::load_tasks(request.source, request.wishes);
+    if (!tasks) return fail(tasks.error());
+    journal = farm::unnamed_journal(request.source, tasks->digest());
+  } else if (journal->empty()) {
+    journal = farm::latest_unnamed_journal();
+  }
+  if (journal) return farm::show_output(*journal, *order.show);
+  return fail({.cause = "no farm has run in this directory", .remedy = "name one with --journal"});
+}
+
+Result<int> print_commands(const farm::Request& request) {
+  return farm::load_tasks(request.source, request.wishes).map([](const farm::TaskList& tasks) {
+    for (std::size_t i = 0; i < tasks.size(); ++i)
+      fmt::print("{}\n", tasks.text_of(id_at<TaskId>(i)));
+    return 0;
+  });
+}
+
+Result<int> perform(Order order) {
+  if (!order.ticket_file.empty()) return farm::join_farm(order.ticket_file);
+  if (order.show) return show(order);
+  farm::Source& source = order.request.source;
+  if (source.name.empty() && source.kind == Kind::kCommands) {
+    if (isatty(STDIN_FILENO) != 0) {
+      return fail({.cause = "no tasks were given",
+                   .remedy = "name a file with a command on each line, or see muster farm --help"});
+    }
+    source.name = "-";
+  }
+  if (order.dry_run) return print_commands(order.request);
+  return farm::lead(order.request, [](std::string_view) { return verdict::Verdict{}; });
+}
+
+}  // namespace
+
+int farm(const Strings& arguments) {
+  const auto code = parse_order(arguments).and_then(perform);
+  return code ? *code : complain(code.error());
+}
+
+}  // namespace muster::cli

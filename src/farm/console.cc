@@ -1,0 +1,118 @@
+#include "farm/console.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "farm/journal/reading.h"
+#include "os/files.h"
+
+namespace muster::farm {
+
+struct Console::Screen {
+  std::shared_ptr<const Journal::Files> files;
+  bool stdout_is_terminal = isatty(STDOUT_FILENO) != 0;
+  bool shows_progress = false;
+  bool is_mid_line = false;
+
+  void erase_progress() {
+    if (std::exchange(shows_progress, false)) write("\r\x1B[K");
+  }
+
+  /// Our own words always start a line.
+  void begin_line() {
+    erase_progress();
+    if (std::exchange(is_mid_line, false)) write("\n");
+  }
+
+  static void write(std::string_view text) {
+    static_cast<void>(os::write_all(STDERR_FILENO, text));
+  }
+
+  int copy(const StoredStream& stream, int fd) {
+    const bool shares_line = fd == STDERR_FILENO || (fd == STDOUT_FILENO && stdout_is_terminal);
+    if (shares_line) erase_progress();
+    if (copy_stream(files->output, stream, fd) == Copied::kWriteFailed) return errno;
+    if (shares_line) {
+      const auto [offset, size] = stream.extents.back();
+      char last = '\n';
+      is_mid_line =
+          pread(files->output.get(), &last, 1, static_cast<off_t>(offset + size - 1)) == 1 &&
+          last != '\n';
+    }
+    return 0;
+  }
+};
+
+Console::Console(os::EventLoop& loop, const Request& request, const Journal& journal,
+                 std::function<void(const Error&, int)> on_error)
+    : request_(request),
+      screen_(std::make_shared<Screen>(Screen{journal.files})),
+      on_error_(std::move(on_error)),
+      errands_(loop) {}
+
+bool Console::would_show(const TaskRecord& task) const {
+  const bool has_output = !task.out.extents.empty() || !task.err.extents.empty();
+  return !request_.output_directory.empty() || (has_output && !request_.quiet);
+}
+
+void Console::show(const TaskRecord& task) {
+  if (const std::string& folder = request_.output_directory; !folder.empty()) {
+    copy(task.out, -1, fmt::format("{}/{}.out", folder, number(task.task) + 1));
+    copy(task.err, -1, fmt::format("{}/{}.err", folder, number(task.task) + 1));
+  } else {
+    if (!task.out.extents.empty()) copy(task.out, STDOUT_FILENO, "stdout");
+    if (!task.err.extents.empty()) copy(task.err, STDERR_FILENO, "stderr");
+  }
+}
+
+/// With no `fd`, to a new file at `path`.
+void Console::copy(const StoredStream& stream, int fd, const std::string& path) {
+  const auto work = [screen = screen_, stream, fd, path] {
+    if (fd >= 0) return screen->copy(stream, fd);
+    const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+    return file ? screen->copy(stream, file->get()) : errno;
+  };
+  errands_.add(work, [this, path](int error) {
+    if (error == 0 || !on_error_) return;
+    errno = error;
+    std::exchange(on_error_, {})(system_error("cannot write the tasks' output to " + path), error);
+  });
+}
+
+void Console::say(std::string_view text) { print(fmt::format("muster: {}\n", printable(text))); }
+
+void Console::print(std::string text) {
+  errands_.add([screen = screen_, text = std::move(text)] {
+    screen->begin_line();
+    Screen::write(text);
+    return 0;
+  });
+}
+
+void Console::show_progress(std::string_view text) {
+  errands_.add([screen = screen_, line = fmt::format("\r{}\x1B[K", text)] {
+    if (screen->is_mid_line) screen->begin_line();
+    Screen::write(line);
+    screen->shows_progress = true;
+    return 0;
+  });
+}
+
+std::size_t Console::columns() {
+  constexpr std::size_t kUsual = 80;
+  winsize size{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;
+  return size.ws_col != 0 ? size.ws_col : kUsual;
+}
+
+void Console::flush(std::function<void()> then) {
+  const auto work = [screen = screen_] {
+    screen->erase_progress();
+    return 0;
+  };
+  errands_.add(work, [then = std::move(then)](int) { then(); });
+}
+
+}  // namespace muster::farm

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "farm/errands.h"
+#include "farm/journal/journal.h"
+
+namespace muster::farm {
+
+/// All that a farm shows: each task's output, whole, and our own lines. It never blocks.
+class Console {
+ public:
+  /// `on_error` gets the first write of a task's output that fails, and its errno.
+  Console(os::EventLoop& loop, const Request& request, const Journal& journal,
+          std::function<void(const Error&, int)> on_error);
+
+  bool would_show(const TaskRecord& task) const;
+
+  /// The task's output must have been written to the output file.
+  void show(const TaskRecord& task);
+
+  /// One line on stderr, as "muster: `text`".
+  void say(std::string_view text);
+  void print(std::string text);
+
+  /// On a terminal, a line that the next thing written replaces.
+  void show_progress(std::string_view text);
+
+  /// 0 if stderr is no terminal.
+  static std::size_t columns();
+
+  std::size_t backlog() const { return errands_.backlog(); }
+  void flush(std::function<void()> then);
+
+ private:
+  struct Screen;
+
+  void copy(const StoredStream& stream, int fd, const std::string& path);
+
+  const Request& request_;
+  std::shared_ptr<Screen> screen_;  ///< Belongs to the thread.
+  std::function<void(const Error&, int)> on_error_;
+  Errands errands_;
+};
+
+}  // namespace muster::farm

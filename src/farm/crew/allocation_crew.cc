@@ -1,0 +1,324 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/overloaded.h"
+#include "farm/crew/batch_system.h"
+#include "farm/crew/crew.h"
+#include "farm/crew/site_commands.h"
+#include "farm/errands.h"
+#include "farm/schedule/allocation_policy.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "wire/branches.h"
+#include "wire/ticket.h"
+
+namespace muster::farm {
+namespace {
+
+/// The queue is read soon after a change, and then ever more seldom, to spare the controller.
+constexpr Duration kFirstPollDelay = 1s;
+constexpr Duration kLongestPollDelay = 1min;
+
+/// How long after an allocation's first node its others are expected.
+constexpr Duration kGatheringTime = 2s;
+
+constexpr Duration kPartingLimit = 30s;
+
+/// Each allocation runs `muster farm --join`, whose shepherds dial us with a ticket that we have
+/// left in a private file beside the journal.
+class AllocationCrew final : public Crew {
+ public:
+  AllocationCrew(Surroundings surroundings, std::unique_ptr<BatchSystem> site, std::string folder)
+      : around_(std::move(surroundings)),
+        site_(std::move(site)),
+        folder_(std::move(folder)),
+        policy_(around_.request.max_allocations),
+        commands_(around_.loop, around_.children),
+        files_(around_.loop),
+        tls_(os::random_bytes(wire::kKeyBytes)),
+        branches_(around_.loop, tls_, std::nullopt, around_.job,
+                  [this](ShepherdId from, const wire::Packet& packet) {
+                    if (const auto message = wire::unpack(packet)) on_message(from, *message);
+                  }) {}
+
+  Result<void> listen() {
+    return branches_.listen().map([this](const os::Addresses& ours) { addresses_ = ours; });
+  }
+
+  void send(WorkerId to, const wire::Message& message) override {
+    branches_.send({&shepherd_of_.at(number(to)), 1}, wire::pack(message));
+  }
+
+  // An allocation whose nodes are all set aside falls idle, and the policy replaces it.
+  void replace(WorkerId) override {}
+
+  bool expects_more() const override { return now_ < gathered_at_; }
+
+  std::optional<verdict::Judgement> tend(Duration now) override {
+    now_ = now;
+    std::set<AllocationId> busy;
+    for (const auto& [shepherd, worker] : workers_) {
+      if (around_.scheduler.is_busy(worker)) busy.insert(allocation_of(shepherd));
+    }
+    for (const auto& effect : policy_.advance(now, around_.scheduler.waiting_slots(), busy)) {
+      std::visit(Overloaded{[this](AllocationPolicy::Submit order) { submit(order.id); },
+                            [this](AllocationPolicy::Cancel order) { cancel(order.id); }},
+                 effect);
+    }
+    if (now >= next_poll_ && commands_.are_idle()) poll();
+    if (!policy_.is_hopeless() || files_.backlog() != 0) return std::nullopt;
+    return verdict::Judgement{
+        {.cause = verdict::Cause::kLaunchConnect,
+         .summary = fmt::format("{} allocations in a row failed, so no more are submitted",
+                                AllocationPolicy::kMaxFailures),
+         .advice =
+             "check the command of --allocate, that its time limit is long enough for a task, "
+             "and that the nodes can reach this host",
+         .evidence = {{last_failure_}}},
+        verdict::kExitMachinesFailed};
+  }
+
+  void disband(std::function<void()> on_gone) override {
+    is_disbanded_ = true;
+    branches_.stop_listening();
+    for (const auto& [shepherd, worker] : workers_) dismiss(shepherd);
+    parting_limit_ = around_.loop.after(kPartingLimit, [this, on_gone] {
+      around_.say("warning: the batch system does not answer; cancel what is left of: " +
+                  join(site_->list(), " "));
+      on_gone();
+    });
+    // A submission that is under way must end first, or its job would be left in the queue.
+    parting_ = around_.loop.every(10ms, [this, on_gone, has_cancelled = false]() mutable {
+      if (!commands_.are_idle() || files_.backlog() != 0) return;
+      if (!std::exchange(has_cancelled, true)) return cancel_all();
+      parting_.cancel();
+      parting_limit_.cancel();
+      on_gone();
+    });
+  }
+
+ private:
+  struct Allocation {
+    std::string job;  ///< Empty until it has been accepted.
+    std::size_t nodes = 0;
+    bool has_started = false;
+    std::string problem;
+  };
+
+  static AllocationId allocation_of(ShepherdId shepherd) {
+    return AllocationId{number(shepherd) / kMaxNodesPerAllocation};
+  }
+
+  std::string file_of(AllocationId id, std::string_view kind) const {
+    return fmt::format("{}/{}-{}.{}", folder_, session_, number(id), kind);
+  }
+
+  void submit(AllocationId id) {
+    allocations_[id] = {};
+    const std::string path = file_of(id, "ticket");
+    const std::string ticket =
+        wire::ticket_line({.key = tls_.key(),
+                           .leader = addresses_,
+                           .seats = {{"", ShepherdId{number(id) * kMaxNodesPerAllocation}}}});
+    const auto write_ticket = [path, ticket] {
+      const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+      return file && os::write_all(file->get(), ticket) ? 0 : errno;
+    };
+    files_.add(write_ticket, [this, id, path](int error) {
+      errno = error;
+      if (error != 0) return on_submitted(id, fail(system_error("cannot write " + path)));
+      if (is_disbanded_) return;
+      const std::string script = fmt::format(
+          "#!/bin/sh\nexec >{} 2>&1\nexec {} farm --join {}\n", shell_quote(file_of(id, "log")),
+          shell_quote(os::installed_file("muster")), shell_quote(path));
+      commands_.run(site_->submit(), script,
+                    [this, id](const auto& output) { on_submitted(id, output); });
+    });
+  }
+
+  void on_submitted(AllocationId id, const Result<std::string>& output) {
+    if (!allocations_.contains(id)) return;
+    const Strings ids = job_ids_in(output.value_or(""));
+    if (ids.empty()) {
+      allocations_.erase(id);
+      policy_.on_refused(id);
+      return report_failure("an allocation was refused: " +
+                            (output ? "no job id was printed" : output.error().text()));
+    }
+    allocations_[id].job = ids.back();
+    policy_.on_accepted(id);
+    around_.say(fmt::format("submitted allocation {}", ids.back()));
+    poll_delay_ = kFirstPollDelay;
+    next_poll_ = now_ + poll_delay_;
+  }
+
+  void report_failure(std::string text) {
+    if (text != last_failure_) around_.say(text);
+    last_failure_ = std::move(text);
+  }
+
+  void cancel(AllocationId id) {
+    const std::string job = allocations_.extract(id).mapped().job;
+    around_.say(fmt::format("cancelling allocation {}, which is not needed", job));
+    if (last_failure_.empty()) last_failure_ = fmt::format("allocation {} could run no task", job);
+    for (const auto& [shepherd, worker] : std::map(workers_)) {
+      if (allocation_of(shepherd) != id) continue;
+      dismiss(shepherd);
+      workers_.erase(shepherd);
+      around_.on_lost(worker);
+    }
+    // If this fails, the next poll finds a job that is not ours, and tries again.
+    if (!job.empty()) commands_.run(site_->cancel({job}), "", [](const auto&) {});
+  }
+
+  void cancel_all() {
+    commands_.run(site_->list(), "", [this](const Result<std::string>& output) {
+      Strings jobs = job_ids_in(output.value_or(""));
+      for (const auto& [id, allocation] : allocations_) {
+        if (!output && !allocation.job.empty()) jobs.push_back(allocation.job);
+      }
+      if (!jobs.empty()) commands_.run(site_->cancel(jobs), "", [](const auto&) {});
+      files_.add([folder = folder_] { return os::remove_tree(folder), 0; });
+    });
+  }
+
+  void poll() {
+    poll_delay_ = std::min(poll_delay_ * 2, kLongestPollDelay);
+    next_poll_ = now_ + poll_delay_;
+    std::vector<AllocationId> accepted;  // One that is accepted later may be missing from the list.
+    for (const auto& [id, allocation] : allocations_) {
+      if (!allocation.job.empty()) accepted.push_back(id);
+    }
+    commands_.run(site_->list(), "", [this, accepted](const Result<std::string>& output) {
+      if (!output) return report_failure("cannot read the queue: " + output.error().text());
+      Strings strays = job_ids_in(*output);
+      bool is_submitting = false;
+      for (const auto& [id, allocation] : std::map(allocations_)) {
+        const std::string ours = job_number(allocation.job);
+        const bool is_listed = std::erase_if(strays, [&](const std::string& job) {
+                                 return job_number(job) == ours;
+                               }) != 0;
+        is_submitting = is_submitting || ours.empty();
+        if (!is_listed && allocation.nodes == 0 && std::ranges::count(accepted, id) != 0) end(id);
+      }
+      // They are a killed leader's, or from a submission that seemed to fail.
+      if (!strays.empty() && !is_submitting) commands_.run(site_->cancel(strays), "", [](auto&) {});
+    });
+  }
+
+  void end(AllocationId id) {
+    const Allocation allocation = allocations_.extract(id).mapped();
+    if (!policy_.on_ended(id)) {
+      return around_.say(fmt::format("allocation {} has ended", allocation.job));
+    }
+    const auto log = std::make_shared<std::string>();
+    const auto read_log = [log, path = file_of(id, "log")] {
+      *log = os::read_file(path, kMiB)
+                 .value_or(
+                     "it left no log, so its script never ran or cannot write beside the journal");
+      return 0;
+    };
+    files_.add(read_log, [this, allocation, log](int) {
+      const std::string why = allocation.problem.empty() ? std::string(cut(trim(*log), '\n').first)
+                                                         : allocation.problem;
+      report_failure(
+          fmt::format("allocation {} ended before {}{}{}", allocation.job,
+                      allocation.has_started ? "it had finished a task" : "any node had joined",
+                      why.empty() ? "" : ": ", why));
+    });
+  }
+
+  void dismiss(ShepherdId shepherd) { branches_.send({&shepherd, 1}, wire::pack(wire::Dismiss{})); }
+
+  void on_message(ShepherdId from, const wire::Message& message) {
+    const AllocationId id = allocation_of(from);
+    if (const auto* checked = std::get_if<wire::Checked>(&message)) return admit(from, *checked);
+    if (!workers_.contains(from)) return;
+    const WorkerId worker = workers_.at(from);
+    if (std::holds_alternative<wire::Lost>(message)) {
+      workers_.erase(from);
+      around_.on_lost(worker);
+      if (--allocations_.at(id).nodes == 0 && !is_disbanded_) end(id);
+      return;
+    }
+    if (const auto* inventory = std::get_if<wire::Inventory>(&message)) {
+      policy_.on_node_came(id, inventory->slots);
+    }
+    if (const auto* news = std::get_if<wire::TasksEnded>(&message); news && !news->ended.empty()) {
+      policy_.on_task_ended(id);
+    }
+    around_.on_message(worker, message);
+  }
+
+  void admit(ShepherdId shepherd, const wire::Checked& checked) {
+    const auto found = allocations_.find(allocation_of(shepherd));
+    if (found == allocations_.end() || is_disbanded_) return dismiss(shepherd);
+    Allocation& allocation = found->second;
+    if (checked.problem) {
+      allocation.problem = checked.problem->text;
+      around_.say(fmt::format("going on without a node of allocation {}: {}", allocation.job,
+                              allocation.problem));
+      return dismiss(shepherd);
+    }
+    if (!workers_.try_emplace(shepherd, id_at<WorkerId>(shepherd_of_.size())).second) return;
+    shepherd_of_.push_back(shepherd);
+    ++allocation.nodes;
+    if (!std::exchange(allocation.has_started, true)) {
+      gathered_at_ = now_ + kGatheringTime;
+      around_.say(fmt::format("allocation {} has started", allocation.job));
+    }
+    send(workers_.at(shepherd), wire::OpenFarm{around_.request.slots_per_host});
+  }
+
+  Surroundings around_;
+  std::unique_ptr<BatchSystem> site_;
+  std::string folder_;
+  std::string session_ = os::random_hex(8);  ///< Keeps our tickets from a killed leader's jobs.
+  AllocationPolicy policy_;
+  SiteCommands commands_;
+  Errands files_;
+  wire::Tls tls_;
+  wire::Branches branches_;
+  os::Addresses addresses_;
+  std::map<AllocationId, Allocation> allocations_;
+  std::map<ShepherdId, WorkerId> workers_;
+  std::vector<ShepherdId> shepherd_of_;
+  std::string last_failure_;
+  Duration now_{};
+  Duration gathered_at_{};
+  Duration next_poll_{};
+  Duration poll_delay_ = kFirstPollDelay;
+  bool is_disbanded_ = false;
+  os::Subscription parting_;
+  os::Subscription parting_limit_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Crew>> allocation_crew(Crew::Surroundings surroundings,
+                                              const Journal& journal) {
+  const Strings& command = surroundings.request.submit_command;
+  auto site = batch_system_for(command, journal.farm_name);
+  if (!site) return fail(site.error());
+  if (!os::find_program(command.front(), search_path_of(os::own_environment()))) {
+    return fail(
+        {command.front() + " is not on the PATH", "--allocate", "start the farm on a login node"});
+  }
+  // The farm's name makes it a folder that only we can have made, which is safe to remove.
+  std::error_code ignored;
+  const std::string folder = fmt::format(
+      "{}.{}", std::filesystem::absolute(journal.files->path, ignored).string(), journal.farm_name);
+  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
+    return fail(system_error("cannot create " + folder));
+  }
+  auto crew = std::make_unique<AllocationCrew>(std::move(surroundings), std::move(*site), folder);
+  if (const auto listening = crew->listen(); !listening) return fail(listening.error());
+  return crew;
+}
+
+}  // namespace muster::farm

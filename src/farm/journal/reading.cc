@@ -1,0 +1,87 @@
+#include "farm/journal/reading.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+namespace muster::farm {
+namespace {
+
+/// So much with not one sound line in it is some other file.
+constexpr std::size_t kMaxBytesBeforeRecord = kMiB;
+
+/// Fewer bytes at the end of the file, or after an error.
+std::string read_at(const os::Fd& file, std::uint64_t offset, std::size_t size) {
+  std::string bytes(size, '\0');
+  const ssize_t count = pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
+  bytes.resize(count < 0 ? 0 : static_cast<std::size_t>(count));
+  return bytes;
+}
+
+}  // namespace
+
+Result<JournalScan> scan_journal(const os::Fd& file, const std::string& path,
+                                 const std::function<void(const Record&, std::uint64_t)>& visit) {
+  JournalScan scan;
+  std::string unread;
+  std::size_t line = 0;
+  bool has_record = false;
+  while (has_record || scan.whole_bytes + unread.size() < kMaxBytesBeforeRecord) {
+    errno = 0;
+    const std::string more = read_at(file, scan.whole_bytes + unread.size(), 256 * kKiB);
+    if (more.empty() && errno != 0) return fail(system_error("cannot read " + path));
+    if (more.empty()) break;
+    std::string_view rest = unread += more;
+    for (std::size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;) {
+      ++line;
+      if (const auto record = parse_record(rest.substr(0, end))) {
+        const auto* header = std::get_if<Header>(&*record);
+        if (header != nullptr && header->version > kJournalVersion) {
+          return fail({fmt::format("this journal has format {}, and this Muster reads up to {}",
+                                   header->version, kJournalVersion),
+                       path, "use the Muster that wrote it"});
+        }
+        if (std::holds_alternative<RepairedRecord>(*record)) scan.damaged_lines = 0;
+        has_record = true;
+        visit(*record, scan.whole_bytes);
+      } else if (scan.damaged_lines++ == 0) {
+        scan.first_damaged = line;
+      }
+      scan.whole_bytes += end + 1;
+      rest.remove_prefix(end + 1);
+    }
+    unread.erase(0, unread.size() - rest.size());
+  }
+  if (!has_record && scan.whole_bytes + unread.size() != 0) {
+    return fail({"this is not a farm's journal, and has been left as it is", path + ":1",
+                 "name another file with --journal"});
+  }
+  return scan;
+}
+
+std::optional<TaskRecord> task_record_at(const os::Fd& journal, std::uint64_t offset) {
+  std::string bytes;
+  for (std::size_t size = 512; !contains(bytes, "\n"); size *= 8) {
+    bytes = read_at(journal, offset, size);
+    if (bytes.size() < size) break;
+  }
+  auto record = parse_record(cut(bytes, '\n').first);
+  if (!record || !std::holds_alternative<TaskRecord>(*record)) return std::nullopt;
+  return std::get<TaskRecord>(std::move(*record));
+}
+
+Copied copy_stream(const os::Fd& output_file, const StoredStream& stream, int to) {
+  std::uint32_t checksum = 0;
+  for (auto [offset, size] : stream.extents) {
+    while (size != 0) {
+      const std::string bytes = read_at(output_file, offset, std::min(size, 256 * kKiB));
+      if (bytes.empty()) return Copied::kDamaged;
+      if (!os::write_all(to, bytes)) return Copied::kWriteFailed;
+      checksum = checksum_of(bytes, checksum);
+      offset += bytes.size();
+      size -= bytes.size();
+    }
+  }
+  return checksum == stream.checksum ? Copied::kWhole : Copied::kDamaged;
+}
+
+}  // namespace muster::farm

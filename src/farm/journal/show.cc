@@ -1,0 +1,105 @@
+#include "farm/journal/show.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <unordered_map>
+
+#include "base/overloaded.h"
+#include "farm/journal/reading.h"
+#include "os/files.h"
+
+namespace muster::farm {
+namespace {
+
+constexpr std::uint64_t kNoRecord = UINT64_MAX;
+
+void say(const std::string& text) { fmt::print(stderr, "muster: {}\n", printable(text)); }
+
+/// For each task of the latest list, where its latest record is.
+Result<std::vector<std::uint64_t>> index_journal(const os::Fd& file, const std::string& path) {
+  std::vector<std::uint64_t> offsets;
+  std::unordered_map<TaskKey, std::uint64_t> by_key;
+  const auto place = [&](TaskId task, std::uint64_t offset) {
+    if (number(task) >= offsets.size()) offsets.resize(number(task) + 1, kNoRecord);
+    offsets[number(task)] = offset;
+  };
+  const auto scan = scan_journal(file, path, [&](const Record& record, std::uint64_t offset) {
+    std::visit(
+        Overloaded{
+            [&](const ListRecord& l) { offsets.assign(std::min(l.size, kMaxTasks), kNoRecord); },
+            [&](const TaskRecord& task) { place(task.task, by_key[task.key] = offset); },
+            [&](const KeptRecord& kept) {
+              if (by_key.contains(kept.key)) place(kept.task, by_key.at(kept.key));
+            },
+            [](const auto&) {},
+        },
+        record);
+  });
+  if (!scan) return fail(scan.error());
+  if (scan->damaged_lines != 0) {
+    say(fmt::format("warning: {}:{}: this line of the journal is damaged ({} in all)", path,
+                    scan->first_damaged, scan->damaged_lines));
+  }
+  return offsets;
+}
+
+Result<std::vector<bool>> select_tasks(std::string_view which, std::size_t count) {
+  if (which == "all" || which == "failed") return std::vector<bool>(count, true);
+  const auto numbers = Table::of_range(which);
+  if (!numbers) {
+    return fail({fmt::format("'{}' names no tasks", which), "--show",
+                 "write all, failed, or numbers like 3,10-12"});
+  }
+  std::vector<bool> selected(count);
+  for (std::size_t row = 0; row < numbers->size(); ++row) {
+    const std::size_t task = parse_integer<std::size_t>(numbers->cell(row)).value_or(0);
+    if (task < 1 || task > count) {
+      return fail({.cause = fmt::format("there is no task {}; they are numbered from 1 to {}",
+                                        numbers->cell(row), count)});
+    }
+    selected[task - 1] = true;
+  }
+  return selected;
+}
+
+}  // namespace
+
+Result<int> show_output(const std::string& journal, std::string_view which) {
+  const auto file = os::open_file(journal, O_RDONLY);
+  if (!file) return fail(file.error());
+  const auto offsets = index_journal(*file, journal);
+  if (!offsets) return fail(offsets.error());
+  const auto selected = select_tasks(which, offsets->size());
+  if (!selected) return fail(selected.error());
+  const auto output = os::open_file(output_file_of(journal), O_RDONLY);
+  if (!output) return fail(output.error());
+
+  int exit_code = 0;
+  const bool by_number = which != "all" && which != "failed";
+  for (std::size_t i = 0; i < offsets->size(); ++i) {
+    if (!(*selected)[i]) continue;
+    const std::uint64_t offset = (*offsets)[i];
+    const auto task = offset == kNoRecord ? std::nullopt : task_record_at(*file, offset);
+    if (!task && by_number) {
+      say(fmt::format("task {} has not finished", i + 1));
+      exit_code = 1;
+    }
+    if (!task || (which == "failed" && task->is_done)) continue;
+    if (!task->is_done) {
+      say(fmt::format("task {}{} {}: {}", i + 1, task->host.empty() ? "" : " on " + task->host,
+                      task->summary, task->command));
+    }
+    for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
+      const Copied copied = copy_stream(*output, fd == STDOUT_FILENO ? task->out : task->err, fd);
+      if (copied == Copied::kWriteFailed) return fail(system_error("cannot write the output"));
+      if (copied == Copied::kWhole) continue;
+      say(fmt::format("{}: the output of task {} is damaged", output_file_of(journal), i + 1));
+      exit_code = 1;
+    }
+  }
+  return exit_code;
+}
+
+}  // namespace muster::farm

@@ -1,0 +1,419 @@
+#include "farm/leader.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/host_list.h"
+#include "base/overloaded.h"
+#include "farm/crew/crew.h"
+#include "farm/list/load.h"
+#include "farm/outcomes.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "request/variables.h"
+#include "wire/liveness.h"
+
+namespace muster::farm {
+namespace {
+
+using verdict::Cause;
+using verdict::Judgement;
+
+constexpr Duration kTick = 100ms;
+constexpr Duration kLongestTick = 2s;  // More is time that we spent stopped.
+constexpr Duration kLogPeriod = 1min;
+constexpr Duration kGraceWhenStopped = 5s;
+
+// No task is handed out while the disk or the reader of our output is this far behind.
+constexpr std::size_t kMaxUnshown = 4096;
+constexpr std::size_t kMaxUnwrittenBytes = 16 * kMiB;
+
+Result<wire::Job> describe_job(const Request& request) {
+  const auto directory = os::working_directory();
+  if (!directory) return fail(directory.error());
+  const mode_t mask = umask(0);
+  umask(mask);
+  // Checking the shell has each host check the working directory.
+  return wire::Job{.programs = {{.arguments = {"/bin/sh"}}},
+                   .environment = request::variables_for_all_hosts(os::own_environment()),
+                   .directory = *directory,
+                   .umask = mask,
+                   .limits = os::own_limits(),
+                   .lost_after = request.where.lost_after,
+                   .output_window = 512 * kKiB,
+                   .skip_checks = request.skip_checks};
+}
+
+/// Finds out now, and not after a day's work, that there is nowhere to write.
+Result<void> prepare_files(const Request& request) {
+  if (const std::string& folder = request.output_directory; !folder.empty()) {
+    std::error_code ignored;
+    std::filesystem::create_directories(folder, ignored);
+    if (access((folder + "/.").c_str(), W_OK) != 0) {
+      return fail(system_error("cannot write to " + folder));
+    }
+  }
+  return request.report_file.empty() ? Result<void>() : os::write_file(request.report_file, "");
+}
+
+std::vector<int> signals_to_watch() {
+  std::vector<int> signals{SIGINT, SIGTERM, SIGQUIT};
+  struct sigaction hang_up {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Under nohup, it stays ignored.
+  return signals;
+}
+
+class Leader {
+ public:
+  Leader(const Request& request, const TaskList& tasks, const Journal& journal, wire::Job job,
+         const verdict::ReadLog& read_log)
+      : request_(request),
+        tasks_(tasks),
+        journal_(journal),
+        job_(std::move(job)),
+        children_(loop_),
+        signals_(loop_, signals_to_watch(), [this](int signal) { on_signal(signal); }),
+        console_(loop_, request, journal,
+                 [this](const Error& error, int code) { on_write_error(error, code); }),
+        scribe_(loop_, journal,
+                [this](int code) {
+                  errno = code;
+                  on_write_error(system_error("cannot write to " + journal_.files->path), code);
+                }),
+        outcomes_(tasks, journal, scribe_, console_, read_log),
+        scheduler_(request.retries) {
+    for (std::size_t i = 0; i < tasks.size(); ++i) {
+      if (journal.is_done[i]) continue;
+      const wire::Needs& needs = tasks.needs_of(id_at<TaskId>(i));
+      scheduler_.add(id_at<TaskId>(i), {needs.slots(), needs.memory_bytes, needs.gpus});
+    }
+  }
+
+  Crew::Surroundings surroundings() {
+    return {loop_,
+            children_,
+            request_,
+            job_,
+            scheduler_,
+            [this](WorkerId from, const wire::Message& message) { on_message(from, message); },
+            [this](WorkerId worker) { on_lost(worker); },
+            [this](const std::string& text) {
+              if (!stopped_) console_.say(text);
+            }};
+  }
+
+  /// `crew` is null if there is nothing to run.
+  int lead(std::unique_ptr<Crew> crew, const Strings& remarks) {
+    for (const std::string& remark : remarks) console_.say(remark);
+    if ((crew_ = std::move(crew))) {
+      tick_ = loop_.every(kTick, [this] { on_tick(); });
+      wait_until([this] { return scheduler_.is_over() || (stopped_ && unfinished_.empty()); });
+      tick_.cancel();
+    }
+    const Counts& counts = outcomes_.counts();
+    if (counts.done == counts.tasks) scribe_.record(CompleteRecord{});
+    outcomes_.commit();
+    wait_for([this](const auto& then) { scribe_.close(then); });
+    if (crew_) wait_for([this](const auto& then) { crew_->disband(then); });
+    wait_for([this](const auto& then) { console_.flush(then); });
+    const int exit_code = stopped_ ? stopped_->exit_code : counts.failed == 0 ? 0 : 1;
+    sum_up(exit_code);
+    wait_for([this](const auto& then) { console_.flush(then); });
+    return exit_code;
+  }
+
+ private:
+  /// Once the user has insisted, nothing is waited for longer than a moment.
+  void wait_until(std::function<bool()> is_over) {
+    is_over_ = std::move(is_over);
+    bool is_late = false;
+    const os::Subscription patience = loop_.every(1s, [&] {
+      is_late = was_killed_;
+      loop_.stop();
+    });
+    while (!is_over_() && !is_late) loop_.run();
+    is_over_ = nullptr;
+  }
+
+  void wait_for(const std::function<void(const std::function<void()>&)>& begin) {
+    const auto is_done = std::make_shared<bool>(false);
+    begin([this, is_done] {
+      *is_done = true;
+      loop_.stop();
+    });
+    wait_until([is_done] { return *is_done; });
+  }
+
+  Duration now() {
+    const auto time = std::chrono::steady_clock::now();
+    elapsed_ += std::min<decltype(elapsed_)>(time - std::exchange(last_look_, time), kLongestTick);
+    return std::chrono::floor<Duration>(elapsed_);
+  }
+
+  void on_tick() {
+    advance();
+    if (stopped_ || scheduler_.is_over()) return;
+    if (!is_held_up()) {
+      if (auto hopeless = crew_->tend(now())) return stop(std::move(*hopeless));
+    }
+    progress_.note(now(), outcomes_.counts());
+    if (const std::size_t columns = Console::columns(); columns != 0) {
+      if (console_.backlog() == 0) console_.show_progress(progress_.line(columns));
+    } else if (now() >= next_log_line_) {
+      next_log_line_ = now() + kLogPeriod;
+      console_.say(progress_.line(0));
+    }
+  }
+
+  bool is_held_up() const {
+    return console_.backlog() > kMaxUnshown || scribe_.backlog_bytes() > kMaxUnwrittenBytes;
+  }
+
+  void advance() {
+    if (tick_ && !stopped_ && !is_held_up()) {
+      scheduler_.expect_more(crew_->expects_more() || !dying_.empty());
+      for (const Scheduler::Effect& effect : scheduler_.advance(now())) {
+        std::visit(Overloaded{[this](const Scheduler::Assign& order) { assign(order); },
+                              [this](const Scheduler::Fail& fail) { outcomes_.on_fail(fail); },
+                              [this](const Scheduler::SetAside& order) { set_aside(order); }},
+                   effect);
+      }
+    }
+    outcomes_.commit();
+    if (is_over_ && is_over_()) loop_.stop();
+  }
+
+  void assign(const Scheduler::Assign& order) {
+    wire::RunTasks run;
+    for (const TaskId id : order.tasks) {
+      Command command = tasks_.command_of(id);
+      command.variables["MUSTER_TASK"] = std::to_string(number(id) + 1);
+      command.variables["MUSTER_TRY"] = std::to_string(scheduler_.failures_of(id) + 1);
+      run.tasks.push_back(
+          {id, std::move(command.arguments), std::move(command.variables), tasks_.needs_of(id)});
+      outcomes_.on_assigned(id);
+    }
+    crew_->send(order.worker, std::move(run));
+  }
+
+  void set_aside(const Scheduler::SetAside& order) {
+    if (!hosts_.contains(order.worker)) return;
+    const std::string& host = hosts_.at(order.worker);
+    console_.say(
+        fmt::format("setting {} aside: it failed {} in a row, and such tasks succeed "
+                    "elsewhere; those failures do not count",
+                    host, count_of(order.failures, "task")));
+    if (set_aside_.insert(host).second) --outcomes_.counts().hosts;
+    crew_->replace(order.worker);
+  }
+
+  void on_message(WorkerId from, const wire::Message& message) {
+    std::visit(Overloaded{
+                   [&](const wire::Inventory& inventory) { on_came(from, inventory); },
+                   [&](const wire::TaskOutput& output) {
+                     outcomes_.on_output(output);
+                     give_credit(from, output.out.size() + output.err.size());
+                   },
+                   [&](const wire::TasksEnded& news) { on_ended(from, news); },
+                   [&](const wire::Notice& notice) { console_.say(notice.text); },
+                   [&](const wire::Finished&) { unfinished_.erase(from); },
+                   [](const auto&) {},
+               },
+               message);
+    advance();
+  }
+
+  void on_came(WorkerId worker, const wire::Inventory& inventory) {
+    // A later allocation may bring a node that has been set aside.
+    if (stopped_ || set_aside_.contains(inventory.host)) return;
+    hosts_[worker] = inventory.host;
+    hosts_seen_.insert(inventory.host);
+    ++outcomes_.counts().hosts;
+    scheduler_.on_came(worker, {inventory.slots, inventory.memory_bytes, inventory.gpus});
+  }
+
+  void on_ended(WorkerId from, const wire::TasksEnded& news) {
+    std::size_t bytes = 0;
+    for (const wire::TaskEnd& end : news.ended) {
+      const TaskId task = end.rest.task;
+      bytes += end.rest.out.size() + end.rest.err.size();
+      if (!scheduler_.is_with(from, task)) continue;
+      if (end.ok()) {
+        outcomes_.on_succeeded(end, hosts_.at(from));
+        scheduler_.on_succeeded(from, task, static_cast<double>(end.microseconds) / 1e6);
+      } else {
+        const verdict::Verdict& verdict = outcomes_.on_failed(end, hosts_.at(from));
+        scheduler_.on_failed(from, task, may_be_fault_of_host(verdict));
+      }
+    }
+    for (const TaskId task : news.returned) scheduler_.on_returned(from, task);
+    give_credit(from, bytes);
+  }
+
+  void give_credit(WorkerId to, std::size_t bytes) {
+    if (bytes == 0) return;
+    scribe_.commit(
+        [this, to, bytes] { crew_->send(to, wire::Credit{static_cast<std::uint32_t>(bytes)}); });
+  }
+
+  void on_lost(WorkerId worker) {
+    unfinished_.erase(worker);
+    const auto host = hosts_.extract(worker);
+    if (host && !set_aside_.contains(host.mapped())) --outcomes_.counts().hosts;
+    scheduler_.on_leaving(worker);
+    // A shepherd that is cut off ends its tasks itself, on a clock like ours. They must be gone
+    // before they start elsewhere and open the same files.
+    const Duration margin = 3 * wire::Liveness::tick_for(job_.lost_after) + 1s;
+    dying_[worker] = loop_.after(scheduler_.is_busy(worker) ? margin : 0ms, [this, worker] {
+      dying_.erase(worker);
+      scheduler_.on_gone(worker);
+      advance();
+    });
+    if (stopped_) advance();
+  }
+
+  /// Ends the tasks that are running. Those that have ended are still recorded.
+  void stop(Judgement why) {
+    if (stopped_) return;
+    stopped_ = std::move(why);
+    for (const auto& [worker, host] : hosts_) {
+      if (!scheduler_.is_busy(worker)) continue;
+      unfinished_.insert(worker);
+      crew_->send(worker, wire::Finish{kGraceWhenStopped});
+    }
+    loop_.stop();
+  }
+
+  void on_signal(int signal) {
+    was_killed_ = std::exchange(was_signalled_, true);
+    if (was_killed_) {
+      for (const WorkerId worker : unfinished_) crew_->send(worker, wire::Finish{0ms});
+    }
+    stop({{.cause = Cause::kCancelled,
+           .summary = fmt::format("the farm was stopped by {}", signal_name(signal))},
+          128 + signal});
+  }
+
+  void on_write_error(const Error& error, int code) {
+    if (code == EPIPE) return stop({{.cause = Cause::kCancelled}, 128 + SIGPIPE});
+    const bool is_full = code == ENOSPC || code == EDQUOT;
+    stop({{.cause = is_full ? Cause::kDiskFull : Cause::kFilesystem,
+           .summary = error.text(),
+           .advice = is_full ? "make room there" : ""},
+          verdict::kExitMachinesFailed});
+  }
+
+  void sum_up(int exit_code) {
+    const Counts& counts = outcomes_.counts();
+    if (!request_.report_file.empty()) write_report(exit_code);
+    // After `| head`, other programs end without a word.
+    if (exit_code == 128 + SIGPIPE) return;
+    console_.print(outcomes_.failures().render(tasks_) +
+                   (stopped_ ? verdict::render(stopped_->verdict) : ""));
+    if (!crew_ && counts.tasks != 0) {
+      return console_.say(fmt::format("all {} done already, by {}; add --fresh to run them again",
+                                      count_of(counts.tasks, "task"), journal_.files->path));
+    }
+    std::string line = fmt::format("{} of {} done", counts.done, count_of(counts.tasks, "task"));
+    if (counts.failed != 0) line += fmt::format(", {} failed", counts.failed);
+    if (counts.left() != 0) line += fmt::format(", {} unfinished", counts.left());
+    line +=
+        fmt::format(", in {} on {}", format_roughly(now()), count_of(hosts_seen_.size(), "host"));
+    if (!set_aside_.empty()) {
+      line += "; set aside: " + fold_hosts(Strings(set_aside_.begin(), set_aside_.end()));
+    }
+    if (counts.done != counts.tasks) line += "; the same command runs the rest";
+    console_.say(line);
+    if (counts.failed != 0) {
+      console_.say(fmt::format("to see their output: muster farm --show failed --journal {}",
+                               shell_quote(journal_.files->path)));
+    }
+  }
+
+  void write_report(int exit_code) {
+    const Counts& counts = outcomes_.counts();
+    const Json report(Json::Object{
+        {"tasks", counts.tasks},
+        {"done", counts.done},
+        {"done_before", journal_.done},
+        {"failed", counts.failed},
+        {"unfinished", counts.left()},
+        {"failures", outcomes_.failures().to_json()},
+        {"stopped", stopped_ ? Json(to_json(stopped_->verdict)) : Json()},
+        {"hosts", Strings(hosts_seen_.begin(), hosts_seen_.end())},
+        {"set_aside", Strings(set_aside_.begin(), set_aside_.end())},
+        {"journal", journal_.files->path},
+        {"exit_code", exit_code},
+    });
+    const auto written = os::write_file(request_.report_file, report.text());
+    if (!written) console_.say(written.error().text());
+  }
+
+  const Request& request_;
+  const TaskList& tasks_;
+  const Journal& journal_;
+  wire::Job job_;
+  os::EventLoop loop_;
+  os::Children children_;
+  os::SignalWatch signals_;
+  Console console_;
+  Scribe scribe_;
+  Outcomes outcomes_;
+  Scheduler scheduler_;
+  Progress progress_;
+  std::unique_ptr<Crew> crew_;
+  std::map<WorkerId, std::string> hosts_;
+  std::set<std::string> hosts_seen_;
+  std::set<std::string> set_aside_;
+  std::map<WorkerId, os::Subscription> dying_;
+  std::set<WorkerId> unfinished_;  ///< Told to stop, and not yet done with that.
+  std::optional<Judgement> stopped_;
+  bool was_signalled_ = false;
+  bool was_killed_ = false;
+  std::function<bool()> is_over_;
+  std::chrono::steady_clock::time_point last_look_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::duration elapsed_{};
+  Duration next_log_line_ = kLogPeriod;
+  os::Subscription tick_;
+};
+
+}  // namespace
+
+Result<int> lead(const Request& request, const verdict::ReadLog& read_log) {
+  os::prepare_standard_streams();
+  std::signal(SIGXFSZ,
+              SIG_IGN);  // A journal past `ulimit -f` is then an error that we can explain.
+  const auto tasks = load_tasks(request.source, request.wishes);
+  if (!tasks) return fail(tasks.error());
+  const bool allocates = !request.submit_command.empty();
+  auto plan = allocates ? launch::Plan{} : plan_hosts(request.where);
+  if (!plan) return fail(plan.error());
+  auto job = describe_job(request);
+  if (!job) return fail(job.error());
+  const auto journal =
+      prepare_files(request).and_then([&] { return open_journal(request, *tasks); });
+  if (!journal) return fail(journal.error());
+
+  Strings remarks = journal->remarks;
+  if (!tasks->first_mended().empty()) {
+    remarks.push_back(tasks->first_mended() +
+                      ": reading typographic dashes, quotes and spaces as plain ones");
+  }
+  if (plan->hosts_are_allocated && plan->hosts.size() > 1) {
+    if (const auto risk = plan->enclosing_job->fragility()) remarks.push_back("warning: " + *risk);
+  }
+  os::raise_open_file_limit();  // Only now, for the tasks are to have the caller's limits.
+  Leader leader(request, *tasks, *journal, std::move(*job), read_log);
+  if (journal->done == tasks->size()) return leader.lead(nullptr, remarks);
+  auto crew = allocates ? allocation_crew(leader.surroundings(), *journal)
+                        : host_crew(leader.surroundings(), std::move(*plan));
+  if (!crew) return fail(crew.error());
+  return leader.lead(std::move(*crew), remarks);
+}
+
+}  // namespace muster::farm

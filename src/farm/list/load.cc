@@ -1,0 +1,71 @@
+#include "farm/list/load.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/files.h"
+#include "os/self.h"
+
+namespace muster::farm {
+namespace {
+
+/// Unlike os::read_file, it never holds two copies of a file.
+Result<std::string> read_list(const std::string& path, const std::string& name) {
+  const auto file = path == "-" ? os::Fd() : os::open_file(path, O_RDONLY);
+  if (!file) return fail(file.error());
+  const int fd = *file ? file->get() : STDIN_FILENO;
+  struct stat status {};
+  const auto size = static_cast<std::size_t>(fstat(fd, &status) == 0 ? status.st_size : 0);
+  std::string bytes;
+  if (size <= kMaxListBytes) bytes.reserve(size);
+  do {
+    if (std::max(size, bytes.size()) > kMaxListBytes) {
+      return fail({.cause = fmt::format("{} is larger than the limit of {}", name,
+                                        format_bytes(kMaxListBytes))});
+    }
+    errno = 0;
+  } while (os::read_some(fd, bytes) == os::ReadStatus::kData);
+  if (errno != 0) return fail(system_error("cannot read " + name));
+  return bytes;
+}
+
+Result<Table> matching_files(const std::string& pattern) {
+  glob_t found{};
+  glob(pattern.c_str(), GLOB_BRACE | GLOB_TILDE, nullptr, &found);
+  Strings paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  if (paths.empty()) return fail({.cause = fmt::format("no file matches '{}'", pattern)});
+  for (std::string& path : paths) {
+    if (path.starts_with('-')) path.insert(0, "./");  // The command would take it for an option.
+  }
+  return Table::of_values(paths, "--files");
+}
+
+Result<Table> load_table(const Source& source) {
+  if (source.kind == Source::Kind::kRange) return Table::of_range(source.name);
+  if (source.kind == Source::Kind::kFiles) return matching_files(source.name);
+  const std::string name = source.name == "-" ? "stdin" : source.name;
+  auto saved = read_list(source.name, name);
+  if (!saved) return fail(saved.error());
+  return (source.kind == Source::Kind::kCsv ? Table::of_csv : Table::of_lines)(std::move(*saved),
+                                                                               name);
+}
+
+}  // namespace
+
+Result<TaskList> load_tasks(const Source& source, const Wishes& wishes) {
+  auto table = load_table(source);
+  if (!table) return fail(table.error());
+  // People write their lines for bash, and dash would read `&>` as something else without a word.
+  Shell shell = Shell::of(os::is_executable_file("/bin/bash") ? "/bin/bash" : "/bin/sh",
+                          os::own_environment());
+  if (source.kind == Source::Kind::kCommands) {
+    return TaskList::of_commands(std::move(*table), wishes, std::move(shell));
+  }
+  return TaskList::of_template(source.command, std::move(*table), wishes, std::move(shell));
+}
+
+}  // namespace muster::farm

@@ -1,0 +1,68 @@
+#include "farm/list/needs.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "request/hosts.h"
+
+namespace muster::farm {
+namespace {
+
+constexpr std::uint32_t kMaxGpus = 1024;
+
+Result<std::uint64_t> parse_memory(std::string_view text) {
+  constexpr double kMost = 1e15;
+  double amount = 0;
+  const auto [stop, error] =
+      std::from_chars(text.begin(), text.end(), amount, std::chars_format::fixed);
+  const std::string unit = lower_case(trim({stop, text.end()}));
+  const std::size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit.front()) + 1;
+  const bool is_unit =
+      power != 0 && (unit.size() == 1 || unit.substr(1) == "b" || unit.substr(1) == "ib");
+  for (std::size_t i = 0; i < power; ++i) amount *= kKiB;
+  if (error == std::errc{} && (is_unit || text == "0") && amount >= 0 && amount < kMost) {
+    return static_cast<std::uint64_t>(amount);
+  }
+  return fail({.cause = fmt::format("'{}' is not an amount of memory", text),
+               .remedy = "write it with a unit, like 500M or 1.5G"});
+}
+
+}  // namespace
+
+Result<void> set_need(wire::Needs& needs, std::string_view name, std::string_view value) {
+  const auto store = [](auto& target, const auto& parsed) {
+    return parsed.map([&](auto result) { target = result; });
+  };
+  constexpr std::uint32_t kMost = request::kMaxSlotsPerHost;
+  if (name == "cpus") return store(needs.cpus, parse_count(value, 1, kMost));
+  if (name == "ranks") return store(needs.ranks, parse_count(value, 1, kMost));
+  if (name == "gpus") return store(needs.gpus, parse_count(value, 0, kMaxGpus));
+  if (name == "memory") return store(needs.memory_bytes, parse_memory(trim(value)));
+  if (name == "time-limit") return store(needs.time_limit, parse_duration(value));
+  return fail({.cause = fmt::format("a task cannot ask for '{}'", name),
+               .remedy = "choose from --cpus, --ranks, --memory, --gpus and --time-limit"});
+}
+
+Result<wire::Needs> parse_needs(std::string_view options, wire::Needs usual) {
+  const std::string plain = as_plain_text(cut(options, '#').first);
+  const auto found = words(plain);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    auto [name, value] = cut(found[i], '=');
+    if (!contains(found[i], "=") && i + 1 < found.size()) value = found[++i];
+    while (name.starts_with('-')) name.remove_prefix(1);
+    name = name == "c" ? "cpus" : name == "n" ? "ranks" : name;
+    if (const auto set = set_need(usual, name, value); !set) return fail(set.error());
+  }
+  return usual;
+}
+
+std::string describe_room(std::uint32_t slots, std::uint64_t memory_bytes, std::uint32_t gpus) {
+  Strings parts{count_of(slots, "slot")};
+  if (memory_bytes != 0) parts.push_back(format_bytes(memory_bytes));
+  if (gpus != 0) parts.push_back(count_of(gpus, "GPU"));
+  if (parts.size() == 3) return fmt::format("{}, {} and {}", parts[0], parts[1], parts[2]);
+  return join(parts, " and ");
+}
+
+}  // namespace muster::farm

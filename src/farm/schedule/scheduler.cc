@@ -1,0 +1,267 @@
+// Who gets which task. trials.cc decides what follows from a failure.
+#include "farm/schedule/scheduler.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace muster::farm {
+namespace {
+
+/// Tasks that are short beside a message's round trip are sent ahead, this much work at a time.
+constexpr double kShortTaskSeconds = 0.01;
+constexpr double kSecondsAhead = 0.02;
+constexpr double kMaxAheadPerSlot = 32;
+
+constexpr std::uint32_t kSamplesToTrust = 2;
+constexpr std::uint32_t kSamplesRemembered = 16;
+
+/// A smaller difference between two hosts is more likely one between the tasks that they have had.
+constexpr double kClearlyFaster = 1.3;
+
+/// The end is near when no more than so many tasks wait for each slot.
+constexpr std::uint64_t kLastRounds = 16;
+constexpr Duration kRest = 50ms;
+
+constexpr Room kOneSlot{};
+
+}  // namespace
+
+bool Scheduler::Worker::has_room_for(const Room& takes) const {
+  return room.holds(
+      {used.slots + takes.slots, used.memory_bytes + takes.memory_bytes, used.gpus + takes.gpus});
+}
+
+void Scheduler::add(TaskId task, const Room& takes) {
+  fresh_[takes].push_back(task);
+  ++fresh_count_;
+  ++unsettled_;
+}
+
+void Scheduler::on_came(WorkerId id, const Room& room) {
+  if (!workers_.try_emplace(id, Worker{.room = room}).second) return;
+  total_slots_ += room.slots;
+  rooms_seen_.insert(room);
+  hungry_.insert(id);
+}
+
+bool Scheduler::is_with(WorkerId id, TaskId task) const {
+  const auto worker = workers_.find(id);
+  if (worker == workers_.end()) return false;
+  const auto& tasks = worker->second.tasks;
+  return std::ranges::find(tasks, task, &Assignment::task) != tasks.end();
+}
+
+std::optional<Room> Scheduler::release(WorkerId id, TaskId task) {
+  if (!is_with(id, task)) return std::nullopt;
+  Worker& worker = workers_.at(id);
+  const auto held = std::ranges::find(worker.tasks, task, &Assignment::task);
+  const Room takes = held->takes;
+  worker.tasks.erase(held);
+  worker.used.slots -= takes.slots;
+  worker.used.memory_bytes -= takes.memory_bytes;
+  worker.used.gpus -= takes.gpus;
+  --assigned_;
+  hungry_.insert(id);
+  return takes;
+}
+
+void Scheduler::on_succeeded(WorkerId id, TaskId task, double seconds) {
+  if (!release(id, task)) return;
+  --unsettled_;
+  Worker& worker = workers_.at(id);
+  worker.has_succeeded = true;
+  worker.samples = std::min(worker.samples + 1, kSamplesRemembered);
+  worker.mean_seconds += (seconds - worker.mean_seconds) / worker.samples;
+  if (const auto trouble = troubles_.find(task); trouble != troubles_.end()) {
+    hear_witness(task, trouble->second.failed_on != id);
+    troubles_.erase(task);
+  }
+  // On trial, a task that began before the host went bad proves nothing.
+  if (worker.standing == Standing::kWorking && worker.streak != 0) clear(id);
+}
+
+void Scheduler::on_returned(WorkerId id, TaskId task) {
+  const auto takes = release(id, task);
+  if (!takes) return;
+  workers_.at(id).samples = 0;  // Its tasks are no longer short.
+  troubles_[task].takes = *takes;
+  again_.push_back(task);
+}
+
+void Scheduler::on_leaving(WorkerId id) {
+  if (workers_.contains(id)) workers_.at(id).standing = Standing::kLeaving;
+}
+
+void Scheduler::on_gone(WorkerId id) {
+  auto node = workers_.extract(id);
+  if (!node) return;
+  Worker& worker = node.mapped();
+  hungry_.erase(id);
+  total_slots_ -= worker.room.slots;
+  assigned_ -= worker.tasks.size();
+  pardon_tasks_of(worker);  // A host that is dying often fails its last tasks.
+  std::uint64_t slots = 0;
+  for (const Assignment& held : worker.tasks) {
+    Trouble& trouble = troubles_[held.task];
+    trouble.takes = held.takes;
+    const bool had_started = (slots += held.takes.slots) <= worker.room.slots;
+    if (had_started && ++trouble.losses >= kMaxLosses) {
+      hear_witness(held.task, false);
+      fail(held.task, Fail::Why::kLostTooOften);
+    } else {
+      again_.push_back(held.task);
+    }
+  }
+}
+
+std::vector<Scheduler::Effect> Scheduler::advance(Duration now) {
+  now_ = now;
+  const auto feed_all = [this] {
+    for (auto id = hungry_.begin();
+         id != hungry_.end() && (fresh_count_ != 0 || !again_.empty());) {
+      Worker& worker = workers_.at(*id);
+      const bool is_working = worker.standing == Standing::kWorking;
+      if (is_working) feed(*id, worker);
+      id = is_working && worker.has_room_for(kOneSlot) ? std::next(id) : hungry_.erase(id);
+    }
+  };
+  feed_all();
+  if (assigned_ == 0 && unsettled_ != 0 && !expects_more_) {
+    end_trials();
+    fail_unfit();
+    feed_all();
+  }
+  return std::exchange(effects_, {});
+}
+
+void Scheduler::feed(WorkerId id, Worker& worker) {
+  Assign assign{id};
+  while (true) {
+    auto next = take_again(id, worker);
+    if (!next) next = take_fresh(worker);
+    if (!next) break;
+    worker.tasks.push_back(*next);
+    worker.used.slots += next->takes.slots;
+    worker.used.memory_bytes += next->takes.memory_bytes;
+    worker.used.gpus += next->takes.gpus;
+    ++assigned_;
+    assign.tasks.push_back(next->task);
+  }
+  if (!assign.tasks.empty()) effects_.emplace_back(std::move(assign));
+}
+
+std::optional<Scheduler::Assignment> Scheduler::take_again(WorkerId id, const Worker& worker) {
+  if (!worker.has_room_for(kOneSlot)) return std::nullopt;
+  for (auto task = again_.begin(); task != again_.end(); ++task) {
+    const Trouble& trouble = troubles_.at(*task);
+    if (!worker.has_room_for(trouble.takes) || !may_run_again(id, worker, trouble)) continue;
+    const Assignment taken{*task, trouble.takes, now_};
+    again_.erase(task);
+    return taken;
+  }
+  return std::nullopt;
+}
+
+bool Scheduler::may_run_again(WorkerId id, const Worker& worker, const Trouble& trouble) const {
+  if (trouble.is_witness) return worker.has_succeeded && trouble.failed_on != id;
+  if (trouble.failed_on != id) return true;
+  if (trouble.must_move && expects_more_) return false;
+  // Another host is better, but not worth standing idle for.
+  const bool can_wait = trouble.must_move || fresh_count_ != 0;
+  return std::ranges::none_of(workers_, [&](const auto& entry) {
+    const Worker& other = entry.second;
+    return entry.first != id && other.standing == Standing::kWorking &&
+           (can_wait ? other.room.holds(trouble.takes) : other.has_room_for(trouble.takes));
+  });
+}
+
+std::optional<Scheduler::Assignment> Scheduler::take_fresh(Worker& worker) {
+  if (now_ < worker.rests_until) return std::nullopt;
+  // A queue on the host must not keep the slots from a task that is waiting here.
+  const bool may_send_ahead = fresh_.size() == 1 && fresh_.begin()->first == kOneSlot &&
+                              again_.empty() &&
+                              worker.used.slots < worker.room.slots + tasks_ahead_for(worker);
+  auto first = fresh_.end();
+  for (auto queue = fresh_.begin(); queue != fresh_.end(); ++queue) {
+    if (!may_send_ahead && !worker.has_room_for(queue->first)) continue;
+    if (first == fresh_.end() || queue->second.front() < first->second.front()) first = queue;
+  }
+  if (first == fresh_.end()) return std::nullopt;
+  if (is_better_left_to_others(worker, first->first)) {
+    worker.rests_until = now_ + kRest;
+    return std::nullopt;
+  }
+  const Assignment taken{first->second.front(), first->first, now_};
+  first->second.pop_front();
+  if (first->second.empty()) fresh_.erase(first);
+  --fresh_count_;
+  return taken;
+}
+
+std::uint32_t Scheduler::tasks_ahead_for(const Worker& worker) const {
+  if (worker.samples < kSamplesToTrust || worker.mean_seconds > kShortTaskSeconds ||
+      worker.streak != 0) {
+    return 0;
+  }
+  const double fair_share = static_cast<double>(fresh_count_ / (2 * total_slots_));
+  const double each =
+      std::min({kSecondsAhead / std::max(worker.mean_seconds, 1e-6), kMaxAheadPerSlot, fair_share});
+  return static_cast<std::uint32_t>(each) * worker.room.slots;
+}
+
+/// Whether faster hosts would finish all that is left before this one had finished one more.
+bool Scheduler::is_better_left_to_others(const Worker& worker, const Room& takes) const {
+  if (worker.samples < kSamplesToTrust || worker.mean_seconds <= kShortTaskSeconds ||
+      fresh_.size() != 1 || fresh_count_ > kLastRounds * total_slots_) {
+    return false;
+  }
+  double could_finish = 0;
+  for (const auto& [id, other] : workers_) {
+    if (other.standing != Standing::kWorking || other.samples < kSamplesToTrust ||
+        other.mean_seconds * kClearlyFaster > worker.mean_seconds || !other.room.holds(takes)) {
+      continue;
+    }
+    const double each = std::max(other.mean_seconds, kShortTaskSeconds);
+    if (other.has_room_for(takes)) could_finish += std::floor(worker.mean_seconds / each);
+    for (const Assignment& held : other.tasks) {
+      const double age = std::chrono::duration<double>(now_ - held.since).count();
+      if (age > 2 * each) continue;  // There is no knowing when this one will end.
+      could_finish += std::floor((worker.mean_seconds - std::max(each - age, 0.0)) / each);
+    }
+    if (could_finish >= static_cast<double>(fresh_count_ + again_.size())) return true;
+  }
+  return false;
+}
+
+/// A task that fits only a host that has gone is kept, for that host may come back.
+void Scheduler::fail_unfit() {
+  if (rooms_seen_.empty()) return;
+  std::erase_if(fresh_, [this](const auto& queue) {
+    if (std::ranges::any_of(rooms_seen_, [&](const Room& r) { return r.holds(queue.first); })) {
+      return false;
+    }
+    for (const TaskId task : queue.second) fail(task, Fail::Why::kFitsNoHost);
+    fresh_count_ -= queue.second.size();
+    return true;
+  });
+}
+
+void Scheduler::fail(TaskId task, Fail::Why why) {
+  troubles_.erase(task);
+  --unsettled_;
+  effects_.emplace_back(Fail{task, why});
+}
+
+std::uint64_t Scheduler::waiting_slots() const {
+  std::uint64_t slots = 0;
+  for (const auto& [takes, tasks] : fresh_) slots += takes.slots * tasks.size();
+  for (const TaskId task : again_) slots += troubles_.at(task).takes.slots;
+  return slots;
+}
+
+std::uint32_t Scheduler::failures_of(TaskId task) const {
+  const auto trouble = troubles_.find(task);
+  return trouble == troubles_.end() ? 0 : trouble->second.failures;
+}
+
+}  // namespace muster::farm

@@ -1,0 +1,166 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <list>
+#include <map>
+#include <optional>
+#include <set>
+#include <variant>
+#include <vector>
+
+#include "base/ids.h"
+#include "base/units.h"
+
+namespace muster::farm {
+
+/// One stay of a host in the farm. A host that comes back is a new worker.
+enum class WorkerId : std::uint32_t {};
+
+/// What a worker has, or a task takes.
+struct Room {
+  std::uint32_t slots = 1;
+  std::uint64_t memory_bytes = 0;
+  std::uint32_t gpus = 0;
+
+  bool holds(const Room& other) const {
+    return slots >= other.slots && memory_bytes >= other.memory_bytes && gpus >= other.gpus;
+  }
+  friend auto operator<=>(const Room&, const Room&) = default;
+};
+
+/// Decides which task runs where, and whose fault a failure is. Every task ends in exactly one
+/// success or one Fail, and is never with two workers at once.
+///
+/// It does no I/O and reads no clock: the caller reports events, then calls `advance` and performs
+/// the effects in order. It should also call `advance` several times a second.
+class Scheduler {
+ public:
+  /// A task that has been running on so many hosts as they went is not given another.
+  static constexpr std::uint32_t kMaxLosses = 5;
+
+  struct Assign {
+    WorkerId worker;
+    std::vector<TaskId> tasks;
+  };
+  struct Fail {
+    enum class Why : std::uint8_t { kItsOwnFault, kLostTooOften, kFitsNoHost };
+    TaskId task;
+    Why why;
+  };
+  struct SetAside {
+    WorkerId worker;
+    std::uint32_t failures;
+  };
+  using Effect = std::variant<Assign, Fail, SetAside>;
+
+  explicit Scheduler(std::uint32_t retries) : retries_(retries) {}
+
+  /// Tasks must be added in rising order.
+  void add(TaskId task, const Room& takes);
+
+  void on_came(WorkerId id, const Room& room);
+  void on_succeeded(WorkerId id, TaskId task, double seconds);
+
+  /// With `may_be_host`, the task has one free try on another host.
+  void on_failed(WorkerId id, TaskId task, bool may_be_host);
+
+  /// The worker has not run this task, and will not.
+  void on_returned(WorkerId id, TaskId task);
+
+  /// The worker gets nothing more. Its tasks may still be running, until `on_gone`.
+  void on_leaving(WorkerId id);
+  void on_gone(WorkerId id);
+
+  /// While more workers are about to come, nothing is concluded from their absence.
+  void expect_more(bool expects) { expects_more_ = expects; }
+
+  [[nodiscard]] std::vector<Effect> advance(Duration now);
+
+  bool is_with(WorkerId id, TaskId task) const;
+  bool is_busy(WorkerId id) const {
+    return workers_.contains(id) && !workers_.at(id).tasks.empty();
+  }
+  bool is_over() const { return unsettled_ == 0; }
+  std::size_t assigned() const { return assigned_; }
+  std::uint64_t waiting_slots() const;
+
+  /// How many of its failures count against the task.
+  std::uint32_t failures_of(TaskId task) const;
+
+ private:
+  enum class Standing : std::uint8_t { kWorking, kOnTrial, kSetAside, kLeaving };
+
+  struct Assignment {
+    TaskId task;
+    Room takes;
+    Duration since;
+  };
+
+  struct Worker {
+    Room room;
+    Room used{.slots = 0};
+    Standing standing = Standing::kWorking;
+    std::deque<Assignment> tasks;
+    double mean_seconds = 0;
+    std::uint32_t samples = 0;
+    Duration rests_until{};
+
+    bool has_succeeded = false;
+    std::uint32_t streak = 0;    ///< Failures since its last success.
+    std::uint32_t patience = 3;  ///< The streak that puts it on trial.
+    std::uint32_t proofs = 0;    ///< How many tasks of the streak have succeeded elsewhere.
+    std::vector<TaskId> doubts;  ///< Those that have not run again yet.
+
+    bool has_room_for(const Room& takes) const;
+  };
+
+  /// What is known of a task that has come back.
+  struct Trouble {
+    Room takes;
+    std::uint32_t failures = 0;
+    std::uint32_t losses = 0;
+    std::optional<WorkerId> failed_on;
+    bool is_parked = false;  ///< It has no try left, and waits until its host is cleared.
+    bool is_witness =
+        false;  ///< It runs once more, on a sound host, to judge the one it failed on.
+    bool must_move = false;
+    bool had_free_try = false;
+  };
+
+  // scheduler.cc: who gets what.
+  void feed(WorkerId id, Worker& worker);
+  std::optional<Assignment> take_again(WorkerId id, const Worker& worker);
+  std::optional<Assignment> take_fresh(Worker& worker);
+  bool may_run_again(WorkerId id, const Worker& worker, const Trouble& trouble) const;
+  std::uint32_t tasks_ahead_for(const Worker& worker) const;
+  bool is_better_left_to_others(const Worker& worker, const Room& takes) const;
+  std::optional<Room> release(WorkerId id, TaskId task);
+  void fail_unfit();
+  void fail(TaskId task, Fail::Why why);
+
+  // trials.cc: whose fault a failure is.
+  bool has_colleague(WorkerId id) const;
+  void hear_witness(TaskId task, bool succeeded_elsewhere);
+  void judge(WorkerId id);
+  void clear(WorkerId id);
+  void pardon_tasks_of(Worker& worker);
+  void end_trials();
+
+  std::uint32_t retries_;
+  Duration now_{};
+  bool expects_more_ = false;
+  std::map<Room, std::deque<TaskId>> fresh_;
+  std::size_t fresh_count_ = 0;
+  std::list<TaskId> again_;
+  std::map<TaskId, Trouble> troubles_;
+  std::map<WorkerId, Worker> workers_;
+  std::set<WorkerId> hungry_;
+  std::set<Room> rooms_seen_;
+  std::uint64_t total_slots_ = 0;
+  std::size_t assigned_ = 0;
+  std::size_t unsettled_ = 0;
+  std::vector<Effect> effects_;
+};
+
+}  // namespace muster::farm
