@@ -6,7 +6,7 @@ muster_library(farm
     list/command_template.cc list/load.cc list/needs.cc list/shell_line.cc list/table.cc
     list/task_list.cc
     schedule/allocation_policy.cc schedule/scheduler.cc schedule/trials.cc
-    console.cc errands.cc failures.cc leader.cc outcomes.cc progress.cc
+    console.cc errands.cc failures.cc leader.cc outcomes.cc progress.cc summary.cc
   TESTS
     journal/records_test.cc list/command_template_test.cc list/table_test.cc list/task_list_test.cc
     schedule/allocation_policy_test.cc schedule/scheduler_test.cc

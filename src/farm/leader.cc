@@ -7,11 +7,11 @@
 #include <csignal>
 #include <filesystem>
 
-#include "base/host_list.h"
 #include "base/overloaded.h"
 #include "farm/crew/crew.h"
 #include "farm/list/load.h"
 #include "farm/outcomes.h"
+#include "farm/summary.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "request/variables.h"
@@ -121,8 +121,7 @@ class Leader {
     wait_for([this](const auto& then) { scribe_.close(then); });
     if (crew_) wait_for([this](const auto& then) { crew_->disband(then); });
     wait_for([this](const auto& then) { console_.flush(then); });
-    const int exit_code = stopped_ ? stopped_->exit_code : counts.failed == 0 ? 0 : 1;
-    sum_up(exit_code);
+    const int exit_code = sum_up();
     wait_for([this](const auto& then) { console_.flush(then); });
     return exit_code;
   }
@@ -161,7 +160,9 @@ class Leader {
     if (!is_held_up()) {
       if (auto hopeless = crew_->tend(now())) return stop(std::move(*hopeless));
     }
-    progress_.note(now(), outcomes_.counts());
+    Counts counts = outcomes_.counts();
+    for (const auto& [worker, host] : hosts_) counts.hosts += set_aside_.contains(host) ? 0 : 1;
+    progress_.note(now(), counts);
     if (const std::size_t columns = Console::columns(); columns != 0) {
       if (console_.backlog() == 0) console_.show_progress(progress_.line(columns));
     } else if (now() >= next_log_line_) {
@@ -208,7 +209,7 @@ class Leader {
         fmt::format("setting {} aside: it failed {} in a row, and such tasks succeed "
                     "elsewhere; those failures do not count",
                     host, count_of(order.failures, "task")));
-    if (set_aside_.insert(host).second) --outcomes_.counts().hosts;
+    set_aside_.insert(host);
     crew_->replace(order.worker);
   }
 
@@ -233,7 +234,6 @@ class Leader {
     if (stopped_ || set_aside_.contains(inventory.host)) return;
     hosts_[worker] = inventory.host;
     hosts_seen_.insert(inventory.host);
-    ++outcomes_.counts().hosts;
     scheduler_.on_came(worker, {inventory.slots, inventory.memory_bytes, inventory.gpus});
   }
 
@@ -263,8 +263,7 @@ class Leader {
 
   void on_lost(WorkerId worker) {
     unfinished_.erase(worker);
-    const auto host = hosts_.extract(worker);
-    if (host && !set_aside_.contains(host.mapped())) --outcomes_.counts().hosts;
+    hosts_.erase(worker);
     scheduler_.on_leaving(worker);
     // A shepherd that is cut off ends its tasks itself, on a clock like ours. They must be gone
     // before they start elsewhere and open the same files.
@@ -274,7 +273,7 @@ class Leader {
       scheduler_.on_gone(worker);
       advance();
     });
-    if (stopped_) advance();
+    if (stopped_) loop_.stop();
   }
 
   /// Ends the tasks that are running. Those that have ended are still recorded.
@@ -308,50 +307,22 @@ class Leader {
           verdict::kExitMachinesFailed});
   }
 
-  void sum_up(int exit_code) {
-    const Counts& counts = outcomes_.counts();
-    if (!request_.report_file.empty()) write_report(exit_code);
+  int sum_up() {
+    const Summary summary{tasks_,
+                          journal_,
+                          outcomes_.failures(),
+                          outcomes_.counts(),
+                          now(),
+                          {hosts_seen_.begin(), hosts_seen_.end()},
+                          {set_aside_.begin(), set_aside_.end()},
+                          stopped_};
+    if (!request_.report_file.empty()) {
+      const auto written = os::write_file(request_.report_file, summary.json().text());
+      if (!written) console_.say(written.error().text());
+    }
     // After `| head`, other programs end without a word.
-    if (exit_code == 128 + SIGPIPE) return;
-    console_.print(outcomes_.failures().render(tasks_) +
-                   (stopped_ ? verdict::render(stopped_->verdict) : ""));
-    if (!crew_ && counts.tasks != 0) {
-      return console_.say(fmt::format("all {} done already, by {}; add --fresh to run them again",
-                                      count_of(counts.tasks, "task"), journal_.files->path));
-    }
-    std::string line = fmt::format("{} of {} done", counts.done, count_of(counts.tasks, "task"));
-    if (counts.failed != 0) line += fmt::format(", {} failed", counts.failed);
-    if (counts.left() != 0) line += fmt::format(", {} unfinished", counts.left());
-    line +=
-        fmt::format(", in {} on {}", format_roughly(now()), count_of(hosts_seen_.size(), "host"));
-    if (!set_aside_.empty()) {
-      line += "; set aside: " + fold_hosts(Strings(set_aside_.begin(), set_aside_.end()));
-    }
-    if (counts.done != counts.tasks) line += "; the same command runs the rest";
-    console_.say(line);
-    if (counts.failed != 0) {
-      console_.say(fmt::format("to see their output: muster farm --show failed --journal {}",
-                               shell_quote(journal_.files->path)));
-    }
-  }
-
-  void write_report(int exit_code) {
-    const Counts& counts = outcomes_.counts();
-    const Json report(Json::Object{
-        {"tasks", counts.tasks},
-        {"done", counts.done},
-        {"done_before", journal_.done},
-        {"failed", counts.failed},
-        {"unfinished", counts.left()},
-        {"failures", outcomes_.failures().to_json()},
-        {"stopped", stopped_ ? Json(to_json(stopped_->verdict)) : Json()},
-        {"hosts", Strings(hosts_seen_.begin(), hosts_seen_.end())},
-        {"set_aside", Strings(set_aside_.begin(), set_aside_.end())},
-        {"journal", journal_.files->path},
-        {"exit_code", exit_code},
-    });
-    const auto written = os::write_file(request_.report_file, report.text());
-    if (!written) console_.say(written.error().text());
+    if (summary.exit_code() != 128 + SIGPIPE) console_.print(summary.text());
+    return summary.exit_code();
   }
 
   const Request& request_;

@@ -31,7 +31,7 @@ class Outcomes {
   /// Has all of the above written.
   void commit();
 
-  Counts& counts() { return counts_; }
+  const Counts& counts() const { return counts_; }
   const Failures& failures() const { return failures_; }
 
  private:

@@ -62,9 +62,9 @@ class HostCrew final : public Crew {
       fleet_.forgive(id_at<HostId>(i));
       fleet_.summon(id_at<HostId>(i));
     }
-    if (around_.scheduler.assigned() != 0) last_work_ = now;
-    // A worker may be about to answer, or a lost one's tasks about to be released.
     const bool has_worker = std::ranges::any_of(hosts_, &Host::is_of_use);
+    // Workers may stand idle while the scheduler waits to see what the other hosts can do.
+    if (around_.scheduler.assigned() != 0 || (has_worker && expects_more())) last_work_ = now;
     const bool is_out_of_time = now - last_work_ >= plan_.roll_call.timeout;
     if (!is_out_of_time && (has_hope || has_worker || last_work_ == now)) return std::nullopt;
     return judge();
@@ -72,6 +72,12 @@ class HostCrew final : public Crew {
 
   void disband(std::function<void()> on_gone) override {
     is_disbanded_ = true;
+    for (std::size_t i = 0; i < called_; ++i) {
+      const verdict::HostProblem& problem = fleet_.roll_call().problem_of(id_at<HostId>(i));
+      if (hosts_[i].was_heard_of || problem.text.empty()) continue;
+      unannounced_.push_back({plan_.hosts[i].name, problem});
+    }
+    announce_absences();
     fleet_.disband(std::move(on_gone));
   }
 
@@ -95,14 +101,13 @@ class HostCrew final : public Crew {
     Host& host = at(id);
     host.is_recalled = false;
     const bool is_first = !std::exchange(host.was_heard_of, true);
+    if (is_first) --awaited_;
     if (!came) {
       host.problem = fleet_.roll_call().problem_of(id);
       if (is_first) unannounced_.push_back({plan_.name_of(id), host.problem});
-      if (is_first) --awaited_;
       if (host.problem.cause == Cause::kLaunchConnect && !host.problem.is_bad_name) recall(host);
       return call_spare_for(host);
     }
-    if (is_first) --awaited_;
     if (!is_first) around_.say(fmt::format("{} has joined the farm", plan_.name_of(id)));
     host.worker = id_at<WorkerId>(host_of_.size());
     host_of_.push_back(id);

@@ -147,8 +147,7 @@ Result<Journal> open_journal(const Request& request, const TaskList& tasks) {
   if (!history) return fail(history.error());
   Journal journal{.farm_name = history->farm_name.empty() ? "muster-" + os::random_hex(8)
                                                           : history->farm_name};
-  const bool is_repeat =
-      !is_named && history->is_complete && history->list && history->list->digest == tasks.digest();
+  const bool is_repeat = !is_named && history->is_complete;
   if ((request.fresh || is_repeat) && history->scan.whole_bytes != 0) {
     file = set_aside(path).and_then([&] { return open_locked(path); });
     if (!file) return fail(file.error());

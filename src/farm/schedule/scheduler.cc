@@ -126,9 +126,9 @@ std::vector<Scheduler::Effect> Scheduler::advance(Duration now) {
     }
   };
   feed_all();
-  if (assigned_ == 0 && unsettled_ != 0 && !expects_more_) {
+  if (assigned_ == 0 && unsettled_ != 0) {
     end_trials();
-    fail_unfit();
+    if (!expects_more_) fail_unfit();
     feed_all();
   }
   return std::exchange(effects_, {});

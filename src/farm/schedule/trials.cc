@@ -105,11 +105,13 @@ void Scheduler::pardon_tasks_of(Worker& worker) {
   }
 }
 
-/// Nothing is running, so no further evidence will come.
+/// Nothing is running, so no further evidence will come, unless a new host brings it.
 void Scheduler::end_trials() {
   for (auto& [id, worker] : workers_) {
-    if (worker.standing <= Standing::kOnTrial) clear(id);
+    const bool is_on_trial = worker.standing == Standing::kOnTrial;
+    if (worker.standing == Standing::kWorking || (is_on_trial && !expects_more_)) clear(id);
   }
+  if (expects_more_) return;
   again_.remove_if([this](TaskId task) {
     if (!troubles_.at(task).is_witness) return false;
     fail(task, Fail::Why::kItsOwnFault);

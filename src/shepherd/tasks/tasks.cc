@@ -140,10 +140,9 @@ void Tasks::describe(wire::Task& task, Running& running) {
   override_with(process_.environment, task.variables);
   process_.arguments = std::move(task.arguments);
   if (needs.ranks != 0) {
-    process_.arguments.insert(
-        process_.arguments.begin(),
-        {os::installed_file("muster"), "run", "--hosts", "localhost:" + std::to_string(needs.ranks),
-         "--cpus-per-rank", "1", "--no-stdin", "--"});
+    process_.arguments.insert(process_.arguments.begin(),
+                              {os::installed_file("muster"), "run", "--no-stdin", "--hosts",
+                               "localhost:" + std::to_string(needs.ranks), "--"});
   }
   process_.path = path_of(process_.arguments.front());
 }

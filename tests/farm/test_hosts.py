@@ -1,0 +1,69 @@
+"""Farms on several hosts, some of which fail."""
+
+from collections import Counter
+from pathlib import Path
+
+from tests.farm.farming import farm_on, recorded, report, runs, task_file
+from tests.harness.processes import wait_until
+
+
+def test_a_thousand_tasks_outlive_a_host_and_the_leader(make_hosts):
+    hosts = make_hosts(6)
+    # The gates keep the farm from ending before each fault has struck.
+    Path("task").write_text("""#!/bin/sh
+        echo $1 >>ran
+        [ $1 -le 300 ] || until [ -e cut ]; do touch held.$(hostname); sleep .1; done
+        [ $1 -le 600 ] || until [ -e killed ]; do sleep .1; done
+        echo result $1""")
+    Path("task").chmod(0o755)
+    arguments = ["n[1-6]:2", "--lost-after", "3s", "--range", "1-1000", "./task"]
+    first = farm_on(hosts, *arguments)
+    wait_until(Path("held.n4").exists)
+    hosts.cut("n4")
+    Path("cut").touch()
+    first.await_output("n4 was lost")
+    wait_until(lambda: len(recorded()) >= 590)
+    first.popen.kill()
+    hosts.await_clean(*hosts.names)
+    done_before, runs_before = recorded(), runs()
+    Path("killed").touch()
+
+    second = farm_on(hosts, *arguments).check()
+    assert (report()["done"], report()["done_before"]) == (1000, len(done_before)), second
+    assert all(runs()[str(task)] == runs_before[str(task)] for task in done_before)
+    shown = hosts.start("muster", "farm", "--journal", "journal", "--show", "all").check()
+    assert shown.out == "".join(f"result {task}\n" for task in range(1, 1001))
+
+
+def test_a_crashed_host_is_called_again_and_its_task_rerun(hosts):
+    started = farm_on(hosts, "n1", task_file("[ -e began ] || { touch began; sleep 600; }"))
+    wait_until(Path("began").exists)
+    for pid in hosts.pids("n1", "muster-shepherd"):
+        hosts.start("kill", pid).check()
+    assert "n1 was lost" in started.check().err and "n1 has joined" in started.err
+
+
+def test_a_host_that_fails_every_task_is_set_aside_for_a_spare(hosts):
+    script = "[ $(hostname) != n1 ] || exit 1; until [ $(hostname) = n3 -o {} -lt 20 -o -e go ]; " \
+             "do sleep .05; done; [ $(hostname) != n3 ] || touch go"
+    done = farm_on(hosts, "n[1-3]:1", "--spares", 1, "--range", "1-30", script).check()
+    assert report()["set_aside"] == ["n1"] and "setting n1 aside" in done.err
+    assert set(recorded().values()) == {"n2", "n3"}
+
+
+def test_a_bad_task_runs_once_and_costs_no_host(hosts):
+    done = farm_on(hosts, "n[1-3]:1", "--range", "1-30", "echo {} >>ran; [ {} != 17 ]").wait()
+    assert (done.code, report()["failed"], report()["set_aside"]) == (1, 1, [])
+    assert set(runs().values()) == {1}
+
+
+def test_a_slow_host_takes_less(hosts):
+    script = "[ $(hostname) = n2 ] || until [ -e go ]; do sleep .05; done; [ {} != 20 ] || touch go"
+    farm_on(hosts, "n1:1,n2:1", "--range", "1-20", script).check()
+    assert Counter(recorded().values())["n2"] >= 19
+
+
+def test_no_host_at_all(hosts):
+    failed = farm_on(hosts, "n8,n9", "--launch-timeout", "2s", task_file("true")).wait()
+    assert failed.code == 75 and "no host could join the farm" in failed.err
+    assert report()["unfinished"] == 1
