@@ -69,10 +69,13 @@ void Diagnosis::add_file(std::string name, std::string_view bytes) {
   end_file();
 }
 
+void Diagnosis::forget_files() { state_->tally = {}; }
+
 Verdict Diagnosis::verdict() const { return explain(state_->tally.findings()); }
 
 Verdict diagnose_text(std::string_view text) {
-  Diagnosis diagnosis;
+  thread_local Diagnosis diagnosis;
+  diagnosis.forget_files();
   diagnosis.add_file("stderr", text);
   return diagnosis.verdict();
 }

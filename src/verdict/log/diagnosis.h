@@ -29,13 +29,16 @@ class Diagnosis {
 
   Verdict verdict() const;
 
+  /// Makes it ready for another job, at far less cost than a new one.
+  void forget_files();
+
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
 /// The verdict on a short text, such as the end of a rank's stderr, by the built-in rules.
-/// The cause is kNone or kUnknown where the text explains nothing. Takes about 20 ms.
+/// The cause is kNone or kUnknown where the text explains nothing. The first call takes 20 ms.
 Verdict diagnose_text(std::string_view text);
 
 }  // namespace muster::verdict::log
