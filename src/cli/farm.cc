@@ -10,6 +10,7 @@
 #include "farm/journal/show.h"
 #include "farm/leader.h"
 #include "farm/list/load.h"
+#include "verdict/log/diagnosis.h"
 
 namespace muster::cli {
 namespace {
@@ -192,7 +193,7 @@ Result<int> perform(Order order) {
     source.name = "-";
   }
   if (order.dry_run) return print_commands(order.request);
-  return farm::lead(order.request, [](std::string_view) { return verdict::Verdict{}; });
+  return farm::lead(order.request, verdict::log::diagnose_text);
 }
 
 }  // namespace

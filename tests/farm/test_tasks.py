@@ -104,6 +104,12 @@ def test_failures_are_grouped_by_verdict():
     assert "oops" in farm("--show", "failed").check().err
 
 
+def test_what_a_task_said_decides_its_verdict():
+    farm(task_file("echo 'cp: error writing out: No space left on device' >&2; exit 1",
+                   "echo 'no convergence' >&2; exit 1")).wait()
+    assert failures() == {"1": "disk-full", "2": "app-exit"}
+
+
 def test_retries_show_only_the_try_that_counts():
     done = farm("--retries", 2, task_file("echo try $MUSTER_TRY; [ $MUSTER_TRY = 2 ]",
                                           "echo bad >>ran; false")).wait()

@@ -33,7 +33,7 @@ Result<int> join_farm(const std::string& ticket_file) {
   const auto report = [&](std::size_t node, const std::string& problem) {
     fmt::print(stderr, "{}: {}\n", plan->hosts[node].name, problem);
   };
-  const auto on_ended = [&](launch::CallId call, const auto& failure) {
+  const auto on_ended = [&](launch::CallId call, const auto& failure, const Strings&) {
     if (failure && !failure->problem.text.ends_with(ExitStatus{}.text())) {
       report(number(call), failure->problem.text);
     }

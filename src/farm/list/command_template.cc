@@ -14,9 +14,14 @@ using Placeholder = Pattern::Placeholder;
 constexpr std::string_view kShells = " sh bash dash ash ksh mksh zsh ";
 
 /// They give their arguments to a shell, or evaluate them, where quoting is no protection.
-constexpr std::string_view kRereaders =
-    " csh tcsh fish eval ssh rsh su runuser sg watch parallel flock script trap let declare "
-    "typeset local --wrap ";
+/// The second list's are common words, which count only as the name of a command.
+constexpr std::string_view kRereaders = " csh tcsh ssh rsh runuser --wrap ";
+constexpr std::string_view kRereadingCommands =
+    " eval fish su sg watch parallel flock script trap let declare typeset local ";
+
+/// Words that a command's name may follow.
+constexpr std::string_view kPrefixes =
+    " ! { if then elif else while until do time command builtin exec env nice nohup sudo ";
 
 bool is_among(std::string_view list, std::string_view word) {
   return !word.empty() && !contains(word, " ") && contains(list, fmt::format(" {} ", word));
@@ -103,24 +108,45 @@ std::optional<std::size_t> find_script(const Strings& words) {
   return std::nullopt;
 }
 
+/// The word of one simple command that has its arguments read as code, if any does.
+std::string rereader_among(const std::vector<std::string_view>& command) {
+  bool may_be_name = true;
+  for (const std::string_view word : command) {
+    const std::string_view name = base_name(cut(word, '=').first);
+    if (is_among(kRereaders, name) || (may_be_name && is_among(kRereadingCommands, word))) {
+      return std::string(name);
+    }
+    may_be_name = may_be_name && (is_among(kPrefixes, word) || contains(word, "="));
+  }
+  return "";
+}
+
 std::string rereader_in_script(std::string_view script) {
-  for (const std::string_view arithmetic : {"((", "$["}) {
+  // In arithmetic, bash runs whatever command a value has hidden in an array's index.
+  for (const std::string_view arithmetic : {"((", "$[", "[{"}) {
     if (contains(script, arithmetic)) return std::string(arithmetic);
   }
-  std::string spaced(script);
+  if (contains(script, "${") && contains(script, ":{")) return "${";
+  std::string lines(script);
   std::ranges::replace_if(
-      spaced,
+      lines,
       [](char c) {
-        return contains("|&;()`'\"=", {&c, 1});
+        return contains("|&;()`", {&c, 1});
       },
-      ' ');
-  const auto found = words(spaced);
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    const std::string_view word = base_name(found[i]);
-    const bool runs_file = i + 1 < found.size() && !contains("-<>", found[i + 1].substr(0, 1));
-    if (is_among(kRereaders, word) || (is_among(kShells, word) && !runs_file) ||
-        (is_among(" -eq -ne -lt -le -gt -ge -v ", word) && contains(script, "[["))) {
-      return std::string(word);
+      '\n');
+  std::erase_if(lines, [](char c) { return c == '\'' || c == '"' || c == '\\'; });
+  for (const std::string_view line : split(lines, '\n')) {
+    const auto command = words(line);
+    if (std::string found = rereader_among(command); !found.empty()) return found;
+    for (std::size_t i = 0; i < command.size(); ++i) {
+      const std::string_view word = base_name(command[i]);
+      const bool runs_file =
+          i + 1 < command.size() && !contains("-<>", command[i + 1].substr(0, 1));
+      if ((is_among(kShells, word) && !runs_file) ||
+          (is_among(" -eq -ne -lt -le -gt -ge ", word) && contains(script, "[[")) ||
+          (word == "-v" && i > 0 && is_among(" [[ [ test printf ", command[i - 1]))) {
+        return std::string(word);
+      }
     }
   }
   return "";
@@ -258,14 +284,9 @@ Result<CommandTemplate> CommandTemplate::parse(const Strings& words, const Strin
     if (!pattern) return fail(pattern.error());
     if (i == script) made.hide_values_from(*pattern);
     made.arguments_.push_back(std::move(*pattern));
-    if (!made.rereader_.empty()) continue;
-    if (i == script) {
-      made.rereader_ = rereader_in_script(arguments[i]);
-    } else if (const auto name = base_name(cut(arguments[i], '=').first);
-               is_among(kRereaders, name)) {
-      made.rereader_ = name;
-    }
   }
+  made.rereader_ = rereader_among({arguments.begin(), arguments.end()});
+  if (script && made.rereader_.empty()) made.rereader_ = rereader_in_script(arguments[*script]);
   return made;
 }
 

@@ -60,7 +60,10 @@ TEST(CommandTemplate, RefusesAValueThatWouldBeReadAgain) {
     EXPECT_TRUE(command_for(words, "a-1.txt")) << words[0];
     EXPECT_FALSE(command_for(words, "$(date)")) << words[0];
   }
-  EXPECT_TRUE(command_for({"bash job.sh {} > out"}, "a b"));
+  for (const char* line :
+       {"bash job.sh {} > out", "./script --mode local {}", "grep -v x {} | wc"}) {
+    EXPECT_TRUE(command_for({line}, "a b")) << line;
+  }
 }
 
 RC_GTEST_PROP(CommandTemplate, AShellSeesAnyValueAsOneWordOfText, ()) {
