@@ -19,7 +19,7 @@ SPEEDS = {"n1": 1, "n2": 2, "n3": 4}
 
 
 def write_lines(count: int, prefix: str = "") -> Path:
-    path = Path(f"{prefix.strip()}lines.{count}")
+    path = Path(f"{'tasks' if prefix else 'values'}.{count}")
     path.write_text("".join(f"{prefix}{number}\n" for number in range(count)))
     return path
 
@@ -52,18 +52,22 @@ def peak_megabytes(leader: int) -> float:
 
 
 def rate_and_peak(count: int) -> tuple[float, float]:
-    tasks = write_lines(count, "true ")
+    tasks = write_lines(count, "./nothing ")
     began = time.perf_counter()
     process = Process([*FARM, "-j2", tasks])
     peak = 0.0
     while process.code is None:
         peak = max(peak, peak_megabytes(process.pid))
         time.sleep(0.1)
+    took = time.perf_counter() - began
     process.check()
-    return count / (time.perf_counter() - began), peak
+    return count / took, peak
 
 
 def million(targets: Targets, _: int) -> None:
+    # A static program starts sooner than `true`, so any cost that grows with the list shows more.
+    subprocess.run(["gcc", "-static", "-xc", "-o", "nothing", "-"], input=b"int main() {}",
+                   check=True)
     before, _peak = rate_and_peak(100_000)
     large, peak = rate_and_peak(1_000_000)
     after, _peak = rate_and_peak(100_000)

@@ -42,7 +42,7 @@ TEST(CommandTemplate, LeavesOtherBracesAlone) {
 
 TEST(CommandTemplate, FindsColumnsByNameOrNumber) {
   const Table table = *Table::of_csv("Mesh,time step\nm/a.msh,0.1", "f");
-  EXPECT_THAT(command_for({"p {mesh/.} {time step} {2}"}, table)->arguments,
+  EXPECT_THAT(command_for({"p", "{mesh/.}", "{time step}", "{2}"}, table)->arguments,
               ElementsAre("p", "a", "0.1", "0.1"));
   EXPECT_THAT(command_for({"p", "-m{Msh}"}, table).error().text(),
               testing::AllOf(HasSubstr("character 3 of '-m{Msh}'"), HasSubstr("mean {Mesh}?")));

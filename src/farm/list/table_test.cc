@@ -74,8 +74,11 @@ RC_GTEST_PROP(Table, QuotedValuesSurvive, ()) {
 RC_GTEST_PROP(Table, AnyTextIsReadOrRefusedWithItsPlace, ()) {
   const auto table = Table::of_csv(
       *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a\",; \n\r#"))), "f");
-  RC_ASSERT(table ? cells_of(table).size() == table->size() * table->columns().size()
-                  : table.error().place.starts_with("f"));
+  if (table) {
+    RC_ASSERT(cells_of(table).size() == table->size() * table->columns().size());
+  } else {
+    RC_ASSERT(table.error().place.starts_with("f"));
+  }
 }
 
 }  // namespace

@@ -9,8 +9,8 @@ namespace {
 
 /// Tasks that are short beside a message's round trip are sent ahead, this much work at a time.
 constexpr double kShortTaskSeconds = 0.01;
-constexpr double kSecondsAhead = 0.02;
-constexpr double kMaxAheadPerSlot = 32;
+constexpr double kSecondsAhead = 0.08;
+constexpr double kMaxAheadPerSlot = 64;
 
 constexpr std::uint32_t kSamplesToTrust = 2;
 constexpr std::uint32_t kSamplesRemembered = 16;

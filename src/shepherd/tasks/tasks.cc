@@ -19,8 +19,11 @@ using Limit = wire::TaskEnd::Limit;
 constexpr std::size_t kChunkBytes = 128 * kKiB;
 constexpr std::size_t kMaxKnownPaths = 1000;
 
-/// Reports, and the watching of pipes, are put off for at most this long.
+/// The watching of a task's pipes is put off for at most this long.
 constexpr Duration kSoon = 10ms;
+
+/// While tasks are queued here, reports are gathered for at most this long.
+constexpr Duration kReportPeriod = 40ms;
 
 /// Tasks are sent ahead only while they are short. If the queue stands still, they no longer are.
 constexpr Duration kLongestStandstill = 50ms;
@@ -110,7 +113,7 @@ void Tasks::start_queued() {
   if (soon_) return;
   soon_ = context_.loop.after(kSoon, [this] {
     if (!is_held_up() && Clock::now() - last_start_ > kLongestStandstill) give_back_queued();
-    report();
+    if (queue_.empty() || Clock::now() - last_report_ >= kReportPeriod) report();
     watch_output();
     if (!queue_.empty()) start_queued();
   });
@@ -277,6 +280,7 @@ void Tasks::give_back_queued() {
 
 void Tasks::report() {
   if (unreported_.ended.empty() && unreported_.returned.empty()) return;
+  last_report_ = Clock::now();
   context_.tell_leader(std::exchange(unreported_, {}));
 }
 

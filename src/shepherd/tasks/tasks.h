@@ -69,6 +69,7 @@ class Tasks {
   wire::TasksEnded unreported_;
   std::uint64_t unconfirmed_bytes_ = 0;
   Clock::time_point last_start_;
+  Clock::time_point last_report_;
   bool is_stopping_ = false;
   os::Subscription soon_;
   os::Subscription memory_timer_;
