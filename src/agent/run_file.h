@@ -23,6 +23,7 @@ struct Assignment {
   Cgroup cgroup;
   Cgroup keeper_cgroup;
   std::string config_file;
+  std::string own_path;  ///< Not stored: where this was read from.
 
   bool is_first() const { return start.seat == 0; }
   const store::Seat& seat() const { return start.seats.at(start.seat); }
@@ -43,8 +44,11 @@ Result<void> record_outcome(const std::string& path, const controller::Outcome& 
 /// Nothing if even the assignment is not whole.
 std::optional<RunFile> read_run_file(const std::string& path);
 
-/// Where the run's copy of the script is. By this ending `muster why` knows a shell's complaints.
+/// Where the run's copy of the script is, and its lists of nodes and GPUs. By the script's ending
+/// `muster why` knows a shell's complaints.
 inline std::string script_beside(const std::string& path) { return path + ".sh"; }
+inline std::string nodes_beside(const std::string& path) { return path + ".nodes"; }
+inline std::string gpus_beside(const std::string& path) { return path + ".gpus"; }
 
 std::string encode_payload(const request::Payload& payload);
 std::optional<request::Payload> decode_payload(std::string_view bytes);

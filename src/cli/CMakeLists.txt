@@ -9,10 +9,16 @@ target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}"
 
 add_subdirectory(why)
 add_subdirectory(cluster)
+add_subdirectory(shim)
+add_subdirectory(slurm)
+add_subdirectory(pbs)
 
 muster_program(muster SOURCES main.cc DEPENDS muster_cli)
 
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)
-foreach(shim IN ITEMS mpirun mpiexec)
+foreach(shim IN ITEMS
+    mpirun mpiexec muster-rsh
+    sbatch salloc srun
+    qsub qstat qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh)
   file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)
 endforeach()

@@ -15,5 +15,6 @@ int shims(const Strings& arguments);
 
 /// Reached through the links in the shims folder.
 int mpirun(const Strings& arguments);
+int job_rsh(const Strings& arguments);
 
 }  // namespace muster::cli

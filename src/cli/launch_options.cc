@@ -173,7 +173,7 @@ Result<request::Launch> parse_launch(const std::string& command, const std::stri
   return launch;
 }
 
-int launch_job(Result<request::Launch> launch) {
+int launch_job(Result<request::Launch> launch, const launch::Review& review) {
   if (!launch) return complain(launch.error());
   if (std::ranges::any_of(launch->programs, [](const auto& p) {
         return p.arguments.empty() || p.arguments[0].empty();
@@ -188,8 +188,8 @@ int launch_job(Result<request::Launch> launch) {
     return complain(
         {.cause = "both a list of hosts and a host file were given", .remedy = "keep one"});
   }
-  const auto code =
-      settle(*launch).and_then([&] { return launch::lead(*launch, verdict::log::diagnose_text); });
+  const auto code = settle(*launch).and_then(
+      [&] { return launch::lead(*launch, verdict::log::diagnose_text, review); });
   return code ? *code : complain(code.error());
 }
 

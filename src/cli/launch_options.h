@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cli/options.h"
+#include "launch/leader.h"
 #include "request/launch.h"
 
 /// What the commands that start things on hosts have in common.
@@ -24,6 +25,6 @@ Result<void> add_variable(std::string_view setting, Environment& variables);
 Result<Duration> parse_period(std::string_view text);
 
 /// Checks the request as a whole, runs it, and gives the exit code.
-int launch_job(Result<request::Launch> launch);
+int launch_job(Result<request::Launch> launch, const launch::Review& review = {});
 
 }  // namespace muster::cli

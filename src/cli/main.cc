@@ -5,6 +5,7 @@
 #include "cli/cluster/commands.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/shim/shim.h"
 
 namespace muster::cli {
 namespace {
@@ -38,7 +39,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"resume", resume, "put them back"},
     {"start", start, "force pending jobs to start"},
     {"cluster", cluster, "set up, check, reload or stop a cluster"},
-    {"shims", shims, "print the folder that holds mpirun and mpiexec"},
+    {"shims", shims, "print the folder that holds mpirun, sbatch, qsub and the rest"},
 });
 
 void print_overview(std::FILE* stream) {
@@ -51,7 +52,9 @@ void print_overview(std::FILE* stream) {
 
 int dispatch(const Strings& line) {
   const std::string_view called = line.empty() ? std::string_view() : base_name(line[0]);
-  if (called == "mpirun" || called == "mpiexec") return mpirun({line.begin() + 1, line.end()});
+  if (!line.empty() && called != "muster") {
+    if (const auto exit_code = run_shim(called, {line.begin() + 1, line.end()})) return *exit_code;
+  }
   if (line.size() < 2) {
     print_overview(stderr);
     return kBadUsage;

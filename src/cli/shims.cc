@@ -9,8 +9,8 @@ namespace muster::cli {
 int shims(const Strings& arguments) {
   const auto operands = parse_options(
       {.command = "muster shims",
-       .about = "Prints the folder that holds Muster's mpirun and mpiexec. They are kept apart so\n"
-                "that they never hide a site's own by accident.",
+       .about = "Prints the folder that holds Muster's mpirun and its commands of Slurm and PBS.\n"
+                "They are kept apart so that they never hide a site's own by accident.",
        .examples = "export PATH=$(muster shims):$PATH"},
       arguments);
   if (!operands) return complain(operands.error());

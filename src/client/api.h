@@ -107,8 +107,20 @@ struct ShutDown {
   MUSTER_FIELDS()
 };
 
+/// Gives StepNoted. Records that a step begins, or if `step.ended` is set, how it has ended.
+struct NoteStep {
+  request::JobName job;
+  store::Step step;
+  MUSTER_FIELDS(job, step)
+};
+
+/// Gives Description.
+struct Describe {
+  MUSTER_FIELDS()
+};
+
 using Call = std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes,
-                          MarkNodes, RunStep, Reload, ShutDown>;
+                          MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe>;
 
 struct Refused {
   std::string cause;
@@ -176,8 +188,29 @@ struct StepEnded {
   MUSTER_FIELDS(token, status, output, errors)
 };
 
+struct StepNoted {
+  std::uint32_t number = 0;
+  MUSTER_FIELDS(number)
+};
+
+struct QueueView {
+  std::string name;
+  std::optional<Duration> default_time;
+  std::optional<Duration> max_time;
+  std::int32_t priority = 0;
+  MUSTER_FIELDS(name, default_time, max_time, priority)
+};
+
+struct Description {
+  std::string controller;
+  std::vector<QueueView> queues;  ///< The first is the default.
+  JobId last_id{};
+  std::uint32_t max_jobs = 0;
+  MUSTER_FIELDS(controller, queues, last_id, max_jobs)
+};
+
 using Reply = std::variant<Refused, Done, Submitted, JobPage, Explanation, request::Payload,
-                           NodeList, StepEnded>;
+                           NodeList, StepEnded, StepNoted, Description>;
 
 inline Refused refusal(Error error, bool is_passing = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_passing};

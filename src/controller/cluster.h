@@ -45,6 +45,9 @@ class Cluster {
   Result<client::Done> on(const Caller& caller, const client::Act& call, Instant now);
   Result<client::Done> on(const Caller& caller, const client::Change& call, Instant now);
   Result<client::Done> on(const Caller& caller, const client::MarkNodes& call, Instant now);
+  Result<client::StepNoted> on(const Caller& caller, const client::NoteStep& call, Instant now);
+  Result<client::Description> on(const Caller& caller, const client::Describe& call,
+                                 Instant now) const;
   Result<client::JobPage> on(const Caller& caller, const client::ListJobs& call, Instant now) const;
   Result<client::Explanation> on(const Caller& caller, const client::Explain& call,
                                  Instant now) const;

@@ -30,6 +30,7 @@ bool only_lists(const client::Call& call) {
   return std::holds_alternative<client::ListJobs>(call) ||
          std::holds_alternative<client::ListNodes>(call) ||
          std::holds_alternative<client::Wait>(call) ||
+         std::holds_alternative<client::Describe>(call) ||
          std::holds_alternative<client::Explain>(call);
 }
 

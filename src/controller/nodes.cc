@@ -111,7 +111,9 @@ std::shared_ptr<const schedule::NodeSet> Nodes::allowed_for(const store::JobReco
   const schedule::NodeSet refused = set_of(shunned, false);
   for (std::size_t i = 0; i < set.size(); ++i) {
     const auto is_there = [&](const auto& feature) {
-      return has(nodes_[i].config.features, feature);
+      return std::ranges::any_of(split(feature, '|'), [&](std::string_view choice) {
+        return has(nodes_[i].config.features, std::string(choice));
+      });
     };
     set[i] = set[i] && chosen[i] && !refused[i] && std::ranges::all_of(asked.features, is_there);
   }
@@ -163,7 +165,7 @@ Result<void> Nodes::check_possible(const store::JobRecord& job) const {
     for (const Node& node : nodes_)
       features.insert(node.config.features.begin(), node.config.features.end());
     for (const std::string& feature : asked.features) {
-      if (!features.contains(feature))
+      if (!features.contains(feature) && !contains(feature, "|"))
         return unknown("node with the feature", feature, {features.begin(), features.end()});
     }
   }

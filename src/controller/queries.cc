@@ -221,6 +221,14 @@ Result<request::Payload> Cluster::on(const Caller& caller, const client::ShowScr
   return std::move(*payload);
 }
 
+Result<client::Description> Cluster::on(const Caller&, const client::Describe&, Instant) const {
+  client::Description described{config_.controller, {}, books_.last_id(), config_.max_jobs};
+  for (const QueueConfig& queue : config_.queues) {
+    described.queues.push_back({queue.name, queue.default_time, queue.max_time, queue.priority});
+  }
+  return described;
+}
+
 Result<client::NodeList> Cluster::on(const Caller&, const client::ListNodes&, Instant) const {
   return client::NodeList{nodes_.views()};
 }

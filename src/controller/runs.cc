@@ -60,6 +60,7 @@ void send_back(JobRecord& job, Books& books, Lobby& lobby, Instant now) {
   job.status.reset();
   job.from_log = {};
   job.usage = {};
+  job.steps.clear();
   if (!job.request.held) job.finding = {};
   books.set_state(job, JobState::kPending);
   lobby.consider(job.id, now);

@@ -4,9 +4,11 @@
 
 namespace muster::launch {
 
-std::string Labeller::label(const wire::Output& output) {
+std::string Labeller::label(const wire::Output& output,
+                            const std::function<std::string(ProcessId)>& label_of) {
   const auto [world, rank] = output.process;
-  const std::string prefix = world == WorldId{}
+  const std::string prefix = label_of ? label_of(output.process)
+                             : world == WorldId{}
                                  ? fmt::format("[{}] ", number(rank))
                                  : fmt::format("[{}:{}] ", number(world), number(rank));
   std::optional<ProcessId>& owner = mid_line_[output.channel];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,7 +12,8 @@ namespace muster::launch {
 /// Puts "[3] " before each line of the ranks' output.
 class Labeller {
  public:
-  std::string label(const wire::Output& output);
+  std::string label(const wire::Output& output,
+                    const std::function<std::string(ProcessId)>& label_of = {});
 
  private:
   std::map<wire::Channel, std::optional<ProcessId>> mid_line_;

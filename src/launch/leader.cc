@@ -46,7 +46,9 @@ Result<wire::Job> describe_job(const request::Launch& launch, const Plan& plan,
                 .crash_stacks = launch.crash_stacks,
                 .forward_input = launch.output.forward_input,
                 .show_prompts = isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0 ||
-                                plan.roll_call.need.ranks == 1};
+                                plan.roll_call.need.ranks == 1,
+                .rank_variables = launch.rank_variables,
+                .serves_mpi = launch.serves_mpi};
   override_with(job.environment, launch.variables);
   return job;
 }
@@ -74,11 +76,13 @@ std::vector<int> signals_to_watch() {
 
 class Leader {
  public:
-  Leader(const request::Launch& launch, Plan plan, wire::Job job, const verdict::ReadLog& read_log)
+  Leader(const request::Launch& launch, Plan plan, wire::Job job, const verdict::ReadLog& read_log,
+         const Review& review)
       : launch_(launch),
         plan_(std::move(plan)),
         job_(std::move(job)),
         read_log_(read_log),
+        review_(review),
         children_(loop_),
         signals_(loop_, signals_to_watch(), [this](int signal) { on_signal(signal); }),
         output_(loop_, launch.output,
@@ -123,6 +127,7 @@ class Leader {
     }
     if (write_failure_ && judgement.exit_code == 0) judgement = *write_failure_;
     ask_batch_system(judgement);
+    if (review_) review_(judgement, record);
     judgement.verdict.replaced_hosts = replaced_;
     return judgement;
   }
@@ -304,6 +309,7 @@ class Leader {
   Plan plan_;
   wire::Job job_;
   const verdict::ReadLog& read_log_;
+  const Review& review_;
   os::EventLoop loop_;
   os::Children children_;
   os::SignalWatch signals_;
@@ -323,7 +329,8 @@ class Leader {
 
 }  // namespace
 
-Result<int> lead(const request::Launch& launch, const verdict::ReadLog& read_log) {
+Result<int> lead(const request::Launch& launch, const verdict::ReadLog& read_log,
+                 const Review& review) {
   os::prepare_standard_streams();
   const Environment environment = os::own_environment();
   auto plan = make_plan(launch, environment);
@@ -335,7 +342,7 @@ Result<int> lead(const request::Launch& launch, const verdict::ReadLog& read_log
   // Or each batch of output would be given back to the kernel, and faulted in again.
   mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 16 * kMiB);
-  return Leader(launch, std::move(*plan), std::move(*job), read_log).lead();
+  return Leader(launch, std::move(*plan), std::move(*job), read_log, review).lead();
 }
 
 }  // namespace muster::launch

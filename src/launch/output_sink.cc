@@ -23,11 +23,13 @@ int fd_of(wire::Channel channel) {
   return channel == wire::Channel::kStdout ? STDOUT_FILENO : STDERR_FILENO;
 }
 
-std::string file_of(const std::string& directory, ProcessId process, wire::Channel channel) {
+/// Empty for our own stream.
+std::string file_of(const request::OutputOptions& options, ProcessId process, bool is_stderr) {
+  if (options.directory.empty()) return options.file_of ? options.file_of(process, is_stderr) : "";
   const std::string world =
       process.world == WorldId{} ? "" : fmt::format("world.{}.", number(process.world));
-  return fmt::format("{}/{}rank.{}.{}", directory, world, number(process.rank),
-                     channel == wire::Channel::kStdout ? "out" : "err");
+  return fmt::format("{}/{}rank.{}.{}", options.directory, world, number(process.rank),
+                     is_stderr ? "err" : "out");
 }
 
 }  // namespace
@@ -40,8 +42,8 @@ class OutputSink::Writer : public std::enable_shared_from_this<Writer> {
     std::string bytes;
   };
 
-  Writer(os::EventLoop& loop, std::function<void(const Error&, int)> on_error)
-      : loop_(&loop), on_error_(std::move(on_error)) {}
+  Writer(os::EventLoop& loop, bool appends, std::function<void(const Error&, int)> on_error)
+      : loop_(&loop), on_error_(std::move(on_error)), appends_(appends) {}
 
   void add(Piece piece, std::function<void()> on_written = {}) {
     if (std::exchange(shows_progress, false)) add({STDERR_FILENO, "", std::string(kEraseLine)});
@@ -106,7 +108,7 @@ class OutputSink::Writer : public std::enable_shared_from_this<Writer> {
   int open(const std::string& path) {
     if (const auto found = files_.find(path); found != files_.end()) return found->second.get();
     if (files_.size() == kMaxOpenFiles) files_.clear();
-    const int start = begun_.insert(path).second ? O_TRUNC : O_APPEND;
+    const int start = O_APPEND | (begun_.insert(path).second && !appends_ ? O_TRUNC : 0);
     auto file = os::open_file(path, O_WRONLY | O_CREAT | start);
     return file ? (files_[path] = std::move(*file)).get() : -1;
   }
@@ -122,31 +124,32 @@ class OutputSink::Writer : public std::enable_shared_from_this<Writer> {
   // These belong to the writing thread.
   std::map<std::string, os::Fd> files_;
   std::set<std::string> begun_;
+  bool appends_;
   bool failed_ = false;
 };
 
 OutputSink::OutputSink(os::EventLoop& loop, request::OutputOptions options,
                        std::function<void(const Error&, int)> on_error)
-    : writer_(std::make_shared<Writer>(loop, std::move(on_error))), options_(std::move(options)) {}
+    : writer_(std::make_shared<Writer>(loop, options.append, std::move(on_error))),
+      options_(std::move(options)) {}
 
 OutputSink::~OutputSink() { writer_->detach(); }
 
 void OutputSink::write(wire::Output output, std::function<void()> on_written) {
-  if (!options_.directory.empty()) {
-    return writer_->add({.path = file_of(options_.directory, output.process, output.channel),
-                         .bytes = std::move(output.bytes)},
-                        std::move(on_written));
-  }
-  std::string bytes = options_.label ? writer_->labeller.label(output) : std::move(output.bytes);
-  if (output.channel == wire::Channel::kStderr)
-    writer_->stderr_is_mid_line = !bytes.ends_with('\n');
-  writer_->add({.fd = fd_of(output.channel), .bytes = std::move(bytes)}, std::move(on_written));
+  const bool is_stderr = output.channel == wire::Channel::kStderr;
+  std::string path = file_of(options_, output.process, is_stderr);
+  const bool is_labelled = options_.label && options_.directory.empty() && !output.bytes.empty();
+  std::string bytes =
+      is_labelled ? writer_->labeller.label(output, options_.label_of) : std::move(output.bytes);
+  if (is_stderr && path.empty()) writer_->stderr_is_mid_line = !bytes.ends_with('\n');
+  writer_->add({fd_of(output.channel), std::move(path), std::move(bytes)}, std::move(on_written));
 }
 
 void OutputSink::begin_rank(ProcessId process) {
-  if (options_.directory.empty()) return;
-  for (const auto channel : {wire::Channel::kStdout, wire::Channel::kStderr})
+  for (const auto channel : {wire::Channel::kStdout, wire::Channel::kStderr}) {
+    if (file_of(options_, process, channel == wire::Channel::kStderr).empty()) continue;
     write({process, channel}, {});
+  }
 }
 
 void OutputSink::say(std::string_view text) {

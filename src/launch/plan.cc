@@ -19,6 +19,9 @@ constexpr Duration kUsualTimeout = 1min;
 constexpr Duration kTimeoutInAllocation = 10min;
 
 bool names_this_host(const std::string& name, const Environment& environment) {
+  // Under salloc we are not inside the job, even on one of its nodes.
+  if (environment.contains("MUSTER_JOB_ID") && !environment.contains("MUSTER_JOB_NODE"))
+    return false;
   const std::string own = os::host_name();
   const bool one_is_short = !contains(name, ".") || !contains(own, ".");
   return name == own || (one_is_short && short_host_name(name) == short_host_name(own)) ||

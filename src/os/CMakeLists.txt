@@ -1,7 +1,7 @@
 muster_library(os
   SOURCES
     children.cc command.cc cpus.cc event_loop.cc fd.cc files.cc limits.cc local_socket.cc
-    network.cc process.cc process_table.cc self.cc signal_watch.cc users.cc
+    network.cc process.cc process_table.cc self.cc shims.cc signal_watch.cc users.cc
   TESTS command_test.cc event_loop_test.cc network_test.cc process_table_test.cc
   DEPENDS muster_base Threads::Threads)
 target_include_directories(muster_os SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})

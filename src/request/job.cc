@@ -40,6 +40,8 @@ Complaint check_texts(const Job& job) {
   for (const auto& [what, value, limit] :
        {Text{"name", job.name}, Text{"queue", job.queue}, Text{"account", job.account},
         Text{"comment", job.comment, kMaxPathBytes}, Text{"mail address", job.mail_to},
+        Text{"QOS", job.qos}, Text{"host name", job.submit_host},
+        Text{"script's path", job.command, kMaxPathBytes},
         Text{"working directory", job.workdir, kMaxPathBytes},
         Text{"output file", job.stdout_path, kMaxPathBytes},
         Text{"error file", job.stderr_path, kMaxPathBytes}}) {

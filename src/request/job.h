@@ -57,7 +57,14 @@ struct MailOn {
 };
 
 /// Which of a job's processes get a signal.
-enum class Audience : std::uint8_t { kScript, kEveryProcess };
+enum class Audience : std::uint8_t {
+  kScript,
+  kEveryProcess,
+  kSteps,  ///< The ranks of its srun and mpirun commands.
+};
+
+/// Whose words a job was asked in, which decides the variables that it gets.
+enum class Dialect : std::uint8_t { kNative, kSlurm, kPbs };
 
 /// A signal ahead of the time limit.
 struct Warning {
@@ -110,11 +117,17 @@ struct Job {
   bool outlives_nodes = false;  ///< Whether to go on if a node other than the first is lost.
   bool core_dumps = false;
 
+  // Only for listings, but for the dialect.
+  Dialect dialect = Dialect::kNative;
+  std::string qos;
+  std::string submit_host;
+  std::string command;  ///< The path that the script had.
+
   MUSTER_FIELDS(name, queue, account, comment, nodes, tasks, tasks_per_node, cpus_per_task,
                 memory_per_node_mib, memory_per_cpu_mib, gpus_per_node, features, only_nodes,
                 excluded_nodes, exclusive, time_limit, warning, begin, dependencies, held, nice,
                 array, array_limit, workdir, stdout_path, stderr_path, append, mail_to, mail_on,
-                requeue, outlives_nodes, core_dumps)
+                requeue, outlives_nodes, core_dumps, dialect, qos, submit_host, command)
 };
 
 /// What the job runs. Only its owner may see it.
@@ -123,7 +136,9 @@ struct Payload {
   Strings arguments;
   Environment environment;
   std::uint32_t umask = 022;
-  MUSTER_FIELDS(script, arguments, environment, umask)
+  bool logs_in = false;  ///< Whether a login shell is to add to the environment.
+
+  MUSTER_FIELDS(script, arguments, environment, umask, logs_in)
 };
 
 /// Refuses what contradicts itself or is past a limit, whatever the cluster.

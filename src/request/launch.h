@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/environment.h"
 #include "base/fields.h"
+#include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "request/binding.h"
@@ -41,6 +43,12 @@ struct OutputOptions {
   bool label = false;
   std::string directory;  ///< If set, each rank's streams go to files in it.
   bool forward_input = true;
+
+  /// If set, gives a rank's label in place of "[3] ".
+  std::function<std::string(ProcessId)> label_of;
+  /// If set, gives the file for one of a rank's streams, or nothing for our own.
+  std::function<std::string(ProcessId, bool is_stderr)> file_of;
+  bool append = false;
 };
 
 /// All that `muster run` or `mpirun` was asked.
@@ -54,6 +62,10 @@ struct Launch {
   bool oversubscribe = false;
 
   Environment variables;  ///< Set for every rank, even if they would otherwise be hidden.
+  /// Likewise, but each value is one of %r (the rank), %l (its local rank), %h (its host's number),
+  /// %n (its host's name), %g (all the ranks there) and %c (how many CPUs they have).
+  Environment rank_variables;
+  bool serves_mpi = true;  ///< False for another launcher's daemons, which PMI would mislead.
   OutputOptions output;
 
   bool shrink = false;

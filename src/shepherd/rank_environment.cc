@@ -24,6 +24,16 @@ void add_rank_variables(Environment& environment, const wire::Job& job, const Ra
   const auto set = [&](std::initializer_list<const char*> names, auto value) {
     for (const char* name : names) environment[name] = std::to_string(value);
   };
+  for (const auto& [name, pattern] : job.rank_variables) {
+    environment[name] = pattern == "%r"   ? std::to_string(number(place.process.rank))
+                        : pattern == "%l" ? std::to_string(place.local_rank)
+                        : pattern == "%h" ? std::to_string(place.host_number)
+                        : pattern == "%c"
+                            ? std::to_string(place.local_size * job.binding.cpus_per_rank)
+                        : pattern == "%n" ? place.host
+                                          : place.local_ranks;
+  }
+  if (!job.serves_mpi) return;
   // Wrapper scripts read the names that Hydra and Open MPI use, to choose a GPU for one.
   set({"MUSTER_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"}, number(place.process.rank));
   set({"MUSTER_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}, place.world_size);

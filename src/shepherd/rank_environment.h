@@ -21,7 +21,10 @@ struct RankPlace {
   std::uint32_t world_size = 0;
   std::uint32_t local_rank = 0;
   std::uint32_t local_size = 0;
-  bool crowded = false;  ///< The host has more ranks than cores.
+  std::uint32_t host_number = 0;
+  std::string host;
+  std::string local_ranks;  ///< "4,5,6,7"
+  bool crowded = false;     ///< The host has more ranks than cores.
 };
 
 /// Adds what Muster tells a rank, and what makes each MPI library find us. Settings of the

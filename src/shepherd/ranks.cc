@@ -83,7 +83,12 @@ void Ranks::start_world(const wire::StartWorld& world) {
       (running_.size() + ours.size()) * context_.job.binding.cpus_per_rank;
   RankPlace place{.world_size = static_cast<std::uint32_t>(layout.host_of_rank.size()),
                   .local_size = static_cast<std::uint32_t>(ours.size()),
+                  .host_number = ours.empty() ? 0 : layout.host_of_rank[number(ours.front())],
+                  .host = context_.host,
                   .crowded = cpus_wanted > check_.cores};
+  for (const Rank rank : ours) {
+    place.local_ranks += fmt::format("{}{}", rank == ours.front() ? "" : ",", number(rank));
+  }
   const bool is_spawned = !world.programs.empty();
   for (const Rank rank : ours) {
     const std::uint32_t index = program_of(layout, rank);
@@ -113,7 +118,7 @@ void Ranks::start_rank(const request::Program& program, const std::string& known
         locate_program(program.arguments[0], process.directory, process.environment).value_or("");
   }
   add_rank_variables(process.environment, job, place, cleanup_.scratch_directory());
-  pmix_.add_variables(process.environment, id);
+  if (job.serves_mpi) pmix_.add_variables(process.environment, id);
   observer_.add_variables(process.environment);
   if (id.world == WorldId{}) {
     process.cpus = cpus_for(job.binding, check_.topology, place.local_rank, place.local_size);
@@ -142,7 +147,7 @@ Result<pid_t> Ranks::spawn(os::Process process, ProcessId id) {
   std::map<int, Result<os::Fd>> ends;
   ends.emplace(STDOUT_FILENO, output_.open(id, wire::Channel::kStdout));
   ends.emplace(STDERR_FILENO, output_.open(id, wire::Channel::kStderr));
-  ends.emplace(kPmiFd, pmi_.open(id));
+  if (context_.job.serves_mpi) ends.emplace(kPmiFd, pmi_.open(id));
   if (id == ProcessId{} && context_.job.forward_input) ends.emplace(STDIN_FILENO, input_.open());
   for (const auto& [theirs, ours] : ends) {
     if (!ours) return fail(ours.error());
@@ -191,7 +196,7 @@ void Ranks::on_mpi_seen(ProcessId process) {
   pmix_.poll();
   const auto rank = running_.find(process);
   if (rank != running_.end() && rank->second.report.mpi == MpiState::kUnused &&
-      rank->second.world_size > 1) {
+      rank->second.world_size > 1 && context_.job.serves_mpi) {
     rank->second.report.mpi = MpiState::kSingleton;
   }
 }

@@ -66,6 +66,22 @@ struct Event {
   MUSTER_FIELDS(at, text)
 };
 
+/// One srun of a job.
+struct Step {
+  std::uint32_t number = 0;
+  std::string token;  ///< The client's, so that a retry makes no second step.
+  std::string name;
+  std::string nodes;  ///< Folded.
+  std::uint32_t node_count = 0;
+  std::uint32_t tasks = 0;
+  std::uint32_t cpus = 0;
+  Instant started;
+  std::optional<Instant> ended;  ///< Never set if its srun was killed.
+  ExitStatus status;
+
+  MUSTER_FIELDS(number, token, name, nodes, node_count, tasks, cpus, started, ended, status)
+};
+
 /// A verdict in one line.
 struct Finding {
   verdict::Cause cause = verdict::Cause::kNone;
@@ -101,10 +117,11 @@ struct JobRecord {
   Finding from_log;  ///< By its log, and so for its owner's eyes only.
   Usage usage;
   std::vector<Event> events;
+  std::vector<Step> steps;  ///< The latest ones of the latest attempt.
 
   MUSTER_FIELDS(id, name, user, request, state, submitted, started, ended, unmet, has_begun,
                 is_forced, is_held_by_admin, avoided_nodes, failed_starts, restarts, node_losses,
-                attempt, seats, is_launched, stop, status, finding, from_log, usage, events)
+                attempt, seats, is_launched, stop, status, finding, from_log, usage, events, steps)
 };
 
 /// The log's word, if it has one.

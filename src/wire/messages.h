@@ -70,9 +70,11 @@ struct Job {
   bool forward_input = false;
   bool show_prompts = false;  ///< Rank 0's unfinished lines are sent when it pauses.
   std::uint32_t restart_count = 0;
+  Environment rank_variables;
+  bool serves_mpi = true;
   MUSTER_FIELDS(launch_name, programs, environment, directory, umask, limits, binding, lost_after,
                 output_window, may_relay, skip_checks, crash_stacks, forward_input, show_prompts,
-                restart_count)
+                restart_count, rank_variables, serves_mpi)
 };
 
 /// A host's answer to the roll call.

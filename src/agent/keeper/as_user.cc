@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "os/files.h"
+#include "os/self.h"
 #include "request/job_text.h"
 
 namespace muster::agent {
@@ -122,6 +123,12 @@ Strings script_command(const request::Payload& payload, const std::string& path)
   if (!option.empty()) command.emplace_back(option);
   command.push_back(path);
   command.insert(command.end(), payload.arguments.begin(), payload.arguments.end());
+  if (payload.logs_in) {
+    // The profile may replace the PATH, and with it our stand-ins.
+    command.insert(command.begin(),
+                   {os::is_executable_file("/bin/bash") ? "/bin/bash" : "/bin/sh", "-lc",
+                    R"(PATH=$0:$PATH:$0/..; exec "$@")", os::installed_file("shims")});
+  }
   return command;
 }
 

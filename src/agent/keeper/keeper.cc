@@ -28,6 +28,18 @@ constexpr Duration kGraceForLeftovers = 2s;
 constexpr Duration kUnkillableAfter = 1min;
 constexpr Duration kReadLogLimit = 15s;
 
+/// The process group of each rank, as the negative id that `kill` takes.
+std::vector<pid_t> ranks_among(const std::vector<pid_t>& processes) {
+  std::vector<pid_t> groups;
+  for (const pid_t pid : processes) {
+    const auto status = os::status_of(pid);
+    if (!status || status->group != pid || status->name.starts_with("muster-")) continue;
+    const auto parent = os::status_of(status->parent);
+    if (parent && parent->name == "muster-shepherd") groups.push_back(-pid);
+  }
+  return groups;
+}
+
 store::Usage usage_of_children() {
   rusage used{};
   getrusage(RUSAGE_CHILDREN, &used);
@@ -135,16 +147,27 @@ void Keeper::prepare() {
 }
 
 Result<void> Keeper::write_script() const {
-  const std::string path = script_beside(path_);
-  const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0500);
-  if (!file) return fail(file.error());
-  // An agent that is not root runs only its own user's jobs, and the child will say so.
-  if (os::write_all(file->get(), payload_->script) &&
-      (geteuid() != 0 ||
-       fchown(file->get(), number(assignment_.start.user), static_cast<gid_t>(-1)) == 0)) {
-    return {};
-  }
-  return fail(system_error("cannot write " + path));
+  const auto write = [this](const std::string& path, std::string_view text,
+                            mode_t mode) -> Result<void> {
+    const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_EXCL, mode);
+    if (!file) return fail(file.error());
+    // An agent that is not root runs only its own user's jobs, and the child will say so.
+    if (os::write_all(file->get(), text) &&
+        (geteuid() != 0 ||
+         fchown(file->get(), number(assignment_.start.user), static_cast<gid_t>(-1)) == 0)) {
+      return {};
+    }
+    return fail(system_error("cannot write " + path));
+  };
+  const request::Job& asked = assignment_.start.request;
+  const auto shares = shares_of(assignment_);
+  return write(script_beside(path_), payload_->script, 0500)
+      .and_then([&] { return write(nodes_beside(path_), node_file_text(shares), 0600); })
+      .and_then([&]() -> Result<void> {
+        if (asked.dialect != request::Dialect::kPbs) return {};
+        return write(gpus_beside(path_), gpu_file_text(shares, asked.gpus_per_node.value_or(0)),
+                     0400);
+      });
 }
 
 void Keeper::start() {
@@ -254,6 +277,10 @@ void Keeper::signal(int signal, Audience audience) {
     if (script_ != 0 && assignment_.is_first()) kill(script_, signal);
     return;
   }
+  if (audience == Audience::kSteps) {
+    for (const pid_t pid : ranks_among(processes())) kill(pid, signal);
+    return;
+  }
   if (signal == SIGKILL) assignment_.cgroup.kill_all();
   for (const pid_t pid : processes()) kill(pid, signal);
 }
@@ -347,7 +374,8 @@ void Keeper::close() {
 
 void Keeper::finish() {
   assignment_.cgroup.remove();
-  unlink(script_beside(path_).c_str());
+  for (const auto beside : {script_beside, nodes_beside, gpus_beside})
+    unlink(beside(path_).c_str());
   phase_ = Phase::kDone;
   const bool is_marked = read_run_file(path_).value_or(RunFile{}).has_begun;
   is_recorded_ = is_marked && record_outcome(path_, outcome_);

@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
   while (os::read_some(STDIN_FILENO, input) == os::ReadStatus::kData) {
   }
   auto payload = file->has_begun ? std::nullopt : agent::decode_payload(input);
+  file->assignment.own_path = argv[1];
   agent::Keeper(argv[1], std::move(file->assignment), std::move(payload)).run();
   return 0;
 }

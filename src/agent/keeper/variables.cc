@@ -57,11 +57,52 @@ Environment variables_of(const Assignment& assignment) {
   return variables;
 }
 
+std::vector<request::NodeShare> shares_of(const Assignment& assignment) {
+  std::vector<request::NodeShare> shares;
+  for (const store::Seat& seat : assignment.start.seats) {
+    shares.push_back({seat.node, seat.tasks, seat.resources.cpus});
+  }
+  return shares;
+}
+
+namespace {
+
+/// An MPI library's own mpiexec finds srun by itself in a Slurm job. In any other it would want
+/// ssh.
+void lead_launchers_to_nodes(Environment& environment, const std::string& node_file) {
+  const std::string rsh = os::installed_file("shims/muster-rsh");
+  environment.insert({{"HYDRA_LAUNCHER", "ssh"},
+                      {"HYDRA_LAUNCHER_EXEC", rsh},
+                      {"I_MPI_HYDRA_BOOTSTRAP", "ssh"},
+                      {"I_MPI_HYDRA_BOOTSTRAP_EXEC", rsh},
+                      {"OMPI_MCA_plm_rsh_agent", rsh},
+                      {"PRTE_MCA_plm_ssh_agent", rsh}});
+  for (const char* name : {"HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE",
+                           "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"}) {
+    environment[name] = node_file;
+  }
+}
+
+}  // namespace
+
 Environment job_environment(const Assignment& assignment, Environment submitted) {
   std::erase_if(submitted, [](const auto& entry) {
     return entry.first.starts_with("MUSTER_JOB_") || entry.first.starts_with("MUSTER_ARRAY_");
   });
+  // A job that was submitted from inside another would have that one's list of nodes.
+  std::erase_if(submitted, [](const auto& entry) {
+    return entry.second.ends_with(nodes_beside(".run")) || entry.second.ends_with("/muster-rsh");
+  });
   override_with(submitted, variables_of(assignment));
+  const controller::Start& start = assignment.start;
+  const std::string node_file = nodes_beside(assignment.own_path);
+  add_start_variables(submitted, start.request,
+                      {start.run.job, start.name, shares_of(assignment), start.seat, start.restarts,
+                       os::now(), node_file, gpus_beside(assignment.own_path)});
+  if (assignment.is_first()) submitted["MUSTER_JOB_LOCK_FILE"] = node_file;
+  if (start.seats.size() > 1 && start.request.dialect != request::Dialect::kSlurm) {
+    lead_launchers_to_nodes(submitted, node_file);
+  }
   if (submitted.contains("HOSTNAME")) submitted["HOSTNAME"] = os::host_name();
   submitted["PWD"] = assignment.start.request.workdir;
   // mpirun is ours, so that it starts on the job's nodes; and muster is found on any node.

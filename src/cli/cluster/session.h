@@ -32,6 +32,10 @@ int with_jobs(const Syntax& syntax, const Strings& arguments,
 /// Waits for the jobs, and says why any did not complete. Gives the first such job's exit code.
 int await_jobs(client::Client& cluster, const client::JobNames& names);
 
+/// Runs `command` on a terminal on a node of a running job, and gives its exit code.
+Result<int> open_terminal_in(client::Client& cluster, JobId job, const std::string& node,
+                             const Strings& command);
+
 /// Asks the name service once for each user.
 const std::string& name_of(store::UserId user);
 

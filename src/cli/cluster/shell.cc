@@ -12,6 +12,7 @@
 #include "cli/cluster/session.h"
 #include "cli/cluster/submission.h"
 #include "cli/cluster/terminal.h"
+#include "os/process.h"
 #include "os/self.h"
 #include "os/signal_watch.h"
 #include "wire/link.h"
@@ -43,8 +44,12 @@ class RawMode {
 /// The user's end.
 class Console {
  public:
-  Console(client::Client& cluster, JobId job, os::Fd listener, std::string key)
-      : cluster_(cluster), job_(job), listener_(std::move(listener)), tls_(std::move(key)) {}
+  Console(client::Client& cluster, JobId job, bool owns_job, os::Fd listener, std::string key)
+      : cluster_(cluster),
+        job_(job),
+        owns_job_(owns_job),
+        listener_(std::move(listener)),
+        tls_(std::move(key)) {}
 
   /// Gives the shell's exit code, or nothing if the job has gone without one.
   std::optional<int> run() {
@@ -52,7 +57,7 @@ class Console {
     checking_ = loop_.every(1s, [this] { check_job(); });
     loop_.run();
     raw_.reset();
-    if (!exit_code_ || is_interrupted_)
+    if (owns_job_ && (!exit_code_ || is_interrupted_))
       static_cast<void>(
           cluster_.ask<client::Done>(client::Act{client::Act::Verb::kCancel, {{job_}}}));
     return exit_code_;
@@ -131,6 +136,7 @@ class Console {
 
   client::Client& cluster_;
   JobId job_;
+  bool owns_job_;
   os::EventLoop loop_;
   os::SignalWatch signals_{
       loop_, {SIGINT, SIGTERM, SIGHUP, SIGWINCH}, [this](int signal) { on_signal(signal); }};
@@ -147,7 +153,53 @@ class Console {
   os::Subscription checking_;
 };
 
+struct Line {
+  os::Fd listener;
+  wire::Ticket ticket;
+};
+
+Result<Line> open_line(const client::Client& cluster) {
+  const bool is_personal = cluster.location().is_personal();
+  auto listener = is_personal ? os::listen_on_loopback() : os::listen_everywhere();
+  if (!listener) return fail(listener.error());
+  return Line{std::move(listener->socket),
+              {.key = os::random_bytes(wire::kKeyBytes),
+               .leader = is_personal ? os::Addresses{{"127.0.0.1", listener->port}}
+                                     : os::own_addresses(listener->port),
+               .seats = {{}}}};
+}
+
+std::optional<int> attend(client::Client& cluster, JobId job, bool owns_job, Line line) {
+  // Never destroyed, for a thread may still be waiting on stdin, with a pointer to it.
+  static Console* const console =
+      new Console(cluster, job, owns_job, std::move(line.listener), line.ticket.key);
+  return console->run();
+}
+
 }  // namespace
+
+Result<int> open_terminal_in(client::Client& cluster, JobId job, const std::string& node,
+                             const Strings& command) {
+  os::prepare_standard_streams();
+  auto line = open_line(cluster);
+  if (!line) return fail(line.error());
+  const auto ticket = os::make_memory_file(ticket_line(line->ticket));
+  if (!ticket) return fail(ticket.error());
+  const std::string muster = os::installed_file("muster");
+  const std::string script =
+      fmt::format(R"(read -r {0}; export {0}; exec "$0" cluster terminal "$@")", kTerminalVariable);
+  Strings exec{muster, "exec", "--job", std::to_string(number(job)), "--input", node, "/bin/sh",
+               "-c",   script, muster};
+  exec.insert(exec.end(), command.begin(), command.end());
+  const auto started =
+      os::start({.arguments = exec,
+                 .environment = os::own_environment(),
+                 .fds = {{STDIN_FILENO, ticket->get()}, {STDERR_FILENO, STDERR_FILENO}},
+                 .signal_when_orphaned = SIGTERM});
+  return started.map([&](pid_t) {
+    return attend(cluster, job, /*owns_job=*/false, std::move(*line)).value_or(1);
+  });
+}
 
 int shell(const Strings& arguments) {
   request::Job job{.name = "shell", .stdout_path = "/dev/null", .requeue = false};
@@ -169,20 +221,14 @@ int shell(const Strings& arguments) {
   os::prepare_standard_streams();
   auto cluster = open_cluster();
   if (!cluster) return complain(cluster.error(), kRefused);
-  const bool is_personal = cluster->location().is_personal();
-  auto listener = is_personal ? os::listen_on_loopback() : os::listen_everywhere();
-  if (!listener) return complain(listener.error(), kRefused);
-
-  const wire::Ticket ticket{.key = os::random_bytes(wire::kKeyBytes),
-                            .leader = is_personal ? os::Addresses{{"127.0.0.1", listener->port}}
-                                                  : os::own_addresses(listener->port),
-                            .seats = {{}}};
+  auto line = open_line(*cluster);
+  if (!line) return complain(line.error(), kRefused);
   client::Submit submission =
       submission_of(job,
                     fmt::format("#!/bin/sh\nexec {} cluster terminal \"$@\"\n",
                                 shell_quote(os::installed_file("muster"))),
                     *command);
-  submission.payload.environment[kTerminalVariable] = ticket_line(ticket);
+  submission.payload.environment[kTerminalVariable] = ticket_line(line->ticket);
   const auto submitted =
       settle_on_this_host(submission.request)
           .and_then([&] {
@@ -191,10 +237,7 @@ int shell(const Strings& arguments) {
           .and_then([&] { return cluster->ask<client::Submitted>(submission); });
   if (!submitted) return give_up(*cluster, submitted.error());
 
-  // Never destroyed, for a thread may still be waiting on stdin, with a pointer to it.
-  static Console* const console =
-      new Console(*cluster, submitted->id, std::move(listener->socket), ticket.key);
-  const auto exit_code = console->run();
+  const auto exit_code = attend(*cluster, submitted->id, /*owns_job=*/true, std::move(*line));
   return exit_code ? *exit_code : std::max(await_jobs(*cluster, {{submitted->id}}), 1);
 }
 

@@ -7,6 +7,7 @@
 #include "os/command.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "os/shims.h"
 #include "os/users.h"
 #include "request/job_text.h"
 
@@ -41,16 +42,9 @@ Result<void> check_output(std::string& pattern, const request::Job& job) {
 
 /// Muster's own stand-ins for these commands do not count.
 bool says(const Strings& command, std::string_view expected) {
-  const Environment environment = os::own_environment();
-  const std::string shims = os::installed_file("shims");
-  for (const std::string_view folder : split(search_path_of(environment), ':')) {
-    const auto path = folder == shims ? std::nullopt : os::find_program(command.front(), folder);
-    if (!path) continue;
-    const auto result = os::run_command(
-        {.arguments = command, .path = *path, .environment = environment}, kProbeLimit);
-    return result && contains(result->output, expected);
-  }
-  return false;
+  const auto result = os::run_command(
+      {.arguments = command, .environment = os::without_shims(os::own_environment())}, kProbeLimit);
+  return result && contains(result->output, expected);
 }
 
 }  // namespace

@@ -7,8 +7,11 @@
 #include "cli/cluster/commands.h"
 #include "cli/cluster/job_options.h"
 #include "cli/cluster/session.h"
-#include "cli/cluster/submission.h"
-#include "os/files.h"
+#include "cli/shim/ordering.h"
+#include "os/self.h"
+#include "request/dialect/directives.h"
+#include "request/dialect/pbs_options.h"
+#include "request/dialect/slurm_options.h"
 #include "request/job_text.h"
 #include "schedule/placement.h"
 
@@ -18,11 +21,19 @@ namespace {
 struct Manner {
   std::optional<std::string> wrapped;
   std::optional<std::string> token;
+  std::optional<request::Dialect> dialect;
   bool as_json = false;
   bool waits = false;
   bool is_dry_run = false;
   bool is_local = false;
 };
+
+Result<request::Dialect> parse_dialect(std::string_view text) {
+  if (text == "slurm") return request::Dialect::kSlurm;
+  if (text == "pbs") return request::Dialect::kPbs;
+  return fail(
+      {.cause = fmt::format("'{}' is not a dialect", text), .remedy = "choose slurm or pbs"});
+}
 
 Syntax syntax_of(request::Job& job, Manner& manner) {
   const std::vector<Option> own{
@@ -30,6 +41,8 @@ Syntax syntax_of(request::Job& job, Manner& manner) {
       {"wait", 'W', "", "wait for the job, and exit as it did", set_flag(manner.waits)},
       {"dry-run", 0, "", "show how the request is understood, and stop",
        set_flag(manner.is_dry_run)},
+      {"dialect", 0, "slurm|pbs", "whose directives to read (default: those that it has)",
+       set_parsed(manner.dialect, parse_dialect)},
       {"json", 0, "", "print JSON", set_flag(manner.as_json)},
       {"token", 0, "TEXT", "make no second job if one was submitted with TEXT",
        set_text(manner.token)},
@@ -50,40 +63,52 @@ Syntax syntax_of(request::Job& job, Manner& manner) {
       .operand_ends_options = true};
 }
 
-Result<client::Submit> read_submission(request::Job job, const Manner& manner,
-                                       const Strings& operands) {
+Result<Script> script_of(const Manner& manner, const Strings& operands) {
   if (manner.wrapped) {
     if (!operands.empty()) {
       return fail({.cause = fmt::format("'{}' follows a wrapped command", operands[0]),
                    .remedy = "put the whole command in quotes"});
     }
     if (trim(*manner.wrapped).empty()) return fail({.cause = "the command to wrap is empty"});
-    if (job.name.empty()) job.name = "wrap";
-    return submission_of(std::move(job), fmt::format("#!/bin/sh\n{}\n", *manner.wrapped), {});
+    return Script{.name = "wrap", .saved = fmt::format("#!/bin/sh\n{}\n", *manner.wrapped)};
   }
-  if (operands.empty())
+  if (operands.empty()) {
     return fail(
         {.cause = "there is nothing to run", .remedy = "name a script, or use --wrap COMMAND"});
-  const bool is_stdin = operands[0] == "-";
-  auto saved = os::read_file(is_stdin ? "/dev/stdin" : operands[0], request::kMaxScriptBytes);
-  if (!saved) {
-    saved.error().remedy = "to run a program and not a script, use --wrap 'PROGRAM ARGS'";
-    return fail(saved.error());
   }
-  if (job.name.empty()) job.name = is_stdin ? "stdin" : base_name(operands[0]);
-  return submission_of(std::move(job), request::as_runnable_script(*saved),
-                       {operands.begin() + 1, operands.end()});
+  auto script = read_script(operands[0]);
+  if (!script)
+    script.error().remedy = "to run a program and not a script, use --wrap 'PROGRAM ARGS'";
+  return script;
 }
 
-void warn_of_directives(const std::string& script) {
-  const auto lines = split(script, '\n');
-  const auto first = std::ranges::find_if(lines, [](std::string_view line) {
-    return line.starts_with("#SBATCH") || trim(line).starts_with("#PBS");
-  });
-  if (first == lines.end()) return;
-  say(fmt::format(
-      "warning: line {}: #SBATCH and #PBS directives have no effect; give them as options",
-      first - lines.begin() + 1));
+/// The script's directives, overridden by our own options.
+Result<request::Order> order_of(const Script& script, Manner manner, const Strings& arguments) {
+  using request::Dialect;
+  const Dialect dialect = manner.dialect.value_or(
+      manner.wrapped ? Dialect::kNative : request::dialect_of(script.saved));
+  const Environment environment = os::own_environment();
+  const request::Caller caller{environment, os::now()};
+  auto order = dialect == Dialect::kSlurm
+                   ? request::slurm::read_batch_order(script.saved, script.name, {}, caller)
+               : dialect == Dialect::kPbs
+                   ? request::pbs::read_order(script.saved, script.name, {}, caller)
+                   : request::Order{};
+  if (!order) return order;
+  request::Job& job = order->job;
+  const auto per_node = std::exchange(job.memory_per_node_mib, std::nullopt);
+  const auto per_cpu = std::exchange(job.memory_per_cpu_mib, std::nullopt);
+  const Strings operands = parse_options(syntax_of(job, manner), arguments).value_or(Strings{});
+  if (!job.memory_per_node_mib && !job.memory_per_cpu_mib) {
+    job.memory_per_node_mib = per_node;
+    job.memory_per_cpu_mib = per_cpu;
+  }
+  if (operands.size() > 1) order->arguments.assign(operands.begin() + 1, operands.end());
+  if (job.name.empty()) job.name = base_name(script.name);
+  return validate(job)
+      .and_then(
+          [&] { return validate(request::Payload{request::as_runnable_script(script.saved)}); })
+      .map([&] { return *order; });
 }
 
 void describe(const request::Job& job) {
@@ -111,42 +136,32 @@ void describe(const request::Job& job) {
 int submit(const Strings& arguments) {
   request::Job job;
   Manner manner;
-  auto submission =
+  const auto script =
       parse_options(syntax_of(job, manner), arguments).and_then([&](const Strings& operands) {
-        return read_submission(job, manner, operands);
+        return script_of(manner, operands);
       });
-  if (!submission) return complain(submission.error());
-  if (const auto valid =
-          validate(submission->request).and_then([&] { return validate(submission->payload); });
-      !valid) {
-    return complain(valid.error());
-  }
-  warn_of_directives(submission->payload.script);
+  if (!script) return complain(script.error());
+  const auto order = order_of(*script, manner, arguments);
+  if (!order) return complain(order.error());
+  for (const std::string& warning : order->warnings) say("warning: " + warning);
   if (manner.is_dry_run) {
-    manner.as_json ? fmt::print("{}", Json(to_json(submission->request)).text())
-                   : describe(submission->request);
+    manner.as_json ? fmt::print("{}", Json(to_json(order->job)).text()) : describe(order->job);
     return 0;
   }
-  if (!submission->request.mail_to.empty() && !submission->request.mail_on.any()) {
+  if (!job.mail_to.empty() && !order->job.mail_on.any()) {
     say("warning: no mail will be sent without --mail-on");
   }
-  if (manner.token) submission->token = *manner.token;
 
   auto cluster = open_cluster();
   if (!cluster) return complain(cluster.error(), kRefused);
-  const auto submitted =
-      settle_on_this_host(submission->request)
-          .and_then([&] {
-            return manner.is_local ? Result<void>() : check_not_a_login_node(cluster->location());
-          })
-          .and_then([&] { return cluster->ask<client::Submitted>(std::move(*submission)); });
+  const auto submitted = place_order(*cluster, *order, *script, {manner.token, manner.is_local});
   if (!submitted) return give_up(*cluster, submitted.error());
   for (const std::string& warning : submitted->warnings) say("warning: " + warning);
   const auto id = number(submitted->id);
   fmt::print("{}",
              manner.as_json ? Json(Json::Object{{"id", id}}).text() : fmt::format("{}\n", id));
   std::fflush(stdout);
-  return manner.waits ? await_jobs(*cluster, {{submitted->id}}) : 0;
+  return manner.waits || order->wait ? await_jobs(*cluster, {{submitted->id}}) : 0;
 }
 
 }  // namespace muster::cli

@@ -12,6 +12,7 @@
 #include "os/command.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "os/shims.h"
 
 namespace muster::cli {
 namespace {
@@ -28,8 +29,8 @@ std::string field(const Record& record, std::string_view key) {
 
 /// The command's output. The error holds the first line of its complaint.
 Result<std::string> ask(const Strings& command) {
-  const auto result =
-      os::run_command({.arguments = command, .environment = os::own_environment()}, kPatience);
+  const auto result = os::run_command(
+      {.arguments = command, .environment = os::without_shims(os::own_environment())}, kPatience);
   if (!result) return fail(result.error());
   if (result->status.ok()) return result->output;
   return fail({.cause = std::string(cut(trim(result->errors + result->output), '\n').first)});

@@ -1,5 +1,7 @@
 #include "launch/site/enclosing_job.h"
 
+#include "os/shims.h"
+
 namespace muster::launch {
 
 std::unique_ptr<EnclosingJob> find_enclosing_job(const Environment& environment) {
@@ -9,9 +11,9 @@ std::unique_ptr<EnclosingJob> find_enclosing_job(const Environment& environment)
   // Slurm comes before PBS, for its PBS wrappers set PBS's variables too.
   if ((has("SLURM_JOB_ID") || has("SLURM_JOBID")) &&
       (has("SLURM_JOB_NODELIST") || has("SLURM_NODELIST"))) {
-    return slurm_job(environment);
+    return slurm_job(os::without_shims(environment));
   }
-  return has("PBS_NODEFILE") ? pbs_job(environment) : nullptr;
+  return has("PBS_NODEFILE") ? pbs_job(os::without_shims(environment)) : nullptr;
 }
 
 }  // namespace muster::launch

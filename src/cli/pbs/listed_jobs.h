@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/shim/shim.h"
+
+/// The cluster and its jobs, as PBS's commands see them.
+namespace muster::cli::pbs {
+
+// TORQUE's error numbers, modulo 256.
+inline constexpr int kUnknownJob = 153;
+inline constexpr int kUnauthorised = 159;
+inline constexpr int kWrongState = 170;
+inline constexpr int kUnknownQueue = 172;
+
+struct Server {
+  client::Client cluster;
+  client::Description description;
+  std::string name;
+
+  /// A personal cluster that has never run is started only if `starts_cluster`.
+  static Result<Server> open(const Shim& shim, bool starts_cluster = false);
+
+  std::string id_of(const request::JobName& job, bool is_whole_array = false) const;
+};
+
+/// One row of qstat: a job, an element, or a whole array by its most telling element.
+struct Row {
+  std::string id;
+  const client::JobView* view;
+  bool is_array = false;
+};
+
+enum class Arrays { kFolded, kExpanded, kBoth };
+std::vector<Row> rows_of(const Server& server, const std::vector<client::JobView>& jobs,
+                         Arrays arrays);
+
+/// Q, R, H, W, S, E or C.
+char state_of(const client::JobView& view, Instant now);
+
+/// "01:30:00", with as many hours as it takes.
+std::string clock_time(Duration length);
+
+}  // namespace muster::cli::pbs

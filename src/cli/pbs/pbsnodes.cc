@@ -1,0 +1,116 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/options.h"
+#include "cli/pbs/commands.h"
+#include "cli/pbs/listed_jobs.h"
+#include "cli/pbs/records.h"
+
+namespace muster::cli::pbs {
+namespace {
+
+constexpr int kUnknownNode = 216;
+
+std::string state_of(const client::NodeView& node) {
+  if (node.state == "drained") return "offline";
+  if (node.state != "idle" && node.state != "busy") return "down";
+  return node.used.cpus >= node.total.cpus ? "job-exclusive" : "free";
+}
+
+bool is_in_state(const client::NodeView& node, std::string_view wanted) {
+  const std::string state = state_of(node);
+  const bool is_up = state == "free" || state == "job-exclusive";
+  if (wanted.empty()) return !is_up;
+  return wanted == "all" || wanted == state || (wanted == "up" && is_up) ||
+         (wanted == "active" && node.used.cpus > 0) ||
+         (wanted == "busy" && state == "job-exclusive");
+}
+
+Record record_of(const Server& server, const client::NodeView& node) {
+  Record record{node.name};
+  record.add("state", state_of(node));
+  record.add("np", node.total.cpus);
+  record.add("properties", join(node.features, ","));
+  record.add("ntype", "cluster");
+  Strings jobs;
+  for (const JobId id : node.jobs)
+    jobs.push_back(fmt::format("{}/{}", jobs.size(), server.id_of({id})));
+  record.add("jobs", join(jobs, ","));
+  record.add(
+      "status",
+      fmt::format(
+          "state={},ncpus={},physmem={}kb,availmem={}kb,opsys=linux", state_of(node),
+          node.total.cpus, node.total.memory_mib * kKiB,
+          (node.total.memory_mib - std::min(node.used.memory_mib, node.total.memory_mib)) * kKiB));
+  record.add("note", node.reason);
+  if (node.total.gpus != 0) record.add("gpus", node.total.gpus);
+  return record;
+}
+
+}  // namespace
+
+int pbsnodes(const Strings& arguments) {
+  using Mark = client::MarkNodes::Mark;
+  using request::then, request::turn;
+  const Shim shim("pbsnodes", "[OPTIONS] [NODE | :PROPERTY]...");
+  std::optional<Mark> mark;
+  std::string note = "pbsnodes -o";
+  std::string format;
+  bool lists = false;
+  bool shows_notes = false;
+  bool is_xml = false;
+  auto operands = shim.read({{"a q v"},
+                             {"s="},
+                             {"l", turn(lists)},
+                             {"n", turn(shows_notes)},
+                             {"x", turn(is_xml)},
+                             {"F=", request::store(format)},
+                             {"o", then([&](auto) { mark = Mark::kDrained; })},
+                             {"c r", then([&](auto) { mark = Mark::kResumed; })},
+                             {"N C=", request::store(note)}},
+                            arguments);
+  if (!operands) return shim.fail(operands.error(), kBadUsage);
+  auto server = Server::open(shim, /*starts_cluster=*/true);
+  if (!server) return shim.fail(server.error());
+  if (mark) {
+    const auto done = server->cluster.ask<client::Done>(client::MarkNodes{*mark, *operands, note});
+    return done ? 0 : shim.fail(done.error());
+  }
+  const auto all = server->cluster.ask<client::NodeList>(client::ListNodes{});
+  if (!all) return shim.fail(all.error());
+
+  const auto is_named = [](const client::NodeView& node, const std::string& operand) {
+    return operand == node.name ||
+           (operand.starts_with(':') && std::ranges::count(node.features, operand.substr(1)) != 0);
+  };
+  std::string wanted;
+  for (const std::string& operand : Strings(*operands)) {
+    if (std::ranges::any_of(all->nodes, [&](const auto& node) { return is_named(node, operand); }))
+      continue;
+    if (!lists || !wanted.empty())
+      return shim.fail({.cause = "Unknown node " + operand}, kUnknownNode);
+    std::erase(*operands, wanted = operand);
+  }
+  std::vector<Record> records;
+  for (const client::NodeView& node : all->nodes) {
+    if (!operands->empty() &&
+        std::ranges::none_of(*operands, [&](const auto& name) { return is_named(node, name); }))
+      continue;
+    if (!lists) {
+      records.push_back(record_of(*server, node));
+    } else if (is_in_state(node, wanted)) {
+      fmt::print("{:<20} {}{}\n", node.name, state_of(node),
+                 shows_notes ? " " + printable(node.reason) : "");
+    }
+  }
+  if (is_xml || !format.empty()) {
+    fmt::print("{}",
+               is_xml ? as_xml(records, "Node", "name") : as_json(records, "nodes", server->name));
+    return 0;
+  }
+  for (const Record& record : records) fmt::print("{}", as_text(record, "", 5, /*wraps=*/false));
+  return 0;
+}
+
+}  // namespace muster::cli::pbs

@@ -1,0 +1,114 @@
+#include "cli/shim/shim.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cli/commands.h"
+#include "cli/pbs/commands.h"
+#include "cli/slurm/commands.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "os/shims.h"
+
+namespace muster::cli {
+namespace {
+
+struct StandIn {
+  std::string_view name;
+  int (*perform)(const Strings&);
+};
+
+// CMakeLists.txt makes a link for each.
+constexpr auto kStandIns = std::to_array<StandIn>({
+    {"mpirun", mpirun},
+    {"mpiexec", mpirun},
+    {"muster-rsh", job_rsh},
+
+    {"sbatch", slurm::sbatch},
+    {"salloc", slurm::salloc},
+    {"srun", slurm::srun},
+
+    {"qsub", pbs::qsub},
+    {"qstat", pbs::qstat},
+    {"qdel", pbs::qdel},
+    {"qrun", pbs::qrun},
+    {"qhold", pbs::qhold},
+    {"qrls", pbs::qrls},
+    {"qalter", pbs::qalter},
+    {"qsig", pbs::qsig},
+    {"pbsnodes", pbs::pbsnodes},
+    {"pbsdsh", pbs::pbsdsh},
+});
+
+/// Inside a job of the site's own Slurm or PBS, only its commands can know that job.
+void give_way_to_site(std::string_view name, const Strings& arguments) {
+  const Environment environment = os::own_environment();
+  if (name.starts_with('m') || environment.contains("MUSTER_JOB_ID") ||
+      !(environment.contains("SLURM_JOB_ID") || environment.contains("PBS_JOBID"))) {
+    return;
+  }
+  const auto path =
+      os::find_program(std::string(name), search_path_of(os::without_shims(environment)));
+  if (!path) return;
+  Strings line{*path};
+  line.insert(line.end(), arguments.begin(), arguments.end());
+  std::vector<char*> argv;
+  for (std::string& word : line) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execv(argv[0], argv.data());
+}
+
+}  // namespace
+
+std::optional<int> run_shim(std::string_view name, const Strings& arguments) {
+  const auto* found = std::ranges::find(kStandIns, name, &StandIn::name);
+  if (found == kStandIns.end()) return std::nullopt;
+  give_way_to_site(name, arguments);
+  return found->perform(arguments);
+}
+
+Result<Strings> Shim::read(request::Flags flags, const Strings& arguments,
+                           request::Operands operands) const {
+  answer_questions(arguments, list_flags(flags));
+  Strings warnings;
+  auto read = read_flags(flags, arguments, operands, warnings);
+  warn(warnings);
+  return read;
+}
+
+void Shim::answer_questions(const Strings& arguments, const std::string& flag_list) const {
+  const std::string_view first = arguments.empty() ? std::string_view() : arguments.front();
+  if (first == "--version" || (is_slurm() && first == "-V")) {
+    // Tools read this to learn which options there are.
+    fmt::print("{}\n", is_slurm() ? "slurm 22.05.8" : "Version: 6.1.3");
+  } else if (first == "--help" || first == "--usage") {
+    fmt::print("Usage: {} {}\n\nThis is Muster's {}. Its options:\n{}", name_, usage_, name_,
+               flag_list);
+  } else {
+    return;
+  }
+  std::exit(0);
+}
+
+int Shim::fail(const Error& error, int exit_code) const {
+  fmt::print(stderr, "{}: {}{}\n", name_, is_slurm() ? "error: " : "", error.text());
+  return exit_code;
+}
+
+void Shim::say(std::string_view text) const {
+  fmt::print(stderr, "{}: {}\n", name_, printable(text));
+}
+
+void Shim::warn(const Strings& warnings) const {
+  for (const std::string& warning : warnings) say("warning: " + warning);
+}
+
+Result<client::Client> Shim::open_cluster() const {
+  return client::Client::open(
+      os::own_environment(), [name = name_](const std::string& note) { Shim(name, "").say(note); });
+}
+
+}  // namespace muster::cli

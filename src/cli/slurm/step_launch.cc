@@ -1,0 +1,137 @@
+#include "cli/slurm/step_launch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/cluster/session.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "request/job_text.h"
+#include "request/variables.h"
+
+namespace muster::cli::slurm {
+namespace {
+
+using request::slurm::StepLayout;
+
+/// These start ranks of their own, and serve them PMI themselves.
+bool is_another_launchers_daemon(std::string_view program) {
+  const std::string_view name = base_name(program);
+  return name.starts_with("hydra_") || name == "pmi_proxy" || name == "orted" || name == "prted";
+}
+
+void add_step_variables(request::Launch& launch, const request::Order& order, std::uint32_t step,
+                        const StepLayout& layout) {
+  const Environment caller = os::own_environment();
+  Environment& variables = launch.variables = order.exports.settings;
+  for (const auto& [name, value] : caller) {
+    if (name.starts_with("SLURM_") && name != "SLURM_DISTRIBUTION") variables.emplace(name, value);
+  }
+  Strings nodes;
+  std::vector<std::uint32_t> counts;
+  std::uint32_t tasks = 0;
+  for (const request::NodeShare& share : layout.shares) {
+    nodes.push_back(share.node);
+    counts.push_back(share.tasks);
+    tasks += share.tasks;
+  }
+  const auto set = [&](std::string_view names, const auto& value) {
+    for (const auto name : words(names))
+      variables[fmt::format("SLURM_{}", name)] = fmt::format("{}", value);
+  };
+  set("STEP_ID STEPID", step);
+  set("NTASKS NPROCS STEP_NUM_TASKS", tasks);
+  set("NNODES STEP_NUM_NODES", nodes.size());
+  set("NODELIST STEP_NODELIST", request::fold_in_order(nodes));
+  set("TASKS_PER_NODE STEP_TASKS_PER_NODE", request::fold_counts(counts));
+  set("SRUN_COMM_HOST", os::host_name());
+  if (order.job.cpus_per_task) set("CPUS_PER_TASK", layout.cpus_per_task);
+  if (launch.mapping == request::Mapping::kRoundRobin) {
+    // Intel MPI would take these for a layout in blocks, and believe them over PMI.
+    variables.erase("SLURM_TASKS_PER_NODE");
+  }
+  launch.rank_variables = {{"SLURM_PROCID", "%r"},    {"SLURM_LOCALID", "%l"},
+                           {"SLURM_NODEID", "%h"},    {"SLURM_GTIDS", "%g"},
+                           {"SLURMD_NODENAME", "%n"}, {"SLURM_CPUS_ON_NODE", "%c"}};
+}
+
+void direct_output(request::Launch& launch, const request::Job& stated, const store::JobRecord& job,
+                   std::uint32_t step, const StepLayout& layout, std::uint32_t tasks) {
+  request::OutputOptions& output = launch.output;
+  output.append = stated.append || job.request.append || job.restarts != 0;
+  output.label_of = [width = std::to_string(tasks - 1).size()](ProcessId process) {
+    return fmt::format("{:>{}}: ", number(process.rank), width);
+  };
+  if (stated.stdout_path.empty() && stated.stderr_path.empty()) return;
+
+  std::vector<std::uint32_t> room;
+  for (const request::NodeShare& share : layout.shares) room.push_back(share.tasks);
+  const auto host_of_rank = request::place(tasks, room, launch.mapping);
+  const std::string directory = stated.workdir.empty() ? "." : stated.workdir;
+  output.file_of = [=, user = name_of(job.user)](ProcessId process, bool is_stderr) -> std::string {
+    const std::string& pattern =
+        is_stderr && !stated.stderr_path.empty() ? stated.stderr_path : stated.stdout_path;
+    if (pattern.empty() || pattern == "-" || pattern == "all") return "";
+    if (pattern == "none") return "/dev/null";
+    const std::uint32_t host = host_of_rank[number(process.rank) % tasks];
+    const auto of_the_task = [&](char letter) -> std::optional<std::string> {
+      if (letter == 'J') return fmt::format("%j.{}", step);
+      if (letter == 's') return std::to_string(step);
+      if (letter == 't') return std::to_string(number(process.rank));
+      if (letter == 'n') return std::to_string(host);
+      return std::nullopt;
+    };
+    return request::expand_output(
+        request::slurm::replace_fields(pattern, of_the_task), directory,
+        {job.id, job.name, job.request.name, user, layout.shares[host].node});
+  };
+}
+
+}  // namespace
+
+Result<request::Launch> launch_of(const StepOptions& options, const request::Order& order,
+                                  const store::JobRecord& job, std::uint32_t step,
+                                  const StepLayout& layout) {
+  request::Launch launch = options.launch;
+  std::uint32_t tasks = 0;
+  for (const request::NodeShare& share : layout.shares) {
+    launch.where.hosts.push_back({share.node, share.tasks * layout.cpus_per_task});
+    tasks += share.tasks;
+  }
+  launch.cpus_per_rank = layout.cpus_per_task;
+  launch.programs = {{.arguments = options.command, .ranks = tasks}};
+  if (options.is_multi_prog) {
+    const std::string& path = options.command.front();
+    auto programs = os::read_file(path).and_then([&](const std::string& saved) {
+      return request::slurm::parse_multi_prog(saved, path, tasks);
+    });
+    if (!programs) return fail(programs.error());
+    launch.programs = std::move(*programs);
+  }
+  for (request::Program& program : launch.programs) program.directory = order.job.workdir;
+  if (order.job.time_limit > 0ms) launch.time_limit = order.job.time_limit;
+  if (is_another_launchers_daemon(options.command.front())) launch.crash_stacks = false;
+  launch.serves_mpi =
+      options.mpi != "none" && !is_another_launchers_daemon(options.command.front());
+  add_step_variables(launch, order, step, layout);
+  direct_output(launch, order.job, job, step, layout, tasks);
+  return launch;
+}
+
+void amend_exit_code(verdict::Judgement& judgement, const verdict::RunRecord* record) {
+  constexpr int kNoSuchProgram = 2;
+  if (record == nullptr) {
+    if (judgement.verdict.cause == verdict::Cause::kMissingProgram)
+      judgement.exit_code = kNoSuchProgram;
+    return;
+  }
+  // In an MPI job the others' failures are only fallout.
+  if (!judgement.verdict.rank || !record->worlds_in_mpi.empty()) return;
+  for (const verdict::RankFate& fate : record->fates) {
+    if (fate.report.signalled_by_us || !fate.report.status) continue;
+    judgement.exit_code = std::max(judgement.exit_code, fate.report.status->shell_code());
+  }
+}
+
+}  // namespace muster::cli::slurm

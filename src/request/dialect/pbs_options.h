@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+#include "request/dialect/order.h"
+
+/// The options of qsub, which are TORQUE's wherever PBS Pro's differ.
+namespace muster::request::pbs {
+
+/// "27", "27.server" or "27[3].server". "27[]" is the whole array.
+Result<JobName> parse_job_id(std::string_view text);
+
+/// What follows the options: the script, or with "--" a program and its arguments.
+Result<Strings> read_operands(const Strings& words, const Caller& caller);
+
+/// The script's directives, overridden by `words`, all on top of `start`.
+Result<Order> read_order(std::string_view saved, std::string_view file_name, const Strings& words,
+                         const Caller& caller, Order start = {.exports = {.all = false}});
+
+std::string list_qsub_flags();
+
+}  // namespace muster::request::pbs

@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "request/dialect/directives.h"
+#include "request/dialect/slurm_options.h"
+#include "request/dialect/slurm_values.h"
+
+namespace muster::request::slurm {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Result<Order> read(std::string_view script, const Strings& words = {},
+                   const Environment& variables = {}) {
+  return read_batch_order(script, "job", words, {variables});
+}
+
+TEST(SlurmValues, Times) {
+  EXPECT_EQ(parse_time("90"), 90min);
+  EXPECT_EQ(parse_time("1:30"), 2min);
+  EXPECT_EQ(parse_time("1-2"), 26h);
+  EXPECT_EQ(parse_time("1-2:3"), 26h + 3min);
+  EXPECT_EQ(parse_time("100:00:00"), 100h);
+  EXPECT_EQ(parse_time("UNLIMITED"), 0min);
+  for (const char* bad : {"", "1h", "1:2:3:4", "1-2:3:4:5", "1-"})
+    EXPECT_FALSE(parse_time(bad)) << bad;
+}
+
+TEST(Sbatch, TheCommandLineOutranksVariablesWhichOutrankTheScript) {
+  const Job job = read("#SBATCH -p a -A a -J a --mem=1G\n", {"-Jc", "--mem-per-cpu=5"},
+                       {{"SBATCH_ACCOUNT", "b"}, {"SBATCH_JOB_NAME", "b"}})
+                      .value()
+                      .job;
+  EXPECT_EQ(job.queue + job.account + job.name, "abc");
+  EXPECT_FALSE(job.memory_per_node_mib);
+  EXPECT_EQ(job.memory_per_cpu_mib, 5U);
+}
+
+TEST(Sbatch, ADirectiveThatIsIgnoredGetsAWarningWithItsLine) {
+  const Order order = read("#!/bin/sh\n #SBATCH -n2\n#SBATCH --tmp=1G\nls\n#SBATCH -n3\n").value();
+  EXPECT_FALSE(order.job.tasks);
+  EXPECT_THAT(order.warnings,
+              ElementsAre(HasSubstr("job:2: "), HasSubstr("job:5: "), HasSubstr("job:3: --tmp")));
+}
+
+TEST(Sbatch, PbsLinesOverrideUnlessToldNotTo) {
+  const char* script = "#SBATCH -J slurm\n#PBS -N pbs\n";
+  EXPECT_EQ(read(script)->job.name, "pbs");
+  EXPECT_THAT(read(script)->warnings, ElementsAre(HasSubstr("for name")));
+  EXPECT_EQ(read(script, {"--ignore-pbs"})->job.name, "slurm");
+}
+
+TEST(Sbatch, WhatIsAskedForEachGpuOrInAllIsSharedOut) {
+  const Job job = read("#SBATCH -N2 -G4 --cpus-per-gpu=3 --mem-per-gpu=1G --ntasks-per-gpu=1")->job;
+  EXPECT_EQ(job.gpus_per_node, 2U);
+  EXPECT_EQ(job.tasks_per_node, 2U);
+  EXPECT_EQ(job.cpus_per_task, 3U);
+  EXPECT_EQ(job.memory_per_node_mib, 2048U);
+}
+
+TEST(Sbatch, OccasionsForMailAddUp) {
+  const MailOn on = read("#SBATCH --mail-type=begin\n#SBATCH --mail-type=END")->job.mail_on;
+  EXPECT_TRUE(on.begin && on.end && !on.fail);
+}
+
+TEST(Interpreter, ADisplacedLineIsMovedAndNoLineIsRenumbered) {
+  EXPECT_EQ(with_interpreter("\n #!/bin/csh\nls\n", "", "/bin/sh"),
+            "#!/bin/csh\n #!/bin/csh\nls\n");
+  EXPECT_EQ(with_interpreter("ls\n#!/bin/csh\n", "", "/bin/sh"), "#!/bin/sh\nls\n#!/bin/csh\n");
+  EXPECT_EQ(with_interpreter("#!/bin/csh\nls\n", "/bin/ksh", ""), "#!/bin/ksh\nls\n");
+}
+
+RC_GTEST_PROP(Sbatch, AScriptAsPeopleSaveItMakesTheSameRequest, ()) {
+  const auto pick = [](auto... choices) { return *rc::gen::element<std::string>(choices...); };
+  const std::string end = pick("\n", "\r\n");
+  const std::string saved =
+      fmt::format("{}#!/bin/sh{}#SBATCH{}{}job-name={}{}#SBATCH {}t 10{}", pick("", "\uFEFF"), end,
+                  pick(" ", "\t", "\u00A0"), pick("--", "\u2013", "\u2014", "-\u2013"),
+                  pick("'a b'", "\u201Ca b\u201D", "a\\ b"), end, pick("-", "\u2013"),
+                  pick("", " # it's short", end));
+  const Order order = read(saved).value();
+  RC_ASSERT(order.job.name == "a b" && order.job.time_limit == 10min && order.warnings.empty());
+}
+
+RC_GTEST_PROP(Sbatch, AnyDirectivesGiveAValidRequestOrAReason, ()) {
+  const auto piece = rc::gen::oneOf(
+      rc::gen::element<std::string>(
+          "\n#SBATCH ", "\n#PBS -l ", " -N", " -n", " -c", " -t", " -G", " -a", " -d", " -C", " -w",
+          " -b", " --mem=", " --gres=gpu", " --gpus-per-task=", " --cpus-per-gpu=",
+          " --ntasks-per-gpu=", " --signal=", " --export=", "now+", "nodes=", "0", "1", "7",
+          "65535", "4294967295", "-", ":", ",", "%", "@", "'", "#", "\\", "(", "["),
+      rc::gen::scale(0.05, rc::gen::arbitrary<std::string>()));
+  for (int tries = 0; tries < 20; ++tries) {
+    const auto pieces = *rc::gen::container<Strings>(*rc::gen::inRange(1U, 9U), piece);
+    const auto order = read("#SBATCH" + join(pieces, ""));
+    RC_ASSERT(order ? validate(order->job).has_value() : !order.error().cause.empty());
+  }
+}
+
+}  // namespace
+}  // namespace muster::request::slurm

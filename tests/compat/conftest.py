@@ -1,0 +1,37 @@
+import os
+
+import pytest
+
+from tests.harness.cluster import Shared
+from tests.harness.hosts import Hosts
+
+
+@pytest.fixture(scope="session")
+def compat_cluster(as_root, public_folder, bin_folder):
+    home = public_folder / "compat"
+    home.mkdir()
+    with Hosts(3) as hosts:
+        cluster = Shared(hosts, home, ("--cpus", 8))
+        (home / "sendmail").write_text(f'#!/bin/sh\ncat >"$(mktemp {home}/mail.XXXXXX)"\n')
+        (home / "sendmail").chmod(0o755)
+        cluster.configure(sendmail=f'"{home}/sendmail"')
+        cluster.config.write_text(cluster.config.read_text().replace(
+            "cpus = 8", 'cpus = 8\nfeatures = ["xeon"]') + """
+            [[queue]]
+            name = "main"
+            [[queue]]
+            name = "small"
+            max_time = "2h"
+            """)
+        cluster.env["PATH"] = f"{bin_folder}/shims:{os.environ['PATH']}"
+        with cluster:
+            yield cluster
+
+
+@pytest.fixture
+def cluster(compat_cluster, folder):
+    """Three nodes of 8 CPUs, in the queues main and small, with the shims first on the PATH. Many
+    tests share it, so it has their history."""
+    compat_cluster.env["HOME"] = folder
+    yield compat_cluster
+    compat_cluster.cancel_all()

@@ -1,0 +1,166 @@
+"""sbatch, srun and salloc."""
+
+import os
+import pty
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.harness.libraries import LIBRARIES
+from tests.harness.processes import wait_until
+from tests.run.launching import placement, write_script
+
+
+def sbatch(cluster, script, *options, **how):
+    Path("job.sh").write_text(f"#!/bin/bash\n{script}\n")
+    return cluster.start("sbatch", "--parsable", *options, "job.sh", **how).check().out.strip()
+
+
+def output_of(cluster, script, *options, **how):
+    return cluster.output(sbatch(cluster, script, *options, **how))
+
+
+def test_srun_fills_the_job_and_the_output_is_in_slurm_n_out(cluster, built):
+    Path("job.sh").write_text(f"#!/bin/sh\nsrun {built('ring', 'openmpi4')}\n")
+    said = cluster.start("sbatch", "-N2", "-n16", "--wait", "job.sh").check().out
+    job = re.fullmatch(r"Submitted batch job (\d+)\n", said)[1]
+    assert placement(Path(f"slurm-{job}.out").read_text()) == ["n1"] * 8 + ["n2"] * 8
+
+
+@pytest.mark.parametrize("distribution, hosts", [("block", "1122"), ("cyclic", "1212")])
+def test_intel_mpi_is_not_misled_by_the_steps_variables(cluster, built, distribution, hosts):
+    program = built("whoami", "intel")
+    text = output_of(cluster, f"srun -m {distribution} -n4 {program}; srun -m {distribution} -n4 "
+                     "bash -c 'echo rank $SLURM_PROCID of $SLURM_NTASKS on $SLURMD_NODENAME'",
+                     "-N2", "-n9", env={"I_MPI_WAIT_MODE": 1})
+    assert text.count("sharing 2") == 4
+    assert placement(text) == [f"n{digit}" for digit in hosts]
+
+
+@pytest.mark.parametrize("options, code", [
+    (["--frob"], 255), (["--time=soon"], 255), (["--mem=1.5G"], 255), (["-p", "nowhere"], 1),
+    (["-N9"], 1), (["-o", "no/such/out"], 1),
+])
+def test_refusals(cluster, options, code):
+    refused = cluster.start("sbatch", *options, "--wrap", "true").wait()
+    assert (refused.code, refused.out) == (code, "")
+    assert refused.err.startswith("sbatch: error: ")
+
+
+def test_wait_gives_the_scripts_status_and_1_after_a_signal(cluster):
+    assert cluster.start("sbatch", "-W", "--wrap", "exit 3").wait().code == 3
+    assert cluster.start("sbatch", "-W", "--wrap", "kill -9 $$").wait().code == 1
+
+
+def test_a_script_on_stdin_with_windows_line_ends(cluster):
+    Path("job").write_bytes(b"\xef\xbb\xbf#SBATCH -o out\r\necho $SLURM_JOB_NAME\r\n#SBATCH -n2\r\n")
+    with open("job") as script:
+        submitted = cluster.start("sbatch", "--wait", stdin=script).check()
+    assert Path("out").read_bytes() == b"sbatch\n"
+    assert "stdin:3: this #SBATCH line is ignored" in submitted.err
+
+
+def test_an_arrays_files_and_variables(cluster):
+    job = sbatch(cluster, "echo $SLURM_ARRAY_{JOB_ID,TASK_ID,TASK_MIN,TASK_MAX,TASK_STEP}",
+                 "--array=2-6:2", "--wait")
+    assert Path(f"slurm-{job}_4.out").read_text() == f"{job} 4 2 6 2\n"
+
+
+def test_export(cluster):
+    env = {"A": 1, "B": 2}
+    assert output_of(cluster, "echo $A,$B,$C", "--export=ALL,C=3", env=env) == "1,2,3\n"
+    assert output_of(cluster, "srun sh -c 'echo $A,$B'", "--export=B", env=env) == ",2\n"
+
+
+def test_steps_are_numbered_and_share_the_job_side_by_side(cluster):
+    text = output_of(cluster, """
+        meet() { srun -n1 sh -c "touch $1; until [ -e $2 ]; do sleep .1; done"; }
+        meet a b & meet b go &
+        until [ -e a ] && [ -e b ]; do sleep .1; done
+        srun -n1 --immediate=1 true || echo refused
+        srun -n1 --overlap printenv SLURM_STEP_ID
+        srun -n2 -l printenv SLURM_STEP_ID >last 2>waiting &
+        until [ -s waiting ]; do sleep .1; done
+        touch go; wait; sort last""", "-n2", "-N1")
+    assert text.splitlines()[1:] == ["refused", "2", "0: 3", "1: 3"]
+    assert "step creation temporarily disabled" in Path("waiting").read_text()
+
+
+def test_sruns_exit_codes(cluster):
+    text = output_of(cluster, """
+        exec 2>errors
+        srun sh -c 'exit $((SLURM_PROCID * 2 + 1))'; echo $?
+        srun sh -c 'kill -SEGV $$'; echo $?
+        srun ./absent; echo $?
+        srun -n3 true; echo $?""", "-n2")
+    assert text.split() == ["3", "139", "2", "1"]
+    assert "More processors requested than permitted" in Path("errors").read_text()
+
+
+def test_a_file_for_each_task_and_several_programs(cluster):
+    Path("programs").write_text("0 echo boss\n* echo worker %o\n")
+    job = sbatch(cluster, "srun -o %j.%s-%2t.%N --multi-prog programs", "-N2", "-n2", "--wait")
+    assert Path(f"{job}.0-00.n1").read_text() == "boss\n"
+    assert Path(f"{job}.0-01.n2").read_text() == "worker 1\n"
+
+
+def test_a_warning_signal_goes_to_the_tasks_and_not_to_the_script(cluster):
+    task = "trap 'echo warned; exit' USR2; while :; do sleep .1; done"
+    assert "warned" in output_of(cluster, f'srun sh -c "{task}"', "-t1", "--signal=USR2@99")
+
+
+def test_a_singleton_waits_for_its_namesakes(cluster):
+    first = sbatch(cluster, "true", "-J", "one", "--hold")
+    second = sbatch(cluster, "true", "-J", "one", "-d", "singleton")
+    assert cluster.job(second)["reason"] == f"waiting for job {first} to end"
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_librarys_own_mpiexec_needs_no_ssh(cluster, built, library):
+    ring = built("ring", library)
+    text = output_of(cluster, f"{LIBRARIES[library].mpiexec} -n 2 {ring}", "-N2", "-n2",
+                     env={"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1})
+    assert placement(text) == ["n1", "n2"]
+
+
+def test_srun_outside_a_job_makes_one(cluster):
+    ran = cluster.start("srun", "-N2", "-l", "-J", "alone", "sh", "-c", "hostname; exit 4").wait()
+    assert (ran.code, ran.lines) == (4, ["0: n1", "1: n2"])
+    assert [job["state"] for job in cluster.ask("jobs", "--all") if job["name"] == "alone"] == [
+        "failed"]
+
+
+def test_salloc_runs_its_command_here_and_its_steps_there(cluster):
+    ran = cluster.start("salloc", "-N2", "sh", "-c",
+                        "hostname; echo $SLURM_JOB_NODELIST; srun hostname; mpirun hostname").check()
+    assert ran.lines == ["head", "n1", "n1", "n2", "n2", "n[1-2]"]
+    assert cluster.job(re.search(r"Granted job allocation (\d+)", ran.err)[1])["state"] == "completed"
+
+
+def test_an_allocation_does_not_outlive_a_killed_salloc(cluster):
+    held = cluster.start("salloc", "sleep", 1000).await_output("Granted")
+    held.popen.kill()
+    assert cluster.finish(held.err.split()[-1])["state"] == "cancelled"
+
+
+@pytest.mark.parametrize("command", [["srun", "--pty", "sh"], ["qsub", "-I", "-S", "/bin/sh"]])
+def test_a_shell_on_a_terminal(cluster, command):
+    screen, terminal = pty.openpty()
+    shell = cluster.start(*command, stdin=terminal)
+    shell.await_output("# ")
+    os.write(screen, b'test -t 0 && echo "on $(hostname)"; exit 5\n')
+    assert shell.wait().code == 5 and "on n1" in shell.out
+    wait_until(lambda: not cluster.ask("jobs"))
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_inside_a_sites_own_job_the_shims_give_way(cluster, folder):
+    write_script("site/srun", "#!/bin/sh\necho the site has \"$@\" >>called; exit 1\n")
+    write_script("site/squeue", "#!/bin/sh\nexit 1\n")
+    shims, rest = str(cluster.env["PATH"]).split(":", 1)
+    env = {"PATH": f"{shims}:{folder}/site:{rest}", "SLURM_JOB_ID": 1, "SLURM_JOB_NODELIST": "n1"}
+    cluster.start("srun", "x", env=env).wait()
+    cluster.start("mpirun", "--timeout", "2s", "true", env=env).wait()
+    assert Path("called").read_text().startswith("the site has x\nthe site has --job-name=muster")
