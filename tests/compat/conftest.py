@@ -14,15 +14,9 @@ def compat_cluster(as_root, public_folder, bin_folder):
         cluster = Shared(hosts, home, ("--cpus", 8))
         (home / "sendmail").write_text(f'#!/bin/sh\ncat >"$(mktemp {home}/mail.XXXXXX)"\n')
         (home / "sendmail").chmod(0o755)
-        cluster.configure(sendmail=f'"{home}/sendmail"')
-        cluster.config.write_text(cluster.config.read_text().replace(
-            "cpus = 8", 'cpus = 8\nfeatures = ["xeon"]') + """
-            [[queue]]
-            name = "main"
-            [[queue]]
-            name = "small"
-            max_time = "2h"
-            """)
+        cluster.configure(sendmail=f'["{home}/sendmail"]', features='["xeon"]')
+        with cluster.config.open("a") as config:
+            config.write('[[queue]]\nname = "small"\nmax_time = "2h"\n')
         cluster.env["PATH"] = f"{bin_folder}/shims:{os.environ['PATH']}"
         with cluster:
             yield cluster
