@@ -113,8 +113,10 @@ std::string Failures::render(const TaskList& tasks) const {
     const std::string rendered = verdict::render(verdict);
     const auto [headline, details] = cut(rendered, '\n');
     const std::string hosts = fold_hosts(Strings(group->hosts.begin(), group->hosts.end()));
+    const std::string place = tasks.place_of(group->example);  // A line of a file, or an option.
     const std::string first =
-        fmt::format("{}: {}", number(group->example) + 1, tasks.text_of(group->example));
+        fmt::format("{}{}: {}", number(group->example) + 1,
+                    place.starts_with("--") ? "" : ", at " + place, tasks.text_of(group->example));
     text += fmt::format("{}\n  tasks:    {}{}\n  first:    {}\n{}", headline,
                         shortened(fold_numbers(group->numbers), 60, ','),
                         hosts.empty() ? "" : " on " + printable(shortened(hosts, 60, ',')),

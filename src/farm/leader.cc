@@ -181,7 +181,8 @@ class Leader {
       for (const Scheduler::Effect& effect : scheduler_.advance(now())) {
         std::visit(Overloaded{[this](const Scheduler::Assign& order) { assign(order); },
                               [this](const Scheduler::Fail& fail) { outcomes_.on_fail(fail); },
-                              [this](const Scheduler::SetAside& order) { set_aside(order); }},
+                              [this](const Scheduler::SetAside& order) { set_aside(order); },
+                              [this](Scheduler::TakeBack order) { take_back(order.worker); }},
                    effect);
       }
     }
@@ -209,8 +210,14 @@ class Leader {
         fmt::format("setting {} aside: it failed {} in a row, and such tasks succeed "
                     "elsewhere; those failures do not count",
                     host, count_of(order.failures, "task")));
-    set_aside_.insert(host);
-    crew_->replace(order.worker);
+    set_aside_[host] = now();
+    crew_->set_aside(order.worker, true);
+  }
+
+  void take_back(WorkerId worker) {
+    console_.say(fmt::format("giving {} another chance", hosts_.at(worker)));
+    set_aside_.erase(hosts_.at(worker));
+    crew_->set_aside(worker, false);
   }
 
   void on_message(WorkerId from, const wire::Message& message) {
@@ -231,7 +238,10 @@ class Leader {
 
   void on_came(WorkerId worker, const wire::Inventory& inventory) {
     // A later allocation may bring a node that has been set aside.
-    if (stopped_ || set_aside_.contains(inventory.host)) return;
+    const auto aside = set_aside_.find(inventory.host);
+    if (stopped_ || (aside != set_aside_.end() && now() < aside->second + Scheduler::kTimeAside))
+      return;
+    set_aside_.erase(inventory.host);
     hosts_[worker] = inventory.host;
     hosts_seen_.insert(inventory.host);
     scheduler_.on_came(worker, {inventory.slots, inventory.memory_bytes, inventory.gpus});
@@ -308,13 +318,15 @@ class Leader {
   }
 
   int sum_up() {
+    Strings aside;
+    for (const auto& [host, since] : set_aside_) aside.push_back(host);
     const Summary summary{tasks_,
                           journal_,
                           outcomes_.failures(),
                           outcomes_.counts(),
                           now(),
                           {hosts_seen_.begin(), hosts_seen_.end()},
-                          {set_aside_.begin(), set_aside_.end()},
+                          aside,
                           stopped_};
     if (!request_.report_file.empty()) {
       const auto written = os::write_file(request_.report_file, summary.json().text());
@@ -340,7 +352,7 @@ class Leader {
   std::unique_ptr<Crew> crew_;
   std::map<WorkerId, std::string> hosts_;
   std::set<std::string> hosts_seen_;
-  std::set<std::string> set_aside_;
+  std::map<std::string, Duration> set_aside_;  ///< Since when.
   std::map<WorkerId, os::Subscription> dying_;
   std::set<WorkerId> unfinished_;  ///< Told to stop, and not yet done with that.
   std::optional<Judgement> stopped_;

@@ -60,6 +60,7 @@ def test_ranges_and_csv():
     (["--csv", "bad.csv", "touch", "{a}"], "bad.csv:3: this row has 1 value, and the header has 2"),
     (["--csv", "good.csv", "touch", "{a}{bb}"], "character 4 of '{a}{bb}': {bb} names none"),
     (["--csv", "good.csv", "eval touch {b}"], "good.csv:2: the 'eval' in the command could read"),
+    (["--range", "1", 'touch "{}'], "in 'touch \"{}': the shell cannot read this"),
     (["--range", "9-1", "touch"], "--range: '9-1' is not a rising range"),
     (["--files", "none*", "touch"], "no file matches 'none*'"),
     (["--files", "bad.csv", "good.csv", "touch"], "put it in quotes"),
@@ -100,6 +101,7 @@ def test_failures_are_grouped_by_verdict():
     assert failures() == {"1,3": "app-exit", "4": "app-crash", "5": "missing-program",
                           "6": "time-limit", "7": "too-few-slots", "8": "out-of-memory"}
     assert "muster: 2 tasks exited with status 3 [app-exit" in done.err
+    assert "first:    6, at tasks:7: sleep 600" in done.err
     assert "1 of 8 tasks done, 7 failed" in done.err
     assert "oops" in farm("--show", "failed").check().err
 

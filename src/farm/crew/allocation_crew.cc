@@ -55,7 +55,7 @@ class AllocationCrew final : public Crew {
   }
 
   // An allocation whose nodes are all set aside falls idle, and the policy replaces it.
-  void replace(WorkerId) override {}
+  void set_aside(WorkerId, bool) override {}
 
   bool expects_more() const override { return now_ < gathered_at_; }
 

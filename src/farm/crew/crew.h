@@ -36,8 +36,8 @@ class Crew {
   /// A worker that has gone is passed over.
   virtual void send(WorkerId to, const wire::Message& message) = 0;
 
-  /// The farm has no more use for this worker, and would like another.
-  virtual void replace(WorkerId worker) = 0;
+  /// While a worker is set aside, the farm would like another.
+  virtual void set_aside(WorkerId worker, bool is_aside) = 0;
 
   /// Whether further workers should come within moments.
   virtual bool expects_more() const = 0;

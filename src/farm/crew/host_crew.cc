@@ -40,9 +40,9 @@ class HostCrew final : public Crew {
     if (at(host).worker == to) fleet_.send(host, message);
   }
 
-  void replace(WorkerId worker) override {
+  void set_aside(WorkerId worker, bool is_aside) override {
     Host& host = at(host_of_.at(number(worker)));
-    host.is_set_aside = true;
+    host.is_set_aside = is_aside;
     host.problem = {Cause::kNodeFailure, "it was set aside"};
     call_spare_for(host);
   }
@@ -55,7 +55,9 @@ class HostCrew final : public Crew {
     bool has_hope = expects_more();
     for (std::size_t i = 0; i < called_; ++i) {
       Host& host = hosts_[i];
-      has_hope = has_hope || host.is_recalled || host.recall_at;
+      // Where no host has come and each knows what must be mended, the user had better hear it now.
+      const bool is_worth_waiting = !host_of_.empty() || host.problem.advice.empty();
+      has_hope = has_hope || (is_worth_waiting && (host.is_recalled || host.recall_at));
       if (!host.recall_at || now < *host.recall_at) continue;
       host.recall_at.reset();
       host.is_recalled = true;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/command.h"
 #include "os/files.h"
 #include "os/self.h"
 
@@ -54,6 +55,18 @@ Result<Table> load_table(const Source& source) {
                                                                                name);
 }
 
+/// Every task of a template has the same script, so one look at it can spare them all a failure.
+Result<void> check_syntax(const Strings& arguments, const std::string& line) {
+  const auto checked =
+      os::run_command({.arguments = {arguments[0], "-n", "-c", arguments[2]}}, 1min);
+  if (!checked || checked->status.ok()) return {};
+  const std::string_view said = cut(checked->errors, '\n').first;
+  const std::size_t start = said.find("line ");
+  return fail({.cause = fmt::format("the shell cannot read this: {}",
+                                    said.substr(start == std::string_view::npos ? 0 : start)),
+               .place = fmt::format("in '{}'", line)});
+}
+
 }  // namespace
 
 Result<TaskList> load_tasks(const Source& source, const Wishes& wishes) {
@@ -65,7 +78,14 @@ Result<TaskList> load_tasks(const Source& source, const Wishes& wishes) {
   if (source.kind == Source::Kind::kCommands) {
     return TaskList::of_commands(std::move(*table), wishes, std::move(shell));
   }
-  return TaskList::of_template(source.command, std::move(*table), wishes, std::move(shell));
+  auto tasks = TaskList::of_template(source.command, std::move(*table), wishes, shell);
+  if (!tasks || tasks->size() == 0 || source.command.size() != 1) return tasks;
+  const Strings first = tasks->command_of({}).arguments;
+  if (first.size() == 3 && first[0] == shell.path && first[1] == "-c") {
+    if (const auto sound = check_syntax(first, source.command[0]); !sound)
+      return fail(sound.error());
+  }
+  return tasks;
 }
 
 }  // namespace muster::farm

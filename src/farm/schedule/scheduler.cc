@@ -116,6 +116,7 @@ void Scheduler::on_gone(WorkerId id) {
 
 std::vector<Scheduler::Effect> Scheduler::advance(Duration now) {
   now_ = now;
+  take_back_hosts();
   const auto feed_all = [this] {
     for (auto id = hungry_.begin();
          id != hungry_.end() && (fresh_count_ != 0 || !again_.empty());) {

@@ -39,6 +39,10 @@ class Scheduler {
   /// A task that has been running on so many hosts as they went is not given another.
   static constexpr std::uint32_t kMaxLosses = 5;
 
+  /// A host is set aside for this long, and twice as long each further time. Its failures may have
+  /// been an outage's, which had ended when their tasks ran elsewhere.
+  static constexpr Duration kTimeAside = 10min;
+
   struct Assign {
     WorkerId worker;
     std::vector<TaskId> tasks;
@@ -52,7 +56,10 @@ class Scheduler {
     WorkerId worker;
     std::uint32_t failures;
   };
-  using Effect = std::variant<Assign, Fail, SetAside>;
+  struct TakeBack {
+    WorkerId worker;
+  };
+  using Effect = std::variant<Assign, Fail, SetAside, TakeBack>;
 
   explicit Scheduler(std::uint32_t retries) : retries_(retries) {}
 
@@ -107,6 +114,7 @@ class Scheduler {
     Duration rests_until{};
 
     bool has_succeeded = false;
+    Duration time_aside = kTimeAside;
     std::uint32_t streak = 0;    ///< Failures since its last success.
     std::uint32_t patience = 3;  ///< The streak that puts it on trial.
     std::uint32_t proofs = 0;    ///< How many tasks of the streak have succeeded elsewhere.
@@ -146,6 +154,7 @@ class Scheduler {
   void clear(WorkerId id);
   void pardon_tasks_of(Worker& worker);
   void end_trials();
+  void take_back_hosts();
 
   std::uint32_t retries_;
   Duration now_{};
@@ -156,6 +165,7 @@ class Scheduler {
   std::map<TaskId, Trouble> troubles_;
   std::map<WorkerId, Worker> workers_;
   std::set<WorkerId> hungry_;
+  std::multimap<Duration, WorkerId> aside_until_;
   std::set<Room> rooms_seen_;
   std::uint64_t total_slots_ = 0;
   std::size_t assigned_ = 0;

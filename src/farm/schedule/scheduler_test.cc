@@ -19,6 +19,7 @@ class Farm {
     Room takes;
     Duration length = 1s;
     bool is_bad = false;
+    bool fails_first_run = false;
     int runs = 0;
     bool is_out = false;
     bool is_done = false;
@@ -30,6 +31,7 @@ class Farm {
     int speed = 1;
     Duration comes_at{};
     Duration goes_bad_at = Duration::max();
+    Duration is_mended_at = Duration::max();
     Duration goes_at = Duration::max();
     bool is_set_aside = false;
     bool is_gone = false;
@@ -104,6 +106,7 @@ class Farm {
               task.failure = fail.why;
             },
             [this](Scheduler::SetAside order) { hosts[number(order.worker)].is_set_aside = true; },
+            [this](Scheduler::TakeBack order) { hosts[number(order.worker)].is_set_aside = false; },
         },
         effect);
   }
@@ -123,7 +126,7 @@ class Farm {
       }
       host.running[task] = tasks[number(task)].takes;
       ++tasks[number(task)].runs;
-      const bool is_broken = now_ >= host.goes_bad_at;
+      const bool is_broken = now_ >= host.goes_bad_at && now_ < host.is_mended_at;
       const Duration length = is_broken ? 1ms : tasks[number(task)].length / host.speed;
       events_.emplace(now_ + length, [=, this] { end(id, task, length, is_broken); });
     }
@@ -135,7 +138,7 @@ class Farm {
     if (host.is_gone) return;
     host.running.erase(task_id);
     task.is_out = false;
-    task.is_done = !is_broken && !task.is_bad;
+    task.is_done = !is_broken && !task.is_bad && !(task.fails_first_run && task.runs == 1);
     if (task.is_done) {
       scheduler_->on_succeeded(id, task_id, std::chrono::duration<double>(length).count());
     } else {
@@ -183,7 +186,25 @@ TEST(Scheduler, AHostThatFailsEverythingCostsNoTask) {
     farm.run(retries);
     EXPECT_EQ(farm.done(), 90U);
     EXPECT_TRUE(farm.hosts[0].is_set_aside && farm.hosts[2].is_set_aside);
-    EXPECT_LE(farm.total_runs(), 90 + 12);
+    EXPECT_LE(farm.total_runs(), 90 + 40);
+  }
+}
+
+TEST(Scheduler, AHostThatIsMendedIsUsedAgain) {
+  Farm farm;
+  farm.tasks.assign(90, {.length = 1min});
+  farm.hosts = {{.goes_bad_at = 0s, .is_mended_at = 1min}, {}};
+  EXPECT_LE(farm.run(), 52min);
+  EXPECT_EQ(farm.done(), 90U);
+}
+
+TEST(Scheduler, TheLastHostIsNeverSetAside) {
+  for (std::uint32_t slots = 1; slots <= 6; ++slots) {
+    Farm farm;
+    farm.tasks.assign(40, {.fails_first_run = true});
+    farm.hosts = {{.room = {slots}}, {.room = {slots}, .speed = 2}, {.room = {3}}};
+    EXPECT_LT(farm.run(1), Scheduler::kTimeAside);
+    EXPECT_EQ(farm.done(), 40U);
   }
 }
 

@@ -61,8 +61,9 @@ void Scheduler::hear_witness(TaskId task, bool succeeded_elsewhere) {
 void Scheduler::judge(WorkerId id) {
   Worker& worker = workers_.at(id);
   if (worker.streak < worker.patience || worker.standing > Standing::kOnTrial) return;
-  if (worker.proofs >= kProofsNeeded) {
+  if (worker.proofs >= kProofsNeeded && has_colleague(id)) {
     worker.standing = Standing::kSetAside;
+    aside_until_.emplace(now_ + std::exchange(worker.time_aside, 2 * worker.time_aside), id);
     effects_.emplace_back(SetAside{id, worker.streak});
     return pardon_tasks_of(worker);
   }
@@ -102,6 +103,19 @@ void Scheduler::pardon_tasks_of(Worker& worker) {
     if (!trouble.must_move) --trouble.failures;
     trouble.is_witness = false;
     if (std::exchange(trouble.is_parked, false)) again_.push_back(task);
+  }
+}
+
+void Scheduler::take_back_hosts() {
+  while (!aside_until_.empty() && aside_until_.begin()->first <= now_) {
+    const WorkerId id = aside_until_.extract(aside_until_.begin()).mapped();
+    if (!workers_.contains(id) || workers_.at(id).standing != Standing::kSetAside) continue;
+    Worker& worker = workers_.at(id);
+    worker.standing = Standing::kWorking;
+    worker.has_succeeded = false;
+    clear(id);
+    hungry_.insert(id);
+    effects_.emplace_back(TakeBack{id});
   }
 }
 
