@@ -37,8 +37,8 @@ def trivial(targets: Targets, runs: int) -> None:
         "xargs": partial(rate, many, "xargs", "-P2", "-n1", "-a", write_lines(many), "true"),
         "parallel": partial(rate, few, "parallel", "-j2", "-a", write_lines(few, "true ")),
     }, runs)
-    targets.at_least("trivial tasks, against xargs -P2 -n1", rates["muster"], rates["xargs"], 1, "/s")
-    targets.at_least("trivial tasks, against GNU parallel", rates["muster"], rates["parallel"], 7, "/s")
+    for peer, ratio in [("xargs", 1), ("parallel", 7)]:
+        targets.at_least(f"trivial, against {peer}", rates["muster"], rates[peer], ratio, "/s")
 
 
 def peak_megabytes(leader: int) -> float:
@@ -79,7 +79,8 @@ def uneven(targets: Targets, runs: int) -> None:
     """The ideal has every host busy until one instant, and pays nothing to start."""
     count, slowest_s = 100, 2.0
     cases = "".join(f"{host}) exec sleep {slowest_s / speed};; " for host, speed in SPEEDS.items())
-    Path("task").write_text(f"#!/bin/sh\nread -r h </proc/sys/kernel/hostname\ncase $h in {cases}esac\n")
+    Path("task").write_text("#!/bin/sh\nread -r host </proc/sys/kernel/hostname\n"
+                            f"case $host in {cases}esac\n")
     Path("task").chmod(0o755)
     with Hosts(len(SPEEDS)) as hosts:
         start = partial(hosts.start, *FARM, "--rsh", hosts.ssh, "--hosts", ",".join(SPEEDS), "-j1",

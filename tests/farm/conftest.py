@@ -1,3 +1,5 @@
+"""Each test has a folder of its own, where its journal and its tasks' files land."""
+
 import pytest
 
 

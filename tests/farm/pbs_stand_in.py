@@ -82,4 +82,5 @@ def pbsdsh(arguments):
 
 
 if __name__ == "__main__":
-    {command.__name__: command for command in [qsub, qselect, qdel, pbsdsh]}[sys.argv[1]](sys.argv[2:])
+    commands = {command.__name__: command for command in [qsub, qselect, qdel, pbsdsh]}
+    commands[sys.argv[1]](sys.argv[2:])

@@ -83,7 +83,8 @@ def test_stops_submitting_when_refused(slurm):
 
 
 def test_inside_a_job_it_resumes_in_the_next(slurm):
-    Path("job.sh").write_text(f"#!/bin/sh\nexec muster farm {' '.join(OPTIONS)} --range 1-20 '{GATED}'")
+    command = f"muster farm {' '.join(OPTIONS)} --range 1-20 '{GATED}'"
+    Path("job.sh").write_text(f"#!/bin/sh\nexec {command}")
     submit = [*NOBODY, "sbatch", "--parsable", "-k", "-N3", "-n3", "-o", "log", "job.sh"]
     job = slurm.hosts.start(*submit).check().out.strip()
     wait_until(lambda: len(runs()) == 13 and len(recorded()) == 10)
@@ -123,6 +124,7 @@ def test_pbs_allocations(pbs, hosts):
 
 
 def test_stops_submitting_when_no_node_ever_joins(pbs):
-    started = pbs("muster", "farm", *OPTIONS, "--allocate", "qsub -l nodes=0", "--range", "1-9", "true")
+    started = pbs("muster", "farm", *OPTIONS, "--allocate", "qsub -l nodes=0", "--range", "1-9",
+                  "true")
     assert started.wait().code == 75 and "ended before any node had joined: muster: " in started.err
     assert len(list(Path("pbs").glob("*.job"))) < 9

@@ -79,7 +79,8 @@ def test_bad_input_is_named_before_anything_runs(arguments, message):
 
 
 def test_large_outputs_stay_whole():
-    done = farm("-j", 3, "--range", "1-3", "yes {} | head -c 3000000; printf '\\0\\377' >&2").check()
+    script = "yes {} | head -c 3000000; printf '\\0\\377' >&2"
+    done = farm("-j", 3, "--range", "1-3", script).check()
     blocks = [b"%d\n" % n * 1500000 for n in (1, 2, 3)]
     assert sorted(done.raw_out[i:i + 3000000] for i in range(0, 9000000, 3000000)) == blocks
     assert farm("--show", "2-3").check().raw_out == blocks[1] + blocks[2]
@@ -145,7 +146,7 @@ def test_what_a_task_leaves_running_is_ended():
 
 
 def test_a_long_task_does_not_hold_up_those_sent_ahead_of_time():
-    # Two hosts would each take one; here the last two can end only by running side by side.
+    # These two can end only by running side by side.
     meet = "touch {0}; until [ -e {1} ]; do sleep .02; done"
     farm("-j", 2, task_file(*["true"] * 300, meet.format("a", "b"), *["true"] * 300,
                             meet.format("b", "a"))).check()
