@@ -37,7 +37,7 @@ struct Needs {
   Duration time_limit{};  ///< 0 for none.
 
   std::uint32_t slots() const { return (cpus == 0 ? 1 : cpus) * (ranks == 0 ? 1 : ranks); }
-  friend auto operator<=>(const Needs&, const Needs&) = default;
+  friend auto operator<=>(const Needs&, const Needs&) = default;  // NOLINT: tidy 14 misreads it.
   MUSTER_FIELDS(cpus, ranks, memory_bytes, gpus, time_limit)
 };
 

@@ -204,7 +204,8 @@ std::uint32_t Scheduler::tasks_ahead_for(const Worker& worker) const {
       worker.streak != 0) {
     return 0;
   }
-  const double fair_share = static_cast<double>(fresh_count_ / (2 * total_slots_));
+  const double fair_share =
+      static_cast<double>(fresh_count_) / static_cast<double>(2 * total_slots_);
   const double each =
       std::min({kSecondsAhead / std::max(worker.mean_seconds, 1e-6), kMaxAheadPerSlot, fair_share});
   return static_cast<std::uint32_t>(each) * worker.room.slots;

@@ -26,7 +26,7 @@ struct Room {
   bool holds(const Room& other) const {
     return slots >= other.slots && memory_bytes >= other.memory_bytes && gpus >= other.gpus;
   }
-  friend auto operator<=>(const Room&, const Room&) = default;
+  friend auto operator<=>(const Room&, const Room&) = default;  // NOLINT: tidy 14 misreads it.
 };
 
 /// Decides which task runs where, and whose fault a failure is. Every task ends in exactly one
