@@ -60,6 +60,7 @@ def test_ranges_and_csv():
     (["--csv", "bad.csv", "touch", "{a}"], "bad.csv:3: this row has 1 value, and the header has 2"),
     (["--csv", "good.csv", "touch", "{a}{bb}"], "character 4 of '{a}{bb}': {bb} names none"),
     (["--csv", "good.csv", "eval touch {b}"], "good.csv:2: the 'eval' in the command could read"),
+    (["--range", "1", 'touch "{}'], "in 'touch \"{}': the shell cannot read this"),
     (["--range", "9-1", "touch"], "--range: '9-1' is not a rising range"),
     (["--files", "none*", "touch"], "no file matches 'none*'"),
     (["--files", "bad.csv", "good.csv", "touch"], "put it in quotes"),
@@ -78,7 +79,8 @@ def test_bad_input_is_named_before_anything_runs(arguments, message):
 
 
 def test_large_outputs_stay_whole():
-    done = farm("-j", 3, "--range", "1-3", "yes {} | head -c 3000000; printf '\\0\\377' >&2").check()
+    script = "yes {} | head -c 3000000; printf '\\0\\377' >&2"
+    done = farm("-j", 3, "--range", "1-3", script).check()
     blocks = [b"%d\n" % n * 1500000 for n in (1, 2, 3)]
     assert sorted(done.raw_out[i:i + 3000000] for i in range(0, 9000000, 3000000)) == blocks
     assert farm("--show", "2-3").check().raw_out == blocks[1] + blocks[2]
@@ -100,6 +102,7 @@ def test_failures_are_grouped_by_verdict():
     assert failures() == {"1,3": "app-exit", "4": "app-crash", "5": "missing-program",
                           "6": "time-limit", "7": "too-few-slots", "8": "out-of-memory"}
     assert "muster: 2 tasks exited with status 3 [app-exit" in done.err
+    assert "first:    6, at tasks:7: sleep 600" in done.err
     assert "1 of 8 tasks done, 7 failed" in done.err
     assert "oops" in farm("--show", "failed").check().err
 
@@ -143,7 +146,7 @@ def test_what_a_task_leaves_running_is_ended():
 
 
 def test_a_long_task_does_not_hold_up_those_sent_ahead_of_time():
-    # Two hosts would each take one; here the last two can end only by running side by side.
+    # These two can end only by running side by side.
     meet = "touch {0}; until [ -e {1} ]; do sleep .02; done"
     farm("-j", 2, task_file(*["true"] * 300, meet.format("a", "b"), *["true"] * 300,
                             meet.format("b", "a"))).check()

@@ -116,6 +116,7 @@ void Scheduler::on_gone(WorkerId id) {
 
 std::vector<Scheduler::Effect> Scheduler::advance(Duration now) {
   now_ = now;
+  take_back_hosts();
   const auto feed_all = [this] {
     for (auto id = hungry_.begin();
          id != hungry_.end() && (fresh_count_ != 0 || !again_.empty());) {
@@ -203,7 +204,8 @@ std::uint32_t Scheduler::tasks_ahead_for(const Worker& worker) const {
       worker.streak != 0) {
     return 0;
   }
-  const double fair_share = static_cast<double>(fresh_count_ / (2 * total_slots_));
+  const double fair_share =
+      static_cast<double>(fresh_count_) / static_cast<double>(2 * total_slots_);
   const double each =
       std::min({kSecondsAhead / std::max(worker.mean_seconds, 1e-6), kMaxAheadPerSlot, fair_share});
   return static_cast<std::uint32_t>(each) * worker.room.slots;
