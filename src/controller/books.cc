@@ -51,6 +51,24 @@ Result<IdRange> Books::resolve(const request::JobName& name) const {
                .remedy = "muster jobs --all lists them"});
 }
 
+Result<std::vector<IdRange>> Books::resolve_all(std::span<const request::JobName> names) const {
+  constexpr std::size_t kMostNames = 20'000;
+  if (names.size() > kMostNames) {
+    return fail({.cause = fmt::format("name at most {} jobs at a time", kMostNames)});
+  }
+  std::map<JobId, IdRange> found;
+  for (const request::JobName& name : names) {
+    const auto range = resolve(name);
+    if (!range) return fail(range.error());
+    found[range->own] = *range;
+  }
+  std::vector<IdRange> ranges;
+  for (const auto& [own, range] : found) {
+    if (ranges.empty() || ranges.back().last < own) ranges.push_back(range);
+  }
+  return ranges;
+}
+
 bool Books::is_over(JobId id) const {
   if (const JobRecord* found = at_hand(id)) return store::is_over(found->state);
   return array(id).value_or(store::ArrayRecord{}).unfinished == 0;

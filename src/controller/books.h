@@ -33,6 +33,9 @@ class Books {
   std::optional<store::ArrayRecord> array(JobId id) const;
   Result<IdRange> resolve(const request::JobName& name) const;
 
+  /// In order of id, and each once.
+  Result<std::vector<IdRange>> resolve_all(std::span<const request::JobName> names) const;
+
   /// Of a job, or of all of an array.
   bool is_over(JobId id) const;
 

@@ -16,7 +16,6 @@ using store::JobState;
 
 constexpr std::size_t kMaxTokenBytes = 128;
 constexpr std::size_t kMaxReasonBytes = 1024;
-constexpr std::size_t kMaxNamesInCall = 10'000;
 
 tl::unexpected<Error> only_for_admins(std::string_view what) {
   return fail({.cause = fmt::format("only an administrator may {}", what),
@@ -30,6 +29,28 @@ tl::unexpected<Error> wrong_state(const JobRecord& job, std::string_view rule) {
 
 std::string by(const Caller& caller, const JobRecord& job) {
   return caller.user == job.user ? "by its owner" : "by an administrator";
+}
+
+/// Roughly what a request's texts and lists take in memory.
+std::size_t weight_of(const request::Job& job) {
+  std::size_t bytes = 2 * job.dependencies.size() * sizeof(request::Dependency);
+  for (const auto* text : {&job.name, &job.account, &job.comment, &job.workdir, &job.stdout_path,
+                           &job.stderr_path, &job.mail_to}) {
+    bytes += text->size();
+  }
+  for (const Strings* list : {&job.features, &job.only_nodes, &job.excluded_nodes}) {
+    for (const std::string& item : *list) bytes += sizeof(std::string) + item.size();
+  }
+  return bytes;
+}
+
+/// Each element of an array has its own copy of the request.
+Result<void> check_weight(std::size_t bytes) {
+  constexpr std::size_t kMostBytes = 128 * kMiB;
+  if (bytes <= kMostBytes) return {};
+  return fail(
+      {.cause = "the requests of so many jobs would take more than " + format_bytes(kMostBytes),
+       .remedy = "use a smaller array, or shorter lists of nodes and dependencies"});
 }
 
 /// Gives the names of the parts that it has replaced.
@@ -124,15 +145,8 @@ Result<client::Submitted> Cluster::on(const Caller& caller, client::Submit call,
                               : fmt::format("the queue holds at most {} jobs", config_.max_jobs),
                  .remedy = "submit it when some have ended"});
   }
-  // Each element has its own copy of the request.
   const request::Job& asked = job.request;
-  const std::size_t listed = asked.dependencies.size() + asked.only_nodes.size() +
-                             asked.excluded_nodes.size() + asked.features.size();
-  if (count * listed > 10 * request::kMaxArraySize) {
-    return fail(
-        {.cause = "so large an array cannot list so many dependencies, nodes and features",
-         .remedy = "name a queue or a feature, or depend on one job that waits for the rest"});
-  }
+  if (auto light = check_weight(count * weight_of(asked)); !light) return fail(light.error());
 
   client::Submitted submitted;
   if (asked.memory_per_node_mib || asked.memory_per_cpu_mib) {
@@ -154,18 +168,12 @@ Result<client::Submitted> Cluster::on(const Caller& caller, client::Submit call,
 
 Result<std::vector<IdRange>> Cluster::own_jobs(const Caller& caller,
                                                const client::JobNames& names) const {
-  if (names.size() > kMaxNamesInCall)
-    return fail({.cause = fmt::format("name at most {} jobs at a time", kMaxNamesInCall)});
-  std::vector<IdRange> ranges;
-  std::set<JobId> seen;
-  for (const request::JobName& name : names) {
-    const auto range = books_.resolve(name);
-    if (!range) return fail(range.error());
-    const auto first = books_.job(range->first);
+  auto ranges = books_.resolve_all(names);
+  for (const IdRange& range : ranges.value_or(std::vector<IdRange>{})) {
+    const auto first = books_.job(range.first);
     if (!first || (!caller.is_admin && first->user != caller.user)) {
-      return fail({.cause = fmt::format("job {} is another user's", format_job_name(name))});
+      return fail({.cause = fmt::format("job {} is another user's", number(range.own))});
     }
-    if (seen.insert(range->own).second) ranges.push_back(*range);
   }
   return ranges;
 }
@@ -290,6 +298,7 @@ Result<client::Done> Cluster::on(const Caller& caller, const client::Change& cal
   if (!unmet) return fail(unmet.error());
 
   std::vector<JobRecord> changed;
+  std::size_t weight = 0;
   for (const IdRange& range : *ranges) {
     const std::size_t before = changed.size();
     for (JobId id = range.first; id <= range.last; id = next(id)) {
@@ -299,6 +308,8 @@ Result<client::Done> Cluster::on(const Caller& caller, const client::Change& cal
       const Strings parts = overlay(job.request, call);
       if (parts.empty()) return fail({.cause = "nothing was given to change"});
       if (auto completed = complete(job); !completed) return fail(completed.error());
+      if (auto light = check_weight(weight += weight_of(job.request)); !light)
+        return fail(light.error());
       // Depending only on earlier jobs rules out a circle.
       if (std::ranges::any_of(*unmet, [&](const auto& one) { return one.job.id >= job.name.id; })) {
         return fail({.cause = "a job can depend only on jobs that were submitted before it"});

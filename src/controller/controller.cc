@@ -254,11 +254,11 @@ std::optional<Reply> Controller::answer(const Session& session, const Caller& ca
 }
 
 std::optional<Reply> Controller::begin_wait(const Session& session, const client::Wait& call) {
+  const auto ranges = cluster_->books().resolve_all(call.jobs);
+  if (!ranges) return refusal(ranges.error());
   std::vector<JobId> ids;
-  for (const request::JobName& name : call.jobs) {
-    const auto range = cluster_->books().resolve(name);
-    if (!range) return refusal(range.error());
-    if (!cluster_->books().is_over(range->own)) ids.push_back(range->own);
+  for (const IdRange& range : *ranges) {
+    if (!cluster_->books().is_over(range.own)) ids.push_back(range.own);
   }
   if (ids.empty()) return client::Done{};
   waiters_[session] = std::move(ids);

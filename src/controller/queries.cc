@@ -126,13 +126,9 @@ std::optional<JobRecord> most_telling(const Books& books, const IdRange& range) 
 
 Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs& call,
                                     Instant now) const {
-  std::vector<IdRange> ranges;
-  for (const request::JobName& name : call.jobs) {
-    const auto range = books_.resolve(name);
-    if (!range) return fail(range.error());
-    ranges.push_back(*range);
-  }
-  std::ranges::sort(ranges, {}, &IdRange::first);
+  auto named = books_.resolve_all(call.jobs);
+  if (!named) return fail(named.error());
+  std::vector<IdRange> ranges = std::move(*named);
   const std::uint64_t last_id = number(books_.last_id());
   if (call.jobs.empty()) {
     ranges.push_back({.first = JobId{last_id - std::min(last_id, call.last.value_or(last_id)) + 1},

@@ -69,6 +69,13 @@ def test_refuses_to_compute_on_a_login_node(personal, command, says, submitter):
     assert personal.muster("submit", "--wrap", "true").code == 1
 
 
+def test_a_slow_client_of_no_site_is_asked_only_once(personal, folder):
+    personal.mock("scontrol", "echo >>asked; sleep 0.6; exit 1")
+    for _ in range(2):
+        personal.submit("true")
+    assert (folder / "asked").read_text() == "\n"
+
+
 def test_dry_run_needs_no_cluster(personal):
     asked = personal.ask("submit", "--dry-run", "-N2", "--tasks-per-node=4", "--mem", "1.5G",
                          "–t", "1h", "-a", "1-5:2%2", "--mail-on", "fail,end", "-C", "a,b",

@@ -12,7 +12,6 @@ namespace {
 using store::JobState;
 
 int exit_code_of(const store::JobRecord& job) {
-  if (job.state == JobState::kCompleted) return 0;
   if (job.finding.cause == verdict::Cause::kNodeFailure) return kUnreachable;
   return job.status && !job.status->ok() ? job.status->shell_code() : 1;
 }
@@ -65,22 +64,27 @@ int with_jobs(const Syntax& syntax, const Strings& arguments,
 
 int await_jobs(client::Client& cluster, const client::JobNames& names) {
   constexpr std::size_t kMostShown = 10;
-  int exit_code = 0;
+  std::vector<client::JobView> shown;
   std::size_t failures = 0;
-  const auto visit = [&](const client::JobView& view) {
-    const store::JobRecord& job = view.job;
-    if (job.state == JobState::kCompleted || !is_over(job.state)) return;
-    if (failures++ == 0) exit_code = exit_code_of(job);
-    if (failures > kMostShown) return;
-    say(fmt::format("job {} {}: {} [{}]", format_job_name(job.name), label(job.state), view.reason,
+  // One may have been requeued between the two calls.
+  for (bool any_is_live = true; std::exchange(any_is_live, false);) {
+    shown.clear();
+    failures = 0;
+    const auto visit = [&](const client::JobView& view) {
+      any_is_live = any_is_live || !is_over(view.job.state);
+      if (view.job.state != JobState::kCompleted && ++failures <= kMostShown) shown.push_back(view);
+    };
+    const auto listed = cluster.ask<client::Done>(client::Wait{names}).and_then([&](client::Done) {
+      return cluster.for_each_job({.jobs = names}, visit);
+    });
+    if (!listed) return give_up(cluster, listed.error());
+  }
+  for (const auto& [job, reason] : shown) {
+    say(fmt::format("job {} {}: {} [{}]", format_job_name(job.name), label(job.state), reason,
                     label(best_finding(job).cause)));
-  };
-  const auto listed = cluster.ask<client::Done>(client::Wait{names}).and_then([&](client::Done) {
-    return cluster.for_each_job({.jobs = names}, visit);
-  });
-  if (!listed) return give_up(cluster, listed.error());
+  }
   if (failures > kMostShown) say(fmt::format("{} more did not complete", failures - kMostShown));
-  return exit_code;
+  return shown.empty() ? 0 : exit_code_of(shown.front().job);
 }
 
 const std::string& name_of(store::UserId user) {

@@ -40,15 +40,37 @@ Result<void> check_output(std::string& pattern, const request::Job& job) {
 }
 
 /// Muster's own stand-ins for these commands do not count.
-bool says(const Strings& command, std::string_view expected) {
-  const Environment environment = os::own_environment();
+std::optional<std::string> find_site_command(const std::string& name,
+                                             const Environment& environment) {
   const std::string shims = os::installed_file("shims");
   for (const std::string_view folder : split(search_path_of(environment), ':')) {
-    const auto path = folder == shims ? std::nullopt : os::find_program(command.front(), folder);
-    if (!path) continue;
-    const auto result = os::run_command(
-        {.arguments = command, .path = *path, .environment = environment}, kProbeLimit);
-    return result && contains(result->output, expected);
+    if (folder == shims) continue;
+    if (auto path = os::find_program(name, folder)) return path;
+  }
+  return std::nullopt;
+}
+
+bool says(const Strings& command, std::string_view expected, const client::Location& location) {
+  const Environment environment = os::own_environment();
+  const auto path = find_site_command(command.front(), environment);
+  if (!path) return false;
+
+  // A client that is installed and not set up can search for seconds. Once an hour is enough.
+  const std::string memo =
+      fmt::format("{}/{}.no-{}", location.folder, location.host, command.front());
+  const std::string which = fmt::format("{} {}", *path, value_of(environment, "SLURM_CONF"));
+  const Instant began = os::now();
+  struct stat status {};
+  if (stat(memo.c_str(), &status) == 0 &&
+      began < Instant{std::chrono::seconds(status.st_mtime) + 1h} &&
+      os::read_or_empty(memo) == which) {
+    return false;
+  }
+  const auto result = os::run_command(
+      {.arguments = command, .path = *path, .environment = environment}, kProbeLimit);
+  if (result && !result->output.empty()) return contains(result->output, expected);
+  if (os::now() - began > 500ms && os::make_directories(location.folder, 0700)) {
+    static_cast<void>(os::write_file(memo, which));
   }
   return false;
 }
@@ -81,8 +103,8 @@ Result<void> settle_on_this_host(request::Job& job) {
 
 Result<void> check_not_a_login_node(const client::Location& location) {
   if (!location.is_personal()) return {};
-  const bool is_slurm = says({"scontrol", "ping"}, " UP");
-  if (!is_slurm && !says({"qstat", "-B"}, "Active")) return {};
+  const bool is_slurm = says({"scontrol", "ping"}, " UP", location);
+  if (!is_slurm && !says({"qstat", "-B"}, "Active", location)) return {};
   return fail({.cause = fmt::format("this site runs {}, and with no Muster cluster configured the "
                                     "job would compute on {} itself",
                                     is_slurm ? "Slurm" : "PBS", location.host),
