@@ -131,7 +131,8 @@ TEST_F(ClusterTest, HoldsAJobThatWouldDrainEveryNode) {
   const JobId id = submit({});
   settle();
   for (const char* node : {"n1", "n2", "n3"})
-    report(id, node, Outcome{.kind = Outcome::Kind::kNodeBroken, .problem = "no"});
+    report(id, node,
+           Outcome{.kind = Outcome::Kind::kNodeBroken, .problem = "no", .node_fault = "no"});
   EXPECT_THAT(explain(id).view.reason, HasSubstr("held, as it could not start: on n3, no"));
 }
 

@@ -269,13 +269,14 @@ class Simulation {
       EXPECT_LE(starts_[id], 1 + job.restarts) << "it ran again without being requeued";
       const bool was_lost = job.finding.cause == verdict::Cause::kNodeFailure;
       EXPECT_FALSE(was_lost && (job.request.requeue || is_gentle_));
-      if (job.state == JobState::kCancelled) EXPECT_TRUE(is_meddled_with_);
+      EXPECT_TRUE(job.state != JobState::kCancelled || is_meddled_with_);
       if (job.state == JobState::kCancelled || was_lost) continue;
       EXPECT_EQ(job.status.value_or(ExitStatus{-1}).shell_code(), true_exit_code(id));
       EXPECT_EQ(job.state, true_exit_code(id) == 0 ? JobState::kCompleted : JobState::kFailed);
       // A failure while one of its nodes was down is put down to that, and it rightly runs again.
-      if (is_gentle_ && (job.seats.size() == 1 || true_exit_code(id) == 0))
+      if (is_gentle_ && (job.seats.size() == 1 || true_exit_code(id) == 0)) {
         EXPECT_EQ(starts_[id], 1U);
+      }
     }
   }
 
