@@ -167,6 +167,18 @@ void Books::on_saved() {
   mail_.clear();
 }
 
+std::size_t weight_of(const request::Job& job) {
+  std::size_t bytes = 2 * job.dependencies.size() * sizeof(request::Dependency);
+  for (const auto* text : {&job.name, &job.account, &job.comment, &job.workdir, &job.stdout_path,
+                           &job.stderr_path, &job.mail_to}) {
+    bytes += text->size();
+  }
+  for (const Strings* list : {&job.features, &job.only_nodes, &job.excluded_nodes}) {
+    for (const std::string& item : *list) bytes += sizeof(std::string) + item.size();
+  }
+  return bytes;
+}
+
 void note(JobRecord& job, Instant now, std::string text) {
   constexpr std::size_t kMostEvents = 64;
   constexpr std::size_t kMostBytes = 512;

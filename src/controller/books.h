@@ -79,6 +79,9 @@ class Books {
   std::vector<store::Mail> mail_;
 };
 
+/// Roughly what a request's texts and lists take in memory.
+std::size_t weight_of(const request::Job& job);
+
 /// Adds to a job's history, of which only so much is kept.
 void note(store::JobRecord& job, Instant now, std::string text);
 

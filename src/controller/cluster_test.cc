@@ -168,6 +168,20 @@ TEST_F(ClusterTest, NamesTheJobsInTheWayAndTheExpectedStart) {
   EXPECT_EQ(explain(late).expected_start, now_ + 2h);
 }
 
+TEST_F(ClusterTest, ListsBulkyJobsInPagesThatAnAgentCanRelay) {
+  request::Job bulky{.excluded_nodes = Strings(1000, "n1"), .held = true};
+  for (std::uint32_t i = 0; i < 100; ++i) bulky.array.push_back(i);
+  submit(bulky);
+  const client::JobPage first = *cluster_.on(kBob, client::ListJobs{}, now_);
+  ASSERT_TRUE(first.more_after);
+  const client::JobPage rest =
+      *cluster_.on(kBob, client::ListJobs{.after = *first.more_after}, now_);
+  EXPECT_EQ(first.jobs.size() + rest.jobs.size(), 100U);
+
+  for (std::uint32_t i = 100; i < 10'000; ++i) bulky.array.push_back(i);
+  EXPECT_THAT(try_submit(bulky).error().cause, HasSubstr("128.0 MiB"));
+}
+
 TEST_F(ClusterTest, KeepsUsersToTheirOwnJobs) {
   const JobId id = submit({.held = true});
   EXPECT_FALSE(cluster_.on(kBob, Act{Act::Verb::kCancel, {{id}}}, now_));

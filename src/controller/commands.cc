@@ -31,19 +31,6 @@ std::string by(const Caller& caller, const JobRecord& job) {
   return caller.user == job.user ? "by its owner" : "by an administrator";
 }
 
-/// Roughly what a request's texts and lists take in memory.
-std::size_t weight_of(const request::Job& job) {
-  std::size_t bytes = 2 * job.dependencies.size() * sizeof(request::Dependency);
-  for (const auto* text : {&job.name, &job.account, &job.comment, &job.workdir, &job.stdout_path,
-                           &job.stderr_path, &job.mail_to}) {
-    bytes += text->size();
-  }
-  for (const Strings* list : {&job.features, &job.only_nodes, &job.excluded_nodes}) {
-    for (const std::string& item : *list) bytes += sizeof(std::string) + item.size();
-  }
-  return bytes;
-}
-
 /// Each element of an array has its own copy of the request.
 Result<void> check_weight(std::size_t bytes) {
   constexpr std::size_t kMostBytes = 128 * kMiB;

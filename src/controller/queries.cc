@@ -16,6 +16,7 @@ using store::JobState;
 
 /// Keeps a page's reply, and the time that it takes from the event loop, small.
 constexpr std::size_t kPageJobs = 1000;
+constexpr std::size_t kPageBytes = 2 * kMiB;
 
 /// Says in one line why each job is as it is, at one moment.
 class Reasons {
@@ -140,9 +141,10 @@ Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs
   client::JobPage page;
   JobId id = std::min(call.after, books_.last_id());
   std::size_t seen = 0;
+  std::size_t bytes = 0;
   for (const IdRange& range : ranges) {
     for (id = std::max(id, JobId{number(range.first) - 1}); id < range.last;) {
-      if (++seen > kPageJobs) {
+      if (++seen > kPageJobs || bytes > kPageBytes) {
         page.more_after = id;
         return page;
       }
@@ -154,6 +156,7 @@ Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs
           (!with_history && is_over(job->state)))
         continue;
       job->events.clear();
+      bytes += weight_of(job->request) + job->seats.size() * sizeof(store::Seat);
       page.jobs.push_back(reasons.view(std::move(*job), caller));
     }
   }
