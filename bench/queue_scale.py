@@ -50,6 +50,7 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
     os.environ["PATH"] = f"{BUILT}:{os.environ['PATH']}"
+    targets = Targets()
     with ExitStack() as stack:
         os.chdir(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
         systems, last = {}, {}
@@ -62,7 +63,6 @@ def main() -> int:
         def command_ms(command: str) -> Callable[[str], float]:
             return lambda name: 1000 * systems[name].seconds(command.format(last=last[name]))
 
-        targets = Targets()
         measures: list[tuple[str, Callable[[str], float], str]] = [
             ("one submission", lambda name: systems[name].submit_ms(20), "ms"),
             ("a backfilled job, from submit to end",
@@ -75,7 +75,7 @@ def main() -> int:
         for what, measure, unit in measures:
             found = medians({name: partial(measure, name) for name in systems}, options.runs)
             targets.at_most(what, found["large"], found["small"], GROWTH * SLACK, unit)
-        return targets.exit_code
+    return targets.exit_code
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ namespace muster {
 struct Instant {
   Duration since_epoch{};
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0.
   friend auto operator<=>(const Instant&, const Instant&) = default;
   friend Instant operator+(Instant at, Duration later) { return {at.since_epoch + later}; }
   friend Duration operator-(Instant to, Instant from) { return to.since_epoch - from.since_epoch; }

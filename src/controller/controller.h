@@ -39,6 +39,7 @@ class Controller {
   struct Session {
     std::string host;
     Channel channel{};
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0.
     friend auto operator<=>(const Session&, const Session&) = default;
   };
 

@@ -54,6 +54,7 @@ struct Shape {
   std::shared_ptr<const NodeSet> allowed;  ///< Null for all. Compared by address.
 
   std::uint64_t cpus() const { return std::uint64_t{tasks} * cpus_per_task; }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0.
   friend auto operator<=>(const Shape&, const Shape&) = default;
 };
 

@@ -16,6 +16,7 @@ struct Demand {
   Shape shape;
   Duration limit = kNoLimit;
   std::int64_t priority = 0;  ///< Higher goes first. Among equals, the lower id does.
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0.
   friend auto operator<=>(const Demand&, const Demand&) = default;
 };
 
