@@ -48,6 +48,20 @@ def test_a_crashed_node_gives_its_jobs_back_when_it_returns(make_cluster, folder
     assert cluster.finish(again)["restarts"] == 1
 
 
+def test_a_reboot_that_loses_the_nodes_records_requeues_its_jobs(make_cluster, folder):
+    cluster = make_cluster(1, cgroups="false", requeue_after='"never"')
+    job = cluster.submit(GATED)
+    cluster.await_output(job, "began")
+    cluster.hosts.crash("n1")
+    for record in cluster.folder.glob("state/n1/runs/*.run*"):
+        record.unlink()
+    (folder / "boot_id").write_text("another\n")
+    cluster.start("mount", "--bind", "boot_id", "/proc/sys/kernel/random/boot_id", on="n1").check()
+    cluster.revive("n1")
+    cluster.await_output(job, "began", 2)
+    assert "n1 rebooted" in cluster.muster("why", job).out
+
+
 def test_after_the_grace_time_a_stale_attempt_is_killed_and_ignored(make_cluster, folder):
     cluster = make_cluster(2, lost_after='"3s"', requeue_after='"1s"')
     job = cluster.submit(WHERE)

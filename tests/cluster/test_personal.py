@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import select
+import shutil
 import signal
 import socket
 import struct
@@ -38,6 +39,18 @@ def test_only_a_submission_starts_it_and_it_exits_when_idle(personal):
     personal.muster("cancel", job).check()
     wait_until(lambda: not state_of(pid))
     assert personal.job(job)["state"] == "cancelled"
+
+
+def test_serves_an_ordinary_user_and_nobody_else(personal, users):
+    ada, bob = ({"user": name, "group": name} for name in users[:2])
+    job = personal.submit("id -un", "--mem", "1G", **ada)
+    assert personal.muster("wait", job, **ada).code == 0
+    assert personal.muster("logs", job, **ada).out == f"{users[0]}\n"
+    assert "memory limits" in personal.ask("nodes", **ada)[0]["not_enforced"]
+    assert personal.muster("submit", "--wrap", "true", **bob).code == 1
+    assert "another user's personal cluster" in personal.muster("jobs").err
+    personal.muster("cluster", "stop", **ada).check()
+    shutil.rmtree(personal.state)
 
 
 def test_first_submissions_at_once_share_one_cluster(personal):

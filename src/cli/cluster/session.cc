@@ -80,11 +80,20 @@ int await_jobs(client::Client& cluster, const client::JobNames& names) {
     if (!listed) return give_up(cluster, listed.error());
   }
   for (const auto& [job, reason] : shown) {
-    say(fmt::format("job {} {}: {} [{}]", format_job_name(job.name), label(job.state), reason,
-                    label(best_finding(job).cause)));
+    say(fmt::format("{} [{}]", headline(job, reason), label(best_finding(job).cause)));
   }
   if (failures > kMostShown) say(fmt::format("{} more did not complete", failures - kMostShown));
   return shown.empty() ? 0 : exit_code_of(shown.front().job);
+}
+
+std::string headline(const store::JobRecord& job, std::string_view reason) {
+  const std::string name = format_job_name(job.name);
+  const bool is_cancelled = job.state == JobState::kCancelled;
+  if (is_cancelled && reason.starts_with("it was "))
+    return fmt::format("job {}{}", name, reason.substr(2));
+  const char* verb = is_cancelled ? "was " : is_over(job.state) ? "" : "is ";
+  return fmt::format("job {} {}{}{}{}", name, verb, label(job.state), reason.empty() ? "" : ": ",
+                     reason);
 }
 
 const std::string& name_of(store::UserId user) {

@@ -32,6 +32,9 @@ int with_jobs(const Syntax& syntax, const Strings& arguments,
 /// Waits for the jobs, and says why any did not complete. Gives the first such job's exit code.
 int await_jobs(client::Client& cluster, const client::JobNames& names);
 
+/// "job 12 failed: ...", "job 13 is running".
+std::string headline(const store::JobRecord& job, std::string_view reason);
+
 /// Asks the name service once for each user.
 const std::string& name_of(store::UserId user);
 

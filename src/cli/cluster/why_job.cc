@@ -17,7 +17,6 @@ namespace muster::cli {
 namespace {
 
 using store::JobRecord;
-using store::JobState;
 using verdict::Cause;
 using verdict::Verdict;
 
@@ -82,9 +81,7 @@ Verdict judge(const client::Explanation& explanation, const verdict::log::Rules&
   const JobRecord& job = explanation.view.job;
   Verdict verdict = is_over(job.state) ? judge_ended(job, site_rules)
                                        : Verdict{.summary = explanation.view.reason};
-  verdict.summary =
-      fmt::format("job {} {}{}{}{}", format_job_name(job.name), is_over(job.state) ? "" : "is ",
-                  label(job.state), verdict.summary.empty() ? "" : ": ", verdict.summary);
+  verdict.summary = headline(job, verdict.summary);
   verdict.evidence.push_back({format_local(job.submitted) + " submitted by " + name_of(job.user)});
   for (const store::Event& event : job.events)
     verdict.evidence.push_back({format_local(event.at) + " " + event.text});
