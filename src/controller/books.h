@@ -33,6 +33,9 @@ class Books {
   std::optional<store::ArrayRecord> array(JobId id) const;
   Result<IdRange> resolve(const request::JobName& name) const;
 
+  /// In order of id, and each once.
+  Result<std::vector<IdRange>> resolve_all(std::span<const request::JobName> names) const;
+
   /// Of a job, or of all of an array.
   bool is_over(JobId id) const;
 
@@ -75,6 +78,9 @@ class Books {
   std::map<JobId, store::Submission> submissions_;
   std::vector<store::Mail> mail_;
 };
+
+/// Roughly what a request's texts and lists take in memory.
+std::size_t weight_of(const request::Job& job);
 
 /// Adds to a job's history, of which only so much is kept.
 void note(store::JobRecord& job, Instant now, std::string text);

@@ -131,7 +131,8 @@ TEST_F(ClusterTest, HoldsAJobThatWouldDrainEveryNode) {
   const JobId id = submit({});
   settle();
   for (const char* node : {"n1", "n2", "n3"})
-    report(id, node, Outcome{.kind = Outcome::Kind::kNodeBroken, .problem = "no"});
+    report(id, node,
+           Outcome{.kind = Outcome::Kind::kNodeBroken, .problem = "no", .node_fault = "no"});
   EXPECT_THAT(explain(id).view.reason, HasSubstr("held, as it could not start: on n3, no"));
 }
 
@@ -165,6 +166,20 @@ TEST_F(ClusterTest, NamesTheJobsInTheWayAndTheExpectedStart) {
   EXPECT_EQ(explain(wide).expected_start, now_ + 1h);
   EXPECT_EQ(explain(late).view.reason, "it would delay job 2, which is ahead of it");
   EXPECT_EQ(explain(late).expected_start, now_ + 2h);
+}
+
+TEST_F(ClusterTest, ListsBulkyJobsInPagesThatAnAgentCanRelay) {
+  request::Job bulky{.excluded_nodes = Strings(1000, "n1"), .held = true};
+  for (std::uint32_t i = 0; i < 100; ++i) bulky.array.push_back(i);
+  submit(bulky);
+  const client::JobPage first = *cluster_.on(kBob, client::ListJobs{}, now_);
+  ASSERT_TRUE(first.more_after);
+  const client::JobPage rest =
+      *cluster_.on(kBob, client::ListJobs{.after = *first.more_after}, now_);
+  EXPECT_EQ(first.jobs.size() + rest.jobs.size(), 100U);
+
+  for (std::uint32_t i = 100; i < 10'000; ++i) bulky.array.push_back(i);
+  EXPECT_THAT(try_submit(bulky).error().cause, HasSubstr("128.0 MiB"));
 }
 
 TEST_F(ClusterTest, KeepsUsersToTheirOwnJobs) {

@@ -16,6 +16,7 @@ using store::JobState;
 
 /// Keeps a page's reply, and the time that it takes from the event loop, small.
 constexpr std::size_t kPageJobs = 1000;
+constexpr std::size_t kPageBytes = 2 * kMiB;
 
 /// Says in one line why each job is as it is, at one moment.
 class Reasons {
@@ -126,13 +127,9 @@ std::optional<JobRecord> most_telling(const Books& books, const IdRange& range) 
 
 Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs& call,
                                     Instant now) const {
-  std::vector<IdRange> ranges;
-  for (const request::JobName& name : call.jobs) {
-    const auto range = books_.resolve(name);
-    if (!range) return fail(range.error());
-    ranges.push_back(*range);
-  }
-  std::ranges::sort(ranges, {}, &IdRange::first);
+  auto named = books_.resolve_all(call.jobs);
+  if (!named) return fail(named.error());
+  std::vector<IdRange> ranges = std::move(*named);
   const std::uint64_t last_id = number(books_.last_id());
   if (call.jobs.empty()) {
     ranges.push_back({.first = JobId{last_id - std::min(last_id, call.last.value_or(last_id)) + 1},
@@ -144,9 +141,10 @@ Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs
   client::JobPage page;
   JobId id = std::min(call.after, books_.last_id());
   std::size_t seen = 0;
+  std::size_t bytes = 0;
   for (const IdRange& range : ranges) {
     for (id = std::max(id, JobId{number(range.first) - 1}); id < range.last;) {
-      if (++seen > kPageJobs) {
+      if (++seen > kPageJobs || bytes > kPageBytes) {
         page.more_after = id;
         return page;
       }
@@ -158,6 +156,7 @@ Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs
           (!with_history && is_over(job->state)))
         continue;
       job->events.clear();
+      bytes += weight_of(job->request) + job->seats.size() * sizeof(store::Seat);
       page.jobs.push_back(reasons.view(std::move(*job), caller));
     }
   }

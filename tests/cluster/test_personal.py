@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import select
+import shutil
 import signal
 import socket
 import struct
@@ -40,6 +41,18 @@ def test_only_a_submission_starts_it_and_it_exits_when_idle(personal):
     assert personal.job(job)["state"] == "cancelled"
 
 
+def test_serves_an_ordinary_user_and_nobody_else(personal, users):
+    ada, bob = ({"user": name, "group": name} for name in users[:2])
+    job = personal.submit("id -un", "--mem", "1G", **ada)
+    assert personal.muster("wait", job, **ada).code == 0
+    assert personal.muster("logs", job, **ada).out == f"{users[0]}\n"
+    assert "memory limits" in personal.ask("nodes", **ada)[0]["not_enforced"]
+    assert personal.muster("submit", "--wrap", "true", **bob).code == 1
+    assert "another user's personal cluster" in personal.muster("jobs").err
+    personal.muster("cluster", "stop", **ada).check()
+    shutil.rmtree(personal.state)
+
+
 def test_first_submissions_at_once_share_one_cluster(personal):
     started = [personal.start("muster", "submit", "--wrap", "true") for _ in range(6)]
     assert sorted(int(each.check().out) for each in started) == [1, 2, 3, 4, 5, 6]
@@ -67,6 +80,13 @@ def test_refuses_to_compute_on_a_login_node(personal, command, says, submitter):
     assert not personal.state.exists()
     assert personal.output(personal.submit("echo here", "--local")) == "here\n"
     assert personal.muster("submit", "--wrap", "true").code == 1
+
+
+def test_a_slow_client_of_no_site_is_asked_only_once(personal, folder):
+    personal.mock("scontrol", "echo >>asked; sleep 0.6; exit 1")
+    for _ in range(2):
+        personal.submit("true")
+    assert (folder / "asked").read_text() == "\n"
 
 
 def test_dry_run_needs_no_cluster(personal):

@@ -36,6 +36,9 @@ int await_jobs(client::Client& cluster, const client::JobNames& names);
 Result<int> open_terminal_in(client::Client& cluster, JobId job, const std::string& node,
                              const Strings& command);
 
+/// "job 12 failed: ...", "job 13 is running".
+std::string headline(const store::JobRecord& job, std::string_view reason);
+
 /// Asks the name service once for each user.
 const std::string& name_of(store::UserId user);
 

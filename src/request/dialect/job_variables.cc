@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/host_list.h"
+#include "base/ids.h"
 
 namespace muster::request {
 namespace {
