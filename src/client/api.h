@@ -31,7 +31,10 @@ struct ListJobs {
   std::optional<store::UserId> user;
   std::optional<std::uint64_t> last;  ///< Only among so many of the latest ids.
   JobId after{};
-  MUSTER_FIELDS(jobs, with_history, user, last, after)
+  /// Only the jobs that ended then or later, in order of end. `after` settles those that ended
+  /// then.
+  std::optional<Instant> ended_since;
+  MUSTER_FIELDS(jobs, with_history, user, last, after, ended_since)
 };
 
 /// Gives Done once they are all over.
@@ -151,7 +154,8 @@ struct JobView {
 struct JobPage {
   std::vector<JobView> jobs;
   std::optional<JobId> more_after;
-  MUSTER_FIELDS(jobs, more_after)
+  std::optional<Instant> more_since;  ///< The next page's `ended_since`.
+  MUSTER_FIELDS(jobs, more_after, more_since)
 };
 
 struct Explanation {

@@ -167,6 +167,7 @@ Result<void> Client::for_each_job(ListJobs query, const std::function<void(JobVi
     for (JobView& view : page->jobs) visit(view);
     if (!page->more_after) return {};
     query.after = *page->more_after;
+    query.ended_since = page->more_since;
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "request/job_text.h"
 
 namespace muster::controller {
@@ -59,6 +61,21 @@ bool Books::is_over(JobId id) const {
 std::optional<request::Payload> Books::payload(JobId submission) const {
   const auto found = submissions_.find(submission);
   return found != submissions_.end() ? found->second.payload : archive_.payload(submission);
+}
+
+std::vector<store::Ending> Books::endings_after(store::Ending last,
+                                                std::optional<store::UserId> user,
+                                                std::size_t most) const {
+  std::vector<store::Ending> endings = archive_.endings_after(last, user, most);
+  for (const JobId id : edited_jobs_) {
+    const store::JobRecord& job = jobs_.at(id);
+    const store::Ending ending{job.ended.value_or(Instant{}), id};
+    if (store::is_over(job.state) && job.user == user.value_or(job.user) && ending > last)
+      endings.push_back(ending);
+  }
+  std::ranges::sort(endings);
+  endings.resize(std::min(endings.size(), most));
+  return endings;
 }
 
 std::optional<JobId> Books::submission_with(store::UserId user, const std::string& token) const {

@@ -39,6 +39,10 @@ class Books {
   std::optional<request::Payload> payload(JobId submission) const;
   std::optional<JobId> submission_with(store::UserId user, const std::string& token) const;
 
+  /// In order, whether or not they have been saved.
+  std::vector<store::Ending> endings_after(store::Ending last, std::optional<store::UserId> user,
+                                           std::size_t most) const;
+
   /// How many jobs are not over.
   std::size_t count() const { return count_; }
   std::size_t count(store::UserId user) const;

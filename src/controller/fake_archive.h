@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "store/records.h"
@@ -44,6 +45,19 @@ class FakeArchive final : public store::Archive {
       if (submission.user == user && submission.token == token) return id;
     }
     return std::nullopt;
+  }
+
+  std::vector<store::Ending> endings_after(store::Ending last, std::optional<store::UserId> user,
+                                           std::size_t most) const override {
+    std::vector<store::Ending> endings;
+    for (const auto& [id, job] : jobs) {
+      const store::Ending ending{job.ended.value_or(Instant{}), id};
+      if (is_over(job.state) && job.user == user.value_or(job.user) && ending > last)
+        endings.push_back(ending);
+    }
+    std::ranges::sort(endings);
+    endings.resize(std::min(endings.size(), most));
+    return endings;
   }
 
   std::map<JobId, store::JobRecord> jobs;

@@ -122,10 +122,30 @@ std::optional<JobRecord> most_telling(const Books& books, const IdRange& range) 
   return best;
 }
 
+client::JobPage page_of_ended(const Books& books, Reasons reasons, const Caller& caller,
+                              const client::ListJobs& call, Instant since) {
+  client::JobPage page;
+  const auto endings = books.endings_after({since, call.after}, call.user, kPageJobs);
+  for (const store::Ending& ending : endings) {
+    auto job = books.job(ending.job);
+    if (!job) continue;
+    job->events.clear();
+    page.jobs.push_back(reasons.view(std::move(*job), caller));
+  }
+  if (endings.size() == kPageJobs) {
+    page.more_after = endings.back().job;
+    page.more_since = endings.back().at;
+  }
+  return page;
+}
+
 }  // namespace
 
 Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs& call,
                                     Instant now) const {
+  if (call.ended_since) {
+    return page_of_ended(books_, {nodes_, lobby_, head_, now}, caller, call, *call.ended_since);
+  }
   std::vector<IdRange> ranges;
   for (const request::JobName& name : call.jobs) {
     const auto range = books_.resolve(name);

@@ -192,6 +192,13 @@ struct Changes {
   bool empty() const { return jobs.empty() && arrays.empty() && nodes.empty() && mail.empty(); }
 };
 
+/// A place in the order in which jobs ended.
+struct Ending {
+  Instant at;
+  JobId job{};
+  friend auto operator<=>(const Ending&, const Ending&) = default;
+};
+
 /// All that has been saved.
 class Archive {
  public:
@@ -200,6 +207,8 @@ class Archive {
   virtual std::optional<ArrayRecord> array(JobId id) const = 0;
   virtual std::optional<request::Payload> payload(JobId submission) const = 0;
   virtual std::optional<JobId> submission_with(UserId user, std::string_view token) const = 0;
+  virtual std::vector<Ending> endings_after(Ending last, std::optional<UserId> user,
+                                            std::size_t most) const = 0;
 };
 
 }  // namespace muster::store

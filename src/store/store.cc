@@ -21,8 +21,9 @@ constexpr std::size_t kReserveBytes = 8 * kMiB;
 constexpr const char* kSchema = R"(
   BEGIN;
   CREATE TABLE jobs (id INTEGER PRIMARY KEY, submission INTEGER NOT NULL, live INTEGER NOT NULL,
-                     record BLOB NOT NULL);
+                     user INTEGER NOT NULL, ended INTEGER NOT NULL, record BLOB NOT NULL);
   CREATE INDEX live_jobs ON jobs (submission) WHERE live;
+  CREATE INDEX ended_jobs ON jobs (ended, id, user, live) WHERE NOT live;
   CREATE TABLE arrays (id INTEGER PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE submissions (id INTEGER PRIMARY KEY, user INTEGER NOT NULL, token BLOB NOT NULL,
                             at INTEGER NOT NULL, payload BLOB NOT NULL);
@@ -199,9 +200,10 @@ Result<void> Store::write(const Changes& changes) {
   }
   for (const JobRecord* job : changes.jobs) {
     ok = ok && db.run(
-                   "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4) "
-                   "ON CONFLICT DO UPDATE SET live = ?3, record = ?4",
-                   job->id, job->name.id, !is_over(job->state), wire::encode(*job));
+                   "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
+                   "ON CONFLICT DO UPDATE SET live = ?3, ended = ?5, record = ?6",
+                   job->id, job->name.id, !is_over(job->state), job->user,
+                   job->ended.value_or(Instant{}).since_epoch.count(), wire::encode(*job));
   }
   for (const ArrayRecord* array : changes.arrays) {
     ok = ok && db.run("REPLACE INTO arrays VALUES (?, ?)", array->id, wire::encode(*array));
@@ -255,6 +257,21 @@ std::optional<ArrayRecord> Store::array(JobId id) const {
 std::optional<request::Payload> Store::payload(JobId submission) const {
   return database_->record<request::Payload>("SELECT payload FROM submissions WHERE id = ?",
                                              submission);
+}
+
+std::vector<Ending> Store::endings_after(Ending last, std::optional<UserId> user,
+                                         std::size_t most) const {
+  std::vector<Ending> endings;
+  database_->for_each(
+      [&](sqlite3_stmt* row) {
+        endings.push_back(
+            {{Duration(sqlite3_column_int64(row, 0))}, JobId(sqlite3_column_int64(row, 1))});
+        return true;
+      },
+      "SELECT ended, id FROM jobs INDEXED BY ended_jobs WHERE NOT live AND (ended, id) > (?, ?) "
+      "AND (? OR user = ?) ORDER BY ended, id LIMIT ?",
+      last.at.since_epoch.count(), last.job, !user, user.value_or(UserId{}), most);
+  return endings;
 }
 
 std::optional<JobId> Store::submission_with(UserId user, std::string_view token) const {

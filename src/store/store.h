@@ -33,6 +33,8 @@ class Store final : public Archive {
   std::optional<ArrayRecord> array(JobId id) const override;
   std::optional<request::Payload> payload(JobId submission) const override;
   std::optional<JobId> submission_with(UserId user, std::string_view token) const override;
+  std::vector<Ending> endings_after(Ending last, std::optional<UserId> user,
+                                    std::size_t most) const override;
 
  private:
   class Database;

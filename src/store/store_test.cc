@@ -48,6 +48,24 @@ TEST_F(StoreTest, LoadsOnlyWhatIsNotOverAndKeepsTheRest) {
   EXPECT_EQ(store->job(JobId{2})->state, JobState::kFailed);
 }
 
+TEST_F(StoreTest, ListsEndingsInOrderFromAnyPlace) {
+  const auto store = std::move(*Store::open(folder_));
+  const auto ended = [](std::uint64_t id, Duration at, std::uint32_t user) {
+    return JobRecord{
+        .id = JobId{id}, .user = UserId{user}, .state = JobState::kFailed, .ended = Instant{at}};
+  };
+  const JobRecord late = ended(1, 9s, 5);
+  const JobRecord early = ended(2, 3s, 5);
+  const JobRecord others = ended(3, 3s, 6);
+  const JobRecord pending{.id = JobId{4}};
+  ASSERT_TRUE(store->save({.jobs = {&late, &early, &others, &pending}}));
+  using Endings = std::vector<Ending>;
+  EXPECT_EQ(store->endings_after({}, {}, 2), (Endings{{{3s}, JobId{2}}, {{3s}, JobId{3}}}));
+  EXPECT_EQ(store->endings_after({{3s}, JobId{2}}, {}, 9),
+            (Endings{{{3s}, JobId{3}}, {{9s}, JobId{1}}}));
+  EXPECT_EQ(store->endings_after({}, UserId{6}, 9), (Endings{{{3s}, JobId{3}}}));
+}
+
 TEST_F(StoreTest, SavesAllOrNothing) {
   const auto store = std::move(*Store::open(folder_));
   const Submission one{JobId{1}, UserId{5}, "a"};
@@ -57,7 +75,7 @@ TEST_F(StoreTest, SavesAllOrNothing) {
 
 TEST_F(StoreTest, RefusesALaterFormatAndADamagedRecord) {
   ASSERT_TRUE(Store::open(folder_));
-  run_sql("INSERT INTO jobs VALUES (1, 1, 1, x'c1')");
+  run_sql("INSERT INTO jobs VALUES (1, 1, 1, 0, 0, x'c1')");
   EXPECT_THAT((*Store::open(folder_))->load().error().cause, HasSubstr("damaged"));
   run_sql("PRAGMA user_version = 2");
   EXPECT_THAT(Store::open(folder_).error().cause, HasSubstr("format 2"));
@@ -67,7 +85,7 @@ TEST_F(StoreTest, RefusesALaterFormatAndADamagedRecord) {
 TEST_F(StoreTest, ReadsARecordOfFormatOne) {
   ASSERT_TRUE(Store::open(folder_));
   run_sql(
-      "INSERT INTO jobs VALUES (7, 5, 0, x'"
+      "INSERT INTO jobs VALUES (7, 5, 0, 1000, 0, x'"
       "dc001907920503cd03e8dc0020c403666974c4046d61696ec400c4000208c0c0cd0200c0c091c402"
       "6962909000cdea60c0c09000009004c4022f77c4016fc40000c40361646193000100010001049101"
       "910291039001000090000101029194c4026e31089308cd0200000101019203009204c40465786974"

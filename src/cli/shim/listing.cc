@@ -1,6 +1,6 @@
 #include "cli/shim/listing.h"
 
-#include <algorithm>
+#include <map>
 
 namespace muster::cli {
 
@@ -8,12 +8,18 @@ Result<std::vector<client::JobView>> jobs_since(client::Client& cluster, Instant
                                                 std::optional<store::UserId> user) {
   std::vector<client::JobView> jobs;
   if (!cluster.exists()) return jobs;
+  // A job that ends between the two listings is in both, and the later view of it counts.
+  std::map<JobId, client::JobView> by_id;
   const auto keep = [&](client::JobView& view) {
-    if (!is_over(view.job.state) || view.job.ended >= since) jobs.push_back(std::move(view));
+    const JobId id = view.job.id;
+    by_id.insert_or_assign(id, std::move(view));
   };
-  return cluster.for_each_job({.with_history = true, .user = user}, keep).map([&] {
-    return std::move(jobs);
-  });
+  auto listed = cluster.for_each_job({.user = user}, keep);
+  if (listed && since != kNever)
+    listed = cluster.for_each_job({.user = user, .ended_since = since}, keep);
+  if (!listed) return fail(listed.error());
+  for (auto& [id, view] : by_id) jobs.push_back(std::move(view));
+  return jobs;
 }
 
 Result<std::vector<client::JobView>> jobs_named(client::Client& cluster,
