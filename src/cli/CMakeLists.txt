@@ -18,7 +18,7 @@ muster_program(muster SOURCES main.cc DEPENDS muster_cli)
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)
 foreach(shim IN ITEMS
     mpirun mpiexec muster-rsh
-    sbatch salloc srun
+    sbatch salloc srun squeue sinfo scancel sacct sstat scontrol sacctmgr sshare muster-tasks
     qsub qstat qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh)
   file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)
 endforeach()

@@ -80,6 +80,7 @@ Result<Allocation> Allocation::obtain(client::Client& cluster, request::Order or
                                       std::optional<Duration> patience,
                                       const std::function<void(News, JobId)>& tell) {
   order.job.stdout_path = order.job.stderr_path = "/dev/null";
+  order.job.command = kAllocationCommand;
   order.job.requeue = false;
   order.job.array.clear();
   order.shell.clear();

@@ -8,6 +8,9 @@
 
 namespace muster::cli {
 
+/// What an Allocation's job has for a command, by which listings tell it from a batch job.
+inline constexpr std::string_view kAllocationCommand = "(interactive)";
+
 /// Gives this process, and so its children, the variables of a running job of ours.
 Result<void> enter_job(client::Client& cluster, const store::JobRecord& job);
 

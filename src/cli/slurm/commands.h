@@ -8,5 +8,16 @@ namespace muster::cli::slurm {
 int sbatch(const Strings& arguments);
 int salloc(const Strings& arguments);
 int srun(const Strings& arguments);
+int squeue(const Strings& arguments);
+int sinfo(const Strings& arguments);
+int scancel(const Strings& arguments);
+int sacct(const Strings& arguments);
+int sstat(const Strings& arguments);
+int scontrol(const Strings& arguments);
+int sacctmgr(const Strings& arguments);
+int sshare(const Strings& arguments);
+
+/// muster-tasks, which lists the processes of a job on this node, or signals those of one step.
+int job_tasks(const Strings& arguments);
 
 }  // namespace muster::cli::slurm

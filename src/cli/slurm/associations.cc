@@ -1,0 +1,283 @@
+// sacctmgr and sshare. Muster has no list of accounts, so both show those that jobs have named.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "cli/cluster/session.h"
+#include "cli/slurm/commands.h"
+#include "cli/slurm/layout.h"
+#include "cli/slurm/selection.h"
+#include "cli/slurm/spelling.h"
+#include "os/self.h"
+
+namespace muster::cli::slurm {
+namespace {
+
+constexpr Duration kRemembered = 7 * 24h;
+
+struct Association {
+  std::string account;
+  std::optional<store::UserId> user;  ///< Empty in an account's own row.
+  std::int64_t cpu_seconds = 0;
+  double share = 0;  ///< Every user has the same.
+  double usage = 0;  ///< Of everyone's.
+  std::string_view cluster;
+  std::size_t depth = 0;  ///< In sshare's tree.
+};
+using A = const Association&;
+
+std::string fraction(double value) { return fmt::format("{:.6f}", value); }
+
+const Fields<Association>& manager_fields() {
+  static const Fields<Association> kFields{
+      {{"Account", "acct"}, [](A a) { return a.account; }},
+      {{"User"}, [](A a) { return a.user ? name_of(*a.user) : ""; }},
+      {{"Def Acct", "defaultaccount"}, ""},
+      {{"Admin", "adminlevel", 9},
+       [](A a) { return a.user == store::UserId{0} ? "Administrator" : "None"; }},
+      {{"Cluster"}, [](A a) { return a.cluster; }},
+      {{"ControlHost", "", 15}, [](A a) { return a.cluster; }},
+      {{"Descr", "description", 20}, [](A a) { return a.account; }},
+      {{"Org", "organization", 20}, [](A a) { return a.account; }},
+      {{"Share", "shares fairshare", 9}, "1"},
+      {{"QOS", "qoslevel", 20}, "normal"},
+      {{"Def QOS", "defaultqos", 9}, ""},
+      {{"Name"}, "normal"},
+      {{"Partition"}, ""},
+      {{"Priority"}, ""},
+      {{"Flags", "", 20}, ""},
+      {{"GrpJobs", "", 7}, ""},
+      {{"GrpTRES", "", 13}, ""},
+      {{"GrpSubmit", "grpsubmitjobs", 9}, ""},
+      {{"GrpWall", "", 11}, ""},
+      {{"GrpTRESMins", "", 13}, ""},
+      {{"GrpTRESRunMins", "", 13}, ""},
+      {{"MaxJobs", "", 7}, ""},
+      {{"MaxJobsPU", "maxjobsperuser", 9}, ""},
+      {{"MaxNodes", "", 8}, ""},
+      {{"MaxCPUs", "", 8}, ""},
+      {{"MaxCPUMins", "", 11}, ""},
+      {{"MaxSubmit", "maxsubmitjobs", 9}, ""},
+      {{"MaxSubmitPU", "maxsubmitjobsperuser", 11}, ""},
+      {{"MaxTRES", "maxtresperjob", 13}, ""},
+      {{"MaxTRESPU", "maxtresperuser", 13}, ""},
+      {{"MaxTRESPerNode", "", 14}, ""},
+      {{"MaxTRESMins", "", 13}, ""},
+      {{"MaxWall", "maxwalldurationperjob", 11}, ""},
+  };
+  return kFields;
+}
+
+const Fields<Association>& share_fields() {
+  static const Fields<Association> kFields{
+      {{"Account", "", -20}, [](A a) { return std::string(a.depth, ' ') + a.account; }},
+      {{"User"}, [](A a) { return a.user ? name_of(*a.user) : ""; }},
+      {{"RawShares"}, "1"},
+      {{"NormShares", "", 11}, [](A a) { return fraction(a.share); }},
+      {{"RawUsage", "", 11}, [](A a) { return a.cpu_seconds; }},
+      {{"NormUsage", "", 11}, [](A a) { return fraction(a.usage); }},
+      {{"EffectvUsage", "", 13}, [](A a) { return fraction(a.usage); }},
+      {{"FairShare"}, [](A a) { return a.user ? fraction(std::exp2(-a.usage / a.share)) : ""; }},
+      {{"LevelFS"}, [](A a) { return fraction(a.share / a.usage); }},
+      {{"Cluster"}, [](A a) { return a.cluster; }},
+      {{"Partition", "", 12}, ""},
+      {{"GrpTRESMins", "", 30}, ""},
+      {{"GrpTRESRaw", "", 30}, ""},
+      {{"TRESRunMins", "", 30}, ""},
+  };
+  return kFields;
+}
+
+/// Each account's own row, and then those of its users.
+Result<std::vector<Association>> recent_associations(Site& site, const Selection& selection) {
+  const Instant now = os::now();
+  std::map<std::pair<std::string, std::optional<store::UserId>>, std::int64_t> used;
+  std::int64_t all_used = 0;
+  const auto add = [&](const client::JobView& view) {
+    const store::JobRecord& job = view.job;
+    const auto seconds = elapsed(job, now) * static_cast<std::int64_t>(size_of(job).cpus) / 1s;
+    used[{job.request.account, job.user}] += seconds;
+    used[{job.request.account, std::nullopt}] += seconds;
+    all_used += seconds;
+  };
+  if (site.cluster.exists()) {
+    const auto listed =
+        site.cluster.for_each_job({.ended_since = now + -kRemembered}, add).and_then([&] {
+          return site.cluster.for_each_job({}, add);
+        });
+    if (!listed) return fail(listed.error());
+  }
+  std::map<std::string, double> members;
+  double all_members = 0;
+  for (const auto& [key, seconds] : used) {
+    if (!key.second) continue;
+    ++members[key.first];
+    ++all_members;
+  }
+  std::vector<Association> rows;
+  for (const auto& [key, seconds] : used) {
+    const auto& [account, user] = key;
+    if ((user && !selection.users.empty() && !selection.users.contains(*user)) ||
+        (!selection.accounts.empty() && std::ranges::count(selection.accounts, account) == 0)) {
+      continue;
+    }
+    rows.push_back(
+        {account, user, seconds, (user ? 1 : members[account]) / all_members,
+         static_cast<double>(seconds) / static_cast<double>(std::max<std::int64_t>(all_used, 1)),
+         site.name});
+  }
+  return rows;
+}
+
+Result<void> print(const Report& report, const Fields<Association>& fields, Strings format,
+                   std::string_view usual_format, const std::vector<Association>& rows) {
+  if (format.empty()) static_cast<void>(request::collect(format)(usual_format));
+  return parse_report_format(format, fields.headings()).map([&](const Layout& layout) {
+    report.print(layout, fields.headings(), fields.texts(rows, layout.columns));
+  });
+}
+
+bool abbreviates(std::string_view typed, std::string_view word) {
+  return !typed.empty() && word.starts_with(lower_case(typed));
+}
+
+class Sacctmgr {
+ public:
+  Result<void> run(const Shim& shim, const Strings& arguments) {
+    request::Flags flags{{"s associations", request::turn(with_associations_)},
+                         {"i immediate r readonly Q quiet"}};
+    report_.add_flags(flags);
+    const auto operands = shim.read(flags, arguments);
+    if (!operands) return fail(operands.error());
+    const Strings& line = *operands;
+    if (line.size() < 2 || !(abbreviates(line[0], "list") || abbreviates(line[0], "show"))) {
+      return fail({.cause = "only list and show are supported",
+                   .remedy = "a job may name any account, and limits belong to queues"});
+    }
+    for (const char* known : {"associations", "accounts", "users", "clusters", "qos"}) {
+      if (entity_.empty() && abbreviates(line[1], known)) entity_ = known;
+    }
+    if (entity_.empty()) {
+      return fail({.cause = "No valid entity in list command",
+                   .remedy = "list an account, association, cluster, qos or user"});
+    }
+    for (const std::string& word : std::span(line).subspan(2)) {
+      if (auto read = read_condition(word); !read) return read;
+    }
+    auto site = Site::open(shim, selection_.clusters);
+    if (!site) return fail(site.error());
+    return rows_of(*site).and_then([&](const std::vector<Association>& rows) {
+      return print(report_, manager_fields(), format_, usual_format(), rows);
+    });
+  }
+
+ private:
+  Result<void> read_condition(std::string_view word) {
+    auto [key, value] = cut(word, '=');
+    if (!contains(word, "=")) {
+      const std::string bare = lower_case(word);
+      with_associations_ = with_associations_ || bare.starts_with("withassoc");
+      if (bare == "where" || bare == "tree" || bare.starts_with("withassoc")) return {};
+      value = std::exchange(key, "names");
+    }
+    if (abbreviates(key, "names")) key = entity_ == "associations" ? "accounts" : entity_;
+    if (abbreviates(key, "format")) return request::collect(format_)(value);
+    if (abbreviates(key, "users")) return selection_.add_users()(value);
+    if (abbreviates(key, "accounts")) return request::collect(selection_.accounts)(value);
+    if (abbreviates(key, "clusters")) return request::collect(selection_.clusters)(value);
+    if (abbreviates(key, "qos")) return request::collect(selection_.qualities)(value);
+    return fail({.cause = fmt::format("Unknown condition: {}", word)});
+  }
+
+  Result<std::vector<Association>> rows_of(Site& site) const {
+    const Strings& qualities = selection_.qualities;
+    if (!qualities.empty() && std::ranges::count(qualities, "normal") == 0) return {};
+    if (entity_ == "clusters" || entity_ == "qos")
+      return std::vector<Association>{{.cluster = site.name}};
+    auto rows = recent_associations(site, selection_);
+    if (!rows) return rows;
+    const bool is_detailed = with_associations_ || entity_ == "associations";
+    std::set<store::UserId> seen;
+    std::erase_if(*rows, [&](A row) {
+      if (entity_ == "users" && !is_detailed) return !row.user || !seen.insert(*row.user).second;
+      if (row.account.empty()) return true;
+      return row.user ? !is_detailed : entity_ == "users" || !selection_.users.empty();
+    });
+    return rows;
+  }
+
+  std::string usual_format() const {
+    const std::string limits =
+        ",Partition,Share,Priority,MaxJobs,MaxNodes,MaxCPUs,MaxSubmit,MaxWall,MaxCPUMins,QOS,"
+        "DefaultQOS";
+    if (entity_ == "users")
+      return "User,DefaultAccount,Admin" + (with_associations_ ? ",Cluster,Account" + limits : "");
+    if (entity_ == "accounts")
+      return "Account,Descr,Org" + (with_associations_ ? ",Cluster,User" + limits : "");
+    if (entity_ == "clusters") return "Cluster,ControlHost,Share,QOS";
+    if (entity_ == "qos") return "Name,Priority,Flags,GrpTRES,MaxTRES,MaxWall,MaxTRESPU,MaxJobsPU";
+    return "Cluster,Account,User,Partition,Share,Priority,GrpJobs,GrpTRES,GrpSubmit,GrpWall,"
+           "GrpTRESMins,MaxJobs,MaxTRES,MaxTRESPerNode,MaxSubmit,MaxWall,MaxTRESMins,QOS,"
+           "DefaultQOS,"
+           "GrpTRESRunMins";
+  }
+
+  Report report_;
+  Selection selection_;
+  Strings format_;
+  std::string_view entity_;
+  bool with_associations_ = false;
+};
+
+Result<void> list_shares(const Shim& shim, const Strings& arguments) {
+  using request::collect, request::turn;
+  Report report;
+  Selection selection;
+  Strings format;
+  bool all_users = false;
+  bool only_users = false;
+  bool is_long = false;
+  request::Flags flags{{"a all", turn(all_users)},
+                       {"U Users", turn(only_users)},
+                       {"l long", turn(is_long)},
+                       {"u users=", selection.add_users()},
+                       {"A accounts=", collect(selection.accounts)},
+                       {"M clusters cluster=", collect(selection.clusters)},
+                       {"o format=", collect(format)},
+                       {"m partition", nullptr, "shares do not differ by partition"}};
+  report.add_flags(flags);
+  const auto operands = shim.read(flags, arguments);
+  if (!operands) return fail(operands.error());
+  if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
+  if (!all_users && selection.users.empty()) selection.users.insert(store::UserId{geteuid()});
+  auto site = Site::open(shim, selection.clusters);
+  if (!site) return fail(site.error());
+  auto rows = recent_associations(*site, selection);
+  if (!rows) return fail(rows.error());
+  std::erase_if(*rows, [&](A row) { return only_users && !row.user; });
+  for (Association& row : *rows) row.depth = row.user && !only_users ? 1 : 0;
+  return print(report, share_fields(), format,
+               is_long ? "Account,User,RawShares,NormShares,RawUsage,NormUsage,EffectvUsage,"
+                         "FairShare,LevelFS,GrpTRESMins,TRESRunMins"
+                       : "Account,User,RawShares,NormShares,RawUsage,EffectvUsage,FairShare",
+               *rows);
+}
+
+}  // namespace
+
+int sacctmgr(const Strings& arguments) {
+  const Shim shim("sacctmgr", "[OPTIONS] list ENTITY [CONDITION=VALUE...] [format=FIELDS]");
+  const auto done = Sacctmgr().run(shim, arguments);
+  return done ? 0 : shim.fail(done.error());
+}
+
+int sshare(const Strings& arguments) {
+  const Shim shim("sshare", "[OPTIONS]");
+  const auto done = list_shares(shim, arguments);
+  return done ? 0 : shim.fail(done.error());
+}
+
+}  // namespace muster::cli::slurm

@@ -1,0 +1,165 @@
+#include "cli/slurm/descriptions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/host_list.h"
+#include "cli/cluster/session.h"
+#include "cli/shim/listing.h"
+#include "cli/slurm/spelling.h"
+
+namespace muster::cli::slurm {
+namespace {
+
+using fmt::format;
+
+std::string limit_text(std::optional<Duration> limit, std::string_view if_none = "UNLIMITED") {
+  return limit ? long_duration(*limit) : std::string(if_none);
+}
+
+std::string moment(std::optional<Instant> instant) { return moment_text(instant, "Unknown"); }
+
+std::string array_pairs(const Listed& listed) {
+  const store::JobRecord& job = listed.view->job;
+  if (!job.name.index) return "";
+  const auto limit = job.request.array_limit;
+  return format("ArrayJobId={} ArrayTaskId={} {}", number(job.name.id), listed.index(),
+                limit ? format("ArrayTaskThrottle={} ", *limit) : "");
+}
+
+std::string hardware_text(const schedule::Resources& resources) {
+  return format("cpu={},mem={},billing={}{}", resources.cpus, memory_text(resources.memory_mib),
+                resources.cpus, resources.gpus == 0 ? "" : format(",gres/gpu={}", resources.gpus));
+}
+
+}  // namespace
+
+Strings describe_job(const Listed& listed, Instant now) {
+  const store::JobRecord& job = listed.view->job;
+  const request::Job& asked = job.request;
+  const Size size = size_of(job);
+  const ExitStatus status = job.status.value_or(ExitStatus{});
+  const std::uint32_t cpus_per_task = asked.cpus_per_task.value_or(1);
+  Strings lines{
+      format("JobId={} {}JobName={}", number(listed.raw_id()), array_pairs(listed), asked.name),
+      format("UserId={}({}) GroupId={}({}) MCS_label=N/A", name_of(job.user), number(job.user),
+             group_of(job.user).name, group_of(job.user).id),
+      format("Priority={} Nice={} Account={} QOS={}", priority_of(job), asked.nice,
+             or_else(asked.account), or_else(asked.qos, "normal")),
+      format("JobState={} Reason={} Dependency={}", state_of(job).name, reason_of(*listed.view),
+             dependencies_text(job)),
+      format("Requeue={:d} Restarts={} BatchFlag={:d} Reboot=0 ExitCode={}:{}", asked.requeue,
+             job.restarts, is_batch(job), status.code, status.signal),
+      format("RunTime={} TimeLimit={} TimeMin=N/A", long_duration(elapsed(job, now)),
+             limit_text(asked.time_limit)),
+      format("SubmitTime={} EligibleTime={}", moment(job.submitted), moment(eligible_from(job))),
+      format("StartTime={} EndTime={} Deadline=N/A",
+             moment(job.started ? job.started : asked.begin), moment(end_of(job))),
+      format("Partition={} AllocNode:Sid={}:0", asked.queue, asked.submit_host),
+      format("ReqNodeList={} ExcNodeList={}", or_else(fold_hosts(asked.only_nodes)),
+             or_else(fold_hosts(asked.excluded_nodes))),
+      "NodeList=" + fold_hosts(nodes_of(job))};
+  if (!job.seats.empty()) lines.push_back("BatchHost=" + job.seats.front().node);
+  lines.insert(
+      lines.end(),
+      {format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={} ReqB:S:C:T=0:0:*:*", size.nodes,
+              size.cpus, size.tasks, cpus_per_task),
+       "TRES=" + resources_text(size),
+       format("Socks/Node=* NtasksPerN:B:S:C={}:0:*:* CoreSpec=*",
+              asked.tasks_per_node.value_or(0)),
+       format(
+           "MinCPUsNode={} MinMemory{}={} MinTmpDiskNode=0",
+           cpus_per_task * asked.tasks_per_node.value_or(1),
+           asked.memory_per_cpu_mib ? "CPU" : "Node",
+           memory_text(asked.memory_per_cpu_mib.value_or(asked.memory_per_node_mib.value_or(0)))),
+       format("Features={} DelayBoot=00:00:00", or_else(join(asked.features, "&"))),
+       format("OverSubscribe={} Contiguous=0 Licenses=(null) Network=(null)",
+              asked.exclusive ? "NO" : "OK"),
+       "Command=" + or_else(asked.command), "WorkDir=" + asked.workdir});
+  if (!asked.comment.empty()) lines.push_back(format("Comment={} ", asked.comment));
+  if (is_batch(job)) {
+    const Strings files = output_files_of(job);
+    lines.insert(lines.end(),
+                 {"StdErr=" + files.back(), "StdIn=/dev/null", "StdOut=" + files.front()});
+  }
+  if (asked.gpus_per_node > 0U)
+    lines.push_back(format("TresPerNode=gres:gpu:{}", *asked.gpus_per_node));
+  return lines;
+}
+
+Strings describe_node(const client::NodeView& node) {
+  const std::string features = or_else(join(node.features, ","));
+  Strings lines{
+      format("NodeName={} CoresPerSocket=1", node.name),
+      format("CPUAlloc={0} CPUEfctv={1} CPUTot={1} CPULoad=N/A", node.used.cpus, node.total.cpus),
+      "AvailableFeatures=" + features,
+      "ActiveFeatures=" + features,
+      node.total.gpus == 0 ? "Gres=(null)" : format("Gres=gpu:{}", node.total.gpus),
+      format("NodeAddr={0} NodeHostName={0}", node.name),
+      format("RealMemory={} AllocMem={} FreeMem=N/A Sockets={} Boards=1", node.total.memory_mib,
+             node.used.memory_mib, node.total.cpus),
+      format("State={} ThreadsPerCore=1 TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A",
+             state_of(node).flags),
+      format("Partitions={} ", join(node.queues, ",")),
+      "CfgTRES=" + hardware_text(node.total),
+      "AllocTRES=" + (node.used.cpus == 0 ? "" : hardware_text(node.used))};
+  if (!node.reason.empty()) lines.push_back("Reason=" + node.reason);
+  return lines;
+}
+
+Strings describe_partition(const client::QueueView& queue, bool is_default,
+                           const std::vector<client::NodeView>& nodes) {
+  Strings names;
+  Size size;
+  for (const client::NodeView& node : nodes) {
+    if (std::ranges::count(node.queues, queue.name) == 0) continue;
+    names.push_back(node.name);
+    size.cpus += node.total.cpus;
+    size.memory_mib += node.total.memory_mib;
+    size.gpus += node.total.gpus;
+  }
+  size.nodes = names.size();
+  return {"PartitionName=" + queue.name,
+          "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL",
+          format("AllocNodes=ALL Default={} QoS=N/A", is_default ? "YES" : "NO"),
+          format("DefaultTime={} DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO",
+                 limit_text(queue.default_time, "NONE")),
+          format("MaxNodes=UNLIMITED MaxTime={} MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED",
+                 limit_text(queue.max_time)),
+          "Nodes=" + fold_hosts(names),
+          format("PriorityJobFactor=1 PriorityTier={} RootOnly=NO ReqResv=NO OverSubscribe=NO",
+                 queue.priority + 1),
+          "OverTimeLimit=NONE PreemptMode=OFF",
+          format("State=UP TotalCPUs={} TotalNodes={} SelectTypeParameters=NONE", size.cpus,
+                 size.nodes),
+          "JobDefaults=(null)",
+          "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",
+          "TRES=" + resources_text(size)};
+}
+
+Strings describe_configuration(const Site& site) {
+  Strings lines;
+  const auto add = [&](std::string_view key, const auto& value) {
+    lines.push_back(format("{:<23} = {}", key, value));
+  };
+  add("AccountingStorageEnforce", "none");
+  add("AccountingStorageType", "accounting_storage/slurmdbd");  // How tools learn that sacct works.
+  add("ClusterName", site.name);
+  add("MaxArraySize", request::kMaxArraySize);
+  add("MaxJobCount", site.description.max_jobs);
+  add("MinJobAge", format("{} sec", kListedAfterEnd / 1s));
+  add("MpiDefault", "pmix");
+  add("MUSTER_VERSION", MUSTER_VERSION);
+  add("NEXT_JOB_ID", number(site.description.last_id) + 1);
+  add("PreemptMode", "OFF");
+  add("PriorityType", "priority/basic");
+  add("SchedulerType", "sched/backfill");
+  add("SelectType", "select/cons_tres");
+  add("SelectTypeParameters", "CR_CPU_MEMORY");
+  add("SLURM_VERSION", "22.05.8");
+  add("SlurmctldHost[0]", site.description.controller);
+  return lines;
+}
+
+}  // namespace muster::cli::slurm

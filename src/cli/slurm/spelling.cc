@@ -1,0 +1,254 @@
+#include "cli/slurm/spelling.h"
+
+#include <fmt/core.h>
+#include <grp.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <map>
+
+#include "cli/shim/allocation.h"
+#include "os/users.h"
+#include "request/dialect/order.h"
+
+namespace muster::cli::slurm {
+namespace {
+
+using store::JobState;
+using verdict::Cause;
+
+/// Tools ask for those, too, that no job here ever has.
+constexpr auto kStates = std::to_array<State>(
+    {{"PENDING", "PD"},    {"RUNNING", "R"},       {"SUSPENDED", "S"},     {"COMPLETED", "CD"},
+     {"CANCELLED", "CA"},  {"FAILED", "F"},        {"TIMEOUT", "TO"},      {"NODE_FAIL", "NF"},
+     {"PREEMPTED", "PR"},  {"BOOT_FAIL", "BF"},    {"DEADLINE", "DL"},     {"OUT_OF_MEMORY", "OOM"},
+     {"COMPLETING", "CG"}, {"CONFIGURING", "CF"},  {"RESIZING", "RS"},     {"RESV_DEL_HOLD", "RD"},
+     {"REQUEUED", "RQ"},   {"REQUEUE_FED", "RF"},  {"REQUEUE_HOLD", "RH"}, {"REVOKED", "RV"},
+     {"SIGNALING", "SI"},  {"SPECIAL_EXIT", "SE"}, {"STAGE_OUT", "SO"},    {"STOPPED", "ST"}});
+
+std::string_view state_code_of(const store::JobRecord& job) {
+  switch (job.state) {
+    case JobState::kPending:
+      return "PD";
+    case JobState::kRunning:
+      return job.stop == store::Stop::kNone ? "R" : "CG";
+    case JobState::kSuspended:
+      return "S";
+    case JobState::kCompleted:
+      return "CD";
+    case JobState::kCancelled:
+      return "CA";
+    case JobState::kFailed:
+      break;
+  }
+  switch (job.finding.cause) {
+    case Cause::kTimeLimit:
+      return "TO";
+    case Cause::kOutOfMemory:
+      return "OOM";
+    case Cause::kNodeFailure:
+      return "NF";
+    default:
+      return "F";
+  }
+}
+
+std::string_view reason_for_waiting(const client::JobView& view) {
+  const store::JobRecord& job = view.job;
+  if (job.request.held) return job.is_held_by_admin ? "JobHeldAdmin" : "JobHeldUser";
+  if (!job.unmet.empty()) return "Dependency";
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kByWording{
+      {{"start time", "BeginTime"},
+       {"its array", "JobArrayTaskLimit"},
+       {"would delay", "Priority"},
+       {"about to", "None"},
+       {"down or drained", "ReqNodeNotAvail"},
+       {"waiting for", "Resources"}}};
+  for (const auto& [wording, reason] : kByWording) {
+    if (contains(view.reason, wording)) return reason;
+  }
+  return "BadConstraints";
+}
+
+std::tm local_time(Instant moment) {
+  const std::time_t seconds = moment.since_epoch / 1s;
+  std::tm parts{};
+  localtime_r(&seconds, &parts);
+  return parts;
+}
+
+/// "-2days", "+30".
+std::optional<Duration> parse_offset(std::string_view text) {
+  if (text.empty()) return 0s;
+  const std::size_t end = std::min(text.find_first_not_of("0123456789", 1), text.size());
+  const auto count = parse_integer<std::int32_t>(text.substr(1, end - 1));
+  if (!count || !contains("+-", text.substr(0, 1))) return std::nullopt;
+  constexpr std::array<std::pair<std::string_view, Duration>, 5> kUnits{
+      {{"seconds", 1s}, {"minutes", 1min}, {"hours", 1h}, {"days", 24h}, {"weeks", 7 * 24h}}};
+  for (const auto& [name, unit] : kUnits) {
+    if (name.starts_with(text.substr(end))) return unit * (text[0] == '-' ? -*count : *count);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string moment_text(std::optional<Instant> moment, std::string_view if_none) {
+  if (!moment) return std::string(if_none);
+  static const char* const kChosen = std::getenv("SLURM_TIME_FORMAT");
+  const std::tm parts = local_time(*moment);
+  std::array<char, 256> text{};
+  const char* format = kChosen != nullptr && contains(kChosen, "%") ? kChosen : "%FT%T";
+  return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
+}
+
+Result<Instant> parse_past_moment(std::string_view text, Instant now) {
+  const std::string word = lower_case(text);
+  if (word.starts_with("now")) {
+    if (const auto offset = parse_offset(word.substr(3))) return now + *offset;
+  }
+  const std::string stated = word == "noon" ? "12:00"
+                             : word == "today" || word == "midnight" || word == "yesterday"
+                                 ? "00:00"
+                                 : std::string(text);
+  for (const char* format :
+       {"%FT%T", "%FT%R",   "%FT%H",    "%F-%T", "%F-%R",  "%F",       "%T",
+        "%R",    "%I:%M%p", "%I%p",     "%D-%T", "%D-%R",  "%m/%d-%T", "%m/%d-%R",
+        "%D",    "%m/%d",   "%m.%d.%y", "%m.%d", "%m%d%y", "%m%d"}) {
+    const std::tm today = local_time(now);
+    std::tm parts{.tm_mday = today.tm_mday - (word == "yesterday" ? 1 : 0),
+                  .tm_mon = today.tm_mon,
+                  .tm_year = today.tm_year,
+                  .tm_isdst = -1};
+    const char* end = strptime(stated.c_str(), format, &parts);
+    if (end != nullptr && *end == '\0') return Instant{std::chrono::seconds(std::mktime(&parts))};
+  }
+  return request::not_valid("time", text, "2031-03-09T18:30 or now-2days");
+}
+
+std::string long_duration(Duration duration) {
+  const std::string clock = fmt::format("{:02}:{:02}:{:02}", duration / 1h % 24,
+                                        duration / 1min % 60, duration / 1s % 60);
+  return duration < 24h ? clock : fmt::format("{}-{}", duration / 24h, clock);
+}
+
+std::string short_duration(Duration duration) {
+  const std::string text = long_duration(duration).substr(duration < 1h ? 3 : 0);
+  return text.substr(text.starts_with('0') ? 1 : 0);
+}
+
+std::string memory_text(std::uint64_t mib) {
+  if (mib == 0) return "0";
+  std::string_view units = "MGT";
+  for (; mib % 1024 == 0 && units.size() > 1; mib /= 1024) units.remove_prefix(1);
+  return fmt::format("{}{}", mib, units.front());
+}
+
+Result<std::string_view> parse_job_state(std::string_view text) {
+  const std::string typed = lower_case(text);
+  for (const State& state : kStates) {
+    if (typed == lower_case(state.name) || typed == lower_case(state.code)) return state.name;
+  }
+  return fail({.cause = fmt::format("Invalid job state specified: {}", text),
+               .remedy = "choose among PENDING, RUNNING, COMPLETING, COMPLETED, CANCELLED, FAILED, "
+                         "TIMEOUT, NODE_FAIL and OUT_OF_MEMORY"});
+}
+
+State state_of(const store::JobRecord& job) {
+  return *std::ranges::find(kStates, state_code_of(job), &State::code);
+}
+
+std::string_view reason_of(const client::JobView& view) {
+  if (view.job.state == JobState::kPending) return reason_for_waiting(view);
+  const std::string_view code = state_code_of(view.job);
+  if (code == "TO") return "TimeLimit";
+  if (code == "OOM") return "OutOfMemory";
+  if (code == "NF") return "NodeDown";
+  if (code == "F") return view.job.status ? "NonZeroExitCode" : "JobLaunchFailure";
+  return "None";
+}
+
+Size size_of(const store::JobRecord& job) {
+  const request::Job& asked = job.request;
+  Size size{.nodes = job.seats.size()};
+  for (const store::Seat& seat : job.seats) {
+    size.tasks += seat.tasks;
+    size.cpus += seat.resources.cpus;
+  }
+  if (job.seats.empty()) {
+    size.nodes = asked.nodes.value_or(
+        asked.tasks && asked.tasks_per_node ? (*asked.tasks - 1) / *asked.tasks_per_node + 1 : 1);
+    size.tasks = asked.tasks ? *asked.tasks : size.nodes * asked.tasks_per_node.value_or(1);
+    size.cpus = size.tasks * asked.cpus_per_task.value_or(1);
+  }
+  size.memory_mib = size.nodes * asked.memory_per_node_mib.value_or(0) +
+                    size.cpus * asked.memory_per_cpu_mib.value_or(0);
+  size.gpus = size.nodes * asked.gpus_per_node.value_or(0);
+  return size;
+}
+
+std::string resources_text(const Size& size, bool is_sorted) {
+  Strings items{fmt::format("cpu={}", size.cpus)};
+  if (size.memory_mib != 0) items.push_back("mem=" + memory_text(size.memory_mib));
+  items.push_back(fmt::format("node={}", size.nodes));
+  items.push_back(fmt::format("billing={}", size.cpus));
+  if (size.gpus != 0) items.push_back(fmt::format("gres/gpu={}", size.gpus));
+  if (is_sorted) std::ranges::sort(items);
+  return join(items, ",");
+}
+
+std::string dependencies_text(const store::JobRecord& job) {
+  constexpr std::array kKinds{"after", "afterok", "afternotok", "afterany"};
+  Strings items;
+  for (const request::Dependency& dependency : job.unmet) {
+    items.push_back(fmt::format("{}:{}(unfulfilled)", kKinds.at(number(dependency.kind)),
+                                number(dependency.job.id)));
+  }
+  return or_else(join(items, ","));
+}
+
+std::uint64_t priority_of(const store::JobRecord& job) {
+  constexpr std::uint64_t kHighest = 0xFFFF'0000;
+  if (job.request.held) return 0;
+  return kHighest - std::min(kHighest - 1, number(job.name.id) + job.request.nice);
+}
+
+std::optional<Instant> eligible_from(const store::JobRecord& job) {
+  if (job.request.held || !job.unmet.empty()) return std::nullopt;
+  return std::max(job.submitted, job.request.begin.value_or(job.submitted));
+}
+
+std::optional<Instant> end_of(const store::JobRecord& job) {
+  if (job.ended || !job.started || !job.request.time_limit) return job.ended;
+  return *job.started + *job.request.time_limit;
+}
+
+bool is_batch(const store::JobRecord& job) { return job.request.command != kAllocationCommand; }
+
+const Group& group_of(store::UserId user) {
+  static std::map<store::UserId, Group> groups;
+  const auto [entry, is_new] = groups.try_emplace(user);
+  if (is_new) {
+    const auto found = os::find_user(number(user));
+    const gid_t id = found ? found->gid : number(user);
+    const group* named = getgrgid(id);
+    entry->second = {id, named != nullptr ? named->gr_name : std::to_string(id)};
+  }
+  return entry->second;
+}
+
+NodeState state_of(const client::NodeView& node) {
+  if (node.state == "down") return {"down*", "down*", "DOWN+NOT_RESPONDING", 0};
+  if (node.state == "off") return {"down~", "down~", "DOWN+POWERED_DOWN", 1};
+  const bool is_full = node.used.cpus >= node.total.cpus;
+  if (node.state == "drained") {
+    if (node.used.cpus == 0) return {"drained", "drain", "IDLE+DRAIN", 3};
+    return {"draining", "drng", is_full ? "ALLOCATED+DRAIN" : "MIXED+DRAIN", 2};
+  }
+  if (node.used.cpus == 0) return {"idle", "idle", "IDLE", 6, true};
+  if (is_full) return {"allocated", "alloc", "ALLOCATED", 5, true};
+  return {"mixed", "mix", "MIXED", 4, true};
+}
+
+}  // namespace muster::cli::slurm

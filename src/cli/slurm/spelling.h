@@ -1,0 +1,81 @@
+#pragma once
+
+#include <span>
+
+#include "client/api.h"
+
+/// Muster's facts, as Slurm writes them.
+namespace muster::cli::slurm {
+
+/// "2031-03-09T14:05:00", unless SLURM_TIME_FORMAT says otherwise.
+std::string moment_text(std::optional<Instant> moment, std::string_view if_none);
+
+/// "2031-03-09T14:05", "03/09", "14:05", "now-2days", "yesterday" and the like. What is left out is
+/// today's.
+Result<Instant> parse_past_moment(std::string_view text, Instant now);
+
+/// "0:05", "2:00:00" or "1-00:00:00".
+std::string short_duration(Duration duration);
+/// "00:00:05" or "1-00:00:00".
+std::string long_duration(Duration duration);
+
+/// "100M" or "6G".
+std::string memory_text(std::uint64_t mib);
+
+inline std::string or_else(const std::string& text, std::string_view if_empty = "(null)") {
+  return text.empty() ? std::string(if_empty) : text;
+}
+
+struct State {
+  std::string_view name;
+  std::string_view code;
+};
+
+/// Reads either form, in any case. Gives the name.
+Result<std::string_view> parse_job_state(std::string_view text);
+State state_of(const store::JobRecord& job);
+
+/// Always one word.
+std::string_view reason_of(const client::JobView& view);
+
+/// What it was given, or until then, what it asks.
+struct Size {
+  std::uint64_t nodes = 0;
+  std::uint64_t tasks = 0;
+  std::uint64_t cpus = 0;
+  std::uint64_t memory_mib = 0;
+  std::uint64_t gpus = 0;
+};
+Size size_of(const store::JobRecord& job);
+
+/// "cpu=4,mem=1G,node=2,billing=4", or with the names in order.
+std::string resources_text(const Size& size, bool is_sorted = false);
+
+std::string dependencies_text(const store::JobRecord& job);
+std::uint64_t priority_of(const store::JobRecord& job);
+
+/// When it could first have started, were there room.
+std::optional<Instant> eligible_from(const store::JobRecord& job);
+/// When it ended, or when its limit will end it.
+std::optional<Instant> end_of(const store::JobRecord& job);
+
+/// False for the job of salloc, or of srun on its own.
+bool is_batch(const store::JobRecord& job);
+
+/// A user's own group. Muster does not record the one that a job was submitted with.
+struct Group {
+  std::uint32_t id = 0;
+  std::string name;
+};
+const Group& group_of(store::UserId user);
+
+struct NodeState {
+  std::string_view name;
+  std::string_view code;
+  std::string_view flags;  ///< As scontrol has it.
+  int rank = 0;            ///< In sinfo's order.
+  bool is_open = false;
+};
+NodeState state_of(const client::NodeView& node);
+
+}  // namespace muster::cli::slurm
