@@ -1,0 +1,190 @@
+"""Gives the same commands to a real Slurm and to Muster, and compares what comes of them."""
+
+import re
+import shlex
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.harness.hosts import Hosts, Slurm
+from tests.harness.processes import wait_until
+
+# The deliberate differences. Nothing else may differ, but for ids, folders and moments.
+VARIABLES_OF_SLURM_ALONE = re.compile(
+    r"SLURM_(CONF|WORKING_CLUSTER|NODE_ALIASES|TOPOLOGY_\w+|TASK_PID|UMASK|LAUNCH_NODE_IPADDR"
+    r"|SRUN_COMM_\w+|STEP_LAUNCHER_PORT|SCRIPT_CONTEXT|JOB_ACCOUNT)|SRUN_DEBUG")
+VARIABLES_OF_LATER_SLURMS = re.compile(r"SLURM_JOB_(START|END)_TIME")
+VARIABLES_OF_THE_SITE = re.compile(r"SLURM_CLUSTER_NAME")
+KEYS_OF_THE_SITE = {"Priority", "AllocNode:Sid", "Account", "TRES", "RunTime"}
+
+SCENE = {
+    "failed": "-J failing -t 5 --wrap 'srun true; srun false; exit 3'",
+    "done": "-J pair -t 5 -a 1,3 --wrap true",
+    "wide": "-J wide -N2 --ntasks-per-node=2 --mem=100 --comment=hi -t 30 "
+            "--wrap 'srun -n2 true; srun sh -c \"echo up; exec sleep 900\"'",
+    "array": "-H -J averyverylongname -a 1-5%2 -t 1-0 --wrap true",
+    "held": "-H -J held -N1 -n3 -c2 --mem-per-cpu=1G -p small -t 90 --wrap true",
+    "after": "-J after -t 5 -d afterok:{wide} --wrap true",
+    "gone": "-H -J gone -t 5 --wrap true",
+}
+
+
+class Side:
+    """One of the two systems, with the scene set on it."""
+
+    def __init__(self, start, parent):
+        self._start = start
+        self.folder = Path(tempfile.mkdtemp(dir=parent))
+        self.ids = {}
+
+    def run(self, line):
+        """The exit code and the output, in which jobs have the scene's names."""
+        words = shlex.split(re.sub(r"{(\w+)}", lambda name: self.ids[name[1]], line))
+        done = self._start(*words, cwd=self.folder, env={"PWD": self.folder}).wait()
+        text = re.sub(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d|\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}",
+                      "MOMENT", done.out.replace(str(self.folder), "FOLDER"))
+        for name, job in self.ids.items():
+            text = re.sub(rf"(?<!\d){job}(?!\d)", name[:len(job)].ljust(len(job), "~"), text)
+        return done.code, text
+
+    def submit(self, name, options):
+        code, text = self.run(f"sbatch --parsable {options}")
+        assert code == 0
+        self.ids[name] = text.strip()
+
+    def await_end(self, name):
+        wait_until(lambda: self.run(f"squeue -h -j {{{name}}}")[1] == "")
+
+    def set_scene(self):
+        for name, options in SCENE.items():
+            self.submit(name, f"-A proj {options}")
+            if name in ("failed", "done"):
+                self.await_end(name)
+        self.run("scancel {gone}")
+        output = self.folder / f"slurm-{self.ids['wide']}.out"
+        wait_until(lambda: output.exists() and output.read_text().count("up") == 4)
+        # Slurm's accounts lag behind.
+        wait_until(lambda: self.run("sacct -nPX -o Partition,State -j {gone},{wide},{held},{array}"
+                                    ",{after}")[1].count("|") == 5
+                   and "CANCELLED" in self.run("sacct -j {gone}")[1]
+                   and "Dependency" in self.run("squeue -j {after}")[1])
+
+
+@pytest.fixture(scope="module")
+def sides(compat_cluster, public_folder):
+    muster = Side(compat_cluster.start, public_folder)
+    # Ids of five digits take the same room on both sides, and look like no other number.
+    muster.submit("filler", "-H -a 0-10000 --wrap true")
+    muster.run("scancel {filler}")
+    muster.ids.clear()
+    with ExitStack() as stack:
+        hosts = stack.enter_context(Hosts(3))
+        hosts.env["ACCOUNTING"] = 1
+        stack.enter_context(Slurm(hosts, "PartitionName=small Nodes=ALL MaxTime=2:00:00",
+                                  "FirstJobId=50001", "SchedulerParameters=batch_sched_delay=0"))
+        stack.callback(compat_cluster.cancel_all)
+        slurm = Side(hosts.start, public_folder)
+        slurm.set_scene()
+        muster.set_scene()
+        yield slurm, muster
+
+
+def assert_alike(sides, line, blur=lambda text: text):
+    slurm, muster = [(code, blur(text)) for code, text in (side.run(line) for side in sides)]
+    assert muster == slurm
+
+
+def without_times_used(text):
+    return re.sub(r"(?<= )[ \d]\d:\d\d(?= +(\d+ )?n)", " T:TT", text)
+
+
+@pytest.mark.parametrize("line", [
+    "squeue", "squeue -l", "squeue --start -S i -o '%i %r'", "squeue -r -S i", "squeue -s",
+    "squeue -h -t pd -S -j", "squeue -p small", "squeue -w n2", "squeue -n held,wide --me",
+    "squeue -j {array}_2", "squeue -j {failed}", "squeue -j {failed},{gone} -t all -o '%i %T %R'",
+    "squeue -S P,-l,i -o 'x%i|%.6j|%5u|%b %c %C %D %E %f %F %g %h %k %K %l %m %N %q %U %V %y %Z'",
+    "squeue -O JobArrayID,StateCompact:4,Reason:.14,Name:5x,ArrayTaskID,BatchHost",
+    "squeue -j 999999", "squeue -j 999998,999999", "squeue -j x", "squeue -t odd", "squeue --odd",
+
+    "sinfo", "sinfo -l", "sinfo -s", "sinfo -N", "sinfo -R", "sinfo -o %P", "sinfo -h -t idle",
+    "sinfo -p small -n n1,n3", "sinfo -o '%c %C %F %A %t'", "sinfo -N -o '%n %R %T %l %G'",
+    "sinfo -O Partition,CPUsState,NodeList:8",
+
+    "sacct -P -j {failed},{wide},{array},{gone} -o JobID,JobName,Partition,AllocCPUS,State,ExitCode",
+    "sacct -b -j {failed}", "sacct -p -j {wide}.0 -o jobid,state", "sacct -j 999999",
+    "sacct -l -j 999999", "sacct -nXP -j {done} -o JobID,State,NodeList",
+    "sacct -X -j {wide},{held} -o jobid%8,nodelist%-12,jobname%3,timel,reqmem,user,nnodes,ncpus",
+    "sacct -P --delimiter=, -j {failed} -o NTasks,UID,Group,QOS,Start,End,TimelimitRaw,WorkDir",
+    "sacct -nXP -S now-1hour -E now -s F --name failing -o JobID",
+    "sacct -j x", "sacct -o odd", "sacct -S odd",
+
+    "sstat -a -j {wide} -o JobID,NTasks,Nodelist", "sstat -nP -j {wide} -o JobID",
+    "sstat -j {failed} -o JobID,MaxRSS,AveCPU", "sstat",
+
+    "scontrol ping", "scontrol show hostnames a,n[08-11]", "scontrol show hostlist n1,n2,n5",
+    "scontrol show hostlistsorted n3,n1,n2", "scontrol show job 999999", "scontrol odd",
+    "scontrol hold 999999", "scontrol hold {failed}", "scontrol requeue {held}",
+    "scontrol update JobId={held} Odd=1", "scontrol update NodeName=n3 State=DRAIN",
+
+    "scancel", "scancel 999999", "scancel {failed}", "scancel x", "scancel -s ODD {wide}",
+    "scancel -s USR1 {failed}", "scancel -t odd", "sacctmgr list qos format=name",
+
+    "sbatch --odd", "sbatch --time=odd --wrap true", "sbatch -p odd --wrap true", "sbatch missing",
+    "sbatch -Q --wait --wrap 'exit 7'", "srun -Q sh -c 'exit 5'", "srun -Q -l echo hello",
+    "srun -Q missing", "srun -Q sh -c 'kill -TERM $$'", "salloc -Q sh -c 'exit 6'",
+])
+def test_output_and_exit_code(sides, line):
+    assert_alike(sides, line, without_times_used)
+
+
+@pytest.mark.parametrize("subject", ["job {wide}", "job {held}", "job {failed}", "partition small"])
+def test_every_pair_that_scontrol_shows_is_slurms(sides, subject):
+    slurm, muster = [dict(re.findall(r"(\S+?)=(\S*)", side.run(f"scontrol show {subject}")[1]))
+                     for side in sides]
+    keys = set(muster) - KEYS_OF_THE_SITE
+    assert len(keys) > 25
+    assert {key: muster[key] for key in keys} == {key: slurm.get(key) for key in keys}
+
+
+def test_changes(sides):
+    for side in sides:
+        side.submit("moved", "-J moved --begin=now+1hour -t 5 -a 1-4 --wrap true")
+    for line in ("scontrol uhold {moved}", "scancel {moved}_[2-3]",
+                 "scontrol update JobId={moved}_4 TimeLimit=1:30:00 Comment=late",
+                 "squeue -r -j {moved} -S i -o '%i %l %k %r'", "scancel --name moved",
+                 "squeue -n moved", "scontrol update NodeName=n3 State=DRAIN Reason='bad disk'",
+                 "sinfo", "sinfo -R -o '%E %N %T'", "scontrol update NodeName=n3 State=RESUME"):
+        assert_alike(sides, line)
+    wait_until(lambda: "idle\n" in sides[0].run("sinfo -n n3 -o %t")[1])
+
+
+@pytest.mark.parametrize("line", [
+    "sbatch -W -o /dev/null -w n3 -J one --wrap './note'",
+    "sbatch -W -o /dev/null -N2 -w n[2-3] --ntasks-per-node=2 -c2 --mem=100 --wrap './note'",
+    "sbatch -W -o /dev/null -w n3 -a 2-6:4 --mem-per-cpu=50 --wrap './note'",
+    "sbatch -W -o /dev/null -N2 -w n[2-3] --ntasks-per-node=2 --wrap 'srun ./note'",
+    "sbatch -W -o /dev/null -N2 -w n[2-3] --ntasks-per-node=2 --wrap 'srun -N1 -n1 ./note'",
+    "srun -w n3 -n2 ./note", "salloc -w n3 -n2 ./note", "salloc -w n3 -n2 srun ./note",
+])
+def test_environment(sides, line):
+    def variables(side):
+        (side.folder / "note").write_text(
+            "#!/bin/sh\nenv >noted.$SLURM_ARRAY_TASK_ID.$SLURM_PROCID\n")
+        (side.folder / "note").chmod(0o755)
+        assert side.run(line)[0] == 0
+        found = {}
+        for file in side.folder.glob("noted.*"):
+            for name, value in re.findall(r"(?m)^((?:SLURM|SRUN)\w+)=(.*)", file.read_text()):
+                if VARIABLES_OF_SLURM_ALONE.fullmatch(name) or (
+                        VARIABLES_OF_LATER_SLURMS.fullmatch(name)):
+                    continue
+                value = re.sub(r"^\d{5}$", "ID", value.replace(str(side.folder), "FOLDER"))
+                found[file.name, name] = "" if VARIABLES_OF_THE_SITE.fullmatch(name) else value
+            file.unlink()
+        assert found
+        return found
+
+    slurm, muster = map(variables, sides)
+    assert muster == slurm
