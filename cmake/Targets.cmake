@@ -14,6 +14,11 @@ if(MUSTER_UNIT_TESTS)
   target_link_libraries(test_headers PRIVATE GTest::gmock_main rapidcheck)
 endif()
 
+# Files are compiled and linted in batches, which halves the time: most of it goes on templates that
+# they all use. So two files of one library cannot give a private name different meanings.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile files in batches")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+
 # muster_library(NAME SOURCES ... [TESTS ...] [DEPENDS ...])
 #
 # Makes the static library muster_NAME and, where unit tests are on, the program NAME_test.

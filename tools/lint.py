@@ -35,7 +35,7 @@ def is_shell_script(name: str) -> bool:
 def digest_with_headers(path: Path) -> str:
     text = path.read_text()
     headers = [ROOT / "src" / name for name in OUR_INCLUDE.findall(text)]
-    parts = [text, *(digest_with_headers(header) for header in headers if header.exists())]
+    parts = [text.replace(str(ROOT), ""), *(digest_with_headers(header) for header in headers if header.exists())]
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
@@ -45,7 +45,8 @@ def tidy(entry: dict[str, str], settings: str) -> bool:
     stamp = PASSED / hashlib.sha256(key.encode()).hexdigest()
     if stamp.exists():
         return True
-    command = ["clang-tidy", "--quiet", "-p", str(BUILD), "--extra-arg=-w", entry["file"]]
+    command = ["clang-tidy", "--quiet", "-p", str(BUILD), "--extra-arg=-w",
+               f"--config-file={ROOT}/.clang-tidy", entry["file"]]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -58,7 +59,8 @@ def tidy_all() -> bool:
     PASSED.mkdir(parents=True, exist_ok=True)
     settings = output_of("clang-tidy", "--version") + (ROOT / ".clang-tidy").read_text()
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if not Path(entry["file"]).is_relative_to(BUILD)]
+    ours = [entry for entry in entries
+            if "/Unity/" in entry["file"] or not Path(entry["file"]).is_relative_to(BUILD)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(lambda entry: tidy(entry, settings), ours)))
 

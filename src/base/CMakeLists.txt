@@ -5,3 +5,4 @@ muster_library(base
 target_link_libraries(muster_base PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(muster_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+set_source_files_properties(fmt_library.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -159,7 +159,7 @@ Result<Order> parse_order(const Strings& arguments) {
   return order;
 }
 
-Result<int> show(const Order& order) {
+Result<int> show_journal(const Order& order) {
   const farm::Request& request = order.request;
   std::optional<std::string> journal = request.journal;
   if (journal->empty() && !request.source.name.empty()) {
@@ -181,9 +181,9 @@ Result<int> print_commands(const farm::Request& request) {
   });
 }
 
-Result<int> perform(Order order) {
+Result<int> perform_farm(Order order) {
   if (!order.ticket_file.empty()) return farm::join_farm(order.ticket_file);
-  if (order.show) return show(order);
+  if (order.show) return show_journal(order);
   farm::Source& source = order.request.source;
   if (source.name.empty() && source.kind == Kind::kCommands) {
     if (isatty(STDIN_FILENO) != 0) {

@@ -255,7 +255,7 @@ class Translator {
   bool binding_given_ = false;
 };
 
-void print_help() {
+void print_mpirun_help() {
   fmt::print(
       "Usage: mpirun [FLAGS] PROGRAM [ARGUMENTS] [: [FLAGS] PROGRAM [ARGUMENTS]]...\n\n"
       "This is muster run, taking the flags of MPICH, Intel MPI and Open MPI.\n"
@@ -278,7 +278,7 @@ Result<Translation> translate_mpirun(const Strings& arguments, const Environment
 int mpirun(const Strings& arguments) {
   const std::string first = arguments.empty() ? "" : arguments[0];
   if (first == "--help" || first == "-help" || first == "-h") {
-    print_help();
+    print_mpirun_help();
     return 0;
   }
   if (first == "--version" || first == "-version" || first == "-V") {

@@ -39,7 +39,6 @@ class Controller {
   struct Session {
     std::string host;
     Channel channel{};
-    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0.
     friend auto operator<=>(const Session&, const Session&) = default;
   };
 

@@ -7,8 +7,6 @@
 namespace muster::shepherd {
 namespace {
 
-constexpr std::size_t kLastWordsBytes = 4 * kKiB;
-
 /// How long a progress bar or a prompt waits for its newline.
 constexpr Duration kPause = 100ms;
 constexpr int kUsualPipeBytes = 64 * kKiB;

@@ -17,8 +17,6 @@ namespace {
 using verdict::Cause;
 using verdict::MpiState;
 
-constexpr Duration kGraceWithoutLeader = 500ms;
-
 // What a rank has left running, such as the tee in `prog > >(tee log)`, gets this long to end.
 constexpr Duration kLingerPeriod = 1ms;
 constexpr int kLingerPeriods = 500;

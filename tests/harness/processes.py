@@ -49,10 +49,11 @@ class Process:
         """`env` is added to our own. `options` are those of subprocess.Popen."""
         self._stdout = tempfile.TemporaryFile("a+b")
         self._stderr = tempfile.TemporaryFile("a+b")
-        streams = {"stdin": subprocess.DEVNULL, "stdout": self._stdout, "stderr": self._stderr}
+        streams: dict[str, Any] = {
+            "stdin": subprocess.DEVNULL, "stdout": self._stdout, "stderr": self._stderr}
         variables = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
-        self.popen = subprocess.Popen([str(word) for word in command], env=variables,
-                                      **{**streams, **options})
+        self.popen: subprocess.Popen[bytes] = subprocess.Popen(
+            [str(word) for word in command], env=variables, **{**streams, **options})
         self.pid = self.popen.pid
 
     @property

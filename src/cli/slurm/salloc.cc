@@ -13,8 +13,6 @@
 namespace muster::cli::slurm {
 namespace {
 
-constexpr int kBadOption = 255;
-
 Result<ExitStatus> run_to_end(const Strings& command) {
   // Ctrl-C is for the command, which shares our terminal.
   for (const int signal : {SIGINT, SIGQUIT, SIGTTOU}) std::signal(signal, SIG_IGN);

@@ -11,8 +11,6 @@
 namespace muster::cli::slurm {
 namespace {
 
-constexpr int kBadOption = 255;
-
 Result<Script> script_of(const request::slurm::BatchLine& line) {
   if (!line.wrap) return read_script(line.operands.empty() ? "" : line.operands.front());
   if (!line.operands.empty()) {

@@ -22,8 +22,6 @@ using request::Level;
 using request::Order;
 using request::slurm::StepLayout;
 
-constexpr int kBadOption = 255;
-
 Result<void> read_cpu_bind(std::string_view text, request::Binding& binding) {
   for (std::string_view word : split(text, ',')) {
     if (word == "v" || word == "verbose") binding.show = true;

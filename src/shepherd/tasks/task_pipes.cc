@@ -7,8 +7,6 @@
 namespace muster::shepherd {
 namespace {
 
-constexpr std::size_t kLastWordsBytes = 4 * kKiB;
-
 /// Enough for the largest pipe. Whatever is written faster than this is read by `watch`.
 constexpr int kMaxReadsInDrain = 17;
 

@@ -36,7 +36,6 @@ constexpr Duration kTimeToBeSignalledToo = 1s;
 
 constexpr Duration kMemoryPeriod = 500ms;
 constexpr Duration kGraceAtLimit = 2s;
-constexpr Duration kGraceWithoutLeader = 500ms;
 
 bool is_request_to_end(int signal) {
   return signal == SIGTERM || signal == SIGKILL || signal == SIGHUP || signal == SIGINT;

@@ -14,6 +14,10 @@ muster_library(verdict_log
   DEPENDS muster_verdict)
 target_link_libraries(muster_verdict_log PRIVATE ${RE2_LIBRARY} Threads::Threads)
 
+# The linter runs before this file has been made.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/builtin_rules.cc PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
+
 # Every byte of a log passes through loops in these, which g++ vectorises only at -O3.
 set_source_files_properties(literal_index.cc recogniser.cc PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

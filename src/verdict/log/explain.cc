@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kMaxEvidence = 6;
 constexpr std::size_t kMaxListed = 8;          // Lines of fallout, and of notes.
 constexpr std::uint64_t kComplaintReach = 40;  // Lines between a complaint and the death.
-constexpr std::uint64_t kLastLines = 5;
+constexpr std::uint64_t kQuotedLastLines = 5;
 
 void add_once(Strings& lines, std::string line) {
   if (lines.size() < kMaxListed && std::ranges::count(lines, line) == 0)
@@ -133,7 +133,7 @@ Verdict explain_quiet(const Findings& findings) {
   const auto success = std::ranges::find(findings.all, Role::kSuccess, &Finding::role);
   for (const LogFile& file : findings.files) {
     if (success != findings.all.end() || file.complaints.empty()) continue;
-    if (file.complaints.back().line + kLastLines <= file.lines) continue;
+    if (file.complaints.back().line + kQuotedLastLines <= file.lines) continue;
     verdict.summary = "the log ends on an error that no rule knows";
     verdict.advice =
         "read the lines quoted, and check the job's exit status in its accounting record";
