@@ -34,7 +34,8 @@ def launcher(hosts: Hosts, name: str, count: int) -> list[Word]:
         return [mpiexec, "--allow-run-as-root", "--bind-to", "none", "--host", names,
                 "--mca", "plm_rsh_agent", hosts.ssh]
     word = "-bootstrap" if name == "intel" else "-launcher"
-    return [mpiexec, word, "ssh", f"{word}-exec", hosts.ssh, "-hosts", names, "-ppn", 1, "-n", count]
+    return [mpiexec, word, "ssh", f"{word}-exec", hosts.ssh,
+            "-hosts", names, "-ppn", 1, "-n", count]
 
 
 def time_launch(hosts: Hosts, name: str, count: int, *program: Word) -> float:

@@ -54,7 +54,8 @@ def test_wait_gives_the_scripts_status_and_1_after_a_signal(cluster):
 
 
 def test_a_script_on_stdin_with_windows_line_ends(cluster):
-    Path("job").write_bytes(b"\xef\xbb\xbf#SBATCH -o out\r\necho $SLURM_JOB_NAME\r\n#SBATCH -n2\r\n")
+    Path("job").write_bytes(
+        b"\xef\xbb\xbf#SBATCH -o out\r\necho $SLURM_JOB_NAME\r\n#SBATCH -n2\r\n")
     with open("job") as script:
         submitted = cluster.start("sbatch", "--wait", stdin=script).check()
     assert Path("out").read_bytes() == b"sbatch\n"
@@ -132,10 +133,12 @@ def test_srun_outside_a_job_makes_one(cluster):
 
 
 def test_salloc_runs_its_command_here_and_its_steps_there(cluster):
-    ran = cluster.start("salloc", "-N2", "sh", "-c",
-                        "hostname; echo $SLURM_JOB_NODELIST; srun hostname; mpirun hostname").check()
+    ran = cluster.start(
+        "salloc", "-N2", "sh", "-c",
+        "hostname; echo $SLURM_JOB_NODELIST; srun hostname; mpirun hostname").check()
     assert ran.lines == ["head", "n1", "n1", "n2", "n2", "n[1-2]"]
-    assert cluster.job(re.search(r"Granted job allocation (\d+)", ran.err)[1])["state"] == "completed"
+    job = re.search(r"Granted job allocation (\d+)", ran.err)[1]
+    assert cluster.job(job)["state"] == "completed"
 
 
 def test_an_allocation_does_not_outlive_a_killed_salloc(cluster):

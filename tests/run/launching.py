@@ -32,7 +32,8 @@ def placement(text):
     """The host of each rank, from lines like ring's. Each rank must have run exactly once."""
     found = [(int(rank), int(size), host)
              for rank, size, host in re.findall(r"^rank (\d+) of (\d+) on (\S+)", text, re.M)]
-    assert sorted(entry[:2] for entry in found) == [(i, len(found)) for i in range(len(found))], text
+    expected = [(rank, len(found)) for rank in range(len(found))]
+    assert sorted(entry[:2] for entry in found) == expected, text
     return [host for _, _, host in sorted(found)]
 
 

@@ -52,7 +52,8 @@ def test_a_spawn_onto_a_foreign_host_is_refused_with_the_reason(hosts, built):
 
 def test_another_user_cannot_use_the_pmix_server(hosts, built):
     """The same client, with the same variables, is served as the job's user and not as another."""
-    job = run_on(hosts, "n1:1", *shell("env -0 >new; mv new env; until [ -e end ]; do sleep .1; done"))
+    job = run_on(hosts, "n1:1",
+                 *shell("env -0 >new; mv new env; until [ -e end ]; do sleep .1; done"))
     variables = dict(entry.split("=", 1) for entry in
                      wait_until(lambda: Path("env").exists() and Path("env").read_text())
                      .split("\0") if entry)

@@ -44,8 +44,8 @@ def test_labels():
 
 
 def test_a_file_for_each_rank():
-    job = run_here("-n", 2, "--output-dir", "out", *shell("printf $MUSTER_RANK; echo e >&2")).check()
-    assert job.out == job.err == ""
+    job = run_here("-n", 2, "--output-dir", "out", *shell("printf $MUSTER_RANK; echo e >&2"))
+    assert job.check().out == job.err == ""
     assert {file.name: file.read_text() for file in Path("out").iterdir()} == {
         "rank.0.out": "0", "rank.1.out": "1", "rank.0.err": "e\n", "rank.1.err": "e\n"}
 
@@ -110,7 +110,8 @@ def test_suspending_the_leader_suspends_the_ranks(hosts):
 @pytest.mark.parametrize("library", ["mpich4", "openmpi4", "intel"])
 def test_nothing_is_left_when_the_leader_is_killed(hosts, built, library):
     daemon = "setsid sh -c \"trap '' TERM; sleep 1000\" &"
-    job = run_on(hosts, "head:1,n[1-2]:2", *shell(f"{daemon} exec {built('fault', library)} hang 0"))
+    fault = built("fault", library)
+    job = run_on(hosts, "head:1,n[1-2]:2", *shell(f"{daemon} exec {fault} hang 0"))
     job.await_output("pid", 5)
     assert os.listdir(hosts.root_of("n1") / "dev/shm")
     job.popen.kill()

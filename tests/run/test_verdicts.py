@@ -60,13 +60,13 @@ def test_a_dev_shm_that_fills_during_the_run(make_hosts):
 def test_the_report_of_a_success():
     run_here("-n", 1, "true").check()
     verdict = report()
-    assert {key: verdict[key] for key in ["cause", "rank", "host", "evidence", "replaced_hosts"]} == {
-        "cause": "none", "rank": None, "host": None, "evidence": [], "replaced_hosts": []}
+    expected = {"cause": "none", "rank": None, "host": None, "evidence": [], "replaced_hosts": []}
+    assert {key: verdict[key] for key in expected} == expected
     assert "1 rank of true" in verdict["summary"]
 
 
 def test_a_ranks_last_words_are_read_for_a_deeper_cause():
-    said = "./solver: error while loading shared libraries: libimf.so: cannot open shared object file"
+    said = "./a: error while loading shared libraries: libimf.so: cannot open shared object file"
     assert run_here("-n", 1, *shell(f"echo '{said}' >&2; exit 127")).wait().code == 127
     assert culprit()[0] == "missing-library"
 
