@@ -35,7 +35,8 @@ def is_shell_script(name: str) -> bool:
 def digest_with_headers(path: Path) -> str:
     text = path.read_text()
     headers = [ROOT / "src" / name for name in OUR_INCLUDE.findall(text)]
-    parts = [text.replace(str(ROOT), ""), *(digest_with_headers(header) for header in headers if header.exists())]
+    parts = [text.replace(str(ROOT), ""),
+             *(digest_with_headers(header) for header in headers if header.exists())]
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 

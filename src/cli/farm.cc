@@ -199,7 +199,7 @@ Result<int> perform_farm(Order order) {
 }  // namespace
 
 int farm(const Strings& arguments) {
-  const auto code = parse_order(arguments).and_then(perform);
+  const auto code = parse_order(arguments).and_then(perform_farm);
   return code ? *code : complain(code.error());
 }
 

@@ -5,3 +5,4 @@ muster_library(os
   TESTS command_test.cc event_loop_test.cc network_test.cc process_table_test.cc
   DEPENDS muster_base Threads::Threads)
 target_include_directories(muster_os SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+set_source_files_properties(event_loop.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # Asio

@@ -20,7 +20,7 @@ class PlainStream final : public Stream {
   }
 
   Progress write(std::string_view bytes) override {
-    return progress(send(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL),
+    return progress(::send(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL),
                     Outcome::kNeedsWritable);
   }
 

@@ -12,14 +12,14 @@ namespace {
 
 constexpr int kUnknownNode = 216;
 
-std::string state_of(const client::NodeView& node) {
+std::string node_state(const client::NodeView& node) {
   if (node.state == "drained") return "offline";
   if (node.state != "idle" && node.state != "busy") return "down";
   return node.used.cpus >= node.total.cpus ? "job-exclusive" : "free";
 }
 
 bool is_in_state(const client::NodeView& node, std::string_view wanted) {
-  const std::string state = state_of(node);
+  const std::string state = node_state(node);
   const bool is_up = state == "free" || state == "job-exclusive";
   if (wanted.empty()) return !is_up;
   return wanted == "all" || wanted == state || (wanted == "up" && is_up) ||
@@ -29,7 +29,7 @@ bool is_in_state(const client::NodeView& node, std::string_view wanted) {
 
 Record record_of(const Server& server, const client::NodeView& node) {
   Record record{node.name};
-  record.add("state", state_of(node));
+  record.add("state", node_state(node));
   record.add("np", node.total.cpus);
   record.add("properties", join(node.features, ","));
   record.add("ntype", "cluster");
@@ -40,7 +40,7 @@ Record record_of(const Server& server, const client::NodeView& node) {
   record.add(
       "status",
       fmt::format(
-          "state={},ncpus={},physmem={}kb,availmem={}kb,opsys=linux", state_of(node),
+          "state={},ncpus={},physmem={}kb,availmem={}kb,opsys=linux", node_state(node),
           node.total.cpus, node.total.memory_mib * kKiB,
           (node.total.memory_mib - std::min(node.used.memory_mib, node.total.memory_mib)) * kKiB));
   record.add("note", node.reason);
@@ -100,7 +100,7 @@ int pbsnodes(const Strings& arguments) {
     if (!lists) {
       records.push_back(record_of(*server, node));
     } else if (is_in_state(node, wanted)) {
-      fmt::print("{:<20} {}{}\n", node.name, state_of(node),
+      fmt::print("{:<20} {}{}\n", node.name, node_state(node),
                  shows_notes ? " " + printable(node.reason) : "");
     }
   }

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "shepherd/context.h"
+
 namespace muster::shepherd {
 namespace {
 
