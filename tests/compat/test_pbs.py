@@ -67,9 +67,10 @@ export LD_LIBRARY_PATH={folder}/lib LD_PRELOAD=libneeded.so
 
 @pytest.mark.parametrize("library", ["mpich4", "openmpi4", "openmpi5"])
 def test_a_librarys_own_mpiexec_finds_the_nodes(cluster, built, library):
-    job = qsub(cluster, f"{LIBRARIES[library].mpiexec} -n 2 {built('ring', library)}", "-V",
-               "-lnodes=2", env={"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1})
-    assert placement(cluster.output(job)) == ["n1", "n2"]
+    job = qsub(cluster, f"{LIBRARIES[library].mpiexec} -n 4 {built('ring', library)}", "-V",
+               "-lnodes=2:ppn=2",
+               env={"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1})
+    assert placement(cluster.output(job)) == ["n1", "n1", "n2", "n2"]
 
 
 def test_the_starting_directory_and_the_variables(cluster, folder):

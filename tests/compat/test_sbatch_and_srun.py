@@ -76,8 +76,8 @@ def test_export(cluster):
 
 def test_steps_are_numbered_and_share_the_job_side_by_side(cluster):
     text = output_of(cluster, """
-        meet() { srun -n1 sh -c "touch $1; until [ -e $2 ]; do sleep .1; done"; }
-        meet a b & meet b go &
+        hold() { srun -n1 sh -c "touch $1; until [ -e go ]; do sleep .1; done"; }
+        hold a & hold b &
         until [ -e a ] && [ -e b ]; do sleep .1; done
         srun -n1 --immediate=1 true || echo refused
         srun -n1 --overlap printenv SLURM_STEP_ID
@@ -107,7 +107,7 @@ def test_a_file_for_each_task_and_several_programs(cluster):
 
 
 def test_a_warning_signal_goes_to_the_tasks_and_not_to_the_script(cluster):
-    task = "trap 'echo warned; exit' USR2; while :; do sleep .1; done"
+    task = "trap 'echo warned; exit 0' USR2; while :; do sleep .1; done"
     assert "warned" in output_of(cluster, f'srun sh -c "{task}"', "-t1", "--signal=USR2@99")
 
 

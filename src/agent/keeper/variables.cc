@@ -67,16 +67,20 @@ std::vector<request::NodeShare> shares_of(const Assignment& assignment) {
 
 namespace {
 
-/// An MPI library's own mpiexec finds srun by itself in a Slurm job. In any other it would want
-/// ssh.
-void lead_launchers_to_nodes(Environment& environment, const std::string& node_file) {
+/// So that an MPI library's own mpiexec needs no ssh.
+void lead_launchers_to_nodes(Environment& environment, request::Dialect dialect,
+                             const std::string& node_file) {
   const std::string rsh = os::installed_file("shims/muster-rsh");
+  // Open MPI puts its own folder first on the PATH, and a real srun may be in there.
+  environment.insert({{"OMPI_MCA_plm", "rsh"},
+                      {"OMPI_MCA_plm_rsh_agent", rsh},
+                      {"PRTE_MCA_plm", "ssh"},
+                      {"PRTE_MCA_plm_ssh_agent", rsh}});
+  if (dialect == request::Dialect::kSlurm) return;  // Hydra finds our srun, and all find the nodes.
   environment.insert({{"HYDRA_LAUNCHER", "ssh"},
                       {"HYDRA_LAUNCHER_EXEC", rsh},
                       {"I_MPI_HYDRA_BOOTSTRAP", "ssh"},
-                      {"I_MPI_HYDRA_BOOTSTRAP_EXEC", rsh},
-                      {"OMPI_MCA_plm_rsh_agent", rsh},
-                      {"PRTE_MCA_plm_ssh_agent", rsh}});
+                      {"I_MPI_HYDRA_BOOTSTRAP_EXEC", rsh}});
   for (const char* name : {"HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE",
                            "OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"}) {
     environment[name] = node_file;
@@ -100,9 +104,7 @@ Environment job_environment(const Assignment& assignment, Environment submitted)
                       {start.run.job, start.name, shares_of(assignment), start.seat, start.restarts,
                        os::now(), node_file, gpus_beside(assignment.own_path)});
   if (assignment.is_first()) submitted["MUSTER_JOB_LOCK_FILE"] = node_file;
-  if (start.seats.size() > 1 && start.request.dialect != request::Dialect::kSlurm) {
-    lead_launchers_to_nodes(submitted, node_file);
-  }
+  if (start.seats.size() > 1) lead_launchers_to_nodes(submitted, start.request.dialect, node_file);
   if (submitted.contains("HOSTNAME")) submitted["HOSTNAME"] = os::host_name();
   submitted["PWD"] = assignment.start.request.workdir;
   // mpirun is ours, so that it starts on the job's nodes; and muster is found on any node.

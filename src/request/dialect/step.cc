@@ -130,8 +130,8 @@ Result<std::vector<Program>> parse_multi_prog(std::string_view saved, std::strin
       std::iota(ranks.begin(), ranks.end(), 0);
     }
     if (ranks.empty()) return fail({"this is not a list of tasks and a command", place});
-    std::uint32_t offset = 0;
-    for (const std::uint32_t rank : ranks) {
+    for (std::size_t offset = 0; offset < ranks.size(); ++offset) {
+      const std::uint32_t rank = ranks[offset];
       if (rank >= tasks || !commands[rank].empty()) continue;
       for (const std::string& word : std::span(words).subspan(1)) {
         commands[rank].push_back(
@@ -140,7 +140,6 @@ Result<std::vector<Program>> parse_multi_prog(std::string_view saved, std::strin
               return std::to_string(letter == 't' ? rank : offset);
             }));
       }
-      ++offset;
     }
   }
   std::vector<Program> programs;
