@@ -81,7 +81,7 @@ void AgentLinks::on_frame(Serial serial, const std::string& host, std::string_vi
     serial_of_[host] = serial;
     log(host + " is connected");
   }
-  handlers_.on_message(host, std::move(*message));
+  handlers_.on_message(host, *message);
 }
 
 bool AgentLinks::send(const std::string& host, const ToAgent& message) {

@@ -13,7 +13,8 @@ namespace muster::controller {
 class AgentLinks {
  public:
   struct Handlers {
-    std::function<void(const std::string& host, FromAgent)> on_message;  ///< A Hello comes first.
+    std::function<void(const std::string& host, const FromAgent&)>
+        on_message;  ///< A Hello comes first.
     std::function<void(const std::string& host, Duration quiet_for)> on_gone;
   };
 

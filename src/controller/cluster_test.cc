@@ -1,5 +1,6 @@
 #include "controller/cluster.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "controller/fake_archive.h"

@@ -68,11 +68,10 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, client::Loca
       location_(std::move(location)),
       store_(std::move(store)),
       mailer_(loop, children, *store_),
-      links_(
-          loop,
-          {.on_message = [this](const auto& host,
-                                FromAgent message) { on_agent_message(host, std::move(message)); },
-           .on_gone = [this](const auto& host, Duration quiet) { on_agent_gone(host, quiet); }}),
+      links_(loop,
+             {.on_message = [this](const auto& host,
+                                   const FromAgent& message) { on_agent_message(host, message); },
+              .on_gone = [this](const auto& host, Duration quiet) { on_agent_gone(host, quiet); }}),
       ticking_(loop.every(kTick, [this] { on_tick(); })),
       pruning_(loop.every(1min, [this] {
         flush();
@@ -147,7 +146,7 @@ Result<void> Controller::reload() {
   return {};
 }
 
-void Controller::on_agent_message(const std::string& host, FromAgent message) {
+void Controller::on_agent_message(const std::string& host, const FromAgent& message) {
   std::visit(Overloaded{
                  [&](const Hello& hello) { cluster_->on_hello(host, hello, os::now()); },
                  [&](const Report& report) { cluster_->on_report(host, report, os::now()); },

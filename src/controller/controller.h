@@ -53,7 +53,7 @@ class Controller {
   Result<void> load(Config config);
   Result<AgentLinks::Keys> read_keys(const Config& config) const;
 
-  void on_agent_message(const std::string& host, FromAgent message);
+  void on_agent_message(const std::string& host, const FromAgent& message);
   void on_agent_gone(const std::string& host, Duration quiet_for);
   void on_tick();
 

@@ -12,7 +12,6 @@
 namespace muster::controller {
 namespace {
 
-using store::JobRecord;
 using store::JobState;
 
 constexpr std::uint32_t kCpus = 2;
