@@ -112,7 +112,7 @@ def without_times_used(text):
     "sinfo -p small -n n1,n3", "sinfo -o '%c %C %F %A %t'", "sinfo -N -o '%n %R %T %l %G'",
     "sinfo -O Partition,CPUsState,NodeList:8",
 
-    "sacct -P -j {failed},{wide},{array},{gone} -o JobID,JobName,Partition,AllocCPUS,State,ExitCode",
+    "sacct -P -j {failed},{wide},{array},{gone} -o JobID,JobName,Partition,NCPUS,State,ExitCode",
     "sacct -b -j {failed}", "sacct -p -j {wide}.0 -o jobid,state", "sacct -j 999999",
     "sacct -l -j 999999", "sacct -nXP -j {done} -o JobID,State,NodeList",
     "sacct -X -j {wide},{held} -o jobid%8,nodelist%-12,jobname%3,timel,reqmem,user,nnodes,ncpus",

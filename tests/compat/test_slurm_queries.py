@@ -96,7 +96,8 @@ def test_snakemake_finds_its_jobs_by_name(cluster):
         " " * 23 + "\n")
     report = say(cluster, "sacct", "-nP", "-j", failed, "--format",
                  "JobID,JobName,Comment,Elapsed,TotalCPU,NNodes,NCPUS,MaxRSS,ReqMem").splitlines()
-    assert re.fullmatch(rf"{failed}\|{name}\|rule_a\|00:\d\d:\d\d\|[\d:.]+\|1\|1\|\|300M", report[0])
+    assert re.fullmatch(rf"{failed}\|{name}\|rule_a\|00:\d\d:\d\d\|[\d:.]+\|1\|1\|\|300M",
+                        report[0])
     assert re.fullmatch(rf"{failed}.batch\|batch\|\|.*\|[1-9]\d*K\|", report[1])
     say(cluster, "scancel", failed, held, "--clusters=all")
     assert field(cluster, held, "State") == "CANCELLED by 0"
@@ -177,7 +178,8 @@ def test_sstat_measures_a_step_and_scancel_ends_only_that_step(cluster):
                               "kept = b'x' * (60 << 20) * int(os.environ['SLURM_PROCID'])\n"
                               "print('up', flush=True)\ntime.sleep(600)\n")
     job = running(cluster, "srun /usr/bin/python3 hog.py; echo after; sleep 600", "-N2", times=2)
-    rows = say(cluster, "sstat", "-anP", "-j", job, "-o", "JobID,NTasks,MaxRSSNode,MaxRSSTask,MaxRSS")
+    rows = say(cluster, "sstat", "-anP", "-j", job,
+               "-o", "JobID,NTasks,MaxRSSNode,MaxRSSTask,MaxRSS")
     script, step = [row.rsplit("|", 1) for row in rows.split()]
     assert (script[0], step[0]) == (f"{job}.batch|1|n1|0", f"{job}.0|2|n2|1")
     assert 60 << 10 < int(step[1].removesuffix("K")) < 100 << 10
@@ -220,7 +222,8 @@ def test_a_comment_cannot_forge_a_column(cluster):
 @pytest.mark.parametrize("command, words", [
     ("squeue -O JobID,Reasn", "did you mean reason"), ("squeue -o %5", "Invalid field"),
     ("squeue -u no-such-user", "Invalid user"), ("squeue -M other", "this one is 'head'"),
-    ("squeue --json", "muster jobs"), ("sinfo -t asleep", "asleep"), ("sacct -S someday", "someday"),
+    ("squeue --json", "muster jobs"), ("sinfo -t asleep", "asleep"),
+    ("sacct -S someday", "someday"),
     ("sacct -I 4", "not supported"), ("scontrol suspend 1", "invalid keyword"),
     ("sacctmgr add user ada", "only list"),
 ])
