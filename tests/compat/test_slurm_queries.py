@@ -214,9 +214,10 @@ def test_a_held_job_is_changed_and_released(cluster):
     assert cluster.output(job) == "new 2 small\n"
 
 
-def test_a_comment_cannot_forge_a_column(cluster):
-    job = submit(cluster, "true", "-H", "--comment", "a\tb")
-    assert len(say(cluster, "squeue", "-j", job, "-ho", "%k").split()) == 1
+def test_a_path_cannot_forge_a_row(cluster):
+    Path("a\nb").write_text("true\n")
+    job = say(cluster, "sbatch", "--parsable", "-H", "-J", "plain", "a\nb").strip()
+    assert say(cluster, "squeue", "-j", job, "-ho", "%o").lower().endswith("/a\\x0ab\n")
 
 
 @pytest.mark.parametrize("command, words", [
