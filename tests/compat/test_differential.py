@@ -26,7 +26,7 @@ SCENE = {
     "failed": "-J failing -t 5 --wrap 'srun true; srun false; exit 3'",
     "done": "-J pair -t 5 -a 1,3 --wrap true",
     "wide": "-J wide -N2 --ntasks-per-node=2 --mem=100 --comment=hi -t 30 "
-            "--wrap 'srun -n2 true; srun sh -c \"echo up; exec sleep 900\"'",
+            "--wrap 'srun true; srun sh -c \"echo up; exec sleep 900\"'",
     "array": "-H -J averyverylongname -a 1-5%2 -t 1-0 --wrap true",
     "held": "-H -J held -c2 --mem-per-cpu=1G -p small -t 90 --wrap true",
     "after": "-J after -t 5 -d afterok:{wide} --wrap true",
@@ -100,7 +100,7 @@ def assert_alike(sides, line, blur=lambda text: text):
 
 
 def without_times_used(text):
-    return re.sub(r"(?<= )[ \d]\d:\d\d(?= +(\d+ )?n)", " T:TT", text)
+    return re.sub(r"(?<= )[ \d]\d:\d\d(?= +([\d:]+ +)*n)", " T:TT", text)
 
 
 @pytest.mark.parametrize("line", [

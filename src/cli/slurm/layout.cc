@@ -69,6 +69,13 @@ std::string padded(std::string_view text, const Column& column) {
   return cell;
 }
 
+/// A duration overflows its column, since a part of one would mislead.
+std::string cell_of(const std::string& text, const Column& column) {
+  const bool is_duration =
+      contains(text, ":") && text.find_first_not_of("0123456789:-") == std::string::npos;
+  return is_duration && text.size() > column.width ? text : padded(text, column);
+}
+
 Strings titles_of(const Layout& layout, const Headings& headings) {
   Strings titles;
   for (const Column& column : layout.columns) titles.emplace_back(headings[column.field].title);
@@ -235,7 +242,7 @@ void Listing::print(Layout layout, const Headings& headings, std::vector<Strings
   for (const Strings& row : rows) {
     std::string line = layout.prefix;
     for (std::size_t i = 0; i < row.size(); ++i)
-      line += padded(row[i], layout.columns[i]) + layout.columns[i].suffix;
+      line += cell_of(row[i], layout.columns[i]) + layout.columns[i].suffix;
     std::puts(line.c_str());
   }
 }
