@@ -18,7 +18,6 @@ inline constexpr std::size_t kMaxAgentFrameBytes = 16 * kMiB;
 struct RunId {
   JobId job{};
   store::Attempt attempt{};
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0.
   friend auto operator<=>(const RunId&, const RunId&) = default;
   MUSTER_FIELDS(job, attempt)
 };

@@ -74,8 +74,8 @@ int pbsdsh(const Strings& arguments) {
   if (index) slots = {slots[*index % slots.size()]};
   if (!host.empty()) std::erase_if(slots, [&](const Slot& slot) { return slot.node != host; });
   if (once_a_node || !host.empty()) {
-    const auto repeats = std::ranges::unique(slots, {}, &Slot::node);
-    slots.erase(repeats.begin(), repeats.end());
+    const auto is_repeat = [](const Slot& one, const Slot& next) { return one.node == next.node; };
+    slots.erase(std::unique(slots.begin(), slots.end(), is_repeat), slots.end());
   }
   if (copies) slots.resize(std::min<std::size_t>(*copies, slots.size()));
   if (slots.empty()) return shim.fail({.cause = fmt::format("the job has no such node {}", host)});

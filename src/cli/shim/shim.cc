@@ -79,7 +79,7 @@ std::optional<int> run_shim(std::string_view name, const Strings& arguments) {
   return found->perform(arguments);
 }
 
-Result<Strings> Shim::read(request::Flags flags, const Strings& arguments,
+Result<Strings> Shim::read(const request::Flags& flags, const Strings& arguments,
                            request::Operands operands) const {
   answer_questions(arguments, list_flags(flags));
   Strings warnings;

@@ -20,7 +20,7 @@ class Shim {
   Shim(std::string_view name, std::string_view usage) : name_(name), usage_(usage) {}
 
   /// Gives the operands. Prints the warnings, and for --help or --version, that, and exits.
-  Result<Strings> read(request::Flags flags, const Strings& arguments,
+  Result<Strings> read(const request::Flags& flags, const Strings& arguments,
                        request::Operands operands = request::Operands::kMixWithFlags) const;
 
   /// Prints "sbatch: error: ..." or "qsub: ..." on stderr, and returns `exit_code`.
