@@ -128,7 +128,8 @@ Result<std::vector<HostId>> Worlds::place_spawn(const wire::Spawn& spawn,
   // Programs that name their hosts choose first, or the others could take their slots.
   std::vector<std::size_t> order(spawn.programs.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](auto i) { return !spawn.programs[i].host.empty(); });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](auto i) { return !spawn.programs[i].host.empty(); });
 
   std::vector<HostId> placed(total);
   for (const std::size_t index : order) {
