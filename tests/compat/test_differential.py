@@ -111,8 +111,10 @@ def without_times_used(text):
     "squeue -O JobArrayID,StateCompact:4,Reason:.14,Name:5x,ArrayTaskID,BatchHost",
     "squeue -j 999999", "squeue -j 999998,999999", "squeue -j x", "squeue -t odd", "squeue --odd",
 
-    "sinfo", "sinfo -l", "sinfo -s", "sinfo -N", "sinfo -R", "sinfo -o %P", "sinfo -h -t idle",
-    "sinfo -p small -n n1,n3", "sinfo -o '%c %C %F %A %t'", "sinfo -N -o '%n %R %T %l %G'",
+    "sinfo", "sinfo -l", "sinfo -s", "sinfo -R", "sinfo -o %P", "sinfo -h -t idle",
+    "sinfo -p small -n n1,n3", "sinfo -o '%c %C %F %A %t'",
+    # Slurm lists a node's partitions in no fixed order.
+    "sinfo -N -p main", "sinfo -N -p small -o '%n %R %T %l %G'",
     "sinfo -O Partition,CPUsState,NodeList:8",
 
     "sacct -P -j {failed},{wide},{gone} -o JobID,JobName,Partition,NCPUS,State,ExitCode",

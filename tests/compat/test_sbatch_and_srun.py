@@ -79,12 +79,12 @@ def test_steps_are_numbered_and_share_the_job_side_by_side(cluster):
         hold() { srun -n1 sh -c "touch $1; until [ -e go ]; do sleep .1; done"; }
         hold a & hold b &
         until [ -e a ] && [ -e b ]; do sleep .1; done
-        srun -n1 --immediate=1 true || echo refused
+        srun -n1 --immediate=1 true 2>errors || echo refused
         srun -n1 --overlap printenv SLURM_STEP_ID
         srun -n2 -l printenv SLURM_STEP_ID >last 2>waiting &
         until [ -s waiting ]; do sleep .1; done
         touch go; wait; sort last""", "-n2", "-N1")
-    assert text.splitlines()[1:] == ["refused", "2", "0: 3", "1: 3"]
+    assert text.splitlines() == ["refused", "2", "0: 3", "1: 3"]
     assert "step creation temporarily disabled" in Path("waiting").read_text()
 
 
