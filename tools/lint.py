@@ -27,6 +27,8 @@ def project_files() -> list[str]:
 
 
 def is_shell_script(name: str) -> bool:
+    if name.startswith("tests/compat/scripts/"):
+        return False  # Samples of what users write, faults and all.
     with open(name, "rb") as file:
         return re.match(rb"#!.*\b(ba)?sh\b", file.readline()) is not None
 

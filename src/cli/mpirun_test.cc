@@ -47,7 +47,7 @@ RC_GTEST_PROP(Mpirun, AnyWordsGiveALaunchOrAReason, ()) {
       "-n", "-genv", "--mca", "--map-by", "--bind-to", "-host", "-x", ":", "--", "-", "", "2",
       "a=", "ppr:", "ppr:1:", "core:", "a,b", "-n=", "--mca=x", "-pernode=1");
   const auto result = translate_mpirun(*rc::gen::container<Strings>(word), {});
-  RC_ASSERT(result ? !result->launch.programs.empty() : !result.error().cause.empty());
+  RC_ASSERT((result ? !result->launch.programs.empty() : !result.error().cause.empty()));
 }
 
 }  // namespace

@@ -71,7 +71,7 @@ RC_GTEST_PROP(Qsub, AnyDirectivesGiveAValidRequestOrAReason, ()) {
   for (int tries = 0; tries < 20; ++tries) {
     const auto pieces = *rc::gen::container<Strings>(*rc::gen::inRange(1U, 9U), piece);
     const auto order = read("#PBS -l " + join(pieces, ""));
-    RC_ASSERT(order ? validate(order->job).has_value() : !order.error().cause.empty());
+    RC_ASSERT((order ? validate(order->job).has_value() : !order.error().cause.empty()));
   }
 }
 

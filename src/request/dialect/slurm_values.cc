@@ -29,13 +29,13 @@ Result<Duration> parse_time(std::string_view text) {
 }
 
 Result<std::uint64_t> parse_memory(std::string_view text) {
-  const auto mib = parse_memory_mib(text);
+  auto mib = parse_memory_mib(text);
   if (!mib || contains(text, ".")) return not_valid("amount of memory", text, "1500M or 16G");
   return mib;
 }
 
 Result<std::uint32_t> parse_nodes(std::string_view text) {
-  const auto least = parse_amount(cut(text, '-').first);
+  auto least = parse_amount(cut(text, '-').first);
   if (!least || !contains(text, "-")) return least;
   const auto most = parse_amount(cut(text, '-').second);
   return most && *most >= *least ? least : not_valid("number of nodes", text, "2 or 2-4");
