@@ -14,7 +14,7 @@ class RollCallTest : public testing::Test {
  protected:
   void begin(std::uint32_t hosts, std::uint32_t needed, std::uint32_t call_size = 1) {
     roll_call.emplace(RollCall::Settings{.need = {.ranks = needed, .hosts = hosts},
-                                         .rooms = {hosts, 1U},
+                                         .rooms = std::vector(hosts, std::optional(1U)),
                                          .timeout = 1min,
                                          .call_size = call_size});
     advance(0s);

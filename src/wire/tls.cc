@@ -7,6 +7,8 @@
 #include <array>
 #include <utility>
 
+#include "base/units.h"
+
 namespace muster::wire {
 namespace {
 
@@ -53,7 +55,7 @@ int find_key(SSL* ssl, const unsigned char* identity, std::size_t length, SSL_SE
 }
 
 // A system call for each record of 16 KiB would cost more than its encryption.
-constexpr std::size_t kBatchBytes = 256 * 1024;
+constexpr std::size_t kBatchBytes = 256 * kKiB;
 constexpr std::size_t kBufferBytes = kBatchBytes + 4096;
 
 SSL_CTX* make_context() {

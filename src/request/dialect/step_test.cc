@@ -39,8 +39,8 @@ RC_GTEST_PROP(Step, NeverTakesABusyCpuOrLosesATask, ()) {
   const Counts tasks = lay_out(stated, {}, free);
   const std::uint32_t each = *stated.cpus_per_task;
   RC_ASSERT(tasks.empty() == (free[0] / each + free[1] / each < stated.tasks));
-  RC_ASSERT(tasks.empty() || (tasks[0] + tasks[1] == stated.tasks && tasks[0] * each <= free[0] &&
-                              tasks[1] * each <= free[1]));
+  RC_ASSERT((tasks.empty() || (tasks[0] + tasks[1] == stated.tasks && tasks[0] * each <= free[0] &&
+                               tasks[1] * each <= free[1])));
 }
 
 TEST(MultiProg, NeighboursWithOneCommandAreOneProgram) {

@@ -28,7 +28,7 @@ RC_GTEST_PROP(ProcessMapping, IsShortAndRightOrElseAbsent, ()) {
   const auto hosts = *rc::gen::nonEmpty(rc::gen::container<Hosts>(rc::gen::inRange(0U, 5U)));
   const auto mapping = process_mapping(hosts);
   RC_ASSERT(mapping || hosts.size() > 80);
-  RC_ASSERT(!mapping || (mapping->size() < 674 && decode(*mapping, hosts.size()) == hosts));
+  RC_ASSERT((!mapping || (mapping->size() < 674 && decode(*mapping, hosts.size()) == hosts)));
 }
 
 TEST(ProcessMapping, ALongRoundRobinIsGivenOnce) {

@@ -67,7 +67,7 @@ RC_GTEST_PROP(PmiServer, EveryReplyToAnyWordsIsOneLineOfPmi, ()) {
     const auto words = *rc::gen::container<Strings>(*rc::gen::inRange(1U, 4U), word);
     for (const Effect& effect : server.on_line(kFirst, join(words, " "))) {
       const auto* reply = std::get_if<Reply>(&effect);
-      RC_ASSERT(!reply || (reply->line.starts_with("cmd=") && !contains(reply->line, "\n")));
+      RC_ASSERT((!reply || (reply->line.starts_with("cmd=") && !contains(reply->line, "\n"))));
     }
   }
 }
