@@ -28,7 +28,7 @@ constexpr Dwfl_Callbacks kCallbacks{.find_elf = dwfl_linux_proc_find_elf,
 
 std::string readable(const char* symbol) {
   if (symbol == nullptr) return "";
-  const std::string plain(cut(symbol, '@').first);
+  std::string plain(cut(symbol, '@').first);
   if (!plain.starts_with("_Z")) return plain;
   const Malloced<char> name(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr));
   return name ? name.get() : plain;
