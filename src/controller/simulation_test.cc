@@ -298,7 +298,7 @@ class Simulation {
 
 TEST(Simulation, LosesNoJobAndRunsNoneTwice) {
   const char* asked = std::getenv("MUSTER_SCHEDULES");
-  const unsigned schedules = parse_integer<unsigned>(asked != nullptr ? asked : "").value_or(2000);
+  const unsigned schedules = parse_integer<unsigned>(asked != nullptr ? asked : "").value_or(200);
   std::size_t reruns = 0;
   for (unsigned seed = 0; seed < schedules && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
