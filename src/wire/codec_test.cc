@@ -53,7 +53,7 @@ RC_GTEST_PROP(Codec, ADamagedMessageIsRefusedOrWellFormed, (char noise)) {
   body[*rc::gen::inRange<std::size_t>(0, body.size())] = noise;
   for (std::uint32_t kind = 0; kind <= std::variant_size_v<AnyMessage>; ++kind) {
     const auto message = unpack({kind, std::make_shared<std::string>(body)});
-    RC_ASSERT(!message || unpack(pack(*message))->index() == kind);
+    RC_ASSERT((!message || unpack(pack(*message))->index() == kind));
   }
 }
 

@@ -118,6 +118,7 @@ void print_jobs(const Server& server, const Query& query, const std::vector<Row>
     return;
   }
   std::vector<Record> records;
+  records.reserve(rows.size());
   for (const Row& row : rows) records.push_back(attributes_of(server, row, form, now));
   if (form == Form::kProJson) return fmt::print("{}", as_json(records, "Jobs", server.name));
   if (form == Form::kXml) return fmt::print("{}", as_xml(records, "Job", "Job_Id"));
