@@ -255,8 +255,9 @@ void Ranks::look_for_pile_up(Duration next_look) {
   }
   if (const auto pile_up = find_pile_up(cpus, os::online_cpus(), os::count_cores)) {
     context_.tell_leader(wire::Notice{
-        fmt::format("warning: on {}, {}; look for taskset or OMP_PROC_BIND, or try --bind core",
-                    context_.host, *pile_up),
+        fmt::format(
+            "warning: on {}, {}; look for taskset or OMP_PROC_BIND, or give the job more CPUs",
+            context_.host, *pile_up),
         "pinning"});
   } else if (next_look < kLastLook) {
     pile_up_timer_ =
