@@ -238,7 +238,7 @@ void Ranks::signal(int signal) {
   for (const auto& [id, rank] : running_) kill(-rank.pid, signal);
 }
 
-void Ranks::look_for_pile_up(Duration next_look) {
+void Ranks::look_for_pile_up(Duration next_look, bool was_seen) {
   std::optional<os::ProcessTable> table;
   if (next_look > kFirstLook) table.emplace();
   std::vector<os::Cpus> cpus;
@@ -253,7 +253,12 @@ void Ranks::look_for_pile_up(Duration next_look) {
     }
     cpus.emplace_back(all.begin(), all.end());
   }
-  if (const auto pile_up = find_pile_up(cpus, os::online_cpus(), os::count_cores)) {
+  const auto pile_up = find_pile_up(cpus, os::online_cpus(), os::count_cores);
+  if (pile_up && !was_seen) {
+    // In MPI_Init, hwloc pins each rank to every CPU in turn, for a moment.
+    pile_up_timer_ = context_.loop.after(
+        1s, [this, next_look] { look_for_pile_up(next_look, /*was_seen=*/true); });
+  } else if (pile_up) {
     context_.tell_leader(wire::Notice{
         fmt::format(
             "warning: on {}, {}; look for taskset or OMP_PROC_BIND, or give the job more CPUs",

@@ -47,7 +47,7 @@ class Ranks {
   void on_exit(ProcessId process, ExitStatus status);
   void report(Running& rank);
   std::map<pid_t, ProcessId> by_pid() const;
-  void look_for_pile_up(Duration next_look);
+  void look_for_pile_up(Duration next_look, bool was_seen = false);
   void finish(Duration grace);
   void send_rest_of_output();
 
