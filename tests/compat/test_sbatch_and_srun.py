@@ -88,6 +88,11 @@ def test_steps_are_numbered_and_share_the_job_side_by_side(cluster):
     assert "step creation temporarily disabled" in Path("waiting").read_text()
 
 
+def test_a_steps_memory_is_not_dropped_in_silence(cluster):
+    text = output_of(cluster, "srun --mem=100 true; srun --mem=50 true", "--mem=100")
+    assert text.count("srun: warning: a step's memory has no effect") == 1
+
+
 def test_sruns_exit_codes(cluster):
     text = output_of(cluster, """
         exec 2>errors

@@ -157,6 +157,23 @@ Result<int> run_step(const Shim& shim, client::Client& cluster, const StepOption
   return exit_code;
 }
 
+/// Of what a step inside a job asks for, and is not held to.
+Strings warnings_for_step(const Order& order, const request::Job& job) {
+  const request::Job& stated = order.job;
+  Strings warnings = order.warnings;
+  if ((stated.memory_per_node_mib && stated.memory_per_node_mib != job.memory_per_node_mib) ||
+      (stated.memory_per_cpu_mib && stated.memory_per_cpu_mib != job.memory_per_cpu_mib)) {
+    warnings.emplace_back("a step's memory has no effect here: steps share the job's");
+  }
+  if (stated.gpus_per_node && stated.gpus_per_node != job.gpus_per_node.value_or(0)) {
+    warnings.emplace_back("a step's GPUs have no effect here: each step sees all the job's");
+  }
+  if (!order.exports.all) {
+    warnings.emplace_back("--export can only add variables here: a step gets all of srun's");
+  }
+  return warnings;
+}
+
 Result<store::JobRecord> running_job(client::Client& cluster, const request::JobName& name) {
   auto found = jobs_named(cluster, name);
   if (!found) return fail(found.error());
@@ -217,9 +234,9 @@ int srun(const Strings& arguments) {
   Result<int> exit_code;
   if (options.job || own) {
     const Order& order = shared.order();
-    shim.warn(order.warnings);
     exit_code = running_job(*cluster, options.job ? *options.job : *own)
                     .and_then([&](const store::JobRecord& job) {
+                      shim.warn(warnings_for_step(order, job.request));
                       const bool is_inside = own && own->id == job.id;
                       return (is_inside ? Result<void>() : enter_job(*cluster, job)).and_then([&] {
                         return run_step(shim, *cluster, options, order, job);
