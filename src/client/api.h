@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "client/policy_api.h"
 #include "store/records.h"
 
 /// All that can be asked of a cluster. A client makes one call at a time, and gets one reply. Add
@@ -147,7 +148,9 @@ struct Submitted {
 struct JobView {
   store::JobRecord job;
   std::string reason;  ///< Why it waits, or how it ended.
-  MUSTER_FIELDS(job, reason)
+  Obstacle obstacle = Obstacle::kNone;
+  std::optional<Priority> priority;  ///< Of a job that could start if there were room.
+  MUSTER_FIELDS(job, reason, obstacle, priority)
 };
 
 /// In order of id, and without events.

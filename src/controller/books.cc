@@ -166,7 +166,7 @@ store::NodeRecord& Books::edit_node(const std::string& name) {
 }
 
 store::Changes Books::changes() const {
-  store::Changes changes{.mail = mail_};
+  store::Changes changes{.mail = mail_, .log = log_};
   for (const auto& [id, submission] : submissions_) changes.submissions.push_back(&submission);
   for (const JobId id : edited_jobs_) changes.jobs.push_back(&jobs_.at(id));
   for (const auto& [id, whole] : edited_arrays_) changes.arrays.push_back(&whole);
@@ -182,6 +182,7 @@ void Books::on_saved() {
   edited_arrays_.clear();
   submissions_.clear();
   mail_.clear();
+  log_.clear();
 }
 
 std::size_t weight_of(const request::Job& job) {

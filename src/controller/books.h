@@ -64,6 +64,7 @@ class Books {
   store::NodeRecord& edit_node(const std::string& name);
 
   void post(store::Mail mail) { mail_.push_back(std::move(mail)); }
+  void log(store::LogEntry entry) { log_.push_back(std::move(entry)); }
 
   store::Changes changes() const;
   void on_saved();
@@ -81,6 +82,7 @@ class Books {
   std::map<JobId, store::ArrayRecord> edited_arrays_;
   std::map<JobId, store::Submission> submissions_;
   std::vector<store::Mail> mail_;
+  std::vector<store::LogEntry> log_;
 };
 
 /// Roughly what a request's texts and lists take in memory.

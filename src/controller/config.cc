@@ -4,105 +4,16 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <functional>
 #include <set>
 
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
-#include "base/host_list.h"
+#include "controller/settings.h"
 #include "os/files.h"
-#include "request/job_text.h"
 #include "wire/tls.h"
 
 namespace muster::controller {
 namespace {
 
-using Value = const toml::node&;
-using Setter = std::function<Result<void>(Value)>;
-using Keys = std::vector<std::pair<std::string, Setter>>;
-
-template <class Target, class Read>
-Setter into(Target& target, Read read) {
-  return [&target, read](Value value) {
-    return read(value).map([&](auto found) { target = std::move(found); });
-  };
-}
-
-Result<std::string> text(Value value) {
-  if (const auto* found = value.as_string()) return found->get();
-  return fail({.cause = "this must be text, in quotes"});
-}
-
-Result<bool> flag(Value value) {
-  if (const auto* found = value.as_boolean()) return found->get();
-  return fail({.cause = "this must be true or false"});
-}
-
-template <class Integer>
-auto integer(Integer least, Integer most) {
-  return [=](Value value) -> Result<Integer> {
-    const auto* found = value.as_integer();
-    if (found != nullptr && found->get() >= least && found->get() <= most) {
-      return static_cast<Integer>(found->get());
-    }
-    return fail({.cause = fmt::format("this must be a whole number from {} to {}", least, most)});
-  };
-}
-
-/// A list, or one text that stands for a list of one.
-Result<Strings> texts(Value value) {
-  if (!value.is_array()) return text(value).map([](auto one) { return Strings{std::move(one)}; });
-  Strings all;
-  for (Value item : *value.as_array()) {
-    auto one = text(item);
-    if (!one) return fail(one.error());
-    all.push_back(std::move(*one));
-  }
-  return all;
-}
-
-Result<std::string> name(Value value) {
-  return text(value).and_then([](std::string found) -> Result<std::string> {
-    const bool is_plain = !found.empty() && std::ranges::all_of(found, [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == ':';
-    });
-    if (is_plain) return found;
-    return fail(
-        {.cause = fmt::format("'{}' is not a name of letters, digits, '-', '_' and '.'", found)});
-  });
-}
-
-Result<Strings> hosts(Value value) {
-  auto all =
-      texts(value).and_then([](const Strings& lists) { return expand_hosts(join(lists, ",")); });
-  for (const std::string& host : all.value_or(Strings{})) {
-    if (auto checked = name(toml::value<std::string>(host)); !checked) return fail(checked.error());
-  }
-  return all;
-}
-
-Result<Duration> length(Value value) {
-  if (!value.is_string())
-    return fail({.cause = R"(this must be a length of time, like "90s" or "2h")"});
-  return parse_duration(*text(value)).and_then([](Duration found) -> Result<Duration> {
-    if (found > 0ms) return found;
-    return fail({.cause = "this must be longer than 0"});
-  });
-}
-
-Result<std::optional<Duration>> length_or_never(Value value) {
-  if (text(value) == "never") return std::optional<Duration>();
-  if (const auto zero = text(value).and_then(parse_duration); zero == 0ms)
-    return std::optional(0ms);
-  return length(value).map([](Duration found) { return std::optional(found); });
-}
-
-Result<std::uint64_t> memory(Value value) {
-  if (!value.is_string()) return fail({.cause = R"(this must be an amount of memory, like "64G")"});
-  return request::parse_memory_mib(*text(value));
-}
+using namespace settings;
 
 class Parser {
  public:
@@ -115,7 +26,7 @@ class Parser {
   }
 
   Result<Config> parse(std::string_view saved) {
-    const toml::parse_result document = toml::parse(as_plain_text(saved));
+    const toml::parse_result document = toml::parse(as_plain_text(saved), file_name_);
     if (!document) {
       return fail(
           {std::string(document.error().description()), place_of(document.error().source())});
@@ -134,52 +45,6 @@ class Parser {
   }
 
  private:
-  std::string place_of(const toml::source_region& region) const {
-    return fmt::format("{}:{}", file_name_, region.begin.line);
-  }
-
-  /// Applies the keys in the order of `keys`, so that a later one can rely on an earlier.
-  Result<void> read_table(Value value, const Keys& keys) const {
-    const toml::table* table = value.as_table();
-    if (table == nullptr) return fail({.cause = "this must be a [table]"});
-    Strings known;
-    for (const auto& entry : keys) known.push_back(entry.first);
-    for (const auto& [key, member] : *table) {
-      if (std::ranges::count(known, key.str()) != 0) continue;
-      const auto meant = closest(key.str(), known);
-      return fail(
-          {fmt::format("there is no setting '{}' here", key.str()), place_of(key.source()),
-           meant ? fmt::format("did you mean '{}'?", *meant) : "there are: " + join(known, ", ")});
-    }
-    for (const auto& [key, set] : keys) {
-      const toml::node* member = table->get(key);
-      auto applied = member != nullptr ? set(*member) : Result<void>();
-      if (applied) continue;
-      if (applied.error().place.empty()) {
-        applied.error().place = fmt::format("{}: {}", place_of(member->source()), key);
-      }
-      return applied;
-    }
-    return {};
-  }
-
-  Setter table(const Keys& keys) const {
-    return [this, keys](Value value) { return read_table(value, keys); };
-  }
-
-  Setter each(Result<void> (Parser::*read)(Value)) {
-    return [this, read](Value value) -> Result<void> {
-      if (!value.is_array_of_tables())
-        return fail({.cause = "this must be in [[double brackets]]"});
-      for (Value item : *value.as_array()) {
-        auto done = (this->*read)(item);
-        if (!done && done.error().place.empty()) done.error().place = place_of(item.source());
-        if (!done) return done;
-      }
-      return {};
-    };
-  }
-
   Keys top_keys() {
     const auto path = [this](Value value) {
       return text(value).map([&](const std::string& found) {
@@ -195,8 +60,8 @@ class Parser {
         {"keys", into(c.key_folder, path)},
         {"login_hosts", into(c.login_hosts, hosts)},
         {"admin_hosts", into(c.admin_hosts, hosts)},
-        {"nodes", each(&Parser::read_nodes)},
-        {"queue", each(&Parser::read_queue)},
+        {"nodes", each([this](Value value) { return read_nodes(value); })},
+        {"queue", each([this](Value value) { return read_queue(value); })},
         {"jobs", table({{"cgroups", into(c.uses_cgroups, flag)},
                         {"default_memory_per_cpu", into(c.default_memory_per_cpu_mib, memory)},
                         {"kill_after", into(c.rules.kill_after, length)},

@@ -16,6 +16,7 @@ class FakeArchive final : public store::Archive {
     for (const auto* one : changes.arrays) arrays_[one->id] = *one;
     for (const auto* one : changes.nodes) nodes_[one->name] = *one;
     mail.insert(mail.end(), changes.mail.begin(), changes.mail.end());
+    log.insert(log.end(), changes.log.begin(), changes.log.end());
   }
 
   store::Snapshot load() const {
@@ -62,6 +63,7 @@ class FakeArchive final : public store::Archive {
 
   std::map<JobId, store::JobRecord> jobs;
   std::vector<store::Mail> mail;
+  std::vector<store::LogEntry> log;
 
  private:
   std::map<JobId, store::Submission> submissions_;

@@ -75,7 +75,8 @@ Resources Nodes::total(NodeId id) const {
 }
 
 bool Nodes::is_open(NodeId id) const {
-  return at(id).is_connected && at(id).stale.empty() && !record(id).drained_for;
+  return at(id).is_connected && at(id).stale.empty() && at(id).held_for.empty() &&
+         !record(id).drained_for;
 }
 
 bool Nodes::is_down(NodeId id) const {

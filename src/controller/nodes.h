@@ -20,6 +20,7 @@ class Nodes {
     bool is_connected = false;
     Duration absent_for{};  ///< Counted in ticks, so our own pauses are not held against it.
     std::set<RunId> stale;  ///< It takes no work until these have gone.
+    std::string held_for;   ///< While set, it takes no work and is not woken.
   };
 
   /// `config` may change in place, if `configure` is then called.

@@ -123,7 +123,9 @@ void Runs::on_hello(NodeId node, const Hello& hello, Instant now) {
   record.is_off = false;
 
   // Until all that the node holds has been weighed it counts as absent, and is told nothing new.
-  nodes_.at(node) = {.config = nodes_.at(node).config};
+  nodes_.at(node).is_connected = false;
+  nodes_.at(node).absent_for = 0ms;
+  nodes_.at(node).stale.clear();
   const std::vector<SeatId> seats = seats_on(node);
   for (const auto [id, index] : seats) {
     talks_.at(id)[index] = {};

@@ -173,6 +173,43 @@ struct Mail {
   MUSTER_FIELDS(id, to, subject, body, written)
 };
 
+enum class BookingId : std::uint64_t {};
+
+/// Nodes set aside for a time: for a user, for a group, or for maintenance and so for nobody.
+struct Booking {
+  enum class State : std::uint8_t {
+    kHeld,
+    kCancelled,
+    kReleased,  ///< Nobody came.
+  };
+
+  BookingId id{};               ///< 0 for maintenance, which is in the configuration.
+  std::optional<UserId> owner;  ///< Empty for maintenance.
+  std::string group;            ///< If set, its members may use it too.
+  std::string name;
+  Strings nodes;
+  Instant from;
+  Instant until;
+  State state = State::kHeld;
+  bool was_used = false;
+  std::string token;  ///< The client's, so that a retry makes no second booking.
+  MUSTER_FIELDS(id, owner, group, name, nodes, from, until, state, was_used, token)
+};
+
+/// A line of the operations log.
+struct LogEntry {
+  enum class Level : std::uint8_t { kInfo, kWarning, kAlert };
+
+  std::uint64_t id = 0;  ///< Given by the store. Rises with time.
+  Instant at;
+  Level level = Level::kInfo;
+  std::string topic;  ///< One word, such as "power", or a check's name.
+  Strings nodes;
+  std::string text;
+  std::optional<UserId> by;  ///< Empty if Muster wrote it.
+  MUSTER_FIELDS(id, at, level, topic, nodes, text, by)
+};
+
 /// What a controller starts from: all that is not over.
 struct Snapshot {
   JobId last_id{};
@@ -188,8 +225,11 @@ struct Changes {
   std::vector<const ArrayRecord*> arrays;
   std::vector<const NodeRecord*> nodes;
   std::vector<Mail> mail;
+  std::vector<LogEntry> log;
 
-  bool empty() const { return jobs.empty() && arrays.empty() && nodes.empty() && mail.empty(); }
+  bool empty() const {
+    return jobs.empty() && arrays.empty() && nodes.empty() && mail.empty() && log.empty();
+  }
 };
 
 /// A place in the order in which jobs ended.

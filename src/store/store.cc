@@ -31,6 +31,7 @@ constexpr const char* kSchema = R"(
   CREATE INDEX submissions_by_age ON submissions (at);
   CREATE TABLE nodes (name BLOB PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE mail (id BLOB UNIQUE, record BLOB NOT NULL);
+  CREATE TABLE log (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, record BLOB NOT NULL);
   PRAGMA user_version = 1;
   COMMIT;)";
 
@@ -213,6 +214,10 @@ Result<void> Store::write(const Changes& changes) {
   }
   for (const Mail& mail : changes.mail) {
     ok = ok && db.run("REPLACE INTO mail VALUES (?, ?)", mail.id, wire::encode(mail));
+  }
+  for (const LogEntry& entry : changes.log) {
+    ok = ok && db.run("INSERT INTO log VALUES (NULL, ?, ?)", entry.at.since_epoch.count(),
+                      wire::encode(entry));
   }
   if (ok && db.run("COMMIT")) return {};
   Error error = db.error();
