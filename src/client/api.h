@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "client/health_api.h"
 #include "client/policy_api.h"
 #include "store/records.h"
 
@@ -124,7 +125,7 @@ struct Describe {
 };
 
 using Call = std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes,
-                          MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe>;
+                          MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents>;
 
 struct Refused {
   std::string cause;
@@ -179,7 +180,10 @@ struct NodeView {
   Strings queues;
   std::vector<JobId> jobs;
   std::string unenforced;
-  MUSTER_FIELDS(name, state, reason, total, used, features, queues, jobs, unenforced)
+  std::vector<CheckView> checks;
+  std::optional<std::int64_t> millidegrees;  ///< Celsius, at its hottest sensor.
+  MUSTER_FIELDS(name, state, reason, total, used, features, queues, jobs, unenforced, checks,
+                millidegrees)
 };
 
 struct NodeList {
@@ -217,7 +221,7 @@ struct Description {
 };
 
 using Reply = std::variant<Refused, Done, Submitted, JobPage, Explanation, request::Payload,
-                           NodeList, StepEnded, StepNoted, Description>;
+                           NodeList, StepEnded, StepNoted, Description, EventPage>;
 
 inline Refused refusal(Error error, bool is_passing = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_passing};

@@ -24,6 +24,7 @@ class Books {
  public:
   Books(const store::Archive& archive, store::Snapshot snapshot);
 
+  const store::Archive& archive() const { return archive_; }
   JobId last_id() const { return last_id_; }
   const std::map<JobId, store::JobRecord>& jobs() const { return jobs_; }
 

@@ -56,6 +56,10 @@ class Cluster {
   Result<client::NodeList> on(const Caller& caller, const client::ListNodes& call,
                               Instant now) const;
 
+  // Those about health and the operations log are in care/calls.cc.
+  Result<client::EventPage> on(const Caller& caller, const client::ListEvents& call,
+                               Instant now) const;
+
   /// The run that the step belongs in, if the caller may start it there.
   Result<RunId> admit_step(const Caller& caller, const client::RunStep& step) const;
 

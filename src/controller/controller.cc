@@ -29,6 +29,7 @@ Reply as_reply(Result<Value> result) {
 bool only_lists(const client::Call& call) {
   return std::holds_alternative<client::ListJobs>(call) ||
          std::holds_alternative<client::ListNodes>(call) ||
+         std::holds_alternative<client::ListEvents>(call) ||
          std::holds_alternative<client::Wait>(call) ||
          std::holds_alternative<client::Describe>(call) ||
          std::holds_alternative<client::Explain>(call);

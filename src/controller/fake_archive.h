@@ -61,6 +61,15 @@ class FakeArchive final : public store::Archive {
     return endings;
   }
 
+  std::vector<store::LogEntry> log_between(std::uint64_t after, std::uint64_t before,
+                                           std::size_t most) const override {
+    std::vector<store::LogEntry> entries;
+    for (std::uint64_t id = log.size(); id > after && entries.size() < most; --id) {
+      if (id < before) entries.emplace_back(log[id - 1]).id = id;
+    }
+    return entries;
+  }
+
   std::map<JobId, store::JobRecord> jobs;
   std::vector<store::Mail> mail;
   std::vector<store::LogEntry> log;

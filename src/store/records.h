@@ -249,6 +249,10 @@ class Archive {
   virtual std::optional<JobId> submission_with(UserId user, std::string_view token) const = 0;
   virtual std::vector<Ending> endings_after(Ending last, std::optional<UserId> user,
                                             std::size_t most) const = 0;
+
+  /// The newest entries whose ids lie strictly between the two, newest first.
+  virtual std::vector<LogEntry> log_between(std::uint64_t after, std::uint64_t before,
+                                            std::size_t most) const = 0;
 };
 
 }  // namespace muster::store

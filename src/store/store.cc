@@ -279,6 +279,21 @@ std::vector<Ending> Store::endings_after(Ending last, std::optional<UserId> user
   return endings;
 }
 
+std::vector<LogEntry> Store::log_between(std::uint64_t after, std::uint64_t before,
+                                         std::size_t most) const {
+  std::vector<LogEntry> entries;
+  database_->for_each(
+      [&](sqlite3_stmt* row) {
+        entries.push_back(wire::decode<LogEntry>(bytes_in(row))
+                              .value_or(LogEntry{.text = "this entry is damaged"}));
+        entries.back().id = static_cast<std::uint64_t>(sqlite3_column_int64(row, 1));
+        return true;
+      },
+      "SELECT record, id FROM log WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?", after, before,
+      most);
+  return entries;
+}
+
 std::optional<JobId> Store::submission_with(UserId user, std::string_view token) const {
   const auto id =
       database_->integer("SELECT id FROM submissions WHERE user = ? AND token = ?", user, token);

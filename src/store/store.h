@@ -35,6 +35,8 @@ class Store final : public Archive {
   std::optional<JobId> submission_with(UserId user, std::string_view token) const override;
   std::vector<Ending> endings_after(Ending last, std::optional<UserId> user,
                                     std::size_t most) const override;
+  std::vector<LogEntry> log_between(std::uint64_t after, std::uint64_t before,
+                                    std::size_t most) const override;
 
  private:
   class Database;
