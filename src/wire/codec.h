@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -13,7 +14,8 @@
 #include "base/units.h"
 
 /// MessagePack for plain structs. A struct that has MUSTER_FIELDS is an array of those members;
-/// strings are bytes; an empty optional is nil; a map is an array of pairs.
+/// strings are bytes; an empty optional is nil; a map is an array of pairs; a double is the
+/// integer that has its bits.
 namespace muster::wire {
 
 class Writer {
@@ -69,6 +71,8 @@ template <class T>
 void write(Writer& writer, const T& value) {
   if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     writer.integer(static_cast<std::int64_t>(value));
+  } else if constexpr (std::is_same_v<T, double>) {
+    writer.integer(std::bit_cast<std::int64_t>(value));
   } else if constexpr (std::is_same_v<T, Duration>) {
     writer.integer(value.count());
   } else if constexpr (std::is_same_v<T, std::string>) {
@@ -106,6 +110,10 @@ bool read(Reader& reader, T& value) {
     const auto wide = reader.integer();
     value = static_cast<T>(wide.value_or(0));
     return wide == static_cast<std::int64_t>(value);
+  } else if constexpr (std::is_same_v<T, double>) {
+    const auto bits = reader.integer();
+    value = std::bit_cast<double>(bits.value_or(0));
+    return bits.has_value();
   } else if constexpr (std::is_same_v<T, Duration>) {
     const auto count = reader.integer();
     value = Duration(count.value_or(0));

@@ -79,8 +79,9 @@ int await_jobs(client::Client& cluster, const client::JobNames& names) {
     });
     if (!listed) return give_up(cluster, listed.error());
   }
-  for (const auto& [job, reason] : shown) {
-    say(fmt::format("{} [{}]", headline(job, reason), label(best_finding(job).cause)));
+  for (const client::JobView& view : shown) {
+    say(fmt::format("{} [{}]", headline(view.job, view.reason),
+                    label(best_finding(view.job).cause)));
   }
   if (failures > kMostShown) say(fmt::format("{} more did not complete", failures - kMostShown));
   return shown.empty() ? 0 : exit_code_of(shown.front().job);
