@@ -1,5 +1,6 @@
 muster_library(base
-  SOURCES error.cc fmt_library.cc host_list.cc instant.cc json.cc signals.cc text.cc units.cc
+  SOURCES error.cc fmt_library.cc host_list.cc instant.cc json.cc signals.cc text.cc
+          time_zone.cc units.cc
   TESTS host_list_test.cc instant_test.cc json_test.cc text_test.cc units_test.cc
   DEPENDS tl::expected)
 target_link_libraries(muster_base PRIVATE nlohmann_json::nlohmann_json)

@@ -125,7 +125,8 @@ struct Describe {
 };
 
 using Call = std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes,
-                          MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents>;
+                          MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents,
+                          Book, Unbook, ListBookings, ReportUsage, ShowPlan>;
 
 struct Refused {
   std::string cause;
@@ -209,7 +210,9 @@ struct QueueView {
   std::optional<Duration> default_time;
   std::optional<Duration> max_time;
   std::int32_t priority = 0;
-  MUSTER_FIELDS(name, default_time, max_time, priority)
+  Strings users;  ///< Empty for everyone.
+  bool is_background = false;
+  MUSTER_FIELDS(name, default_time, max_time, priority, users, is_background)
 };
 
 struct Description {
@@ -221,7 +224,8 @@ struct Description {
 };
 
 using Reply = std::variant<Refused, Done, Submitted, JobPage, Explanation, request::Payload,
-                           NodeList, StepEnded, StepNoted, Description, EventPage>;
+                           NodeList, StepEnded, StepNoted, Description, EventPage, Booked,
+                           BookingList, UsageReport, Plan>;
 
 inline Refused refusal(Error error, bool is_passing = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_passing};

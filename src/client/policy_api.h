@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "schedule/walk.h"
 #include "store/records.h"
 
 /// The calls and replies of client/api.h that are about the site's policy.
@@ -29,26 +30,17 @@ enum class Obstacle : std::uint8_t {
   kBooking,  ///< Its own, which has not begun.
   kBookedByOthers,
   kNodesBooting,
+  kMaintenance,
 };
 
-/// In points. The job with the most goes first.
-struct Priority {
-  double queue = 0;
-  double time_of_day = 0;
-  double group_share = 0;
-  double user_share = 0;
-  double age = 0;
-  double nice = 0;  ///< At most 0.
-
-  double total() const { return queue + time_of_day + group_share + user_share + age + nice; }
-  MUSTER_FIELDS(queue, time_of_day, group_share, user_share, age, nice)
-};
+using schedule::Priority;
+using schedule::Standing;
 
 /// Gives Booked.
 struct Book {
   std::string token;  ///< A second call with the same one gives the first one's booking.
   std::string name;
-  std::string group;
+  std::string group;        ///< One of the site's, a Unix group, or "everyone".
   std::uint32_t count = 0;  ///< Of nodes. 0 for all of `nodes`.
   Strings nodes;            ///< To choose from. Empty for any.
   Strings features;
@@ -113,30 +105,11 @@ struct MonthlyUsage {
   MUSTER_FIELDS(month, group, user, cpu_hours, jobs)
 };
 
-/// A group, or a user within one. The fractions are among its siblings.
-struct Standing {
-  std::string group;
-  std::optional<store::UserId> user;
-  double share = 0;
-  double share_fraction = 0;
-  double cpu_hours = 0;  ///< Decayed.
-  double usage_fraction = 0;
-  double factor = 0;  ///< 1 for no usage, 0.5 for just its share, and towards 0 for more.
-  MUSTER_FIELDS(group, user, share, share_fraction, cpu_hours, usage_fraction, factor)
-};
-
-struct MonthlySaving {
-  std::string month;
-  double node_hours_off = 0;
-  double kwh = 0;
-  MUSTER_FIELDS(month, node_hours_off, kwh)
-};
-
 /// Running jobs count, up to now.
 struct UsageReport {
   std::vector<MonthlyUsage> months;
   std::vector<Standing> standings;  ///< Each group, followed by its users.
-  std::vector<MonthlySaving> savings;
+  std::vector<store::SavingRecord> savings;
   bool has_fair_share = false;
   MUSTER_FIELDS(months, standings, savings, has_fair_share)
 };

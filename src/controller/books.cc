@@ -18,6 +18,15 @@ Books::Books(const store::Archive& archive, store::Snapshot snapshot)
     jobs_.emplace(job.id, std::move(job));
   }
   for (const store::NodeRecord& node : snapshot.nodes) nodes_[node.name] = node;
+  for (const auto& one : snapshot.people) people.restore(one.user, one);
+  for (const auto& one : snapshot.bookings) bookings.restore(one.id, one);
+  for (const auto& one : snapshot.usage) usage.restore({one.month, one.group, one.user}, one);
+  for (const auto& one : snapshot.savings) savings.restore(one.month, one);
+}
+
+schedule::Person Books::person(UserId user) const {
+  const schedule::Person* found = people.find(user);
+  return found != nullptr ? *found : schedule::Person{user};
 }
 
 const JobRecord* Books::at_hand(JobId id) const {
@@ -166,7 +175,12 @@ store::NodeRecord& Books::edit_node(const std::string& name) {
 }
 
 store::Changes Books::changes() const {
-  store::Changes changes{.mail = mail_, .log = log_};
+  store::Changes changes{.mail = mail_,
+                         .log = log_,
+                         .people = people.changes(),
+                         .bookings = bookings.changes(),
+                         .usage = usage.changes(),
+                         .savings = savings.changes()};
   for (const auto& [id, submission] : submissions_) changes.submissions.push_back(&submission);
   for (const JobId id : edited_jobs_) changes.jobs.push_back(&jobs_.at(id));
   for (const auto& [id, whole] : edited_arrays_) changes.arrays.push_back(&whole);
@@ -183,6 +197,10 @@ void Books::on_saved() {
   submissions_.clear();
   mail_.clear();
   log_.clear();
+  people.on_saved();
+  bookings.on_saved();
+  usage.on_saved();
+  savings.on_saved();
 }
 
 std::size_t weight_of(const request::Job& job) {

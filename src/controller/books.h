@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "controller/shelf.h"
 #include "store/records.h"
 
 namespace muster::controller {
@@ -63,6 +64,14 @@ class Books {
 
   const store::NodeRecord& node(const std::string& name);
   store::NodeRecord& edit_node(const std::string& name);
+
+  /// With only the number, for a user who has not been looked up.
+  schedule::Person person(UserId user) const;
+
+  Shelf<UserId, schedule::Person> people;
+  Shelf<store::BookingId, store::Booking> bookings;
+  Shelf<std::tuple<std::string, std::string, UserId>, store::UsageRecord> usage;
+  Shelf<std::string, store::SavingRecord> savings;
 
   void post(store::Mail mail) { mail_.push_back(std::move(mail)); }
   void log(store::LogEntry entry) { log_.push_back(std::move(entry)); }

@@ -3,15 +3,10 @@
 #include <string>
 
 #include "client/api.h"
-#include "controller/runs.h"
+#include "controller/bookings.h"
+#include "controller/power.h"
 
 namespace muster::controller {
-
-/// Who makes a call, by the word of the kernel on some host.
-struct Caller {
-  store::UserId user{};
-  bool is_admin = false;
-};
 
 /// All of the controller's decisions. Does no I/O, but for reading the archive, and reads no clock.
 ///
@@ -30,15 +25,24 @@ class Cluster {
   void on_report(const std::string& host, const Report& report, Instant now);
   void on_disconnected(const std::string& host, Duration quiet_for, Instant now);
 
+  void on_switched(const PowerOrder& order, const Result<bool>& is_on, Instant now);
+
+  /// What the name service says of a user.
+  void on_person(const schedule::Person& person, Instant now);
+
   void on_tick(Duration period, Instant now);
 
   /// Whether anything has happened that could let a job start.
   bool needs_pass() const { return needs_pass_; }
   void run_pass(Instant now);
 
+  /// When the calendar next calls for one.
+  Instant next_pass() const { return decisions_.again_at; }
+
   store::Changes changes() const { return books_.changes(); }
   void on_saved() { books_.on_saved(); }
   std::vector<Dispatch> take_outbox() { return runs_.take_outbox(); }
+  std::vector<PowerOrder> take_power_orders() { return power_.take_orders(); }
 
   // The calls that change things are in commands.cc, and those that only ask in queries.cc.
   Result<client::Submitted> on(const Caller& caller, client::Submit call, Instant now);
@@ -46,6 +50,13 @@ class Cluster {
   Result<client::Done> on(const Caller& caller, const client::Change& call, Instant now);
   Result<client::Done> on(const Caller& caller, const client::MarkNodes& call, Instant now);
   Result<client::StepNoted> on(const Caller& caller, const client::NoteStep& call, Instant now);
+  Result<client::Booked> on(const Caller& caller, const client::Book& call, Instant now);
+  Result<client::Done> on(const Caller& caller, const client::Unbook& call, Instant now);
+  Result<client::BookingList> on(const Caller& caller, const client::ListBookings& call,
+                                 Instant now) const;
+  Result<client::UsageReport> on(const Caller& caller, const client::ReportUsage& call,
+                                 Instant now) const;
+  Result<client::Plan> on(const Caller& caller, const client::ShowPlan& call, Instant now) const;
   Result<client::Description> on(const Caller& caller, const client::Describe& call,
                                  Instant now) const;
   Result<client::JobPage> on(const Caller& caller, const client::ListJobs& call, Instant now) const;
@@ -69,6 +80,7 @@ class Cluster {
   /// What the names stand for, if it is all the caller's.
   Result<std::vector<IdRange>> own_jobs(const Caller& caller, const client::JobNames& names) const;
   Result<void> complete(store::JobRecord& job) const;
+  void start_afresh(Instant now);
 
   /// Gives whether it made a difference. `job` is as it was before.
   Result<bool> act_on(const Caller& caller, const client::Act& call, const store::JobRecord& job,
@@ -79,8 +91,11 @@ class Cluster {
   Nodes nodes_{config_, books_};
   Lobby lobby_{books_, nodes_};
   Runs runs_{config_, books_, nodes_, lobby_};
+  Bookings bookings_{config_, books_, nodes_};
+  Power power_{config_, books_, nodes_, runs_};
   bool needs_pass_ = true;
-  std::optional<JobId> head_;
+  bool is_power_due_ = false;
+  schedule::Decisions decisions_;  ///< The last pass's.
 };
 
 }  // namespace muster::controller

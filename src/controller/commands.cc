@@ -5,7 +5,9 @@
 #include <csignal>
 
 #include "controller/cluster.h"
+#include "controller/reasons.h"
 #include "request/job_text.h"
+#include "schedule/timetable.h"
 
 namespace muster::controller {
 namespace {
@@ -72,12 +74,29 @@ Strings overlay(request::Job& job, const client::Change& call) {
   take("time limit", &Job::time_limit);
   take("start time", &Job::begin);
   take("dependencies", &Job::dependencies);
+  take("booking", &Job::booking);
   take("array limit", &Job::array_limit);
   if (call.nice) {
     job.nice = *call.nice;
     changed.emplace_back("priority");
   }
   return changed;
+}
+
+/// For a job that gives no limit, one with which it can start at any hour. For one that gives 0,
+/// the longest that is allowed.
+std::optional<Duration> limit_for(const schedule::Policy& policy, const request::Job& asked,
+                                  Instant now) {
+  const schedule::QueuePolicy* queue = policy.queue(asked.queue);
+  if (queue == nullptr) return std::nullopt;
+  if (!asked.time_limit && queue->default_time) return queue->default_time;
+  Duration limit = std::min(queue->max_time.value_or(schedule::kNoLimit),
+                            longest_ever(policy, asked.queue, now));
+  for (const schedule::Period& period : policy.periods) {
+    if (!asked.time_limit && schedule::is_listed(asked.queue, period.queues))
+      limit = std::min(limit, period.max_time.value_or(limit));
+  }
+  return limit == schedule::kNoLimit ? std::nullopt : std::optional(limit);
 }
 
 Result<std::vector<request::Dependency>> by_own_id(const Books& books,
@@ -101,11 +120,16 @@ Result<void> Cluster::complete(JobRecord& job) const {
   if (asked.mail_on.any() && asked.mail_to.empty())
     return fail({.cause = "there is nobody to send mail to"});
   if (asked.name.empty()) asked.name = "job";
-  if (asked.queue.empty()) asked.queue = config_.queues.front().name;
+  if (asked.queue.empty()) asked.queue = config_.policy.queues.front().name;
   if (asked.stdout_path.empty()) asked.stdout_path = default_output(asked);
-  if (const QueueConfig* queue = nodes_.queue(asked.queue)) {
-    if (!asked.time_limit) asked.time_limit = queue->default_time;
-    if (asked.time_limit.value_or(0ms) == 0ms) asked.time_limit = queue->max_time;
+  if (asked.time_limit.value_or(0ms) == 0ms) {
+    job.has_default_limit = true;
+    asked.time_limit = limit_for(config_.policy, asked, job.submitted);
+  }
+  if (!asked.booking.empty()) {
+    auto name = bookings_.name_for(asked.booking, job.user);
+    if (!name) return fail(name.error());
+    asked.booking = std::move(*name);
   }
   return nodes_.check_possible(job);
 }
@@ -146,10 +170,17 @@ Result<client::Submitted> Cluster::on(const Caller& caller, client::Submit call,
       }
     }
   }
+  if (!asked.account.empty() && !config_.policy.groups.empty() &&
+      nodes_.group_of(job) != asked.account) {
+    submitted.warnings.push_back(fmt::format("there is no group '{}', so it is charged to {}",
+                                             asked.account, nodes_.group_of(job)));
+  }
   const IdRange range = books_.add(std::move(job), std::move(call.token), std::move(call.payload));
   for (JobId id = range.first; id <= range.last; id = next(id)) lobby_.consider(id, now);
   needs_pass_ = true;
   submitted.id = range.own;
+  if (auto delay = Reasons(nodes_, decisions_, now).foretell_delay(range.first))
+    submitted.warnings.push_back(std::move(*delay));
   return submitted;
 }
 
@@ -252,6 +283,7 @@ Result<bool> Cluster::act_on(const Caller& caller, const Act& call, const JobRec
         runs_.stop(job.id, store::Stop::kRequeued, "it was requeued", now);
       } else {
         edited.finding = {};
+        edited.queued.reset();
         send_back(edited, books_, lobby_, now);
       }
       return true;
@@ -293,6 +325,7 @@ Result<client::Done> Cluster::on(const Caller& caller, const client::Change& cal
       if (old == nullptr || old->state != JobState::kPending) continue;
       JobRecord& job = changed.emplace_back(*old);
       const Strings parts = overlay(job.request, call);
+      if (call.stated.time_limit) job.has_default_limit = false;
       if (parts.empty()) return fail({.cause = "nothing was given to change"});
       if (auto completed = complete(job); !completed) return fail(completed.error());
       if (auto light = check_weight(weight += weight_of(job.request)); !light)
@@ -342,6 +375,7 @@ Result<client::Done> Cluster::on(const Caller& caller, const client::MarkNodes& 
       books_.edit_node(name).drained_for.reset();
       books_.edit_node(name).drained_by.reset();
       nodes_.refresh(node);
+      power_.on_resumed(node, now);
     } else if (!call.reason.empty()) {
       nodes_.drain(node, call.reason, caller.user);
     }

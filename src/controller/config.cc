@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <set>
 
+#include "controller/policy_config.h"
 #include "controller/settings.h"
 #include "os/files.h"
+#include "os/time_zones.h"
 #include "wire/tls.h"
 
 namespace muster::controller {
@@ -22,7 +24,6 @@ class Parser {
     config_.state_folder =
         folder_ == client::kSystemFolder ? "/var/lib/muster" : folder_ + "/state";
     config_.key_folder = folder_ + "/keys";
-    config_.queues.clear();
   }
 
   Result<Config> parse(std::string_view saved) {
@@ -31,7 +32,9 @@ class Parser {
       return fail(
           {std::string(document.error().description()), place_of(document.error().source())});
     }
-    const auto read = read_table(document.table(), top_keys());
+    const auto read = read_table(document.table(), top_keys()).and_then([&] {
+      return read_policy(document.table(), folder_, config_);
+    });
     if (!read) return fail(read.error());
     if (config_.controller.empty()) {
       return fail({"no controller is named", file_name_, R"(add a line like controller = "head")"});
@@ -39,7 +42,6 @@ class Parser {
     if (config_.nodes.empty()) {
       return fail({"there are no nodes", file_name_, R"(add [[nodes]], with names = "n[1-4]")"});
     }
-    if (config_.queues.empty()) config_.queues = Config().queues;
     std::erase_if(config_.login_hosts, [&](const auto& host) { return nodes_.contains(host); });
     return config_;
   }
@@ -53,7 +55,7 @@ class Parser {
     };
     const auto count = integer<std::uint32_t>(0, 100'000'000);
     Config& c = config_;
-    return {
+    Keys keys{
         {"controller", into(c.controller, name)},
         {"port", into(c.port, integer<std::uint16_t>(1, UINT16_MAX))},
         {"state", into(c.state_folder, path)},
@@ -61,7 +63,7 @@ class Parser {
         {"login_hosts", into(c.login_hosts, hosts)},
         {"admin_hosts", into(c.admin_hosts, hosts)},
         {"nodes", each([this](Value value) { return read_nodes(value); })},
-        {"queue", each([this](Value value) { return read_queue(value); })},
+
         {"jobs", table({{"cgroups", into(c.uses_cgroups, flag)},
                         {"default_memory_per_cpu", into(c.default_memory_per_cpu_mib, memory)},
                         {"kill_after", into(c.rules.kill_after, length)},
@@ -76,46 +78,34 @@ class Parser {
                             {"max_requeues", into(c.max_requeues, count)}})},
         {"mail", table({{"sendmail", into(c.sendmail, texts)}, {"from", into(c.mail_from, text)}})},
     };
+    for (const std::string& key : policy_keys())
+      keys.emplace_back(key, [](Value) { return Result<void>(); });
+    return keys;
   }
 
   Result<void> read_nodes(Value value) {
     Strings names;
+    std::string bmc;
     NodeConfig node;
     auto read = read_table(value, {{"names", into(names, hosts)},
                                    {"cpus", into(node.cpus, integer<std::uint32_t>(0, 65'535))},
                                    {"memory", into(node.memory_mib, memory)},
                                    {"gpus", into(node.gpus, integer<std::uint32_t>(0, 1024))},
-                                   {"features", into(node.features, texts)}});
+                                   {"features", into(node.features, texts)},
+                                   {"bmc", into(bmc, text)}});
     if (!read) return read;
     if (names.empty()) return fail({.cause = "these nodes have no names"});
+    if (names.size() > 1 && !bmc.empty() && !contains(bmc, "{node}")) {
+      return fail({.cause = "these nodes would all have the one BMC",
+                   .remedy = R"(write it like bmc = "{node}-ipmi")"});
+    }
     for (const std::string& one : names) {
       if (!nodes_.insert(one).second) return fail({.cause = one + " is listed twice"});
       node.name = one;
+      node.bmc = bmc;
+      if (const auto at = bmc.find("{node}"); at != std::string::npos) node.bmc.replace(at, 6, one);
       config_.nodes.push_back(node);
     }
-    return {};
-  }
-
-  Result<void> read_queue(Value value) {
-    QueueConfig queue;
-    auto read =
-        read_table(value, {{"name", into(queue.name, name)},
-                           {"nodes", into(queue.nodes, hosts)},
-                           {"default_time", into(queue.default_time, length)},
-                           {"max_time", into(queue.max_time, length)},
-                           {"priority", into(queue.priority, integer(-1'000'000, 1'000'000))}});
-    if (!read) return read;
-    if (queue.name.empty()) return fail({.cause = "this queue has no name"});
-    if (std::ranges::count(config_.queues, queue.name, &QueueConfig::name) != 0) {
-      return fail({.cause = fmt::format("there are two queues named {}", queue.name)});
-    }
-    if (queue.max_time && queue.default_time > queue.max_time) {
-      return fail({.cause = "default_time is longer than max_time"});
-    }
-    for (const std::string& node : queue.nodes) {
-      if (!nodes_.contains(node)) return fail({.cause = node + " is not among the [[nodes]]"});
-    }
-    config_.queues.push_back(std::move(queue));
     return {};
   }
 
@@ -148,6 +138,7 @@ Result<Config> load_config(const client::Location& location) {
     Config config{.controller = location.host, .state_folder = location.folder};
     config.nodes.push_back({.name = location.host});
     config.rules.kill_after = 10s;
+    config.policy.zone = *os::load_time_zone("");
     return config;
   }
   return os::read_file(location.config_file, 4 * kMiB).and_then([&](const std::string& saved) {

@@ -7,6 +7,7 @@
 
 #include "client/location.h"
 #include "controller/protocol.h"
+#include "schedule/policy.h"
 
 namespace muster::controller {
 
@@ -19,14 +20,31 @@ struct NodeConfig {
   std::optional<std::uint64_t> memory_mib;
   std::optional<std::uint32_t> gpus;
   Strings features;
+  std::string bmc;  ///< "HOST" or "HOST:PORT".
+  schedule::SwitchId at{};
 };
 
-struct QueueConfig {
-  std::string name;
+struct BookingRules {
+  Strings users;  ///< Empty for everyone.
   Strings nodes;  ///< Empty for all.
-  std::optional<Duration> default_time;
-  std::optional<Duration> max_time;
-  std::int32_t priority = 0;
+  std::optional<double> node_hours;
+  std::optional<Duration> max_length;
+  Duration max_ahead = 90 * 24h;
+  std::optional<Duration> release_after = 15min;
+};
+
+struct PowerRules {
+  Strings command;  ///< The site's. If it is empty, nodes that have a BMC are switched by IPMI.
+  Strings ipmitool{"ipmitool", "-I", "lanplus"};
+  std::string ipmi_user;
+  std::string ipmi_password_file;
+  std::optional<Duration> off_after;  ///< Empty if idle nodes stay on.
+  Strings keep_on;
+  Duration stagger = 2s;
+  Duration switch_limit = 2min;
+  Duration boot_limit = 15min;
+  std::uint32_t tries = 2;
+  double idle_watts = 100;
 };
 
 /// muster.toml.
@@ -39,7 +57,10 @@ struct Config {
   Strings admin_hosts;  ///< Where root is believed, beside the controller's host.
 
   std::vector<NodeConfig> nodes;
-  std::vector<QueueConfig> queues{{.name = "main"}};  ///< The first is the default.
+  schedule::Policy policy;
+  std::vector<store::Booking> maintenance;
+  std::optional<BookingRules> booking;  ///< Empty if only administrators may book.
+  PowerRules power;
 
   Duration lost_after = 30s;
   std::optional<Duration> requeue_after = 5min;

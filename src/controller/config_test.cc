@@ -23,7 +23,7 @@ TEST(Config, IsReadAsWindowsSavesIt) {
   EXPECT_EQ(config->nodes[2].gpus, 4U);
   EXPECT_EQ(config->rules.prolog, "/d/p");
   EXPECT_EQ(config->requeue_after, std::nullopt);
-  EXPECT_EQ(config->queues.at(0).name, "main");
+  EXPECT_EQ(config->policy.queues.at(0).name, "main");
 }
 
 TEST(Config, GivesTheLineOfEachFault) {

@@ -30,9 +30,18 @@ bool only_lists(const client::Call& call) {
   return std::holds_alternative<client::ListJobs>(call) ||
          std::holds_alternative<client::ListNodes>(call) ||
          std::holds_alternative<client::ListEvents>(call) ||
+         std::holds_alternative<client::ListBookings>(call) ||
+         std::holds_alternative<client::ReportUsage>(call) ||
+         std::holds_alternative<client::ShowPlan>(call) ||
          std::holds_alternative<client::Wait>(call) ||
          std::holds_alternative<client::Describe>(call) ||
          std::holds_alternative<client::Explain>(call);
+}
+
+bool depends_on_groups(const client::Call& call) {
+  return std::holds_alternative<client::Submit>(call) ||
+         std::holds_alternative<client::Book>(call) ||
+         std::holds_alternative<client::ListBookings>(call);
 }
 
 }  // namespace
@@ -70,6 +79,9 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, client::Loca
       location_(std::move(location)),
       store_(std::move(store)),
       mailer_(loop, children, *store_),
+      directory_(children, [this](UserId user, const auto& person) { on_looked_up(user, person); }),
+      power_switch_(loop, children,
+                    [this](const auto& order, const auto& is_on) { on_switched(order, is_on); }),
       links_(loop,
              {.on_message = [this](const auto& host,
                                    const FromAgent& message) { on_agent_message(host, message); },
@@ -84,6 +96,7 @@ Result<void> Controller::load(Config config) {
   auto snapshot = store_->load();
   if (!snapshot) return fail(snapshot.error());
   mailer_.configure(config);
+  directory_.forget();
   if (!cluster_) {
     for (store::Mail& mail : snapshot->mail) mailer_.add(std::move(mail));
   }
@@ -143,6 +156,7 @@ Result<void> Controller::reload() {
       links_.hang_up(host, "it must report as a node");
   }
   mailer_.configure(*fresh);
+  directory_.forget();
   log("reloaded " + location_.config_file);
   flush_soon();
   return {};
@@ -176,6 +190,7 @@ void Controller::on_agent_gone(const std::string& host, Duration quiet_for) {
   const auto came_through = [&](const auto& entry) { return entry.first.host == host; };
   std::erase_if(replies_, came_through);
   std::erase_if(waiters_, came_through);
+  std::erase_if(awaiting_look_up_, came_through);
   std::erase_if(steps_, came_through);
   std::erase_if(steps_, [&](const auto& entry) {
     if (entry.second.call.node != host) return false;
@@ -230,6 +245,10 @@ void Controller::on_call(const Session& session, store::UserId user, std::string
 std::optional<Reply> Controller::answer(const Session& session, const Caller& caller,
                                         client::Call call) {
   using Answer = std::optional<Reply>;
+  if (depends_on_groups(call) && !location_.is_personal() && directory_.refresh(caller.user)) {
+    awaiting_look_up_[session] = {caller, std::move(call)};
+    return std::nullopt;
+  }
   const auto not_admin = [] { return refusal({.cause = "only an administrator may do that"}); };
   return std::visit(
       Overloaded{
@@ -252,6 +271,25 @@ std::optional<Reply> Controller::answer(const Session& session, const Caller& ca
           [&](auto& other) -> Answer { return as_reply(cluster_->on(caller, other, os::now())); },
       },
       call);
+}
+
+void Controller::on_looked_up(UserId user, const std::optional<schedule::Person>& person) {
+  if (person) cluster_->on_person(*person, os::now());
+  for (auto& [session, waiting] : std::exchange(awaiting_look_up_, {})) {
+    if (waiting.first.user != user) {
+      awaiting_look_up_[session] = std::move(waiting);
+    } else if (const auto result = answer(session, waiting.first, std::move(waiting.second))) {
+      reply(session, *result);
+    }
+  }
+  flush_soon();
+}
+
+void Controller::on_switched(const PowerOrder& order, const Result<bool>& is_on) {
+  // A node that loses power does not close its connection.
+  if (is_on == false) links_.hang_up(order.node, "it is switched off");
+  cluster_->on_switched(order, is_on, os::now());
+  flush_soon();
 }
 
 std::optional<Reply> Controller::begin_wait(const Session& session, const client::Wait& call) {
@@ -292,6 +330,7 @@ void Controller::deliver(const Session& session, std::string frame) {
 
 void Controller::forget(const Session& session) {
   waiters_.erase(session);
+  awaiting_look_up_.erase(session);
   steps_.erase(session);
 }
 
@@ -328,6 +367,8 @@ void Controller::flush() {
   }
   for (const Dispatch& dispatch : cluster_->take_outbox())
     links_.send(dispatch.node, dispatch.message);
+  for (const PowerOrder& order : cluster_->take_power_orders())
+    power_switch_.perform(order, config());
   for (auto& [session, frame] : std::exchange(replies_, {})) deliver(session, std::move(frame));
   if (is_stopping_) loop_.stop();
 }

@@ -6,7 +6,9 @@
 
 #include "controller/agent_links.h"
 #include "controller/cluster.h"
+#include "controller/directory.h"
 #include "controller/mailer.h"
+#include "controller/power_switch.h"
 
 namespace muster::controller {
 
@@ -61,6 +63,8 @@ class Controller {
                           const client::Call& call) const;
   std::optional<client::Reply> answer(const Session& session, const Caller& caller,
                                       client::Call call);
+  void on_looked_up(UserId user, const std::optional<schedule::Person>& person);
+  void on_switched(const PowerOrder& order, const Result<bool>& is_on);
   std::optional<client::Reply> begin_wait(const Session& session, const client::Wait& call);
   std::optional<client::Reply> begin_step(const Session& session, const Caller& caller,
                                           client::RunStep call);
@@ -79,12 +83,15 @@ class Controller {
   std::unique_ptr<store::Store> store_;
   std::optional<Cluster> cluster_;
   Mailer mailer_;
+  Directory directory_;
+  PowerSwitch power_switch_;
   AgentLinks links_;
   std::optional<Door> door_;
 
   std::vector<std::pair<Session, std::string>> replies_;
   std::map<Session, std::vector<JobId>> waiters_;
   std::map<Session, Step> steps_;
+  std::map<Session, std::pair<Caller, client::Call>> awaiting_look_up_;
 
   std::chrono::steady_clock::time_point next_pass_;
   Duration idle_for_{};

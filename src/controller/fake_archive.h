@@ -15,6 +15,10 @@ class FakeArchive final : public store::Archive {
     for (const auto* one : changes.jobs) jobs[one->id] = *one;
     for (const auto* one : changes.arrays) arrays_[one->id] = *one;
     for (const auto* one : changes.nodes) nodes_[one->name] = *one;
+    for (const auto* one : changes.people) people_[one->user] = *one;
+    for (const auto* one : changes.bookings) bookings_[one->id] = *one;
+    for (const auto* one : changes.usage) usage_[{one->month, one->group, one->user}] = *one;
+    for (const auto* one : changes.savings) savings_[one->month] = *one;
     mail.insert(mail.end(), changes.mail.begin(), changes.mail.end());
     log.insert(log.end(), changes.log.begin(), changes.log.end());
   }
@@ -26,6 +30,10 @@ class FakeArchive final : public store::Archive {
       if (!is_over(job.state)) snapshot.jobs.push_back(job);
     }
     for (const auto& [name, node] : nodes_) snapshot.nodes.push_back(node);
+    for (const auto& [key, one] : people_) snapshot.people.push_back(one);
+    for (const auto& [key, one] : bookings_) snapshot.bookings.push_back(one);
+    for (const auto& [key, one] : usage_) snapshot.usage.push_back(one);
+    for (const auto& [key, one] : savings_) snapshot.savings.push_back(one);
     return snapshot;
   }
 
@@ -78,6 +86,10 @@ class FakeArchive final : public store::Archive {
   std::map<JobId, store::Submission> submissions_;
   std::map<JobId, store::ArrayRecord> arrays_;
   std::map<std::string, store::NodeRecord> nodes_;
+  std::map<UserId, schedule::Person> people_;
+  std::map<store::BookingId, store::Booking> bookings_;
+  std::map<std::tuple<std::string, std::string, UserId>, store::UsageRecord> usage_;
+  std::map<std::string, store::SavingRecord> savings_;
 };
 
 }  // namespace muster::controller

@@ -12,7 +12,7 @@ using store::JobRecord;
 using store::JobState;
 
 void Lobby::fill(Instant now) {
-  queue_ = {};
+  nodes_.scheduler().queue = {};
   alarms_.clear();
   dependents_.clear();
   throttles_.clear();
@@ -61,7 +61,7 @@ void Lobby::mark_begun(JobRecord& job) {
 
 void Lobby::close(JobRecord& job, JobState state, Instant now) {
   withdraw(job);
-  top_up(job.name.id);
+  top_up(job.name.id, now);
   books_.set_state(job, state);
   if (!job.ended) job.ended = now;
   mark_begun(job);
@@ -86,12 +86,12 @@ void Lobby::settle(Instant now) {
     if (job == nullptr || job->state != JobState::kPending) continue;
     withdraw(*job);
     sort_in(*job, now);
-    top_up(job->name.id);
+    top_up(job->name.id, now);
   }
 }
 
 void Lobby::withdraw(const JobRecord& job) {
-  queue_.remove(job.id);
+  nodes_.scheduler().queue.remove(job.id);
   if (job.request.begin) alarms_.erase({*job.request.begin, job.id});
   if (const auto throttle = throttles_.find(job.name.id); throttle != throttles_.end()) {
     throttle->second.waiting.erase(job.id);
@@ -100,7 +100,7 @@ void Lobby::withdraw(const JobRecord& job) {
 }
 
 void Lobby::sort_in(const JobRecord& job, Instant now) {
-  if (job.is_forced) return queue_.add(job.id, nodes_.demand_of(job));
+  if (job.is_forced) return enqueue(job, now);
 
   for (std::size_t i = job.unmet.size(); i-- > 0;) {
     const Dependency dependency = job.unmet[i];
@@ -118,17 +118,24 @@ void Lobby::sort_in(const JobRecord& job, Instant now) {
     }
     edited.unmet.erase(edited.unmet.begin() + static_cast<std::ptrdiff_t>(i));
   }
-  if (job.request.held || !job.unmet.empty()) return;
+  const bool is_blocked = job.request.held || !job.unmet.empty();
+  if (job.queued && (is_blocked || job.request.begin > now)) books_.edit(job.id).queued.reset();
+  if (is_blocked) return;
   if (job.request.begin > now) {
     alarms_.insert({*job.request.begin, job.id});
   } else if (job.name.index && job.request.array_limit) {
     throttles_[job.name.id].waiting.insert(job.id);
   } else {
-    queue_.add(job.id, nodes_.demand_of(job));
+    enqueue(job, now);
   }
 }
 
-void Lobby::top_up(JobId array) {
+void Lobby::enqueue(const JobRecord& job, Instant now) {
+  if (!job.queued) books_.edit(job.id).queued = now;
+  nodes_.scheduler().queue.add({*job.queued, job.id}, nodes_.demand_of(job));
+}
+
+void Lobby::top_up(JobId array, Instant now) {
   const auto entry = throttles_.find(array);
   if (entry == throttles_.end()) return;
   Throttle& throttle = entry->second;
@@ -136,7 +143,7 @@ void Lobby::top_up(JobId array) {
     const JobRecord& job = *books_.at_hand(*throttle.waiting.begin());
     if (throttle.admitted.size() >= job.request.array_limit) break;
     throttle.admitted.insert(throttle.waiting.extract(job.id));
-    queue_.add(job.id, nodes_.demand_of(job));
+    enqueue(job, now);
   }
   if (throttle.waiting.empty() && throttle.admitted.empty()) throttles_.erase(entry);
 }

@@ -12,7 +12,7 @@ namespace muster::controller {
 /// that.
 class Lobby {
  public:
-  Lobby(Books& books, const Nodes& nodes) : books_(books), nodes_(nodes) {}
+  Lobby(Books& books, Nodes& nodes) : books_(books), nodes_(nodes) {}
 
   /// Starts afresh from the books.
   void fill(Instant now);
@@ -26,9 +26,6 @@ class Lobby {
   void begin(store::JobRecord& job, Instant now);
   void end(store::JobRecord& job, store::JobState state, Instant now);
 
-  schedule::Queue& queue() { return queue_; }
-  const schedule::Queue& queue() const { return queue_; }
-
  private:
   struct Throttle {
     std::set<JobId> waiting;
@@ -40,15 +37,15 @@ class Lobby {
   Standing standing_of(const request::Dependency& dependency) const;
   void withdraw(const store::JobRecord& job);
   void sort_in(const store::JobRecord& job, Instant now);
-  void top_up(JobId array);
+  void top_up(JobId array, Instant now);
+  void enqueue(const store::JobRecord& job, Instant now);
   void mark_begun(store::JobRecord& job);
   void close(store::JobRecord& job, store::JobState state, Instant now);
   void rouse_dependents(JobId of);
   void settle(Instant now);
 
   Books& books_;
-  const Nodes& nodes_;
-  schedule::Queue queue_;
+  Nodes& nodes_;
   std::set<std::pair<Instant, JobId>> alarms_;
   std::map<JobId, std::set<JobId>> dependents_;
   std::map<JobId, Throttle> throttles_;

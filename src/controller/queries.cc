@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/host_list.h"
 #include "controller/cluster.h"
+#include "controller/reasons.h"
+#include "controller/usage.h"
 #include "request/job_text.h"
 
 namespace muster::controller {
@@ -17,93 +18,6 @@ using store::JobState;
 /// Keeps a page's reply, and the time that it takes from the event loop, small.
 constexpr std::size_t kPageJobs = 1000;
 constexpr std::size_t kPageBytes = 2 * kMiB;
-
-/// Says in one line why each job is as it is, at one moment.
-class Reasons {
- public:
-  Reasons(const Nodes& nodes, const Lobby& lobby, std::optional<JobId> head, Instant now)
-      : nodes_(nodes), lobby_(lobby), head_(head), now_(now) {}
-
-  client::JobView view(JobRecord job, const Caller& caller) {
-    if (!caller.is_admin && caller.user != job.user) job.from_log = {};
-    std::string reason = job.state == JobState::kPending   ? of_pending(job)
-                         : job.state == JobState::kRunning ? of_running(job)
-                                                           : best_finding(job).summary;
-    return {std::move(job), std::move(reason)};
-  }
-
- private:
-  std::string of_pending(const JobRecord& job) {
-    if (const schedule::Demand* demand = lobby_.queue().demand_of(job.id)) {
-      const auto [entry, is_new] = of_demands_.try_emplace(demand);
-      if (is_new) entry->second = of_queued(job, demand->shape);
-      return entry->second;
-    }
-    if (job.request.held) {
-      if (!job.finding.summary.empty()) return "held, as " + job.finding.summary;
-      return job.is_held_by_admin ? "held by an administrator" : "held by its owner";
-    }
-    if (!job.unmet.empty()) {
-      constexpr std::array kDeeds{"start", "succeed", "fail", "end"};
-      return fmt::format(
-          "waiting for job {} to {}{}", number(job.unmet[0].job.id),
-          kDeeds.at(number(job.unmet[0].kind)),
-          job.unmet.size() > 1 ? fmt::format(", and for {} more", job.unmet.size() - 1) : "");
-    }
-    if (job.request.begin > now_) {
-      return "waiting for its start time, in " +
-             format_duration(std::chrono::ceil<std::chrono::seconds>(*job.request.begin - now_));
-    }
-    if (!job.request.array_limit) return "about to join the queue";
-    return fmt::format("its array runs at most {} at a time", *job.request.array_limit);
-  }
-
-  std::string of_queued(const JobRecord& job, const schedule::Shape& shape) const {
-    if (!place(shape, nodes_.machine().empty_rooms())) {
-      if (const auto possible = nodes_.check_possible(job); !possible)
-        return possible.error().cause;
-      Strings closed;
-      for (std::size_t i = 0; i < nodes_.size(); ++i) {
-        const auto node = id_at<NodeId>(i);
-        if ((*shape.allowed)[i] && !nodes_.is_open(node))
-          closed.push_back(nodes_.at(node).config.name);
-      }
-      return "waiting for nodes that are down or drained: " + fold_hosts(closed);
-    }
-    const auto rooms = nodes_.machine().rooms();
-    if (place(shape, rooms)) {
-      return head_ ? fmt::format("it would delay job {}, which is ahead of it", number(*head_))
-                   : "about to start";
-    }
-    // What it lacks is the first thing without which it would fit.
-    schedule::Shape less = shape;
-    less.exclusive = false;
-    if (place(less, rooms)) return "waiting for whole nodes";
-    less.gpus_per_node = 0;
-    if (place(less, rooms)) return "waiting for GPUs";
-    less.memory_per_node_mib = less.memory_per_cpu_mib = 0;
-    less.all_memory = false;
-    return place(less, rooms) ? "waiting for memory" : "waiting for CPUs";
-  }
-
-  std::string of_running(const JobRecord& job) const {
-    Strings silent;
-    for (const store::Seat& seat : job.seats) {
-      if (!seat.is_released && !nodes_.at(*nodes_.find(seat.node)).is_connected)
-        silent.push_back(seat.node);
-    }
-    if (!silent.empty()) return "waiting to hear from " + fold_hosts(silent);
-    if (job.stop == store::Stop::kNone)
-      return job.is_launched ? "" : "its nodes are being prepared";
-    return job.finding.summary.empty() ? "ending" : "ending, as " + job.finding.summary;
-  }
-
-  const Nodes& nodes_;
-  const Lobby& lobby_;
-  std::optional<JobId> head_;
-  Instant now_;
-  std::map<const schedule::Demand*, std::string> of_demands_;
-};
 
 /// The element that its owner would ask about: one that failed, or else one that waits.
 std::optional<JobRecord> most_telling(const Books& books, const IdRange& range) {
@@ -123,7 +37,7 @@ std::optional<JobRecord> most_telling(const Books& books, const IdRange& range) 
   return best;
 }
 
-client::JobPage page_of_ended(const Books& books, Reasons reasons, const Caller& caller,
+client::JobPage page_of_ended(const Books& books, Reasons& reasons, const Caller& caller,
                               const client::ListJobs& call, Instant since) {
   client::JobPage page;
   const auto endings = books.endings_after({since, call.after}, call.user, kPageJobs);
@@ -144,9 +58,8 @@ client::JobPage page_of_ended(const Books& books, Reasons reasons, const Caller&
 
 Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs& call,
                                     Instant now) const {
-  if (call.ended_since) {
-    return page_of_ended(books_, {nodes_, lobby_, head_, now}, caller, call, *call.ended_since);
-  }
+  Reasons reasons(nodes_, decisions_, now);
+  if (call.ended_since) return page_of_ended(books_, reasons, caller, call, *call.ended_since);
   auto named = books_.resolve_all(call.jobs);
   if (!named) return fail(named.error());
   std::vector<IdRange> ranges = std::move(*named);
@@ -157,7 +70,6 @@ Result<client::JobPage> Cluster::on(const Caller& caller, const client::ListJobs
   }
 
   const bool with_history = call.with_history || !call.jobs.empty();
-  Reasons reasons(nodes_, lobby_, head_, now);
   client::JobPage page;
   JobId id = std::min(call.after, books_.last_id());
   std::size_t seen = 0;
@@ -189,7 +101,8 @@ Result<client::Explanation> Cluster::on(const Caller& caller, const client::Expl
   if (!range) return fail(range.error());
   const auto job = most_telling(books_, *range);
   if (!job) return fail({.cause = "the job's record cannot be read"});
-  client::Explanation explanation{.view = Reasons(nodes_, lobby_, head_, now).view(*job, caller)};
+  Reasons reasons(nodes_, decisions_, now);
+  client::Explanation explanation{.view = reasons.view(*job, caller)};
   Strings& details = explanation.details;
   if (range->is_array()) {
     const store::ArrayRecord array = *books_.array(range->own);
@@ -203,13 +116,14 @@ Result<client::Explanation> Cluster::on(const Caller& caller, const client::Expl
     explanation.waits_for.push_back(dependency.job);
   if (job->request.begin > now && !job->request.held && job->unmet.empty())
     explanation.expected_start = job->request.begin;
-  const schedule::Demand* demand = lobby_.queue().demand_of(job->id);
-  if (demand == nullptr) return explanation;
+  const schedule::Queue::Entry* line = nodes_.scheduler().queue.line_of(job->id);
+  if (line == nullptr) return explanation;
 
-  details.push_back(fmt::format("it is number {} of {} in the queue",
-                                lobby_.queue().count_ahead(job->id) + 1, lobby_.queue().size()));
-  const auto slot = forecast(lobby_.queue(), nodes_.machine(), now, job->id);
-  schedule::NodeSet wanted = slot ? schedule::NodeSet(nodes_.size()) : *demand->shape.allowed;
+  for (std::string& part : reasons.explain_priority(job->id)) details.push_back(std::move(part));
+  const std::vector<schedule::Slot> slots = forecast(nodes_.scheduler(), now, job->id);
+  const auto found = std::ranges::find(slots, job->id, &schedule::Slot::job);
+  const auto slot = found != slots.end() ? std::optional(*found) : std::nullopt;
+  schedule::NodeSet wanted = slot ? schedule::NodeSet(nodes_.size()) : *line->first.shape.allowed;
   if (slot) {
     explanation.expected_start = slot->at;
     for (const schedule::Share& share : slot->placement) wanted[number(share.node)] = true;
@@ -242,10 +156,32 @@ Result<request::Payload> Cluster::on(const Caller& caller, const client::ShowScr
 
 Result<client::Description> Cluster::on(const Caller&, const client::Describe&, Instant) const {
   client::Description described{config_.controller, {}, books_.last_id(), config_.max_jobs};
-  for (const QueueConfig& queue : config_.queues) {
-    described.queues.push_back({queue.name, queue.default_time, queue.max_time, queue.priority});
+  for (const schedule::QueuePolicy& queue : config_.policy.queues) {
+    described.queues.push_back({queue.name, queue.default_time, queue.max_time, queue.priority,
+                                queue.users, queue.is_background});
   }
   return described;
+}
+
+Result<client::Plan> Cluster::on(const Caller&, const client::ShowPlan&, Instant now) const {
+  client::Plan plan;
+  for (const schedule::Slot& slot : forecast(nodes_.scheduler(), now)) {
+    Strings names;
+    for (const schedule::Share& share : slot.placement)
+      names.push_back(nodes_.at(share.node).config.name);
+    plan.jobs.push_back({slot.job, slot.at, slot.until, std::move(names)});
+  }
+  return plan;
+}
+
+Result<client::UsageReport> Cluster::on(const Caller&, const client::ReportUsage& call,
+                                        Instant now) const {
+  return report_usage(call, config_, books_, nodes_, now);
+}
+
+Result<client::BookingList> Cluster::on(const Caller& caller, const client::ListBookings& call,
+                                        Instant now) const {
+  return bookings_.list(caller, call, now);
 }
 
 Result<client::NodeList> Cluster::on(const Caller&, const client::ListNodes&, Instant) const {

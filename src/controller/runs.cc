@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/host_list.h"
+#include "controller/usage.h"
 
 namespace muster::controller {
 namespace {
@@ -16,6 +17,7 @@ using store::Stop;
 using verdict::Cause;
 
 constexpr std::uint32_t kMostFailedStarts = 3;
+constexpr const char* kGaveWay = "it had to give way, as a background job";
 
 RunId run_of(const JobRecord& job) { return {job.id, job.attempt}; }
 
@@ -24,6 +26,7 @@ std::string clipped(std::string_view text) { return std::string(text.substr(0, 4
 store::Finding judge(const JobRecord& job, const Outcome& outcome) {
   const ExitStatus& status = *outcome.status;
   if (outcome.ran_out_of_time) {
+    if (job.uncut_limit) return {Cause::kTimeLimit, "it reached the end of its booking"};
     return {Cause::kTimeLimit, "it reached its time limit of " +
                                    format_duration(job.request.time_limit.value_or(0ms))};
   }
@@ -49,6 +52,17 @@ bool may_be_victim(const JobRecord& job) {
          !job.request.outlives_nodes;
 }
 
+/// Whether a script that has ended is to run again. After its warning it is expected to save its
+/// work and exit, in whatever way.
+bool goes_on(const JobRecord& job, const Outcome& outcome) {
+  const request::Job& asked = job.request;
+  if (job.continuations >= asked.continuations || !asked.time_limit) return false;
+  return outcome.ran_out_of_time ||
+         (asked.warning &&
+          elapsed(job, *job.ended) >=
+              std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10));
+}
+
 }  // namespace
 
 void send_back(JobRecord& job, Books& books, Lobby& lobby, Instant now) {
@@ -61,6 +75,9 @@ void send_back(JobRecord& job, Books& books, Lobby& lobby, Instant now) {
   job.from_log = {};
   job.usage = {};
   job.steps.clear();
+  job.gives_way_at.reset();
+  if (const auto limit = std::exchange(job.uncut_limit, std::nullopt))
+    job.request.time_limit = limit == 0ms ? std::nullopt : limit;
   if (!job.request.held) job.finding = {};
   books.set_state(job, JobState::kPending);
   lobby.consider(job.id, now);
@@ -70,15 +87,17 @@ Runs::Runs(const Config& config, Books& books, Nodes& nodes, Lobby& lobby)
     : config_(config), books_(books), nodes_(nodes), lobby_(lobby) {
   for (const auto& [id, job] : books_.jobs()) {
     if (job.state == JobState::kRunning) talks_[id].resize(job.seats.size());
+    if (job.state == JobState::kRunning && job.gives_way_at) giving_way_.insert(id);
   }
 }
 
 void Runs::start(const schedule::Slot& slot, Instant now) {
   JobRecord& job = books_.edit(slot.job);
-  lobby_.queue().remove(job.id);  // An earlier start of this pass may have put it back.
+  nodes_.scheduler().queue.remove(job.id);  // An earlier start of this pass may have put it back.
   books_.set_state(job, JobState::kRunning);
   job.attempt = store::Attempt{number(job.attempt) + 1};
   job.started = now;
+  job.group = nodes_.group_of(job);
   job.finding = {};
   job.is_forced = job.request.held = job.is_held_by_admin = false;
   job.unmet.clear();
@@ -87,6 +106,11 @@ void Runs::start(const schedule::Slot& slot, Instant now) {
     job.seats.push_back({nodes_.at(share.node).config.name, share.tasks, share.resources});
   }
   note(job, now, "started on " + fold_hosts(nodes_of(job)));
+  if (slot.until < schedule::end_of(now, job.request.time_limit.value_or(schedule::kNoLimit))) {
+    job.uncut_limit = job.request.time_limit.value_or(0ms);
+    job.request.time_limit = slot.until - now;
+    note(job, now, "its time limit was cut, to end with its booking");
+  }
   talks_[job.id].resize(job.seats.size());
   advance(job.id, now);
 }
@@ -100,6 +124,31 @@ void Runs::stop(JobId id, Stop why, const std::string& summary, Instant now) {
     job.finding = {Cause::kCancelled, summary};
   }
   advance(id, now);
+}
+
+Duration Runs::checkpoint_time(const JobRecord& job) const {
+  const schedule::QueuePolicy* queue = config_.policy.queue(job.request.queue);
+  return queue != nullptr ? queue->checkpoint_time : config_.rules.kill_after;
+}
+
+void Runs::preempt(JobId id, Instant now) {
+  if (!talks_.contains(id) || books_.at_hand(id)->stop != Stop::kNone) return;
+  JobRecord& job = books_.edit(id);
+  note(job, now, "told to give way");
+  const std::optional<request::Warning>& warning = job.request.warning;
+  if (!job.is_launched || !warning) return stop(id, Stop::kPreempted, kGaveWay, now);
+  for (const store::Seat& seat : job.seats)
+    send(seat.node, SignalRun{run_of(job), warning->signal, warning->audience});
+  job.gives_way_at = now + std::min(warning->before, checkpoint_time(job));
+  giving_way_.insert(id);
+}
+
+void Runs::on_tick(Instant now) {
+  for (const JobId id : std::set(giving_way_)) {
+    const JobRecord& job = *books_.at_hand(id);
+    if (job.stop == Stop::kNone && job.gives_way_at <= now)
+      stop(id, Stop::kPreempted, kGaveWay, now);
+  }
 }
 
 std::vector<Runs::SeatId> Runs::seats_on(NodeId node) const {
@@ -222,16 +271,26 @@ void Runs::send_start(const JobRecord& job, std::size_t seat) {
   // With no script to run, the node fails the start and says so.
   request::Payload payload = books_.payload(job.name.id).value_or(request::Payload{});
   if (seat != 0) payload.script.clear();
-  send(job.seats[seat].node,
-       Start{run_of(job), job.name, job.user, job.request, job.seats,
-             static_cast<std::uint32_t>(seat), job.restarts, nodes_.total(node_of(job.seats[seat])),
-             config_.rules, std::move(payload)});
+  Start start{run_of(job),   job.name,
+              job.user,      job.request,
+              job.seats,     static_cast<std::uint32_t>(seat),
+              job.restarts,  nodes_.total(node_of(job.seats[seat])),
+              config_.rules, std::move(payload)};
+  // With no signal of its own, a job that checkpoints does so between SIGTERM and SIGKILL.
+  const bool continues = job.request.continuations != 0 && job.request.time_limit;
+  if (!job.request.warning && (continues || nodes_.machine().running().at(job.id).is_background)) {
+    Duration& grace = start.rules.kill_after = checkpoint_time(job);
+    if (continues)
+      *start.request.time_limit -= grace = std::min(grace, *job.request.time_limit / 2);
+    start.payload.environment["MUSTER_CHECKPOINT_SECONDS"] = std::to_string(grace / 1s);
+  }
+  send(job.seats[seat].node, std::move(start));
 }
 
 void Runs::wind_up(const JobRecord& job, Instant now) {
   const bool runs_again =
-      job.is_launched &&
-      (job.stop == Stop::kRequeued || (job.stop == Stop::kNodeLost && reruns_after_loss(job)));
+      job.is_launched && (job.stop == Stop::kRequeued || job.stop >= Stop::kPreempted ||
+                          (job.stop == Stop::kNodeLost && reruns_after_loss(job)));
   if (!job.is_launched && !job.seats[0].is_released) release(books_.edit(job.id), 0);
   // The script goes first, so that it can still use the other nodes as it tidies up.
   const bool first_is_settled = job.seats[0].is_released || nodes_.is_down(node_of(job.seats[0]));
@@ -284,13 +343,19 @@ void Runs::absorb(JobRecord& job, std::size_t index, const Outcome& outcome, Ins
     job.ended = std::clamp(outcome.ended.value_or(now), *job.started, std::max(now, *job.started));
     note(job, now, "its script " + outcome.status->text());
     const store::Finding own = judge(job, outcome);
+    if (job.gives_way_at && job.stop == Stop::kNone) {
+      job.stop = Stop::kPreempted;
+      job.finding = {Cause::kCancelled, kGaveWay};
+    }
     // It may have ended by itself before word came to stop it.
     const bool stands =
         job.stop == Stop::kNone ||
-        (!outcome.was_stopped && (job.stop == Stop::kCancelled ||
-                                  (job.stop == Stop::kNodeLost && own.cause == Cause::kNone)));
+        (!outcome.was_stopped &&
+         (job.stop == Stop::kCancelled || (job.stop == Stop::kPreempted && !job.gives_way_at) ||
+          (job.stop == Stop::kNodeLost && own.cause == Cause::kNone)));
     if (stands) {
-      job.stop = Stop::kFinished;
+      job.stop =
+          job.stop == Stop::kNone && goes_on(job, outcome) ? Stop::kContinued : Stop::kFinished;
       job.finding = own;
     }
     if (may_be_victim(job) ||
@@ -328,6 +393,8 @@ bool Runs::reruns_after_loss(const JobRecord& job) const {
 
 void Runs::conclude(JobRecord& job, Instant now) {
   talks_.erase(job.id);
+  giving_way_.erase(job.id);
+  if (job.is_launched) charge_attempt(job, books_, nodes_.scheduler().accounts, now);
   switch (job.stop) {
     case Stop::kNone:
     case Stop::kFinished:
@@ -337,6 +404,17 @@ void Runs::conclude(JobRecord& job, Instant now) {
       job.from_log = {};
       return lobby_.end(job, JobState::kCancelled, now);
     case Stop::kRequeued:
+      return send_back(job, books_, lobby_, now);
+    case Stop::kPreempted:
+      if (job.is_launched && !job.request.requeue)
+        return lobby_.end(job, JobState::kCancelled, now);
+      note(job, now, "requeued, as it gave way");
+      return send_back(job, books_, lobby_, now);
+    case Stop::kContinued:
+      note(job, now,
+           fmt::format("requeued to go on past its time limit ({} of {})", ++job.continuations,
+                       job.request.continuations));
+      job.queued.reset();
       return send_back(job, books_, lobby_, now);
     case Stop::kNodeLost:
       if (job.is_launched && !reruns_after_loss(job)) {

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "controller/lobby.h"
-#include "schedule/backfill.h"
 
 namespace muster::controller {
 
@@ -27,6 +26,10 @@ class Runs {
 
   /// `summary` is the verdict, if this ends the job.
   void stop(JobId id, store::Stop why, const std::string& summary, Instant now);
+
+  /// Gives a background job its signal and time to checkpoint, and then requeues it.
+  void preempt(JobId id, Instant now);
+  void on_tick(Instant now);
 
   void on_hello(NodeId node, const Hello& hello, Instant now);
   void on_report(NodeId node, const Report& report, Instant now);
@@ -66,6 +69,7 @@ class Runs {
   void lose(store::JobRecord& job, std::size_t seat, const std::string& how, Instant now);
   bool reruns_after_loss(const store::JobRecord& job) const;
   void conclude(store::JobRecord& job, Instant now);
+  Duration checkpoint_time(const store::JobRecord& job) const;
   void conclude_failed_start(store::JobRecord& job, Instant now);
 
   const Config& config_;
@@ -73,6 +77,7 @@ class Runs {
   Nodes& nodes_;
   Lobby& lobby_;
   std::map<JobId, std::vector<Talk>> talks_;  ///< For each running job.
+  std::set<JobId> giving_way_;
   std::vector<Dispatch> outbox_;
 };
 

@@ -23,8 +23,12 @@ Result<void> read_table(Value value, const Keys& keys) {
         {fmt::format("there is no setting '{}' here", key.str()), place_of(key.source()),
          meant ? fmt::format("did you mean '{}'?", *meant) : "there are: " + join(known, ", ")});
   }
+  return read_keys(*table, keys);
+}
+
+Result<void> read_keys(const toml::table& table, const Keys& keys) {
   for (const auto& [key, set] : keys) {
-    const toml::node* member = table->get(key);
+    const toml::node* member = table.get(key);
     auto applied = member != nullptr ? set(*member) : Result<void>();
     if (applied) continue;
     if (applied.error().place.empty()) {

@@ -32,6 +32,9 @@ std::string place_of(const toml::source_region& region);
 /// later one can rely on an earlier. An error that has no place gets the key's.
 Result<void> read_table(Value value, const Keys& keys);
 
+/// Likewise, but lets other keys be.
+Result<void> read_keys(const toml::table& table, const Keys& keys);
+
 /// For a [table], and for each of some [[tables]].
 Setter table(Keys keys);
 Setter each(Setter read);

@@ -18,6 +18,20 @@ std::optional<User> find_user(uid_t uid) { return user_from(getpwuid(uid)); }
 
 std::optional<User> find_user(const std::string& name) { return user_from(getpwnam(name.c_str())); }
 
+Strings groups_of(const User& user) {
+  std::vector<gid_t> ids(64);
+  int count = static_cast<int>(ids.size());
+  while (getgrouplist(user.name.c_str(), user.gid, ids.data(), &count) < 0)
+    ids.resize(static_cast<std::size_t>(count));
+  ids.resize(static_cast<std::size_t>(count));
+  Strings names;
+  for (const gid_t id : ids) {
+    const group* entry = getgrgid(id);
+    names.push_back(entry != nullptr ? entry->gr_name : std::to_string(id));
+  }
+  return names;
+}
+
 std::string user_name(uid_t uid) {
   const auto user = find_user(uid);
   return user ? user->name : std::to_string(uid);

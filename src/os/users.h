@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/text.h"
 
 /// Each of these asks the name service, and so may hang.
 namespace muster::os {
@@ -20,6 +21,9 @@ struct User {
 
 std::optional<User> find_user(uid_t uid);
 std::optional<User> find_user(const std::string& name);
+
+/// The names of the user's groups, the primary one first.
+Strings groups_of(const User& user);
 
 /// The number, if the user has no name here.
 std::string user_name(uid_t uid);

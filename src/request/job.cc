@@ -40,7 +40,7 @@ Complaint check_texts(const Job& job) {
   for (const auto& [what, value, limit] :
        {Text{"name", job.name}, Text{"queue", job.queue}, Text{"account", job.account},
         Text{"comment", job.comment, kMaxPathBytes}, Text{"mail address", job.mail_to},
-        Text{"QOS", job.qos}, Text{"host name", job.submit_host},
+        Text{"QOS", job.qos}, Text{"booking", job.booking}, Text{"host name", job.submit_host},
         Text{"script's path", job.command, kMaxPathBytes},
         Text{"working directory", job.workdir, kMaxPathBytes},
         Text{"output file", job.stdout_path, kMaxPathBytes},
@@ -91,6 +91,7 @@ Complaint check_size(const Job& job) {
 Complaint check_timing(const Job& job) {
   const auto is_sane = [](Duration length) { return length >= 0ms && length <= kLongest; };
   if (!is_sane(job.time_limit.value_or(0ms))) return "a time limit may be up to ten years";
+  if (!is_sane(job.switch_wait.value_or(0ms))) return "the wait for switches is out of range";
   if (job.begin && (job.begin < Instant{} || job.begin > Instant{kLongest * 100})) {
     return "the start time is out of range";
   }
@@ -182,6 +183,10 @@ Json::Object to_json(const Job& job) {
       {"mail_to", stated(job.mail_to)},
       {"mail_on", mail_on},
       {"requeue", job.requeue},
+      {"booking", stated(job.booking)},
+      {"switches", job.switches},
+      {"switch_wait_s", job.switch_wait ? Json(seconds(*job.switch_wait)) : Json()},
+      {"continuations", job.continuations},
       {"outlives_nodes", job.outlives_nodes},
       {"core_dumps", job.core_dumps},
   };

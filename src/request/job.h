@@ -20,6 +20,8 @@ namespace muster {
 /// Names a job or a whole array. An array's elements have the ids that follow its own.
 enum class JobId : std::uint64_t {};
 
+enum class UserId : std::uint32_t {};
+
 }  // namespace muster
 
 namespace muster::request {
@@ -123,11 +125,17 @@ struct Job {
   std::string submit_host;
   std::string command;  ///< The path that the script had.
 
+  std::string booking;                    ///< If set, it starts only in a booking of this name.
+  std::optional<std::uint32_t> switches;  ///< The most that it wants to span; 0 for the fewest.
+  std::optional<Duration> switch_wait;    ///< For how long it would wait for that.
+  std::uint32_t continuations = 0;        ///< How often it may be requeued at its time limit.
+
   MUSTER_FIELDS(name, queue, account, comment, nodes, tasks, tasks_per_node, cpus_per_task,
                 memory_per_node_mib, memory_per_cpu_mib, gpus_per_node, features, only_nodes,
                 excluded_nodes, exclusive, time_limit, warning, begin, dependencies, held, nice,
                 array, array_limit, workdir, stdout_path, stderr_path, append, mail_to, mail_on,
-                requeue, outlives_nodes, core_dumps, dialect, qos, submit_host, command)
+                requeue, outlives_nodes, core_dumps, dialect, qos, submit_host, command, booking,
+                switches, switch_wait, continuations)
 };
 
 /// What the job runs. Only its owner may see it.

@@ -6,23 +6,40 @@
 
 namespace muster::schedule {
 
-void Machine::set_node(NodeId node, Resources total, bool is_open) {
-  nodes_.at(number(node)).total = total;
-  nodes_.at(number(node)).is_open = is_open;
+void Machine::set_node(NodeId id, Resources total, State state, SwitchId at) {
+  Node& node = nodes_.at(number(id));
+  node.total = total;
+  node.state = state;
+  node.at = at;
+}
+
+void Machine::wake_all() {
+  for (Node& node : nodes_) {
+    if (node.state != State::kClosed) node.state = State::kOpen;
+  }
 }
 
 void Machine::occupy(JobId job, Holding holding) {
-  for (const Share& share : holding.placement)
-    nodes_.at(number(share.node)).used += share.resources;
+  for (const Share& share : holding.placement) {
+    Node& node = nodes_.at(number(share.node));
+    node.used += share.resources;
+    if (holding.is_background) node.used_by_background += share.resources;
+  }
+  if (holding.is_background) ++background_jobs_;
   running_[job] = std::move(holding);
+}
+
+void Machine::vacate(const Share& share, bool is_background) {
+  Node& node = nodes_[number(share.node)];
+  node.used -= share.resources;
+  if (is_background) node.used_by_background -= share.resources;
 }
 
 void Machine::release(JobId job) {
   const auto entry = running_.extract(job);
   if (!entry) return;
-  for (const Share& share : entry.mapped().placement) {
-    nodes_[number(share.node)].used -= share.resources;
-  }
+  for (const Share& share : entry.mapped().placement) vacate(share, entry.mapped().is_background);
+  if (entry.mapped().is_background) --background_jobs_;
 }
 
 void Machine::release(JobId job, NodeId node) {
@@ -31,24 +48,35 @@ void Machine::release(JobId job, NodeId node) {
   Placement& placement = entry->second.placement;
   const auto share = std::ranges::find(placement, node, &Share::node);
   if (share == placement.end()) return;
-  nodes_[number(node)].used -= share->resources;
+  vacate(*share, entry->second.is_background);
   placement.erase(share);
-  if (placement.empty()) running_.erase(entry);
+  if (placement.empty()) release(job);
 }
 
+Machine::State Machine::state(NodeId node) const { return nodes_.at(number(node)).state; }
 const Resources& Machine::used(NodeId node) const { return nodes_.at(number(node)).used; }
+
+const Resources& Machine::used_by_background(NodeId node) const {
+  return nodes_.at(number(node)).used_by_background;
+}
 
 std::vector<Room> Machine::rooms() const {
   std::vector<Room> rooms = empty_rooms();
-  for (std::size_t i = 0; i < rooms.size(); ++i) rooms[i].free -= nodes_[i].used;
+  for (std::size_t i = 0; i < rooms.size(); ++i) {
+    Resources held = nodes_[i].used;
+    held -= nodes_[i].used_by_background;
+    rooms[i].free -= held;
+  }
   return rooms;
 }
 
 std::vector<Room> Machine::empty_rooms() const {
   std::vector<Room> rooms;
   rooms.reserve(nodes_.size());
-  for (const Node& node : nodes_)
-    rooms.push_back(node.is_open ? Room{node.total, node.total} : Room{});
+  for (const Node& node : nodes_) {
+    const Resources all = node.state == State::kClosed ? Resources{} : node.total;
+    rooms.push_back({all, all, id_at<NodeId>(rooms.size()), node.at});
+  }
   return rooms;
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "base/instant.h"
+#include "schedule/accounts.h"
 #include "schedule/placement.h"
 
 namespace muster::schedule {
@@ -11,24 +11,41 @@ namespace muster::schedule {
 /// The nodes, and what the running jobs hold of them.
 class Machine {
  public:
+  enum class State : std::uint8_t {
+    kClosed,  ///< It takes no new job, now or in any plan.
+    kOpen,
+    kBooting,
+    kAsleep,  ///< It can be woken.
+  };
+
   struct Holding {
     Instant until;  ///< By the job's time limit. kNever if it has none.
     Placement placement;
+    AccountId account{};
+    Instant since;
+    bool is_background = false;
+    bool is_leaving = false;  ///< It has been told to give way.
   };
 
   explicit Machine(std::size_t nodes = 0) : nodes_(nodes) {}
 
-  /// A node that is not open takes no new job, now or in any plan.
-  void set_node(NodeId node, Resources total, bool is_open);
+  void set_node(NodeId node, Resources total, State state, SwitchId at = {});
+  void wake_all();
 
   void occupy(JobId job, Holding holding);
   void release(JobId job);
   void release(JobId job, NodeId node);
+  void mark_leaving(JobId job) { running_.at(job).is_leaving = true; }
 
+  std::size_t size() const { return nodes_.size(); }
   const std::map<JobId, Holding>& running() const { return running_; }
+  State state(NodeId node) const;
   const Resources& used(NodeId node) const;
+  const Resources& used_by_background(NodeId node) const;
+  std::size_t background_jobs() const { return background_jobs_; }
 
-  /// As they are now, and as they would be with no job running.
+  /// For each node, as plans see it: awake, and with no background job. First as it is now, then as
+  /// it would be with no job at all.
   std::vector<Room> rooms() const;
   std::vector<Room> empty_rooms() const;
 
@@ -36,11 +53,16 @@ class Machine {
   struct Node {
     Resources total;
     Resources used;
-    bool is_open = false;
+    Resources used_by_background;
+    State state = State::kClosed;
+    SwitchId at{};
   };
+
+  void vacate(const Share& share, bool is_background);
 
   std::vector<Node> nodes_;
   std::map<JobId, Holding> running_;
+  std::size_t background_jobs_ = 0;
 };
 
 }  // namespace muster::schedule

@@ -1,13 +1,17 @@
 #include "schedule/placement.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/ids.h"
 
 namespace muster::schedule {
 namespace {
 
 struct Offer {
   std::uint32_t room = 0;  ///< For how many of the job's tasks.
-  std::uint32_t node = 0;
+  const Room* node = nullptr;
   std::uint32_t tasks = 0;
 };
 
@@ -69,7 +73,76 @@ std::optional<Offers> on_exactly(std::uint32_t nodes, std::uint32_t tasks, const
   return tasks == 0 ? std::optional(std::move(taken)) : std::nullopt;
 }
 
+/// Of nodes with equal room, those without GPUs go first, so that the GPUs stay within reach.
+auto tightness_of(const Offer& offer) {
+  return std::tuple(offer.room, offer.node->free.gpus, offer.node->free.cpus, offer.node);
+}
+
+std::optional<Offers> choose(const Shape& shape, Offers offers) {
+  std::uint64_t all_room = 0;
+  for (const Offer& offer : offers) all_room += offer.room;
+  if (all_room < shape.tasks || offers.size() < shape.nodes) return std::nullopt;
+  std::ranges::sort(offers, {}, tightness_of);
+  if (shape.nodes == 0) return on_fewest_nodes(shape.tasks, std::move(offers));
+  return on_exactly(shape.nodes, shape.tasks, offers);
+}
+
+/// A job needs so many tasks' room, or if it has asked for nodes, so many that are roomy enough.
+std::uint64_t need_of(const Shape& shape) { return shape.nodes == 0 ? shape.tasks : shape.nodes; }
+
+std::uint64_t worth_of(const Offer& offer, const Shape& shape) {
+  if (shape.nodes == 0) return offer.room;
+  return std::uint64_t{offer.room} * shape.nodes >= shape.tasks ? 1 : 0;
+}
+
+/// Those that cost nothing, and as few of the others as will do.
+Offers cheapest(const Shape& shape, Offers offers) {
+  std::ranges::stable_sort(offers, [](const Offer& a, const Offer& b) {
+    return std::pair(a.node->cost, b.room) < std::pair(b.node->cost, a.room);
+  });
+  auto end = offers.begin();
+  for (std::uint64_t worth = 0;
+       end != offers.end() && (worth < need_of(shape) || end->node->cost == Cost::kNone); ++end) {
+    worth += worth_of(*end, shape);
+  }
+  offers.erase(end, offers.end());
+  return offers;
+}
+
+/// Those under the largest switches, and under the smallest that will hold the rest.
+Offers under_fewest_switches(const Shape& shape, Offers offers) {
+  std::map<SwitchId, std::uint64_t> worths;
+  for (const Offer& offer : offers) worths[offer.node->at] += worth_of(offer, shape);
+  std::set<std::pair<std::uint64_t, SwitchId>> unused;
+  for (const auto& [at, worth] : worths) unused.emplace(worth, at);
+  for (std::uint64_t need = need_of(shape); need != 0 && !unused.empty();) {
+    auto taken = unused.lower_bound({need, {}});
+    if (taken == unused.end()) taken = unused.lower_bound({unused.rbegin()->first, {}});
+    need -= std::min(need, taken->first);
+    unused.erase(taken);
+  }
+  std::erase_if(offers, [&](const Offer& offer) {
+    return unused.contains({worths[offer.node->at], offer.node->at});
+  });
+  return offers;
+}
+
+Share share_of(const Shape& shape, const Offer& offer) {
+  return {offer.node->node, offer.tasks, resources_for(shape, offer.tasks, *offer.node),
+          offer.node->at};
+}
+
 }  // namespace
+
+Resources least_of(const Resources& a, const Resources& b) {
+  return {std::min(a.cpus, b.cpus), std::min(a.memory_mib, b.memory_mib), std::min(a.gpus, b.gpus)};
+}
+
+std::size_t count_switches(const Placement& placement) {
+  std::set<SwitchId> switches;
+  for (const Share& share : placement) switches.insert(share.at);
+  return switches.size();
+}
 
 Resources& Resources::operator+=(const Resources& more) {
   cpus += more.cpus;
@@ -101,29 +174,43 @@ Shape shape_of(const request::Job& job) {
 }
 
 std::optional<Placement> place(const Shape& shape, std::span<const Room> rooms) {
-  Offers offers;
+  const auto room_in = [&](const Room& room) {
+    return !shape.allowed || (*shape.allowed)[number(room.node)] ? room_for(shape, room) : 0;
+  };
+  // Most jobs fit on one node or not at all, which one look at each can tell.
+  std::optional<Offer> alone;
   std::uint64_t all_room = 0;
-  for (std::uint32_t node = 0; node < rooms.size(); ++node) {
-    const std::uint32_t room = room_for(shape, rooms[node]);
-    if (room == 0 || (shape.allowed && !(*shape.allowed)[node])) continue;
-    offers.push_back({room, node});
-    all_room += room;
+  std::size_t count = 0;
+  bool any_costs = false;
+  bool spans_switches = false;
+  for (const Room& room : rooms) {
+    const Offer offer{room_in(room), &room, shape.tasks};
+    if (offer.room == 0) continue;
+    all_room += offer.room;
+    ++count;
+    any_costs = any_costs || room.cost != Cost::kNone;
+    spans_switches = spans_switches || room.at != rooms.front().at;
+    if (shape.nodes > 1 || offer.room < shape.tasks) continue;
+    if (!alone || std::pair(room.cost, tightness_of(offer)) <
+                      std::pair(alone->node->cost, tightness_of(*alone))) {
+      alone = offer;
+    }
   }
-  if (all_room < shape.tasks) return std::nullopt;
-  // Of nodes with equal room, those without GPUs go first, so that the GPUs stay within reach.
-  std::ranges::sort(offers, {}, [&](const Offer& offer) {
-    const Resources& free = rooms[offer.node].free;
-    return std::tuple(offer.room, free.gpus, free.cpus, offer.node);
-  });
-  auto taken = shape.nodes == 0 ? std::optional(on_fewest_nodes(shape.tasks, std::move(offers)))
-                                : on_exactly(shape.nodes, shape.tasks, offers);
+  if (alone) return Placement{share_of(shape, *alone)};
+  if (shape.nodes == 1 || all_room < shape.tasks || count < shape.nodes) return std::nullopt;
+
+  Offers offers;
+  offers.reserve(count);
+  for (const Room& room : rooms) {
+    if (const std::uint32_t tasks = room_in(room)) offers.push_back({tasks, &room});
+  }
+  if (any_costs) offers = cheapest(shape, std::move(offers));
+  auto taken = choose(shape, spans_switches ? under_fewest_switches(shape, offers) : offers);
   if (!taken) return std::nullopt;
   std::ranges::sort(*taken, {}, &Offer::node);
   Placement placement;
-  for (const Offer& offer : *taken) {
-    placement.push_back(
-        {NodeId{offer.node}, offer.tasks, resources_for(shape, offer.tasks, rooms[offer.node])});
-  }
+  placement.reserve(taken->size());
+  for (const Offer& offer : *taken) placement.push_back(share_of(shape, offer));
   return placement;
 }
 

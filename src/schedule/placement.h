@@ -16,6 +16,9 @@ namespace muster::schedule {
 /// A node's position in the cluster's list.
 enum class NodeId : std::uint32_t {};
 
+/// The same for all nodes where there is no map of switches.
+enum class SwitchId : std::uint32_t {};
+
 struct Resources {
   std::uint32_t cpus = 0;
   std::uint64_t memory_mib = 0;
@@ -27,15 +30,21 @@ struct Resources {
   MUSTER_FIELDS(cpus, memory_mib, gpus)
 };
 
+/// Of each kind, the smaller.
+Resources least_of(const Resources& a, const Resources& b);
+
 /// One node's part in a job.
 struct Share {
   NodeId node{};
   std::uint32_t tasks = 0;
   Resources resources;
+  SwitchId at{};
 };
 
 /// In order of node.
 using Placement = std::vector<Share>;
+
+std::size_t count_switches(const Placement& placement);
 
 /// For each node, whether it is in the set.
 using NodeSet = std::vector<bool>;
@@ -60,14 +69,21 @@ struct Shape {
 /// Fills in the counts that a valid request leaves unstated.
 Shape shape_of(const request::Job& job);
 
+/// What it takes to get a node.
+enum class Cost : std::uint8_t { kNone, kWait, kEviction, kBoot };
+
 /// A node at some moment.
 struct Room {
   Resources total;
   Resources free;
+  NodeId node{};
+  SwitchId at{};
+  Cost cost = Cost::kNone;
 };
 
-/// Nothing if the job does not fit. `rooms` has an entry for each node. It takes the tightest nodes
-/// that will do, and as few as it can, so that wide jobs find whole nodes.
+/// Nothing if the job does not fit. `rooms` are in order of node. It takes as few costly nodes as
+/// it can, then as few switches, and then the fewest and tightest nodes, so that wide jobs find
+/// whole ones.
 std::optional<Placement> place(const Shape& shape, std::span<const Room> rooms);
 
 }  // namespace muster::schedule

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include <bit>
 #include <numeric>
 
 #include "base/ids.h"
@@ -16,7 +17,8 @@ using testing::ElementsAre;
 std::vector<std::uint32_t> spread(const request::Job& job, const std::vector<std::uint32_t>& free) {
   std::vector<Room> rooms;
   rooms.reserve(free.size());
-  for (const std::uint32_t cpus : free) rooms.push_back({{8, 1000}, {cpus, 1000}});
+  for (const std::uint32_t cpus : free)
+    rooms.push_back({{8, 1000}, {cpus, 1000}, id_at<NodeId>(rooms.size())});
   std::vector<std::uint32_t> tasks(free.size());
   for (const Share& share : place(shape_of(job), rooms).value_or(Placement{}))
     tasks[number(share.node)] = share.tasks;
@@ -36,6 +38,35 @@ TEST(Placement, SpreadsOverAStatedNumberOfNodes) {
   EXPECT_THAT(spread({.nodes = 2, .tasks_per_node = 4}, {8, 3}), ElementsAre(0, 0));
 }
 
+TEST(Placement, WakesAsFewNodesAsItCan) {
+  std::vector<Room> rooms;
+  for (const Cost cost : {Cost::kBoot, Cost::kBoot, Cost::kNone, Cost::kWait})
+    rooms.push_back({{4}, {4}, id_at<NodeId>(rooms.size()), {}, cost});
+  const Placement placement = place(shape_of({.nodes = 3}), rooms).value();
+  EXPECT_THAT(placement, ElementsAre(testing::Field(&Share::node, NodeId{0}),
+                                     testing::Field(&Share::node, NodeId{2}),
+                                     testing::Field(&Share::node, NodeId{3})));
+}
+
+RC_GTEST_PROP(Placement, UsesTheFewestSwitchesThatWillDo, ()) {
+  const auto below = [](std::uint32_t end) {
+    return *rc::gen::resize(100, rc::gen::inRange(0U, end));
+  };
+  std::vector<Room> rooms;
+  while (rooms.size() < 12)
+    rooms.push_back({{4}, {below(5)}, id_at<NodeId>(rooms.size()), SwitchId{below(4)}});
+  const Shape shape = below(2) == 0 ? shape_of({.tasks = 1 + below(20)})
+                                    : shape_of({.nodes = 1 + below(6), .tasks_per_node = 2});
+  std::size_t fewest = 0;
+  for (unsigned switches = 1; switches < 16; ++switches) {
+    std::vector<Room> some = rooms;
+    std::erase_if(some, [&](const Room& room) { return (switches >> number(room.at) & 1) == 0; });
+    const auto count = static_cast<std::size_t>(std::popcount(switches));
+    if (place(shape, some) && (fewest == 0 || count < fewest)) fewest = count;
+  }
+  RC_ASSERT(count_switches(place(shape, rooms).value_or(Placement{})) == fewest);
+}
+
 RC_GTEST_PROP(Placement, IsFoundJustWhenOneExistsAndTakesOnlyWhatIsFree, ()) {
   const auto up_to = [](std::uint32_t most) {
     return *rc::gen::resize(100, rc::gen::inRange(0U, most + 1));
@@ -48,7 +79,11 @@ RC_GTEST_PROP(Placement, IsFoundJustWhenOneExistsAndTakesOnlyWhatIsFree, ()) {
   std::vector<Room> rooms(1 + up_to(5));
   std::vector<std::uint32_t> capacities;
   for (Room& room : rooms) {
-    room = {{8, 20, 2}, {up_to(8), up_to(20), up_to(2)}};
+    room = {{8, 20, 2},
+            {up_to(8), up_to(20), up_to(2)},
+            id_at<NodeId>(static_cast<std::size_t>(&room - rooms.data())),
+            SwitchId{up_to(2)},
+            id_at<Cost>(up_to(3))};
     std::uint32_t tasks = 0;
     for (std::uint32_t cpus = shape.cpus_per_task; cpus <= room.free.cpus;
          cpus += shape.cpus_per_task) {

@@ -9,6 +9,7 @@
 #include "base/ids.h"
 #include "base/signals.h"
 #include "request/job.h"
+#include "schedule/accounts.h"
 #include "schedule/placement.h"
 #include "verdict/verdict.h"
 
@@ -16,7 +17,7 @@
 /// release: add members and enumerators only at the end.
 namespace muster::store {
 
-enum class UserId : std::uint32_t {};
+using muster::UserId;
 
 /// Rises each time a job is given nodes.
 enum class Attempt : std::uint32_t {};
@@ -43,6 +44,8 @@ enum class Stop : std::uint8_t {
   kNodeBroken,    ///< A node could not start it, and has been drained.
   kNodeUnsuited,  ///< A node could not start it, though it may start others.
   kUserUnknown,
+  kPreempted,
+  kContinued,  ///< It has reached its time limit, and asked to go on.
 };
 
 /// One node's part in an attempt. The script runs on the first.
@@ -119,9 +122,17 @@ struct JobRecord {
   std::vector<Event> events;
   std::vector<Step> steps;  ///< The latest ones of the latest attempt.
 
+  std::optional<Instant> queued;  ///< Since when it has been free to start.
+  std::string group;              ///< To which its latest attempt is charged.
+  bool has_default_limit = false;
+  std::optional<Duration> uncut_limit;  ///< If it was cut to fit a booking; 0 for none.
+  std::optional<Instant> gives_way_at;  ///< It has had its warning, and is stopped then.
+  std::uint32_t continuations = 0;
+
   MUSTER_FIELDS(id, name, user, request, state, submitted, started, ended, unmet, has_begun,
                 is_forced, is_held_by_admin, avoided_nodes, failed_starts, restarts, node_losses,
-                attempt, seats, is_launched, stop, status, finding, from_log, usage, events, steps)
+                attempt, seats, is_launched, stop, status, finding, from_log, usage, events, steps,
+                queued, group, has_default_limit, uncut_limit, gives_way_at, continuations)
 };
 
 /// The log's word, if it has one.
@@ -153,7 +164,8 @@ struct NodeRecord {
   std::optional<std::string> drained_for;
   std::optional<UserId> drained_by;  ///< Empty if Muster did it.
   bool is_off = false;
-  MUSTER_FIELDS(name, boot, hardware, unenforced, drained_for, drained_by, is_off)
+  std::optional<Instant> asleep_since;  ///< If Muster has switched it off, and so may wake it.
+  MUSTER_FIELDS(name, boot, hardware, unenforced, drained_for, drained_by, is_off, asleep_since)
 };
 
 struct Submission {
@@ -181,6 +193,7 @@ struct Booking {
     kHeld,
     kCancelled,
     kReleased,  ///< Nobody came.
+    kOver,
   };
 
   BookingId id{};               ///< 0 for maintenance, which is in the configuration.
@@ -192,8 +205,28 @@ struct Booking {
   Instant until;
   State state = State::kHeld;
   bool was_used = false;
-  std::string token;  ///< The client's, so that a retry makes no second booking.
-  MUSTER_FIELDS(id, owner, group, name, nodes, from, until, state, was_used, token)
+  std::string token;             ///< The client's, so that a retry makes no second booking.
+  bool takes_any_nodes = false;  ///< Then one that fails is replaced.
+  MUSTER_FIELDS(id, owner, group, name, nodes, from, until, state, was_used, token, takes_any_nodes)
+};
+
+/// What one user's ended attempts have held for one group, in a month of the site's calendar.
+struct UsageRecord {
+  std::string month;
+  std::string group;
+  UserId user{};
+  double cpu_seconds = 0;
+  std::uint64_t jobs = 0;
+  schedule::FadingUsage for_fair_share;
+  MUSTER_FIELDS(month, group, user, cpu_seconds, jobs, for_fair_share)
+};
+
+/// For the nodes that have been woken again.
+struct SavingRecord {
+  std::string month;
+  double node_hours_off = 0;
+  double kwh = 0;
+  MUSTER_FIELDS(month, node_hours_off, kwh)
 };
 
 /// A line of the operations log.
@@ -216,6 +249,10 @@ struct Snapshot {
   std::vector<JobRecord> jobs;
   std::vector<NodeRecord> nodes;
   std::vector<Mail> mail;
+  std::vector<schedule::Person> people;
+  std::vector<Booking> bookings;  ///< And the latest of those that are over.
+  std::vector<UsageRecord> usage;
+  std::vector<SavingRecord> savings;
 };
 
 /// Saved together, or not at all.
@@ -226,9 +263,14 @@ struct Changes {
   std::vector<const NodeRecord*> nodes;
   std::vector<Mail> mail;
   std::vector<LogEntry> log;
+  std::vector<const schedule::Person*> people;
+  std::vector<const Booking*> bookings;
+  std::vector<const UsageRecord*> usage;
+  std::vector<const SavingRecord*> savings;
 
   bool empty() const {
-    return jobs.empty() && arrays.empty() && nodes.empty() && mail.empty() && log.empty();
+    return jobs.empty() && arrays.empty() && nodes.empty() && mail.empty() && log.empty() &&
+           people.empty() && bookings.empty() && usage.empty() && savings.empty();
   }
 };
 

@@ -30,6 +30,11 @@ constexpr const char* kSchema = R"(
   CREATE INDEX submissions_by_token ON submissions (user, token);
   CREATE INDEX submissions_by_age ON submissions (at);
   CREATE TABLE nodes (name BLOB PRIMARY KEY, record BLOB NOT NULL);
+  CREATE TABLE people (user INTEGER PRIMARY KEY, record BLOB NOT NULL);
+  CREATE TABLE bookings (id INTEGER PRIMARY KEY, live INTEGER NOT NULL, record BLOB NOT NULL);
+  CREATE TABLE usage (month BLOB, team BLOB, user INTEGER, record BLOB NOT NULL,
+                      PRIMARY KEY (month, team, user));
+  CREATE TABLE savings (month BLOB PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE mail (id BLOB UNIQUE, record BLOB NOT NULL);
   CREATE TABLE log (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, record BLOB NOT NULL);
   PRAGMA user_version = 1;
@@ -176,6 +181,12 @@ Result<Snapshot> Store::load() const {
       !database_->records("SELECT record FROM jobs INDEXED BY live_jobs WHERE live",
                           snapshot.jobs) ||
       !database_->records("SELECT record FROM nodes", snapshot.nodes) ||
+      !database_->records("SELECT record FROM people", snapshot.people) ||
+      !database_->records(
+          "SELECT record FROM bookings WHERE live OR id > (SELECT max(id) FROM bookings) - 5000",
+          snapshot.bookings) ||
+      !database_->records("SELECT record FROM usage", snapshot.usage) ||
+      !database_->records("SELECT record FROM savings", snapshot.savings) ||
       !database_->records("SELECT record FROM mail ORDER BY rowid", snapshot.mail)) {
     return fail(database_->error());
   }
@@ -211,6 +222,20 @@ Result<void> Store::write(const Changes& changes) {
   }
   for (const NodeRecord* node : changes.nodes) {
     ok = ok && db.run("REPLACE INTO nodes VALUES (?, ?)", node->name, wire::encode(*node));
+  }
+  for (const schedule::Person* person : changes.people) {
+    ok = ok && db.run("REPLACE INTO people VALUES (?, ?)", person->user, wire::encode(*person));
+  }
+  for (const Booking* booking : changes.bookings) {
+    ok = ok && db.run("REPLACE INTO bookings VALUES (?, ?, ?)", booking->id,
+                      booking->state == Booking::State::kHeld, wire::encode(*booking));
+  }
+  for (const UsageRecord* usage : changes.usage) {
+    ok = ok && db.run("REPLACE INTO usage VALUES (?, ?, ?, ?)", usage->month, usage->group,
+                      usage->user, wire::encode(*usage));
+  }
+  for (const SavingRecord* saving : changes.savings) {
+    ok = ok && db.run("REPLACE INTO savings VALUES (?, ?)", saving->month, wire::encode(*saving));
   }
   for (const Mail& mail : changes.mail) {
     ok = ok && db.run("REPLACE INTO mail VALUES (?, ?)", mail.id, wire::encode(mail));

@@ -52,7 +52,8 @@ int check(const Strings& arguments) {
   }
   warn_of_oddities(*config);
   fmt::print("{} is in order: {}, {}.\n", location->config_file,
-             count_of(config->nodes.size(), "node"), count_of(config->queues.size(), "queue"));
+             count_of(config->nodes.size(), "node"),
+             count_of(config->policy.queues.size(), "queue"));
   return 0;
 }
 

@@ -1,11 +1,10 @@
-#include "schedule/backfill.h"
-
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <random>
 
 #include "base/ids.h"
+#include "schedule/backfill.h"
 
 namespace muster::schedule {
 namespace {

@@ -1,0 +1,94 @@
+#include "schedule/accounts.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "base/ids.h"
+
+namespace muster::schedule {
+namespace {
+
+double fading_over(Duration length, Duration half_life) {
+  return std::exp2(-in_seconds(std::max(length, 0ms)) / in_seconds(half_life));
+}
+
+}  // namespace
+
+FadingUsage FadingUsage::of_run(std::uint64_t cpus, Instant from, Instant until,
+                                Duration half_life) {
+  const double for_ever = static_cast<double>(cpus) * in_seconds(half_life) / std::numbers::ln2;
+  return {for_ever * (1 - fading_over(until - from, half_life)), until};
+}
+
+double FadingUsage::at(Instant now, Duration half_life) const {
+  return cpu_seconds * fading_over(now - as_of, half_life);
+}
+
+void FadingUsage::add(const FadingUsage& more, Duration half_life) {
+  const Instant later = std::max(as_of, more.as_of);
+  *this = {at(later, half_life) + more.at(later, half_life), later};
+}
+
+Accounts::Accounts(std::shared_ptr<const Policy> policy) : policy_(std::move(policy)) {
+  for (const Group& group : policy_->groups) team_of(group.name);
+}
+
+std::size_t Accounts::team_of(const std::string& group) {
+  const auto [entry, is_new] = team_index_.try_emplace(group, teams_.size());
+  const Group* stated = is_new ? policy_->group(group) : nullptr;
+  if (is_new) teams_.push_back({group, stated != nullptr ? stated->share : 1});
+  return entry->second;
+}
+
+std::size_t Accounts::member_of(const std::string& group, UserId user) {
+  const std::size_t team = team_of(group);
+  const auto [entry, is_new] = member_index_.try_emplace({team, user}, members_.size());
+  if (is_new) members_.push_back({team, user});
+  return entry->second;
+}
+
+AccountId Accounts::open(const Person& person, const std::string& group, const std::string& queue) {
+  const QueuePolicy* found = policy_->queue(queue);
+  Account account{
+      .user = person.user,
+      .team = team_of(group),
+      .member = member_of(group, person.user),
+      .queue = found != nullptr ? static_cast<std::size_t>(found - policy_->queues.data()) : 0};
+  const auto [entry, is_new] = account_index_.try_emplace({account.member, account.queue},
+                                                          id_at<AccountId>(accounts_.size()));
+  if (!is_new) return entry->second;
+
+  for (const Limit& limit : policy_->limits) {
+    if (!limit.applies_to(person, group, queue)) continue;
+    const std::string subject = limit.per == Limit::Per::kGroup ? group
+                                : limit.per == Limit::Per::kQueue
+                                    ? queue
+                                    : std::to_string(number(person.user));
+    const auto [cap, is_first] = cap_index_.try_emplace({&limit, subject}, caps_.size());
+    if (is_first) caps_.push_back({&limit, subject});
+    account.caps.push_back(cap->second);
+  }
+  accounts_.push_back(std::move(account));
+  return entry->second;
+}
+
+const Accounts::Account& Accounts::operator[](AccountId id) const { return accounts_[number(id)]; }
+
+void Accounts::charge(const std::string& group, UserId user, const FadingUsage& usage) {
+  const std::size_t member = member_of(group, user);
+  members_[member].usage.add(usage, policy_->half_life);
+}
+
+void Accounts::charge(AccountId account, const FadingUsage& usage) {
+  members_[(*this)[account].member].usage.add(usage, policy_->half_life);
+}
+
+bool Accounts::is_due_a_rescue(AccountId id, Instant now) const {
+  return teams_[(*this)[id].team].next_rescue <= now;
+}
+
+void Accounts::note_rescue(AccountId id, Instant now) {
+  teams_[(*this)[id].team].next_rescue = now + policy_->overdue_after;
+}
+
+}  // namespace muster::schedule

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "schedule/policy.h"
+
+namespace muster::schedule {
+
+/// A user, the group that they charge, and a queue.
+enum class AccountId : std::uint32_t {};
+
+inline double in_seconds(Duration length) { return std::chrono::duration<double>(length).count(); }
+
+/// CPU time that counts for half as much with every half-life.
+struct FadingUsage {
+  double cpu_seconds = 0;
+  Instant as_of;
+
+  static FadingUsage of_run(std::uint64_t cpus, Instant from, Instant until, Duration half_life);
+  double at(Instant now, Duration half_life) const;
+  void add(const FadingUsage& more, Duration half_life);
+  MUSTER_FIELDS(cpu_seconds, as_of)
+};
+
+/// Works out once, for each user, group and queue, what the policy says of their jobs, and keeps
+/// the usage of the jobs that have ended.
+class Accounts {
+ public:
+  struct Team {
+    std::string group;
+    double share = 1;
+    Instant next_rescue{-kNever.since_epoch};
+  };
+
+  struct Member {
+    std::size_t team = 0;
+    UserId user{};
+    FadingUsage usage;
+  };
+
+  /// A limit, as it applies to one user, group or queue.
+  struct Cap {
+    const Limit* limit = nullptr;
+    std::string subject;
+  };
+
+  struct Account {
+    UserId user{};
+    std::size_t team = 0;
+    std::size_t member = 0;
+    std::size_t queue = 0;  ///< In the policy's list.
+    std::vector<std::size_t> caps;
+  };
+
+  explicit Accounts(std::shared_ptr<const Policy> policy);
+
+  /// A queue that the policy does not have is taken for the default one.
+  AccountId open(const Person& person, const std::string& group, const std::string& queue);
+  void charge(const std::string& group, UserId user, const FadingUsage& usage);
+  void charge(AccountId account, const FadingUsage& usage);
+
+  /// Each group may have one overdue job put first in every `overdue_after`. More, and a group with
+  /// a long backlog would outrun its share.
+  bool is_due_a_rescue(AccountId id, Instant now) const;
+  void note_rescue(AccountId id, Instant now);
+
+  const Policy& policy() const { return *policy_; }
+  const Account& operator[](AccountId id) const;
+  const QueuePolicy& queue_of(AccountId id) const { return policy_->queues[(*this)[id].queue]; }
+  const std::vector<Team>& teams() const { return teams_; }
+  const std::vector<Member>& members() const { return members_; }
+  const std::vector<Cap>& caps() const { return caps_; }
+
+ private:
+  std::size_t team_of(const std::string& group);
+  std::size_t member_of(const std::string& group, UserId user);
+
+  std::shared_ptr<const Policy> policy_;
+  std::vector<Team> teams_;
+  std::vector<Member> members_;
+  std::vector<Cap> caps_;
+  std::vector<Account> accounts_;
+  std::map<std::string, std::size_t> team_index_;
+  std::map<std::pair<std::size_t, UserId>, std::size_t> member_index_;
+  std::map<std::pair<const Limit*, std::string>, std::size_t> cap_index_;
+  std::map<std::pair<std::size_t, std::size_t>, AccountId> account_index_;
+};
+
+}  // namespace muster::schedule

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time_zone.h"
+#include "request/job.h"
+
+/// What a site has decided about who runs when.
+namespace muster::schedule {
+
+/// A user, as the name service knows them.
+struct Person {
+  UserId user{};
+  std::string name;
+  Strings groups;  ///< Unix groups. The first is the primary one.
+  friend bool operator==(const Person&, const Person&) = default;
+  MUSTER_FIELDS(user, name, groups)
+};
+
+/// Each of `names` is a user's name or number, or "@" and a Unix group.
+bool is_among(const Person& person, const Strings& names);
+
+enum class Order : std::uint8_t {
+  kDefault,  ///< By wait over time limit, and backfill by time limit.
+  kEasy,     ///< By arrival, with backfill.
+  kFcfs,     ///< By arrival alone.
+};
+
+Result<Order> parse_order(std::string_view name);
+std::string_view label(Order order);
+
+struct QueuePolicy {
+  std::string name;
+  Strings nodes;  ///< Empty for all.
+  std::optional<Duration> default_time;
+  std::optional<Duration> max_time;
+  std::int32_t priority = 0;
+  Strings users;  ///< Empty for everyone.
+  bool is_urgent = false;
+  bool is_background = false;
+  Duration checkpoint_time = 1min;
+};
+
+/// Of users who are in no other.
+inline constexpr std::string_view kOtherGroup = "other";
+
+struct Group {
+  std::string name;
+  double share = 1;
+  Strings members;  ///< If empty, anyone may charge a job to it.
+};
+
+/// On what runs at one time.
+struct Limit {
+  enum class Per : std::uint8_t { kUser, kGroup, kQueue };
+
+  Per per = Per::kUser;
+  Strings users;  ///< Whose jobs it counts. This and the next two are empty for all.
+  Strings groups;
+  Strings queues;
+  Strings except;
+  std::optional<std::uint64_t> jobs;
+  std::optional<std::uint64_t> cpus;
+  std::optional<std::uint64_t> gpus;
+
+  bool applies_to(const Person& person, std::string_view group, std::string_view queue) const;
+};
+
+std::string_view label(Limit::Per per);
+
+/// Some hours of the week, by the site's clocks.
+struct Period {
+  std::string name;
+  std::bitset<7> days = 0x7f;  ///< On which it begins, from Monday.
+  Duration from{};
+  Duration until = 24h;  ///< Over 24 h if it ends on the next day.
+  Strings queues;        ///< Empty for all.
+  std::optional<Duration> max_time;
+  std::optional<std::int32_t> priority;
+};
+
+struct Policy {
+  Order order = Order::kDefault;
+  Duration overdue_after = 72h;
+  Duration switch_wait{};
+  std::vector<QueuePolicy> queues{{.name = "main"}};  ///< The first is the default.
+
+  bool has_fair_share = false;
+  Duration half_life = 7 * 24h;
+  std::vector<Group> groups;
+  std::vector<Limit> limits;
+
+  TimeZone zone;
+  std::vector<Period> periods;
+  bool runs_only_when_booked = false;
+  Duration boot_time = 5min;
+
+  /// Each is null if there is none of that name.
+  const QueuePolicy* queue(std::string_view name) const;
+  const Group* group(std::string_view name) const;
+
+  /// Whom a job is charged to. `account` is what it asked for, which may be empty.
+  std::string group_for(const Person& person, const std::string& account) const;
+
+  /// Whether anything in it depends on who a user is.
+  bool names_people() const;
+};
+
+/// An empty list stands for all.
+bool is_listed(std::string_view name, const Strings& list);
+
+}  // namespace muster::schedule

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "schedule/planner.h"
+
+/// Decides what runs next. Does no I/O and reads no clock.
+namespace muster::schedule {
+
+struct Decisions {
+  std::vector<Slot> starts;
+
+  /// Jobs that stay queued, and will start once these nodes are awake and rid of background jobs.
+  std::vector<Slot> earmarks;
+  std::vector<JobId> evictions;
+
+  /// For the first job that waits only for other jobs, and for up to three ahead of it that wait
+  /// for the calendar too. Not looked for once no CPU is free.
+  std::vector<Slot> promises;
+
+  Instant again_at = kNever;  ///< When time alone could change the outcome.
+  bool was_cut_short = false;
+  std::size_t work = 0;  ///< In visits to a node or a job.
+};
+
+/// All that a pass reads and changes.
+struct Scheduler {
+  Accounts accounts;
+  Calendar calendar;
+  Machine machine;
+  Queue queue;
+
+  Scheduler(Policy policy, std::size_t nodes)
+      : accounts(std::make_shared<const Policy>(std::move(policy))), machine(nodes) {}
+
+  const Policy& policy() const { return accounts.policy(); }
+};
+
+/// Starts jobs in order until one has to wait, promises that one a slot, and then starts those that
+/// will not delay it. A job that the open nodes could never hold, or that a limit holds back, is
+/// passed over. Those that start move from the queue to the machine.
+///
+/// The work is bounded. If it was cut short and any job has started, call it again.
+Decisions run_pass(Scheduler& scheduler, Instant now);
+
+/// Marks the overdue jobs that a pass would put first.
+void choose_rescues(const Scheduler& scheduler, const Standings& standings, Planner& planner,
+                    Ranker& ranker, Instant now);
+
+/// When queued jobs will start if every job runs to its limit and none arrives, in order. It has as
+/// many as can be foreseen quickly, and stops at `last` if that is given.
+std::vector<Slot> forecast(const Scheduler& scheduler, Instant now, std::optional<JobId> last = {});
+
+}  // namespace muster::schedule

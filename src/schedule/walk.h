@@ -1,0 +1,102 @@
+#pragma once
+
+#include <set>
+
+#include "schedule/standings.h"
+
+namespace muster::schedule {
+
+/// Why a job stands where it does. Two jobs are compared by each of these in turn, and the first
+/// that differs decides: the tier, the level, the two factors, and the age.
+struct Priority {
+  enum class Tier : std::uint8_t { kBackground, kOrdinary, kRescued, kUrgent, kForced };
+
+  Tier tier = Tier::kOrdinary;
+  std::int32_t queue = 0;
+  std::int32_t time_of_day = 0;
+  std::uint32_t nice = 0;
+  std::optional<double> group_factor;  ///< These two only with fair share.
+  std::optional<double> user_factor;
+  Duration waited{};        ///< Not counting any time for which a limit held it.
+  double age = 0;           ///< Its wait over its time limit; 0 where the order is by arrival.
+  bool is_overdue = false;  ///< Such jobs have the highest age, and go by arrival.
+
+  std::int64_t level() const { return std::int64_t{queue} + time_of_day - nice; }
+  MUSTER_FIELDS(tier, queue, time_of_day, nice, group_factor, user_factor, waited, age, is_overdue)
+};
+
+std::string_view label(Priority::Tier tier);
+
+/// A job's place in the order of one moment.
+struct Turn {
+  Priority::Tier tier{};
+  std::int64_t level = 0;
+  const double* team_load = nullptr;
+  const double* member_load = nullptr;
+  double urge = 0;
+  Waiter waiter;
+  const Queue::Entry* line = nullptr;
+
+  const Demand& demand() const { return line->first; }
+};
+
+bool goes_after(const Turn& a, const Turn& b);
+
+/// Gives jobs their turns.
+class Ranker {
+ public:
+  Ranker(const Accounts& accounts, const Standings& standings, Instant now);
+
+  /// Puts a job before all but the urgent ones.
+  void rescue(JobId job) { rescued_.insert(job); }
+
+  /// From here on the shortest job goes first among equals, if the policy says so.
+  void rank_for_backfill() { is_for_backfill_ = true; }
+
+  /// Without the two factors.
+  Priority priority_of(const Queue::Entry& line, const Waiter& waiter) const;
+  Turn turn_of(const Queue::Entry& line, const Waiter& waiter) const;
+  std::vector<Turn> fronts_of(const Queue& queue) const;
+
+  const Accounts& accounts() const { return accounts_; }
+
+ private:
+  const Accounts& accounts_;
+  const Standings& standings_;
+  Instant now_;
+  std::vector<std::int32_t> time_of_day_;  ///< For each queue.
+  std::set<JobId> rescued_;
+  bool is_for_backfill_ = false;
+};
+
+/// Visits jobs in order. The job in hand may be removed from the queue, and added to the standings,
+/// on the way; what that does to its group's and its user's places shows in the next step.
+class Walk {
+ public:
+  Walk(const Ranker& ranker, std::vector<Turn> fronts);
+
+  /// Gives the first job not yet visited, and leaves out the rest of its line from then on...
+  std::optional<Turn> next();
+
+  /// ...unless this is called, before the job is removed.
+  void go_on_behind(const Turn& turn);
+
+  /// The fronts that have not been visited, in no order.
+  std::vector<Turn> rest() const;
+
+ private:
+  // Heaps of heaps, as a start moves all of one user's jobs together, and all of one group's.
+  using Member = std::vector<Turn>;
+  using Team = std::vector<Member*>;
+
+  void put_back();
+
+  const Ranker& ranker_;
+  std::vector<Member> members_;
+  std::vector<Team> teams_;
+  std::vector<Team*> heap_;
+  Member* member_in_hand_ = nullptr;
+  Team* team_in_hand_ = nullptr;
+};
+
+}  // namespace muster::schedule
