@@ -3,8 +3,8 @@
 import json
 import os
 import re
+import secrets
 import signal
-import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Optional, Sequence
@@ -160,21 +160,29 @@ class Shared(Commands):
         return not os.path.exists(group)
 
 
+def _edit_users(tool: str, *arguments: str) -> None:
+    """Waits only while another process has locked the password or group file."""
+    def has_ended() -> bool:
+        done = Process([f"/usr/sbin/{tool}", *arguments], {"LC_ALL": "C"}).wait()
+        assert done.code == 0 or "cannot lock" in done.err, done
+        return done.code == 0
+    wait_until(has_ended)
+
+
 @contextmanager
 def real_users(count: int) -> Iterator[list[str]]:
     """Makes them, and removes them. Each has a group of its own, and the first is also in the
     second's."""
-    names = [f"mustertest{os.getpid()}{letter}" for letter in "abcdefgh"[:count]]
-
-    def edit(*command: str) -> None:
-        # It fails while another test has the password file.
-        wait_until(lambda: subprocess.run(command, capture_output=True).returncode in (0, 6))
-
+    # Random, since a run that was killed leaves its users behind, and its process id recurs.
+    stem = f"mustertest{secrets.token_hex(3)}"
+    names = [stem + letter for letter in "abcdefgh"[:count]]
+    made = []
     try:
         for name in names:
-            edit("/usr/sbin/useradd", "--no-create-home", "--user-group", "--no-log-init", name)
-        edit("/usr/sbin/usermod", "--append", "--groups", names[1], names[0])
+            _edit_users("useradd", "--no-create-home", "--user-group", "--no-log-init", name)
+            made.append(name)
+        _edit_users("usermod", "--append", "--groups", names[1], names[0])
         yield names
     finally:
-        for name in names:
-            edit("/usr/sbin/userdel", "--force", name)
+        for name in made:  # In this order, for a group that still has a member is left behind.
+            _edit_users("userdel", "--force", name)
