@@ -32,7 +32,7 @@ bool Scheduler::Worker::has_room_for(const Room& takes) const {
 }
 
 void Scheduler::add(TaskId task, const Room& takes) {
-  fresh_[takes].push_back(task);
+  fresh_[takes].push(task);
   ++fresh_count_;
   ++unsettled_;
 }
@@ -84,8 +84,9 @@ void Scheduler::on_returned(WorkerId id, TaskId task) {
   const auto takes = release(id, task);
   if (!takes) return;
   workers_.at(id).samples = 0;  // Its tasks are no longer short.
-  troubles_[task].takes = *takes;
-  again_.push_back(task);
+  if (troubles_.contains(task)) return again_.push_back(task);
+  fresh_[*takes].push(task);
+  ++fresh_count_;
 }
 
 void Scheduler::on_leaving(WorkerId id) {
@@ -185,15 +186,15 @@ std::optional<Scheduler::Assignment> Scheduler::take_fresh(Worker& worker) {
   auto first = fresh_.end();
   for (auto queue = fresh_.begin(); queue != fresh_.end(); ++queue) {
     if (!may_send_ahead && !worker.has_room_for(queue->first)) continue;
-    if (first == fresh_.end() || queue->second.front() < first->second.front()) first = queue;
+    if (first == fresh_.end() || queue->second.top() < first->second.top()) first = queue;
   }
   if (first == fresh_.end()) return std::nullopt;
   if (is_better_left_to_others(worker, first->first)) {
     worker.rests_until = now_ + kRest;
     return std::nullopt;
   }
-  const Assignment taken{first->second.front(), first->first, now_};
-  first->second.pop_front();
+  const Assignment taken{first->second.top(), first->first, now_};
+  first->second.pop();
   if (first->second.empty()) fresh_.erase(first);
   --fresh_count_;
   return taken;
@@ -238,14 +239,13 @@ bool Scheduler::is_better_left_to_others(const Worker& worker, const Room& takes
 /// A task that fits only a host that has gone is kept, for that host may come back.
 void Scheduler::fail_unfit() {
   if (rooms_seen_.empty()) return;
-  std::erase_if(fresh_, [this](const auto& queue) {
-    if (std::ranges::any_of(rooms_seen_, [&](const Room& r) { return r.holds(queue.first); })) {
-      return false;
-    }
-    for (const TaskId task : queue.second) fail(task, Fail::Why::kFitsNoHost);
-    fresh_count_ -= queue.second.size();
-    return true;
-  });
+  for (auto& [takes, tasks] : fresh_) {
+    const auto holds_it = [wanted = takes](const Room& room) { return room.holds(wanted); };
+    if (std::ranges::any_of(rooms_seen_, holds_it)) continue;
+    fresh_count_ -= tasks.size();
+    for (; !tasks.empty(); tasks.pop()) fail(tasks.top(), Fail::Why::kFitsNoHost);
+  }
+  std::erase_if(fresh_, [](const auto& queue) { return queue.second.empty(); });
 }
 
 void Scheduler::fail(TaskId task, Fail::Why why) {

@@ -5,6 +5,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <queue>
 #include <set>
 #include <variant>
 #include <vector>
@@ -63,7 +64,7 @@ class Scheduler {
 
   explicit Scheduler(std::uint32_t retries) : retries_(retries) {}
 
-  /// Tasks must be added in rising order.
+  /// Of the tasks that have never run, the one with the lowest id goes first.
   void add(TaskId task, const Room& takes);
 
   void on_came(WorkerId id, const Room& room);
@@ -72,7 +73,7 @@ class Scheduler {
   /// With `may_be_host`, the task has one free try on another host.
   void on_failed(WorkerId id, TaskId task, bool may_be_host);
 
-  /// The worker has not run this task, and will not.
+  /// The worker has not run this task, and will not. The task gets its place back.
   void on_returned(WorkerId id, TaskId task);
 
   /// The worker gets nothing more. Its tasks may still be running, until `on_gone`.
@@ -159,7 +160,7 @@ class Scheduler {
   std::uint32_t retries_;
   Duration now_{};
   bool expects_more_ = false;
-  std::map<Room, std::deque<TaskId>> fresh_;
+  std::map<Room, std::priority_queue<TaskId, std::vector<TaskId>, std::greater<>>> fresh_;
   std::size_t fresh_count_ = 0;
   std::list<TaskId> again_;
   std::map<TaskId, Trouble> troubles_;

@@ -271,5 +271,37 @@ TEST(Scheduler, KeepsThousandsOfHostsBusy) {
   EXPECT_LE(farm.run(), 100s);
 }
 
+TEST(Scheduler, TasksThatAreHandedBackKeepTheOrderOfTheList) {
+  Scheduler scheduler(0);
+  for (std::size_t i = 0; i < 1000; ++i) scheduler.add(id_at<TaskId>(i), {});
+  std::map<WorkerId, std::deque<TaskId>> held;
+  const auto hand_out = [&] {
+    for (const auto& effect : scheduler.advance(0s)) {
+      const auto& assign = std::get<Scheduler::Assign>(effect);
+      std::ranges::copy(assign.tasks, std::back_inserter(held[assign.worker]));
+    }
+  };
+  const auto finish_one = [&](WorkerId id, double seconds) {
+    scheduler.on_succeeded(id, held[id].front(), seconds);
+    held[id].pop_front();
+    hand_out();
+  };
+  const WorkerId early{0};
+  const WorkerId late{1};
+  for (const WorkerId id : {early, late}) scheduler.on_came(id, {});
+  hand_out();
+  for (const WorkerId id : {early, early, late, late}) finish_one(id, 0.001);
+  ASSERT_GT(held[early].size(), 10);
+  ASSERT_GT(held[late].front(), held[early].back());
+
+  const TaskId first_waiting = held[early][1];
+  for (const WorkerId id : {late, early}) {
+    for (std::size_t i = 1; i < held[id].size(); ++i) scheduler.on_returned(id, held[id][i]);
+    held[id].resize(1);
+  }
+  finish_one(late, 60);
+  EXPECT_THAT(held[late], testing::ElementsAre(first_waiting));
+}
+
 }  // namespace
 }  // namespace muster::farm
