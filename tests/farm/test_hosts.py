@@ -3,17 +3,19 @@
 from collections import Counter
 from pathlib import Path
 
-from tests.farm.farming import farm_on, recorded, report, runs, task_file
+from tests.farm.farming import farm_on, lines_of, recorded, report, runs, task_file
 from tests.harness.processes import wait_until
 
 
 def test_a_thousand_tasks_outlive_a_host_and_the_leader(make_hosts):
     hosts = make_hosts(6)
-    # The gates keep the farm from ending before each fault has struck.
+    # The gates keep the farm from ending before each fault has struck. They count the tasks that
+    # have started, since hosts take short ones in batches, and so not in the order of the list.
     Path("task").write_text("""#!/bin/sh
         echo $1 >>ran
-        [ $1 -le 300 ] || until [ -e cut ]; do touch held.$(hostname); sleep .1; done
-        [ $1 -le 600 ] || until [ -e killed ]; do sleep .1; done
+        started=$(wc -l <ran)
+        [ $started -le 300 ] || until [ -e cut ]; do touch held.$(hostname); sleep .1; done
+        [ $started -le 600 ] || until [ -e killed ]; do sleep .1; done
         echo result $1""")
     Path("task").chmod(0o755)
     arguments = ["n[1-6]:2", "--lost-after", "3s", "--range", "1-1000", "./task"]
@@ -22,7 +24,8 @@ def test_a_thousand_tasks_outlive_a_host_and_the_leader(make_hosts):
     hosts.cut("n4")
     Path("cut").touch()
     first.await_output("n4 was lost")
-    wait_until(lambda: len(recorded()) >= 590)
+    # n4 may have run a whole batch, of 130, that the leader never heard of.
+    wait_until(lambda: len(lines_of("ran")) > 600 and len(recorded()) >= 450)
     first.popen.kill()
     hosts.await_clean(*hosts.names)
     done_before, runs_before = recorded(), runs()
@@ -44,9 +47,9 @@ def test_a_crashed_host_is_called_again_and_its_task_rerun(hosts):
 
 
 def test_a_host_that_fails_every_task_is_set_aside_for_a_spare(hosts):
-    script = "[ $(hostname) != n1 ] || exit 1; until [ $(hostname) = n3 -o {} -lt 20 -o -e go ]; " \
-             "do sleep .05; done; [ $(hostname) != n3 ] || touch go"
-    done = farm_on(hosts, "n[1-3]:1", "--spares", 1, "--range", "1-30", script).check()
+    # n2 dawdles until the spare has come. It must not stand still, for it has n1's failures to try.
+    script = "case $(hostname) in n1) exit 1;; n2) [ -e go ] || sleep .2;; n3) touch go;; esac # {}"
+    done = farm_on(hosts, "n[1-3]:1", "--spares", 1, "--range", "1-300", script).check()
     assert report()["set_aside"] == ["n1"] and "setting n1 aside" in done.err
     assert set(recorded().values()) == {"n2", "n3"}
 
@@ -58,9 +61,14 @@ def test_a_bad_task_runs_once_and_costs_no_host(hosts):
 
 
 def test_a_slow_host_takes_less(hosts):
-    script = "[ $(hostname) = n2 ] || until [ -e go ]; do sleep .05; done; [ {} != 20 ] || touch go"
-    farm_on(hosts, "n1:1,n2:1", "--range", "1-20", script).check()
-    assert Counter(recorded().values())["n2"] >= 19
+    # Whichever joins first, n1 gets a task, which lasts until all the others have started.
+    Path("task").write_text("""echo $(hostname) >>ran
+        case $(hostname) in
+          n1) until [ $(wc -l <ran) = 20 ]; do sleep .05; done ;;
+          n2) until grep -q n1 ran; do sleep .05; done ;;
+        esac""")
+    farm_on(hosts, "n1:1,n2:1", "--range", "1-20", "sh", "task").check()
+    assert Counter(recorded().values()) == {"n1": 1, "n2": 19}
 
 
 def test_no_host_at_all(hosts):
