@@ -13,7 +13,8 @@ from tests.harness.hosts import Hosts, Slurm
 from tests.harness.processes import wait_until
 from tests.run.launching import NOBODY
 
-GATED = "echo {} >>ran; [ {} -le 10 ] || until [ -e go ]; do sleep .1; done"
+# The first ten tasks to start pass. Hosts take short ones in batches, so these need not be 1 to 10.
+GATED = "echo {} >>ran; head -10 ran | grep -qx {} || until [ -e go ]; do sleep .1; done"
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +46,7 @@ def test_finishes_across_allocations_that_expire(slurm):
     started = allocate(slurm, "-N2 --ntasks-per-node=2 --exclusive -t 10", "--max-allocations", 2,
                        "--range", "1-40", GATED)
     wait_until(lambda: len(runs()) == 14 and len(recorded()) == 10)
+    held = set(lines_of("ran")[10:])
     # Slurm counts in minutes, so the limit is brought forward. It looks every 30 s.
     (first,) = queue(slurm, "running")
     slurm.ask("scontrol", "update", f"JobId={first}", "EndTime=now+1")
@@ -52,14 +54,15 @@ def test_finishes_across_allocations_that_expire(slurm):
     Path("go").touch()
     started.check()
     assert (report()["done"], report()["failed"]) == (40, 0) and len(report()["hosts"]) >= 2
-    assert {int(task) for task, count in runs().items() if count > 1} == {11, 12, 13, 14}
+    assert {task for task, count in runs().items() if count > 1} == held
     log = Path(slurm.hosts.env["SLURM_CONF"]).with_name("jobcomp.log").read_text()
     assert re.search(rf"^JobId={first} .*JobState=TIMEOUT", log, re.M)
     assert not list(Path().glob("journal.muster-*"))
 
 
 def test_cancels_what_it_does_not_need(slurm):
-    started = allocate(slurm, "-N3 -n12 --exclusive", "--range", "9-12", GATED)
+    started = allocate(slurm, "-N3 -n12 --exclusive", "--range", "1-4",
+                       "echo {} >>ran; until [ -e go ]; do sleep .1; done")
     started.await_output("has started")
     wait_until(lambda: len(runs()) == 4 and not queue(slurm, "pending"))
     assert "cancelling allocation" in started.err
@@ -94,7 +97,7 @@ def test_inside_a_job_it_resumes_in_the_next(slurm):
     Path("go").touch()
     slurm.hosts.start(*submit).check()
     wait_until(lambda: "20 of 20 tasks done" in "".join(lines_of("log")))
-    assert all(runs()[str(task)] == 1 for task in range(1, 11))
+    assert all(runs()[task] == 1 for task in lines_of("ran")[:10])
 
 
 @pytest.fixture
