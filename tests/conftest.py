@@ -4,11 +4,12 @@ import os
 import shutil
 import tempfile
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from tests.harness.hosts import Hosts
+from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
 from tests.harness.libraries import DEBIANS, LIBRARIES, QUICK_TRANSPORTS
 from tests.harness.processes import BUILT
 
@@ -57,6 +58,14 @@ def make_hosts(as_root):
     """make_hosts(N) gives Hosts of the test's own, which it may break as it likes."""
     with ExitStack() as stack:
         yield lambda count: stack.enter_context(Hosts(count))
+
+
+@pytest.fixture(scope="module")
+def make_slurm(as_root):
+    """make_slurm(N) gives a real Slurm on N hosts, and the same one to all of a module's tests."""
+    with ExitStack() as stack:
+        yield cache(lambda count: stack.enter_context(
+            Slurm(stack.enter_context(Hosts(count)), QUICK_SCHEDULING)))
 
 
 @pytest.fixture(scope="session")

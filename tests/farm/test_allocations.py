@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from tests.farm.farming import OPTIONS, lines_of, recorded, report, runs
-from tests.harness.hosts import Hosts, Slurm
 from tests.harness.processes import wait_until
 from tests.run.launching import NOBODY
 
@@ -17,15 +16,9 @@ from tests.run.launching import NOBODY
 GATED = "echo {} >>ran; head -10 ran | grep -qx {} || until [ -e go ]; do sleep .1; done"
 
 
-@pytest.fixture(scope="module")
-def cluster(as_root):
-    quick = "SchedulerParameters=batch_sched_delay=0,sched_interval=1"
-    with Hosts(3) as hosts, Slurm(hosts, quick) as slurm:
-        yield slurm
-
-
 @pytest.fixture
-def slurm(cluster):
+def slurm(make_slurm):
+    cluster = make_slurm(3)
     yield cluster
     try:
         wait_until(lambda: not cluster.ask("squeue", "--noheader"))

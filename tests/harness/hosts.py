@@ -10,6 +10,7 @@ from tests.harness.processes import ROOT, Process, Word, name_of, state_of, wait
 
 TESTBED = ROOT / "tests/testbed/testbed"
 SLURM_TESTBED = ROOT / "tests/testbed/slurm-testbed"
+QUICK_SCHEDULING = "SchedulerParameters=batch_sched_delay=0,sched_interval=1"
 
 _serials = itertools.count()
 

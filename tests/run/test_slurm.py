@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.hosts import Hosts, Slurm
 from tests.harness.processes import wait_until
 from tests.run.launching import NOBODY, SAY_PLACE, culprit, placement, report
 from tests.run.test_spawn import OVER_OFI, SPAWNING, TASKS
@@ -14,15 +13,9 @@ RUN = "muster run --report report.json"
 HOLD = "touch allocated; until [ -e go ]; do sleep .1; done"
 
 
-@pytest.fixture(scope="module")
-def cluster(as_root):
-    quick = "SchedulerParameters=batch_sched_delay=0,sched_interval=1"
-    with Hosts(8) as hosts, Slurm(hosts, quick) as slurm:
-        yield slurm
-
-
 @pytest.fixture
-def slurm(cluster):
+def slurm(make_slurm):
+    cluster = make_slurm(8)
     yield cluster
     cluster.hosts.mend(*cluster.hosts.names)
     cluster.ask("scancel", "--user=nobody")
