@@ -1,8 +1,8 @@
 muster_library(cli
   SOURCES
-    check.cc farm.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
+    check.cc dispatch.cc farm.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
   TESTS
-    mpirun_test.cc
+    mpirun_test.cc help/help_test.cc
   DEPENDS
     muster_farm)
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
@@ -12,6 +12,7 @@ add_subdirectory(cluster)
 add_subdirectory(shim)
 add_subdirectory(slurm)
 add_subdirectory(pbs)
+add_subdirectory(help)
 
 muster_program(muster SOURCES main.cc DEPENDS muster_cli)
 

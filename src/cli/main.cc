@@ -4,17 +4,11 @@
 
 #include "cli/cluster/commands.h"
 #include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/dispatch.h"
 #include "cli/shim/shim.h"
 
 namespace muster::cli {
 namespace {
-
-struct Command {
-  std::string_view name;
-  int (*perform)(const Strings&);
-  std::string_view summary;
-};
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", run, "run a program on this machine or on many"},
@@ -42,45 +36,28 @@ constexpr auto kCommands = std::to_array<Command>({
     {"shims", shims, "print the folder that holds mpirun, sbatch, qsub and the rest"},
 });
 
-void print_overview(std::FILE* stream) {
-  fmt::print(stream, "Usage: muster COMMAND [ARGUMENTS]\n\nCommands:\n");
-  for (const Command& command : kCommands) {
-    fmt::print(stream, "  {:<8} {}\n", command.name, command.summary);
+int enter(const Strings& line) {
+  const Strings arguments(line.begin() + (line.empty() ? 0 : 1), line.end());
+  if (!line.empty()) {
+    if (const auto exit_code = run_shim(base_name(line[0]), arguments)) return *exit_code;
   }
-  fmt::print(stream, "\nFor a command's options: muster COMMAND --help\n");
-}
-
-int dispatch(const Strings& line) {
-  const std::string_view called = line.empty() ? std::string_view() : base_name(line[0]);
-  if (!line.empty() && called != "muster") {
-    if (const auto exit_code = run_shim(called, {line.begin() + 1, line.end()})) return *exit_code;
-  }
-  if (line.size() < 2) {
-    print_overview(stderr);
-    return kBadUsage;
-  }
-  const std::string name = with_plain_dashes(line[1]);
-  if (name == "--version") {
+  if (!arguments.empty() && with_plain_dashes(arguments[0]) == "--version") {
     fmt::print("muster {}\n", MUSTER_VERSION);
     return 0;
   }
-  if (name == "help" && line.size() > 2) return dispatch({line[0], line[2], "--help"});
-  if (name == "--help" || name == "-h" || name == "help") {
-    print_overview(stdout);
-    return 0;
-  }
-  Strings names;
-  for (const Command& command : kCommands) {
-    if (command.name == name) return command.perform({line.begin() + 2, line.end()});
-    names.emplace_back(command.name);
-  }
-  const auto meant = closest(name, names);
-  return complain(
-      {.cause = fmt::format("there is no command '{}'", name),
-       .remedy = meant ? fmt::format("did you mean '{}'?", *meant) : "see muster --help"});
+  return dispatch(
+      {.command = "muster",
+       .usage = "COMMAND [ARGUMENTS]",
+       .about = "Launches, queues and explains parallel jobs. It routes around the faults that it "
+                "can,\nand a job that fails says why in one line.",
+       .options = {{"version", 0, "", "print the version"}},
+       .examples = "muster run -n 4 ./solver\n"
+                   "muster submit -n 64 --time 2h solve.sh\n"
+                   "muster why slurm-146557.out"},
+      kCommands, arguments);
 }
 
 }  // namespace
 }  // namespace muster::cli
 
-int main(int argc, char** argv) { return muster::cli::dispatch({argv, argv + argc}); }
+int main(int argc, char** argv) { return muster::cli::enter({argv, argv + argc}); }

@@ -267,6 +267,7 @@ void print_mpirun_help() {
                flag.values == 0 ? "" : fmt::format("  ({})", count_of(flag.values, "value")),
                flag.apply ? "" : "  [no effect]");
   }
+  fmt::print("\nExamples:\n  mpirun -np 8 -hostfile hosts ./solver\n");
 }
 
 }  // namespace

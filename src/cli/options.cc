@@ -6,26 +6,13 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cli/help/help.h"
+
 namespace muster::cli {
 namespace {
 
 constexpr int kFirstLongCode = 256;  // Above every letter.
 constexpr int kOperand = 1;          // What getopt returns for one, in the mode that keeps order.
-
-void print_help(const Syntax& syntax) {
-  fmt::print("Usage: {} {}\n\n{}\n\nOptions:\n", syntax.command, syntax.usage, syntax.about);
-  for (const Option& option : syntax.options) {
-    const std::string letter = option.letter != 0 ? fmt::format("-{},", option.letter) : "";
-    std::string left = fmt::format("  {:<4}--{} {}", letter, option.name, option.value);
-    for (const std::string_view line : split(option.help, '\n')) {
-      fmt::print("{:<29} {}\n", left, line);
-      left.clear();
-    }
-  }
-  if (syntax.examples.empty()) return;
-  fmt::print("\nExamples:\n");
-  for (const std::string_view line : split(syntax.examples, '\n')) fmt::print("  {}\n", line);
-}
 
 Error unknown_option(const Syntax& syntax, std::string_view typed) {
   typed = cut(typed, '=').first;
@@ -73,6 +60,7 @@ std::string with_plain_dashes(const std::string& argument) {
 }
 
 Result<Strings> parse_options(const Syntax& syntax, const Strings& arguments) {
+  answer_tools(syntax, {}, arguments);
   const Tables tables(syntax.options);
   Strings line{syntax.command};
   line.insert(line.end(), arguments.begin(), arguments.end());
@@ -96,7 +84,7 @@ Result<Strings> parse_options(const Syntax& syntax, const Strings& arguments) {
     }
     if (code == kOperand) continue;
     if (code == 'h') {
-      print_help(syntax);
+      fmt::print("{}", help_text(syntax, {}));
       std::exit(0);
     }
     if (code == '?') return fail(unknown_option(syntax, line[at]));

@@ -1,4 +1,6 @@
 // The commands that do one thing to some jobs.
+#include <fmt/core.h>
+
 #include "cli/cluster/commands.h"
 #include "cli/cluster/job_options.h"
 #include "cli/cluster/session.h"
@@ -17,7 +19,10 @@ int perform(client::Client& cluster, const client::Call& call) {
 }
 
 int act(const char* name, Act::Verb verb, const char* about, const Strings& arguments) {
-  return with_jobs({.command = std::string("muster ") + name, .usage = "JOB...", .about = about},
+  return with_jobs({.command = fmt::format("muster {}", name),
+                    .usage = "JOB...",
+                    .about = about,
+                    .examples = fmt::format("muster {0} 27\nmuster {0} 30_3 31", name)},
                    arguments, [&](client::Client& cluster, const client::JobNames& names) {
                      return perform(cluster, Act{verb, names});
                    });

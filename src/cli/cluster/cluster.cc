@@ -6,6 +6,7 @@
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
 #include "cli/cluster/session.h"
+#include "cli/dispatch.h"
 #include "controller/config.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -31,7 +32,8 @@ int check(const Strings& arguments) {
   const auto operands =
       parse_options({.command = "muster cluster check",
                      .usage = "[FILE]",
-                     .about = "Checks muster.toml and, on the controller's host, the keys."},
+                     .about = "Checks muster.toml and, on the controller's host, the keys.",
+                     .examples = "muster cluster check\nmuster cluster check draft.toml"},
                     arguments);
   if (!operands) return complain(operands.error());
   Environment environment = os::own_environment();
@@ -65,7 +67,8 @@ Result<client::Client> open_for(const Syntax& syntax, const Strings& arguments) 
 int reload(const Strings& arguments) {
   auto cluster = open_for({.command = "muster cluster reload",
                            .about = "Has the controller read muster.toml and the keys again. If "
-                                    "they have a fault, it\nkeeps what it has."},
+                                    "they have a fault, it\nkeeps what it has.",
+                           .examples = "muster cluster check && muster cluster reload"},
                           arguments);
   if (!cluster) return complain(cluster.error());
   if (cluster->location().is_personal())
@@ -77,7 +80,8 @@ int reload(const Strings& arguments) {
 int stop(const Strings& arguments) {
   auto cluster = open_for({.command = "muster cluster stop",
                            .about = "Stops the controller, or the personal cluster. Running jobs "
-                                    "go on, and the queue is\nkept for its next start."},
+                                    "go on, and the queue is\nkept for its next start.",
+                           .examples = "muster cluster stop"},
                           arguments);
   if (!cluster) return complain(cluster.error());
   if (!cluster->is_running()) return 0;
@@ -88,13 +92,7 @@ int stop(const Strings& arguments) {
   return 0;
 }
 
-struct Subcommand {
-  std::string_view name;
-  int (*perform)(const Strings&);
-  std::string_view summary;  ///< Empty for those that only Muster runs.
-};
-
-constexpr auto kSubcommands = std::to_array<Subcommand>({
+constexpr auto kSubcommands = std::to_array<Command>({
     {"init", cluster_init, "write a new cluster's muster.toml and keys"},
     {"check", check, "check them"},
     {"keys", cluster_keys, "make the keys of new hosts"},
@@ -107,17 +105,13 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
 }  // namespace
 
 int cluster(const Strings& arguments) {
-  const std::string name = arguments.empty() ? "" : with_plain_dashes(arguments.front());
-  for (const Subcommand& one : kSubcommands) {
-    if (one.name == name) return one.perform({arguments.begin() + 1, arguments.end()});
-  }
-  const bool is_help = name == "--help" || name == "-h";
-  std::FILE* stream = is_help ? stdout : stderr;
-  fmt::print(stream, "Usage: muster cluster COMMAND [ARGUMENTS]\n\nCommands:\n");
-  for (const Subcommand& one : kSubcommands) {
-    if (!one.summary.empty()) fmt::print(stream, "  {:<8} {}\n", one.name, one.summary);
-  }
-  return is_help ? 0 : kBadUsage;
+  return dispatch(
+      {.command = "muster cluster",
+       .usage = "COMMAND [ARGUMENTS]",
+       .about = "Sets up and looks after a cluster in which Muster is the batch system.",
+       .examples = "muster cluster init /etc/muster --controller head --nodes 'n[1-64]'\n"
+                   "muster cluster check && muster cluster reload"},
+      kSubcommands, arguments);
 }
 
 }  // namespace muster::cli

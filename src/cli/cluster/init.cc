@@ -153,10 +153,12 @@ int cluster_init(const Strings& arguments) {
 }
 
 int cluster_keys(const Strings& arguments) {
-  const auto operands = parse_options({.command = "muster cluster keys",
-                                       .about = "Makes a key for each host in muster.toml that has "
-                                                "none. To replace one, remove it first."},
-                                      arguments);
+  const auto operands = parse_options(
+      {.command = "muster cluster keys",
+       .about = "Makes a key for each host in muster.toml that has "
+                "none. To replace one, remove it first.",
+       .examples = "muster cluster keys\nrm /etc/muster/keys/n3.key && muster cluster keys"},
+      arguments);
   const auto location =
       operands.and_then([](const Strings&) { return client::locate(os::own_environment()); });
   if (!location) return complain(location.error());

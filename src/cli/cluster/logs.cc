@@ -78,7 +78,8 @@ int logs(const Strings& arguments) {
       {.command = "muster logs",
        .usage = "[--follow] JOB...",
        .about = "Prints the jobs' output. A separate error file goes to stderr.",
-       .options = {{"follow", 'f', "", "go on until the jobs are over", set_flag(follows)}}},
+       .options = {{"follow", 'f', "", "go on until the jobs are over", set_flag(follows)}},
+       .examples = "muster logs 27\nmuster logs --follow $(muster submit solve.sh)"},
       arguments, [&](client::Client& cluster, const client::JobNames& names) {
         return show(cluster, names, follows);
       });

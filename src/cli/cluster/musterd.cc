@@ -130,14 +130,17 @@ int serve(const Strings& arguments) {
       {.command = "musterd",
        .usage = "controller | agent [OPTIONS]",
        .about =
-           "A daemon of the cluster that MUSTER_CONFIG names (default: /etc/muster/muster.toml).\n"
-           "It stays in the foreground and logs to stderr. Stopping it leaves the jobs running.",
+           "Runs a cluster's controller, or a node's agent. MUSTER_CONFIG names the cluster\n"
+           "(default: /etc/muster/muster.toml). It stays in the foreground and logs to stderr.\n"
+           "Stopping it leaves the jobs running.",
        .options = {{"name", 0, "NODE", "the agent's node (default: this host's name)",
                     set_text(options.name)},
                    {"cgroup", 0, "PATH",
                     "a delegated cgroup for the jobs (default: the agent's own)",
                     set_text(options.cgroup)},
-                   {"version", 0, "", "print the version", set_flag(shows_version)}}},
+                   {"version", 0, "", "print the version", set_flag(shows_version)}},
+       .examples =
+           "musterd controller\nMUSTER_CONFIG=/srv/muster/muster.toml musterd agent --name n3"},
       arguments);
   if (!operands) return complain(operands.error());
   if (shows_version) {
@@ -146,8 +149,10 @@ int serve(const Strings& arguments) {
   }
   const std::string role = operands->size() == 1 ? operands->front() : "";
   if (role != "controller" && role != "agent" && role != "personal") {
+    const auto meant = closest(role, Strings{"controller", "agent"});
     return complain(
-        {.cause = "musterd is either a controller or an agent", .remedy = "see musterd --help"});
+        {.cause = "musterd is either a controller or an agent",
+         .remedy = meant ? fmt::format("did you mean '{}'?", *meant) : "see musterd --help"});
   }
   const auto location = client::locate(os::own_environment());
   if (!location) return complain(location.error(), 1);

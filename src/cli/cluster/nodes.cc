@@ -80,7 +80,8 @@ int nodes(const Strings& arguments) {
       parse_options({.command = "muster nodes",
                      .usage = "[--json]",
                      .about = "Lists the nodes, with what each has in use and in all.",
-                     .options = {{"json", 0, "", "print JSON", set_flag(as_json)}}},
+                     .options = {{"json", 0, "", "print JSON", set_flag(as_json)}},
+                     .examples = "muster nodes\nmuster nodes --json"},
                     arguments);
   if (!operands) return complain(operands.error());
   if (!operands->empty()) return complain({.cause = "muster nodes takes no operands"});
@@ -113,7 +114,8 @@ int drain(const Strings& arguments) {
 int resume(const Strings& arguments) {
   return mark(parse_options({.command = "muster resume",
                              .usage = "NODES...",
-                             .about = "Returns drained nodes to service."},
+                             .about = "Returns drained nodes to service.",
+                             .examples = "muster resume 'n[3-4]'"},
                             arguments),
               {.mark = MarkNodes::Mark::kResumed});
 }

@@ -19,6 +19,7 @@ namespace {
 struct StandIn {
   std::string_view name;
   int (*perform)(const Strings&);
+  std::string_view example;  ///< What follows the name.
 };
 
 // CMakeLists.txt makes a link for each.
@@ -27,29 +28,29 @@ constexpr auto kStandIns = std::to_array<StandIn>({
     {"mpiexec", mpirun},
     {"muster-rsh", job_rsh},
 
-    {"sbatch", slurm::sbatch},
-    {"salloc", slurm::salloc},
-    {"srun", slurm::srun},
-    {"squeue", slurm::squeue},
-    {"sinfo", slurm::sinfo},
-    {"scancel", slurm::scancel},
-    {"sacct", slurm::sacct},
-    {"sstat", slurm::sstat},
-    {"scontrol", slurm::scontrol},
-    {"sacctmgr", slurm::sacctmgr},
-    {"sshare", slurm::sshare},
+    {"sbatch", slurm::sbatch, "-N 2 --time 1:00:00 solve.sh"},
+    {"salloc", slurm::salloc, "-N 2 --time 30"},
+    {"srun", slurm::srun, "-n 8 ./solver"},
+    {"squeue", slurm::squeue, "--me -o '%i %T %r'"},
+    {"sinfo", slurm::sinfo, "-N -l"},
+    {"scancel", slurm::scancel, "27 30_3"},
+    {"sacct", slurm::sacct, "-j 27 -o JobID,State,Elapsed,ExitCode"},
+    {"sstat", slurm::sstat, "-j 27 -o JobID,MaxRSS"},
+    {"scontrol", slurm::scontrol, "show job 27"},
+    {"sacctmgr", slurm::sacctmgr, "list user"},
+    {"sshare", slurm::sshare, "-U"},
     {"muster-tasks", slurm::job_tasks},
 
-    {"qsub", pbs::qsub},
-    {"qstat", pbs::qstat},
-    {"qdel", pbs::qdel},
-    {"qrun", pbs::qrun},
-    {"qhold", pbs::qhold},
-    {"qrls", pbs::qrls},
-    {"qalter", pbs::qalter},
-    {"qsig", pbs::qsig},
-    {"pbsnodes", pbs::pbsnodes},
-    {"pbsdsh", pbs::pbsdsh},
+    {"qsub", pbs::qsub, "-l nodes=2:ppn=8,walltime=1:00:00 solve.sh"},
+    {"qstat", pbs::qstat, "-f 27"},
+    {"qdel", pbs::qdel, "27"},
+    {"qrun", pbs::qrun, "27"},
+    {"qhold", pbs::qhold, "27"},
+    {"qrls", pbs::qrls, "27"},
+    {"qalter", pbs::qalter, "-l walltime=30:00 27"},
+    {"qsig", pbs::qsig, "-s USR1 27"},
+    {"pbsnodes", pbs::pbsnodes, "-a"},
+    {"pbsdsh", pbs::pbsdsh, "-u hostname"},
 });
 
 /// Inside a job of the site's own Slurm or PBS, only its commands can know that job.
@@ -96,6 +97,8 @@ void Shim::answer_questions(const Strings& arguments, const std::string& flag_li
   } else if (first == "--help" || first == "--usage") {
     fmt::print("Usage: {} {}\n\nThis is Muster's {}. Its options:\n{}", name_, usage_, name_,
                flag_list);
+    const auto* self = std::ranges::find(kStandIns, name_, &StandIn::name);
+    if (self != kStandIns.end()) fmt::print("\nExamples:\n  {} {}\n", name_, self->example);
   } else {
     return;
   }

@@ -1,0 +1,1 @@
+target_sources(muster_cli PRIVATE completion.cc help.cc manual.cc)
