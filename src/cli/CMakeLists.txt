@@ -2,7 +2,7 @@ muster_library(cli
   SOURCES
     check.cc dispatch.cc farm.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
   TESTS
-    mpirun_test.cc help/help_test.cc
+    mpirun_test.cc help/help_test.cc slurm/layout_test.cc
   DEPENDS
     muster_farm)
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
