@@ -94,7 +94,7 @@ int stop(const Strings& arguments) {
 
 constexpr auto kSubcommands = std::to_array<Command>({
     {"init", cluster_init, "write a new cluster's muster.toml and keys"},
-    {"check", check, "check them"},
+    {"check", check, "check muster.toml and the keys"},
     {"keys", cluster_keys, "make the keys of new hosts"},
     {"reload", reload, "put a changed muster.toml into effect"},
     {"stop", stop, "stop the controller, or the personal cluster"},
