@@ -10,11 +10,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import Iterator
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build/lint"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster-dev/tidy"
 OUR_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+INCLUDE_FROM_FOLDER = re.compile(r'\s*#\s*include\s*["<]([^/">]+)/')
 
 
 def output_of(*command: str) -> str:
@@ -29,8 +31,27 @@ def project_files() -> list[str]:
 def is_shell_script(name: str) -> bool:
     if name.startswith("tests/compat/scripts/"):
         return False  # Samples of what users write, faults and all.
+    if name.endswith(".bash"):
+        return True
     with open(name, "rb") as file:
         return re.match(rb"#!.*\b(ba)?sh\b", file.readline()) is not None
+
+
+def includes_out_of_order(root: Path) -> Iterator[str]:
+    """A folder of src/ may include only from those that CMakeLists.txt lists before it."""
+    lists = (root / "CMakeLists.txt").read_text()
+    folders = re.findall(r"foreach\(folder IN ITEMS([^)]*)", lists)[0].split()
+    for path in sorted(path for path in root.glob("src/*/**/*") if path.suffix in (".cc", ".h")):
+        name = path.relative_to(root)
+        own = name.parts[1]
+        if own not in folders:
+            yield f"{name}: CMakeLists.txt does not list the folder {own}"
+            continue
+        forbidden = [*folders[folders.index(own) + 1:], ".", ".."]
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            if (found := INCLUDE_FROM_FOLDER.match(line)) and found[1] in forbidden:
+                yield (f"{name}:{number}: {own} may not include from {found[1]}/, only by their "
+                       "names from itself and the folders before it in CMakeLists.txt")
 
 
 @cache
@@ -80,6 +101,9 @@ def main() -> int:
         "mypy": [sys.executable, "-m", "mypy", *(n for n in python if not n.startswith("tests/"))],
     }
     failed = [name for name, command in commands.items() if subprocess.call(command) != 0]
+    if faults := list(includes_out_of_order(ROOT)):
+        print("\n".join(faults), flush=True)
+        failed.append("the check of includes")
     if not tidy_all():
         failed.append("clang-tidy")
     print(f"lint: {', '.join(failed)} found faults" if failed else "lint: all clean")
