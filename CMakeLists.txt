@@ -14,3 +14,5 @@ foreach(folder IN ITEMS base request verdict schedule os wire store client sheph
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(bench)
+
+include(cmake/Install.cmake)

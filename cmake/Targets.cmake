@@ -41,10 +41,22 @@ function(muster_library name)
   endif()
 endfunction()
 
+# The programs find each other by lying in one folder, here as in the build's bin.
+set(MUSTER_PROGRAMS_DIR libexec/muster)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 # muster_program(NAME SOURCES ... [DEPENDS ...])
+#
+# Those under src/ are the product, and are installed.
 function(muster_program name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;DEPENDS")
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE ${ARG_DEPENDS})
   target_precompile_headers(${name} REUSE_FROM common_headers)
+
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  if(folder MATCHES "^src/")
+    install(TARGETS ${name} DESTINATION ${MUSTER_PROGRAMS_DIR})
+    set_property(GLOBAL APPEND PROPERTY MUSTER_PROGRAMS ${name})
+  endif()
 endfunction()

@@ -7,12 +7,13 @@ muster_library(cli
     muster_farm)
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
 
+add_subdirectory(help)
+add_subdirectory(portable)
 add_subdirectory(why)
 add_subdirectory(cluster)
 add_subdirectory(shim)
 add_subdirectory(slurm)
 add_subdirectory(pbs)
-add_subdirectory(help)
 
 muster_program(muster SOURCES main.cc DEPENDS muster_cli)
 
@@ -22,4 +23,6 @@ foreach(shim IN ITEMS
     sbatch salloc srun squeue sinfo scancel sacct sstat scontrol sacctmgr sshare muster-tasks
     qsub qstat qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh)
   file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)
+  install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim}
+          DESTINATION ${MUSTER_PROGRAMS_DIR}/shims)
 endforeach()

@@ -14,6 +14,14 @@
 namespace muster::cli {
 namespace {
 
+std::string arguments_of(pid_t pid) {
+  const std::string line = os::read_or_empty(fmt::format("/proc/{}/cmdline", pid));
+  const std::vector<std::string_view> all = split(line, '\0');
+  // The portable build may have put a loader's five words first: see portable/starter.cc.
+  const std::ptrdiff_t own = all.size() > 6 && all[1] == "--library-path" ? 6 : 1;
+  return join(Strings(all.begin() + std::min(own, std::ssize(all)), all.end()), " ");
+}
+
 Result<pid_t> choose_leader(const Strings& operands) {
   if (operands.size() > 1) return fail({.cause = "muster stacks takes one process id"});
   if (!operands.empty()) {
@@ -29,9 +37,7 @@ Result<pid_t> choose_leader(const Strings& operands) {
   }
   Strings choices;
   for (const pid_t leader : leaders) {
-    std::string line = os::read_or_empty(fmt::format("/proc/{}/cmdline", leader));
-    std::ranges::replace(line, '\0', ' ');
-    choices.push_back(fmt::format("{} ({})", leader, trim(line.substr(line.find(' ') + 1, 60))));
+    choices.push_back(fmt::format("{} ({})", leader, trim(arguments_of(leader).substr(0, 60))));
   }
   return fail(
       {.cause = "you have several jobs here", .remedy = "name one of " + join(choices, ", ")});

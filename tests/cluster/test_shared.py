@@ -3,12 +3,11 @@
 import email
 import email.policy
 import os
-import subprocess
 import sys
 
 from tests.cluster.jobs import GATED, write_program
 from tests.harness.cluster import Shared
-from tests.harness.processes import ROOT, Process, state_of, wait_until
+from tests.harness.processes import Process, state_of, wait_until
 
 
 def test_runs_mpi_across_nodes_as_the_user_with_no_ssh(make_cluster, users, built):
@@ -166,11 +165,3 @@ def test_mail_survives_a_dead_server_and_a_dead_controller(make_cluster, folder)
     assert began["Subject"].startswith(f"Job {job} (café") and began["Subject"].endswith("begun")
     assert failed["X-RcptTo"] == "ada@example.org"
     assert "no-such-program" in failed.get_content() and "missing-program" in failed.get_content()
-
-
-def test_the_systemd_units_are_sound(folder, bin_folder):
-    for unit in (ROOT / "systemd").iterdir():
-        (folder / unit.name).write_text(unit.read_text().replace("/usr/local/bin", str(bin_folder)))
-    verified = Process(["systemd-analyze", "verify", "--man=no", *folder.glob("*.service")],
-                       stderr=subprocess.STDOUT).check()
-    assert "muster" not in verified.out

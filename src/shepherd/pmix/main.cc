@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "os/self.h"
 #include "shepherd/pmix/server.h"
@@ -20,6 +21,12 @@ int main(int argc, char** argv) {
   os::prepare_standard_streams();
   // A batch system signals all of a job's processes, and the ranks may need us to the last.
   for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) std::signal(signal, SIG_IGN);
+
+  // A library that came with Muster takes the plugins that came with it, and never a site's.
+  if (const std::string plugins = os::installed_file("lib/pmix");
+      access(plugins.c_str(), F_OK) == 0) {
+    setenv("PMIX_MCA_mca_base_component_path", plugins.c_str(), 1);
+  }
 
   shepherd::pmix::Server server({arguments[0], arguments[1], arguments[2]}, *waiting);
   const auto outcome = server.run();

@@ -1,0 +1,15 @@
+# Runs during an installation, for only then is the prefix known. UNITS is the folder of the units,
+# which are written for /usr/local.
+get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+string(REGEX REPLACE "/$" "" prefix "${prefix}")
+string(REPLACE "%" "%%" bin "${prefix}/bin")
+file(GLOB units RELATIVE "${UNITS}" "${UNITS}/*")
+foreach(unit IN LISTS units)
+  file(INSTALL "${UNITS}/${unit}" DESTINATION "${prefix}/lib/systemd/system")
+  file(READ "${UNITS}/${unit}" text)
+  if(bin MATCHES " ")
+    string(REGEX REPLACE "(/usr/local/bin/[a-z-]+)" "\"\\1\"" text "${text}")
+  endif()
+  string(REPLACE "/usr/local/bin" "${bin}" text "${text}")
+  file(WRITE "$ENV{DESTDIR}${prefix}/lib/systemd/system/${unit}" "${text}")
+endforeach()

@@ -1,0 +1,19 @@
+"""What both kinds of package start from."""
+
+import subprocess
+from pathlib import Path
+
+
+def output_of(*command: str | Path, cwd: Path | None = None) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, cwd=cwd).stdout
+
+
+def version_of(build: Path) -> str:
+    return output_of(build / "bin/muster", "--version").split()[1]
+
+
+def install(build: Path, root: Path) -> list[Path]:
+    """Installs for /usr, but under `root`, and returns the programs."""
+    output_of("env", f"DESTDIR={root}", "cmake", "--install", build, "--strip", "--prefix", "/usr")
+    files = sorted((root / "usr/libexec/muster").iterdir())
+    return [file for file in files if file.is_file() and file.suffix != ".so"]
