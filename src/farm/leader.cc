@@ -60,14 +60,6 @@ Result<void> prepare_files(const Request& request) {
   return request.report_file.empty() ? Result<void>() : os::write_file(request.report_file, "");
 }
 
-std::vector<int> signals_to_watch() {
-  std::vector<int> signals{SIGINT, SIGTERM, SIGQUIT};
-  struct sigaction hang_up {};
-  sigaction(SIGHUP, nullptr, &hang_up);
-  if (hang_up.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Under nohup, it stays ignored.
-  return signals;
-}
-
 class Leader {
  public:
   Leader(const Request& request, const TaskList& tasks, const Journal& journal, wire::Job job,
@@ -77,7 +69,8 @@ class Leader {
         journal_(journal),
         job_(std::move(job)),
         children_(loop_),
-        signals_(loop_, signals_to_watch(), [this](int signal) { on_signal(signal); }),
+        signals_(loop_, os::with_hang_up({SIGINT, SIGTERM, SIGQUIT}),
+                 [this](int signal) { on_signal(signal); }),
         console_(loop_, request, journal,
                  [this](const Error& error, int code) { on_write_error(error, code); }),
         scribe_(loop_, journal,

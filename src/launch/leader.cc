@@ -66,14 +66,6 @@ Result<void> prepare_files(const request::Launch& launch) {
   return launch.report_file.empty() ? Result<void>() : os::write_file(launch.report_file, "");
 }
 
-std::vector<int> signals_to_watch() {
-  std::vector<int> signals{SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
-  struct sigaction hang_up {};
-  sigaction(SIGHUP, nullptr, &hang_up);
-  if (hang_up.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // Under nohup, it stays ignored.
-  return signals;
-}
-
 class Leader {
  public:
   Leader(const request::Launch& launch, Plan plan, wire::Job job, const verdict::ReadLog& read_log,
@@ -84,7 +76,9 @@ class Leader {
         read_log_(read_log),
         review_(review),
         children_(loop_),
-        signals_(loop_, signals_to_watch(), [this](int signal) { on_signal(signal); }),
+        signals_(loop_,
+                 os::with_hang_up({SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT}),
+                 [this](int signal) { on_signal(signal); }),
         output_(loop_, launch.output,
                 [this](const Error& error, int code) { on_write_error(error, code); }),
         input_(loop_) {}

@@ -24,6 +24,13 @@ SignalWatch::SignalWatch(EventLoop& loop, const std::vector<int>& signals,
   });
 }
 
+std::vector<int> with_hang_up(std::vector<int> signals) {
+  struct sigaction hang_up {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) signals.push_back(SIGHUP);
+  return signals;
+}
+
 void start_thread(std::function<void()> work) {
   sigset_t all;
   sigset_t before;

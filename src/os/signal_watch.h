@@ -18,6 +18,9 @@ class SignalWatch {
   Subscription readable_;
 };
 
+/// Adds SIGHUP, unless it is being ignored, as it is under nohup.
+std::vector<int> with_hang_up(std::vector<int> signals);
+
 /// Runs `work` on a thread that takes no signals, and that nobody waits for.
 void start_thread(std::function<void()> work);
 
