@@ -1,7 +1,6 @@
 #include "farm/leader.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -35,13 +34,11 @@ constexpr std::size_t kMaxUnwrittenBytes = 16 * kMiB;
 Result<wire::Job> describe_job(const Request& request) {
   const auto directory = os::working_directory();
   if (!directory) return fail(directory.error());
-  const mode_t mask = umask(0);
-  umask(mask);
   // Checking the shell has each host check the working directory.
   return wire::Job{.programs = {{.arguments = {"/bin/sh"}}},
                    .environment = request::variables_for_all_hosts(os::own_environment()),
                    .directory = *directory,
-                   .umask = mask,
+                   .umask = os::own_umask(),
                    .limits = os::own_limits(),
                    .lost_after = request.where.lost_after,
                    .output_window = 512 * kKiB,

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <malloc.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,12 +30,10 @@ Result<wire::Job> describe_job(const request::Launch& launch, const Plan& plan,
                                const Environment& caller) {
   const auto directory = os::working_directory();
   if (!directory) return fail(directory.error());
-  const mode_t mask = umask(0);
-  umask(mask);
   wire::Job job{.programs = launch.programs,
                 .environment = request::variables_for_all_hosts(caller),
                 .directory = *directory,
-                .umask = mask,
+                .umask = os::own_umask(),
                 .limits = os::own_limits(),
                 .binding = plan.binding,
                 .lost_after = plan.lost_after,

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -29,6 +30,12 @@ std::string host_name() {
 
 Instant now() {
   return {std::chrono::floor<Duration>(std::chrono::system_clock::now().time_since_epoch())};
+}
+
+std::uint32_t own_umask() {
+  const mode_t mask = umask(077);
+  umask(mask);
+  return mask;
 }
 
 Result<std::string> working_directory() {

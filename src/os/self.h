@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,9 @@ namespace muster::os {
 Environment own_environment();
 std::string host_name();
 Instant now();
+
+/// It can be read only by setting it, so no other thread may be making files meanwhile.
+std::uint32_t own_umask();
 
 /// As the shell names it: through links, if $PWD says so. Other hosts may have only that name.
 Result<std::string> working_directory();

@@ -1,7 +1,6 @@
 #include "cli/cluster/submission.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "os/command.h"
@@ -69,11 +68,9 @@ bool says(const Strings& command, std::string_view expected, const client::Locat
 }  // namespace
 
 client::Submit submission_of(request::Job request, std::string script, Strings arguments) {
-  const mode_t mask = umask(0);
-  umask(mask);
   return {os::random_hex(32),
           std::move(request),
-          {std::move(script), std::move(arguments), os::own_environment(), mask}};
+          {std::move(script), std::move(arguments), os::own_environment(), os::own_umask()}};
 }
 
 Result<void> settle_on_this_host(request::Job& job) {
