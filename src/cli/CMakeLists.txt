@@ -1,12 +1,14 @@
 muster_library(cli
   SOURCES
-    check.cc farm.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
+    check.cc dispatch.cc farm.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
   TESTS
-    mpirun_test.cc
+    mpirun_test.cc help/help_test.cc slurm/layout_test.cc
   DEPENDS
     muster_farm)
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
 
+add_subdirectory(help)
+add_subdirectory(portable)
 add_subdirectory(why)
 add_subdirectory(cluster)
 add_subdirectory(shim)
@@ -21,4 +23,6 @@ foreach(shim IN ITEMS
     sbatch salloc srun squeue sinfo scancel sacct sstat scontrol sacctmgr sshare muster-tasks
     qsub qstat qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh)
   file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)
+  install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim}
+          DESTINATION ${MUSTER_PROGRAMS_DIR}/shims)
 endforeach()
