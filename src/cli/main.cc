@@ -5,6 +5,7 @@
 #include "cli/cluster/commands.h"
 #include "cli/commands.h"
 #include "cli/dispatch.h"
+#include "cli/policy/commands.h"
 #include "cli/shim/shim.h"
 
 namespace muster::cli {
@@ -28,11 +29,14 @@ constexpr auto kCommands = std::to_array<Command>({
     {"requeue", requeue, "run jobs again"},
     {"signal", signal, "send running jobs a signal"},
     {"exec", exec, "run a command on a node of a running job"},
+    {"book", book, "set nodes aside for a time"},
+    {"usage", usage, "report CPU-hours, shares and the energy saved"},
     {"nodes", nodes, "list the cluster's nodes"},
     {"drain", drain, "take nodes out of service"},
     {"resume", resume, "put drained nodes back in service"},
     {"start", start, "force pending jobs to start"},
     {"cluster", cluster, "set up, check, reload or stop a cluster"},
+    {"simulate", simulate, "replay past jobs, to compare scheduling policies"},
     {"shims", shims, "print the folder that holds mpirun, sbatch, qsub and the rest"},
 });
 

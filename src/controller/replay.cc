@@ -73,6 +73,9 @@ class Replay {
   void submit(const PastJob& past) {
     cluster_.on_person(past.person, now_);
     client::Submit call{std::to_string(++tokens_), past.request, {"true"}};
+    const schedule::Policy& policy = cluster_.config().policy;
+    if (policy.queue(call.request.queue) == nullptr) call.request.queue.clear();
+    call.request.account = policy.group_for(past.person, call.request.account);
     call.request.workdir = "/";
     call.request.requeue = true;
     call.request.warning.reset();

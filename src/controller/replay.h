@@ -35,7 +35,8 @@ struct ReplayScore {
 };
 
 /// Every node of `config` must declare its CPUs. `jobs` are in order of arrival. At each instant
-/// jobs end, then others arrive, and then there is a pass. A job that gives way loses no work.
+/// jobs end, then others arrive, and then there is a pass. A job that gives way loses no work, and
+/// one whose queue is gone goes to the default one.
 /// With `until`, only what has run by then is counted.
 ReplayScore replay(Config config, std::span<const PastJob> jobs, Instant until = kNever);
 

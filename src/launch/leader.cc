@@ -267,7 +267,7 @@ class Leader {
     interrupt({.cause = Cause::kCancelled,
                .summary = fmt::format("the job was cancelled by {}", signal_name(signal)),
                .exit_code = 128 + signal},
-              signal, signal == SIGINT ? std::nullopt : std::optional(kPatienceAfterSignal));
+              signal, signal == SIGINT ? std::nullopt : std::optional(patience_after_signal()));
   }
 
   void on_time_limit() {

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/overloaded.h"
+#include "os/self.h"
 
 namespace muster::launch {
 namespace {
@@ -19,6 +20,11 @@ std::vector<std::uint32_t> sizes_of(const std::vector<request::Program>& program
 }
 
 }  // namespace
+
+Duration patience_after_signal() {
+  const auto granted = parse_duration(value_of(os::own_environment(), "MUSTER_CHECKPOINT_SECONDS"));
+  return std::max(granted.value_or(0ms), kPatienceAfterSignal);
+}
 
 Run::Run(const Surroundings& surroundings, const std::vector<HostId>& hosts, std::uint32_t ranks,
          std::function<void()> on_over)
@@ -176,7 +182,7 @@ void Run::on_shepherd_signalled(HostId from, int signal) {
              .advice = "that host may be shutting down; run it again without it",
              .exit_code = verdict::kExitMachinesFailed,
              .host = host},
-            signal, kPatienceAfterSignal);
+            signal, patience_after_signal());
 }
 
 void Run::post(const Letters& letters) {

@@ -18,6 +18,9 @@ namespace muster::launch {
 /// As long as Slurm and PBS usually leave between SIGTERM and SIGKILL.
 inline constexpr Duration kPatienceAfterSignal = 30s;
 
+/// That, or longer in a batch job that has been granted time to checkpoint.
+Duration patience_after_signal();
+
 /// The ranks' life, from the end of the roll call until the last host has cleaned up after them.
 class Run {
  public:

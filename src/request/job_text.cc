@@ -209,4 +209,13 @@ std::string as_runnable_script(std::string_view saved) {
   return script;
 }
 
+Result<void> parse_switches(std::string_view text, Result<Duration> (*parse_wait)(std::string_view),
+                            Job& job) {
+  const auto count = parse_count(cut(text, '@').first, 1, UINT16_MAX);
+  if (!count) return fail(count.error());
+  job.switches = *count;
+  if (!contains(text, "@")) return {};
+  return parse_wait(cut(text, '@').second).map([&](Duration wait) { job.switch_wait = wait; });
+}
+
 }  // namespace muster::request

@@ -57,4 +57,8 @@ Strings output_files(const Job& job, const OutputFields& fields);
 /// Undoes a byte order mark and CRLF line ends, either of which would break the #! line.
 std::string as_runnable_script(std::string_view saved);
 
+/// Reads "2" or "2@TIME" into the job.
+Result<void> parse_switches(std::string_view text, Result<Duration> (*parse_wait)(std::string_view),
+                            Job& job);
+
 }  // namespace muster::request

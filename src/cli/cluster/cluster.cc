@@ -22,6 +22,15 @@ void warn_of_oddities(const controller::Config& config) {
                       hook));
     }
   }
+  const Strings& power =
+      config.power.command.empty() ? config.power.ipmitool : config.power.command;
+  if (config.power.off_after &&
+      !os::find_program(power.front(), search_path_of(os::own_environment()))) {
+    say(fmt::format("warning: there is no {} here to switch nodes with", power.front()));
+  }
+  if (config.policy.runs_only_when_booked && !config.booking)
+    say("warning: jobs run only in booked time, and with no [booking] only administrators can "
+        "book");
   if (config.sendmail.empty() ||
       !os::find_program(config.sendmail.front(), search_path_of(os::own_environment()))) {
     say("warning: there is no sendmail here, and the controller's host needs one to send mail");

@@ -21,6 +21,9 @@ constexpr std::string_view kTemplate =
 controller = "{controller}"
 port = {port}
 
+# For calendars and monthly usage. Without it, the controller's own.
+# time_zone = "Europe/Berlin"
+
 # Hosts where users submit, and nothing runs. Each needs an agent.
 {login}
 
@@ -47,6 +50,43 @@ name = "main"
 # default_time = "1h"
 # max_time = "2d"
 # priority = 0                    # Jobs of a higher queue go first.
+# users = ["kim", "@chem"]        # Who may submit to it: users, and Unix groups.
+# urgent = false                  # Its jobs go before all others.
+# background = false              # Its jobs fill idle nodes, and give way to any other.
+# checkpoint_time = "1m"          # For a job that gives way, or continues past its limit.
+
+# Fair share: between groups, and then between the users of each.
+# [[group]]
+# name = "chem"
+# share = 30
+# members = ["@chem"]
+
+# On what runs at once: jobs, cpus or gpus, for each user, group or queue.
+# [[limit]]
+# per = "user"
+# jobs = 10
+
+# Time limits and priorities by the time of day, in time_zone.
+# [[period]]
+# name = "day"
+# days = "mon-fri"
+# from = "08:00"
+# until = "18:00"
+# max_time = "1h"
+
+# Only jobs that end in time start before it. To move it, edit it and reload.
+# [[maintenance]]
+# from = "2031-03-09 08:00"
+# for = "8h"
+
+# Lets users set nodes aside with muster book.
+# [booking]
+# node_hours = 100                # That each may hold at a time.
+
+# Switches idle nodes off, by IPMI if [[nodes]] has bmc = "{{node}}-ipmi", or else by a command.
+# [power]
+# off_after = "30m"
+# only_when_booked = false
 
 [jobs]
 # cgroups = true

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::uint32_t kMaxGpus = 1024;
 constexpr std::uint32_t kMaxNice = 1'000'000;
+constexpr std::uint32_t kMaxContinuations = 10'000;
 
 Result<Strings> parse_features(std::string_view text) {
   Strings features;
@@ -55,7 +56,8 @@ std::vector<Option> demand_options(request::Job& job) {
        "wait until JOB is ok (default), failed, started,\nor has ended in any way",
        add_dependencies},
       {"nice", 0, "N", "lower its priority by N", set_count(job.nice, 0, kMaxNice)},
-      {"account", 'A', "NAME", "a label to account it under", set_text(job.account)},
+      {"booking", 0, "NAME", "start only in this booking", set_text(job.booking)},
+      {"account", 'A', "GROUP", "the group to charge it to", set_text(job.account)},
       {"comment", 0, "TEXT", "a note to keep with it", set_text(job.comment)},
   };
 }
@@ -78,6 +80,12 @@ std::vector<Option> conduct_options(request::Job& job) {
       {"mail-to", 0, "ADDRESS", "where to send it (default: to you)", set_text(job.mail_to)},
       {"warn", 0, "SIGNAL@TIME", "signal the script so long before its limit: USR1@5m",
        set_parsed(job.warning, request::parse_warning)},
+      {"continue", 0, "K", "at its time limit, let it checkpoint and requeue it, up to K times",
+       set_count(job.continuations, 0, kMaxContinuations)},
+      {"switches", 0, "K[@TIME]", "wait up to TIME for nodes under at most K switches",
+       [&job](std::string_view text) {
+         return request::parse_switches(text, parse_duration, job);
+       }},
       {"no-requeue", 0, "", "fail if a node is lost, and do not run again",
        set_flag(job.requeue, false)},
       {"outlive-nodes", 0, "", "go on if any node but the first is lost",

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/policy/reports.h"
 #include "os/self.h"
 #include "os/users.h"
 #include "request/job_text.h"
@@ -138,6 +139,8 @@ Json::Object to_json(const client::JobView& view, Instant now) {
       {"peak_memory_bytes", has_run ? Json(job.usage.peak_memory_bytes) : Json()},
       {"efficiency", has_run ? Json(efficiency(job)) : Json()},
       {"restarts", job.restarts},
+      {"group", job.group.empty() ? Json() : Json(job.group)},
+      {"priority", view.priority ? Json(to_json(*view.priority)) : Json()},
       {"stdout", files.front()},
       {"stderr", files.back()},
       {"request", to_json(job.request)},

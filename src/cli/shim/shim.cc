@@ -39,6 +39,7 @@ constexpr auto kStandIns = std::to_array<StandIn>({
     {"scontrol", slurm::scontrol, "show job 27"},
     {"sacctmgr", slurm::sacctmgr, "list user"},
     {"sshare", slurm::sshare, "-U"},
+    {"sprio", slurm::sprio, "-l"},
     {"muster-tasks", slurm::job_tasks},
 
     {"qsub", pbs::qsub, "-l nodes=2:ppn=8,walltime=1:00:00 solve.sh"},

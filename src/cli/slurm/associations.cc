@@ -1,29 +1,27 @@
-// sacctmgr and sshare. Muster has no list of accounts, so both show those that jobs have named.
+// sacctmgr and sshare. An account is a group: one of the site's, or one that jobs were charged to.
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "cli/cluster/session.h"
 #include "cli/slurm/commands.h"
 #include "cli/slurm/layout.h"
 #include "cli/slurm/selection.h"
 #include "cli/slurm/spelling.h"
-#include "os/self.h"
 
 namespace muster::cli::slurm {
 namespace {
-
-constexpr Duration kRemembered = 7 * 24h;
 
 struct Association {
   std::string account;
   std::optional<store::UserId> user;  ///< Empty in an account's own row.
   std::int64_t cpu_seconds = 0;
-  double share = 0;  ///< Every user has the same.
-  double usage = 0;  ///< Of everyone's.
+  double raw_share = 1;
+  double share = 0;  ///< These two are fractions among its siblings.
+  double usage = 0;
+  double factor = 0;
   std::string_view cluster;
   std::size_t depth = 0;  ///< In sshare's tree.
 };
@@ -42,7 +40,7 @@ const Fields<Association>& manager_fields() {
       {{"ControlHost", "", 15}, [](A a) { return a.cluster; }},
       {{"Descr", "description", 20}, [](A a) { return a.account; }},
       {{"Org", "organization", 20}, [](A a) { return a.account; }},
-      {{"Share", "shares fairshare", 9}, "1"},
+      {{"Share", "shares fairshare", 9}, [](A a) { return fmt::format("{:g}", a.raw_share); }},
       {{"QOS", "qoslevel", 20}, "normal"},
       {{"Def QOS", "defaultqos", 9}, ""},
       {{"Name"}, "normal"},
@@ -75,12 +73,12 @@ const Fields<Association>& share_fields() {
   static const Fields<Association> kFields{
       {{"Account", "", -20}, [](A a) { return std::string(a.depth, ' ') + a.account; }},
       {{"User"}, [](A a) { return a.user ? name_of(*a.user) : ""; }},
-      {{"RawShares"}, "1"},
+      {{"RawShares"}, [](A a) { return fmt::format("{:g}", a.raw_share); }},
       {{"NormShares", "", 11}, [](A a) { return fraction(a.share); }},
       {{"RawUsage", "", 11}, [](A a) { return a.cpu_seconds; }},
       {{"NormUsage", "", 11}, [](A a) { return fraction(a.usage); }},
       {{"EffectvUsage", "", 13}, [](A a) { return fraction(a.usage); }},
-      {{"FairShare"}, [](A a) { return a.user ? fraction(std::exp2(-a.usage / a.share)) : ""; }},
+      {{"FairShare"}, [](A a) { return fraction(a.factor); }},
       {{"LevelFS"}, [](A a) { return fraction(a.share / a.usage); }},
       {{"Cluster"}, [](A a) { return a.cluster; }},
       {{"Partition", "", 12}, ""},
@@ -92,42 +90,19 @@ const Fields<Association>& share_fields() {
 }
 
 /// Each account's own row, and then those of its users.
-Result<std::vector<Association>> recent_associations(Site& site, const Selection& selection) {
-  const Instant now = os::now();
-  std::map<std::pair<std::string, std::optional<store::UserId>>, std::int64_t> used;
-  std::int64_t all_used = 0;
-  const auto add = [&](const client::JobView& view) {
-    const store::JobRecord& job = view.job;
-    const auto seconds = elapsed(job, now) * static_cast<std::int64_t>(size_of(job).cpus) / 1s;
-    used[{job.request.account, job.user}] += seconds;
-    used[{job.request.account, std::nullopt}] += seconds;
-    all_used += seconds;
-  };
-  if (site.cluster.exists()) {
-    const auto listed =
-        site.cluster.for_each_job({.ended_since = now + -kRemembered}, add).and_then([&] {
-          return site.cluster.for_each_job({}, add);
-        });
-    if (!listed) return fail(listed.error());
-  }
-  std::map<std::string, double> members;
-  double all_members = 0;
-  for (const auto& [key, seconds] : used) {
-    if (!key.second) continue;
-    ++members[key.first];
-    ++all_members;
-  }
+Result<std::vector<Association>> associations_of(Site& site, const Selection& selection) {
+  const auto report = site.cluster.exists()
+                          ? site.cluster.ask<client::UsageReport>(client::ReportUsage{})
+                          : client::UsageReport{};
+  if (!report) return fail(report.error());
   std::vector<Association> rows;
-  for (const auto& [key, seconds] : used) {
-    const auto& [account, user] = key;
-    if ((user && !selection.users.empty() && !selection.users.contains(*user)) ||
-        (!selection.accounts.empty() && std::ranges::count(selection.accounts, account) == 0)) {
+  for (const client::Standing& one : report->standings) {
+    if ((one.user && !selection.users.empty() && !selection.users.contains(*one.user)) ||
+        !schedule::is_listed(one.group, selection.accounts)) {
       continue;
     }
-    rows.push_back(
-        {account, user, seconds, (user ? 1 : members[account]) / all_members,
-         static_cast<double>(seconds) / static_cast<double>(std::max<std::int64_t>(all_used, 1)),
-         site.name});
+    rows.push_back({one.group, one.user, std::llround(one.cpu_hours * 3600), one.share,
+                    one.share_fraction, one.usage_fraction, one.factor, site.name});
   }
   return rows;
 }
@@ -155,7 +130,7 @@ class Sacctmgr {
     const Strings& line = *operands;
     if (line.size() < 2 || !(abbreviates(line[0], "list") || abbreviates(line[0], "show"))) {
       return fail({.cause = "only list and show are supported",
-                   .remedy = "a job may name any account, and limits belong to queues"});
+                   .remedy = "groups and limits are set in muster.toml"});
     }
     for (const char* known : {"associations", "accounts", "users", "clusters", "qos"}) {
       if (entity_.empty() && abbreviates(line[1], known)) entity_ = known;
@@ -197,7 +172,7 @@ class Sacctmgr {
     if (!qualities.empty() && std::ranges::count(qualities, "normal") == 0) return {};
     if (entity_ == "clusters" || entity_ == "qos")
       return std::vector<Association>{{.cluster = site.name}};
-    auto rows = recent_associations(site, selection_);
+    auto rows = associations_of(site, selection_);
     if (!rows) return rows;
     const bool is_detailed = with_associations_ || entity_ == "associations";
     std::set<store::UserId> seen;
@@ -255,7 +230,7 @@ Result<void> list_shares(const Shim& shim, const Strings& arguments) {
   if (!all_users && selection.users.empty()) selection.users.insert(store::UserId{geteuid()});
   auto site = Site::open(shim, selection.clusters);
   if (!site) return fail(site.error());
-  auto rows = recent_associations(*site, selection);
+  auto rows = associations_of(*site, selection);
   if (!rows) return fail(rows.error());
   std::erase_if(*rows, [&](A row) { return only_users && !row.user; });
   for (Association& row : *rows) row.depth = row.user && !only_users ? 1 : 0;

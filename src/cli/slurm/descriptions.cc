@@ -45,7 +45,7 @@ Strings describe_job(const Listed& listed, Instant now) {
       format("JobId={} {}JobName={}", number(listed.raw_id()), array_pairs(listed), asked.name),
       format("UserId={}({}) GroupId={}({}) MCS_label=N/A", name_of(job.user), number(job.user),
              group_of(job.user).name, group_of(job.user).id),
-      format("Priority={} Nice={} Account={} QOS={}", priority_of(job), asked.nice,
+      format("Priority={} Nice={} Account={} QOS={}", priority_of(*listed.view), asked.nice,
              or_else(asked.account), or_else(asked.qos, "normal")),
       format("JobState={} Reason={} Dependency={}", state_of(job).name, reason_of(*listed.view),
              dependencies_text(job)),
@@ -160,6 +160,17 @@ Strings describe_configuration(const Site& site) {
   add("SLURM_VERSION", "22.05.8");
   add("SlurmctldHost[0]", site.description.controller);
   return lines;
+}
+
+Strings describe_reservation(const store::Booking& booking, Instant now) {
+  return {
+      fmt::format("ReservationName={} StartTime={} EndTime={} Duration={}", booking.name,
+                  moment_text(booking.from, ""), moment_text(booking.until, ""),
+                  long_duration(booking.until - booking.from)),
+      fmt::format("Nodes={} NodeCnt={} Flags={}", fold_hosts(booking.nodes), booking.nodes.size(),
+                  booking.owner ? "MAGNETIC" : "MAINT"),
+      fmt::format("Users={} Groups={} State={}", booking.owner ? name_of(*booking.owner) : "(null)",
+                  or_else(booking.group), booking.from <= now ? "ACTIVE" : "INACTIVE")};
 }
 
 }  // namespace muster::cli::slurm

@@ -10,5 +10,6 @@ Strings describe_node(const client::NodeView& node);
 Strings describe_partition(const client::QueueView& queue, bool is_default,
                            const std::vector<client::NodeView>& nodes);
 Strings describe_configuration(const Site& site);
+Strings describe_reservation(const store::Booking& booking, Instant now);
 
 }  // namespace muster::cli::slurm

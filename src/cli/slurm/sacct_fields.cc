@@ -259,7 +259,7 @@ const Fields<Account>& account_fields() {
            }},
           {{"NTasks", "", 8}, [](A a) { return a.step ? std::to_string(a.step->tasks) : ""; }},
           {{"Partition"}, [](A a) { return of_job(a, a.job().request.queue); }},
-          {{"Priority"}, [](A a) { return of_job(a, priority_of(a.job())); }},
+          {{"Priority"}, [](A a) { return of_job(a, priority_of(*a.listed->view)); }},
           {{"QOS"}, [](A a) { return of_job(a, or_else(a.job().request.qos, "normal")); }},
           {{"Reason", "", 22},
            [](A a) {

@@ -42,6 +42,7 @@ constexpr auto kOptionOfKey = std::to_array<std::pair<std::string_view, std::str
      {"dependency", "dependency"},
      {"starttime", "begin"},
      {"eligibletime", "begin"},
+     {"reservationname", "reservation"},
      {"nice", "nice"}});
 
 /// Whether `typed` is `word`, in any case, cut to no fewer than `least` letters.
@@ -148,7 +149,19 @@ class Scontrol {
       return fail({.cause = fmt::format("invalid entity:{} for keyword:show", entity),
                    .remedy = "there are job, node, partition, config, hostnames and hostlist"});
     }
-    fmt::print("No reservations in the system\n");
+    return show_reservations(Strings(names.begin(), names.end()));
+  }
+
+  Result<void> show_reservations(const Strings& names) {
+    const Instant now = os::now();
+    auto list = site_.cluster.exists()
+                    ? site_.cluster.ask<client::BookingList>(client::ListBookings{now})
+                    : client::BookingList{};
+    if (!list) return fail(list.error());
+    std::erase_if(list->bookings,
+                  [&](const auto& one) { return !schedule::is_listed(one.name, names); });
+    if (list->bookings.empty()) fmt::print("No reservations in the system\n");
+    for (const store::Booking& booking : list->bookings) print(describe_reservation(booking, now));
     return {};
   }
 

@@ -55,20 +55,43 @@ std::string_view state_code_of(const store::JobRecord& job) {
 }
 
 std::string_view reason_for_waiting(const client::JobView& view) {
-  const store::JobRecord& job = view.job;
-  if (job.request.held) return job.is_held_by_admin ? "JobHeldAdmin" : "JobHeldUser";
-  if (!job.unmet.empty()) return "Dependency";
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kByWording{
-      {{"start time", "BeginTime"},
-       {"its array", "JobArrayTaskLimit"},
-       {"would delay", "Priority"},
-       {"about to", "None"},
-       {"down or drained", "ReqNodeNotAvail"},
-       {"waiting for", "Resources"}}};
-  for (const auto& [wording, reason] : kByWording) {
-    if (contains(view.reason, wording)) return reason;
+  using enum client::Obstacle;
+  switch (view.obstacle) {
+    case kResources:
+    case kNodesBooting:
+      return "Resources";
+    case kPriority:
+      return "Priority";
+    case kHeldByOwner:
+    case kFailedStart:
+      return "JobHeldUser";
+    case kHeldByAdmin:
+      return "JobHeldAdmin";
+    case kDependency:
+      return "Dependency";
+    case kStartTime:
+      return "BeginTime";
+    case kArrayLimit:
+      return "JobArrayTaskLimit";
+    case kNodesClosed:
+    case kBookedByOthers:
+    case kMaintenance:
+      return "ReqNodeNotAvail";
+    case kImpossible:
+      return "BadConstraints";
+    case kUserLimit:
+      return "AssocMaxJobsLimit";
+    case kGroupLimit:
+      return "AssocGrpJobsLimit";
+    case kQueueLimit:
+      return "QOSGrpJobsLimit";
+    case kTimeOfDay:
+      return "PartitionTimeLimit";
+    case kBooking:
+      return "Reservation";
+    default:
+      return "None";
   }
-  return "BadConstraints";
 }
 
 std::tm local_time(Instant moment) {
@@ -208,10 +231,29 @@ std::string dependencies_text(const store::JobRecord& job) {
   return or_else(join(items, ","));
 }
 
-std::uint64_t priority_of(const store::JobRecord& job) {
-  constexpr std::uint64_t kHighest = 0xFFFF'0000;
-  if (job.request.held) return 0;
-  return kHighest - std::min(kHighest - 1, number(job.name.id) + job.request.nice);
+Points points_of(const client::JobView& view) {
+  const client::Priority priority =
+      view.priority.value_or(client::Priority{.nice = view.job.request.nice});
+  const auto scaled = [](double fraction, double most) {
+    return static_cast<std::uint64_t>(fraction * most);
+  };
+  return {.tier = std::uint64_t{number(priority.tier)} * 800'000'000,
+          .level =
+              static_cast<std::uint64_t>(std::clamp<std::int64_t>(priority.level(), -39, 39) + 40) *
+              10'000'000,
+          .fair_share = scaled(priority.group_factor.value_or(0), 999) * 10'000 +
+                        scaled(priority.user_factor.value_or(0), 99) * 100,
+          .age = priority.is_overdue ? 99 : scaled(priority.age / (1 + priority.age), 99)};
+}
+
+std::uint64_t priority_of(const client::JobView& view) {
+  if (view.job.request.held) return 0;
+  const Points points = points_of(view);
+  return points.tier + points.level + points.fair_share + points.age;
+}
+
+double normal_priority_of(const client::JobView& view) {
+  return static_cast<double>(priority_of(view)) / UINT32_MAX;
 }
 
 std::optional<Instant> eligible_from(const store::JobRecord& job) {

@@ -52,7 +52,18 @@ Size size_of(const store::JobRecord& job);
 std::string resources_text(const Size& size, bool is_sorted = false);
 
 std::string dependencies_text(const store::JobRecord& job);
-std::uint64_t priority_of(const store::JobRecord& job);
+/// Slurm's priority is a sum. Each of Muster's parts gets digits of its own, so that the sums are
+/// in the queue's order as far as those digits can tell.
+struct Points {
+  std::uint64_t tier = 0;
+  std::uint64_t level = 0;
+  std::uint64_t fair_share = 0;
+  std::uint64_t age = 0;
+};
+
+Points points_of(const client::JobView& view);
+std::uint64_t priority_of(const client::JobView& view);
+double normal_priority_of(const client::JobView& view);
 
 /// When it could first have started, were there room.
 std::optional<Instant> eligible_from(const store::JobRecord& job);

@@ -80,15 +80,13 @@ const Fields<Line>& job_fields() {
       {{"REQ_NODES", "n reqnodes"}, [](L l) { return fold_hosts(l.asked().only_nodes); }},
       {{"COMMAND", "o"}, [](L l) { return or_else(l.asked().command); }},
       {{"PRIORITY", "p"},
-       [](L l) {
-         return fmt::format("{:.14f}", static_cast<double>(priority_of(l.job())) / UINT32_MAX);
-       }},
+       [](L l) { return fmt::format("{:.14f}", normal_priority_of(*l.listed.view)); }},
       {{"QOS", "q"}, [](L l) { return or_else(l.asked().qos, "normal"); }},
       {{"REASON", "r"}, [](L l) { return reason_of(*l.listed.view); }},
       {{"", "s"}, ""},
       {{"ST", "t statecompact"}, [](L l) { return state_of(l.job()).code; }},
       {{"USER", "u username"}, [](L l) { return name_of(l.job().user); }},
-      {{"RESERVATION", "v"}, "(null)"},
+      {{"RESERVATION", "v"}, [](L l) { return or_else(l.asked().booking); }},
       {{"WCKEY", "w"}, "(null)"},
       {{"EXC_NODES", "x excnodes"}, [](L l) { return fold_hosts(l.asked().excluded_nodes); }},
       {{"NICE", "y"}, [](L l) { return l.asked().nice; }},
@@ -113,7 +111,7 @@ const Fields<Line>& job_fields() {
       {{"NODELIST", "N"}, [](L l) { return fold_hosts(nodes_of(l.job())); }},
       {{"CONTIGUOUS", "O"}, "0"},
       {{"PARTITION", "P"}, [](L l) { return l.asked().queue; }},
-      {{"PRIORITY", "Q prioritylong"}, [](L l) { return priority_of(l.job()); }},
+      {{"PRIORITY", "Q prioritylong"}, [](L l) { return priority_of(*l.listed.view); }},
       {{"NODELIST(REASON)", "R reasonlist"}, [](L l) { return nodes_or_reason(l); }},
       {{"START_TIME", "S starttime"}, [](L l) { return moment_text(l.start, "N/A"); }},
       {{"STATE", "T"}, [](L l) { return state_of(l.job()).name; }},
@@ -181,23 +179,23 @@ class Squeue {
       lists_steps_ = true;
       return selection_.add_jobs()(list);
     };
-    request::Flags flags{
-        {"j jobs job[=]", selection_.add_jobs()},
-        {"s steps[=]", list_steps},
-        {"u user users=", selection_.add_users()},
-        {"me", selection_.add_self()},
-        {"t states=", selection_.add_states()},
-        {"p partition partitions=", collect(selection_.partitions)},
-        {"A account accounts=", collect(selection_.accounts)},
-        {"n name=", collect(selection_.names)},
-        {"q qos=", collect(selection_.qualities)},
-        {"w nodelist nodes=", selection_.add_nodes()},
-        {"M clusters cluster=", collect(selection_.clusters)},
-        {"r array", turn(unfolds_)},
-        {"start", turn(shows_starts_)},
-        {"P priority sibling array-unique only-job-state"},
-        {"L licenses R reservation=", request::refuse("there are no licenses or reservations")},
-        {"json yaml", request::refuse("use muster jobs --json")}};
+    request::Flags flags{{"j jobs job[=]", selection_.add_jobs()},
+                         {"s steps[=]", list_steps},
+                         {"u user users=", selection_.add_users()},
+                         {"me", selection_.add_self()},
+                         {"t states=", selection_.add_states()},
+                         {"p partition partitions=", collect(selection_.partitions)},
+                         {"A account accounts=", collect(selection_.accounts)},
+                         {"n name=", collect(selection_.names)},
+                         {"q qos=", collect(selection_.qualities)},
+                         {"w nodelist nodes=", selection_.add_nodes()},
+                         {"M clusters cluster=", collect(selection_.clusters)},
+                         {"r array", turn(unfolds_)},
+                         {"start", turn(shows_starts_)},
+                         {"P priority sibling array-unique only-job-state"},
+                         {"R reservation=", collect(bookings_)},
+                         {"L licenses=", request::refuse("there are no licenses")},
+                         {"json yaml", request::refuse("use muster jobs --json")}};
     listing_.add_flags(flags);
     const auto operands = shim.read(flags, arguments);
     if (!operands) return fail(operands.error());
@@ -250,7 +248,8 @@ class Squeue {
       return fail({.cause = "Invalid job id specified"});
     }
     std::erase_if(*views, [&](const client::JobView& view) {
-      return !states.contains("ALL") && !states.contains(state_of(view.job).name);
+      return (!states.contains("ALL") && !states.contains(state_of(view.job).name)) ||
+             !schedule::is_listed(view.job.request.booking, bookings_);
     });
     return views;
   }
@@ -304,6 +303,7 @@ class Squeue {
 
   Listing listing_{"SQUEUE_"};
   Selection selection_;
+  Strings bookings_;
   bool lists_steps_ = false;
   bool shows_starts_ = false;
   bool unfolds_ = false;

@@ -86,6 +86,8 @@ Result<void> read_attributes(std::string_view list, Order& order) {
     } else if (name == "umask") {
       order.umask = parse_integer<std::uint32_t>(value, 8);
       if (!order.umask || order.umask > 0777U) return not_valid("umask", value, "022");
+    } else if (name == "x" && lower_case(value).starts_with("advres:")) {
+      order.job.booking = cut(value, ':').second;
     } else if (name == "stagein" || name == "stageout") {
       return refuse("copy the files in the script")(value);
     } else {

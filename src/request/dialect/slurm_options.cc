@@ -7,6 +7,7 @@
 
 #include "base/host_list.h"
 #include "request/dialect/slurm_values.h"
+#include "request/job_text.h"
 
 namespace muster::request::slurm {
 namespace {
@@ -20,7 +21,6 @@ Flags flags_without_effect() {
       {"s oversubscribe", nullptr, "no CPU is given to two jobs"},
       {"L licenses=", nullptr, "licences are not counted"},
       {"tmp=", nullptr, "disk space is not counted"},
-      {"reservation=", nullptr, "there are no reservations"},
       {"priority=", nullptr, "use --nice"},
       {"time-min deadline=", nullptr, "a job keeps the time limit that it asked for"},
       {"B extra-node-info sockets-per-node cores-per-socket threads-per-core=", nullptr, kBySlots},
@@ -28,7 +28,7 @@ Flags flags_without_effect() {
       {"S core-spec thread-spec=", nullptr, kBySlots},
       {"gres-flags gpu-bind mem-bind=", nullptr, "a task may use all of its job's GPUs and memory"},
       {"cpu-freq gpu-freq power=", nullptr, "frequencies are left as they are"},
-      {"switches network prefer cluster-constraint=", nullptr, "the scheduler chooses the nodes"},
+      {"network prefer cluster-constraint=", nullptr, "the scheduler chooses the nodes"},
       {"contiguous spread-job use-min-nodes", nullptr, "the scheduler chooses the nodes"},
       {"reboot", nullptr, "nodes are not restarted for a job"},
       {"delay-boot wait-all-nodes="},
@@ -61,6 +61,9 @@ Flags Options::flags() {
       {"A account=", store(job.account)},
       {"q qos=", store(job.qos), "limits belong to partitions"},
       {"comment=", store(job.comment)},
+      {"reservation=", store(job.booking)},
+      {"switches=",
+       [&job](std::string_view text) { return parse_switches(text, parse_time, job); }},
       {"N nodes=", store(job.nodes, parse_nodes)},
       {"n ntasks=", store(job.tasks, parse_amount)},
       {"ntasks-per-node tasks-per-node=", store(job.tasks_per_node, parse_amount)},

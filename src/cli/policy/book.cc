@@ -1,0 +1,145 @@
+#include <fmt/core.h>
+
+#include "base/host_list.h"
+#include "cli/cluster/session.h"
+#include "cli/cluster/table.h"
+#include "cli/policy/commands.h"
+#include "cli/policy/reports.h"
+#include "os/self.h"
+
+namespace muster::cli {
+namespace {
+
+/// Seconds are shown only if there are any.
+std::string to_the_minute(Instant instant) {
+  std::string text = format_local(instant);
+  if (text.ends_with(":00")) text.resize(text.size() - 3);
+  return text;
+}
+
+int list_bookings(client::Client& cluster, bool with_past, bool as_json) {
+  const Instant now = os::now();
+  const auto list =
+      cluster.exists()
+          ? cluster.ask<client::BookingList>(client::ListBookings{with_past ? Instant{} : now})
+          : client::BookingList{};
+  if (!list) return give_up(cluster, list.error());
+  if (as_json) {
+    JsonList items;
+    for (const store::Booking& booking : list->bookings) items.add(to_json(booking, now));
+    return 0;
+  }
+  {
+    Table table({"ID", "NAME", "FOR", "STATE", "FROM", "UNTIL", "NODES"});
+    for (const store::Booking& one : list->bookings) {
+      const std::string whose = !one.owner ? "maintenance"
+                                : one.group.empty()
+                                    ? name_of(*one.owner)
+                                    : fmt::format("{} ({})", one.group, name_of(*one.owner));
+      table.add({one.owner ? std::to_string(number(one.id)) : "", one.name, whose,
+                 std::string(state_of(one, now)), to_the_minute(one.from), to_the_minute(one.until),
+                 fold_hosts(one.nodes)});
+    }
+  }
+  if (list->is_off_unless_booked) fmt::print("\nThe cluster is on only in booked time.\n");
+  if (list->node_hours_left)
+    fmt::print("\nYou can book {:.4g} more node-hours.\n", *list->node_hours_left);
+  return 0;
+}
+
+int make_booking(client::Client& cluster, const client::Book& call, bool as_json) {
+  const auto booked = cluster.ask<client::Booked>(call);
+  if (!booked) return give_up(cluster, booked.error());
+  if (!booked->booking) {
+    if (as_json) {
+      const Json offer = booked->offer ? Json(format_utc(*booked->offer)) : Json();
+      fmt::print("{}", Json(Json::Object{{"clash", booked->clash}, {"next_free", offer}}).text());
+    }
+    return complain(
+        {.cause = booked->clash,
+         .remedy = booked->offer ? fmt::format("the next free slot is at {}, and --next takes it",
+                                               to_the_minute(*booked->offer))
+                                 : "no later slot is free either; try fewer nodes"},
+        kRefused);
+  }
+  const store::Booking& booking = *booked->booking;
+  if (as_json) {
+    fmt::print("{}", Json(to_json(booking, os::now())).text());
+  } else {
+    fmt::print("Booking {}: {}, from {} until {}.\n", number(booking.id), fold_hosts(booking.nodes),
+               to_the_minute(booking.from), to_the_minute(booking.until));
+  }
+  return 0;
+}
+
+}  // namespace
+
+int book(const Strings& arguments) {
+  client::Book call{.token = os::random_hex(32)};
+  std::optional<Instant> from;
+  std::optional<Instant> until;
+  std::optional<Duration> length;
+  std::optional<std::uint32_t> cancelled;
+  bool with_past = false;
+  bool as_json = false;
+  const Instant now = os::now();
+  const auto add_features = [&](std::string_view text) {
+    for (const std::string_view one : split(text, ',')) call.features.emplace_back(trim(one));
+    return Result<void>();
+  };
+  const auto operands = parse_options(
+      {.command = "muster book",
+       .usage = "[--at WHEN] [--for TIME] [-N NODES] | --cancel ID",
+       .about = "Sets whole nodes aside for you, or for a group. Your jobs then use them by "
+                "themselves.\n"
+                "With no time given, it lists the bookings and the maintenance to come.",
+       .options =
+           {{"at", 0, "WHEN", "when it begins: 18:30, 2031-03-09T18:30 or +2h (default: now)",
+             set_parsed(from, [&](std::string_view text) { return parse_instant(text, now); })},
+            {"for", 0, "TIME", "how long it lasts, like 90m", set_parsed(length, parse_duration)},
+            {"until", 0, "WHEN", "or when it ends",
+             set_parsed(
+                 until,
+                 [&](std::string_view text) { return parse_instant(text, from.value_or(now)); })},
+            {"nodes", 'N', "N", "how many nodes (default: 1, or all of --on)",
+             set_count(call.count, 1, kMaxHosts)},
+            {"on", 0, "NODES", "choose only among these nodes",
+             set_parsed(call.nodes, expand_hosts)},
+            {"features", 'C', "A,B", "what every node must have", add_features},
+            {"group", 'g', "GROUP", "let this group use it too; or everyone", set_text(call.group)},
+            {"name", 'J', "NAME", "what to call it", set_text(call.name)},
+            {"next", 0, "", "if that time is taken, take the next free slot",
+             set_flag(call.takes_next_free)},
+            {"cancel", 0, "ID", "give a booking up", set_count(cancelled, 1, UINT32_MAX)},
+            {"all", 'a', "", "list past bookings too", set_flag(with_past)},
+            {"json", 0, "", "print JSON", set_flag(as_json)}},
+       .examples = "muster book --at 14:00 --for 2h -N 4\n"
+                   "muster book --at 2031-03-09T09:00 --until 12:00 -N 16 --group class101\n"
+                   "muster book --cancel 7"},
+      arguments);
+  if (!operands) return complain(operands.error());
+  if (!operands->empty()) {
+    return complain({.cause = "muster book takes no operands", .remedy = "see muster book --help"});
+  }
+  const bool makes_one = from || until || length || call.count != 0 || !call.nodes.empty();
+  if (makes_one && cancelled) return complain({.cause = "--cancel goes with no other option"});
+  if (makes_one && length.has_value() == until.has_value())
+    return complain({.cause = "a booking needs either --for or --until"});
+  auto cluster = open_cluster();
+  if (!cluster) return complain(cluster.error());
+  if (cancelled) {
+    const auto done = cluster->ask<client::Done>(client::Unbook{store::BookingId{*cancelled}});
+    return done ? 0 : give_up(*cluster, done.error());
+  }
+  if (!makes_one) return list_bookings(*cluster, with_past, as_json);
+  if (cluster->location().is_personal())
+    return complain({.cause = "no shared cluster is configured, so there is nothing to book"},
+                    kRefused);
+  call.from = from.value_or(now);
+  call.length = length ? *length : *until - call.from;
+  if (call.length <= 0ms) return complain({.cause = "the booking would end before it begins"});
+  if (call.nodes.empty()) call.count = std::max(call.count, 1U);
+  return make_booking(*cluster, call, as_json);
+}
+
+}  // namespace muster::cli

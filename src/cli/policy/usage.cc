@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "cli/cluster/session.h"
+#include "cli/cluster/table.h"
+#include "cli/policy/commands.h"
+#include "cli/policy/reports.h"
+
+namespace muster::cli {
+namespace {
+
+using Rows = std::vector<Strings>;
+
+Result<std::string> parse_month(std::string_view text) {
+  const auto [year, month] = cut(text, '-');
+  const auto number_of_month = parse_integer<std::uint8_t>(month).value_or(0);
+  if (year.size() == 4 && parse_integer<std::uint16_t>(year) && number_of_month >= 1 &&
+      number_of_month <= 12)
+    return fmt::format("{}-{:02}", year, number_of_month);
+  return fail(
+      {.cause = fmt::format("'{}' is not a month", text), .remedy = "write it like 2031-03"});
+}
+
+/// A spreadsheet would take a cell that begins with = and the like for a formula.
+std::string csv_cell(std::string text) {
+  if (!text.empty() && contains("=+-@\t\r", text.substr(0, 1))) text.insert(0, "'");
+  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+void print_rows(const Strings& headings, const Rows& rows, bool as_csv) {
+  if (!as_csv) {
+    Table table(headings);
+    for (const Strings& row : rows) table.add(row);
+    return;
+  }
+  std::string first = lower_case(join(headings, ","));
+  std::ranges::replace(first, '-', '_');
+  fmt::print("{}\n", first);
+  for (Strings row : rows) {
+    for (std::string& cell : row) cell = csv_cell(std::move(cell));
+    fmt::print("{}\n", join(row, ","));
+  }
+}
+
+void print_usage(const client::UsageReport& report, bool by_group, bool as_csv) {
+  std::map<Strings, std::pair<double, std::uint64_t>> sums;
+  for (const client::MonthlyUsage& row : report.months) {
+    Strings key{row.month, row.group};
+    if (!by_group) key.push_back(name_of(row.user));
+    sums[key].first += row.cpu_hours;
+    sums[key].second += row.jobs;
+  }
+  Rows rows;
+  for (const auto& [key, sum] : sums) {
+    Strings& row = rows.emplace_back(key);
+    row.push_back(fmt::format("{:.{}f}", sum.first, as_csv ? 6 : 2));
+    row.push_back(std::to_string(sum.second));
+  }
+  Strings headings{"MONTH", "GROUP", "USER", "CPU-HOURS", "JOBS"};
+  if (by_group) std::erase(headings, "USER");
+  print_rows(headings, rows, as_csv);
+}
+
+void print_shares(const client::UsageReport& report, bool by_group, bool as_csv) {
+  const auto part = [&](double fraction) {
+    return as_csv ? fmt::format("{:.6f}", fraction) : fmt::format("{:.1f}%", 100 * fraction);
+  };
+  Rows rows;
+  for (const client::Standing& row : report.standings) {
+    if (by_group && row.user) continue;
+    rows.push_back({row.group, row.user ? name_of(*row.user) : "", part(row.share_fraction),
+                    part(row.usage_fraction), fmt::format("{:.2f}", row.cpu_hours),
+                    fmt::format("{:.3f}", row.factor)});
+  }
+  print_rows({"GROUP", "USER", "SHARE", "USAGE", "RECENT-CPU-HOURS", "FACTOR"}, rows, as_csv);
+  if (!report.has_fair_share && !as_csv)
+    fmt::print("\nNo shares are configured, so these decide nothing.\n");
+}
+
+void print_energy(const client::UsageReport& report, bool as_csv) {
+  Rows rows;
+  for (const store::SavingRecord& row : report.savings)
+    rows.push_back(
+        {row.month, fmt::format("{:.2f}", row.node_hours_off), fmt::format("{:.2f}", row.kwh)});
+  print_rows({"MONTH", "NODE-HOURS-OFF", "KWH-SAVED"}, rows, as_csv);
+}
+
+}  // namespace
+
+int usage(const Strings& arguments) {
+  client::ReportUsage call;
+  std::string user;
+  std::string group;
+  bool by_group = false;
+  bool shows_shares = false;
+  bool shows_energy = false;
+  bool as_csv = false;
+  bool as_json = false;
+  const auto set_month = [&](std::string_view text) {
+    return parse_month(text).map([&](const auto& month) { call = {month, month}; });
+  };
+  const auto operands = parse_options(
+      {.command = "muster usage",
+       .about =
+           "Reports CPU-hours by month, group and user: the CPUs that jobs held, times how long.\n"
+           "Running jobs count up to now.",
+       .options = {{"month", 'm', "MONTH", "only this month, like 2031-03", set_month},
+                   {"since", 0, "MONTH", "from this month on",
+                    set_parsed(call.first_month, parse_month)},
+                   {"until", 0, "MONTH", "up to and with this month",
+                    set_parsed(call.last_month, parse_month)},
+                   {"user", 'u', "USER", "only this user", set_text(user)},
+                   {"group", 'g', "GROUP", "only this group", set_text(group)},
+                   {"by-group", 0, "", "sum each group's users", set_flag(by_group)},
+                   {"shares", 0, "", "show recent usage against shares", set_flag(shows_shares)},
+                   {"energy", 0, "", "show what switching nodes off has saved",
+                    set_flag(shows_energy)},
+                   {"csv", 0, "", "print CSV", set_flag(as_csv)},
+                   {"json", 0, "", "print all three reports as JSON", set_flag(as_json)}},
+       .examples = "muster usage --month 2031-03 --by-group\nmuster usage --csv >usage.csv\n"
+                   "muster usage --shares"},
+      arguments);
+  if (!operands) return complain(operands.error());
+  if (!operands->empty()) return complain({.cause = "muster usage takes no operands"});
+  if ((as_csv && as_json) || (shows_shares && shows_energy)) {
+    return complain(
+        {.cause = as_csv && as_json ? "choose --csv or --json" : "choose --shares or --energy"});
+  }
+  auto cluster = open_cluster();
+  if (!cluster) return complain(cluster.error());
+  auto report = cluster->exists() ? cluster->ask<client::UsageReport>(call) : client::UsageReport{};
+  if (!report) return give_up(*cluster, report.error());
+
+  const auto is_left_out = [&](const auto& row) {
+    const std::optional<UserId> whose = row.user;
+    return (!group.empty() && row.group != group) ||
+           (!user.empty() && (!whose || name_of(*whose) != user));
+  };
+  std::erase_if(report->months, is_left_out);
+  std::erase_if(report->standings, is_left_out);
+  if (as_json) {
+    fmt::print("{}", Json(to_json(*report)).text());
+  } else if (shows_shares) {
+    print_shares(*report, by_group, as_csv);
+  } else if (shows_energy) {
+    print_energy(*report, as_csv);
+  } else {
+    print_usage(*report, by_group, as_csv);
+  }
+  return 0;
+}
+
+}  // namespace muster::cli
