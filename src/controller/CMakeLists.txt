@@ -5,5 +5,5 @@ muster_library(controller
     bookings.cc demands.cc directory.cc policy_config.cc power.cc power_switch.cc reasons.cc
     replay.cc slot_finder.cc usage.cc
     care/calls.cc
-  TESTS cluster_test.cc config_test.cc protocol_test.cc simulation_test.cc
+  TESTS cluster_test.cc config_test.cc policy_test.cc protocol_test.cc replay_test.cc simulation_test.cc
   DEPENDS muster_client)

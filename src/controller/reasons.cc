@@ -284,7 +284,7 @@ Strings Reasons::explain_priority(JobId job) {
     add(fmt::format("arrival: it has waited {}{}", roughly(priority.waited),
                     priority.is_overdue ? ", and is overdue" : ""));
   } else {
-    add(fmt::format("age: {:.3g}, its wait of {} over its time limit", priority.age,
+    add(fmt::format("age: {:.3g}, from its wait of {}, its time limit and its width", priority.age,
                     roughly(priority.waited)));
   }
   return parts;

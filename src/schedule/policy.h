@@ -24,7 +24,7 @@ struct Person {
 bool is_among(const Person& person, const Strings& names);
 
 enum class Order : std::uint8_t {
-  kDefault,  ///< By wait over time limit, and backfill by time limit.
+  kDefault,  ///< By Priority::age, and backfill by time limit.
   kEasy,     ///< By arrival, with backfill.
   kFcfs,     ///< By arrival alone.
 };

@@ -1,34 +1,55 @@
+#include "schedule/scheduler.h"
+
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <random>
 
 #include "base/ids.h"
-#include "schedule/backfill.h"
 
 namespace muster::schedule {
 namespace {
 
 using testing::ElementsAre;
+using testing::IsEmpty;
 
-struct Bench {
-  Machine machine;
-  Queue queue;
+struct Bench : Scheduler {
   std::uint64_t last_id = 0;
+  Instant now;
 
-  Bench(std::size_t nodes, Resources each) : machine(nodes) {
-    for (std::size_t i = 0; i < nodes; ++i) machine.set_node(id_at<NodeId>(i), each, true);
+  Bench(std::size_t nodes, Resources each, Policy rules = {.order = Order::kEasy})
+      : Scheduler(std::move(rules), nodes) {
+    for (std::size_t i = 0; i < nodes; ++i)
+      machine.set_node(id_at<NodeId>(i), each, Machine::State::kOpen, id_at<SwitchId>(i / 2));
   }
 
-  void add(const request::Job& job, Duration limit, std::int64_t priority = 0) {
-    queue.add(JobId{++last_id}, {shape_of(job), limit, priority});
+  AccountId account(std::uint32_t user, const std::string& in = "main") {
+    return accounts.open({UserId{user}}, "other", in);
   }
 
-  std::vector<std::uint64_t> pass(Duration now = 0s) {
+  void add(const request::Job& job, Duration limit, std::uint32_t user = 0) {
+    queue.add({now, JobId{++last_id}},
+              {.shape = shape_of(job),
+               .limit = limit,
+               .account = account(user, job.queue.empty() ? "main" : job.queue),
+               .nice = job.nice,
+               .is_elastic = limit == kNoLimit,
+               .switch_wait = policy().switch_wait});
+  }
+
+  Decisions decide(Duration at) { return run_pass(*this, now = {at}); }
+
+  std::vector<std::uint64_t> pass(Duration at = 0s) {
     std::vector<std::uint64_t> started;
-    for (const Slot& slot : run_pass(queue, machine, {now}).starts)
-      started.push_back(number(slot.job));
+    for (const Slot& slot : decide(at).starts) started.push_back(number(slot.job));
     return started;
+  }
+
+  std::optional<Duration> start_of(std::uint64_t id) const {
+    for (const Slot& slot : forecast(*this, now, JobId{id})) {
+      if (slot.job == JobId{id}) return slot.at.since_epoch;
+    }
+    return std::nullopt;
   }
 };
 
@@ -41,8 +62,8 @@ TEST(Backfill, FillsGapsButNeverDelaysTheHead) {
   bench.add({.tasks = 1}, kNoLimit);
   bench.add({.tasks = 1}, kNoLimit);
   EXPECT_THAT(bench.pass(), ElementsAre(1, 4, 5));
-  EXPECT_EQ(forecast(bench.queue, bench.machine, {}, JobId{2})->at, Instant{10min});
-  EXPECT_EQ(forecast(bench.queue, bench.machine, {}, JobId{3})->at, Instant{70min});
+  EXPECT_EQ(bench.start_of(2), 10min);
+  EXPECT_EQ(bench.start_of(3), 70min);
 }
 
 TEST(Backfill, ReservesMemoryAndGpusToo) {
@@ -57,19 +78,110 @@ TEST(Backfill, ReservesMemoryAndGpusToo) {
 
 TEST(Backfill, PassesOverAJobWhoseNodesAreDownAndHonoursPriority) {
   Bench bench(2, {1, 100, 0});
-  bench.machine.set_node(NodeId{1}, {1, 100, 0}, false);
-  bench.add({.nodes = 2}, 1h, 9);
+  bench.machine.set_node(NodeId{1}, {1, 100, 0}, Machine::State::kClosed);
+  bench.add({.nodes = 2}, 1h);
+  bench.add({.nice = 1}, kNoLimit);
   bench.add({}, kNoLimit);
-  bench.add({}, kNoLimit, 1);
   EXPECT_THAT(bench.pass(), ElementsAre(3));
-  EXPECT_FALSE(forecast(bench.queue, bench.machine, {}, JobId{2}));
+  EXPECT_FALSE(bench.start_of(2));
 }
 
 TEST(Backfill, WorkFollowsTheKindsOfJobAndNotTheirNumber) {
   Bench bench(10, {4, 100, 0});
   for (int i = 0; i < 20'000; ++i) bench.add({.cpus_per_task = 3}, 1h);
   EXPECT_EQ(bench.pass().size(), 10U);
-  EXPECT_LT(run_pass(bench.queue, bench.machine, {}).fits_tried, 10U);
+  EXPECT_LT(bench.decide(0s).work, 200U);
+}
+
+TEST(Scheduler, AJobThatALimitHoldsGainsNoAgeAndNoPromise) {
+  Bench bench(1, {2}, {.limits = {{.jobs = 1}}});
+  for (int i = 0; i < 2; ++i) bench.add({}, 2h, 1);
+  bench.add({}, 3h, 2);
+  EXPECT_THAT(bench.pass(), ElementsAre(1, 3));
+  bench.now = {1h};
+  bench.add({}, 2h, 3);
+  bench.machine.release(JobId{1});
+  EXPECT_THAT(bench.pass(2h), ElementsAre(4));
+}
+
+TEST(Scheduler, UsersShareAnIdleClusterWithinOnePass) {
+  Bench bench(1, {4}, {.has_fair_share = true});
+  for (int i = 0; i < 20; ++i) bench.add({}, 1h, i < 10 ? 1 : 2);
+  EXPECT_THAT(bench.pass(), ElementsAre(1, 11, 2, 12));
+}
+
+TEST(Scheduler, AWideJobIsRescuedFromAStreamOfBetterOnes) {
+  Bench bench(1, {2}, {.overdue_after = 10h});
+  bench.add({}, 1h);
+  bench.add({.tasks = 2, .nice = 5}, 1h);
+  Duration now = 0s;
+  for (; !bench.machine.running().contains(JobId{2}) && now < 100h; now += 30min) {
+    for (const auto& [job, holding] : std::map(bench.machine.running())) {
+      if (holding.until <= Instant{now}) bench.machine.release(job);
+    }
+    if (now > 0s) bench.add({}, 1h);
+    bench.pass(now);
+  }
+  EXPECT_GT(now, 10h);
+  EXPECT_LE(now, 12h);
+}
+
+TEST(Scheduler, KeepsTonightsSlotForALongJobAndTodaysForAWideOne) {
+  Bench bench(2, {1},
+              {.order = Order::kEasy, .periods = {{.from = 8h, .until = 18h, .max_time = 1h}}});
+  bench.now = {16h};
+  bench.add({}, 30min);
+  bench.add({.nodes = 2}, 6h);
+  bench.add({.nodes = 2}, 1h);
+  bench.add({}, 1h);
+  EXPECT_THAT(bench.pass(16h), ElementsAre(1));
+  EXPECT_EQ(bench.start_of(2), 18h);
+  EXPECT_EQ(bench.start_of(3), 16h + 30min);
+  EXPECT_EQ(bench.start_of(4), 24h);  // At 17:30 it would run into the long job's slot.
+}
+
+TEST(Scheduler, StartsBeforeMaintenanceOnlyWhatEndsInTime) {
+  Bench bench(1, {4});
+  bench.calendar = {1, {{"m", {2h}, {5h}, {NodeId{0}}}}, false};
+  for (const Duration limit : {kNoLimit, Duration(2h + 1s), Duration(2h)}) bench.add({}, limit);
+  EXPECT_THAT(bench.pass(), ElementsAre(3));
+  EXPECT_EQ(bench.start_of(1), 5h);
+}
+
+TEST(Scheduler, CutsALimitToFitABookingOnlyIfItIsUnstatedOrNearlyFits) {
+  Bench bench(1, {4});
+  bench.calendar = {1, {{"b", {1h}, {2h}, {NodeId{0}}, {UserId{1}}}}, true};
+  for (const Duration limit : {kNoLimit, Duration(1h), Duration(2h)}) bench.add({}, limit, 1);
+  bench.add({}, 1min, 2);
+  EXPECT_THAT(bench.pass(), IsEmpty());
+  EXPECT_THAT(bench.pass(1h + 1s), ElementsAre(1, 2));
+  EXPECT_EQ(bench.machine.running().at(JobId{1}).until, Instant{2h});
+}
+
+TEST(Scheduler, EvictsOnlyTheYoungestBackgroundJobsThatAreInTheWay) {
+  Bench bench(1, {4}, {.queues = {{"main"}, {.name = "idle", .is_background = true}}});
+  for (int i = 0; i < 3; ++i) {
+    bench.add({.queue = "idle"}, kNoLimit);
+    bench.pass(i * 1s);
+  }
+  bench.add({.tasks = 2}, 1h);
+  bench.add({.queue = "idle"}, kNoLimit);
+  const Decisions first = bench.decide(5s);
+  EXPECT_THAT(first.evictions, ElementsAre(JobId{3}));
+  EXPECT_THAT(first.starts, IsEmpty());
+  EXPECT_THAT(bench.decide(6s).evictions, IsEmpty());
+  bench.machine.release(JobId{3});
+  EXPECT_THAT(bench.pass(7s), ElementsAre(4));
+}
+
+TEST(Scheduler, WaitsForFewerSwitchesOnlySoLong) {
+  Bench bench(4, {1}, {.switch_wait = 10min});
+  for (const std::size_t node : {0U, 2U})
+    bench.machine.occupy(JobId{90 + node},
+                         {{1h}, {{id_at<NodeId>(node), 1, {1}}}, bench.account(0)});
+  bench.add({.nodes = 2}, 1h);
+  EXPECT_EQ(bench.decide(0s).again_at, Instant{10min});
+  EXPECT_THAT(bench.pass(10min), ElementsAre(1));
 }
 
 struct Arrival {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "schedule/timetable.h"
@@ -75,9 +76,11 @@ Priority Ranker::priority_of(const Queue::Entry& line, const Waiter& waiter) con
       .nice = demand.nice,
       .waited = std::max(now_ - std::max(waiter.since, line.second.capped_until), 0ms)};
   if (policy.order != Order::kDefault) return priority;
-  // A job with no limit must age too.
-  const Duration limit = std::clamp<Duration>(demand.limit, 1s, 30 * 24h);
-  priority.age = static_cast<double>(priority.waited.count()) / static_cast<double>(limit.count());
+  // Wide jobs need the promise of a slot, where narrow ones find gaps. Of jobs with no limit
+  // nothing is known, so they keep their order.
+  const double width = demand.limit == kNoLimit ? 1 : static_cast<double>(demand.shape.cpus());
+  priority.age = in_seconds(priority.waited) * std::sqrt(width) /
+                 in_seconds(std::clamp<Duration>(demand.limit, 1s, 30 * 24h));
   priority.is_overdue = priority.waited > policy.overdue_after;
   return priority;
 }

@@ -18,7 +18,7 @@ struct Priority {
   std::optional<double> group_factor;  ///< These two only with fair share.
   std::optional<double> user_factor;
   Duration waited{};        ///< Not counting any time for which a limit held it.
-  double age = 0;           ///< Its wait over its time limit; 0 where the order is by arrival.
+  double age = 0;           ///< Wait over time limit, times the square root of its CPUs.
   bool is_overdue = false;  ///< Such jobs have the highest age, and go by arrival.
 
   std::int64_t level() const { return std::int64_t{queue} + time_of_day - nice; }

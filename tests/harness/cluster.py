@@ -131,6 +131,12 @@ class Shared(Commands):
             assert count == 1, name
         self.config.write_text(text)
 
+    def add_settings(self, toml: str) -> None:
+        """To the end of the file, for a cluster that is running."""
+        with self.config.open("a") as config:
+            config.write(toml)
+        self.muster("cluster", "reload").check()
+
     def start(self, *command: Word, user: Optional[str] = None,
               env: Optional[Mapping[str, Word]] = None, **how: Any) -> Process:
         # With no groups, so that a job which has them got them from its node.

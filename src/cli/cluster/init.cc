@@ -55,6 +55,26 @@ name = "main"
 # background = false              # Its jobs fill idle nodes, and give way to any other.
 # checkpoint_time = "1m"          # For a job that gives way, or continues past its limit.
 
+[jobs]
+# cgroups = true
+# default_memory_per_cpu = "2G"   # Without it, a job that asks for no memory has no limit.
+# kill_after = "30s"              # From SIGTERM to SIGKILL.
+# prolog = "/etc/muster/prolog"   # Run by root on each of a job's nodes. A failure drains the node.
+# epilog = "/etc/muster/epilog"
+# hook_limit = "5m"
+# max_jobs = 1000000              # Waiting or running.
+# max_jobs_per_user = 200000
+# keep_scripts = "30d"            # For so long after submission, an ended job can be requeued.
+
+[failures]
+# lost_after = "30s"              # A node that is silent for so long is down.
+# requeue_after = "5m"            # So much later its jobs run again, unless this is "never".
+# max_requeues = 10
+
+[mail]
+# sendmail = ["/usr/sbin/sendmail"]
+# from = "muster@example.org"
+
 # Fair share: between groups, and then between the users of each.
 # [[group]]
 # name = "chem"
@@ -87,26 +107,6 @@ name = "main"
 # [power]
 # off_after = "30m"
 # only_when_booked = false
-
-[jobs]
-# cgroups = true
-# default_memory_per_cpu = "2G"   # Without it, a job that asks for no memory has no limit.
-# kill_after = "30s"              # From SIGTERM to SIGKILL.
-# prolog = "/etc/muster/prolog"   # Run by root on each of a job's nodes. A failure drains the node.
-# epilog = "/etc/muster/epilog"
-# hook_limit = "5m"
-# max_jobs = 1000000              # Waiting or running.
-# max_jobs_per_user = 200000
-# keep_scripts = "30d"            # For so long after submission, an ended job can be requeued.
-
-[failures]
-# lost_after = "30s"              # A node that is silent for so long is down.
-# requeue_after = "5m"            # So much later its jobs run again, unless this is "never".
-# max_requeues = 10
-
-[mail]
-# sendmail = ["/usr/sbin/sendmail"]
-# from = "muster@example.org"
 )";
 
 Result<void> write_new_file(const std::string& path, std::string_view bytes, mode_t mode) {

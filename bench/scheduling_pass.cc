@@ -1,0 +1,121 @@
+// Times scheduling passes on a busy cluster, and on one with ten times the nodes, users and jobs.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+#include "base/ids.h"
+#include "schedule/scheduler.h"
+
+namespace muster::schedule {
+namespace {
+
+/// Has fair share, a limit for each user, a map of switches, and maintenance in three days.
+class BusyCluster {
+ public:
+  explicit BusyCluster(std::uint32_t nodes) : users_(nodes / 10), scheduler_(policy(), nodes) {
+    Closure maintenance{"maintenance", now_ + 72h, now_ + 80h};
+    for (std::uint32_t i = 0; i < nodes; ++i) {
+      scheduler_.machine.set_node(NodeId{i}, {64, 256'000, i % 10 == 0 ? 4U : 0U},
+                                  Machine::State::kOpen, SwitchId{i / 32});
+      maintenance.nodes.push_back(NodeId{i});
+    }
+    scheduler_.calendar = {nodes, {maintenance}, false};
+    do {
+      refill();
+    } while (run_pass(scheduler_, now_).starts.size() > 10);
+  }
+
+  /// Ends one running job in a hundred, and gives the milliseconds until all that can start have.
+  double time_a_pass() {
+    now_ = now_ + 5min;
+    std::vector<JobId> ended;
+    for (const auto& [job, holding] : scheduler_.machine.running()) {
+      if (holding.until <= now_ || below(100) == 0) ended.push_back(job);
+    }
+    for (const JobId job : ended) scheduler_.machine.release(job);
+    refill();
+    const auto began = std::chrono::steady_clock::now();
+    for (bool is_done = false; !is_done;) {
+      const Decisions decisions = run_pass(scheduler_, now_);
+      starts_ += decisions.starts.size();
+      cut_short_ += decisions.was_cut_short ? 1U : 0U;
+      is_done = !decisions.was_cut_short || decisions.starts.empty();
+    }
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - began)
+        .count();
+  }
+
+  void report(double milliseconds, std::size_t passes) {
+    refill();
+    fmt::print(
+        "{:>6} nodes, {:>6} pending jobs of {:>5} kinds, {:>5} running: {:6.2f} ms "
+        "({} starts a pass; {} of {} cut short)\n",
+        scheduler_.machine.size(), scheduler_.queue.size(), scheduler_.queue.lines().size(),
+        scheduler_.machine.running().size(), milliseconds, starts_ / passes, cut_short_, passes);
+  }
+
+ private:
+  static Policy policy() {
+    Policy rules{.has_fair_share = true, .limits = {{.jobs = 200}}};
+    for (int i = 0; i < 20; ++i) rules.groups.push_back({std::to_string(i), 1.0 + i});
+    return rules;
+  }
+
+  std::uint32_t below(std::size_t end) { return static_cast<std::uint32_t>(random_() % end); }
+
+  /// Users submit up to five jobs alike at a time.
+  void refill() {
+    constexpr std::array<Duration, 6> kLimits{30min, 1h, 4h, 12h, 24h, 48h};
+    while (scheduler_.queue.size() < 10 * scheduler_.machine.size()) {
+      Shape shape{.tasks = 1U << below(7), .memory_per_cpu_mib = 1000U << below(3)};
+      if (below(10) == 0) shape = {.nodes = 2U << below(4), .exclusive = true};
+      shape.tasks = std::max(shape.tasks, shape.nodes * 64);
+      shape.gpus_per_node = shape.nodes == 0 && below(20) == 0 ? 1 : 0;
+      const std::uint32_t user = below(users_);
+      const Demand demand{
+          shape, kLimits.at(below(kLimits.size())),
+          scheduler_.accounts.open({UserId{user}}, std::to_string(user % 20), "main")};
+      for (std::uint32_t count = 1 + below(5); count > 0; --count)
+        scheduler_.queue.add({now_, JobId{++last_id_}}, demand);
+    }
+  }
+
+  std::minstd_rand random_{1};
+  std::uint32_t users_;
+  Instant now_{1000h};
+  Scheduler scheduler_;
+  std::uint64_t last_id_ = 0;
+  std::size_t starts_ = 0;
+  std::size_t cut_short_ = 0;
+};
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+int compare() {
+  constexpr std::size_t kPasses = 41;
+  constexpr double kMostRatio = 12;
+  BusyCluster small(1000);
+  BusyCluster large(10'000);
+  std::vector<double> of_small;
+  std::vector<double> of_large;
+  for (std::size_t i = 0; i < kPasses; ++i) {
+    of_small.push_back(small.time_a_pass());
+    of_large.push_back(large.time_a_pass());
+  }
+  small.report(median(of_small), kPasses);
+  large.report(median(of_large), kPasses);
+  const double ratio = median(of_large) / median(of_small);
+  fmt::print("ratio {:.1f}, target <= {}: {}; the slowest pass took {:.1f} ms\n", ratio, kMostRatio,
+             ratio <= kMostRatio ? "met" : "MISSED", std::ranges::max(of_large));
+  return ratio <= kMostRatio ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace muster::schedule
+
+int main() { return muster::schedule::compare(); }

@@ -1,0 +1,277 @@
+// Bookings, power, giving way and usage, on a Cluster whose nodes and switches are played here.
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "controller/cluster.h"
+#include "controller/fake_archive.h"
+
+namespace muster::controller {
+namespace {
+
+using store::JobState;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+constexpr Caller kKim{UserId{2000}};
+constexpr Caller kLee{UserId{2001}};
+constexpr Instant kLastOfMarch{1'932'681'600s};
+
+class PolicyTest : public testing::Test {
+ protected:
+  void configure(const std::string& policy) {
+    const auto config = parse_config(
+        "controller = 'head'\ntime_zone = 'UTC'\n[[nodes]]\nnames = 'n[1-3]'\n" + policy, "t", "/");
+    ASSERT_TRUE(config) << config.error().text();
+    config_ = *config;
+    restart();
+    cluster_->on_person({kKim.user, "kim", {"kim", "chem"}}, now_);
+    cluster_->on_person({kLee.user, "lee", {"lee"}}, now_);
+  }
+
+  void restart() {
+    cluster_.emplace(config_, archive_, archive_.load(), now_);
+    for (const std::string& node : powered_) hello(node);
+  }
+
+  void hello(const std::string& node) { cluster_->on_hello(node, {"boot", {2, 1000, 0}}, now_); }
+
+  Result<client::Submitted> try_submit(const Caller& who, request::Job job) {
+    job.workdir = "/";
+    auto submitted = cluster_->on(who, {std::to_string(++tokens_), job, {"true"}}, now_);
+    settle();
+    return submitted;
+  }
+
+  JobId submit(const Caller& who, const request::Job& job) {
+    return try_submit(who, job).value().id;
+  }
+
+  Result<client::Booked> book(const Caller& who, client::Book call) {
+    call.token = std::to_string(++tokens_);
+    auto booked = cluster_->on(who, call, now_);
+    settle();
+    return booked;
+  }
+
+  void obey(const PowerOrder& order) {
+    if (order.action == PowerOrder::Action::kOn) {
+      woken_.emplace_back(order.node, now_);
+      powered_.insert(order.node);
+    } else if (order.action != PowerOrder::Action::kAsk) {
+      powered_.erase(order.node);
+      cluster_->on_disconnected(order.node, 0s, now_);
+    }
+    cluster_->on_switched(order, powered_.contains(order.node), now_);
+    if (order.action == PowerOrder::Action::kOn && order.node != broken_) hello(order.node);
+  }
+
+  /// Nodes boot and prepare at once. What else they are told is kept.
+  void settle() {
+    for (bool is_busy = true; std::exchange(is_busy, false);) {
+      while (cluster_->needs_pass()) cluster_->run_pass(now_);
+      archive_.save(cluster_->changes());
+      cluster_->on_saved();
+      for (const PowerOrder& order : cluster_->take_power_orders()) {
+        obey(order);
+        is_busy = true;
+      }
+      for (auto& [node, message] : cluster_->take_outbox()) {
+        const auto* start = std::get_if<Start>(&message);
+        if (start != nullptr && start->seat != 0)
+          cluster_->on_report(node, {start->run, true}, now_);
+        told_.push_back(std::move(message));
+        is_busy = true;
+      }
+    }
+  }
+
+  void pass_time(Duration length, Duration step = 10s) {
+    for (const Instant end = now_ + length; now_ < end; settle())
+      cluster_->on_tick(step, now_ = now_ + step);
+  }
+
+  void end(JobId id, const Outcome& outcome = {.status = ExitStatus{}}) {
+    const store::JobRecord record = job(id);
+    for (const store::Seat& seat : record.seats)
+      cluster_->on_report(seat.node, {{id, record.attempt}, true, outcome}, now_);
+    settle();
+  }
+
+  template <class Message>
+  const Message* last_told() const {
+    for (auto one = told_.rbegin(); one != told_.rend(); ++one) {
+      if (const auto* found = std::get_if<Message>(&*one)) return found;
+    }
+    return nullptr;
+  }
+
+  const store::JobRecord& job(JobId id) const { return archive_.jobs.at(id); }
+  client::Explanation explain(JobId id) const {
+    return *cluster_->on(kKim, client::Explain{{id}}, now_);
+  }
+  client::UsageReport usage() const { return *cluster_->on(kKim, client::ReportUsage{}, now_); }
+
+  Instant now_ = kLastOfMarch;
+  int tokens_ = 0;
+  Config config_;
+  FakeArchive archive_;
+  std::optional<Cluster> cluster_;
+  std::set<std::string> powered_{"n1", "n2", "n3"};
+  std::string broken_;
+  std::vector<std::pair<std::string, Instant>> woken_;
+  std::vector<ToAgent> told_;
+};
+
+TEST_F(PolicyTest, RefusesAtSubmissionWhatThePolicyWouldNeverLetRun) {
+  configure(R"([[queue]]
+               name = "main"
+               [[queue]]
+               name = "lab"
+               users = ["@chem"]
+               [[group]]
+               name = "chem"
+               members = "kim"
+               [[limit]]
+               cpus = 4
+               [[period]]
+               name = "day"
+               from = "08:00"
+               until = "18:00"
+               max_time = "1h")");
+  const auto refusal = [&](const request::Job& job) { return try_submit(kLee, job).error().cause; };
+  EXPECT_THAT(refusal({.queue = "lab"}), HasSubstr("only for @chem"));
+  EXPECT_THAT(refusal({.account = "chem"}), HasSubstr("not a member"));
+  EXPECT_THAT(refusal({.nodes = 3, .exclusive = true}), HasSubstr("each user 4 CPUs"));
+  EXPECT_THAT(refusal({.time_limit = 16h}), HasSubstr("more than 15h"));
+  EXPECT_EQ(job(submit(kKim, {.queue = "lab"})).request.time_limit, 1h);
+  const auto late = try_submit(kKim, {.time_limit = 10h});
+  EXPECT_THAT(late->warnings, ElementsAre(HasSubstr("it will start at 2031-03-31 18:00")));
+}
+
+TEST_F(PolicyTest, SplitsUsageAtTheMonthsEndAndRemembersIt) {
+  configure("[[group]]\nname = 'chem'\nshare = 3\nmembers = '@chem'");
+  const JobId id = submit(kKim, {.tasks = 2});
+  pass_time(30h, 1h);
+  EXPECT_DOUBLE_EQ(usage().months.at(1).cpu_hours, 12);
+  end(id);
+  const double recent = usage().standings.at(0).cpu_hours;
+  EXPECT_NEAR(recent, 56.4, 0.1);
+  restart();
+  pass_time(7 * 24h, 24h);
+  const client::UsageReport report = usage();
+  EXPECT_NEAR(report.standings.at(0).cpu_hours, recent / 2, 1e-6);
+  EXPECT_EQ(report.months.at(0).month + report.months.at(0).group, "2031-03chem");
+  EXPECT_DOUBLE_EQ(report.months.at(0).cpu_hours, 48);
+  EXPECT_EQ(report.months.at(0).jobs + report.months.at(1).jobs, 1U);
+}
+
+TEST_F(PolicyTest, ABookingKeepsToTheQuotaAndAClashOffersTheNextSlot) {
+  configure("[booking]\nnode_hours = 5");
+  submit(kLee, {.time_limit = 90min + 10s});
+  EXPECT_THAT(book(kKim, {.count = 3, .from = now_ + 2h, .length = 2h}).error().cause,
+              HasSubstr("6 node-hours"));
+  const client::Booked clash = *book(kKim, {.count = 3, .from = now_ + 1h, .length = 1h});
+  EXPECT_EQ(clash.clash, "at that time n1 is running jobs");
+  EXPECT_EQ(clash.offer, now_ + 91min);
+  EXPECT_THAT(book(kKim, {.count = 2, .from = now_ + 1h, .length = 2h})->booking->nodes,
+              ElementsAre("n2", "n3"));
+  EXPECT_EQ(book(kLee, {.count = 2, .from = now_ + 2h, .length = 1h, .takes_next_free = true})
+                ->booking->from,
+            now_ + 3h);
+  EXPECT_FALSE(cluster_->on(kLee, client::Unbook{store::BookingId{1}}, now_));
+  EXPECT_FALSE(book(kLee, {.group = "chem", .count = 1, .from = now_, .length = 1min}));
+}
+
+TEST_F(PolicyTest, ABookingOutlivesARestartAndIsReleasedIfNobodyComes) {
+  configure("[booking]");
+  ASSERT_TRUE(book(kKim, {.count = 3, .from = now_ + 10min, .length = 2h}));
+  restart();
+  const JobId id = submit(kLee, {.time_limit = 1h});
+  EXPECT_THAT(explain(id).view.reason, HasSubstr("would not end before another's booking"));
+  EXPECT_EQ(explain(id).expected_start, now_ + 130min);
+  pass_time(24min);
+  EXPECT_EQ(job(id).state, JobState::kPending);
+  pass_time(1min);
+  EXPECT_EQ(job(id).state, JobState::kRunning);
+}
+
+TEST_F(PolicyTest, ABookingWakesItsNodesInTurnAndTheyGoOffAfterwards) {
+  configure(
+      "[booking]\n[power]\ncommand = 'p'\nonly_when_booked = true\nstagger = '20s'\nidle_watts = "
+      "500");
+  pass_time(2min);
+  EXPECT_THAT(powered_, IsEmpty());
+  EXPECT_THAT(try_submit(kLee, {})->warnings, ElementsAre(HasSubstr("muster book")));
+  const Instant from = now_ + 2h;
+  ASSERT_TRUE(book(kKim, {.count = 2, .from = from, .length = 1h}));
+  const auto submitted = try_submit(kKim, {.nodes = 2});
+  EXPECT_THAT(submitted->warnings, ElementsAre(HasSubstr("will start at 2031-03-31 02:02")));
+  restart();
+  pass_time(2h);
+  ASSERT_EQ(woken_.size(), 2U);
+  EXPECT_EQ(woken_[1].second - woken_[0].second, 20s);
+  EXPECT_EQ(woken_[0].second, from + -(5min + 40s));
+  EXPECT_EQ(job(submitted->id).request.time_limit, 1h);
+  end(submitted->id);
+  pass_time(59min);
+  EXPECT_EQ(powered_.size(), 2U);
+  pass_time(3min);
+  EXPECT_THAT(powered_, IsEmpty());
+  EXPECT_NEAR(usage().savings.at(0).kwh, 3.45, 0.05);
+}
+
+TEST_F(PolicyTest, ANodeThatWillNotBootIsRetriedAndThenReplaced) {
+  configure("[power]\ncommand = 'p'\noff_after = '1m'");
+  pass_time(2min);
+  broken_ = "n1";
+  const JobId id = submit(kKim, {.nodes = 2});
+  pass_time(1min);
+  EXPECT_EQ(explain(id).view.reason, "waiting for n1 to boot");
+  EXPECT_FALSE(powered_.contains("n3"));
+  pass_time(31min);
+  EXPECT_EQ(std::ranges::count(woken_, "n1", [](const auto& one) { return one.first; }), 2);
+  EXPECT_THAT(nodes_of(job(id)), ElementsAre("n2", "n3"));
+  EXPECT_THAT(archive_.log,
+              Contains(testing::Field(&store::LogEntry::level, store::LogEntry::Level::kAlert)));
+}
+
+TEST_F(PolicyTest, ANodeThatFailsIsReplacedInItsBooking) {
+  configure("[booking]");
+  ASSERT_TRUE(book(kKim, {.count = 2, .from = now_ + 1h, .length = 1h}));
+  cluster_->on_disconnected("n1", 1min, now_);
+  const JobId id = submit(kKim, {.nodes = 2, .time_limit = 10min, .booking = "1"});
+  pass_time(1h);
+  EXPECT_THAT(nodes_of(job(id)), ElementsAre("n2", "n3"));
+}
+
+TEST_F(PolicyTest, ABackgroundJobGetsItsOwnSignalAndIsRequeuedHoweverItThenEnds) {
+  configure("[[queue]]\nname = 'main'\n[[queue]]\nname = 'idle'\nbackground = true");
+  const JobId low =
+      submit(kKim, {.queue = "idle", .nodes = 3, .exclusive = true, .warning = {{SIGUSR1, 30s}}});
+  const JobId high = submit(kLee, {});
+  ASSERT_NE(last_told<SignalRun>(), nullptr);
+  EXPECT_EQ(last_told<SignalRun>()->signal, SIGUSR1);
+  pass_time(20s);
+  EXPECT_EQ(last_told<StopRun>(), nullptr);
+  end(low);
+  EXPECT_EQ(job(high).state, JobState::kRunning);
+  EXPECT_EQ(job(low).state, JobState::kPending);
+  EXPECT_EQ(job(low).restarts, 1U);
+}
+
+TEST_F(PolicyTest, AJobContinuesPastItsLimitOnlySoOften) {
+  configure("");
+  const JobId id = submit(kKim, {.time_limit = 1h, .continuations = 1});
+  EXPECT_EQ(last_told<Start>()->request.time_limit, 59min);
+  EXPECT_EQ(last_told<Start>()->rules.kill_after, 1min);
+  end(id, {.status = ExitStatus{}, .ran_out_of_time = true});
+  EXPECT_EQ(last_told<Start>()->restarts, 1U);
+  end(id, {.status = ExitStatus{}, .ran_out_of_time = true});
+  EXPECT_EQ(job(id).finding.cause, verdict::Cause::kTimeLimit);
+}
+
+}  // namespace
+}  // namespace muster::controller
