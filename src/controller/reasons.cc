@@ -44,15 +44,13 @@ Reasons::Order& Reasons::order() {
   return order_.emplace(scheduler_, now_);
 }
 
-Turn Reasons::turn_of(JobId job) {
-  return order().ranker.turn_of(*scheduler_.queue.line_of(job), scheduler_.queue.waiter_of(job));
-}
+Turn Reasons::turn_of(JobId job) { return order().ranker.turn_of(scheduler_.queue.ticket_of(job)); }
 
 schedule::Priority Reasons::priority_of(JobId job) {
-  const schedule::Queue::Entry& line = *scheduler_.queue.line_of(job);
-  schedule::Priority priority = order().ranker.priority_of(line, scheduler_.queue.waiter_of(job));
+  const schedule::Queue::Ticket ticket = scheduler_.queue.ticket_of(job);
+  schedule::Priority priority = order().ranker.priority_of(ticket);
   if (!scheduler_.policy().has_fair_share) return priority;
-  const auto& account = scheduler_.accounts[line.first.account];
+  const auto& account = scheduler_.accounts[ticket.account];
   priority.group_factor = order().teams[account.team].factor;
   priority.user_factor = order().members[account.member].factor;
   return priority;
@@ -259,11 +257,9 @@ std::string Reasons::of_running(const JobRecord& job) const {
 Strings Reasons::explain_priority(JobId job) {
   const Turn turn = turn_of(job);
   std::size_t ahead = 0;
-  for (const schedule::Queue::Entry& line : scheduler_.queue.lines()) {
-    for (const schedule::Waiter& waiter : line.second.waiters) {
-      if (!goes_after(turn, order().ranker.turn_of(line, waiter))) break;
-      ++ahead;
-    }
+  for (std::optional<schedule::Queue::Ticket> other : scheduler_.queue.fronts()) {
+    for (; other && goes_after(turn, order().ranker.turn_of(*other)); ++ahead)
+      other = scheduler_.queue.behind(*other->line, other->waiter);
   }
   const schedule::Priority priority = priority_of(job);
   Strings parts{fmt::format("it is number {} of {} in the queue, by these in turn:", ahead + 1,

@@ -42,14 +42,14 @@ class SaturatedCluster : public testing::TestWithParam<std::array<std::uint32_t,
 
 TEST_P(SaturatedCluster, GivesGroupsTheirSharesHoweverMuchEachSubmits) {
   constexpr std::array kShares{30.0, 2.5, 1.0};
-  Config config{.nodes = {{"pool", 24}}, .policy = {.overdue_after = 24h, .has_fair_share = true}};
+  Config config{.nodes = {{"pool", 48}}, .policy = {.overdue_after = 24h, .has_fair_share = true}};
   std::minstd_rand random(GetParam()[0]);
   std::vector<PastJob> jobs;
   for (std::uint32_t group = 0; group < 3; ++group) {
     const std::string name = std::to_string(group);
     config.policy.groups.push_back({name, kShares.at(group)});
     // The first group's backlog must outlast the run, and the others' are far beyond their shares.
-    for (std::uint32_t i = 0; i < (group == 0 ? 900 : 150 * GetParam().at(group)); ++i) {
+    for (std::uint32_t i = 0; i < (group == 0 ? 1900 : 150 * GetParam().at(group)); ++i) {
       const Duration limit = (1 + random() % 2) * 2h;
       PastJob& job =
           jobs.emplace_back(past(0s, 1U << random() % 4, limit - random() % 100 * 1min, limit));
@@ -60,7 +60,7 @@ TEST_P(SaturatedCluster, GivesGroupsTheirSharesHoweverMuchEachSubmits) {
   std::ranges::shuffle(jobs, random);
   const ReplayScore score = replay(config, jobs, {12 * 24h});
   EXPECT_GT(score.utilisation, 0.9);
-  const double all = score.utilisation * 24 * 12 * 24;
+  const double all = score.utilisation * 48 * 12 * 24;
   for (std::uint32_t group = 0; group < 3; ++group) {
     const double due = all * kShares.at(group) / 33.5;
     EXPECT_NEAR(score.groups.at(std::to_string(group)).cpu_hours, due, due / 10) << group;

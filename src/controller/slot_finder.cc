@@ -26,7 +26,8 @@ SlotFinder::SlotFinder(const Nodes& nodes, UserId user, std::span<const schedule
   // Or one booking after another could keep a wide job out for ever.
   for (const schedule::Slot& slot : promises) {
     if (scheduler.queue.line_of(slot.job) == nullptr ||
-        now - scheduler.queue.waiter_of(slot.job).since <= scheduler.policy().overdue_after) {
+        now - scheduler.queue.ticket_of(slot.job).waiter.since <=
+            scheduler.policy().overdue_after) {
       continue;
     }
     for (const schedule::Share& share : slot.placement)

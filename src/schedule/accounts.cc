@@ -72,8 +72,6 @@ AccountId Accounts::open(const Person& person, const std::string& group, const s
   return entry->second;
 }
 
-const Accounts::Account& Accounts::operator[](AccountId id) const { return accounts_[number(id)]; }
-
 void Accounts::charge(const std::string& group, UserId user, const FadingUsage& usage) {
   const std::size_t member = member_of(group, user);
   members_[member].usage.add(usage, policy_->half_life);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/ids.h"
 #include "schedule/policy.h"
 
 namespace muster::schedule {
@@ -67,7 +68,7 @@ class Accounts {
   void note_rescue(AccountId id, Instant now);
 
   const Policy& policy() const { return *policy_; }
-  const Account& operator[](AccountId id) const;
+  const Account& operator[](AccountId id) const { return accounts_[number(id)]; }
   const QueuePolicy& queue_of(AccountId id) const { return policy_->queues[(*this)[id].queue]; }
   const std::vector<Team>& teams() const { return teams_; }
   const std::vector<Member>& members() const { return members_; }

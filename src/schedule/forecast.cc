@@ -24,9 +24,10 @@ std::optional<Scheduler> front_of(const Scheduler& scheduler, Instant now,
   while (copy.queue.size() < (lacks_last() ? kMostJobs : kLeastJobs)) {
     const auto turn = walk.next();
     if (!turn) break;
-    copy.queue.add(turn->waiter, turn->demand()).capped_until = turn->line->second.capped_until;
+    copy.queue.add(turn->waiter, turn->demand()).capped_until =
+        scheduler.queue.ticket_of(turn->waiter.job).capped_until;
     standings.add(turn->demand().account, tally_of(turn->demand().shape));
-    walk.go_on_behind(*turn);
+    walk.go_on_behind(*turn, scheduler.queue);
   }
   return lacks_last() ? std::nullopt : std::optional(std::move(copy));
 }
@@ -75,7 +76,7 @@ std::vector<Slot> forecast(const Scheduler& scheduler, Instant now, std::optiona
       if (slots.back().job == last) return slots;
     }
     work += decisions.work + trial->machine.size() +
-            kWorkForAJob * (trial->machine.running().size() + trial->queue.lines().size() + 100);
+            kWorkForAJob * (trial->machine.running().size() + trial->queue.fronts().size() + 100);
     if (!decisions.starts.empty() || !decisions.evictions.empty()) continue;
     now = std::min(end_jobs(*trial, now), decisions.again_at);
     if (now > horizon) break;

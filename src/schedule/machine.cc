@@ -20,12 +20,16 @@ void Machine::wake_all() {
 }
 
 void Machine::occupy(JobId job, Holding holding) {
+  release(job);
   for (const Share& share : holding.placement) {
     Node& node = nodes_.at(number(share.node));
     node.used += share.resources;
     if (holding.is_background) node.used_by_background += share.resources;
   }
   if (holding.is_background) ++background_jobs_;
+  summary_of_[job] = summaries_.size();
+  summaries_.push_back({job, holding.since, holding.until, tally_of(holding.placement),
+                        holding.account, holding.is_background});
   running_[job] = std::move(holding);
 }
 
@@ -40,6 +44,10 @@ void Machine::release(JobId job) {
   if (!entry) return;
   for (const Share& share : entry.mapped().placement) vacate(share, entry.mapped().is_background);
   if (entry.mapped().is_background) --background_jobs_;
+  const std::size_t place = summary_of_[summaries_.back().job] = summary_of_.at(job);
+  summaries_[place] = summaries_.back();
+  summaries_.pop_back();
+  summary_of_.erase(job);
 }
 
 void Machine::release(JobId job, NodeId node) {
@@ -50,6 +58,7 @@ void Machine::release(JobId job, NodeId node) {
   if (share == placement.end()) return;
   vacate(*share, entry->second.is_background);
   placement.erase(share);
+  summaries_[summary_of_.at(job)].held = tally_of(placement);
   if (placement.empty()) release(job);
 }
 

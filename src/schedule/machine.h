@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "schedule/accounts.h"
@@ -27,6 +28,16 @@ class Machine {
     bool is_leaving = false;  ///< It has been told to give way.
   };
 
+  /// The parts of a holding that a pass reads for every job. They are side by side, for the cache.
+  struct Summary {
+    JobId job{};
+    Instant since;
+    Instant until;
+    Tally held;
+    AccountId account{};
+    bool is_background = false;
+  };
+
   explicit Machine(std::size_t nodes = 0) : nodes_(nodes) {}
 
   void set_node(NodeId node, Resources total, State state, SwitchId at = {});
@@ -39,6 +50,7 @@ class Machine {
 
   std::size_t size() const { return nodes_.size(); }
   const std::map<JobId, Holding>& running() const { return running_; }
+  std::span<const Summary> summaries() const { return summaries_; }
   State state(NodeId node) const;
   const Resources& used(NodeId node) const;
   const Resources& used_by_background(NodeId node) const;
@@ -62,6 +74,8 @@ class Machine {
 
   std::vector<Node> nodes_;
   std::map<JobId, Holding> running_;
+  std::vector<Summary> summaries_;
+  std::unordered_map<JobId, std::size_t> summary_of_;
   std::size_t background_jobs_ = 0;
 };
 

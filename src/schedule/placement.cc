@@ -1,7 +1,6 @@
 #include "schedule/placement.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/ids.h"
@@ -17,18 +16,19 @@ struct Offer {
 
 using Offers = std::vector<Offer>;
 
-std::uint32_t room_for(const Shape& shape, const Room& room) {
+inline std::uint32_t room_for(const Shape& shape, const Room& room) {
   const Resources& free = room.free;
   if (free.cpus < shape.cpus_per_task || free.gpus < shape.gpus_per_node ||
       free.memory_mib < shape.memory_per_node_mib || (shape.exclusive && free != room.total) ||
       (shape.all_memory && free.memory_mib != room.total.memory_mib)) {
     return 0;
   }
-  std::uint64_t cpus = free.cpus;
-  if (shape.memory_per_cpu_mib != 0)
-    cpus = std::min(cpus, free.memory_mib / shape.memory_per_cpu_mib);
-  return std::min(static_cast<std::uint32_t>(cpus / shape.cpus_per_task),
-                  shape.most_tasks_per_node);
+  // It divides only where it must, as this is the innermost loop.
+  std::uint32_t tasks = free.cpus;
+  if (tasks * shape.memory_per_cpu_mib > free.memory_mib)
+    tasks = static_cast<std::uint32_t>(free.memory_mib / shape.memory_per_cpu_mib);
+  if (shape.cpus_per_task != 1) tasks /= shape.cpus_per_task;
+  return std::min(tasks, shape.most_tasks_per_node);
 }
 
 Resources resources_for(const Shape& shape, std::uint32_t tasks, const Room& room) {
@@ -111,19 +111,24 @@ Offers cheapest(const Shape& shape, Offers offers) {
 
 /// Those under the largest switches, and under the smallest that will hold the rest.
 Offers under_fewest_switches(const Shape& shape, Offers offers) {
-  std::map<SwitchId, std::uint64_t> worths;
-  for (const Offer& offer : offers) worths[offer.node->at] += worth_of(offer, shape);
-  std::set<std::pair<std::uint64_t, SwitchId>> unused;
-  for (const auto& [at, worth] : worths) unused.emplace(worth, at);
-  for (std::uint64_t need = need_of(shape); need != 0 && !unused.empty();) {
-    auto taken = unused.lower_bound({need, {}});
-    if (taken == unused.end()) taken = unused.lower_bound({unused.rbegin()->first, {}});
+  std::vector<std::pair<std::uint64_t, std::uint32_t>> unused;  // Worth and switch.
+  for (const Offer& offer : offers) {
+    const std::uint32_t at = number(offer.node->at);
+    if (at >= unused.size()) unused.resize(at + 1);
+    unused[at] = {unused[at].first + worth_of(offer, shape), at};
+  }
+  std::vector<bool> is_taken(unused.size());
+  std::erase_if(unused, [](const auto& one) { return one.first == 0; });
+  std::ranges::sort(unused);
+  for (std::uint64_t need = need_of(shape); need != 0;) {
+    if (unused.empty()) return offers;
+    const auto taken =
+        std::ranges::lower_bound(unused, std::pair(std::min(need, unused.back().first), 0U));
     need -= std::min(need, taken->first);
+    is_taken[taken->second] = true;
     unused.erase(taken);
   }
-  std::erase_if(offers, [&](const Offer& offer) {
-    return unused.contains({worths[offer.node->at], offer.node->at});
-  });
+  std::erase_if(offers, [&](const Offer& offer) { return !is_taken[number(offer.node->at)]; });
   return offers;
 }
 
@@ -136,6 +141,19 @@ Share share_of(const Shape& shape, const Offer& offer) {
 
 Resources least_of(const Resources& a, const Resources& b) {
   return {std::min(a.cpus, b.cpus), std::min(a.memory_mib, b.memory_mib), std::min(a.gpus, b.gpus)};
+}
+
+Tally tally_of(const Placement& placement) {
+  Tally tally{.jobs = 1};
+  for (const Share& share : placement) {
+    tally.cpus += share.resources.cpus;
+    tally.gpus += share.resources.gpus;
+  }
+  return tally;
+}
+
+Tally tally_of(const Shape& shape) {
+  return {1, shape.cpus(), std::uint64_t{shape.gpus_per_node} * std::max(shape.nodes, 1U)};
 }
 
 std::size_t count_switches(const Placement& placement) {
@@ -194,6 +212,9 @@ std::optional<Placement> place(const Shape& shape, std::span<const Room> rooms) 
     if (!alone || std::pair(room.cost, tightness_of(offer)) <
                       std::pair(alone->node->cost, tightness_of(*alone))) {
       alone = offer;
+      if (room.cost == Cost::kNone && room.free.cpus == shape.cpus() &&
+          room.free.gpus == shape.gpus_per_node)
+        break;  // None could be tighter.
     }
   }
   if (alone) return Placement{share_of(shape, *alone)};

@@ -69,6 +69,18 @@ struct Shape {
 /// Fills in the counts that a valid request leaves unstated.
 Shape shape_of(const request::Job& job);
 
+/// What jobs hold, as limits count it.
+struct Tally {
+  std::uint64_t jobs = 0;
+  std::uint64_t cpus = 0;
+  std::uint64_t gpus = 0;
+};
+
+Tally tally_of(const Placement& placement);
+
+/// The least that a job of this shape can come to hold.
+Tally tally_of(const Shape& shape);
+
 /// What it takes to get a node.
 enum class Cost : std::uint8_t { kNone, kWait, kEviction, kBoot };
 

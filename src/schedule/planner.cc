@@ -27,18 +27,17 @@ void give_back_to(std::vector<Room>& rooms, const Placement& placement) {
 class Planner::Future {
  public:
   Future(const Machine& machine, std::span<const Slot> earmarks, Instant now)
-      : held_(machine.size()) {
+      : machine_(machine), held_(machine.size()) {
     ends_.reserve(machine.running().size() + earmarks.size());
-    for (const auto& [job, holding] : machine.running()) {
-      if (!holding.is_background)
-        ends_.push_back({std::max(holding.until, now), &holding.placement});
+    for (const Machine::Summary& job : machine.summaries()) {
+      if (!job.is_background) ends_.push_back({std::max(job.until, now), job.job});
     }
     for (std::size_t i = 0; i < held_.size(); ++i) {
       held_[i] = machine.used(id_at<NodeId>(i));
       held_[i] -= machine.used_by_background(id_at<NodeId>(i));
     }
     for (const Slot& slot : earmarks) {
-      ends_.push_back({slot.until, &slot.placement});
+      ends_.push_back({slot.until, slot.job, &slot.placement});
       for (const Share& share : slot.placement) held_[number(share.node)] += share.resources;
     }
     std::ranges::sort(ends_, {}, &End::at);
@@ -46,11 +45,11 @@ class Planner::Future {
 
   const std::vector<Resources>& held_at(Instant moment) {
     for (; passed_ < ends_.size() && ends_[passed_].at <= moment; ++passed_) {
-      for (const Share& share : *ends_[passed_].placement)
+      for (const Share& share : placement_of(ends_[passed_]))
         held_[number(share.node)] -= share.resources;
     }
     for (; passed_ > 0 && ends_[passed_ - 1].at > moment; --passed_) {
-      for (const Share& share : *ends_[passed_ - 1].placement)
+      for (const Share& share : placement_of(ends_[passed_ - 1]))
         held_[number(share.node)] += share.resources;
     }
     return held_;
@@ -69,9 +68,16 @@ class Planner::Future {
  private:
   struct End {
     Instant at;
-    const Placement* placement = nullptr;
+    JobId job{};
+    const Placement* placement = nullptr;  ///< Looked up when it is first needed.
   };
 
+  const Placement& placement_of(End& end) const {
+    if (end.placement == nullptr) end.placement = &machine_.running().at(end.job).placement;
+    return *end.placement;
+  }
+
+  const Machine& machine_;
   std::vector<End> ends_;
   std::size_t passed_ = 0;
   std::vector<Resources> held_;
@@ -195,13 +201,24 @@ void Planner::take(const Slot& slot, bool is_earmark) {
   if (is_earmark) earmarks_.push_back(slot);
 }
 
-std::vector<Room> Planner::rooms_at(Future& future, Instant moment) {
-  std::vector<Room> rooms = empty_rooms();
+std::vector<Room> Planner::rooms_at(Future& future, Instant moment, const Shape* only_for) {
   const std::vector<Resources>& held = future.held_at(moment);
-  for (std::size_t i = 0; i < rooms.size(); ++i) rooms[i].free -= held[i];
+  const std::vector<Room>& all = empty_rooms();
+  std::vector<Room> rooms;
+  if (only_for == nullptr) rooms.reserve(all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (only_for != nullptr && held[i].cpus != 0 &&
+        (only_for->exclusive || held[i].cpus + only_for->cpus_per_task > all[i].total.cpus)) {
+      continue;
+    }
+    rooms.emplace_back(all[i]).free -= held[i];
+  }
   for (const Promise& promise : promises_) {
-    if (promise.slot.at <= moment && moment < promise.slot.until)
-      take_from(rooms, promise.slot.placement);
+    if (moment < promise.slot.at || moment >= promise.slot.until) continue;
+    for (const Share& share : promise.slot.placement) {
+      const auto room = std::ranges::lower_bound(rooms, share.node, {}, &Room::node);
+      if (room != rooms.end() && room->node == share.node) room->free -= share.resources;
+    }
   }
   return rooms;
 }
@@ -210,14 +227,12 @@ std::optional<Planner::Promise> Planner::fit_at(const Turn& turn, Future& future
   std::vector<Window> windows =
       calendar_.windows(turn.demand(), accounts_[turn.demand().account].user, start);
   if (windows.empty()) return std::nullopt;
-  std::vector<Room> rooms = rooms_at(future, start);
+  const std::vector<Room> rooms = rooms_at(future, start, &turn.demand().shape);
   for (Window& window : windows) {
     auto placement = fit(turn, start, window, rooms);
     if (!placement) continue;
-    return Promise{{turn.waiter.job, start, window.until, std::move(*placement)},
-                   turn,
-                   std::move(window),
-                   std::move(rooms)};
+    return Promise{
+        {turn.waiter.job, start, window.until, std::move(*placement)}, turn, std::move(window)};
   }
   return std::nullopt;
 }
@@ -239,8 +254,16 @@ std::optional<Planner::Promise> Planner::first_fit(const Turn& turn, Future& fut
     if (edge <= from) continue;
     const std::vector<Instant> moments = future.moments(from, edge + -1ms);
     from = edge;
-    auto found = fit_at(turn, future, moments.back());
-    for (std::size_t low = 0, high = moments.size() - 1; found && low < high;) {
+    // The answer is mostly among the first moments, which are the cheapest to reach.
+    std::size_t low = 0;
+    std::size_t high = std::min<std::size_t>(1, moments.size() - 1);
+    auto found = fit_at(turn, future, moments[high]);
+    while (!found && high + 1 < moments.size()) {
+      low = high + 1;
+      high = std::min(4 * low, moments.size()) - 1;
+      found = fit_at(turn, future, moments[high]);
+    }
+    while (found && low < high) {
       const std::size_t middle = low + (high - low) / 2;
       auto sooner = fit_at(turn, future, moments[middle]);
       sooner ? high = middle : low = middle + 1;
@@ -268,6 +291,7 @@ std::optional<Slot> Planner::promise(const Turn& turn) {
     from = in_season(found->slot.at);
     if (from != found->slot.at) continue;
 
+    found->spare = rooms_at(future, found->slot.at, nullptr);
     take(found->slot, /*is_earmark=*/false);
     take_from(found->spare, found->slot.placement);
     for (const Room& room : found->spare) found->spare_cpus += room.free.cpus;

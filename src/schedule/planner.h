@@ -65,7 +65,8 @@ class Planner {
   std::size_t fewest_switches(const Shape& shape);
   const std::vector<Room>& empty_rooms();
 
-  std::vector<Room> rooms_at(Future& future, Instant moment);
+  /// For every node, unless those that are of no use to a shape are to be left out.
+  std::vector<Room> rooms_at(Future& future, Instant moment, const Shape* only_for);
   std::optional<Promise> fit_at(const Turn& turn, Future& future, Instant start);
   std::optional<Promise> first_fit(const Turn& turn, Future& future, Instant from);
 

@@ -40,25 +40,41 @@ class Queue {
  public:
   struct Line {
     std::set<Waiter> waiters;
-    Instant capped_until;  ///< Its jobs age only from then. kNever while a limit holds them.
+    std::size_t front = 0;  ///< In `fronts`.
   };
 
   using Lines = std::map<Demand, Line>;
   using Entry = Lines::value_type;
 
+  /// A job, with the parts of its demand that decide its turn. A pass reads one for every line, and
+  /// would spend most of its time on missing the cache if they were not side by side.
+  struct Ticket {
+    Waiter waiter;
+    Instant capped_until;  ///< Its line ages only from then. kNever while a limit holds it.
+    Duration limit{};
+    Tally least;
+    AccountId account{};
+    std::uint32_t nice = 0;
+    bool is_forced = false;
+    const Entry* line = nullptr;
+  };
+
   Queue() = default;
   Queue(Queue&&) = default;
   Queue& operator=(Queue&&) = default;
 
-  Line& add(const Waiter& waiter, const Demand& demand);
+  /// Gives the front of its line.
+  Ticket& add(const Waiter& waiter, const Demand& demand);
   void remove(JobId job);
 
   /// Null if the job is not here.
   const Entry* line_of(JobId job) const;
-  Waiter waiter_of(JobId job) const { return {places_.at(job).since, job}; }
+  Ticket ticket_of(JobId job) const;
+  std::optional<Ticket> behind(const Entry& line, const Waiter& waiter) const;
 
-  Lines& lines() { return lines_; }
-  const Lines& lines() const { return lines_; }
+  /// One for each line, in no order.
+  std::span<Ticket> fronts() { return fronts_; }
+  std::span<const Ticket> fronts() const { return fronts_; }
   std::size_t size() const { return places_.size(); }
 
  private:
@@ -68,6 +84,7 @@ class Queue {
   };
 
   Lines lines_;
+  std::vector<Ticket> fronts_;
   std::unordered_map<JobId, Place> places_;
 };
 

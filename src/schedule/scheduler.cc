@@ -31,7 +31,8 @@ class Pass {
       choose_rescues(scheduler_, standings_, planner_, ranker, now_);
       Walk walk(ranker, ranker.fronts_of(scheduler_.queue));
       serve_in_turn(walk);
-      if (accounts_.policy().order != Order::kFcfs && can_go_on()) backfill(ranker, walk.rest());
+      if (accounts_.policy().order != Order::kFcfs && can_go_on())
+        backfill(ranker, std::move(walk).rest(vacancies_.obtainable_cpus()));
       if (!decisions_.starts.empty()) mark_capped_lines();
     }
     decisions_.promises = planner_.promises();
@@ -62,9 +63,9 @@ class Pass {
 
   void mark_capped_lines() {
     if (accounts_.caps().empty()) return;
-    for (auto& [demand, line] : scheduler_.queue.lines()) {
-      line.capped_until =
-          is_capped(demand, tally_of(demand.shape)) ? kNever : std::min(line.capped_until, now_);
+    for (Queue::Ticket& front : scheduler_.queue.fronts()) {
+      const bool is_held = !front.is_forced && standings_.excess(front.account, front.least);
+      front.capped_until = is_held ? kNever : std::min(front.capped_until, now_);
     }
   }
 
@@ -126,11 +127,7 @@ class Pass {
   }
 
   void backfill(Ranker& ranker, std::vector<Turn> fronts) {
-    ranker.rank_for_backfill();
-    std::erase_if(fronts, [&](const Turn& turn) {
-      return turn.demand().shape.cpus() > vacancies_.obtainable_cpus();
-    });
-    for (Turn& turn : fronts) turn = ranker.turn_of(*turn.line, turn.waiter);
+    ranker.rank_for_backfill(fronts);
     Walk walk(ranker, std::move(fronts));
     while (const auto turn = can_go_on() ? walk.next() : std::nullopt) try_to_start(*turn, walk);
   }
@@ -186,7 +183,7 @@ class Pass {
       planner_.take(slot, /*is_earmark=*/!is_ready);
     }
     standings_.add(account, tally_of(slot.placement));
-    walk.go_on_behind(turn);
+    walk.go_on_behind(turn, scheduler_.queue);
     if (!is_ready) return decisions_.earmarks.push_back(std::move(slot));
 
     if (turn.tier == Priority::Tier::kRescued) accounts_.note_rescue(account, now_);
@@ -213,18 +210,18 @@ void choose_rescues(const Scheduler& scheduler, const Standings& standings, Plan
   if (accounts.policy().order != Order::kDefault) return;
   // For each group its oldest job, and its oldest that a limit holds back.
   std::map<std::pair<std::size_t, bool>, Waiter> oldest;
-  for (const auto& [demand, line] : scheduler.queue.lines()) {
-    const Waiter& waiter = *line.waiters.begin();
-    if (now - waiter.since <= accounts.policy().overdue_after ||
-        !accounts.is_due_a_rescue(demand.account, now) ||
-        accounts.queue_of(demand.account).is_background || !demand.booking.empty()) {
+  for (const Queue::Ticket& front : scheduler.queue.fronts()) {
+    if (now - front.waiter.since <= accounts.policy().overdue_after ||
+        !accounts.is_due_a_rescue(front.account, now) ||
+        accounts.queue_of(front.account).is_background) {
       continue;
     }
-    const std::pair key(accounts[demand.account].team,
-                        standings.excess(demand.account, tally_of(demand.shape)).has_value());
+    const std::pair key(accounts[front.account].team,
+                        standings.excess(front.account, front.least).has_value());
     const auto found = oldest.find(key);
-    if ((found == oldest.end() || waiter < found->second) && planner.could_ever_fit(demand.shape))
-      oldest[key] = waiter;
+    if (found != oldest.end() && found->second < front.waiter) continue;
+    const Demand& demand = front.line->first;
+    if (demand.booking.empty() && planner.could_ever_fit(demand.shape)) oldest[key] = front.waiter;
   }
   for (const auto& [key, waiter] : oldest) ranker.rescue(waiter.job);
 }

@@ -20,19 +20,6 @@ double factor_of(double load, double share_fraction) {
 
 }  // namespace
 
-Tally tally_of(const Placement& placement) {
-  Tally tally{.jobs = 1};
-  for (const Share& share : placement) {
-    tally.cpus += share.resources.cpus;
-    tally.gpus += share.resources.gpus;
-  }
-  return tally;
-}
-
-Tally tally_of(const Shape& shape) {
-  return {1, shape.cpus(), std::uint64_t{shape.gpus_per_node} * std::max(shape.nodes, 1U)};
-}
-
 Standings::Standings(const Accounts& accounts, const Machine& machine, Instant now)
     : accounts_(accounts),
       held_(accounts.caps().size()),
@@ -40,8 +27,7 @@ Standings::Standings(const Accounts& accounts, const Machine& machine, Instant n
       member_loads_(accounts.members().size()) {
   if (accounts.policy().has_fair_share) count_usage(machine, now);
   if (!accounts.policy().has_fair_share && held_.empty()) return;
-  for (const auto& [job, holding] : machine.running())
-    add(holding.account, tally_of(holding.placement));
+  for (const Machine::Summary& job : machine.summaries()) add(job.account, job.held);
 }
 
 void Standings::count_usage(const Machine& machine, Instant now) {
@@ -49,11 +35,10 @@ void Standings::count_usage(const Machine& machine, Instant now) {
   const Duration half_life = accounts_.policy().half_life;
   for (const Accounts::Member& member : accounts_.members())
     member_usage_.push_back(member.usage.at(now, half_life));
-  for (const auto& [job, holding] : machine.running()) {
-    if (holding.is_background) continue;
-    member_usage_[accounts_[holding.account].member] +=
-        FadingUsage::of_run(tally_of(holding.placement).cpus, holding.since, now, half_life)
-            .cpu_seconds;
+  for (const Machine::Summary& job : machine.summaries()) {
+    if (job.is_background) continue;
+    member_usage_[accounts_[job.account].member] +=
+        FadingUsage::of_run(job.held.cpus, job.since, now, half_life).cpu_seconds;
   }
   for (std::size_t i = 0; i < member_usage_.size(); ++i)
     load({.team = accounts_.members()[i].team, .member = i}, member_usage_[i]);

@@ -17,18 +17,6 @@ struct Standing {
   MUSTER_FIELDS(group, user, share, share_fraction, cpu_hours, usage_fraction, factor)
 };
 
-/// What jobs hold, as limits count it.
-struct Tally {
-  std::uint64_t jobs = 0;
-  std::uint64_t cpus = 0;
-  std::uint64_t gpus = 0;
-};
-
-Tally tally_of(const Placement& placement);
-
-/// The least that a job of this shape can come to hold.
-Tally tally_of(const Shape& shape);
-
 /// A limit that stands in a job's way.
 struct Excess {
   const Accounts::Cap* cap = nullptr;

@@ -16,8 +16,8 @@ constexpr double kNoLoad = 0;
 
 const Turn& top_of(const Turn& turn) { return turn; }
 
-template <class Inner>
-const Turn& top_of(const std::vector<Inner>* heap) {
+template <class Heap>
+const Turn& top_of(const Heap* heap) {
   return top_of(heap->front());
 }
 
@@ -37,6 +37,26 @@ Item pop(std::vector<Item>& heap) {
   Item item = heap.back();
   heap.pop_back();
   return item;
+}
+
+/// Puts each member's turns side by side, in linear time and in place.
+std::vector<std::span<Turn>> gather_by_member(std::span<Turn> turns, const Accounts& accounts) {
+  std::vector<std::size_t> left(accounts.members().size());
+  for (const Turn& turn : turns) ++left[accounts[turn.account].member];
+  std::vector<std::span<Turn>> parts;
+  parts.reserve(left.size());
+  for (const std::size_t count : left) {
+    parts.push_back(turns.first(count));
+    turns = turns.subspan(count);
+  }
+  for (std::size_t member = 0; member < parts.size(); ++member) {
+    while (left[member] != 0) {
+      Turn& turn = parts[member][left[member] - 1];
+      const std::size_t owner = accounts[turn.account].member;
+      std::swap(turn, parts[owner][--left[owner]]);
+    }
+  }
+  return parts;
 }
 
 }  // namespace
@@ -61,65 +81,65 @@ Ranker::Ranker(const Accounts& accounts, const Standings& standings, Instant now
     time_of_day_.push_back(priority_at(accounts.policy(), queue.name, now));
 }
 
-Priority Ranker::priority_of(const Queue::Entry& line, const Waiter& waiter) const {
-  const Demand& demand = line.first;
+Priority Ranker::priority_of(const Queue::Ticket& ticket) const {
+  const Waiter& waiter = ticket.waiter;
   const Policy& policy = accounts_.policy();
-  const QueuePolicy& queue = accounts_.queue_of(demand.account);
-  Priority priority{
-      .tier = demand.is_forced                ? Tier::kForced
-              : queue.is_urgent               ? Tier::kUrgent
-              : queue.is_background           ? Tier::kBackground
-              : rescued_.contains(waiter.job) ? Tier::kRescued
-                                              : Tier::kOrdinary,
-      .queue = queue.priority,
-      .time_of_day = time_of_day_[accounts_[demand.account].queue],
-      .nice = demand.nice,
-      .waited = std::max(now_ - std::max(waiter.since, line.second.capped_until), 0ms)};
+  const QueuePolicy& queue = accounts_.queue_of(ticket.account);
+  Priority priority{.tier = ticket.is_forced                ? Tier::kForced
+                            : queue.is_urgent               ? Tier::kUrgent
+                            : queue.is_background           ? Tier::kBackground
+                            : rescued_.contains(waiter.job) ? Tier::kRescued
+                                                            : Tier::kOrdinary,
+                    .queue = queue.priority,
+                    .time_of_day = time_of_day_[accounts_[ticket.account].queue],
+                    .nice = ticket.nice,
+                    .waited = std::max(now_ - std::max(waiter.since, ticket.capped_until), 0ms)};
   if (policy.order != Order::kDefault) return priority;
   // Wide jobs need the promise of a slot, where narrow ones find gaps. Of jobs with no limit
   // nothing is known, so they keep their order.
-  const double width = demand.limit == kNoLimit ? 1 : static_cast<double>(demand.shape.cpus());
+  const double width = ticket.limit == kNoLimit ? 1 : static_cast<double>(ticket.least.cpus);
   priority.age = in_seconds(priority.waited) * std::sqrt(width) /
-                 in_seconds(std::clamp<Duration>(demand.limit, 1s, 30 * 24h));
+                 in_seconds(std::clamp<Duration>(ticket.limit, 1s, 30 * 24h));
   priority.is_overdue = priority.waited > policy.overdue_after;
   return priority;
 }
 
-Turn Ranker::turn_of(const Queue::Entry& line, const Waiter& waiter) const {
-  const Priority priority = priority_of(line, waiter);
-  Turn turn{priority.tier, priority.level(), &kNoLoad, &kNoLoad, priority.age, waiter, &line};
+Turn Ranker::turn_of(const Queue::Ticket& ticket) const {
+  const Priority priority = priority_of(ticket);
+  const Waiter& waiter = ticket.waiter;
+  Turn turn{priority.tier, ticket.account, priority.level(), &kNoLoad,          &kNoLoad,
+            priority.age,  waiter,         ticket.line,      ticket.least.cpus, ticket.limit};
   if (priority.is_overdue) turn.urge = std::numeric_limits<double>::infinity();
-  if (is_for_backfill_ && accounts_.policy().order == Order::kDefault)
-    turn.urge = -static_cast<double>(line.first.limit.count());
+  if (is_for_backfill_) turn.urge = -in_seconds(turn.limit);
   // The oldest rescue goes first whatever the shares do, so that it keeps its reservation.
   if (priority.tier == Tier::kRescued) turn.level = -waiter.since.since_epoch.count();
   if (accounts_.policy().has_fair_share) {
-    const Accounts::Account& account = accounts_[line.first.account];
+    const Accounts::Account& account = accounts_[ticket.account];
     turn.team_load = &standings_.team_load(account.team);
     turn.member_load = &standings_.member_load(account.member);
   }
   return turn;
 }
 
+void Ranker::rank_for_backfill(std::span<Turn> given) {
+  if (accounts_.policy().order != Order::kDefault) return;
+  is_for_backfill_ = true;
+  for (Turn& turn : given) turn.urge = -in_seconds(turn.limit);
+}
+
 std::vector<Turn> Ranker::fronts_of(const Queue& queue) const {
   std::vector<Turn> fronts;
-  fronts.reserve(queue.lines().size());
-  for (const Queue::Entry& line : queue.lines())
-    fronts.push_back(turn_of(line, *line.second.waiters.begin()));
+  fronts.reserve(queue.fronts().size());
+  for (const Queue::Ticket& ticket : queue.fronts()) fronts.push_back(turn_of(ticket));
   return fronts;
 }
 
-Walk::Walk(const Ranker& ranker, std::vector<Turn> fronts) : ranker_(ranker) {
+Walk::Walk(const Ranker& ranker, std::vector<Turn> fronts)
+    : ranker_(ranker), turns_(std::move(fronts)) {
   const Accounts& accounts = ranker.accounts();
   const bool by_shares = accounts.policy().has_fair_share;
   teams_.resize(by_shares ? accounts.teams().size() : 1);
-  if (by_shares) {
-    members_.resize(accounts.members().size());
-    for (const Turn& turn : fronts)
-      members_[accounts[turn.demand().account].member].push_back(turn);
-  } else {
-    members_.push_back(std::move(fronts));
-  }
+  members_ = by_shares ? gather_by_member(turns_, accounts) : std::vector<Member>{turns_};
   for (std::size_t i = 0; i < members_.size(); ++i) {
     if (members_[i].empty()) continue;
     std::ranges::make_heap(members_[i], kByTop);
@@ -142,19 +162,31 @@ std::optional<Turn> Walk::next() {
   if (heap_.empty()) return std::nullopt;
   team_in_hand_ = pop(heap_);
   member_in_hand_ = pop(*team_in_hand_);
-  return pop(*member_in_hand_);
+  Member& turns = *member_in_hand_;
+  std::ranges::pop_heap(turns, kByTop);
+  const Turn turn = turns.back();
+  turns = turns.first(turns.size() - 1);
+  return turn;
 }
 
-void Walk::go_on_behind(const Turn& turn) {
-  const std::set<Waiter>& waiters = turn.line->second.waiters;
-  const auto behind = waiters.upper_bound(turn.waiter);
-  if (behind != waiters.end()) push(*member_in_hand_, ranker_.turn_of(*turn.line, *behind));
+void Walk::go_on_behind(const Turn& turn, const Queue& queue) {
+  const auto behind = queue.behind(*turn.line, turn.waiter);
+  if (!behind) return;
+  // Into the place that `turn` has left.
+  Member& turns = *member_in_hand_ = {member_in_hand_->data(), member_in_hand_->size() + 1};
+  turns.back() = ranker_.turn_of(*behind);
+  std::ranges::push_heap(turns, kByTop);
 }
 
-std::vector<Turn> Walk::rest() const {
-  std::vector<Turn> turns;
-  for (const Member& member : members_) turns.insert(turns.end(), member.begin(), member.end());
-  return turns;
+std::vector<Turn> Walk::rest(std::uint64_t most_cpus) && {
+  auto kept = turns_.begin();
+  for (const Member& member : members_) {
+    for (const Turn& turn : member) {
+      if (turn.cpus <= most_cpus) *kept++ = turn;
+    }
+  }
+  turns_.erase(kept, turns_.end());
+  return std::move(turns_);
 }
 
 }  // namespace muster::schedule

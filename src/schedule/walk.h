@@ -30,12 +30,15 @@ std::string_view label(Priority::Tier tier);
 /// A job's place in the order of one moment.
 struct Turn {
   Priority::Tier tier{};
+  AccountId account{};
   std::int64_t level = 0;
   const double* team_load = nullptr;
   const double* member_load = nullptr;
   double urge = 0;
   Waiter waiter;
   const Queue::Entry* line = nullptr;
+  std::uint64_t cpus = 0;
+  Duration limit{};
 
   const Demand& demand() const { return line->first; }
 };
@@ -51,11 +54,11 @@ class Ranker {
   void rescue(JobId job) { rescued_.insert(job); }
 
   /// From here on the shortest job goes first among equals, if the policy says so.
-  void rank_for_backfill() { is_for_backfill_ = true; }
+  void rank_for_backfill(std::span<Turn> given);
 
   /// Without the two factors.
-  Priority priority_of(const Queue::Entry& line, const Waiter& waiter) const;
-  Turn turn_of(const Queue::Entry& line, const Waiter& waiter) const;
+  Priority priority_of(const Queue::Ticket& ticket) const;
+  Turn turn_of(const Queue::Ticket& ticket) const;
   std::vector<Turn> fronts_of(const Queue& queue) const;
 
   const Accounts& accounts() const { return accounts_; }
@@ -79,19 +82,20 @@ class Walk {
   std::optional<Turn> next();
 
   /// ...unless this is called, before the job is removed.
-  void go_on_behind(const Turn& turn);
+  void go_on_behind(const Turn& turn, const Queue& queue);
 
-  /// The fronts that have not been visited, in no order.
-  std::vector<Turn> rest() const;
+  /// The fronts that have not been visited and ask for no more than this, in no order.
+  std::vector<Turn> rest(std::uint64_t most_cpus) &&;
 
  private:
   // Heaps of heaps, as a start moves all of one user's jobs together, and all of one group's.
-  using Member = std::vector<Turn>;
+  using Member = std::span<Turn>;
   using Team = std::vector<Member*>;
 
   void put_back();
 
   const Ranker& ranker_;
+  std::vector<Turn> turns_;  ///< Each member's, side by side.
   std::vector<Member> members_;
   std::vector<Team> teams_;
   std::vector<Team*> heap_;

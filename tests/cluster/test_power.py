@@ -34,8 +34,8 @@ def test_a_booking_wakes_nodes_for_a_qsub_job_and_they_go_off_again(switched, us
     cluster, bmcs = switched('only_when_booked = true\noff_after = "1s"\nboot_time = "2s"\n'
                              '[booking]\nnode_hours = 2\n')
     teacher, student = users[1], users[0]
-    script = write_program(folder / "job.sh", "#PBS -l nodes=2:ppn=4\nuniq $PBS_NODEFILE")
-    qsub = [bin_folder / "shims/qsub", "-j", "oe", "-o", folder / "out", "-d", folder, script]
+    script = write_program(folder / "job.sh", "#PBS -l nodes=2:ppn=4\nuniq $PBS_NODEFILE >ran")
+    qsub = [bin_folder / "shims/qsub", "-d", folder, script]
     booking = cluster.ask("book", "--at", "+1h", "--for", "1h", "-N", 2, user=student)
     submitted = cluster.start(*qsub, user=student).check()
     assert "it will start at" in submitted.err and "waiting for booking 1" in submitted.err
@@ -49,7 +49,7 @@ def test_a_booking_wakes_nodes_for_a_qsub_job_and_they_go_off_again(switched, us
                           user=teacher)
     record = cluster.finish(job)
     assert record["state"] == "completed" and record["started"] >= booking["from"]
-    assert (folder / "out").read_text().split() == booking["nodes"] == ["n1", "n2"]
+    assert (folder / "ran").read_text().split() == booking["nodes"] == ["n1", "n2"]
     assert [node["state"] for node in cluster.nodes().values()] == ["idle", "idle", "off"]
 
     cluster.muster("book", "--cancel", booking["id"], user=teacher).check()

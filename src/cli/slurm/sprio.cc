@@ -42,6 +42,7 @@ const Fields<Waiting>& priority_fields() {
 Result<void> list_priorities(const Shim& shim, const Strings& arguments) {
   using request::collect, request::store, request::turn;
   Listing listing("SPRIO_");
+  listing.is_long_format = false;
   Selection selection;
   bool is_normalised = false;
   const request::Flags flags{
