@@ -52,7 +52,7 @@ class BusyCluster {
     fmt::print(
         "{:>6} nodes, {:>6} pending jobs of {:>5} kinds, {:>5} running: {:6.2f} ms "
         "({} starts a pass; {} of {} cut short)\n",
-        scheduler_.machine.size(), scheduler_.queue.size(), scheduler_.queue.fronts().size(),
+        scheduler_.machine.size(), scheduler_.queue.size(), scheduler_.queue.lines(),
         scheduler_.machine.running().size(), milliseconds, starts_ / passes, cut_short_, passes);
   }
 

@@ -257,9 +257,11 @@ std::string Reasons::of_running(const JobRecord& job) const {
 Strings Reasons::explain_priority(JobId job) {
   const Turn turn = turn_of(job);
   std::size_t ahead = 0;
-  for (std::optional<schedule::Queue::Ticket> other : scheduler_.queue.fronts()) {
-    for (; other && goes_after(turn, order().ranker.turn_of(*other)); ++ahead)
-      other = scheduler_.queue.behind(*other->line, other->waiter);
+  for (const schedule::Queue::Fronts& fronts : scheduler_.queue.fronts()) {
+    for (std::optional<schedule::Queue::Ticket> other : fronts) {
+      for (; other && goes_after(turn, order().ranker.turn_of(*other)); ++ahead)
+        other = scheduler_.queue.behind(*other->line, other->waiter);
+    }
   }
   const schedule::Priority priority = priority_of(job);
   Strings parts{fmt::format("it is number {} of {} in the queue, by these in turn:", ahead + 1,

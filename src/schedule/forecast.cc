@@ -76,7 +76,7 @@ std::vector<Slot> forecast(const Scheduler& scheduler, Instant now, std::optiona
       if (slots.back().job == last) return slots;
     }
     work += decisions.work + trial->machine.size() +
-            kWorkForAJob * (trial->machine.running().size() + trial->queue.fronts().size() + 100);
+            kWorkForAJob * (trial->machine.running().size() + trial->queue.lines() + 100);
     if (!decisions.starts.empty() || !decisions.evictions.empty()) continue;
     now = std::min(end_jobs(*trial, now), decisions.again_at);
     if (now > horizon) break;

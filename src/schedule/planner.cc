@@ -146,17 +146,23 @@ std::optional<Placement> Planner::fit(const Turn& turn, Instant start, const Win
     crossed.push_back(&promise);
   }
   work_ += rooms.size();
-  std::vector<Room> narrowed;
-  if (window.nodes || !crossed.empty()) {
+  const auto what_is_left = [&](NodeId node, Resources free) {
+    if (window.nodes && !(*window.nodes)[number(node)]) return Resources{};
+    for (const Promise* promise : crossed) free = least_of(free, promise->spare[number(node)].free);
+    return free;
+  };
+  // The first choice is seldom in anyone's way, and narrowing every room costs as much again.
+  auto placement = place(shape, rooms);
+  if (placement && !std::ranges::all_of(*placement, [&](const Share& share) {
+        return what_is_left(share.node, share.resources) == share.resources;
+      })) {
+    std::vector<Room> narrowed;
     for (Room room : rooms) {
-      if (window.nodes && !(*window.nodes)[number(room.node)]) continue;
-      for (const Promise* promise : crossed)
-        room.free = least_of(room.free, promise->spare[number(room.node)].free);
+      room.free = what_is_left(room.node, room.free);
       if (room.free.cpus != 0) narrowed.push_back(room);
     }
-    rooms = narrowed;
+    placement = place(shape, narrowed);
   }
-  auto placement = place(shape, rooms);
   if (placement && !is_compact_enough(turn, start, *placement)) placement.reset();
   return placement;
 }

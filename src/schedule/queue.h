@@ -40,7 +40,7 @@ class Queue {
  public:
   struct Line {
     std::set<Waiter> waiters;
-    std::size_t front = 0;  ///< In `fronts`.
+    std::size_t front = 0;  ///< Among its account's fronts.
   };
 
   using Lines = std::map<Demand, Line>;
@@ -72,9 +72,11 @@ class Queue {
   Ticket ticket_of(JobId job) const;
   std::optional<Ticket> behind(const Entry& line, const Waiter& waiter) const;
 
-  /// One for each line, in no order.
-  std::span<Ticket> fronts() { return fronts_; }
-  std::span<const Ticket> fronts() const { return fronts_; }
+  /// For each account, the fronts of its lines in no order.
+  using Fronts = std::vector<Ticket>;
+  std::span<Fronts> fronts() { return fronts_; }
+  std::span<const Fronts> fronts() const { return fronts_; }
+  std::size_t lines() const { return lines_.size(); }
   std::size_t size() const { return places_.size(); }
 
  private:
@@ -83,8 +85,10 @@ class Queue {
     Instant since;
   };
 
+  Ticket front_of(const Entry& line, const Waiter& as) const;
+
   Lines lines_;
-  std::vector<Ticket> fronts_;
+  std::vector<Fronts> fronts_;
   std::unordered_map<JobId, Place> places_;
 };
 

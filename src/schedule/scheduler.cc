@@ -63,9 +63,11 @@ class Pass {
 
   void mark_capped_lines() {
     if (accounts_.caps().empty()) return;
-    for (Queue::Ticket& front : scheduler_.queue.fronts()) {
-      const bool is_held = !front.is_forced && standings_.excess(front.account, front.least);
-      front.capped_until = is_held ? kNever : std::min(front.capped_until, now_);
+    for (Queue::Fronts& fronts : scheduler_.queue.fronts()) {
+      for (Queue::Ticket& front : fronts) {
+        const bool is_held = !front.is_forced && standings_.excess(front.account, front.least);
+        front.capped_until = is_held ? kNever : std::min(front.capped_until, now_);
+      }
     }
   }
 
@@ -210,18 +212,20 @@ void choose_rescues(const Scheduler& scheduler, const Standings& standings, Plan
   if (accounts.policy().order != Order::kDefault) return;
   // For each group its oldest job, and its oldest that a limit holds back.
   std::map<std::pair<std::size_t, bool>, Waiter> oldest;
-  for (const Queue::Ticket& front : scheduler.queue.fronts()) {
-    if (now - front.waiter.since <= accounts.policy().overdue_after ||
-        !accounts.is_due_a_rescue(front.account, now) ||
-        accounts.queue_of(front.account).is_background) {
-      continue;
-    }
+  const auto consider = [&](const Queue::Ticket& front) {
+    if (now - front.waiter.since <= accounts.policy().overdue_after) return;
     const std::pair key(accounts[front.account].team,
                         standings.excess(front.account, front.least).has_value());
     const auto found = oldest.find(key);
-    if (found != oldest.end() && found->second < front.waiter) continue;
+    if (found != oldest.end() && found->second < front.waiter) return;
     const Demand& demand = front.line->first;
     if (demand.booking.empty() && planner.could_ever_fit(demand.shape)) oldest[key] = front.waiter;
+  };
+  for (const Queue::Fronts& fronts : scheduler.queue.fronts()) {
+    if (!fronts.empty() && accounts.is_due_a_rescue(fronts.front().account, now) &&
+        !accounts.queue_of(fronts.front().account).is_background) {
+      std::ranges::for_each(fronts, consider);
+    }
   }
   for (const auto& [key, waiter] : oldest) ranker.rescue(waiter.job);
 }

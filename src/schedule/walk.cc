@@ -39,26 +39,6 @@ Item pop(std::vector<Item>& heap) {
   return item;
 }
 
-/// Puts each member's turns side by side, in linear time and in place.
-std::vector<std::span<Turn>> gather_by_member(std::span<Turn> turns, const Accounts& accounts) {
-  std::vector<std::size_t> left(accounts.members().size());
-  for (const Turn& turn : turns) ++left[accounts[turn.account].member];
-  std::vector<std::span<Turn>> parts;
-  parts.reserve(left.size());
-  for (const std::size_t count : left) {
-    parts.push_back(turns.first(count));
-    turns = turns.subspan(count);
-  }
-  for (std::size_t member = 0; member < parts.size(); ++member) {
-    while (left[member] != 0) {
-      Turn& turn = parts[member][left[member] - 1];
-      const std::size_t owner = accounts[turn.account].member;
-      std::swap(turn, parts[owner][--left[owner]]);
-    }
-  }
-  return parts;
-}
-
 }  // namespace
 
 std::string_view label(Tier tier) {
@@ -128,10 +108,17 @@ void Ranker::rank_for_backfill(std::span<Turn> given) {
 }
 
 std::vector<Turn> Ranker::fronts_of(const Queue& queue) const {
-  std::vector<Turn> fronts;
-  fronts.reserve(queue.fronts().size());
-  for (const Queue::Ticket& ticket : queue.fronts()) fronts.push_back(turn_of(ticket));
-  return fronts;
+  std::vector<std::pair<std::size_t, const Queue::Fronts*>> by_member;
+  for (const Queue::Fronts& fronts : queue.fronts()) {
+    if (!fronts.empty()) by_member.emplace_back(accounts_[fronts.front().account].member, &fronts);
+  }
+  std::ranges::sort(by_member);
+  std::vector<Turn> turns;
+  turns.reserve(queue.lines());
+  for (const auto& [member, fronts] : by_member) {
+    for (const Queue::Ticket& ticket : *fronts) turns.push_back(turn_of(ticket));
+  }
+  return turns;
 }
 
 Walk::Walk(const Ranker& ranker, std::vector<Turn> fronts)
@@ -139,12 +126,17 @@ Walk::Walk(const Ranker& ranker, std::vector<Turn> fronts)
   const Accounts& accounts = ranker.accounts();
   const bool by_shares = accounts.policy().has_fair_share;
   teams_.resize(by_shares ? accounts.teams().size() : 1);
-  members_ = by_shares ? gather_by_member(turns_, accounts) : std::vector<Member>{turns_};
-  for (std::size_t i = 0; i < members_.size(); ++i) {
-    if (members_[i].empty()) continue;
-    std::ranges::make_heap(members_[i], kByTop);
-    push(teams_[by_shares ? accounts.members()[i].team : 0], &members_[i]);
+  const auto member_of = [&](const Turn& turn) {
+    return by_shares ? accounts[turn.account].member : 0;
+  };
+  for (auto first = turns_.begin(); first != turns_.end();) {
+    const auto end =
+        std::ranges::upper_bound(first, turns_.end(), member_of(*first), {}, member_of);
+    std::ranges::make_heap(members_.emplace_back(first, end), kByTop);
+    first = end;
   }
+  for (Member& member : members_)
+    push(teams_[by_shares ? accounts[member.front().account].team : 0], &member);
   for (Team& team : teams_) {
     if (!team.empty()) push(heap_, &team);
   }

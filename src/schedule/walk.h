@@ -76,6 +76,7 @@ class Ranker {
 /// on the way; what that does to its group's and its user's places shows in the next step.
 class Walk {
  public:
+  /// `fronts` are as `Ranker::fronts_of` or `rest` gives them: in order of member.
   Walk(const Ranker& ranker, std::vector<Turn> fronts);
 
   /// Gives the first job not yet visited, and leaves out the rest of its line from then on...
@@ -84,7 +85,7 @@ class Walk {
   /// ...unless this is called, before the job is removed.
   void go_on_behind(const Turn& turn, const Queue& queue);
 
-  /// The fronts that have not been visited and ask for no more than this, in no order.
+  /// The fronts that have not been visited and ask for no more than this.
   std::vector<Turn> rest(std::uint64_t most_cpus) &&;
 
  private:
