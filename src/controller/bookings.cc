@@ -30,8 +30,8 @@ bool includes_all(const Strings& all, const Strings& some) {
 
 }  // namespace
 
-Bookings::Bookings(const Config& config, Books& books, Nodes& nodes)
-    : config_(config), books_(books), nodes_(nodes) {
+Bookings::Bookings(const Config& config, Books& books, Nodes& nodes, Instant now)
+    : config_(config), books_(books), nodes_(nodes), awake_since_(now) {
   for (const auto& [id, booking] : books.bookings.all()) {
     if (booking.state == Booking::State::kHeld) held_.insert(id);
   }
@@ -152,8 +152,7 @@ Result<std::vector<NodeId>> Bookings::candidates_for(const Caller& caller,
                .remedy = "muster nodes shows what there is"});
 }
 
-Result<client::Booked> Bookings::book(const Caller& caller, const client::Book& call,
-                                      std::span<const schedule::Slot> promises, Instant now) {
+Result<client::Booked> Bookings::book(const Caller& caller, const client::Book& call, Instant now) {
   if (call.token.empty() ||
       std::max({call.token.size(), call.name.size(), call.group.size()}) > kMostTextBytes) {
     return fail({.cause = fmt::format("a booking's name has at most {} bytes", kMostTextBytes)});
@@ -173,7 +172,7 @@ Result<client::Booked> Bookings::book(const Caller& caller, const client::Book& 
   const std::size_t count = call.count != 0 ? call.count : candidates->size();
   if (auto allowed = check_rules(caller, call, count, now); !allowed) return fail(allowed.error());
 
-  const SlotFinder finder(nodes_, caller.user, promises, now);
+  const SlotFinder finder(nodes_, caller.user, now);
   Instant from = std::max(call.from, now);
   if (!finder.pick(*candidates, count, from, from + call.length)) {
     const Duration ahead = caller.is_admin ? kFarthest : config_.booking->max_ahead;
@@ -278,6 +277,22 @@ void Bookings::note_use(const schedule::Decisions& decisions, Instant now) {
   }
 }
 
+/// By a job that began before it did, or by one that can run nowhere else.
+bool Bookings::is_in_demand(const Booking& booking) const {
+  const schedule::Scheduler& scheduler = nodes_.scheduler();
+  for (const auto& [job, holding] : scheduler.machine.running()) {
+    if (is_used_by(booking, books_.at_hand(job)->user, holding.placement)) return true;
+  }
+  const auto needs_it = [&](const schedule::Queue::Ticket& front) {
+    const std::string& named = front.line->first.booking;
+    return named.empty() ? config_.policy.runs_only_when_booked : named == booking.name;
+  };
+  return std::ranges::any_of(scheduler.queue.fronts(), [&](const schedule::Queue::Fronts& fronts) {
+    return std::ranges::any_of(fronts, needs_it) &&
+           admits(booking, scheduler.accounts[fronts.front().account].user);
+  });
+}
+
 bool Bookings::replace_failed_nodes(const Booking& booking, Instant now) {
   bool has_changed = false;
   for (std::size_t i = 0; i < booking.nodes.size(); ++i) {
@@ -293,7 +308,7 @@ bool Bookings::replace_failed_nodes(const Booking& booking, Instant now) {
              nodes_.total(node).cpus < nodes_.total(*failed).cpus;
     });
     if (spares.empty()) continue;
-    const auto spare = SlotFinder(nodes_, *booking.owner, {}, now)
+    const auto spare = SlotFinder(nodes_, *booking.owner, now)
                            .pick(spares, 1, std::max(booking.from, now), booking.until);
     if (!spare) continue;
     books_.log(
@@ -316,14 +331,9 @@ bool Bookings::on_tick(Instant now) {
     if (now >= booking.until) {
       end(id, Booking::State::kOver, now);
       has_changed = true;
-    } else if (patience && !booking.was_used && now - booking.from >= *patience) {
-      // A job that began before it counts as well.
-      const auto uses = [&](const auto& entry) {
-        return is_used_by(booking, books_.at_hand(entry.first)->user, entry.second.placement);
-      };
-      if ((books_.bookings.edit(id).was_used =
-               std::ranges::any_of(nodes_.machine().running(), uses)))
-        continue;
+    } else if (patience && !booking.was_used &&
+               now - std::max(booking.from, awake_since_) >= *patience) {
+      if ((books_.bookings.edit(id).was_used = is_in_demand(booking))) continue;
       books_.log({.at = now,
                   .topic = "booking",
                   .nodes = booking.nodes,

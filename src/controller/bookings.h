@@ -9,14 +9,13 @@ namespace muster::controller {
 /// the maintenance windows.
 class Bookings {
  public:
-  Bookings(const Config& config, Books& books, Nodes& nodes);
+  Bookings(const Config& config, Books& books, Nodes& nodes, Instant now);
 
   /// Call whenever the nodes have been configured, or a user has been looked up.
   void publish();
 
-  /// Takes no node from a running job, nor from an overdue one among `promises`.
-  Result<client::Booked> book(const Caller& caller, const client::Book& call,
-                              std::span<const schedule::Slot> promises, Instant now);
+  /// Takes no node from a running job, nor from a rescued one.
+  Result<client::Booked> book(const Caller& caller, const client::Book& call, Instant now);
   Result<client::Done> cancel(const Caller& caller, store::BookingId id, Instant now);
   client::BookingList list(const Caller& caller, const client::ListBookings& call,
                            Instant now) const;
@@ -35,6 +34,7 @@ class Bookings {
   bool admits(const store::Booking& booking, UserId user) const;
   bool is_used_by(const store::Booking& booking, UserId user,
                   const schedule::Placement& placement) const;
+  bool is_in_demand(const store::Booking& booking) const;
   std::optional<double> node_hours_left(const Caller& caller, Instant now) const;
   Result<void> check_rules(const Caller& caller, const client::Book& call, std::size_t count,
                            Instant now) const;
@@ -45,6 +45,7 @@ class Bookings {
   const Config& config_;
   Books& books_;
   Nodes& nodes_;
+  Instant awake_since_;  ///< Nobody could come to a booking while the controller was down.
   std::set<store::BookingId> held_;
 };
 

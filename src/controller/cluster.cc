@@ -8,7 +8,9 @@ namespace muster::controller {
 
 Cluster::Cluster(Config config, const store::Archive& archive, store::Snapshot snapshot,
                  Instant now)
-    : config_(std::move(config)), books_(archive, std::move(snapshot)) {
+    : config_(std::move(config)),
+      books_(archive, std::move(snapshot)),
+      bookings_(config_, books_, nodes_, now) {
   start_afresh(now);
 }
 
@@ -115,7 +117,7 @@ void Cluster::run_pass(Instant now) {
 
 Result<client::Booked> Cluster::on(const Caller& caller, const client::Book& call, Instant now) {
   needs_pass_ = true;
-  return bookings_.book(caller, call, decisions_.promises, now);
+  return bookings_.book(caller, call, now);
 }
 
 Result<client::Done> Cluster::on(const Caller& caller, const client::Unbook& call, Instant now) {

@@ -91,7 +91,7 @@ class Cluster {
   Nodes nodes_{config_, books_};
   Lobby lobby_{books_, nodes_};
   Runs runs_{config_, books_, nodes_, lobby_};
-  Bookings bookings_{config_, books_, nodes_};
+  Bookings bookings_;
   Power power_{config_, books_, nodes_, runs_};
   bool needs_pass_ = true;
   bool is_power_due_ = false;

@@ -39,7 +39,10 @@ bool only_lists(const client::Call& call) {
 }
 
 bool depends_on_groups(const client::Call& call) {
-  return std::holds_alternative<client::Submit>(call) ||
+  if (const auto* act = std::get_if<client::Act>(&call))
+    return act->verb == client::Act::Verb::kRequeue;
+  return std::holds_alternative<client::Change>(call) ||
+         std::holds_alternative<client::Submit>(call) ||
          std::holds_alternative<client::Book>(call) ||
          std::holds_alternative<client::ListBookings>(call);
 }

@@ -102,6 +102,14 @@ Result<void> Nodes::check_policy(const store::JobRecord& job,
         {.cause = fmt::format("the queue {} is only for {}", asked.queue, join(users, ", ")),
          .remedy = "choose another queue"});
   }
+  if (policy.queue(asked.queue)->is_background && !asked.booking.empty())
+    return fail(
+        {.cause = "a background job cannot name a booking", .remedy = "choose another queue"});
+  const auto names_users = [](const schedule::Limit& limit) { return !limit.users.empty(); };
+  if (books_.people.find(job.user) == nullptr && std::ranges::any_of(policy.limits, names_users)) {
+    return fail({.cause = "the controller cannot look you up, and so cannot tell your limits",
+                 .remedy = "try again in a minute, or tell an administrator"});
+  }
   const std::string group = group_of(job);
   if (policy.group(asked.account) != nullptr && group != asked.account) {
     return fail({.cause = fmt::format("you are not a member of the group {}", asked.account),
@@ -109,7 +117,7 @@ Result<void> Nodes::check_policy(const store::JobRecord& job,
   }
   for (const schedule::Limit& limit : policy.limits) {
     const auto excess = excess_in(limit, tally_of(least));
-    if (!excess || !limit.applies_to(person, group, asked.queue)) continue;
+    if (!excess || !policy.applies(limit, person, group, asked.queue)) continue;
     return fail({.cause = fmt::format("the job could never run: the site allows each {} {}",
                                       label(limit.per), *excess),
                  .remedy = "ask for less, or for another queue"});

@@ -30,13 +30,15 @@ void Nodes::configure() {
 
   scheduler_ = {config_.policy, nodes_.size()};
   for (const auto& [key, used] : books_.usage.all())
-    scheduler_.accounts.charge(used.group, used.user, used.for_fair_share);
+    scheduler_.accounts.charge(config_.policy.heir_of(books_.person(used.user), used.group),
+                               used.user, used.for_fair_share);
   for (const auto& [id, job] : books_.jobs()) {
     if (job.state != store::JobState::kRunning) continue;
     schedule::Machine::Holding holding{
         schedule::end_of(*job.started, job.request.time_limit.value_or(schedule::kNoLimit))};
-    holding.account =
-        scheduler_.accounts.open(books_.person(job.user), job.group, job.request.queue);
+    const schedule::Person person = books_.person(job.user);
+    holding.account = scheduler_.accounts.open(person, config_.policy.heir_of(person, job.group),
+                                               job.request.queue);
     holding.since = *job.started;
     holding.is_background = scheduler_.accounts.queue_of(holding.account).is_background;
     holding.is_leaving =

@@ -26,6 +26,7 @@ class PolicyTest : public testing::Test {
         "controller = 'head'\ntime_zone = 'UTC'\n[[nodes]]\nnames = 'n[1-3]'\n" + policy, "t", "/");
     ASSERT_TRUE(config) << config.error().text();
     config_ = *config;
+    if (cluster_) settle();
     restart();
     cluster_->on_person({kKim.user, "kim", {"kim", "chem"}}, now_);
     cluster_->on_person({kLee.user, "lee", {"lee"}}, now_);
@@ -198,6 +199,54 @@ TEST_F(PolicyTest, ABookingOutlivesARestartAndIsReleasedIfNobodyComes) {
   EXPECT_EQ(job(id).state, JobState::kRunning);
 }
 
+TEST_F(PolicyTest, ABookingIsKeptForAJobThatWaitedWhileTheControllerWasDown) {
+  configure("[booking]");
+  ASSERT_TRUE(book(kKim, {.count = 1, .from = now_ + 10min, .length = 2h}));
+  const JobId id = submit(kKim, {.time_limit = 1h, .booking = "1"});
+  now_ = now_ + 1h;
+  restart();
+  pass_time(10s);
+  EXPECT_EQ(job(id).state, JobState::kRunning);
+}
+
+TEST_F(PolicyTest, ABookingLeavesARescuedJobItsSlotOnAFullCluster) {
+  configure("[booking]\n[scheduling]\noverdue_after = '10m'");
+  for (int i = 0; i < 2; ++i) submit(kLee, {.nodes = 3, .exclusive = true, .time_limit = 1h});
+  pass_time(20min);
+  EXPECT_THAT(book(kKim, {.count = 1, .from = now_ + 1h, .length = 1h})->clash,
+              HasSubstr("overdue"));
+}
+
+TEST_F(PolicyTest, UsageFromBeforeThereWereGroupsCountsAgainstThem) {
+  configure("");
+  const JobId id = submit(kKim, {.account = "label"});
+  pass_time(1h, 1h);
+  end(id);
+  configure("[[group]]\nname = 'lab'\nshare = 3\nmembers = 'kim'");
+  ASSERT_EQ(usage().standings.size(), 2U);
+  EXPECT_EQ(usage().standings[0].share_fraction * usage().standings[0].usage_fraction, 1);
+}
+
+TEST_F(PolicyTest, AShutdownIsSeenThroughAfterARestartAndADrainedNodeStaysOff) {
+  configure("[power]\ncommand = 'p'\noff_after = '1m'\nkeep_on = 'n[2-3]'");
+  pass_time(50s);
+  cluster_->on_tick(20s, now_ = now_ + 20s);
+  archive_.save(cluster_->changes());
+  restart();
+  settle();
+  EXPECT_FALSE(powered_.contains("n1"));
+
+  const Caller root{UserId{0}, true};
+  using Mark = client::MarkNodes::Mark;
+  ASSERT_TRUE(cluster_->on(root, client::MarkNodes{Mark::kDrained, {"n1"}, "repair"}, now_));
+  configure("[power]\ncommand = 'p'");
+  pass_time(1min);
+  EXPECT_THAT(woken_, IsEmpty());
+  ASSERT_TRUE(cluster_->on(root, client::MarkNodes{Mark::kResumed, {"n1"}}, now_));
+  pass_time(1min);
+  EXPECT_TRUE(powered_.contains("n1"));
+}
+
 TEST_F(PolicyTest, ABookingWakesItsNodesInTurnAndTheyGoOffAfterwards) {
   configure(
       "[booking]\n[power]\ncommand = 'p'\nonly_when_booked = true\nstagger = '20s'\nidle_watts = "
@@ -248,7 +297,9 @@ TEST_F(PolicyTest, ANodeThatFailsIsReplacedInItsBooking) {
 }
 
 TEST_F(PolicyTest, ABackgroundJobGetsItsOwnSignalAndIsRequeuedHoweverItThenEnds) {
-  configure("[[queue]]\nname = 'main'\n[[queue]]\nname = 'idle'\nbackground = true");
+  configure(
+      "[[queue]]\nname = 'main'\n[[queue]]\nname = 'idle'\nbackground = true\n[[limit]]\nper = "
+      "'queue'\ncpus = 1");
   const JobId low =
       submit(kKim, {.queue = "idle", .nodes = 3, .exclusive = true, .warning = {{SIGUSR1, 30s}}});
   const JobId high = submit(kLee, {});

@@ -15,14 +15,18 @@ constexpr std::size_t kMostUnderWay = 16;
 }  // namespace
 
 void Power::configure(Instant now) {
+  std::erase_if(under_way_, [&](const auto& entry) { return !nodes_.find(entry.first); });
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     const auto node = id_at<NodeId>(i);
     PowerState& power = nodes_.at(node).power;
     if (!can_switch(node) && !under_way_.contains(nodes_.at(node).config.name)) {
       if (power.phase != Phase::kOn) enter(node, Phase::kOn, now);
     } else if (power.phase == Phase::kOn && nodes_.record(node).asleep_since) {
+      // If it was never read back as off, it may still be halting.
       power.is_known = true;
-      enter(node, Phase::kOff, now);
+      power.why = "it was idle";
+      nodes_.record(node).is_off ? enter(node, Phase::kOff, now)
+                                 : order(node, Action::kShutDown, Phase::kGoingOff, now);
     }
   }
 }
@@ -129,7 +133,7 @@ bool Power::tend(NodeId node, std::string_view wanted_for, Instant now) {
   const bool has_room = under_way_.size() < kMostUnderWay;
 
   if (power.phase == Phase::kOn) {
-    // It may be off already, as when the controller was stopped while switching it.
+    // It may have been off since before Muster was set up.
     if (!power.is_known && rules.off_after && !record.is_off && has_room) {
       power.is_known = true;
       order(node, Action::kAsk, Phase::kBeingAsked, now);
@@ -137,6 +141,7 @@ bool Power::tend(NodeId node, std::string_view wanted_for, Instant now) {
     if (!wanted_for.empty() || !may_sleep(node, now)) power.since = now;
     if (!rules.off_after || now - power.since < *rules.off_after || !has_room) return false;
     power.why = "it was idle";
+    books_.edit_node(one.config.name).asleep_since = now;
     order(node, Action::kShutDown, Phase::kGoingOff, now);
     return true;
   }
@@ -151,7 +156,7 @@ bool Power::tend(NodeId node, std::string_view wanted_for, Instant now) {
   if (power.comes_back || !rules.off_after ||
       std::ranges::count(rules.keep_on, one.config.name) != 0)
     wanted_for = "it is meant to be on";
-  if (wanted_for.empty()) return false;
+  if (wanted_for.empty() || record.drained_by) return false;
   power.why = wanted_for;
   power.comes_back = false;
   next_wake_ = now + rules.stagger;
@@ -206,6 +211,7 @@ void Power::on_switched(NodeId node, Action action, const Result<bool>& is_on, I
   }
   power.comes_back = false;
   if (action == Action::kCut) power.stays_on_until = now + 1h;
+  books_.edit_node(nodes_.at(node).config.name).asleep_since.reset();
   enter(node, Phase::kOn, now);
 }
 
@@ -231,7 +237,10 @@ void Power::on_failed_boot(NodeId node, const std::string& trouble, Instant now)
 
 void Power::on_resumed(NodeId node, Instant now) {
   PowerState& power = nodes_.at(node).power;
-  if (power.trouble.empty() || nodes_.at(node).is_connected) return;
+  if (power.phase != Phase::kOn || !nodes_.is_down(node) || nodes_.machine().used(node).cpus != 0 ||
+      (power.trouble.empty() && !nodes_.record(node).is_off)) {
+    return;
+  }
   power.trouble.clear();
   power.failed_boots = 0;
   force_off(node, "an administrator has resumed it", now);

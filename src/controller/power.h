@@ -41,7 +41,7 @@ class Power {
   void on_hello(NodeId node, Instant now);
   void on_switched(NodeId node, PowerOrder::Action action, const Result<bool>& is_on, Instant now);
 
-  /// Gives a node that would not boot another chance.
+  /// Switches on a node that would not boot, or that an administrator had switched off.
   void on_resumed(NodeId node, Instant now);
 
   std::vector<PowerOrder> take_orders() { return std::exchange(orders_, {}); }

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/host_list.h"
+#include "schedule/rescue.h"
 #include "schedule/timetable.h"
 
 namespace muster::controller {
@@ -228,6 +229,11 @@ Reasons::Reason Reasons::of_room(const Turn& turn) {
       if (slots->empty() || slots->back().job == turn.waiter.job) continue;
       return {Obstacle::kPriority, fmt::format("it would delay job {}, which is ahead of it",
                                                number(slots->back().job))};
+    }
+    if (const auto kept = last_pass_.limits_kept_for; kept && kept != turn.waiter.job) {
+      return {
+          Obstacle::kPriority,
+          fmt::format("room under its limits is kept for job {}, which is overdue", number(*kept))};
     }
     return {Obstacle::kNone, "about to start"};
   }

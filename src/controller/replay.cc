@@ -31,8 +31,9 @@ class Replay {
   }
 
   ReplayScore run(std::span<const PastJob> jobs, Instant until) {
-    for (Instant last_event = now_; now_ <= until && now_ - last_event < kLongestLull;) {
+    for (Instant last_event = now_; now_ <= until;) {
       if (!ends_.empty() || !jobs.empty()) last_event = now_;
+      if (now_ - last_event > kLongestLull) break;
       while (!ends_.empty() && ends_.begin()->first <= now_) end(ends_.begin()->second, false);
       obey();
       for (; !jobs.empty() && jobs.front().submitted <= now_; jobs = jobs.subspan(1))

@@ -27,6 +27,11 @@ TEST(Replay, ScoresAScheduleThatIsKnown) {
   EXPECT_EQ(replay(config, jobs).sum_wait, 90s);
 }
 
+TEST(Replay, GoesOnAfterYearsWithNoJob) {
+  const std::array jobs{past(0s, 1, 1s, 1s), past(20'000h, 1, 1s, 1s)};
+  EXPECT_EQ(replay({.nodes = {{"a", 1}}}, jobs).jobs, 2U);
+}
+
 TEST(Replay, ABackgroundJobGivesWayAndLosesNoWork) {
   const Config config{.nodes = {{"a", 2}},
                       .policy = {.queues = {{"main"}, {.name = "idle", .is_background = true}}}};

@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "base/host_list.h"
+#include "schedule/rescue.h"
 
 namespace muster::controller {
 
-SlotFinder::SlotFinder(const Nodes& nodes, UserId user, std::span<const schedule::Slot> promises,
-                       Instant now)
+SlotFinder::SlotFinder(const Nodes& nodes, UserId user, Instant now)
     : nodes_(nodes), claims_(nodes.size()) {
   const schedule::Scheduler& scheduler = nodes.scheduler();
   for (const schedule::Closure& closure : scheduler.calendar.closures()) {
@@ -24,12 +24,7 @@ SlotFinder::SlotFinder(const Nodes& nodes, UserId user, std::span<const schedule
       claims_[number(share.node)].push_back({now, holding.until, "running jobs"});
   }
   // Or one booking after another could keep a wide job out for ever.
-  for (const schedule::Slot& slot : promises) {
-    if (scheduler.queue.line_of(slot.job) == nullptr ||
-        now - scheduler.queue.ticket_of(slot.job).waiter.since <=
-            scheduler.policy().overdue_after) {
-      continue;
-    }
+  for (const schedule::Slot& slot : promise_rescues(scheduler, now)) {
     for (const schedule::Share& share : slot.placement)
       claims_[number(share.node)].push_back({slot.at, slot.until, "promised to an overdue job"});
   }

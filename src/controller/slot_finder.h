@@ -8,8 +8,7 @@ namespace muster::controller {
 class SlotFinder {
  public:
   /// The running jobs of `user`, and background jobs, are in nobody's way.
-  SlotFinder(const Nodes& nodes, UserId user, std::span<const schedule::Slot> promises,
-             Instant now);
+  SlotFinder(const Nodes& nodes, UserId user, Instant now);
 
   /// Those that are in working order go first, and then those under the fewest switches.
   std::optional<Strings> pick(std::span<const NodeId> candidates, std::size_t count, Instant from,

@@ -74,7 +74,8 @@ void charge_attempt(const store::JobRecord& job, Books& books, schedule::Account
   add_attempt(
       job, accounts.policy(),
       now, [&](const auto& key, const schedule::FadingUsage& usage) -> auto& {
-        accounts.charge(job.group, job.user, usage);
+        accounts.charge(accounts.policy().heir_of(books.person(job.user), job.group), job.user,
+                        usage);
         return books.usage.edit(key);
       });
 }

@@ -59,7 +59,7 @@ AccountId Accounts::open(const Person& person, const std::string& group, const s
   if (!is_new) return entry->second;
 
   for (const Limit& limit : policy_->limits) {
-    if (!limit.applies_to(person, group, queue)) continue;
+    if (!policy_->applies(limit, person, group, queue)) continue;
     const std::string subject = limit.per == Limit::Per::kGroup ? group
                                 : limit.per == Limit::Per::kQueue
                                     ? queue
@@ -82,11 +82,11 @@ void Accounts::charge(AccountId account, const FadingUsage& usage) {
 }
 
 bool Accounts::is_due_a_rescue(AccountId id, Instant now) const {
-  return teams_[(*this)[id].team].next_rescue <= now;
+  return teams_[rescue_team(id)].next_rescue <= now;
 }
 
 void Accounts::note_rescue(AccountId id, Instant now) {
-  teams_[(*this)[id].team].next_rescue = now + policy_->overdue_after;
+  teams_[rescue_team(id)].next_rescue = now + policy_->overdue_after;
 }
 
 }  // namespace muster::schedule

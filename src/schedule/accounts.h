@@ -67,6 +67,11 @@ class Accounts {
   bool is_due_a_rescue(AccountId id, Instant now) const;
   void note_rescue(AccountId id, Instant now);
 
+  /// Mere labels, which users make up, are one group in this.
+  std::size_t rescue_team(AccountId id) const {
+    return policy_->has_groups() ? (*this)[id].team : 0;
+  }
+
   const Policy& policy() const { return *policy_; }
   const Account& operator[](AccountId id) const { return accounts_[number(id)]; }
   const QueuePolicy& queue_of(AccountId id) const { return policy_->queues[(*this)[id].queue]; }

@@ -138,10 +138,10 @@ class World {
     std::map<std::string, Resources> of_queues;
     for (const auto& [id, holding] : scheduler_.machine.running()) {
       const Job& job = jobs_.at(id);
-      ++jobs[job.user];
+      if (!holding.is_background) ++jobs[job.user];
       for (const Share& share : holding.placement) {
         used[share.node] += share.resources;
-        of_groups[job.group] += share.resources;
+        if (!holding.is_background) of_groups[job.group] += share.resources;
         of_queues[job.queue] += share.resources;
         if (!holding.is_leaving) check_calendar(job, share.node, now_);
       }

@@ -39,11 +39,6 @@ std::string_view label(Limit::Per per) {
   return kLabels.at(number(per));
 }
 
-bool Limit::applies_to(const Person& person, std::string_view group, std::string_view queue) const {
-  return is_listed(group, groups) && is_listed(queue, queues) &&
-         (users.empty() || is_among(person, users)) && !is_among(person, except);
-}
-
 const QueuePolicy* Policy::queue(std::string_view name) const {
   const auto found = std::ranges::find(queues, name, &QueuePolicy::name);
   return found == queues.end() ? nullptr : &*found;
@@ -55,11 +50,7 @@ const Group* Policy::group(std::string_view name) const {
 }
 
 std::string Policy::group_for(const Person& person, const std::string& account) const {
-  // Where groups decide nothing, the account is only a label for reports.
-  const bool groups_matter = has_fair_share || std::ranges::any_of(limits, [](const Limit& limit) {
-                               return limit.per == Limit::Per::kGroup;
-                             });
-  if (groups.empty() && !groups_matter) {
+  if (!has_groups()) {
     if (!account.empty()) return account;
     if (!person.groups.empty()) return person.groups.front();
   }
@@ -72,11 +63,16 @@ std::string Policy::group_for(const Person& person, const std::string& account) 
   return std::string(kOtherGroup);
 }
 
-bool Policy::names_people() const {
-  return !groups.empty() ||
-         std::ranges::any_of(queues, [](const auto& one) { return !one.users.empty(); }) ||
-         std::ranges::any_of(
-             limits, [](const auto& one) { return !one.users.empty() || !one.except.empty(); });
+std::string Policy::heir_of(const Person& person, const std::string& name) const {
+  return group(name) != nullptr || name == kOtherGroup ? name : group_for(person, name);
+}
+
+bool Policy::applies(const Limit& limit, const Person& person, std::string_view group_name,
+                     std::string_view queue_name) const {
+  const QueuePolicy* in = queue(queue_name);
+  if (in != nullptr && in->is_background && limit.queues.empty()) return false;
+  return is_listed(group_name, limit.groups) && is_listed(queue_name, limit.queues) &&
+         (limit.users.empty() || is_among(person, limit.users)) && !is_among(person, limit.except);
 }
 
 }  // namespace muster::schedule

@@ -65,8 +65,6 @@ struct Limit {
   std::optional<std::uint64_t> jobs;
   std::optional<std::uint64_t> cpus;
   std::optional<std::uint64_t> gpus;
-
-  bool applies_to(const Person& person, std::string_view group, std::string_view queue) const;
 };
 
 std::string_view label(Limit::Per per);
@@ -105,8 +103,16 @@ struct Policy {
   /// Whom a job is charged to. `account` is what it asked for, which may be empty.
   std::string group_for(const Person& person, const std::string& account) const;
 
-  /// Whether anything in it depends on who a user is.
-  bool names_people() const;
+  /// Whom usage counts against that was once charged to `group`, perhaps under another policy.
+  std::string heir_of(const Person& person, const std::string& group) const;
+
+  /// If not, a job's account is only a label for reports.
+  bool has_groups() const { return has_fair_share || !groups.empty(); }
+
+  /// Background jobs count only against a limit that names their queue, or they would keep out the
+  /// very jobs that they must give way to.
+  bool applies(const Limit& limit, const Person& person, std::string_view group,
+               std::string_view queue) const;
 };
 
 /// An empty list stands for all.

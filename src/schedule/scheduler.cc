@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ids.h"
+#include "schedule/rescue.h"
 #include "schedule/timetable.h"
 #include "schedule/vacancies.h"
 
@@ -102,11 +103,8 @@ class Pass {
     std::size_t searches = 0;
     while (const auto turn = can_go_on() ? walk.next() : std::nullopt) {
       const Demand& demand = turn->demand();
-      const bool is_rescued = turn->tier == Priority::Tier::kRescued;
       const Fate fate = try_to_start(*turn, walk);
-      // Or smaller jobs under the same limit would take up all that is freed.
-      if (fate != Fate::kServed && is_rescued)
-        standings_.add(demand.account, tally_of(demand.shape));
+      if (fate != Fate::kServed && turn->tier == Priority::Tier::kRescued) keep_limits_for(*turn);
       if (fate != Fate::kWaits || is_background(demand) || !planner_.could_ever_fit(demand.shape))
         continue;
 
@@ -121,6 +119,19 @@ class Pass {
       if (waits_only_for_jobs && (!is_far || !may_defer)) return;
       ++deferred;
     }
+  }
+
+  /// Or smaller jobs under the same limits would take up all that is freed. Only if the job's wait
+  /// has an end in sight, as they must wait with it.
+  void keep_limits_for(const Turn& turn) {
+    const std::vector<std::size_t>& caps = accounts_[turn.account].caps;
+    if (caps.empty() || !planner_.waits_only_for_jobs(turn)) return;
+    const auto is_endless = [](const Machine::Summary& job) {
+      return job.until == kNever && !job.is_background;
+    };
+    if (std::ranges::any_of(scheduler_.machine.summaries(), is_endless)) return;
+    standings_.add(turn.account, tally_of(turn.demand().shape));
+    decisions_.limits_kept_for = turn.waiter.job;
   }
 
   bool crosses_the_calendar(Instant until) const {
@@ -205,30 +216,6 @@ class Pass {
 };
 
 }  // namespace
-
-void choose_rescues(const Scheduler& scheduler, const Standings& standings, Planner& planner,
-                    Ranker& ranker, Instant now) {
-  const Accounts& accounts = scheduler.accounts;
-  if (accounts.policy().order != Order::kDefault) return;
-  // For each group its oldest job, and its oldest that a limit holds back.
-  std::map<std::pair<std::size_t, bool>, Waiter> oldest;
-  const auto consider = [&](const Queue::Ticket& front) {
-    if (now - front.waiter.since <= accounts.policy().overdue_after) return;
-    const std::pair key(accounts[front.account].team,
-                        standings.excess(front.account, front.least).has_value());
-    const auto found = oldest.find(key);
-    if (found != oldest.end() && found->second < front.waiter) return;
-    const Demand& demand = front.line->first;
-    if (demand.booking.empty() && planner.could_ever_fit(demand.shape)) oldest[key] = front.waiter;
-  };
-  for (const Queue::Fronts& fronts : scheduler.queue.fronts()) {
-    if (!fronts.empty() && accounts.is_due_a_rescue(fronts.front().account, now) &&
-        !accounts.queue_of(fronts.front().account).is_background) {
-      std::ranges::for_each(fronts, consider);
-    }
-  }
-  for (const auto& [key, waiter] : oldest) ranker.rescue(waiter.job);
-}
 
 Decisions run_pass(Scheduler& scheduler, Instant now) { return Pass(scheduler, now).run(); }
 

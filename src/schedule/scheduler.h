@@ -16,7 +16,8 @@ struct Decisions {
   /// for the calendar too. Not looked for once no CPU is free.
   std::vector<Slot> promises;
 
-  Instant again_at = kNever;  ///< When time alone could change the outcome.
+  std::optional<JobId> limits_kept_for;  ///< A rescued job, which others under its limits wait for.
+  Instant again_at = kNever;             ///< When time alone could change the outcome.
   bool was_cut_short = false;
   std::size_t work = 0;  ///< In visits to a node or a job.
 };
@@ -40,10 +41,6 @@ struct Scheduler {
 ///
 /// The work is bounded. If it was cut short and any job has started, call it again.
 Decisions run_pass(Scheduler& scheduler, Instant now);
-
-/// Marks the overdue jobs that a pass would put first.
-void choose_rescues(const Scheduler& scheduler, const Standings& standings, Planner& planner,
-                    Ranker& ranker, Instant now);
 
 /// When queued jobs will start if every job runs to its limit and none arrives, in order. It has as
 /// many as can be foreseen quickly, and stops at `last` if that is given.

@@ -126,6 +126,27 @@ TEST(Scheduler, AWideJobIsRescuedFromAStreamOfBetterOnes) {
   EXPECT_LE(now, 12h);
 }
 
+TEST(Scheduler, ARescuedJobThatCannotStartHoldsUpNobody) {
+  for (const std::uint32_t tasks : {4U, 5U}) {
+    Bench bench(1, {8}, {.overdue_after = 1h, .limits = {{.cpus = 4}}});
+    bench.calendar = {1, {{"m", {900h}, {901h}, {NodeId{0}}}}, false};
+    bench.add({.tasks = tasks}, kNoLimit);
+    bench.now = {2h};
+    bench.add({}, 1min);
+    EXPECT_THAT(bench.pass(2h), ElementsAre(2));
+  }
+}
+
+TEST(Scheduler, KeepsRoomUnderALimitForARescuedJob) {
+  Bench bench(1, {8}, {.overdue_after = 1h, .limits = {{.cpus = 4}}});
+  bench.add({}, 3h);
+  bench.add({.tasks = 4}, 3h);
+  bench.pass();
+  bench.now = {2h};
+  bench.add({}, 3h);
+  EXPECT_THAT(bench.pass(2h), IsEmpty());
+}
+
 TEST(Scheduler, KeepsTonightsSlotForALongJobAndTodaysForAWideOne) {
   Bench bench(2, {1},
               {.order = Order::kEasy, .periods = {{.from = 8h, .until = 18h, .max_time = 1h}}});

@@ -1,5 +1,6 @@
 #include "schedule/standings.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace muster::schedule {
@@ -72,6 +73,14 @@ std::optional<Excess> Standings::excess(AccountId account, const Tally& more) co
       return Excess{&cap, "GPU", *limit.gpus, held.gpus};
   }
   return std::nullopt;
+}
+
+bool Standings::never_allows(AccountId account, const Tally& least) const {
+  return std::ranges::any_of(accounts_[account].caps, [&](std::size_t cap) {
+    const Limit& limit = *accounts_.caps()[cap].limit;
+    return limit.jobs == 0U || least.cpus > limit.cpus.value_or(least.cpus) ||
+           least.gpus > limit.gpus.value_or(least.gpus);
+  });
 }
 
 std::vector<Standing> Standings::of_teams() const {

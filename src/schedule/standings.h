@@ -33,6 +33,9 @@ class Standings {
 
   std::optional<Excess> excess(AccountId account, const Tally& more) const;
 
+  /// Whether a limit is too low for the job even with nothing else running.
+  bool never_allows(AccountId account, const Tally& least) const;
+
   /// Counts a job that starts now.
   void add(AccountId account, const Tally& held);
 
