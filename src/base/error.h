@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <tl/expected.hpp>
@@ -8,9 +9,13 @@ namespace muster {
 
 /// What went wrong, where, and what to do about it. Only `cause` is required.
 struct Error {
+  /// For the callers that must tell some failures from the rest, such as by an exit code.
+  enum class Kind : std::uint8_t { kOther, kNotAllowed, kNotFound, kContradiction };
+
   std::string cause;
   std::string place;
   std::string remedy;
+  Kind kind = Kind::kOther;
 
   /// "place: cause; remedy", on one line, safe to print on a terminal.
   std::string text() const;
@@ -21,6 +26,10 @@ using Result = tl::expected<T, Error>;
 
 [[nodiscard]] inline tl::unexpected<Error> fail(Error error) {
   return tl::unexpected<Error>(std::move(error));
+}
+
+[[nodiscard]] inline tl::unexpected<Error> not_allowed(std::string cause, std::string remedy = {}) {
+  return fail({std::move(cause), {}, std::move(remedy), Error::Kind::kNotAllowed});
 }
 
 /// The failure of a system call: "`action`: No such file or directory". Reads errno.

@@ -133,7 +133,8 @@ struct Refused {
   std::string place;
   std::string remedy;
   bool is_passing = false;  ///< Nothing was done, and the same call may succeed shortly.
-  MUSTER_FIELDS(cause, place, remedy, is_passing)
+  Error::Kind kind{};
+  MUSTER_FIELDS(cause, place, remedy, is_passing, kind)
 };
 
 struct Done {
@@ -228,7 +229,8 @@ using Reply = std::variant<Refused, Done, Submitted, JobPage, Explanation, reque
                            BookingList, UsageReport, Plan>;
 
 inline Refused refusal(Error error, bool is_passing = false) {
-  return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_passing};
+  return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_passing,
+          error.kind};
 }
 
 std::string encode_call(const Call& call);

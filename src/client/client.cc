@@ -136,8 +136,9 @@ Result<Reply> Client::exchange(const Call& call) {
       auto reply = bytes ? decode_reply(*bytes) : std::nullopt;
       const auto* refused = reply ? std::get_if<Refused>(&*reply) : nullptr;
       if (reply && refused == nullptr) return std::move(*reply);
-      trouble = fail(refused != nullptr ? Error{refused->cause, refused->place, refused->remedy}
-                                        : Error{.cause = "the controller did not reply"});
+      trouble = fail(refused != nullptr
+                         ? Error{refused->cause, refused->place, refused->remedy, refused->kind}
+                         : Error{.cause = "the controller did not reply"});
       if (refused != nullptr && !refused->is_passing) return fail(trouble.error());
       may_be_done = may_be_done || refused == nullptr;
       socket_.close();

@@ -218,7 +218,7 @@ Result<client::Done> Bookings::cancel(const Caller& caller, BookingId id, Instan
                  .remedy = "muster book lists them"});
   }
   if (!caller.is_admin && booking->owner != caller.user)
-    return fail({.cause = fmt::format("booking {} is another user's", number(id))});
+    return not_allowed(fmt::format("booking {} is another user's", number(id)));
   if (!held_.contains(id)) return client::Done{0};
   end(id, Booking::State::kCancelled, now);
   publish();

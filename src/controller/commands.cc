@@ -20,8 +20,8 @@ constexpr std::size_t kMaxTokenBytes = 128;
 constexpr std::size_t kMaxReasonBytes = 1024;
 
 tl::unexpected<Error> only_for_admins(std::string_view what) {
-  return fail({.cause = fmt::format("only an administrator may {}", what),
-               .remedy = "be root on the controller's host, or on one of the admin_hosts"});
+  return not_allowed(fmt::format("only an administrator may {}", what),
+                     "be root on the controller's host, or on one of the admin_hosts");
 }
 
 tl::unexpected<Error> wrong_state(const JobRecord& job, std::string_view rule) {
@@ -190,7 +190,7 @@ Result<std::vector<IdRange>> Cluster::own_jobs(const Caller& caller,
   for (const IdRange& range : ranges.value_or(std::vector<IdRange>{})) {
     const auto first = books_.job(range.first);
     if (!first || (!caller.is_admin && first->user != caller.user)) {
-      return fail({.cause = fmt::format("job {} is another user's", number(range.own))});
+      return not_allowed(fmt::format("job {} is another user's", number(range.own)));
     }
   }
   return ranges;

@@ -220,7 +220,7 @@ Result<Caller> Controller::identify(const Session& session, store::UserId user,
                                     const client::Call& call) const {
   const bool is_owner = number(user) == geteuid();
   if (location_.is_personal() && !is_owner)
-    return fail({.cause = "this is another user's personal cluster"});
+    return not_allowed("this is another user's personal cluster");
   if (!is_owner && number(user) != 0) return Caller{user};
   if (session.host.empty() || session.host == location_.host ||
       std::ranges::count(config().admin_hosts, session.host) != 0) {
@@ -228,9 +228,8 @@ Result<Caller> Controller::identify(const Session& session, store::UserId user,
   }
   // Or one node's key would be worth all of them, for root's jobs can read the others.
   if (only_lists(call) || cluster_->runs_job_of(session.host, user)) return Caller{user};
-  return fail(
-      {.cause = fmt::format("an administrator's account may only look from {}", session.host),
-       .remedy = "use the controller's host, or add this one to admin_hosts"});
+  return not_allowed(fmt::format("an administrator's account may only look from {}", session.host),
+                     "use the controller's host, or add this one to admin_hosts");
 }
 
 void Controller::on_call(const Session& session, store::UserId user, std::string_view frame) {

@@ -37,9 +37,7 @@ int act_on_one(const Shim& shim, Server& server, const request::JobName& name,
   }
   const auto done = server.cluster.ask<client::Done>(make_call(names, jobs->front().job));
   if (done) return 0;
-  const std::string& cause = done.error().cause;
-  const bool is_unauthorised =
-      contains(cause, "another user's") || contains(cause, "administrator");
+  const bool is_unauthorised = done.error().kind == Error::Kind::kNotAllowed;
   return shim.fail(done.error(), server.cluster.was_unanswered() ? 1
                                  : is_unauthorised               ? kUnauthorised
                                                                  : kWrongState);

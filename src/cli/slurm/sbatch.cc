@@ -43,7 +43,8 @@ int sbatch(const Strings& arguments) {
   auto order = request::slurm::read_batch_order(line->wrap ? "" : script->saved, script->name,
                                                 arguments, caller);
   if (!order) {
-    return shim.fail(order.error(), contains(order.error().cause, "mutually") ? 1 : kBadOption);
+    return shim.fail(order.error(),
+                     order.error().kind == Error::Kind::kContradiction ? 1 : kBadOption);
   }
   shim.warn(order->warnings);
   if (line->wrap && order->job.name.empty()) order->job.name = "wrap";

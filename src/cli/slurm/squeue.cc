@@ -245,7 +245,7 @@ class Squeue {
     if (!views) return views;
     if (views->empty() && selection_.jobs.size() == 1 &&
         jobs_named(site.cluster, {selection_.jobs.front().id}).value_or(*views).empty()) {
-      return fail({.cause = "Invalid job id specified"});
+      return fail({.cause = "Invalid job id specified", .kind = Error::Kind::kNotFound});
     }
     std::erase_if(*views, [&](const client::JobView& view) {
       return (!states.contains("ALL") && !states.contains(state_of(view.job).name)) ||
@@ -316,7 +316,7 @@ int squeue(const Strings& arguments) {
   Squeue command;
   const auto done = command.read(shim, arguments).and_then([&] { return command.run(shim); });
   if (done) return 0;
-  if (done.error().cause != "Invalid job id specified") return shim.fail(done.error());
+  if (done.error().kind != Error::Kind::kNotFound) return shim.fail(done.error());
   fmt::print(stderr, "slurm_load_jobs error: {}\n", done.error().cause);  // Tools match all of it.
   return 1;
 }

@@ -116,7 +116,8 @@ Flag::Apply Options::set_memory(std::string_view option, std::optional<std::uint
     const std::string_view earlier = std::exchange(memory_option_, option);
     if (!earlier.empty() && earlier != option) {
       return fail({.cause = fmt::format("{} and {} are mutually exclusive", earlier, option),
-                   .remedy = "keep one"});
+                   .remedy = "keep one",
+                   .kind = Error::Kind::kContradiction});
     }
     order_.job.memory_per_node_mib = order_.job.memory_per_cpu_mib = memory_per_gpu_ = std::nullopt;
     return store(target, parse_memory)(text);
