@@ -9,7 +9,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each folder may include only from those listed before it.
-foreach(folder IN ITEMS base request verdict schedule os wire store client shepherd launch farm
+foreach(folder IN ITEMS base request verdict schedule health os wire store client shepherd launch farm
                          controller agent cli)
   add_subdirectory(src/${folder})
 endforeach()

@@ -27,7 +27,7 @@ def main() -> int:
         shutil.copytree(BUILT, "bin", symlinks=True)  # Where every user can run them.
         os.environ["PATH"] = f"{folder}/bin:{os.environ['PATH']}"
         cluster = Shared(hosts, Path(folder))
-        cluster.configure(lost_after='"2s"')
+        cluster.configure(lost_after='"2s"', off='["jobs"]')  # Most fail on purpose.
         with cluster:
             tally = run_chaos(cluster, users, options.jobs, options.kills, options.seed)
     print(*tally.faults, f"{tally.jobs} jobs, {tally.kills} kills, {tally.cuts} cuts: "

@@ -100,7 +100,14 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
 
   Agent* self = agent.get();
   agent->keepers_.emplace(loop, children, std::move(site),
-                          [self](const auto& message) { self->tell(message); });
+                          [self](const auto& message) { self->on_keepers_word(message); });
+  if (config.care.is_on) {
+    const controller::Watch watch{config.care.checks, is_node && node->cpus != 0U,
+                                  is_node ? node->gpus.value_or(0) : 0};
+    agent->lookout_.emplace(loop, children, *agent->keepers_, *name,
+                            fmt::format("{}/{}", config.state_folder, *name), watch,
+                            agent->uplink_);
+  }
   if (!location.is_personal()) {
     if (auto opened = agent->open_door(loop, location); !opened) return fail(opened.error());
   }
@@ -140,6 +147,7 @@ void Agent::connect(os::EventLoop& loop, os::Children& children) {
           .on_open =
               [this] {
                 hello_.runs = keepers_->reports();
+                if (lookout_) hello_.health = lookout_->health();
                 tell(hello_);
               },
           .on_message = [this](controller::ToAgent message) { on_message(std::move(message)); },
@@ -155,9 +163,29 @@ void Agent::on_message(controller::ToAgent message) {
                  [this](controller::Relay& relay) {
                    if (door_) door_->reply(relay.channel, relay.frame);
                  },
+                 [this](controller::Watch& watch) {
+                   if (lookout_) lookout_->on(watch);
+                 },
+                 [this](controller::Recheck& recheck) {
+                   if (lookout_) lookout_->on(recheck);
+                 },
+                 [this](controller::Start& start) {
+                   const controller::RunId run = start.run;
+                   keepers_->on(std::move(start));
+                   if (lookout_) lookout_->after_start(run);
+                 },
+                 [this](controller::StopRun& stop) {
+                   keepers_->on(stop);
+                   if (lookout_) lookout_->after_stop(stop);
+                 },
                  [this](auto& order) { keepers_->on(std::move(order)); },
              },
              message);
+}
+
+void Agent::on_keepers_word(const controller::FromAgent& message) {
+  const auto* report = std::get_if<controller::Report>(&message);
+  report != nullptr&& lookout_ ? lookout_->forward(*report) : tell(message);
 }
 
 void Agent::tell(const controller::FromAgent& message) {

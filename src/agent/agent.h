@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "agent/checks/lookout.h"
 #include "agent/keepers.h"
 #include "agent/uplink.h"
 #include "controller/config.h"
@@ -28,6 +29,7 @@ class Agent {
   Result<void> open_door(os::EventLoop& loop, const client::Location& location);
   void connect(os::EventLoop& loop, os::Children& children);
   void on_message(controller::ToAgent message);
+  void on_keepers_word(const controller::FromAgent& message);
   void tell(const controller::FromAgent& message);
 
   os::Fd lock_;
@@ -35,6 +37,7 @@ class Agent {
   Uplink::Route route_;
   std::optional<Uplink> uplink_;
   std::optional<Keepers> keepers_;
+  std::optional<Lookout> lookout_;  ///< Not in a personal cluster.
   std::optional<controller::Door> door_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "base/host_list.h"
 #include "os/files.h"
+#include "os/process_table.h"
 #include "os/self.h"
 
 namespace muster::agent {
@@ -81,7 +82,7 @@ Cgroup Cgroup::child(const std::string& name) const {
   const auto below = [&](const std::string& folder) {
     return folder.empty() ? "" : folder + "/" + name;
   };
-  return {below(memory), below(cpuset), is_version_2};
+  return {below(memory), below(cpuset), is_version_2, below(freezer)};
 }
 
 Result<void> Cgroup::create(std::uint64_t memory_mib, const os::Cpus& cpus) const {
@@ -133,6 +134,38 @@ void Cgroup::kill_all() const {
     static_cast<void>(os::write_file(memory + "/cgroup.kill", "1"));
 }
 
+bool Cgroup::freeze() const {
+  if (is_version_2) return !memory.empty() && os::write_file(memory + "/cgroup.freeze", "1");
+  return !freezer.empty() && (mkdir(freezer.c_str(), 0755) == 0 || errno == EEXIST) &&
+         os::write_file(freezer + "/freezer.state", "FROZEN");
+}
+
+bool Cgroup::thaw() const {
+  const std::string& folder = is_version_2 ? memory : freezer;
+  const std::string file = folder + (is_version_2 ? "/cgroup.freeze" : "/freezer.state");
+  const std::string_view thawed = is_version_2 ? "0" : "THAWED";
+  const auto is_thawed = [&] {
+    const std::string state = folder.empty() ? "" : os::read_or_empty(file);
+    return state.empty() || trim(state) == thawed;
+  };
+  return is_thawed() || (os::write_file(file, thawed) && is_thawed());
+}
+
+bool Cgroup::hold_frozen(const std::vector<pid_t>& pids) const {
+  if (is_version_2) return number_in(memory + "/cgroup.events", "frozen ") != 0;
+  const std::vector<pid_t> listed = Cgroup{freezer}.processes();
+  const std::set<pid_t> inside(listed.begin(), listed.end());
+  bool were_all_inside = true;
+  for (const pid_t pid : pids) {
+    if (inside.contains(pid) ||
+        os::status_of(pid).value_or(os::ProcessStatus{.state = 'Z'}).state == 'Z')
+      continue;
+    static_cast<void>(os::write_file(freezer + "/cgroup.procs", std::to_string(pid)));
+    were_all_inside = false;
+  }
+  return were_all_inside && trim(os::read_or_empty(freezer + "/freezer.state")) == "FROZEN";
+}
+
 std::uint64_t Cgroup::peak_memory_bytes() const {
   return memory.empty()
              ? 0
@@ -147,12 +180,14 @@ bool Cgroup::has_run_out_of_memory() const {
 
 void Cgroup::remove() const {
   for (const std::string& folder : folders_of(*this)) rmdir(folder.c_str());
+  if (!freezer.empty()) rmdir(freezer.c_str());
 }
 
 Cgroup find_cgroup(std::string_view mounts, std::string_view own_groups,
                    const std::string& delegated) {
   Cgroup found{folder_of("memory", mounts, own_groups, delegated),
                folder_of("cpuset", mounts, own_groups, "")};
+  found.freezer = folder_of("freezer", mounts, own_groups, "");
   if (!found.memory.empty()) return found;
   std::string folder = folder_of("", mounts, own_groups, delegated);
   if (base_name(folder) == kDaemonGroup)

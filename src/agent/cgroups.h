@@ -17,6 +17,7 @@ struct Cgroup {
   std::string memory;
   std::string cpuset;
   bool is_version_2 = false;
+  std::string freezer;  ///< In version 1. It is made only when it is needed.
 
   Cgroup child(const std::string& name) const;
 
@@ -31,11 +32,18 @@ struct Cgroup {
   /// Where the kernel can, kills them all at a stroke, so that none escapes by forking.
   void kill_all() const;
 
+  /// Each of these two says whether it could. Thawing what is not frozen is harmless.
+  bool freeze() const;
+  bool thaw() const;
+
+  /// After `freeze`, puts `pids` within its reach. Says whether all have stopped.
+  bool hold_frozen(const std::vector<pid_t>& pids) const;
+
   std::uint64_t peak_memory_bytes() const;
   bool has_run_out_of_memory() const;
   void remove() const;
 
-  MUSTER_FIELDS(memory, cpuset, is_version_2)
+  MUSTER_FIELDS(memory, cpuset, is_version_2, freezer)
 };
 
 /// The group below which jobs' groups go: `delegated` if it is given, or else our own. The texts

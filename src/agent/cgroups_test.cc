@@ -56,6 +56,18 @@ TEST_F(FakeTree, GetsTheLimitsAndGivesTheUsage) {
   EXPECT_TRUE(job.has_run_out_of_memory());
 }
 
+TEST_F(FakeTree, BelievesAFreezeOnlyWhenTheKernelSaysSo) {
+  const Cgroup job{root_, root_, true};
+  put("/cgroup.events", "populated 1\nfrozen 0\n");
+  ASSERT_TRUE(job.freeze());
+  EXPECT_EQ(get("/cgroup.freeze"), "1");
+  EXPECT_FALSE(job.hold_frozen({}));
+  put("/cgroup.events", "populated 1\nfrozen 1\n");
+  EXPECT_TRUE(job.hold_frozen({}));
+  EXPECT_TRUE(job.thaw());
+  EXPECT_EQ(get("/cgroup.freeze"), "0");
+}
+
 TEST_F(FakeTree, MovesNoStrangerAndUsesOnlyWhatIsOffered) {
   put("/cgroup.controllers", "memory\n");
   put("/cgroup.procs", "1\n" + std::to_string(getpid()) + "\n");

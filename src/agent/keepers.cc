@@ -65,9 +65,26 @@ std::vector<controller::Report> Keepers::reports() const {
   return all;
 }
 
+std::vector<Assignment> Keepers::assignments() const {
+  std::vector<Assignment> all;
+  for (const auto& [id, run] : runs_) {
+    if (!run.report.outcome) all.push_back(run.assignment);
+  }
+  return all;
+}
+
+bool Keepers::is_idle() const {
+  return std::ranges::none_of(runs_, [this](const auto& entry) { return is_running(entry.first); });
+}
+
+bool Keepers::is_running(RunId id) const {
+  const auto run = runs_.find(id);
+  return run != runs_.end() && !run->second.report.outcome;
+}
+
 Assignment Keepers::assign(controller::Start start) const {
   std::set<std::uint32_t> busy_slots;
-  std::set<std::uint32_t> busy_gpus;
+  std::set<std::uint32_t> busy_gpus(bad_gpus_.begin(), bad_gpus_.end());
   for (const auto& [id, run] : runs_) {
     if (run.report.outcome) continue;
     busy_slots.insert(run.assignment.cpu_slots.begin(), run.assignment.cpu_slots.end());
@@ -79,7 +96,8 @@ Assignment Keepers::assign(controller::Start start) const {
                    .config_file = site_.config_file};
   const schedule::Resources& node = given.start.node;
   given.cpu_slots = pick(given.seat().resources.cpus, node.cpus, busy_slots);
-  given.gpus = pick(given.seat().resources.gpus, node.gpus, busy_gpus);
+  given.gpus = pick(given.seat().resources.gpus,
+                    node.gpus + static_cast<std::uint32_t>(bad_gpus_.size()), busy_gpus);
   // Where more CPUs are declared than there are, the kernel shares them out better than we could.
   if (node.cpus <= site_.cpus.size()) {
     for (const std::uint32_t slot : given.cpu_slots) given.cpus.push_back(site_.cpus[slot]);

@@ -27,11 +27,20 @@ class Keepers {
 
   std::vector<controller::Report> reports() const;
 
+  /// Of the runs that have not ended.
+  std::vector<Assignment> assignments() const;
+  bool is_idle() const;
+  bool is_running(controller::RunId id) const;
+
+  /// These are passed over from now on.
+  void set_bad_gpus(std::vector<std::uint32_t> gpus) { bad_gpus_ = std::move(gpus); }
+
   void on(controller::Start start);
   void on(const controller::StopRun& stop);
   void on(const controller::Forget& forget);
   void on(const controller::SignalRun& signal);
   void on(const controller::StartStep& step);
+  void on(const controller::SetPace& pace) { pass_on(pace.run, pace); }
 
  private:
   using RunId = controller::RunId;
@@ -58,6 +67,7 @@ class Keepers {
   Site site_;
   Tell tell_;
   std::map<RunId, Run> runs_;
+  std::vector<std::uint32_t> bad_gpus_;
 };
 
 }  // namespace muster::agent

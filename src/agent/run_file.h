@@ -50,6 +50,9 @@ inline std::string script_beside(const std::string& path) { return path + ".sh";
 inline std::string nodes_beside(const std::string& path) { return path + ".nodes"; }
 inline std::string gpus_beside(const std::string& path) { return path + ".gpus"; }
 
+/// A copy of the assignment, which stays for as long as a process of the run will not die.
+inline constexpr const char* kSurvivorsEnding = ".survivors";
+
 std::string encode_payload(const request::Payload& payload);
 std::optional<request::Payload> decode_payload(std::string_view bytes);
 

@@ -12,6 +12,7 @@ add_subdirectory(portable)
 add_subdirectory(why)
 add_subdirectory(cluster)
 add_subdirectory(policy)
+add_subdirectory(health)
 add_subdirectory(shim)
 add_subdirectory(slurm)
 add_subdirectory(pbs)
@@ -20,7 +21,7 @@ muster_program(muster SOURCES main.cc DEPENDS muster_cli)
 
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)
 foreach(shim IN ITEMS
-    mpirun mpiexec muster-rsh
+    mpirun mpiexec muster-rsh muster-health
     sbatch salloc srun squeue sinfo scancel sacct sstat scontrol sacctmgr sshare sprio muster-tasks
     qsub qstat qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh)
   file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)

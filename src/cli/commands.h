@@ -11,10 +11,13 @@ int farm(const Strings& arguments);
 int check(const Strings& arguments);
 int stacks(const Strings& arguments);
 int why(const Strings& arguments);
+int show_health(const Strings& arguments);
+int events(const Strings& arguments);
 int shims(const Strings& arguments);
 
 /// Reached through the links in the shims folder.
 int mpirun(const Strings& arguments);
 int job_rsh(const Strings& arguments);
+int health_for_slurm(const Strings& arguments);
 
 }  // namespace muster::cli

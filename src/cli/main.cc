@@ -34,6 +34,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"nodes", nodes, "list the cluster's nodes"},
     {"drain", drain, "take nodes out of service"},
     {"resume", resume, "put drained nodes back in service"},
+    {"health", show_health, "check this machine, or show what the cluster's checks have found"},
+    {"events", events, "read or add to the operations log, and report on reliability"},
     {"start", start, "force pending jobs to start"},
     {"cluster", cluster, "set up, check, reload or stop a cluster"},
     {"simulate", simulate, "replay past jobs, to compare scheduling policies"},

@@ -124,9 +124,10 @@ struct Describe {
   MUSTER_FIELDS()
 };
 
-using Call = std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes,
-                          MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents,
-                          Book, Unbook, ListBookings, ReportUsage, ShowPlan>;
+using Call =
+    std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes, MarkNodes,
+                 RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents, Book, Unbook,
+                 ListBookings, ReportUsage, ShowPlan, AddNote, ShowHealth, CheckNodes>;
 
 struct Refused {
   std::string cause;
@@ -225,7 +226,7 @@ struct Description {
 
 using Reply = std::variant<Refused, Done, Submitted, JobPage, Explanation, request::Payload,
                            NodeList, StepEnded, StepNoted, Description, EventPage, Booked,
-                           BookingList, UsageReport, Plan>;
+                           BookingList, UsageReport, Plan, HealthReport>;
 
 inline Refused refusal(Error error, bool is_passing = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_passing};

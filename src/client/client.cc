@@ -25,6 +25,7 @@ constexpr Duration kReplyLimit = 60s;
 constexpr Duration kSayAfter = 3s;
 
 bool is_repeatable(const Call& call) {
+  if (std::holds_alternative<AddNote>(call)) return false;
   const auto* act = std::get_if<Act>(&call);
   return act == nullptr || (act->verb != Act::Verb::kSignal && act->verb != Act::Verb::kRequeue);
 }

@@ -36,4 +36,49 @@ struct EventPage {
   MUSTER_FIELDS(entries, more_before)
 };
 
+/// Gives Done. Adds an administrator's entry to the log.
+struct AddNote {
+  std::string text;
+  Strings nodes;
+  std::string failed_part;
+  std::uint32_t failures = 0;
+  std::optional<Instant> at;
+  MUSTER_FIELDS(text, nodes, failed_part, failures, at)
+};
+
+/// Gives HealthReport.
+struct ShowHealth {
+  MUSTER_FIELDS()
+};
+
+/// Gives Done. Says that these nodes of a job's have let it down, so that they are checked now.
+struct CheckNodes {
+  request::JobName job;
+  Strings nodes;
+  MUSTER_FIELDS(job, nodes)
+};
+
+struct HostHealth {
+  std::string name;
+  bool is_node = true;
+  std::vector<CheckView> checks;
+  std::optional<Instant> first_seen;
+  std::optional<std::int64_t> corrected_errors;
+  MUSTER_FIELDS(name, is_node, checks, first_seen, corrected_errors)
+};
+
+/// Like parts that went into service together.
+struct PartBatch {
+  std::string name;
+  std::uint32_t count = 0;
+  Instant since;
+  MUSTER_FIELDS(name, count, since)
+};
+
+struct HealthReport {
+  std::vector<HostHealth> hosts;
+  std::vector<PartBatch> parts;
+  MUSTER_FIELDS(hosts, parts)
+};
+
 }  // namespace muster::client

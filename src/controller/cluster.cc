@@ -30,6 +30,7 @@ Result<void> Cluster::reconfigure(Config config, Instant now) {
   }
   config_ = std::move(config);
   nodes_.configure();
+  care_.configure();
   start_afresh(now);
   return {};
 }
@@ -55,6 +56,7 @@ void Cluster::on_hello(const std::string& host, const Hello& hello, Instant now)
     power_.on_hello(*node, now);
     runs_.on_hello(*node, hello, now);
   }
+  care_.on_hello(host, hello, now);
   needs_pass_ = true;
 }
 
@@ -64,6 +66,7 @@ void Cluster::on_report(const std::string& host, const Report& report, Instant n
 }
 
 void Cluster::on_disconnected(const std::string& host, Duration quiet_for, Instant now) {
+  care_.on_disconnected(host, quiet_for);
   const auto node = nodes_.find(host);
   if (!node || !std::exchange(nodes_.at(*node).is_connected, false)) return;
   nodes_.at(*node).absent_for = quiet_for;
@@ -75,6 +78,7 @@ void Cluster::on_disconnected(const std::string& host, Duration quiet_for, Insta
 void Cluster::on_tick(Duration period, Instant now) {
   if (lobby_.wake(now) || now >= decisions_.again_at) needs_pass_ = true;
   if (bookings_.on_tick(now)) needs_pass_ = true;
+  if (care_.on_tick(period, now)) needs_pass_ = true;
   // Never on an outdated pass, which could have a node switched off just as work has come for it.
   is_power_due_ = needs_pass_;
   if (!needs_pass_ && power_.on_tick(decisions_, now)) needs_pass_ = true;

@@ -4,6 +4,7 @@
 
 #include "client/api.h"
 #include "controller/bookings.h"
+#include "controller/care/care.h"
 #include "controller/power.h"
 
 namespace muster::controller {
@@ -23,6 +24,8 @@ class Cluster {
   /// Each ignores a host that is not a node.
   void on_hello(const std::string& host, const Hello& hello, Instant now);
   void on_report(const std::string& host, const Report& report, Instant now);
+  void on_health(const std::string& host, const Health& health, Instant now);
+  void on_pace_failed(const std::string& host, const PaceFailed& failed, Instant now);
   void on_disconnected(const std::string& host, Duration quiet_for, Instant now);
 
   void on_switched(const PowerOrder& order, const Result<bool>& is_on, Instant now);
@@ -70,6 +73,10 @@ class Cluster {
   // Those about health and the operations log are in care/calls.cc.
   Result<client::EventPage> on(const Caller& caller, const client::ListEvents& call,
                                Instant now) const;
+  Result<client::HealthReport> on(const Caller& caller, const client::ShowHealth& call,
+                                  Instant now) const;
+  Result<client::Done> on(const Caller& caller, const client::AddNote& call, Instant now);
+  Result<client::Done> on(const Caller& caller, const client::CheckNodes& call, Instant now);
 
   /// The run that the step belongs in, if the caller may start it there.
   Result<RunId> admit_step(const Caller& caller, const client::RunStep& step) const;
@@ -93,6 +100,7 @@ class Cluster {
   Runs runs_{config_, books_, nodes_, lobby_};
   Bookings bookings_{config_, books_, nodes_};
   Power power_{config_, books_, nodes_, runs_};
+  Care care_{config_, books_, nodes_, runs_, power_};
   bool needs_pass_ = true;
   bool is_power_due_ = false;
   schedule::Decisions decisions_;  ///< The last pass's.

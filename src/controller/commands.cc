@@ -369,6 +369,7 @@ Result<client::Done> Cluster::on(const Caller& caller, const client::MarkNodes& 
                    .remedy = "if it has just gone off, try again once muster nodes shows it down"});
     }
   }
+  care_.before_marking(call, caller.user, now);
   for (const std::string& name : call.nodes) {
     const NodeId node = *nodes_.find(name);
     if (call.mark == Mark::kResumed) {

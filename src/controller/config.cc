@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "controller/care/keys.h"
 #include "controller/policy_config.h"
 #include "controller/settings.h"
 #include "os/files.h"
@@ -32,9 +33,10 @@ class Parser {
       return fail(
           {std::string(document.error().description()), place_of(document.error().source())});
     }
-    const auto read = read_table(document.table(), top_keys()).and_then([&] {
-      return read_policy(document.table(), folder_, config_);
-    });
+    const auto read =
+        read_table(document.table(), with_care_keys(top_keys(), config_)).and_then([&] {
+          return read_policy(document.table(), folder_, config_);
+        });
     if (!read) return fail(read.error());
     if (config_.controller.empty()) {
       return fail({"no controller is named", file_name_, R"(add a line like controller = "head")"});
@@ -70,6 +72,8 @@ class Parser {
                         {"prolog", into(c.rules.prolog, path)},
                         {"epilog", into(c.rules.epilog, path)},
                         {"hook_limit", into(c.rules.hook_limit, length)},
+                        {"unkillable_after", into(c.rules.unkillable_after, length)},
+                        {"private_tmp", into(c.rules.has_private_tmp, flag)},
                         {"max_jobs", into(c.max_jobs, count)},
                         {"max_jobs_per_user", into(c.max_jobs_per_user, count)},
                         {"keep_scripts", into(c.keep_scripts, length)}})},
@@ -139,6 +143,7 @@ Result<Config> load_config(const client::Location& location) {
     config.nodes.push_back({.name = location.host});
     config.rules.kill_after = 10s;
     config.policy.zone = *os::load_time_zone("");
+    config.care.is_on = false;
     return config;
   }
   return os::read_file(location.config_file, 4 * kMiB).and_then([&](const std::string& saved) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/location.h"
+#include "controller/care/config.h"
 #include "controller/protocol.h"
 #include "schedule/policy.h"
 
@@ -74,6 +75,8 @@ struct Config {
 
   Strings sendmail{"/usr/sbin/sendmail"};
   std::string mail_from;
+
+  CareConfig care;
 
   /// The nodes, then the login hosts.
   Strings agent_hosts() const;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/overloaded.h"
+#include "controller/care/alerts.h"
 #include "controller/log.h"
 #include "os/files.h"
 #include "os/local_socket.h"
@@ -20,6 +21,7 @@ using client::refusal;
 using client::Reply;
 
 constexpr Duration kTick = 250ms;
+constexpr std::uint64_t kMostLogEntries = 100'000;
 
 template <class Value>
 Reply as_reply(Result<Value> result) {
@@ -33,6 +35,7 @@ bool only_lists(const client::Call& call) {
          std::holds_alternative<client::ListBookings>(call) ||
          std::holds_alternative<client::ReportUsage>(call) ||
          std::holds_alternative<client::ShowPlan>(call) ||
+         std::holds_alternative<client::ShowHealth>(call) ||
          std::holds_alternative<client::Wait>(call) ||
          std::holds_alternative<client::Describe>(call) ||
          std::holds_alternative<client::Explain>(call);
@@ -79,6 +82,7 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, client::Loca
       location_(std::move(location)),
       store_(std::move(store)),
       mailer_(loop, children, *store_),
+      alerter_(loop, children, *store_),
       directory_(children, [this](UserId user, const auto& person) { on_looked_up(user, person); }),
       power_switch_(loop, children,
                     [this](const auto& order, const auto& is_on) { on_switched(order, is_on); }),
@@ -90,15 +94,17 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, client::Loca
       pruning_(loop.every(1min, [this] {
         flush();
         store_->forget_payloads(os::now() + -config().keep_scripts);
+        store_->shorten_log(kMostLogEntries);
       })) {}
 
 Result<void> Controller::load(Config config) {
   auto snapshot = store_->load();
   if (!snapshot) return fail(snapshot.error());
   mailer_.configure(config);
+  alerter_.configure(config);
   directory_.forget();
   if (!cluster_) {
-    for (store::Mail& mail : snapshot->mail) mailer_.add(std::move(mail));
+    for (store::Mail& mail : snapshot->mail) send(std::move(mail));
   }
   cluster_.emplace(std::move(config), *store_, std::move(*snapshot), os::now());
   return {};
@@ -156,6 +162,7 @@ Result<void> Controller::reload() {
       links_.hang_up(host, "it must report as a node");
   }
   mailer_.configure(*fresh);
+  alerter_.configure(*fresh);
   directory_.forget();
   log("reloaded " + location_.config_file);
   flush_soon();
@@ -163,24 +170,27 @@ Result<void> Controller::reload() {
 }
 
 void Controller::on_agent_message(const std::string& host, const FromAgent& message) {
-  std::visit(Overloaded{
-                 [&](const Hello& hello) { cluster_->on_hello(host, hello, os::now()); },
-                 [&](const Report& report) { cluster_->on_report(host, report, os::now()); },
-                 [&](const Relay& relay) {
-                   relay.frame.empty() ? forget({host, relay.channel})
-                                       : on_call({host, relay.channel}, relay.user, relay.frame);
-                 },
-                 [&](const client::StepEnded& ended) {
-                   std::erase_if(steps_, [&](const auto& entry) {
-                     const client::RunStep& call = entry.second.call;
-                     const bool is_it = call.node == host && call.token == ended.token;
-                     if (is_it) reply(entry.first, ended);
-                     return is_it;
-                   });
-                 },
-                 [](const Heartbeat&) {},
-             },
-             message);
+  std::visit(
+      Overloaded{
+          [&](const Hello& hello) { cluster_->on_hello(host, hello, os::now()); },
+          [&](const Report& report) { cluster_->on_report(host, report, os::now()); },
+          [&](const Relay& relay) {
+            relay.frame.empty() ? forget({host, relay.channel})
+                                : on_call({host, relay.channel}, relay.user, relay.frame);
+          },
+          [&](const client::StepEnded& ended) {
+            std::erase_if(steps_, [&](const auto& entry) {
+              const client::RunStep& call = entry.second.call;
+              const bool is_it = call.node == host && call.token == ended.token;
+              if (is_it) reply(entry.first, ended);
+              return is_it;
+            });
+          },
+          [&](const Health& health) { cluster_->on_health(host, health, os::now()); },
+          [&](const PaceFailed& failed) { cluster_->on_pace_failed(host, failed, os::now()); },
+          [](const Heartbeat&) {},
+      },
+      message);
   flush_soon();
 }
 
@@ -357,13 +367,12 @@ void Controller::flush() {
   if (cluster_->needs_pass()) run_pass();
   store::Changes changes = cluster_->changes();
   if (!changes.empty()) {
+    add_alerts(changes, config(), os::random_hex(16));
     if (const auto saved = store_->save(changes); !saved) return recover(saved.error());
-    for (const store::NodeRecord* node : changes.nodes) {
-      if (node->drained_for) log(fmt::format("{} is drained: {}", node->name, *node->drained_for));
-    }
+    for (const store::LogEntry& entry : changes.log) log(one_line(entry));
     answer_waiters();
     cluster_->on_saved();
-    for (store::Mail& mail : changes.mail) mailer_.add(std::move(mail));
+    for (store::Mail& mail : changes.mail) send(std::move(mail));
   }
   for (const Dispatch& dispatch : cluster_->take_outbox())
     links_.send(dispatch.node, dispatch.message);

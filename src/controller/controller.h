@@ -72,6 +72,7 @@ class Controller {
   void deliver(const Session& session, std::string frame);
   void forget(const Session& session);
 
+  void send(store::Mail mail) { (mail.is_alert ? alerter_ : mailer_).add(std::move(mail)); }
   void flush_soon();
   void flush();
   void run_pass();
@@ -83,6 +84,7 @@ class Controller {
   std::unique_ptr<store::Store> store_;
   std::optional<Cluster> cluster_;
   Mailer mailer_;
+  Mailer alerter_;  ///< Apart, so that no alert waits behind the jobs' mail.
   Directory directory_;
   PowerSwitch power_switch_;
   AgentLinks links_;

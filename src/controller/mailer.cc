@@ -23,6 +23,8 @@ constexpr Duration kGiveUpAfter = 24h;
 void Mailer::configure(const Config& config) {
   command_ = config.sendmail;
   command_.insert(command_.end(), {"-t", "-oi"});
+  alert_command_ = config.care.alert_command;
+  if (alert_command_.empty()) alert_command_ = {"true"};  // For those from before a reload.
   from_ = config.mail_from;
 }
 
@@ -47,20 +49,25 @@ void Mailer::send_next() {
   letters_.erase(first);
 
   if (auto file = os::make_memory_file("")) errors_ = std::move(*file);
+  const store::Mail& mail = in_hand_->mail;
+  const bool is_for_command = mail.to.empty();
+  Environment environment = os::own_environment();
+  if (is_for_command) environment["MUSTER_ALERT"] = mail.subject;
   const auto pid =
-      os::make_memory_file(as_message(in_hand_->mail, from_)).and_then([&](const os::Fd& message) {
-        return children_.start(
-            {.arguments = command_,
-             .environment = os::own_environment(),
-             .fds = {{STDIN_FILENO, message.get()}, {STDERR_FILENO, errors_.get()}},
-             .grouping = os::Grouping::kOwnSession},
-            [this](ExitStatus status) {
-              const std::string said(trim(os::read_back(errors_)).substr(0, 200));
-              on_result(status.ok()
-                            ? std::nullopt
-                            : std::optional(fmt::format("sendmail {}: {}", status.text(), said)));
-            });
-      });
+      os::make_memory_file(is_for_command ? mail.body : as_message(mail, from_))
+          .and_then([&](const os::Fd& message) {
+            return children_.start(
+                {.arguments = is_for_command ? alert_command_ : command_,
+                 .environment = environment,
+                 .fds = {{STDIN_FILENO, message.get()}, {STDERR_FILENO, errors_.get()}},
+                 .grouping = os::Grouping::kOwnSession},
+                [this](ExitStatus status) {
+                  const std::string said(trim(os::read_back(errors_)).substr(0, 200));
+                  on_result(status.ok()
+                                ? std::nullopt
+                                : std::optional(fmt::format("it {}: {}", status.text(), said)));
+                });
+          });
   timer_ = pid ? loop_.after(kSendLimit, [group = *pid] { kill(-group, SIGKILL); })
                : loop_.after(0ms, [this, trouble = pid.error().text()] { on_result(trouble); });
 }
@@ -69,7 +76,8 @@ void Mailer::on_result(const std::optional<std::string>& trouble) {
   Letter letter = *std::exchange(in_hand_, std::nullopt);
   const bool tries_again = trouble && os::now() - letter.mail.written < kGiveUpAfter;
   if (trouble) {
-    log(fmt::format("mail to {} failed, and will {}be tried again: {}", letter.mail.to,
+    log(fmt::format("{} failed, and will {}be tried again: {}",
+                    letter.mail.to.empty() ? "the command for alerts" : "mail to " + letter.mail.to,
                     tries_again ? "" : "not ", *trouble));
   }
   if (tries_again) {

@@ -8,8 +8,9 @@
 
 namespace muster::controller {
 
-/// Hands mail to `sendmail`, one at a time, and keeps trying for a day. A message stays in the
-/// store until it is taken, so a crash may send one twice but loses none.
+/// Hands mail to `sendmail`, or an alert to the site's command, one at a time, and keeps trying for
+/// a day. A message stays in the store until it is taken, so a crash may send one twice but loses
+/// none.
 class Mailer {
  public:
   Mailer(os::EventLoop& loop, os::Children& children, store::Store& store)
@@ -26,6 +27,7 @@ class Mailer {
   os::Children& children_;
   store::Store& store_;
   Strings command_;
+  Strings alert_command_;
   std::string from_;
 
   struct Letter {

@@ -64,6 +64,9 @@ void Nodes::refresh(NodeId id) {
       machine().used(id).cpus == 0) {
     state = phase >= Phase::kGoingOn ? State::kBooting : State::kAsleep;
   }
+  if (phase == Phase::kOn && at(id).is_being_checked && !record(id).drained_for &&
+      machine().used(id).cpus == 0)
+    state = State::kBooting;
   machine().set_node(id, total(id), state, at(id).config.at);
 }
 
@@ -76,7 +79,9 @@ void Nodes::drain(NodeId id, std::string reason, std::optional<store::UserId> by
 }
 
 Resources Nodes::total(NodeId id) const {
-  return declared_or(at(id).config, record(id).hardware.value_or(Resources{}));
+  Resources all = declared_or(at(id).config, record(id).hardware.value_or(Resources{}));
+  all.gpus = std::min(all.gpus, at(id).most_gpus);
+  return all;
 }
 
 bool Nodes::is_open(NodeId id) const {

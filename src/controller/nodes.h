@@ -34,7 +34,9 @@ class Nodes {
     Duration absent_for{};  ///< Counted in ticks, so our own pauses are not held against it.
     std::set<RunId> stale;  ///< It takes no work until these have gone.
     std::string held_for;   ///< While set, it takes no work and is not woken.
+    bool is_being_checked = false;  ///< That is all it is held for, so plans may count on it.
     PowerState power;
+    std::uint32_t most_gpus = UINT32_MAX;  ///< Fewer while some have failed.
   };
 
   /// `config` may change in place, if `configure` is then called.

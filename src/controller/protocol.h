@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/api.h"
+#include "health/settings.h"
 
 /// What the controller and an agent say to each other, and an agent and its keepers. Every message
 /// is harmless if repeated, and a connection begins with all that the node holds, so a lost message
@@ -22,7 +23,7 @@ struct RunId {
   MUSTER_FIELDS(job, attempt)
 };
 
-/// How a node's part in a run ended. Nothing of the run is left there, unless `node_fault` says so.
+/// How a node's part in a run ended. Nothing of the run is left there, unless it says so.
 struct Outcome {
   enum class Kind : std::uint8_t {
     kEnded,         ///< The script ended, or the node was told to stop.
@@ -41,9 +42,10 @@ struct Outcome {
   store::Finding from_log;
   store::Usage usage;
   std::optional<Instant> ended;
-  std::string node_fault;  ///< If set, the node must be drained.
+  std::string node_fault;      ///< If set, the node must be drained.
+  bool has_survivors = false;  ///< In its cgroup, which the agent then watches.
   MUSTER_FIELDS(kind, problem, status, was_stopped, ran_out_of_time, ran_out_of_memory, from_log,
-                usage, ended, node_fault)
+                usage, ended, node_fault, has_survivors)
 };
 
 struct Report {
@@ -53,12 +55,29 @@ struct Report {
   MUSTER_FIELDS(run, is_ready, outcome)
 };
 
+/// All of a host's checks as they stand. It is sent at each change, and at least once a period.
+struct Health {
+  std::vector<health::Reading> readings;
+  Instant sent;
+  std::vector<std::pair<std::string, std::string>> deeds;  ///< A check, and a repair that it tried.
+  std::map<JobId, std::uint64_t> bytes_a_second;  ///< Written by each job, while a disk is filling.
+  MUSTER_FIELDS(readings, sent, deeds, bytes_a_second)
+};
+
+/// A run was not found to be frozen, or thawed, when that was read back.
+struct PaceFailed {
+  RunId run;
+  std::string problem;
+  MUSTER_FIELDS(run, problem)
+};
+
 struct Hello {
   std::string boot;
   schedule::Resources hardware;
   std::string unenforced;
   std::vector<Report> runs;
-  MUSTER_FIELDS(boot, hardware, unenforced, runs)
+  std::optional<Health> health;  ///< Empty if it makes no checks.
+  MUSTER_FIELDS(boot, hardware, unenforced, runs, health)
 };
 
 struct Heartbeat {
@@ -76,7 +95,8 @@ struct Relay {
   MUSTER_FIELDS(channel, user, frame)
 };
 
-using FromAgent = std::variant<Hello, Heartbeat, Report, Relay, client::StepEnded>;
+using FromAgent =
+    std::variant<Hello, Heartbeat, Report, Relay, client::StepEnded, Health, PaceFailed>;
 
 /// The site's settings travel with each run, so that a reload need not reach the agents.
 struct Rules {
@@ -84,7 +104,9 @@ struct Rules {
   std::string epilog;
   Duration hook_limit = 5min;
   Duration kill_after = 30s;
-  MUSTER_FIELDS(prolog, epilog, hook_limit, kill_after)
+  Duration unkillable_after = 1min;
+  bool has_private_tmp = false;
+  MUSTER_FIELDS(prolog, epilog, hook_limit, kill_after, unkillable_after, has_private_tmp)
 };
 
 /// Take a seat in a run. The first seat, which is told last, runs the script.
@@ -105,7 +127,8 @@ struct Start {
 struct StopRun {
   RunId run;
   bool is_stale = false;  ///< Then it gets no time to tidy up, for a later attempt may be running.
-  MUSTER_FIELDS(run, is_stale)
+  bool has_failed = false;  ///< Then what the node knows may explain why.
+  MUSTER_FIELDS(run, is_stale, has_failed)
 };
 
 /// The outcome is on the controller's disk.
@@ -133,7 +156,32 @@ struct Ping {
   MUSTER_FIELDS(lost_after)
 };
 
-using ToAgent = std::variant<Ping, Start, StopRun, Forget, SignalRun, StartStep, Relay>;
+/// What to check, and whether the CPUs are to be capped.
+struct Watch {
+  health::Settings settings;
+  bool runs_jobs = true;
+  std::uint32_t gpus = 0;
+  std::optional<bool> is_slowed;  ///< Empty leaves them as they are.
+  MUSTER_FIELDS(settings, runs_jobs, gpus, is_slowed)
+};
+
+/// Run again the checks that admit a node. Those that are named first forget what they have found.
+struct Recheck {
+  Strings forgiven;
+  MUSTER_FIELDS(forgiven)
+};
+
+/// A keeper goes by the slower of the controller's last word and its agent's.
+struct SetPace {
+  RunId run;
+  store::Pace pace{};
+  bool is_from_agent = false;
+  bool is_last = false;  ///< The job is ending, and may need all of its nodes to tidy up.
+  MUSTER_FIELDS(run, pace, is_from_agent, is_last)
+};
+
+using ToAgent = std::variant<Ping, Start, StopRun, Forget, SignalRun, StartStep, Relay, Watch,
+                             Recheck, SetPace>;
 
 std::string encode_up(const FromAgent& message);
 std::string encode_down(const ToAgent& message);

@@ -185,7 +185,7 @@ Result<client::BookingList> Cluster::on(const Caller& caller, const client::List
 }
 
 Result<client::NodeList> Cluster::on(const Caller&, const client::ListNodes&, Instant) const {
-  return client::NodeList{nodes_.views()};
+  return client::NodeList{care_.with_health(nodes_.views())};
 }
 
 }  // namespace muster::controller

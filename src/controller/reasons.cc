@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/host_list.h"
+#include "controller/care/pacer.h"
 #include "schedule/timetable.h"
 
 namespace muster::controller {
@@ -60,6 +61,7 @@ client::JobView Reasons::view(JobRecord job, const Caller& caller) {
   if (!caller.is_admin && caller.user != job.user) job.from_log = {};
   if (job.state != JobState::kPending) {
     std::string reason = is_over(job.state) ? best_finding(job).summary : of_running(job);
+    show_pace(job, reason);
     return {std::move(job), std::move(reason)};
   }
   job.group = nodes_.group_of(job);
@@ -117,15 +119,19 @@ Reasons::Reason Reasons::of_queued(const JobRecord& job) {
     if (const auto possible = nodes_.check_possible(job); !possible)
       return {Obstacle::kImpossible, possible.error().cause};
     Strings closed;
+    std::string held_for;
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
       const auto node = id_at<NodeId>(i);
       if ((*demand.shape.allowed)[i] &&
           scheduler_.machine.state(node) == schedule::Machine::State::kClosed) {
         closed.push_back(nodes_.at(node).config.name);
+        if (held_for.empty() && !nodes_.record(node).drained_for)
+          held_for = nodes_.at(node).held_for;
       }
     }
     return {Obstacle::kNodesClosed,
-            "waiting for nodes that are down or drained: " + fold_hosts(closed)};
+            "waiting for nodes that are down or drained: " + fold_hosts(closed) +
+                (held_for.empty() ? "" : " (" + held_for + ")")};
   }
   if (const auto excess = order().standings.excess(demand.account, tally_of(demand.shape));
       excess && !demand.is_forced) {

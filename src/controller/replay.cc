@@ -13,6 +13,7 @@ using schedule::in_seconds;
 /// Nodes are always on, and nothing is mailed or run on the way.
 Config for_replay(Config config) {
   config.power = {};
+  config.care.is_on = false;
   config.policy.runs_only_when_booked = false;
   config.max_jobs = config.max_jobs_per_user = UINT32_MAX;
   for (NodeConfig& node : config.nodes) node.bmc.clear();

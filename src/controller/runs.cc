@@ -78,6 +78,7 @@ void send_back(JobRecord& job, Books& books, Lobby& lobby, Instant now) {
   job.gives_way_at.reset();
   if (const auto limit = std::exchange(job.uncut_limit, std::nullopt))
     job.request.time_limit = limit == 0ms ? std::nullopt : limit;
+  job.pacing = {};
   if (!job.request.held) job.finding = {};
   books.set_state(job, JobState::kPending);
   lobby.consider(job.id, now);
@@ -302,7 +303,7 @@ void Runs::wind_up(const JobRecord& job, Instant now) {
       release(books_.edit(job.id), i);  // What is left there is killed when the node returns.
     } else if (nodes_.at(node).is_connected && (i == 0 || first_is_settled) &&
                !std::exchange(talks_.at(job.id)[i].is_stopping, true)) {
-      send(job.seats[i].node, StopRun{run_of(job)});
+      send(job.seats[i].node, StopRun{.run = run_of(job), .has_failed = may_be_victim(job)});
     }
   }
   if (std::ranges::all_of(job.seats, &store::Seat::is_released)) conclude(books_.edit(job.id), now);
@@ -395,6 +396,7 @@ void Runs::conclude(JobRecord& job, Instant now) {
   talks_.erase(job.id);
   giving_way_.erase(job.id);
   if (job.is_launched) charge_attempt(job, books_, nodes_.scheduler().accounts, now);
+  before_conclusion(job, now);
   switch (job.stop) {
     case Stop::kNone:
     case Stop::kFinished:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -42,6 +43,9 @@ class Runs {
     outbox_.push_back({node, std::move(message)});
   }
   std::vector<Dispatch> take_outbox() { return std::exchange(outbox_, {}); }
+
+  /// Sees each job when its attempt is over, and may add to its verdict.
+  std::function<void(store::JobRecord&, Instant)> before_conclusion = [](auto&, Instant) {};
 
  private:
   /// What has passed with one seat's node on its present connection.

@@ -97,6 +97,7 @@ class Leader {
     }
     announce(judgement);
     disband();
+    report_bad_hosts(judgement.verdict);
     requeue_if_asked(judgement);
     return judgement.exit_code;
   }
@@ -151,6 +152,14 @@ class Leader {
 
   static Strings hosts_at_fault(const verdict::Verdict& verdict) {
     return verdict.hosts.empty() && verdict.host ? Strings{*verdict.host} : verdict.hosts;
+  }
+
+  void report_bad_hosts(const verdict::Verdict& verdict) const {
+    const bool is_machines =
+        verdict.blame.value_or(usual_blame(verdict.cause)) == verdict::Blame::kMachine;
+    Strings hosts = is_machines ? hosts_at_fault(verdict) : Strings{};
+    for (const verdict::ReplacedHost& replaced : replaced_) hosts.push_back(replaced.host);
+    if (plan_.enclosing_job && !hosts.empty()) plan_.enclosing_job->report_replaced(hosts);
   }
 
   bool may_restart(const Judgement& judgement) const {

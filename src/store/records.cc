@@ -21,7 +21,8 @@ Strings nodes_of(const JobRecord& job) {
 }
 
 Duration elapsed(const JobRecord& job, Instant now) {
-  return job.started ? std::max(job.ended.value_or(now) - *job.started, 0ms) : 0ms;
+  return job.started ? std::max(job.ended.value_or(now) - *job.started - job.pacing.given(now), 0ms)
+                     : 0ms;
 }
 
 std::optional<double> efficiency(const JobRecord& job) {

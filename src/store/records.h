@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "base/ids.h"
 #include "base/signals.h"
+#include "health/reading.h"
 #include "request/job.h"
 #include "schedule/accounts.h"
 #include "schedule/placement.h"
@@ -92,6 +94,28 @@ struct Finding {
   MUSTER_FIELDS(cause, summary)
 };
 
+/// How fast a running job is let go, and with it the clock of its time limit.
+enum class Pace : std::uint8_t { kFull, kHalf, kFrozen };
+
+/// The part of `length` that does not count at that pace.
+inline Duration discount(Pace pace, Duration length) {
+  return pace == Pace::kFull ? 0ms : pace == Pace::kHalf ? length / 2 : length;
+}
+
+/// A frozen job's record stays kRunning. It is shown as kSuspended.
+struct Pacing {
+  Pace pace = Pace::kFull;
+  std::string why;
+  Instant since;
+  Duration given_before{};
+
+  /// What has been added to its time limit.
+  Duration given(Instant now) const {
+    return given_before + discount(pace, std::max(now - since, 0ms));
+  }
+  MUSTER_FIELDS(pace, why, since, given_before)
+};
+
 struct JobRecord {
   JobId id{};
   request::JobName name;  ///< Its id is the submission's: the array's, or else the job's own.
@@ -128,11 +152,12 @@ struct JobRecord {
   std::optional<Duration> uncut_limit;  ///< If it was cut to fit a booking; 0 for none.
   std::optional<Instant> gives_way_at;  ///< It has had its warning, and is stopped then.
   std::uint32_t continuations = 0;
+  Pacing pacing;
 
   MUSTER_FIELDS(id, name, user, request, state, submitted, started, ended, unmet, has_begun,
                 is_forced, is_held_by_admin, avoided_nodes, failed_starts, restarts, node_losses,
                 attempt, seats, is_launched, stop, status, finding, from_log, usage, events, steps,
-                queued, group, has_default_limit, uncut_limit, gives_way_at, continuations)
+                queued, group, has_default_limit, uncut_limit, gives_way_at, continuations, pacing)
 };
 
 /// The log's word, if it has one.
@@ -140,7 +165,7 @@ const Finding& best_finding(const JobRecord& job);
 
 Strings nodes_of(const JobRecord& job);
 
-/// For how long its latest attempt has run.
+/// For how long its latest attempt has run, less the time that it was given back.
 Duration elapsed(const JobRecord& job, Instant now);
 
 /// The share of its CPUs' time that a job which has ended made use of.
@@ -156,6 +181,24 @@ struct ArrayRecord {
   MUSTER_FIELDS(id, size, unfinished, unsuccessful, begun, has_started)
 };
 
+/// What is wrong with a host, and what Muster has done about it.
+struct HostCare {
+  struct Fault {
+    health::Reading reading;
+    bool is_announced = false;
+    MUSTER_FIELDS(reading, is_announced)
+  };
+
+  std::map<std::string, Fault> faults;
+  std::string drained_by_check;  ///< Set only while the drain is that check's to undo.
+  health::Need heat = health::Need::kNothing;
+  std::uint32_t reboots = 0;
+  Instant last_reboot;
+  std::optional<Instant> first_seen;
+  std::optional<std::int64_t> corrected_errors;  ///< Empty if its memory counts none.
+  MUSTER_FIELDS(faults, drained_by_check, heat, reboots, last_reboot, first_seen, corrected_errors)
+};
+
 struct NodeRecord {
   std::string name;
   std::string boot;  ///< Changes whenever the node forgets what it was running.
@@ -165,7 +208,9 @@ struct NodeRecord {
   std::optional<UserId> drained_by;  ///< Empty if Muster did it.
   bool is_off = false;
   std::optional<Instant> asleep_since;  ///< If Muster has switched it off, and so may wake it.
-  MUSTER_FIELDS(name, boot, hardware, unenforced, drained_for, drained_by, is_off, asleep_since)
+  HostCare care;
+  MUSTER_FIELDS(name, boot, hardware, unenforced, drained_for, drained_by, is_off, asleep_since,
+                care)
 };
 
 struct Submission {
@@ -178,11 +223,12 @@ struct Submission {
 
 struct Mail {
   std::string id;
-  std::string to;
+  std::string to;  ///< Empty for the site's command for alerts.
   std::string subject;
   std::string body;
   Instant written;
-  MUSTER_FIELDS(id, to, subject, body, written)
+  bool is_alert = false;
+  MUSTER_FIELDS(id, to, subject, body, written, is_alert)
 };
 
 enum class BookingId : std::uint64_t {};
@@ -240,7 +286,12 @@ struct LogEntry {
   Strings nodes;
   std::string text;
   std::optional<UserId> by;  ///< Empty if Muster wrote it.
-  MUSTER_FIELDS(id, at, level, topic, nodes, text, by)
+  std::string failed_part;   ///< Set if it counts in the reliability report.
+  std::uint32_t failures = 0;
+
+  /// Otherwise it goes once the log is too long.
+  bool is_kept() const { return topic == "note" || failures != 0; }
+  MUSTER_FIELDS(id, at, level, topic, nodes, text, by, failed_part, failures)
 };
 
 /// What a controller starts from: all that is not over.

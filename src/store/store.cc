@@ -36,7 +36,9 @@ constexpr const char* kSchema = R"(
                       PRIMARY KEY (month, team, user));
   CREATE TABLE savings (month BLOB PRIMARY KEY, record BLOB NOT NULL);
   CREATE TABLE mail (id BLOB UNIQUE, record BLOB NOT NULL);
-  CREATE TABLE log (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, record BLOB NOT NULL);
+  CREATE TABLE log (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, kept INTEGER NOT NULL,
+                    record BLOB NOT NULL);
+  CREATE INDEX passing_log ON log (id) WHERE NOT kept;
   PRAGMA user_version = 1;
   COMMIT;)";
 
@@ -241,8 +243,8 @@ Result<void> Store::write(const Changes& changes) {
     ok = ok && db.run("REPLACE INTO mail VALUES (?, ?)", mail.id, wire::encode(mail));
   }
   for (const LogEntry& entry : changes.log) {
-    ok = ok && db.run("INSERT INTO log VALUES (NULL, ?, ?)", entry.at.since_epoch.count(),
-                      wire::encode(entry));
+    ok = ok && db.run("INSERT INTO log VALUES (NULL, ?, ?, ?)", entry.at.since_epoch.count(),
+                      entry.is_kept(), wire::encode(entry));
   }
   if (ok && db.run("COMMIT")) return {};
   Error error = db.error();
@@ -274,6 +276,10 @@ void Store::forget_payloads(Instant cutoff) {
       "DELETE FROM submissions WHERE id IN (SELECT id FROM submissions AS old WHERE at < ? AND NOT "
       "EXISTS (SELECT 1 FROM jobs WHERE live AND submission = old.id) LIMIT 2000)",
       cutoff.since_epoch.count());
+}
+
+void Store::shorten_log(std::uint64_t most) {
+  database_->run("DELETE FROM log WHERE NOT kept AND id <= (SELECT max(id) FROM log) - ?", most);
 }
 
 std::optional<JobRecord> Store::job(JobId id) const {

@@ -29,6 +29,9 @@ class Store final : public Archive {
   /// Drops some of the scripts that were submitted before `cutoff` and whose jobs are all over.
   void forget_payloads(Instant cutoff);
 
+  /// Drops all but the last `most` entries, which must be one or more, and those that are kept.
+  void shorten_log(std::uint64_t most);
+
   std::optional<JobRecord> job(JobId id) const override;
   std::optional<ArrayRecord> array(JobId id) const override;
   std::optional<request::Payload> payload(JobId submission) const override;

@@ -24,6 +24,15 @@ class StoreTest : public testing::Test {
   std::string folder_ = *os::make_private_directory("/tmp/muster-store-test.");
 };
 
+TEST_F(StoreTest, ALongLogLosesItsOldEntriesButNoNoteOrFailure) {
+  const auto store = std::move(*Store::open(folder_));
+  ASSERT_TRUE(store->save({.log = {{.topic = "note"}, {.topic = "old"}, {.failures = 1}, {}, {}}}));
+  store->shorten_log(2);
+  std::vector<std::uint64_t> ids;
+  for (const LogEntry& entry : store->log_between(0, 5, 10)) ids.push_back(entry.id);
+  EXPECT_THAT(ids, testing::ElementsAre(4, 3, 1));
+}
+
 TEST_F(StoreTest, LoadsOnlyWhatIsNotOverAndKeepsTheRest) {
   const Submission first{JobId{1}, UserId{5}, "a", {1s}, {.script = "one"}};
   const Submission second{JobId{2}, UserId{5}, "b", {1s}, {.script = "two"}};

@@ -102,7 +102,9 @@ class Shared(Commands):
         self.folder = folder / "cluster"
         self.config = self.folder / "muster.toml"
         self.names = list(nodes or hosts.names)
-        self.env: dict[str, Word] = {"MUSTER_CONFIG": self.config}
+        # With an empty root, no agent acts on this machine's own sensors, CPUs or services.
+        self.env: dict[str, Word] = {"MUSTER_CONFIG": self.config,
+                                     "MUSTER_SYSTEM_ROOT": self.folder / "no-machine"}
         self.daemons: dict[str, Process] = {}
         self.muster("cluster", "init", self.folder, "--controller", "head",
                     "--nodes", ",".join(self.names), *init).check()
@@ -119,7 +121,11 @@ class Shared(Commands):
         for daemon in self.daemons.values():
             daemon.wait()
         for record in self.folder.glob("state/*/runs/*.run"):
-            for group in re.findall(rb"/sys/[ -~]*?/muster-job-\d+-\w{16}", record.read_bytes()):
+            groups = re.findall(rb"/sys/[ -~]*?/muster-job-\d+-\w{16}", record.read_bytes())
+            for group in groups:
+                if (state := Path(os.fsdecode(group), "freezer.state")).exists():
+                    state.write_text("THAWED")
+            for group in groups:
                 wait_until(lambda: self._remove(group))
 
     def configure(self, **settings: str) -> None:

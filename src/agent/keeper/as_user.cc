@@ -9,6 +9,7 @@
 
 #include <csignal>
 
+#include "agent/keeper/private_tmp.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "request/job_text.h"
@@ -60,7 +61,9 @@ Permitted<os::User> enter_run(const Assignment& assignment, mode_t mask) {
     return refuse(Kind::kUserUnknown, {.cause = fmt::format("the user {} is unknown", uid)});
   if (!user) user = os::User{.uid = uid, .name = std::to_string(uid)};
 
-  if (auto entered = assignment.cgroup.enter(); !entered)
+  if (auto entered =
+          assignment.cgroup.enter().and_then([&] { return enter_private_tmp(assignment); });
+      !entered)
     return refuse(Kind::kNodeBroken, entered.error());
   if (!assignment.cpus.empty()) os::CpuMask(assignment.cpus).apply();
   // The daemons may be shielded from the out-of-memory killer. Jobs are not.

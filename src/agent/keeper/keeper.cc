@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "agent/keeper/private_tmp.h"
 #include "agent/keeper/variables.h"
 #include "base/overloaded.h"
 #include "os/files.h"
@@ -25,7 +26,6 @@ using request::Audience;
 constexpr int kRefusalFd = 3;
 constexpr Duration kStartLimit = 2min;
 constexpr Duration kGraceForLeftovers = 2s;
-constexpr Duration kUnkillableAfter = 1min;
 constexpr Duration kReadLogLimit = 15s;
 
 /// The process group of each rank, as the negative id that `kill` takes.
@@ -64,7 +64,12 @@ Keeper::Keeper(std::string path, Assignment assignment, std::optional<request::P
                  outcome_.problem = "its keeper was told to quit, as at a shutdown";
                  stop(assignment_.start.rules.kill_after);
                }),
-      steps_(children_, assignment_, [this](const client::StepEnded& ended) { tell(ended); }) {}
+      steps_(children_, assignment_, [this](const client::StepEnded& ended) { tell(ended); }),
+      freezer_(
+          loop_, assignment_.cgroup, [this] { return processes(); },
+          [this](std::string problem) {
+            tell(controller::PaceFailed{assignment_.start.run, std::move(problem)});
+          }) {}
 
 void Keeper::run() {
   fcntl(listener_.get(), F_SETFD, FD_CLOEXEC);
@@ -100,7 +105,16 @@ void Keeper::on_order(std::string_view frame) {
                    if (phase_ == Phase::kStarting || phase_ == Phase::kRunning)
                      signal(told.signal, told.audience);
                  },
+                 [&](const controller::SetPace& told) {
+                   (told.is_from_agent ? agents_pace_ : controllers_pace_) = told.pace;
+                   is_ending_ = is_ending_ || told.is_last;
+                   keep_pace();
+                 },
                  [&](const controller::StartStep& told) {
+                   if (freezer_.is_frozen()) {
+                     steps_for_thaw_[told.step.token] = told.step;
+                     return;
+                   }
                    if (phase_ == Phase::kStarting || phase_ == Phase::kRunning)
                      return steps_.start(told.step, *payload_);
                    tell(client::StepEnded{
@@ -136,6 +150,7 @@ void Keeper::prepare() {
             return assignment_.cgroup.create(assignment_.seat().resources.memory_mib,
                                              assignment_.cpus);
           })
+          .and_then([&] { return make_private_tmp(assignment_); })
           .and_then([&] { return assignment_.is_first() ? write_script() : Result<void>(); });
   if (!prepared) return refuse({Kind::kNodeBroken, prepared.error().text()});
   if (assignment_.is_first() && payload_->script.empty())
@@ -218,21 +233,32 @@ void Keeper::on_started() {
   phase_ = Phase::kRunning;
   deadline_.cancel();
   if (assignment_.is_first()) watch_the_clock();
+  keep_pace();
   report();
 }
 
 void Keeper::watch_the_clock() {
   const request::Job& asked = assignment_.start.request;
   if (!asked.time_limit) return;
-  deadline_ = loop_.after(*asked.time_limit, [this] {
+  clock_.after(*asked.time_limit, [this] {
     outcome_.ran_out_of_time = true;
     stop(assignment_.start.rules.kill_after);
   });
   if (!asked.warning) return;
   // Never at the very start, when the script would have no handler yet.
-  warning_ =
-      loop_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),
-                  [this, warning = *asked.warning] { signal(warning.signal, warning.audience); });
+  clock_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),
+               [this, warning = *asked.warning] { signal(warning.signal, warning.audience); });
+}
+
+void Keeper::keep_pace() {
+  if (phase_ != Phase::kRunning) return;
+  const store::Pace pace =
+      is_ending_ ? store::Pace::kFull : std::max(controllers_pace_, agents_pace_);
+  clock_.set_pace(pace);
+  if (pace == store::Pace::kFrozen) return freezer_.freeze();
+  if (freezer_.is_frozen()) freezer_.thaw();
+  for (const auto& [token, step] : std::exchange(steps_for_thaw_, {}))
+    steps_.start(step, *payload_);
 }
 
 void Keeper::on_script_exit(ExitStatus status) {
@@ -262,14 +288,7 @@ std::vector<pid_t> Keeper::processes() const {
   std::vector<pid_t> found = assignment_.cgroup.processes();
   if (!found.empty()) return found;
   if (payload_) return os::ProcessTable().descendants_of(getpid());
-  if (!assignment_.cgroup.memory.empty()) return {};
-  // They are nobody's children now, and only their environment gives them away.
-  const std::string mark = fmt::format("{}={}", kTokenVariable, assignment_.token);
-  for (const pid_t pid : os::all_processes()) {
-    if (contains(os::read_or_empty(fmt::format("/proc/{}/environ", pid)), mark))
-      found.push_back(pid);
-  }
-  return found;
+  return marked_processes(assignment_);  // They are nobody's children now.
 }
 
 void Keeper::signal(int signal, Audience audience) {
@@ -292,7 +311,8 @@ void Keeper::stop(Duration grace) {
   kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + grace);
   if (std::exchange(phase_, Phase::kEmptying) == Phase::kEmptying) return;
   deadline_.cancel();
-  warning_.cancel();
+  clock_.cancel();
+  if (freezer_.is_frozen() || !payload_) freezer_.thaw();
   // From the loop, and not from inside the reaping of children.
   polling_ = loop_.after(0ms, [this, grace] {
     if (grace > 0ms && children_.any_left()) {
@@ -307,9 +327,15 @@ void Keeper::await_empty() {
   const bool any_left =
       children_.any_left() || !(payload_ ? assignment_.cgroup.processes() : processes()).empty();
   if (!any_left) return on_empty();
-  if (Clock::now() >= *kill_at_ + kUnkillableAfter) {
-    outcome_.node_fault =
-        fmt::format("processes of job {} would not die", number(assignment_.start.run.job));
+  if (Clock::now() >= *kill_at_ + assignment_.start.rules.unkillable_after) {
+    // Where its agent can watch them, the node returns by itself once they have gone.
+    outcome_.has_survivors = !assignment_.config_file.empty() &&
+                             !assignment_.cgroup.processes().empty() &&
+                             create_run_file(path_ + kSurvivorsEnding, assignment_);
+    if (!outcome_.has_survivors) {
+      outcome_.node_fault =
+          fmt::format("processes of job {} would not die", number(assignment_.start.run.job));
+    }
     if (script_ != 0 && is_ready_) outcome_.status = ExitStatus{.signal = SIGKILL};
     children_.forget(script_);
     return on_empty();
@@ -368,8 +394,20 @@ void Keeper::close() {
     if (!trouble.empty() && outcome_.node_fault.empty()) {
       outcome_.node_fault = fmt::format("{} (job {})", trouble, number(assignment_.start.run.job));
     }
-    finish();
+    remove_private_tmp();
   });
+}
+
+void Keeper::remove_private_tmp() {
+  const Strings command = private_tmp_removal(assignment_);
+  if (command.empty() || outcome_.has_survivors) return finish();
+  children_.capture({.arguments = command}, assignment_.start.rules.hook_limit,
+                    [this](const auto&) {
+                      if (const Strings rest = private_tmp_removal(assignment_);
+                          !rest.empty() && outcome_.node_fault.empty())
+                        outcome_.node_fault = "cannot remove " + rest.back();
+                      finish();
+                    });
 }
 
 void Keeper::finish() {

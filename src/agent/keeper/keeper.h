@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "agent/keeper/as_user.h"
+#include "agent/keeper/pace.h"
 #include "agent/keeper/steps.h"
 #include "wire/link.h"
 
@@ -33,6 +34,7 @@ class Keeper {
   void on_started();
   void on_script_exit(ExitStatus status);
   void watch_the_clock();
+  void keep_pace();
   void refuse(const Refusal& refusal);
 
   std::vector<pid_t> processes() const;
@@ -42,6 +44,7 @@ class Keeper {
   void on_empty();
   void read_log();
   void close();
+  void remove_private_tmp();
   void finish();
 
   /// Gives what went wrong, or nothing.
@@ -55,6 +58,8 @@ class Keeper {
   os::Children children_{loop_};
   os::SignalWatch signals_;
   Steps steps_;
+  JobClock clock_{loop_};
+  Freezer freezer_;
   os::Fd listener_{kKeeperListenerFd};
   os::Subscription accepting_;
   std::unique_ptr<wire::Link> agent_;
@@ -64,6 +69,10 @@ class Keeper {
   bool is_unwanted_ = false;  ///< Told to stop while the prolog ran.
   bool is_recorded_ = false;
   controller::Outcome outcome_;
+  store::Pace controllers_pace_{};
+  store::Pace agents_pace_{};
+  bool is_ending_ = false;  ///< On another node, and so it is frozen no more.
+  std::map<std::string, client::RunStep> steps_for_thaw_;
   Duration cpu_before_{};
   pid_t script_ = 0;
   os::Fd from_child_;  ///< Why it could not run the script; later, what the log says.
@@ -71,7 +80,6 @@ class Keeper {
   std::optional<std::chrono::steady_clock::time_point> kill_at_;
   os::Subscription starting_;
   os::Subscription deadline_;
-  os::Subscription warning_;
   os::Subscription polling_;
 };
 

@@ -8,6 +8,9 @@ namespace muster::agent {
 /// Marks a run's processes, so that they can be found where there is no cgroup.
 inline constexpr const char* kTokenVariable = "MUSTER_JOB_TOKEN";
 
+/// Those in its cgroup, or if it has none, those that bear the mark.
+std::vector<pid_t> marked_processes(const Assignment& assignment);
+
 /// The MUSTER_ variables that describe a run, and those that hand it its GPUs.
 Environment variables_of(const Assignment& assignment);
 

@@ -62,6 +62,8 @@ name = "main"
 # prolog = "/etc/muster/prolog"   # Run by root on each of a job's nodes. A failure drains the node.
 # epilog = "/etc/muster/epilog"
 # hook_limit = "5m"
+# unkillable_after = "1m"         # A process that outlasts SIGKILL for so long drains its node.
+# private_tmp = false             # A /tmp and a /dev/shm for each job, removed at its end.
 # max_jobs = 1000000              # Waiting or running.
 # max_jobs_per_user = 200000
 # keep_scripts = "30d"            # For so long after submission, an ended job can be requeued.
@@ -107,6 +109,57 @@ name = "main"
 # [power]
 # off_after = "30m"
 # only_when_booked = false
+
+# Set one of these, or incidents are seen only by whoever reads muster events.
+[alerts]
+# mail = "ops@example.org"
+# command = "logger -t muster"    # Gets the alert on stdin.
+
+# The built-in checks need no settings. muster health shows what they see on a host.
+[health]
+# every = "30s"
+# slow_every = "15m"              # For SMART, power supplies, leftovers and the benchmark.
+# off = ["speed", "space /archive"]
+# mount_limit = "5s"              # A shared disk that takes longer to answer has hung.
+# warn_below = ["10%", "2T"]      # Free space on a shared disk: whichever of the two is less.
+# hold_below = ["3%", "200G"]
+# freeze_below = ["1%", "50G"]
+# corrected_per_day = 24          # A memory module with more errors drains its node.
+# gather = "15s"                  # An alert waits so long for the same fault on other nodes.
+# return_after = "2m"             # A drained node returns once its checks have passed for so long.
+# cool_for = "10m"                # Between the steps down, after heat.
+# reboot_after = "4m"             # Until a dead or stuck node is power-cycled, or "never".
+# max_reboots = 3
+# cap = "10%"                     # Of the nodes: no more are drained, or rebooted at a time.
+
+# A file system that every node must have. Those on the network are watched even if not listed.
+# [[mount]]
+# path = "/home"
+
+# [[service]]
+# unit = "sssd"
+# test = "getent passwd ada"
+
+# A check of the site's own. It passes if the command exits with 0.
+# [[check]]
+# name = "nhc"
+# command = "/usr/sbin/nhc MARK_OFFLINE=0"
+# every = "5m"
+
+# The machine room's sensor, and the degrees at which to act.
+# [room]
+# hosts = "login1"
+# file = "/sys/bus/w1/devices/28-0000075a3b1c/temperature"
+# hold_at = 30
+# slow_at = 33
+# freeze_at = 37
+# off_at = 41
+
+# For muster events --report.
+# [[part]]
+# name = "disk"
+# count = 96
+# since = 2031-03-09
 )";
 
 Result<void> write_new_file(const std::string& path, std::string_view bytes, mode_t mode) {

@@ -27,6 +27,7 @@ constexpr auto kStandIns = std::to_array<StandIn>({
     {"mpirun", mpirun},
     {"mpiexec", mpirun},
     {"muster-rsh", job_rsh},
+    {"muster-health", health_for_slurm},
 
     {"sbatch", slurm::sbatch, "-N 2 --time 1:00:00 solve.sh"},
     {"salloc", slurm::salloc, "-N 2 --time 30"},

@@ -36,6 +36,9 @@ class EnclosingJob {
   /// Why the batch system is ending the job. Nothing if it is not, or will not say.
   virtual std::optional<verdict::Cause> reason_for_end() const = 0;
 
+  /// Tells the batch system of hosts that had to be replaced, if it would want to know.
+  virtual void report_replaced(const Strings&) const {}
+
   /// Sends the job back to the queue, unless that has been done `limit` times. We are soon killed.
   virtual Result<void> requeue_without(const Strings& bad_hosts, std::uint32_t limit) const = 0;
 };

@@ -33,15 +33,23 @@ class MusterJob final : public EnclosingJob {
 
   std::optional<verdict::Cause> reason_for_end() const override {
     const auto end = parse_integer<std::int64_t>(variable("MUSTER_JOB_END_TIME"));
-    if (end && os::now() + kClockSlack >= Instant{std::chrono::seconds(*end)})
-      return verdict::Cause::kTimeLimit;
     const auto page =
         ask<client::JobPage>([](request::JobName job) { return client::ListJobs{.jobs = {job}}; });
-    if (!page || page->jobs.empty()) return std::nullopt;
+    const bool is_known = page && !page->jobs.empty();
+    const Duration given = is_known ? page->jobs.front().job.pacing.given(os::now()) : 0ms;
+    if (end && os::now() + kClockSlack >= Instant{std::chrono::seconds(*end)} + given)
+      return verdict::Cause::kTimeLimit;
+    if (!is_known) return std::nullopt;
     const store::Stop stop = page->jobs.front().job.stop;
     if (stop == store::Stop::kNodeLost) return verdict::Cause::kNodeFailure;
     const bool is_asked = stop == store::Stop::kCancelled || stop == store::Stop::kRequeued;
     return is_asked ? std::optional(verdict::Cause::kCancelled) : std::nullopt;
+  }
+
+  void report_replaced(const Strings& hosts) const override {
+    static_cast<void>(ask<client::Done>([&](request::JobName job) {
+      return client::CheckNodes{job, hosts};
+    }));
   }
 
   Result<void> requeue_without(const Strings& bad_hosts, std::uint32_t limit) const override {

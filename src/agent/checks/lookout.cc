@@ -1,0 +1,176 @@
+#include "agent/checks/lookout.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "agent/keeper/private_tmp.h"
+#include "agent/keeper/variables.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "wire/codec.h"
+
+namespace muster::agent {
+namespace {
+
+using health::Need;
+using health::Status;
+using WriteRates = std::map<JobId, std::uint64_t>;
+
+constexpr Duration kWriteSample = 500ms;
+
+/// Kills again what a keeper could not, and tidies up once it has gone.
+std::optional<health::Reading> check_survivors(const std::string& folder) {
+  Strings found;
+  for (const std::string& name : os::list_directory(folder)) {
+    const std::string path = fmt::format("{}/{}", folder, name);
+    const auto file = name.ends_with(kSurvivorsEnding) ? read_run_file(path) : std::nullopt;
+    if (!file) continue;
+    const Assignment& assignment = file->assignment;
+    const std::vector<pid_t> left = assignment.cgroup.processes();
+    for (const pid_t pid : left) kill(pid, SIGKILL);
+    if (!left.empty()) {
+      found.push_back(fmt::format("process {} of job {} will not die", left.front(),
+                                  number(assignment.start.run.job)));
+      continue;
+    }
+    assignment.cgroup.remove();
+    if (const Strings removal = private_tmp_removal(assignment); !removal.empty())
+      RealSystem().run(removal);
+    unlink(path.c_str());
+  }
+  if (found.empty()) return health::ok("none");
+  health::Reading reading = health::failing(join(found, "; "), Need::kDrain);
+  reading.wants_reboot = true;
+  return reading;
+}
+
+/// What a process has written passes to its parent when it is reaped, so the sum loses nothing.
+std::uint64_t bytes_written_by(const Assignment& assignment) {
+  std::uint64_t total = 0;
+  for (const pid_t pid : marked_processes(assignment)) {
+    const std::string counts = os::read_or_empty(fmt::format("/proc/{}/io", pid));
+    total += static_cast<std::uint64_t>(health::field_of(counts, "wchar:").value_or(0));
+  }
+  return total;
+}
+
+WriteRates sample_writes(const std::vector<Assignment>& assignments) {
+  WriteRates rates;
+  for (const Assignment& one : assignments) rates[one.start.run.job] = bytes_written_by(one);
+  std::this_thread::sleep_for(kWriteSample);
+  for (const Assignment& one : assignments) {
+    std::uint64_t& rate = rates[one.start.run.job];
+    rate = (std::max(bytes_written_by(one), rate) - rate) * (1s / kWriteSample);
+  }
+  std::erase_if(rates, [](const auto& entry) { return entry.second == 0; });
+  return rates;
+}
+
+}  // namespace
+
+Lookout::Lookout(os::EventLoop& loop, os::Children& children, Keepers& keepers,
+                 const std::string& name, const std::string& folder, const controller::Watch& watch,
+                 std::optional<Uplink>& uplink)
+    : children_(children),
+      keepers_(keepers),
+      name_(name),
+      uplink_(uplink),
+      monitor_(loop, children, {folder + "/health", /*is_read_only=*/false},
+               {{.name = "survivors",
+                 .look = [runs = folder + "/runs"](health::Look&) { return check_survivors(runs); },
+                 .limit = 5min,
+                 .gates_admission = true,
+                 .explains_failures = true}},
+               [this] { on_news(); }) {
+  monitor_.set_idle(keepers_.is_idle());
+  on(watch);
+}
+
+void Lookout::on(const controller::Watch& watch) {
+  monitor_.watch(watch.settings, {.name = name_,
+                                  .runs_jobs = watch.runs_jobs,
+                                  .gpus = watch.gpus,
+                                  .is_slowed = watch.is_slowed,
+                                  .may_repair = true});
+}
+
+controller::Health Lookout::health() {
+  return {monitor_.readings(), os::now(), monitor_.take_deeds(), bytes_a_second_};
+}
+
+void Lookout::send(const controller::FromAgent& message) {
+  if (uplink_) uplink_->send(message);
+}
+
+/// The deeds wait for a connection.
+void Lookout::send_health() {
+  if (uplink_ && uplink_->is_open()) send(health());
+}
+
+void Lookout::on_news() {
+  bool is_filling = false;
+  for (const health::Reading& reading : monitor_.readings()) {
+    if (reading.check == health::kGpus && reading.value) keepers_.set_bad_gpus(reading.bad_gpus);
+    is_filling =
+        is_filling || (reading.check == health::kSpace && reading.status >= Status::kWarning);
+  }
+  pace_jobs();
+  if (!is_filling) bytes_a_second_.clear();
+  if (is_filling && pace_ == store::Pace::kFull) measure_writers();
+  send_health();
+}
+
+void Lookout::pace_jobs() {
+  store::Pace pace = store::Pace::kFull;
+  bool is_sure = true;
+  for (const health::Reading& reading : monitor_.readings()) {
+    if (reading.check != health::kSpace) continue;
+    if (reading.need == Need::kFreeze) pace = store::Pace::kFrozen;
+    is_sure = is_sure && is_known(reading.status);
+  }
+  if ((!is_sure && pace == store::Pace::kFull) || std::exchange(pace_, pace) == pace) return;
+  for (const controller::Report& report : keepers_.reports())
+    keepers_.on(controller::SetPace{report.run, pace, /*is_from_agent=*/true});
+}
+
+void Lookout::measure_writers() {
+  if (keepers_.is_idle() || std::exchange(is_measuring_, true)) return;
+  children_.capture_forked([this] { return wire::encode(sample_writes(keepers_.assignments())); },
+                           1min,
+                           [this](const std::optional<std::string>& bytes) {
+                             is_measuring_ = false;
+                             auto rates = wire::decode<WriteRates>(bytes.value_or(""));
+                             // Jobs that have since been frozen are still the ones to name.
+                             if (!rates || rates->empty()) return;
+                             bytes_a_second_ = std::move(*rates);
+                             send_health();
+                           });
+}
+
+void Lookout::after_start(controller::RunId run) {
+  monitor_.set_idle(keepers_.is_idle());
+  if (pace_ == store::Pace::kFrozen)
+    keepers_.on(controller::SetPace{run, *pace_, /*is_from_agent=*/true});
+}
+
+void Lookout::after_stop(const controller::StopRun& stop) {
+  if (stop.has_failed && keepers_.is_running(stop.run)) failed_elsewhere_.insert(stop.run);
+}
+
+void Lookout::forward(const controller::Report& report) {
+  const auto& outcome = report.outcome;
+  if (outcome) monitor_.set_idle(keepers_.is_idle());
+  const bool has_failed =
+      outcome && (failed_elsewhere_.erase(report.run) != 0 || outcome->has_survivors ||
+                  (outcome->status && !outcome->status->ok() && !outcome->was_stopped));
+  if (!has_failed) return send(report);
+  monitor_.look_for_clues([this, report] {
+    send_health();
+    send(report);
+  });
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+
+#include "health/system.h"
+
+namespace muster::agent {
+
+/// What each check remembers, and the file in which that outlasts restarts and reboots. A file that
+/// is lost or damaged costs only the history.
+class Memories {
+ public:
+  /// With no path, nothing is read or saved.
+  Memories(std::string path, bool is_read_only);
+
+  health::Memory of(const std::string& key) const;
+  void set(const std::string& key, health::Memory memory);
+
+  /// What is left is the totals, and where the counters stood.
+  void forgive(const std::string& key);
+
+ private:
+  std::string path_;
+  bool is_read_only_;
+  std::string boot_;
+  std::map<std::string, health::Memory> memories_;
+};
+
+}  // namespace muster::agent

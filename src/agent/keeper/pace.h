@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <list>
+
+#include "agent/run_file.h"
+#include "os/event_loop.h"
+
+namespace muster::agent {
+
+/// The clock of a job's time limit. It runs at the job's pace.
+class JobClock {
+ public:
+  explicit JobClock(os::EventLoop& loop) : loop_(loop) {}
+
+  void after(Duration length, std::function<void()> callback);
+  void set_pace(store::Pace pace);
+  void cancel() { alarms_.clear(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Alarm {
+    Duration left{};
+    Clock::time_point since;
+    std::function<void()> callback;
+    os::Subscription timer;
+  };
+
+  void wind(std::list<Alarm>::iterator alarm);
+
+  os::EventLoop& loop_;
+  store::Pace pace_ = store::Pace::kFull;
+  std::list<Alarm> alarms_;
+};
+
+/// Stops a job's processes: by its cgroup's freezer, which they cannot notice, or else by SIGSTOP.
+/// It reads back that they have stopped.
+class Freezer {
+ public:
+  using Processes = std::function<std::vector<pid_t>()>;
+
+  Freezer(os::EventLoop& loop, Cgroup cgroup, Processes processes,
+          std::function<void(std::string)> on_trouble);
+
+  void freeze();
+
+  /// Also undoes what an earlier keeper did to the cgroup.
+  void thaw();
+
+  bool is_frozen() const { return is_frozen_; }
+
+ private:
+  /// Gives whether all were found stopped.
+  bool sweep();
+  void confirm(Duration waited);
+
+  os::EventLoop& loop_;
+  Cgroup cgroup_;
+  Processes processes_;
+  std::function<void(std::string)> on_trouble_;
+  bool is_frozen_ = false;
+  bool uses_signals_ = false;
+  os::Subscription confirming_;
+};
+
+}  // namespace muster::agent

@@ -1,0 +1,64 @@
+#include "agent/keeper/private_tmp.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace muster::agent {
+namespace {
+
+struct PrivateFolder {
+  std::string mount_point;
+  std::string outer;
+
+  std::string inner() const { return outer + "/files"; }
+};
+
+std::vector<PrivateFolder> private_folders(const Assignment& assignment) {
+  if (!assignment.start.rules.has_private_tmp || geteuid() != 0) return {};
+  const std::string name =
+      fmt::format("muster-job-{}-{}", number(assignment.start.run.job), assignment.token);
+  return {{"/tmp", "/tmp/" + name}, {"/dev/shm", "/dev/shm/" + name}};
+}
+
+}  // namespace
+
+Result<void> make_private_tmp(const Assignment& assignment) {
+  for (const PrivateFolder& folder : private_folders(assignment)) {
+    // One that is there already is somebody else's, and so an error.
+    if (mkdir(folder.outer.c_str(), 0700) != 0 || mkdir(folder.inner().c_str(), 0700) != 0 ||
+        chmod(folder.inner().c_str(), 01777) != 0) {
+      return fail(system_error("cannot create " + folder.inner()));
+    }
+  }
+  return {};
+}
+
+Result<void> enter_private_tmp(const Assignment& assignment) {
+  const std::vector<PrivateFolder> folders = private_folders(assignment);
+  if (folders.empty()) return {};
+  // What the node mounts later still shows here, and nothing of ours shows there.
+  if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0)
+    return fail(system_error("cannot give a job mounts of its own"));
+  for (const PrivateFolder& folder : folders) {
+    if (mount(folder.inner().c_str(), folder.mount_point.c_str(), nullptr, MS_BIND, nullptr) != 0)
+      return fail(system_error("cannot mount a private " + folder.mount_point));
+  }
+  return {};
+}
+
+Strings private_tmp_removal(const Assignment& assignment) {
+  Strings command;
+  for (const PrivateFolder& folder : private_folders(assignment)) {
+    // Only what we made: where mkdir failed, the name may be another's.
+    if (struct stat found{}; lstat(folder.outer.c_str(), &found) == 0 && found.st_uid == 0)
+      command.push_back(folder.outer);
+  }
+  // rm copes with trees that are deeper than a path can be long.
+  if (!command.empty()) command.insert(command.begin(), {"rm", "-rf", "--one-file-system", "--"});
+  return command;
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,185 @@
+#include <fmt/core.h>
+
+#include <array>
+#include <thread>
+
+#include "base/host_list.h"
+#include "cli/cluster/session.h"
+#include "cli/cluster/table.h"
+#include "cli/commands.h"
+#include "cli/health/report.h"
+#include "os/self.h"
+
+namespace muster::cli {
+namespace {
+
+using store::LogEntry;
+
+constexpr std::uint32_t kUsualEvents = 50;
+constexpr std::uint32_t kAllEvents = 100'000'000;
+
+struct EventOptions {
+  bool as_json = false;
+  bool only_alerts = false;
+  bool follows = false;
+  bool reports = false;
+  std::optional<std::uint32_t> last;
+  client::ListEvents query;
+  std::optional<Instant> until;
+  std::optional<std::string> note;
+  client::AddNote details;
+};
+
+std::string_view level_label(LogEntry::Level level) {
+  constexpr std::array kLabels{"info", "warning", "alert"};
+  return kLabels.at(std::min<std::size_t>(number(level), kLabels.size() - 1));
+}
+
+/// As parse_instant, but "2h" is two hours ago, and "18:30" the last such time.
+Result<Instant> parse_past(std::string_view text) {
+  const Instant now = os::now();
+  if (const auto ago = parse_duration(text); ago && !contains(text, ":")) return now + -*ago;
+  return parse_instant(text, now).map(
+      [&](Instant at) { return at > now && !contains(text, "-") ? at + -24h : at; });
+}
+
+/// The last `most` that suit the query, oldest first.
+Result<std::vector<LogEntry>> read_events(client::Client& cluster, client::ListEvents query,
+                                          std::uint32_t most, Instant until) {
+  std::vector<LogEntry> entries;
+  do {
+    query.most = most - static_cast<std::uint32_t>(entries.size());
+    auto page = cluster.ask<client::EventPage>(query);
+    if (!page) return fail(page.error());
+    for (LogEntry& entry : page->entries) {
+      if (entry.at <= until) entries.push_back(std::move(entry));
+    }
+    query.before = page->more_before;
+  } while (query.before && entries.size() < most);
+  std::ranges::reverse(entries);
+  return entries;
+}
+
+void print_events(const std::vector<LogEntry>& entries) {
+  for (const LogEntry& entry : entries) {
+    fmt::print("{}  {:<7}  {:<14}  {}{}{}{}\n", format_local(entry.at), level_label(entry.level),
+               printable(entry.topic), printable(fold_hosts(entry.nodes)),
+               entry.nodes.empty() ? "" : ": ", printable(entry.text),
+               entry.by ? fmt::format(" ({})", name_of(*entry.by)) : "");
+  }
+  std::fflush(stdout);
+}
+
+void print_events_json(const std::vector<LogEntry>& entries) {
+  JsonList list;
+  for (const LogEntry& entry : entries) {
+    list.add(Json::Object{{"id", entry.id},
+                          {"time", format_utc(entry.at)},
+                          {"level", level_label(entry.level)},
+                          {"topic", entry.topic},
+                          {"nodes", entry.nodes},
+                          {"text", entry.text},
+                          {"by", entry.by ? Json(name_of(*entry.by)) : Json()},
+                          {"failed_part", entry.failures != 0 ? Json(entry.failed_part) : Json()},
+                          {"failures", entry.failures}});
+  }
+}
+
+int list_events(client::Client& cluster, EventOptions options) {
+  client::ListEvents& query = options.query;
+  if (options.only_alerts) query.least = LogEntry::Level::kAlert;
+  std::uint32_t most = options.last.value_or(query.since ? kAllEvents : kUsualEvents);
+  while (true) {
+    const auto entries = read_events(cluster, query, most, options.until.value_or(kNever));
+    if (!entries) return give_up(cluster, entries.error());
+    options.as_json ? print_events_json(*entries) : print_events(*entries);
+    if (!options.follows) return 0;
+    if (!entries->empty()) query.after = entries->back().id;
+    most = kAllEvents;
+    std::this_thread::sleep_for(1s);
+  }
+}
+
+int report_reliability(client::Client& cluster, const EventOptions& options) {
+  const Instant until = options.until.value_or(os::now());
+  const auto hosts = cluster.ask<client::HealthReport>(client::ShowHealth{});
+  if (!hosts) return give_up(cluster, hosts.error());
+  const auto log = read_events(cluster, {}, kAllEvents, until);
+  if (!log) return give_up(cluster, log.error());
+  print_reliability(*hosts, *log, until, options.as_json);
+  return 0;
+}
+
+Result<void> check_event_options(const EventOptions& options, const Strings& operands) {
+  const client::AddNote& details = options.details;
+  if (!operands.empty())
+    return fail({.cause = "muster events takes no operands",
+                 .remedy = "put a note in quotes, after --note"});
+  if (!options.note && (details.at || !details.failed_part.empty()))
+    return fail({.cause = "--failed and --at belong to a --note"});
+  if (details.failures != 0 && details.failed_part.empty())
+    return fail({.cause = "--count belongs to --failed"});
+  if (!options.note && details.nodes.size() > 1)
+    return fail({.cause = "the log is listed for one node at a time"});
+  if (options.follows && options.as_json) return fail({.cause = "--follow cannot print JSON"});
+  if (options.reports && (options.note || options.query.since || !details.nodes.empty()))
+    return fail(
+        {.cause = "--report covers the whole cluster from the start, and takes only --until"});
+  return {};
+}
+
+}  // namespace
+
+int events(const Strings& arguments) {
+  EventOptions options;
+  client::AddNote& details = options.details;
+  const auto operands = parse_options(
+      {.command = "muster events",
+       .usage = "[OPTIONS] | --note TEXT [--failed PART] | --report",
+       .about =
+           "Prints the operations log: each incident, and what Muster and the administrators did.",
+       .options = {{"last", 'n', "N",
+                    fmt::format("so many entries (default: {}, or all --since)", kUsualEvents),
+                    set_count(options.last, 1, kAllEvents)},
+                   {"since", 0, "TIME", "like 2031-03-09, 18:30, or 2d for two days ago",
+                    set_parsed(options.query.since, parse_past)},
+                   {"until", 0, "TIME", "likewise", set_parsed(options.until, parse_past)},
+                   {"alerts", 0, "", "only the alerts", set_flag(options.only_alerts)},
+                   {"topic", 0, "TOPIC", "only those of a check, or of heat, power, admin or note",
+                    set_text(options.query.topic)},
+                   {"node", 0, "NODES", "only those about a node; or those that a note is about",
+                    set_parsed(details.nodes, expand_hosts)},
+                   {"follow", 'f', "", "go on to print new ones", set_flag(options.follows)},
+                   {"json", 0, "", "print JSON", set_flag(options.as_json)},
+                   {"note", 0, "TEXT", "add an entry, which is kept for good",
+                    set_text(options.note)},
+                   {"failed", 0, "PART",
+                    "count the note as a failure of a node, a memory\nmodule, or a [[part]]",
+                    set_text(details.failed_part)},
+                   {"count", 0, "K", "of so many (default: one for each node named)",
+                    set_count(details.failures, 1, 10'000)},
+                   {"at", 0, "TIME", "date the note", set_parsed(details.at, parse_past)},
+                   {"report", 0, "", "print failures, MTBF and memory errors",
+                    set_flag(options.reports)}},
+       .examples = "muster events --since 2d --alerts\n"
+                   "muster events --note 'replaced DIMM B1' --node n12 --failed module"},
+      arguments);
+  const auto checked =
+      operands.and_then([&](const Strings& rest) { return check_event_options(options, rest); });
+  if (!checked) return complain(checked.error());
+  auto cluster = open_cluster();
+  if (!cluster) return complain(cluster.error(), kRefused);
+  if (!cluster->exists())
+    return complain({.cause = "there is no cluster here, and so no log"}, kRefused);
+  if (options.reports) return report_reliability(*cluster, options);
+  if (!options.note) {
+    if (!details.nodes.empty()) options.query.node = details.nodes.front();
+    return list_events(*cluster, options);
+  }
+  details.text = *options.note;
+  if (details.failures == 0) details.failures = static_cast<std::uint32_t>(details.nodes.size());
+  const auto done = cluster->ask<client::Done>(details);
+  return done ? 0 : give_up(*cluster, done.error());
+}
+
+}  // namespace muster::cli

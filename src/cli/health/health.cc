@@ -1,0 +1,246 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "agent/checks/monitor.h"
+#include "base/host_list.h"
+#include "cli/cluster/session.h"
+#include "cli/cluster/table.h"
+#include "cli/commands.h"
+#include "cli/health/slurm_node.h"
+#include "controller/config.h"
+#include "os/files.h"
+#include "os/self.h"
+
+namespace muster::cli {
+namespace {
+
+using client::CheckView;
+
+/// slurmd kills its HealthCheckProgram after a minute.
+constexpr Duration kSlurmsPatience = 35s;
+
+struct HealthOptions {
+  bool as_json = false;
+  bool of_cluster = false;
+  bool for_slurm = false;
+  std::string config_file;
+  std::string state_file;
+};
+
+/// What to check here, and where this host's agent keeps its history.
+struct LocalChecks {
+  health::Settings settings;
+  health::Role role{.name = std::string(short_host_name(os::host_name()))};
+  std::string agents_history;
+};
+
+Result<LocalChecks> find_local_checks(std::string config_file) {
+  LocalChecks local;
+  const auto location = client::locate(os::own_environment());
+  if (config_file.empty() && location && !location->is_personal()) {
+    const auto config = controller::load_config(*location);
+    if (!config) return fail(config.error());
+    const Strings hosts = config->agent_hosts();
+    if (std::ranges::count(hosts, os::host_name()) != 0) local.role.name = os::host_name();
+    const auto node =
+        std::ranges::find(config->nodes, local.role.name, &controller::NodeConfig::name);
+    local.settings = config->care.checks;
+    local.role.runs_jobs = node != config->nodes.end() && node->cpus != 0U;
+    if (local.role.runs_jobs) local.role.gpus = node->gpus.value_or(0);
+    local.agents_history = fmt::format("{}/{}/health", config->state_folder, local.role.name);
+    return local;
+  }
+  const std::string usual = fmt::format("{}/health.toml", client::kSystemFolder);
+  if (config_file.empty() && access(usual.c_str(), F_OK) != 0) return local;
+  if (config_file.empty()) config_file = usual;
+  return os::read_file(config_file, 4 * kMiB)
+      .and_then([&](const std::string& saved) {
+        return controller::parse_care_config(saved, config_file);
+      })
+      .map([&](const controller::CareConfig& config) {
+        local.settings = config.checks;
+        return local;
+      });
+}
+
+std::vector<health::Reading> take_readings(const LocalChecks& local, agent::Memories memories,
+                                           std::optional<Duration> limit) {
+  os::EventLoop loop;
+  os::Children children(loop);
+  std::optional<agent::Monitor> monitor;
+  monitor.emplace(loop, children, std::move(memories), std::vector<health::Check>{}, [&] {
+    if (monitor->has_all_answered()) loop.stop();
+  });
+  monitor->set_idle(local.role.is_idle);
+  monitor->watch(local.settings, local.role);
+  const os::Subscription deadline =
+      limit ? loop.after(*limit, [&] { loop.stop(); }) : os::Subscription();
+  loop.run();
+  return monitor->readings();
+}
+
+Json::Object check_json(const CheckView& check) {
+  return {{"name", check.name}, {"status", check.status}, {"message", check.message}};
+}
+
+/// As monitoring systems have it for their plug-ins.
+int exit_code_for(const std::vector<CheckView>& checks) {
+  const auto has = [&](const char* status) {
+    return std::ranges::count(checks, status, &CheckView::status) != 0;
+  };
+  return has("failing") ? 2 : has("warning") ? 1 : has("unknown") || has("pending") ? 3 : 0;
+}
+
+int print_readings(const std::vector<health::Reading>& readings, bool as_json) {
+  std::vector<CheckView> checks;
+  checks.reserve(readings.size());
+  for (const health::Reading& one : readings)
+    checks.push_back({one.name(), std::string(label(one.status)), one.message});
+  if (as_json) {
+    JsonList list;
+    for (const CheckView& check : checks) list.add(check_json(check));
+  } else {
+    Table table({"CHECK", "STATUS", "MESSAGE"});
+    for (const CheckView& check : checks) table.add({check.name, check.status, check.message});
+  }
+  return exit_code_for(checks);
+}
+
+int serve_slurm(LocalChecks local, const HealthOptions& options) {
+  auto node = SlurmNode::find();
+  if (!node) return complain(node.error(), 3);
+  std::string state = options.state_file;
+  if (state.empty()) {
+    const std::string folder = "/var/lib/muster/" + local.role.name;
+    if (auto made = os::make_directories(folder, 0755); !made) return complain(made.error(), 3);
+    state = folder + "/health";
+  }
+  agent::Memories memories(state, /*is_read_only=*/false);
+  // Whoever has resumed the node has accepted what we drained it for.
+  const health::Memory::Numbers drained_for = memories.of("slurm").faults;
+  for (const auto& entry : drained_for) {
+    if (!node->is_drained()) memories.forgive(entry.first);
+  }
+  local.role.is_idle = node->is_idle();
+  const auto readings = take_readings(local, std::move(memories), kSlurmsPatience);
+
+  health::Memory unfit;
+  std::string trouble;
+  bool is_sure = true;
+  for (const health::Reading& one : readings) {
+    is_sure = is_sure && (is_known(one.status) || !drained_for.contains(one.name()));
+    // Slurm cannot be told to hold a node, or to do without one of its GPUs.
+    if (one.status == health::Status::kPending ||
+        (one.need == health::Need::kNothing && !one.wants_reboot))
+      continue;
+    unfit.faults[one.name()] = 1;
+    if (trouble.empty()) trouble = fmt::format("{}: {}", one.name(), one.message);
+  }
+  const int exit_code = print_readings(readings, options.as_json);
+  if (trouble.empty() && !is_sure) return exit_code;
+  if (const auto settled = node->settle(trouble); !settled) return complain(settled.error(), 3);
+  agent::Memories(state, /*is_read_only=*/false)
+      .set("slurm", node->is_drained_by_us() ? unfit : health::Memory{});
+  return exit_code;
+}
+
+/// Hosts that say the same share a line. Of those that are in order, only the named are listed.
+void print_hosts(const std::vector<client::HostHealth>& hosts, bool lists_all) {
+  std::map<std::tuple<std::string, std::string, std::string>, Strings> names_by_finding;
+  Strings sound;
+  for (const client::HostHealth& host : hosts) {
+    if (!host.first_seen)
+      names_by_finding[{"node", "unknown", "it has never connected"}].push_back(host.name);
+    if (host.first_seen && exit_code_for(host.checks) == 0) sound.push_back(host.name);
+    for (const CheckView& check : host.checks) {
+      const bool is_hearsay = check.message.starts_with("last heard");
+      if (lists_all || (check.status != "ok" && !is_hearsay))
+        names_by_finding[{check.name, check.status, check.message}].push_back(host.name);
+    }
+  }
+  Table table({"HOSTS", "CHECK", "STATUS", "MESSAGE"});
+  for (const auto& [finding, names] : names_by_finding)
+    table.add(
+        {fold_hosts(names), std::get<0>(finding), std::get<1>(finding), std::get<2>(finding)});
+  if (!lists_all && !sound.empty()) table.add({fold_hosts(sound), "all", "ok", ""});
+}
+
+int show_cluster(const Strings& operands, bool as_json) {
+  const auto named = expand_hosts(join(operands, ","));
+  if (!named) return complain(named.error(), 3);
+  auto cluster = open_cluster();
+  if (!cluster) return complain(cluster.error(), 3);
+  if (cluster->location().is_personal())
+    return complain({"no cluster is configured", "", "muster health alone checks this machine"}, 3);
+  auto report = cluster->ask<client::HealthReport>(client::ShowHealth{});
+  if (!report) return complain(report.error(), 3);
+  std::vector<client::HostHealth>& hosts = report->hosts;
+  for (const std::string& name : *named) {
+    if (std::ranges::count(hosts, name, &client::HostHealth::name) == 0)
+      return complain({fmt::format("there is no host '{}'", name), "", "muster nodes lists them"},
+                      3);
+  }
+  std::erase_if(hosts, [&](const auto& host) {
+    return !named->empty() && std::ranges::count(*named, host.name) == 0;
+  });
+  std::vector<CheckView> all;
+  std::optional<JsonList> list;
+  if (as_json) list.emplace();
+  for (const client::HostHealth& host : hosts) {
+    all.insert(all.end(), host.checks.begin(), host.checks.end());
+    for (const CheckView& check : host.checks) {
+      Json::Object json = check_json(check);
+      json.insert(json.begin(), {"host", host.name});
+      if (list) list->add(json);
+    }
+  }
+  if (!as_json) print_hosts(hosts, !named->empty());
+  return exit_code_for(all);
+}
+
+}  // namespace
+
+int show_health(const Strings& arguments) {
+  HealthOptions options;
+  const auto operands = parse_options(
+      {.command = "muster health",
+       .usage = "[--json] [--cluster [HOSTS...]]",
+       .about = "Checks this machine, with or without a cluster, and changes nothing. Exits with 0 "
+                "if all\n"
+                "is well, 1 after a warning, 2 if a check is failing, and 3 if one cannot tell.",
+       .options = {{"json", 0, "", "print JSON", set_flag(options.as_json)},
+                   {"cluster", 0, "",
+                    "show what the agents have found: all that is wrong, or\nall about HOSTS",
+                    set_flag(options.of_cluster)},
+                   {"config", 0, "FILE",
+                    "the checks, where there is no cluster\n(default: /etc/muster/health.toml)",
+                    set_text(options.config_file)},
+                   {"state", 0, "FILE", "keep history there, to see rates and what has shrunk",
+                    set_text(options.state_file)},
+                   {"slurm", 0, "", "drain or resume this node in the site's Slurm",
+                    set_flag(options.for_slurm)}},
+       .examples = "muster health\nmuster health --cluster n12"},
+      arguments);
+  if (!operands) return complain(operands.error());
+  if (options.of_cluster) return show_cluster(*operands, options.as_json);
+  if (!operands->empty())
+    return complain({.cause = "muster health checks only this machine",
+                     .remedy = "add --cluster to see other hosts"});
+  const auto local = find_local_checks(options.config_file);
+  if (!local) return complain(local.error(), 3);
+  if (options.for_slurm) return serve_slurm(*local, options);
+  const bool has_own_state = !options.state_file.empty();
+  return print_readings(
+      take_readings(*local,
+                    {has_own_state ? options.state_file : local->agents_history, !has_own_state},
+                    std::nullopt),
+      options.as_json);
+}
+
+int health_for_slurm(const Strings& arguments) {
+  Strings all = arguments;
+  all.insert(all.begin(), "--slurm");
+  return show_health(all);
+}
+
+}  // namespace muster::cli

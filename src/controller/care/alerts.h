@@ -1,0 +1,14 @@
+#pragma once
+
+#include "controller/config.h"
+
+namespace muster::controller {
+
+/// "n[1-4]: mount /scratch is not mounted", safe for a terminal.
+std::string one_line(const store::LogEntry& entry);
+
+/// Adds the mail that the changes' alerts call for, so that both are saved together. They share one
+/// message. `id` must be new.
+void add_alerts(store::Changes& changes, const Config& config, const std::string& id);
+
+}  // namespace muster::controller

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <set>
+
+#include "controller/care/config.h"
+
+namespace muster::controller {
+
+/// The same fault on hosts that got it at about the same time.
+struct Incident {
+  std::string key;
+  std::map<std::string, health::Reading> members;
+  std::set<std::string> all_ever;
+
+  // By the owner's own clock.
+  Duration opened{};
+  Duration last_joined{};
+  Duration last_wide{};  ///< When it last had more members than the cap, or else was opened.
+  std::optional<Duration> emptied;
+
+  std::optional<health::Need> announced;  ///< The worst that an alert has told of.
+  bool is_gathered = false;
+};
+
+/// Merges hosts' faults into incidents, and says when each is to be announced and when it is over.
+/// A fault that comes and goes is one incident, for one ends only when it has been quiet a while.
+class Incidents {
+ public:
+  struct News {
+    std::vector<const Incident*> to_announce;  ///< Good until the next change.
+    std::vector<Incident> over;
+  };
+
+  /// Also for a fault that it has already.
+  void raise(const std::string& host, const std::string& key, const store::HostCare::Fault& fault,
+             Duration clock);
+  void clear(const std::string& host, const std::string& key, Duration clock);
+
+  /// Null if the host has no such fault.
+  const Incident* find(const std::string& host, const std::string& key) const;
+
+  [[nodiscard]] News review(const CareConfig& config, std::size_t cap, Duration clock);
+
+ private:
+  std::list<Incident> open_;
+  std::map<std::pair<std::string, std::string>, Incident*> by_fault_;
+};
+
+/// The member whose need is the greatest. There must be one.
+const std::pair<const std::string, health::Reading>& worst_of(const Incident& incident);
+
+}  // namespace muster::controller

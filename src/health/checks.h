@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+
+#include "health/system.h"
+
+namespace muster::health {
+
+struct Check {
+  std::string name;
+  std::string subject;
+  std::function<std::optional<Reading>(Look&)> look;
+  Duration every{};
+  Duration limit = 20s;
+
+  bool gates_admission = false;    ///< The node takes no job until it has answered.
+  bool explains_failures = false;  ///< It is run again when a job fails.
+  bool holds_if_stuck = false;
+  bool is_on_shared_disk = false;  ///< Then being stuck is itself the finding.
+
+  std::string key() const { return subject.empty() ? name : name + " " + subject; }
+
+  /// `memory` is what the last run left.
+  Findings run(const System& system, const Settings& settings, const Role& role,
+               Memory memory) const;
+
+  /// What stands for its reading once it has outlasted its limit.
+  std::vector<Reading> when_stuck(Instant now) const;
+};
+
+/// All that a host should check. `mounts` is the text of /proc/self/mountinfo. The checks refer to
+/// nothing outside themselves.
+std::vector<Check> plan_checks(const Settings& settings, const Role& role, std::string_view mounts);
+
+/// The names of those that Muster has, with those that only a controller makes.
+Strings built_in_names();
+
+// Each of these gives nothing where the host lacks what it looks at.
+std::optional<Reading> check_memory_errors(Look& look);
+std::optional<Reading> check_memory_pressure(Look& look);
+std::optional<Reading> check_hardware(Look& look);
+std::optional<Reading> check_leftovers(Look& look);
+
+std::optional<Reading> check_raid(Look& look);
+std::optional<Reading> check_disks(Look& look);
+std::optional<Reading> check_infiniband(Look& look);
+std::optional<Reading> check_power_supplies(Look& look);
+std::optional<Reading> check_gpus(Look& look);
+
+std::optional<Reading> check_temperature(Look& look);
+std::optional<Reading> check_room(Look& look);
+
+/// Also puts the cap on, or takes it off, as the role says.
+std::optional<Reading> check_cpu_cap(Look& look);
+std::optional<Reading> check_throttling(Look& look);
+std::optional<Reading> check_speed(Look& look);
+
+std::optional<Reading> check_clock(Look& look);
+std::optional<Reading> check_usual_services(Look& look);
+std::optional<Reading> check_service(Look& look, const ServiceSettings& service);
+std::optional<Reading> check_site(Look& look, const SiteCheck& check);
+
+/// A line of mountinfo.
+struct Mounted {
+  std::string device;
+  std::string path;
+  std::string type;
+  bool is_writable = false;
+
+  bool is_network() const;
+  bool is_local_disk() const;
+};
+
+/// Where several are at one path, only the one on top.
+std::vector<Mounted> parse_mounts(std::string_view mountinfo);
+
+enum class DiskUse : std::uint8_t {
+  kShared,      ///< Jobs are held and frozen as it fills.
+  kDiscovered,  ///< Likewise, unless it is one user's.
+  kNodeOwn,     ///< The node is drained.
+  kWatched,     ///< It gets only a warning.
+};
+
+std::optional<Reading> check_mount(Look& look, const MountSettings& mount);
+std::optional<Reading> check_space(Look& look, const std::string& path, const Marks& marks,
+                                   DiskUse use);
+
+}  // namespace muster::health

@@ -1,0 +1,261 @@
+#include "health/checks.h"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include <set>
+
+namespace muster::health {
+namespace {
+
+using testing::HasSubstr;
+
+class FakeSystem final : public System {
+ public:
+  std::optional<std::string> read(const std::string& path) const override {
+    return files.contains(path) ? std::optional(files.at(path)) : std::nullopt;
+  }
+  void write(const std::string& path, std::string_view text) const override { files[path] = text; }
+  Strings list(const std::string& folder) const override {
+    std::set<std::string> names;
+    for (const auto& [path, text] : files) {
+      if (path.starts_with(folder + "/"))
+        names.emplace(cut(std::string_view(path).substr(folder.size() + 1), '/').first);
+    }
+    return {names.begin(), names.end()};
+  }
+  bool has(const std::string& path) const override {
+    return files.contains(path) || !list(path).empty();
+  }
+  Result<std::optional<Space>> space(const std::string&) const override { return disk; }
+  std::optional<Output> run(const Strings& command) const override {
+    const auto said = read("says " + command.front());
+    return said ? std::optional(Output{{}, *said}) : std::nullopt;
+  }
+  bool is_root() const override { return true; }
+  Instant now() const override { return Instant{500'000h} + clock; }
+  Duration uptime() const override { return clock; }
+  bool is_clock_synchronised() const override { return is_synchronised; }
+  std::int64_t speed() const override { return score; }
+
+  mutable std::map<std::string, std::string> files;
+  Space disk{1000 * kGiB, 500 * kGiB, 1000, 1000};
+  Duration clock = 1h;
+  bool is_synchronised = false;
+  std::int64_t score = 100;
+};
+
+struct Bench {
+  /// Runs one check, `later` than the last.
+  Reading look(const std::string& key, Duration later = 30s) {
+    system.clock += later;
+    for (const Check& check : plan_checks(settings, role, mounts)) {
+      if (check.key() != key) continue;
+      findings = check.run(system, settings, role, memories[key]);
+      memories[key] = findings.memory;
+      return findings.reading.value_or(Reading{.message = "nothing to check"});
+    }
+    return {.message = "no such check"};
+  }
+
+  void count_errors(std::int64_t count) {
+    for (const char* file : {"ce_count", "dimm0/dimm_ce_count"})
+      system.files[fmt::format("{}/{}", kController, file)] = std::to_string(count);
+    system.files[kController + "/ue_count"] = "0\n";
+  }
+
+  const std::string kController = "/sys/devices/system/edac/mc/mc0";
+  const std::string kPort = "/sys/class/infiniband/mlx4_0/ports/1";
+  FakeSystem system;
+  Settings settings;
+  Role role{.name = "n1", .is_idle = true, .may_repair = true};
+  std::string mounts = "30 1 0:40 / /data\\040set rw,relatime shared:5 - nfs4 server:/data rw\n";
+  std::map<std::string, Memory> memories;
+  Findings findings;
+};
+
+class Checks : public testing::Test, protected Bench {};
+
+TEST_F(Checks, ABareMachineHasNothingToComplainOf) {
+  for (const Check& check : plan_checks(settings, role, mounts))
+    EXPECT_EQ(look(check.key()).status, Status::kOk) << check.key();
+}
+
+TEST_F(Checks, EightHundredAndFiftyErrorsAMonthDrainAndAHundredDoNot) {
+  for (const int monthly : {100, 850}) {
+    memories.clear();
+    Reading last;
+    for (int hour = 0; hour < 24 * 10; ++hour) {
+      count_errors(monthly * hour / (24 * 30));
+      last = look("memory-errors", 1h);
+    }
+    EXPECT_EQ(last.need, monthly == 850 ? Need::kDrain : Need::kNothing) << last.message;
+  }
+  EXPECT_EQ(look("memory-errors", 48h).status, Status::kOk);
+}
+
+TEST_F(Checks, ErrorsFromBeforeTheFirstLookAreSpreadAndRebootsLoseNone) {
+  count_errors(300);
+  system.files[kController + "/seconds_since_reset"] = std::to_string(100 * 24 * 3600);
+  EXPECT_EQ(look("memory-errors").status, Status::kOk);
+  memories["memory-errors"].this_boot.clear();
+  system.files[kController + "/seconds_since_reset"] = "60";
+  count_errors(5);
+  EXPECT_EQ(look("memory-errors").value, 305);
+  system.files[kController + "/ce_count"] = "";
+  EXPECT_EQ(look("memory-errors").status, Status::kUnknown);
+  count_errors(5);
+  EXPECT_EQ(look("memory-errors").value, 305);
+}
+
+TEST_F(Checks, AFillingDiskIsLookedAtSoonerAndEachStepIsLeftHigherUp) {
+  const auto at = [&](double gib) {
+    system.disk.free_bytes = static_cast<std::uint64_t>(gib * kGiB);
+    return look("space /data set", 60s);
+  };
+  EXPECT_EQ(at(100).status, Status::kOk);
+  EXPECT_EQ(findings.again_in, 9s);
+  EXPECT_THAT(at(90).message,
+              HasSubstr("90.0 GiB of 1000.0 GiB free, and at this rate is full in 9m"));
+  EXPECT_EQ(at(29).need, Need::kHold);
+  EXPECT_EQ(at(9).need, Need::kFreeze);
+  EXPECT_EQ(at(29).need, Need::kFreeze);
+  EXPECT_EQ(at(31).need, Need::kHold);
+  EXPECT_EQ(at(40).status, Status::kWarning);
+  EXPECT_EQ(at(120).status, Status::kOk);
+}
+
+TEST_F(Checks, OneUsersFullVolumeIsNoIncident) {
+  system.disk = {.bytes = kGiB, .owner = 1234};
+  EXPECT_EQ(look("space /data set").status, Status::kOk);
+  system.disk.owner = 0;
+  EXPECT_EQ(look("space /data set").need, Need::kFreeze);
+}
+
+TEST_F(Checks, ANodesOwnFullDiskDrainsItAndAStorageHostsOnlyWarns) {
+  mounts = "1 1 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 9:0 / /export rw - xfs /dev/md0 rw\n";
+  system.disk.free_bytes = 3 * kGiB;
+  EXPECT_EQ(look("space /").status, Status::kOk);
+  system.disk.free_bytes = 100 * kMiB;
+  EXPECT_EQ(look("space /").need, Need::kDrain);
+  EXPECT_EQ(look("space /export").message, "no such check");
+  role.runs_jobs = false;
+  EXPECT_EQ(look("space /export").status, Status::kWarning);
+}
+
+TEST_F(Checks, ALinkThatFlapsFailsUntilItHasBeenSteady) {
+  system.files = {{kPort + "/state", "4: ACTIVE\n"}, {kPort + "/rate", "2.5 Gb/sec (1X SDR)\n"}};
+  for (int falls = 7; falls < 10; ++falls) {
+    system.files[kPort + "/counters/link_downed"] = std::to_string(falls);
+    EXPECT_EQ(look("infiniband").status, Status::kOk);
+  }
+  system.files[kPort + "/counters/link_downed"] = "10";
+  EXPECT_EQ(look("infiniband").message, "mlx4_0 port 1 keeps going down");
+  EXPECT_EQ(look("infiniband", 2h).status, Status::kOk);
+  system.files.clear();
+  EXPECT_EQ(look("infiniband").message, "mlx4_0 port 1 has gone");
+}
+
+TEST_F(Checks, OneWildReadingOfTheRoomSwitchesNothingOff) {
+  settings.room = {.hosts = {"n1"}, .command = {"sensor"}};
+  const auto at = [&](const char* degrees) {
+    system.files["says sensor"] = degrees;
+    return look("room").need;
+  };
+  EXPECT_EQ(at("22.5"), Need::kNothing);
+  EXPECT_EQ(at("60"), Need::kNothing);
+  EXPECT_EQ(at("34"), Need::kSlow);
+  EXPECT_EQ(at("31.5 C"), Need::kSlow);
+  EXPECT_EQ(at("30.5"), Need::kHold);
+  at("41");
+  EXPECT_EQ(at("41"), Need::kPowerOff);
+}
+
+TEST_F(Checks, AClockIsReportedOnlyIfItOnceWasSynchronised) {
+  EXPECT_EQ(look("clock").status, Status::kOk);
+  system.is_synchronised = true;
+  look("clock");
+  system.is_synchronised = false;
+  EXPECT_EQ(look("clock").status, Status::kWarning);
+}
+
+TEST_F(Checks, TheBenchmarkRunsOnlyOnAnIdleNodeAndOneBadRunIsForgiven) {
+  system.files["/proc/cpuinfo"] = "processor\t: 0\nmodel name\t: Xeon\n";
+  for (int run = 0; run < 3; ++run) look("speed");
+  system.score = 40;
+  EXPECT_EQ(look("speed").value, 100);
+  role.is_idle = false;
+  EXPECT_EQ(look("speed").value, 100);
+  role.is_idle = true;
+  EXPECT_EQ(look("speed").value, 40);
+}
+
+TEST_F(Checks, AnXidThatAUserWroteIntoTheLogIsIgnored) {
+  system.files = {{"/proc/driver/nvidia/version", ""},
+                  {"says nvidia-smi", "00000000:3B:00.0\n"},
+                  {"/dev/kmsg", "12,5,100,-;NVRM: Xid (PCI:0000:3b:00): 79, off the bus\n"}};
+  EXPECT_EQ(look("gpus").status, Status::kOk);
+  system.files["/dev/kmsg"] += "4,6,3600000000,-;NVRM: Xid (PCI:0000:3b:00): 79, off the bus\n";
+  const Reading reading = look("gpus");
+  EXPECT_EQ(reading.value, 0);
+  EXPECT_EQ(system.now() - reading.clue->at, 60s);
+}
+
+TEST_F(Checks, AGpuThatWentLongAgoExplainsNoLaterFailure) {
+  role.gpus = 2;
+  system.files = {{"/proc/driver/nvidia/version", ""}, {"says nvidia-smi", "00000000:3B:00.0\n"}};
+  const Instant noticed = look("gpus").clue.value().at;
+  EXPECT_EQ(look("gpus", 1h).clue.value().at, noticed);
+}
+
+RC_GTEST_PROP(Sensors, NoGarbageIsAReasonToAct, ()) {
+  Bench bench;
+  bench.settings.room = {.hosts = {"n1"}, .file = "/room"};
+  const std::string chip = "/sys/class/hwmon/hwmon0";
+  const std::map<std::string, std::string> healthy{
+      {bench.kController + "/ce_count", "0"},
+      {bench.kController + "/ue_count", "0"},
+      {bench.kController + "/dimm0/dimm_ue_count", "0"},
+      {bench.kController + "/dimm0/dimm_label", "A1"},
+      {bench.kPort + "/state", "4: ACTIVE"},
+      {bench.kPort + "/rate", "40 Gb/sec (4X QDR)"},
+      {bench.kPort + "/counters/link_downed", "0"},
+      {chip + "/temp1_input", "50000"},
+      {chip + "/temp1_crit", "100000"},
+      {"/room", "20000"},
+      {"/sys/devices/system/cpu/online", "0-3"},
+      {"/proc/meminfo", "MemTotal: 99 kB\nMemAvailable: 99 kB\nShmem: 0 kB"},
+      {"/proc/pressure/memory", ""},
+      {"/sys/block/md0/md/degraded", "0"},
+      {"/sys/block/dm-0/size", "1"},
+      {"/sys/module/dm_raid/refcnt", "1"},
+      {"says dmsetup", ""},
+      {"/proc/driver/nvidia/version", ""},
+      {"says nvidia-smi", "00000000:3B:00.0"},
+      {"/dev/kmsg", ""},
+      {"/dev/ipmi0", ""},
+      {"says ipmitool", ""}};
+  const auto garbage = rc::gen::map(
+      rc::gen::pair(
+          rc::gen::elementOf(Strings{"-", "x", "\xff", "99999999999999999999", "1e999", "nan"}),
+          rc::gen::arbitrary<std::string>()),
+      [](const auto& parts) { return parts.first + parts.second; });
+  for (int round = 0; round < 4; ++round) {
+    bench.system.files = healthy;
+    for (const auto& [path, text] : healthy) {
+      const int fate = round == 0 ? 2 : *rc::gen::inRange(0, 4);
+      if (fate == 0) bench.system.files[path] = *garbage;
+      if (fate == 1 && path != bench.kPort + "/counters/link_downed")
+        bench.system.files.erase(path);
+    }
+    for (const Check& check : plan_checks(bench.settings, bench.role, "")) {
+      const Reading reading = bench.look(check.key());
+      RC_ASSERT(reading.need == Need::kNothing);
+      RC_ASSERT(!reading.wants_reboot);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace muster::health

@@ -1,0 +1,105 @@
+// NVIDIA's GPUs: those that have gone, and those of which the driver has complained.
+#include <fmt/core.h>
+
+#include "health/checks.h"
+
+namespace muster::health {
+namespace {
+
+/// What a reset or a reboot is needed for. Most other Xids are the fault of a job.
+constexpr std::array kGraveXids{48, 62, 64, 74, 79, 95, 119, 120, 140};
+
+/// "0000:3b:00", from that or from "00000000:3B:00.0". Empty if it is no such thing.
+std::string bus_of(std::string_view text) {
+  const auto parts = split(cut(trim(text), '.').first, ':');
+  if (parts.size() != 3) return "";
+  const auto part = [&](std::size_t i) { return parse_integer<std::uint32_t>(parts[i], 16); };
+  if (!part(0) || !part(1) || !part(2)) return "";
+  return fmt::format("{:04x}:{:02x}:{:02x}", *part(0), *part(1), *part(2));
+}
+
+/// From "NVRM: Xid (PCI:0000:3b:00): 79, ...". They are kept, as the kernel's log wraps around.
+/// Says whether there were new ones, of any kind.
+bool note_xids(Look& look) {
+  constexpr std::string_view kLead = "NVRM: Xid (PCI:";
+  Memory::Numbers& noted = look.memory.this_boot;
+  bool has_news = false;
+  for (const KernelRecord& record : kernel_records(look.system, kLead)) {
+    if (noted.contains("serial") && record.serial <= noted["serial"]) continue;
+    noted["serial"] = record.serial;
+    has_news = true;
+    const auto [address, rest] =
+        cut(std::string_view(record.text).substr(record.text.find(kLead) + kLead.size()), ')');
+    const auto xid = parse_integer<int>(trim(cut(cut(rest, ':').second, ',').first));
+    const std::string bus = bus_of(address);
+    if (bus.empty() || std::ranges::count(kGraveXids, xid.value_or(0)) == 0) continue;
+    noted["xid " + bus] = *xid;
+    noted["when " + bus] = record.at.since_epoch.count();
+  }
+  return has_news;
+}
+
+}  // namespace
+
+std::optional<Reading> check_gpus(Look& look) {
+  Memory& memory = look.memory;
+  if (!look.system.has("/proc/driver/nvidia") && !memory.faults.contains("most"))
+    return std::nullopt;
+  // After `muster resume` the old complaints no longer count.
+  if (!memory.faults.contains("most"))
+    std::erase_if(memory.this_boot, [](const auto& entry) { return entry.first != "serial"; });
+  // nvidia-smi costs more than all the other checks together, and a GPU seldom goes in silence.
+  const std::int64_t now = look.system.uptime().count();
+  if (!note_xids(look) && now < memory.recent["trusted until"] &&
+      memory.faults["most"] >= look.role.gpus) {
+    Reading reading = ok(count_of(static_cast<std::size_t>(memory.faults["most"]), "GPU"));
+    reading.value = memory.faults["most"];
+    return reading;
+  }
+  memory.recent["trusted until"] = 0;
+
+  const auto output =
+      look.system.run({"nvidia-smi", "--query-gpu=pci.bus_id", "--format=csv,noheader"});
+  if (!output)
+    return memory.faults.contains("most") ? std::optional(unknown("there is no nvidia-smi"))
+                                          : std::nullopt;
+  Strings listed;
+  for (const std::string_view line : split(output->text, '\n')) {
+    if (std::string bus = bus_of(line); !bus.empty()) listed.push_back(std::move(bus));
+  }
+  if (listed.empty() && output->status.ok())
+    return unknown("nvidia-smi said: " + last_line(output->text));
+  const auto count = static_cast<std::int64_t>(listed.size());
+  std::int64_t& most = memory.faults["most"];
+  most = std::max(most, count);
+  const std::int64_t expected = std::max<std::int64_t>(most, look.role.gpus);
+
+  Reading reading = ok(count_of(listed.size(), "GPU"));
+  Strings faults;
+  const Instant short_since = look.since(count < expected);
+  if (count < expected) {
+    faults.push_back(fmt::format("only {} of its {} GPUs answer", count, expected));
+    reading.clue = {verdict::Cause::kGpu, "found that " + faults.back(), short_since};
+  }
+  for (const auto& [key, xid] : memory.this_boot) {
+    const auto [kind, bus] = cut(key, ' ');
+    if (kind != "xid") continue;
+    faults.push_back(fmt::format("Xid {} on the GPU at {}", xid, bus));
+    const Instant at{Duration(memory.this_boot[fmt::format("when {}", bus)])};
+    if (!reading.clue || !reading.clue->is_exact || at > reading.clue->at)
+      reading.clue = {verdict::Cause::kGpu, "logged " + faults.back(), at, /*is_exact=*/true};
+    if (const auto found = std::ranges::find(listed, bus); found != listed.end())
+      reading.bad_gpus.push_back(static_cast<std::uint32_t>(found - listed.begin()));
+  }
+  reading.value = count - static_cast<std::int64_t>(reading.bad_gpus.size());
+  if (faults.empty()) {
+    memory.recent["trusted until"] = now + look.settings.slow_every.count();
+    return reading;
+  }
+  reading.status = Status::kFailing;
+  reading.message = join(faults, "; ");
+  reading.wants_reboot = true;
+  return reading;
+}
+
+}  // namespace muster::health

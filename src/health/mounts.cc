@@ -1,0 +1,182 @@
+// File systems: whether they are there, and how fast they fill.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "health/checks.h"
+
+namespace muster::health {
+namespace {
+
+constexpr Duration kShortestLook = 200ms;
+constexpr Duration kLongestMountPause = 10min;
+constexpr std::uint32_t kFirstUsersVolume = 1000;
+
+enum Fullness : std::int64_t { kRoomy, kWarned, kHeld, kFrozen };
+
+/// The kernel writes a space as \040.
+std::string unescaped(std::string_view path) {
+  std::string plain;
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    const auto code =
+        path[i] == '\\' ? parse_integer<std::uint8_t>(path.substr(i + 1, 3), 8) : std::nullopt;
+    plain += code ? static_cast<char>(*code) : path[i];
+    if (code) i += 3;
+  }
+  return plain;
+}
+
+bool is_among(std::string_view type, std::string_view types) {
+  return std::ranges::count(words(types), type) != 0;
+}
+
+/// Empty if all is well.
+std::string trouble_with(const System& system, const MountSettings& mount) {
+  const auto type_there = [&] {
+    const auto mounts = parse_mounts(system.read("/proc/self/mountinfo").value_or(""));
+    const auto found = std::ranges::find(mounts, mount.path, &Mounted::path);
+    return found == mounts.end() ? std::string() : found->type;
+  };
+  std::string type = type_there();
+  if (type == "autofs" && system.space(mount.path)) type = type_there();
+  if (type.empty() || type == "autofs") return mount.path + " is not mounted";
+  if (type.starts_with(mount.type)) return "";
+  return fmt::format("{} is mounted as {}, and not as {}", mount.path, printable(type), mount.type);
+}
+
+/// Each step is left only well above the mark at which it was taken.
+Fullness fullness(double free, double warn, double hold, double freeze, std::int64_t before) {
+  if (freeze > 0 && free < (before >= kFrozen ? hold : freeze)) return kFrozen;
+  if (free < (before >= kHeld ? 1.25 : 1) * hold) return kHeld;
+  return free < (before >= kWarned ? 1.1 : 1) * warn ? kWarned : kRoomy;
+}
+
+/// What is being used up in a second, smoothed over about a minute.
+double usage_rate(Look& look, const std::string& what, std::uint64_t free) {
+  Memory::Numbers& recent = look.memory.recent;
+  const bool is_first = !recent.contains(what + " free");
+  const auto level = static_cast<std::int64_t>(std::min<std::uint64_t>(free, INT64_MAX));
+  const std::int64_t used = std::exchange(recent[what + " free"], level) - level;
+  const std::int64_t now = look.system.uptime().count();
+  const auto passed = static_cast<double>(now - std::exchange(recent[what + " seen"], now)) / 1000;
+  std::int64_t& rate = recent[what + " rate"];
+  if (!is_first && passed > 0) {
+    const double latest = std::clamp(static_cast<double>(used) / passed, 0.0, 1e15);
+    const double kept = rate == 0 ? 0 : std::exp(-passed / 60);
+    rate = static_cast<std::int64_t>(kept * static_cast<double>(rate) + (1 - kept) * latest);
+  }
+  return static_cast<double>(rate);
+}
+
+std::string time_left(std::uint64_t free, double rate) {
+  constexpr double kMostSeconds = 30 * 24 * 3600;
+  const double seconds = rate > 0 ? static_cast<double>(free) / rate : kMostSeconds;
+  if (seconds >= kMostSeconds || free == 0) return "";
+  const double unit = seconds > 600 ? 60 : 1;
+  const auto rounded = static_cast<std::int64_t>(std::ceil(seconds / unit) * unit);
+  return ", and at this rate is full in " + format_duration(std::chrono::seconds(rounded));
+}
+
+}  // namespace
+
+bool Mounted::is_network() const {
+  return is_among(type,
+                  "nfs nfs4 lustre gpfs beegfs ceph cifs smb3 panfs wekafs pvfs2 gfs2 ocfs2 "
+                  "fuse.glusterfs fuse.ceph-fuse");
+}
+
+bool Mounted::is_local_disk() const {
+  return is_among(type, "ext2 ext3 ext4 xfs btrfs zfs f2fs") || (type == "tmpfs" && path == "/tmp");
+}
+
+std::vector<Mounted> parse_mounts(std::string_view mountinfo) {
+  std::map<std::string, Mounted> by_path;
+  for (const std::string_view line : split(mountinfo, '\n')) {
+    const auto fields = words(line);
+    const auto dash = std::ranges::find(fields, "-");
+    if (dash - fields.begin() < 6 || fields.end() - dash < 2) continue;
+    const std::string path = unescaped(fields[4]);
+    by_path[path] = {std::string(fields[2]), path, std::string(dash[1]),
+                     fields[5].starts_with("rw")};
+  }
+  std::vector<Mounted> mounts;
+  mounts.reserve(by_path.size());
+  for (auto& [path, mount] : by_path) mounts.push_back(std::move(mount));
+  return mounts;
+}
+
+std::optional<Reading> check_mount(Look& look, const MountSettings& mount) {
+  if (parse_mounts(look.system.read("/proc/self/mountinfo").value_or("")).empty())
+    return unknown("the table of mounts cannot be read");
+  Memory::Numbers& recent = look.memory.recent;
+  std::string trouble = trouble_with(look.system, mount);
+  const Duration now = look.system.uptime();
+  if (trouble.ends_with("not mounted") && look.role.may_repair &&
+      now.count() >= recent["next try"]) {
+    const Duration pause =
+        std::min(std::max(Duration(2 * recent["pause"]), look.settings.every), kLongestMountPause);
+    recent["pause"] = pause.count();
+    recent["next try"] = (now + pause).count();
+    const auto output = look.system.run({"mount", mount.path});
+    trouble = trouble_with(look.system, mount);
+    if (trouble.empty())
+      look.deeds.push_back(fmt::format("mounted {}, which was missing", mount.path));
+    if (!trouble.empty() && output && !output->status.ok())
+      trouble += fmt::format(" ({})", last_line(cut(output->text, '\n').first));
+  }
+  if (!trouble.empty()) look.again_in = look.settings.every;
+  if (!trouble.empty()) return failing(trouble, Need::kHold);
+  recent["pause"] = recent["next try"] = 0;
+  return ok("mounted");
+}
+
+std::optional<Reading> check_space(Look& look, const std::string& path, const Marks& marks,
+                                   DiskUse use) {
+  const auto found = look.system.space(path);
+  if (!found && (use == DiskUse::kShared || use == DiskUse::kDiscovered))
+    return failing(found.error().cause, Need::kHold);
+  if (!found) return unknown(found.error().cause);
+  if (!*found || (*found)->bytes == 0) return ok("it answers, and gives no size");
+  const Space& space = **found;
+  // A file server shows a quota as the size of the volume.
+  if (use == DiskUse::kDiscovered && space.owner >= kFirstUsersVolume)
+    return ok("it answers, and its space is one user's affair");
+
+  const auto size = static_cast<double>(space.bytes);
+  const double freeze = use == DiskUse::kNodeOwn ? 0 : marks.freeze.on(size);
+  const double hold = std::max(marks.hold.on(size), 1.5 * freeze);
+  // Inodes are held to the same shares.
+  const double inodes_as_bytes = space.inodes == 0 ? size
+                                                   : size * static_cast<double>(space.free_inodes) /
+                                                         static_cast<double>(space.inodes);
+  const bool lacks_inodes = inodes_as_bytes < static_cast<double>(space.free_bytes);
+  const double free = std::min(inodes_as_bytes, static_cast<double>(space.free_bytes));
+  std::int64_t& step = look.memory.recent["step"];
+  step = fullness(free, marks.warn.on(size), hold, freeze, step);
+
+  // Soon enough that a disk which loses its whole last mark in a second is caught at that mark.
+  if (freeze > 0 && use != DiskUse::kWatched && look.role.runs_jobs) {
+    const double seconds = step == kFrozen ? 2 : std::min(free / freeze - 1, 1e6);
+    look.again_in = std::max(Duration(static_cast<std::int64_t>(1000 * seconds)), kShortestLook);
+  }
+
+  const double byte_rate = usage_rate(look, "bytes", space.free_bytes);
+  const double inode_rate = usage_rate(look, "inodes", space.free_inodes);
+  const std::string amount =
+      lacks_inodes && step != kRoomy
+          ? fmt::format("{} of {} inodes free", space.free_inodes, space.inodes)
+          : fmt::format("{} of {} free", format_bytes(space.free_bytes), format_bytes(space.bytes));
+  if (step == kRoomy) return ok(amount);
+  const std::string state = fmt::format("{} has {}{}", path, amount,
+                                        lacks_inodes ? time_left(space.free_inodes, inode_rate)
+                                                     : time_left(space.free_bytes, byte_rate));
+  Reading reading = step == kWarned || use == DiskUse::kWatched ? warning(state)
+                    : use == DiskUse::kNodeOwn
+                        ? failing(state, Need::kDrain)
+                        : failing(state, step == kFrozen ? Need::kFreeze : Need::kHold);
+  if (free < kMiB)
+    reading.clue = {verdict::Cause::kDiskFull, "had no room in " + path, look.system.now()};
+  return reading;
+}
+
+}  // namespace muster::health
