@@ -10,7 +10,7 @@ include(cmake/Targets.cmake)
 
 # Each folder may include only from those listed before it.
 foreach(folder IN ITEMS base request verdict schedule os wire store client shepherd launch farm
-                         controller agent cli)
+                         controller agent cli web)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(bench)

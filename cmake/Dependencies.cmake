@@ -17,6 +17,7 @@ find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
 find_library(SQLITE_ARCHIVE libsqlite3.a REQUIRED)
 
+pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)

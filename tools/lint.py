@@ -94,7 +94,12 @@ def main() -> int:
     files = project_files()
     c_and_cpp = [name for name in files if name.endswith((".c", ".cc", ".h"))]
     python = [name for name in files if name.endswith(".py")]
+    javascript = [name for name in files if name.endswith(".js")]
+    # Where Debian keeps ESLint's modules, which only its own Node.js knows.
+    os.environ["NODE_PATH"] = "/usr/share/nodejs"
     commands = {
+        "eslint": ["eslint", "--format=unix", *javascript],
+        "tsc": ["tsc", "--project", "src/web/jsconfig.json"],
         "clang-format": ["clang-format", "--dry-run", "--Werror", *c_and_cpp],
         "shellcheck": ["shellcheck", *filter(is_shell_script, files)],
         "flake8": [sys.executable, "-m", "flake8", *python],

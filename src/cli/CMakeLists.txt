@@ -2,7 +2,7 @@ muster_library(cli
   SOURCES
     check.cc dispatch.cc farm.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc stacks.cc
   TESTS
-    mpirun_test.cc help/help_test.cc slurm/layout_test.cc
+    mpirun_test.cc help/help_test.cc slurm/layout_test.cc watch/screen_test.cc
   DEPENDS
     muster_farm)
 target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
@@ -15,6 +15,7 @@ add_subdirectory(policy)
 add_subdirectory(shim)
 add_subdirectory(slurm)
 add_subdirectory(pbs)
+add_subdirectory(watch)
 
 muster_program(muster SOURCES main.cc DEPENDS muster_cli)
 
@@ -22,7 +23,7 @@ file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)
 foreach(shim IN ITEMS
     mpirun mpiexec muster-rsh
     sbatch salloc srun squeue sinfo scancel sacct sstat scontrol sacctmgr sshare sprio muster-tasks
-    qsub qstat qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh)
+    qsub qstat qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh pbstop)
   file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim}
           DESTINATION ${MUSTER_PROGRAMS_DIR}/shims)

@@ -32,6 +32,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"book", book, "set nodes aside for a time"},
     {"usage", usage, "report CPU-hours, shares and the energy saved"},
     {"nodes", nodes, "list the cluster's nodes"},
+    {"top", top, "watch the nodes and the queue"},
+    {"web", web, "serve the cluster's web pages, and sign in to them"},
     {"drain", drain, "take nodes out of service"},
     {"resume", resume, "put drained nodes back in service"},
     {"start", start, "force pending jobs to start"},

@@ -7,6 +7,7 @@
 
 #include "client/health_api.h"
 #include "client/policy_api.h"
+#include "client/web_api.h"
 #include "store/records.h"
 
 /// All that can be asked of a cluster. A client makes one call at a time, and gets one reply. Add
@@ -126,7 +127,7 @@ struct Describe {
 
 using Call = std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes,
                           MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents,
-                          Book, Unbook, ListBookings, ReportUsage, ShowPlan>;
+                          Book, Unbook, ListBookings, ReportUsage, ShowPlan, ManagePass, WithPass, ReadOutput, SurveyJobs>;
 
 struct Refused {
   std::string cause;
@@ -225,7 +226,7 @@ struct Description {
 
 using Reply = std::variant<Refused, Done, Submitted, JobPage, Explanation, request::Payload,
                            NodeList, StepEnded, StepNoted, Description, EventPage, Booked,
-                           BookingList, UsageReport, Plan>;
+                           BookingList, UsageReport, Plan, Pass, Document, JobSurvey>;
 
 inline Refused refusal(Error error, bool is_passing = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_passing};

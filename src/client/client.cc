@@ -53,6 +53,23 @@ Result<Client> Client::open(const Environment& environment, Say say) {
   return client;
 }
 
+Client Client::with_pass(std::string pass) const {
+  Client other;
+  other.location_ = location_;
+  other.environment_ = environment_;
+  other.say_ = say_;
+  other.patience_ = patience_;
+  other.pass_ = std::move(pass);
+  return other;
+}
+
+Result<void> Client::enter_folder() {
+  if (chdir(location_.folder.c_str()) != 0)
+    return fail(system_error("cannot enter " + location_.folder));
+  if (location_.folder != kSystemFolder) location_.folder = ".";
+  return {};
+}
+
 bool Client::exists() const {
   return !location_.is_personal() ||
          access(fmt::format("{}/{}", location_.folder, location_.host).c_str(), F_OK) == 0;
@@ -112,6 +129,7 @@ std::optional<std::string> Client::send_and_receive(const std::string& frame, bo
 Result<Reply> Client::exchange(const Call& call) {
   was_unanswered_ = false;
   std::string frame = encode_call(call);
+  if (!pass_.empty()) frame = encode_call(WithPass{pass_, frame});
   if (frame.size() > kMaxCallBytes) {
     return fail(
         {.cause = "the request is larger than the limit of " + format_bytes(kMaxCallBytes)});

@@ -19,6 +19,14 @@ class Client {
   /// cluster has been reached.
   static Result<Client> open(const Environment& environment, Say say = {});
 
+  /// Another connection, for another thread, whose calls are made as the user whose pass this is.
+  /// With an empty pass they are made as ourselves.
+  Client with_pass(std::string pass) const;
+
+  /// Finds the daemons from the working directory from now on, which a process can still do after
+  /// it has given up the right to pass through the folders above.
+  Result<void> enter_folder();
+
   const Location& location() const { return location_; }
 
   /// False for a personal cluster that has never been started, and so has no jobs.
@@ -53,6 +61,7 @@ class Client {
   Location location_;
   Environment environment_;
   Say say_;
+  std::string pass_;
   Duration patience_ = 30s;
   os::Fd socket_;
   bool was_reached_ = false;

@@ -66,6 +66,8 @@ class Cluster {
                               Instant now) const;
   Result<client::NodeList> on(const Caller& caller, const client::ListNodes& call,
                               Instant now) const;
+  Result<client::JobSurvey> on(const Caller& caller, const client::SurveyJobs& call,
+                               Instant now) const;
 
   // Those about health and the operations log are in care/calls.cc.
   Result<client::EventPage> on(const Caller& caller, const client::ListEvents& call,

@@ -47,6 +47,12 @@ class Parser {
   }
 
  private:
+  static Result<std::string> url(Value value) {
+    auto found = text(value);
+    if (!found || found->starts_with("http://") || found->starts_with("https://")) return found;
+    return fail({.cause = "this must start with https:// or http://"});
+  }
+
   Keys top_keys() {
     const auto path = [this](Value value) {
       return text(value).map([&](const std::string& found) {
@@ -62,6 +68,7 @@ class Parser {
         {"keys", into(c.key_folder, path)},
         {"login_hosts", into(c.login_hosts, hosts)},
         {"admin_hosts", into(c.admin_hosts, hosts)},
+        {"web_url", into(c.web_url, url)},
         {"nodes", each([this](Value value) { return read_nodes(value); })},
 
         {"jobs", table({{"cgroups", into(c.uses_cgroups, flag)},

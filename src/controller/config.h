@@ -55,6 +55,7 @@ struct Config {
   std::string key_folder;
   Strings login_hosts;
   Strings admin_hosts;  ///< Where root is believed, beside the controller's host.
+  std::string web_url;  ///< Where users reach a shared `muster web`.
 
   std::vector<NodeConfig> nodes;
   schedule::Policy policy;

@@ -33,6 +33,7 @@ bool only_lists(const client::Call& call) {
          std::holds_alternative<client::ListBookings>(call) ||
          std::holds_alternative<client::ReportUsage>(call) ||
          std::holds_alternative<client::ShowPlan>(call) ||
+         std::holds_alternative<client::SurveyJobs>(call) ||
          std::holds_alternative<client::Wait>(call) ||
          std::holds_alternative<client::Describe>(call) ||
          std::holds_alternative<client::Explain>(call);
@@ -59,6 +60,7 @@ Result<std::unique_ptr<Controller>> Controller::start(os::EventLoop& loop, os::C
 
   std::unique_ptr<Controller> controller(
       new Controller(loop, children, location, std::move(*store)));
+  controller->web_desk_.emplace(children, location, folder);
   if (!location.is_personal()) {
     auto keys = controller->read_keys(*config);
     if (!keys) return fail(keys.error());
@@ -192,6 +194,7 @@ void Controller::on_agent_gone(const std::string& host, Duration quiet_for) {
   std::erase_if(waiters_, came_through);
   std::erase_if(awaiting_look_up_, came_through);
   std::erase_if(steps_, came_through);
+  std::erase_if(reads_, came_through);
   std::erase_if(steps_, [&](const auto& entry) {
     if (entry.second.call.node != host) return false;
     reply(entry.first, refusal({.cause = host + " is not connected"}, /*is_passing=*/true));
@@ -233,11 +236,17 @@ Result<Caller> Controller::identify(const Session& session, store::UserId user,
 void Controller::on_call(const Session& session, store::UserId user, std::string_view frame) {
   idle_for_ = 0ms;
   auto call = client::decode_call(frame);
+  std::optional<std::string> pass;
+  if (auto* wrapped = call ? std::get_if<client::WithPass>(&*call) : nullptr) {
+    pass = std::move(wrapped->secret);
+    call = client::decode_call(wrapped->call);
+  }
   if (!call) {
     return reply(session, refusal({.cause = "the controller cannot read this request",
                                    .remedy = "use the same release of Muster as it does"}));
   }
-  const auto caller = identify(session, user, *call);
+  const auto caller =
+      pass ? web_desk_->passes().admit(*pass, *call, os::now()) : identify(session, user, *call);
   const auto result = caller ? answer(session, *caller, std::move(*call)) : refusal(caller.error());
   if (result) reply(session, *result);
 }
@@ -260,6 +269,11 @@ std::optional<Reply> Controller::answer(const Session& session, const Caller& ca
           },
           [&](client::Wait& wait) { return begin_wait(session, wait); },
           [&](client::RunStep& step) { return begin_step(session, caller, std::move(step)); },
+          [&](client::ReadOutput& read) { return begin_read(session, caller, read); },
+          [&](client::ManagePass& manage) -> Answer {
+            return as_reply(web_desk_->on(caller, manage));
+          },
+          [&](client::WithPass&) -> Answer { return refusal({.cause = "one pass is enough"}); },
           [&](client::Reload&) -> Answer {
             return caller.is_admin ? as_reply(reload().map([] { return client::Done{}; }))
                                    : not_admin();
@@ -318,6 +332,21 @@ std::optional<Reply> Controller::begin_step(const Session& session, const Caller
   return std::nullopt;
 }
 
+std::optional<Reply> Controller::begin_read(const Session& session, const Caller& caller,
+                                            const client::ReadOutput& call) {
+  const auto on_read = [this, session, serial = ++last_read_](const Reply& read) {
+    // By now the session's number may be another client's.
+    const auto entry = reads_.find(session);
+    if (entry == reads_.end() || entry->second != serial) return;
+    reads_.erase(entry);
+    reply(session, read);
+  };
+  if (const auto begun = web_desk_->read(caller, call, cluster_->books(), on_read); !begun)
+    return refusal(begun.error());
+  reads_[session] = last_read_;
+  return std::nullopt;
+}
+
 void Controller::reply(const Session& session, const Reply& reply) {
   replies_.emplace_back(session, encode_reply(reply));
   flush_soon();
@@ -332,6 +361,7 @@ void Controller::forget(const Session& session) {
   waiters_.erase(session);
   awaiting_look_up_.erase(session);
   steps_.erase(session);
+  reads_.erase(session);
 }
 
 void Controller::flush_soon() {

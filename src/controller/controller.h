@@ -9,6 +9,7 @@
 #include "controller/directory.h"
 #include "controller/mailer.h"
 #include "controller/power_switch.h"
+#include "controller/web_desk.h"
 
 namespace muster::controller {
 
@@ -68,6 +69,8 @@ class Controller {
   std::optional<client::Reply> begin_wait(const Session& session, const client::Wait& call);
   std::optional<client::Reply> begin_step(const Session& session, const Caller& caller,
                                           client::RunStep call);
+  std::optional<client::Reply> begin_read(const Session& session, const Caller& caller,
+                                          const client::ReadOutput& call);
   void reply(const Session& session, const client::Reply& reply);
   void deliver(const Session& session, std::string frame);
   void forget(const Session& session);
@@ -87,11 +90,14 @@ class Controller {
   PowerSwitch power_switch_;
   AgentLinks links_;
   std::optional<Door> door_;
+  std::optional<WebDesk> web_desk_;
 
   std::vector<std::pair<Session, std::string>> replies_;
   std::map<Session, std::vector<JobId>> waiters_;
   std::map<Session, Step> steps_;
   std::map<Session, std::pair<Caller, client::Call>> awaiting_look_up_;
+  std::map<Session, std::uint64_t> reads_;
+  std::uint64_t last_read_ = 0;
 
   std::chrono::steady_clock::time_point next_pass_;
   Duration idle_for_{};

@@ -47,19 +47,6 @@ Fd make_socket(const SocketAddress& address) {
   return Fd(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 }
 
-Result<Listener> listen_on(const std::string& ip, std::uint16_t port = 0) {
-  SocketAddress address = *parse({ip, port});
-  socklen_t size = sizeof address;
-  Fd socket = make_socket(address);
-  if (address.any.sa_family == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (port != 0) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  if (!socket || bind(socket.get(), &address.any, size) != 0 ||
-      listen(socket.get(), SOMAXCONN) != 0 || getsockname(socket.get(), &address.any, &size) != 0) {
-    return fail(system_error("cannot listen for connections"));
-  }
-  return Listener{std::move(socket), ntohs(address.v4.sin_port)};
-}
-
 /// Nothing for an address that is of no use to another host.
 std::optional<std::string> reachable_ip(const ifaddrs& interface) {
   if (interface.ifa_addr == nullptr || (interface.ifa_flags & IFF_UP) == 0) return std::nullopt;
@@ -89,6 +76,21 @@ std::optional<uid_t> owner_in_socket_table(const sockaddr_in& from, const sockad
 }
 
 }  // namespace
+
+Result<Listener> listen_on(const std::string& ip, std::uint16_t port) {
+  const auto parsed = parse({ip, port});
+  if (!parsed) return fail({.cause = "'" + ip + "' is not an IP address"});
+  SocketAddress address = *parsed;
+  socklen_t size = sizeof address;
+  Fd socket = make_socket(address);
+  if (address.any.sa_family == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (port != 0) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  if (!socket || bind(socket.get(), &address.any, size) != 0 ||
+      listen(socket.get(), SOMAXCONN) != 0 || getsockname(socket.get(), &address.any, &size) != 0) {
+    return fail(system_error("cannot listen for connections"));
+  }
+  return Listener{std::move(socket), ntohs(address.v4.sin_port)};
+}
 
 Result<Listener> listen_everywhere(std::uint16_t port) {
   auto both_families = listen_on("::", port);

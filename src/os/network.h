@@ -32,6 +32,7 @@ struct Listener {
 
 /// On a port that the kernel picks, unless one is given.
 Result<Listener> listen_everywhere(std::uint16_t port = 0);
+Result<Listener> listen_on(const std::string& ip, std::uint16_t port = 0);
 Result<Listener> listen_on_loopback();
 
 /// Every address by which another host might reach `port` here. Loopback comes last.

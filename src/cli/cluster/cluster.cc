@@ -109,6 +109,7 @@ constexpr auto kSubcommands = std::to_array<Command>({
     {"reload", reload, "put a changed muster.toml into effect"},
     {"stop", stop, "stop the controller, or the personal cluster"},
     {"read-log", cluster_read_log, ""},
+    {"read-output", cluster_read_output, ""},
     {"terminal", cluster_terminal, ""},
 });
 

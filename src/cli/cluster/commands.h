@@ -27,6 +27,9 @@ int nodes(const Strings& arguments);
 int drain(const Strings& arguments);
 int resume(const Strings& arguments);
 
+int top(const Strings& arguments);
+int web(const Strings& arguments);
+
 int cluster(const Strings& arguments);
 
 // Those of `muster cluster` that have files of their own. The last two are run inside jobs.
@@ -34,5 +37,8 @@ int cluster_init(const Strings& arguments);
 int cluster_keys(const Strings& arguments);
 int cluster_read_log(const Strings& paths);
 int cluster_terminal(const Strings& command);
+
+/// Run by the controller, for client::ReadOutput.
+int cluster_read_output(const Strings& arguments);
 
 }  // namespace muster::cli

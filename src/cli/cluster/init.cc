@@ -30,6 +30,9 @@ port = {port}
 # Root is an administrator on the controller's host, and on these.
 # admin_hosts = "login1"
 
+# Where users reach the site's muster web. Their sign-in links lead there.
+# web_url = "https://cluster.example.org/"
+
 # Where each host keeps its state, and where the keys are. The state belongs on a local disk. The
 # controller needs every key; any other host should have only its own.
 # state = "{state}"

@@ -14,11 +14,6 @@ namespace {
 
 using client::JobView;
 
-std::string clock_time(Duration length) {
-  const auto seconds = length / 1s;
-  return fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-}
-
 Result<store::UserId> parse_user(std::string_view text) {
   if (const auto user = os::find_user(std::string(text))) return store::UserId{user->uid};
   if (const auto uid = parse_integer<uid_t>(text)) return store::UserId{*uid};

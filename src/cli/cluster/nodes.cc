@@ -17,23 +17,7 @@ Json stated(const std::string& text) { return text.empty() ? Json() : Json(text)
 
 void print_json(const std::vector<NodeView>& nodes) {
   JsonList list;
-  for (const NodeView& node : nodes) {
-    Json::Array ids;
-    for (const JobId id : node.jobs) ids.emplace_back(number(id));
-    list.add(Json::Object{{"name", node.name},
-                          {"state", node.state},
-                          {"reason", stated(node.reason)},
-                          {"cpus", node.total.cpus},
-                          {"cpus_used", node.used.cpus},
-                          {"memory_mib", node.total.memory_mib},
-                          {"memory_used_mib", node.used.memory_mib},
-                          {"gpus", node.total.gpus},
-                          {"gpus_used", node.used.gpus},
-                          {"features", node.features},
-                          {"queues", node.queues},
-                          {"jobs", ids},
-                          {"not_enforced", stated(node.unenforced)}});
-  }
+  for (const NodeView& node : nodes) list.add(to_json(node));
 }
 
 void print_table(const std::vector<NodeView>& nodes) {
@@ -73,6 +57,32 @@ int mark(const Result<Strings>& operands, MarkNodes call) {
 }
 
 }  // namespace
+
+Json::Object to_json(const NodeView& node) {
+  Json::Array checks;
+  for (const client::CheckView& check : node.checks) {
+    checks.emplace_back(
+        Json::Object{{"name", check.name}, {"status", check.status}, {"message", check.message}});
+  }
+  Json::Array ids;
+  for (const JobId id : node.jobs) ids.emplace_back(number(id));
+  return {{"name", node.name},
+          {"state", node.state},
+          {"reason", stated(node.reason)},
+          {"cpus", node.total.cpus},
+          {"cpus_used", node.used.cpus},
+          {"memory_mib", node.total.memory_mib},
+          {"memory_used_mib", node.used.memory_mib},
+          {"gpus", node.total.gpus},
+          {"gpus_used", node.used.gpus},
+          {"features", node.features},
+          {"queues", node.queues},
+          {"jobs", ids},
+          {"not_enforced", stated(node.unenforced)},
+          {"checks", checks},
+          {"temperature_c",
+           node.millidegrees ? Json(static_cast<double>(*node.millidegrees) / 1000) : Json()}};
+}
 
 int nodes(const Strings& arguments) {
   bool as_json = false;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <mutex>
+
 #include "cli/policy/reports.h"
 #include "os/self.h"
 #include "os/users.h"
@@ -98,8 +100,15 @@ std::string headline(const store::JobRecord& job, std::string_view reason) {
                      reason);
 }
 
+std::string clock_time(Duration length) {
+  const auto seconds = length / 1s;
+  return fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
 const std::string& name_of(store::UserId user) {
   static std::map<store::UserId, std::string> names;
+  static std::mutex mutex;  // muster web has threads.
+  const std::lock_guard lock(mutex);
   const auto [entry, is_new] = names.try_emplace(user);
   if (is_new) entry->second = os::user_name(number(user));
   return entry->second;

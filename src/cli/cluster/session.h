@@ -39,6 +39,9 @@ Result<int> open_terminal_in(client::Client& cluster, JobId job, const std::stri
 /// "job 12 failed: ...", "job 13 is running".
 std::string headline(const store::JobRecord& job, std::string_view reason);
 
+/// "26:03:09".
+std::string clock_time(Duration length);
+
 /// Asks the name service once for each user.
 const std::string& name_of(store::UserId user);
 
@@ -47,5 +50,6 @@ Strings output_files_of(const store::JobRecord& job);
 
 /// The documented keys.
 Json::Object to_json(const client::JobView& view, Instant now);
+Json::Object to_json(const client::NodeView& node);
 
 }  // namespace muster::cli

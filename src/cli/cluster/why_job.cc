@@ -48,6 +48,32 @@ std::string advice_for(const JobRecord& job) {
   }
 }
 
+std::string tail_of(const std::string& path) {
+  constexpr off_t kTailBytes = 256 * kKiB;
+  const auto file = is_regular_file(path) ? os::open_file(path, O_RDONLY) : Result<os::Fd>();
+  if (!file || !*file) return "";
+  if (lseek(file->get(), -kTailBytes, SEEK_END) < 0) lseek(file->get(), 0, SEEK_SET);
+  std::string tail;
+  while (tail.size() < kTailBytes && os::read_some(file->get(), tail) == os::ReadStatus::kData) {
+  }
+  return tail;
+}
+
+/// The frames that `muster run` printed under this verdict, which no rule for logs reads.
+Strings stack_under(std::string_view summary, std::string_view log) {
+  constexpr std::size_t kCompared = 60;  // A summary from a log may have been cut short.
+  constexpr std::string_view kFirst = "  stack:    ";
+  const std::size_t at = log.rfind(fmt::format("muster: {}", summary.substr(0, kCompared)));
+  if (at == std::string_view::npos) return {};
+  const std::string indent(kFirst.size(), ' ');
+  Strings frames;
+  for (const std::string_view line : split(cut(log.substr(at), '\n').second, '\n')) {
+    if (!line.starts_with(frames.empty() ? kFirst : indent)) break;
+    frames.push_back(printable(line.substr(kFirst.size())));
+  }
+  return frames;
+}
+
 /// What Muster saw stands, unless that was only how the script exited.
 Verdict judge_ended(const JobRecord& job, const verdict::log::Rules& site_rules) {
   const store::Finding& finding = best_finding(job);
@@ -63,6 +89,7 @@ Verdict judge_ended(const JobRecord& job, const verdict::log::Rules& site_rules)
   }
   Verdict from_log = diagnosis.verdict();
   if (!explains(from_log)) return own;
+  from_log.stack = stack_under(from_log.summary, tail_of(output_files_of(job).back()));
   from_log.notes.insert(from_log.notes.end(), own.notes.begin(), own.notes.end());
   return from_log;
 }
@@ -97,17 +124,6 @@ Verdict judge(const client::Explanation& explanation, const verdict::log::Rules&
   }
   verdict.notes.insert(verdict.notes.end(), explanation.details.begin(), explanation.details.end());
   return verdict;
-}
-
-std::string tail_of(const std::string& path) {
-  constexpr off_t kTailBytes = 256 * kKiB;
-  const auto file = is_regular_file(path) ? os::open_file(path, O_RDONLY) : Result<os::Fd>();
-  if (!file || !*file) return "";
-  if (lseek(file->get(), -kTailBytes, SEEK_END) < 0) lseek(file->get(), 0, SEEK_SET);
-  std::string tail;
-  while (tail.size() < kTailBytes && os::read_some(file->get(), tail) == os::ReadStatus::kData) {
-  }
-  return tail;
 }
 
 }  // namespace

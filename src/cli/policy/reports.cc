@@ -1,8 +1,20 @@
 #include "cli/policy/reports.h"
 
+#include <fmt/core.h>
+
 #include "cli/cluster/session.h"
 
 namespace muster::cli {
+
+Result<std::string> parse_month(std::string_view text) {
+  const auto [year, month] = cut(text, '-');
+  const auto number_of_month = parse_integer<std::uint8_t>(month).value_or(0);
+  if (year.size() == 4 && parse_integer<std::uint16_t>(year) && number_of_month >= 1 &&
+      number_of_month <= 12)
+    return fmt::format("{}-{:02}", year, number_of_month);
+  return fail(
+      {.cause = fmt::format("'{}' is not a month", text), .remedy = "write it like 2031-03"});
+}
 
 std::string_view state_of(const store::Booking& booking, Instant now) {
   if (booking.state == store::Booking::State::kCancelled) return "cancelled";

@@ -13,16 +13,6 @@ namespace {
 
 using Rows = std::vector<Strings>;
 
-Result<std::string> parse_month(std::string_view text) {
-  const auto [year, month] = cut(text, '-');
-  const auto number_of_month = parse_integer<std::uint8_t>(month).value_or(0);
-  if (year.size() == 4 && parse_integer<std::uint16_t>(year) && number_of_month >= 1 &&
-      number_of_month <= 12)
-    return fmt::format("{}-{:02}", year, number_of_month);
-  return fail(
-      {.cause = fmt::format("'{}' is not a month", text), .remedy = "write it like 2031-03"});
-}
-
 /// A spreadsheet would take a cell that begins with = and the like for a formula.
 std::string csv_cell(std::string text) {
   if (!text.empty() && contains("=+-@\t\r", text.substr(0, 1))) text.insert(0, "'");

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/cluster/commands.h"
 #include "cli/commands.h"
 #include "cli/pbs/commands.h"
 #include "cli/slurm/commands.h"
@@ -52,6 +53,7 @@ constexpr auto kStandIns = std::to_array<StandIn>({
     {"qsig", pbs::qsig, "-s USR1 27"},
     {"pbsnodes", pbs::pbsnodes, "-a"},
     {"pbsdsh", pbs::pbsdsh, "-u hostname"},
+    {"pbstop", top, "--me"},
 });
 
 /// Inside a job of the site's own Slurm or PBS, only its commands can know that job.

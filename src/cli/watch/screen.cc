@@ -1,0 +1,160 @@
+#include "cli/watch/screen.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/host_list.h"
+#include "cli/cluster/session.h"
+#include "request/job_text.h"
+
+namespace muster::cli {
+namespace {
+
+struct JobLine {
+  const client::JobView* view;
+  const Overview::Waiting* waiting = nullptr;
+};
+
+std::string summary_of_nodes(const Overview& overview) {
+  std::map<std::string, std::size_t> states;
+  for (const client::NodeView& node : overview.nodes) ++states[node.state];
+  Strings parts;
+  for (const auto& [state, count] : states) parts.push_back(fmt::format("{} {}", count, state));
+  return fmt::format("{}: {}", count_of(overview.nodes.size(), "node"), join(parts, ", "));
+}
+
+std::string summary_of_load(const Overview& overview) {
+  schedule::Resources used;
+  schedule::Resources total;
+  for (const client::NodeView& node : overview.nodes) {
+    used += node.used;
+    total += node.total;
+  }
+  std::uint64_t pending = 0;
+  for (const auto& queue : overview.queues) pending += queue.pending;
+  return fmt::format("{} running, {} pending   {}/{} cores ({}%){}", overview.started.size(),
+                     pending, used.cpus, total.cpus, 100ULL * used.cpus / std::max(total.cpus, 1U),
+                     total.gpus == 0 ? "" : fmt::format("   {}/{} GPUs", used.gpus, total.gpus));
+}
+
+/// Only the marks that are in use.
+std::string key_to(const Grid& grid, const Overview& overview) {
+  std::string key = fmt::format("a cell is {}   . free", grid.scale);
+  for (const std::string_view entry : {"~ drained", "! down", "_ off", "^ booting"}) {
+    if (std::ranges::count(overview.nodes, entry.substr(2), &client::NodeView::state) != 0)
+      key += fmt::format("   {}", entry);
+  }
+  return key;
+}
+
+Strings cells_of(const JobLine& line, Instant now) {
+  const store::JobRecord& job = line.view->job;
+  std::string id = format_job_name(job.name);
+  std::uint64_t cpus = 0;
+  for (const store::Seat& seat : job.seats) cpus += seat.resources.cpus;
+  std::string last = line.view->reason;
+  if (line.waiting == nullptr) {
+    last = fold_hosts(nodes_of(job)) + (last.empty() ? "" : ": " + last);
+  } else {
+    cpus = schedule::shape_of(job.request).cpus();
+    if (line.waiting->count > 1) id += fmt::format("+{}", line.waiting->count - 1);
+  }
+  std::string time = line.waiting == nullptr ? clock_time(elapsed(job, now)) : "-";
+  if (line.waiting != nullptr && line.waiting->expected_start)
+    time = "in " + clock_time(std::max(*line.waiting->expected_start - now, 0ms));
+  const Duration limit = job.request.time_limit.value_or(0ms);
+  return {id,
+          name_of(job.user),
+          job.request.name,
+          std::string(label(job.state)),
+          std::to_string(cpus),
+          time,
+          limit == 0ms ? "-" : format_duration(limit),
+          last};
+}
+
+Strings draw_jobs(std::span<const JobLine> jobs, const Legend& legend, std::size_t columns,
+                  Instant now) {
+  std::vector<Strings> rows{
+      {"ID", "USER", "NAME", "STATE", "CPUS", "TIME", "LIMIT", "NODES OR REASON"}};
+  for (const JobLine& line : jobs) rows.push_back(cells_of(line, now));
+  const std::size_t widest = std::max<std::size_t>(12, columns / 7);
+  std::vector<std::size_t> widths(rows.front().size() - 1);
+  for (const Strings& row : rows) {
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      const std::size_t size = printable(row[i]).size();
+      widths[i] = std::max(widths[i], i == 0 ? size : std::min(size, widest));
+    }
+  }
+
+  Strings lines;
+  const std::string gap(columns < 100 ? 1 : 2, ' ');
+  for (const Strings& row : rows) {
+    std::string text;
+    for (std::size_t i = 0; i < widths.size(); ++i) text += fitted(row[i], widths[i]) + gap;
+    text += row.back();
+    if (lines.empty()) {
+      lines.push_back(legend.styled(fitted("  " + text, columns), "7"));
+      continue;
+    }
+    const JobLine& line = jobs[lines.size() - 1];
+    lines.push_back((line.waiting == nullptr ? legend.cells(line.view->job.id, 1) : " ") +
+                    fitted(" " + text, columns - 1));
+  }
+  return lines;
+}
+
+}  // namespace
+
+Strings draw_screen(const Overview& overview, const Legend& legend, Viewport& viewport) {
+  const std::size_t columns = viewport.columns;
+  std::vector<JobLine> jobs;
+  const auto list = [&](const client::JobView& view, const Overview::Waiting* waiting) {
+    if (view.job.user == viewport.only.value_or(view.job.user)) jobs.push_back({&view, waiting});
+  };
+  for (const client::JobView& view : overview.started) list(view, nullptr);
+  for (const Overview::Waiting& waiting : overview.waiting) list(waiting.view, &waiting);
+
+  // The summary, the key, the headings, the last line and one gap.
+  constexpr std::size_t kFixedRows = 6;
+  constexpr std::size_t kGridRowsOnPaper = 1000;
+  const std::size_t room = std::max(viewport.rows.value_or(0), kFixedRows + 2) - kFixedRows;
+  const std::size_t grid_rows = room - std::clamp<std::size_t>(jobs.size(), 1, room / 2 - room / 8);
+  const Grid grid =
+      draw_grid(overview, legend, columns, viewport.rows ? grid_rows : kGridRowsOnPaper);
+
+  const std::string clock = columns < 60 ? "" : " " + format_local(overview.now).substr(11);
+  Strings lines{
+      legend.styled(fitted(summary_of_nodes(overview), columns - clock.size()), "1") + clock,
+      fitted(summary_of_load(overview), columns), ""};
+  lines.insert(lines.end(), grid.lines.begin(), grid.lines.end());
+  lines.push_back(legend.styled(fitted(key_to(grid, overview), columns), "2"));
+
+  viewport.jobs_shown = std::min(jobs.size(), viewport.rows ? room - grid.lines.size() : SIZE_MAX);
+  viewport.first_job = std::min(viewport.first_job, jobs.size() - viewport.jobs_shown);
+  const Strings table = draw_jobs(std::span(jobs).subspan(viewport.first_job, viewport.jobs_shown),
+                                  legend, columns, overview.now);
+  lines.insert(lines.end(), table.begin(), table.end());
+
+  std::string last;
+  if (viewport.jobs_shown < jobs.size()) {
+    last = fmt::format("{}-{} of {}   ", viewport.first_job + 1,
+                       viewport.first_job + viewport.jobs_shown, jobs.size());
+  }
+  if (overview.left_out != 0) last += fmt::format("{} more wait   ", overview.left_out);
+  if (viewport.rows) {
+    lines.resize(*viewport.rows - 1);
+    last += fmt::format("q quit   space refresh   j/k scroll   m {}",
+                        viewport.only ? "all jobs" : "my jobs");
+  }
+  if (!viewport.trouble.empty()) {
+    lines.push_back(legend.styled(fitted(viewport.trouble, columns), "1;31"));
+  } else if (!last.empty()) {
+    lines.push_back(legend.styled(fitted(last, columns), "2"));
+  }
+  for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+  return lines;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,20 @@
+#include <unistd.h>
+
+#include "cli/cluster/commands.h"
+#include "cli/cluster/session.h"
+#include "os/self.h"
+
+namespace muster::cli {
+
+/// The server is a program of its own, so that no other command pays to load its libraries.
+int web(const Strings& arguments) {
+  Strings line{os::installed_file("muster-web")};
+  line.insert(line.end(), arguments.begin(), arguments.end());
+  std::vector<char*> argv;
+  for (std::string& word : line) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  execv(argv[0], argv.data());
+  return complain(system_error("cannot start " + line[0]), kRefused);
+}
+
+}  // namespace muster::cli

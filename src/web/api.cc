@@ -1,0 +1,124 @@
+#include "web/api.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "cli/cluster/session.h"
+
+namespace muster::web {
+namespace {
+
+using client::ManagePass;
+
+Json::Object session_json(const client::Pass& pass) {
+  return {{"user", cli::name_of(pass.user)},
+          {"admin", pass.is_admin},
+          {"expires", format_utc(pass.expires)}};
+}
+
+Response post_session(Visit& visit) {
+  const auto pass = visit.ask<client::Pass>(
+      ManagePass{ManagePass::Verb::kRedeem, visit.fields.text("link")}, Status::kNotSignedIn);
+  if (!pass) return pass.error();
+  Json::Object json = session_json(*pass);
+  json.emplace_back("token", pass->secret);
+  return success(json);
+}
+
+Response get_session(Visit& visit) {
+  const auto described = visit.ask<client::Description>(client::Describe{});
+  if (!described) return described.error();
+  Json::Object json = session_json(visit.pass);
+  json.emplace_back("cluster", described->controller);
+  json.emplace_back("version", MUSTER_VERSION);
+  return success(json);
+}
+
+Response delete_session(Visit& visit) {
+  visit.cluster = visit.cluster.with_pass("");
+  const auto revoked =
+      visit.ask<client::Pass>(ManagePass{ManagePass::Verb::kRevoke, visit.pass.secret});
+  return revoked ? success(Json::Object{}) : revoked.error();
+}
+
+struct Route {
+  std::string_view method;
+  std::string_view path;
+  Response (*answer)(Visit&);
+};
+
+constexpr auto kRoutes = std::to_array<Route>({
+    {"GET", "/api/session", get_session},
+    {"DELETE", "/api/session", delete_session},
+    {"GET", "/api/overview", get_overview},
+    {"GET", "/api/nodes", get_nodes},
+    {"GET", "/api/jobs", get_jobs},
+    {"GET", "/api/jobs/*", get_job},
+    {"GET", "/api/jobs/*/verdict", get_verdict},
+    {"GET", "/api/jobs/*/log", get_log},
+    {"POST", "/api/jobs/*/cancel", post_cancel},
+    {"GET", "/api/events", get_events},
+    {"GET", "/api/bookings", get_bookings},
+    {"POST", "/api/bookings", post_booking},
+    {"DELETE", "/api/bookings/*", delete_booking},
+    {"GET", "/api/usage", get_usage},
+});
+
+/// What stands for the pattern's *, if the path matches.
+std::optional<std::string_view> match_route(std::string_view pattern, std::string_view path) {
+  const auto wanted = split(pattern, '/');
+  const auto found = split(path, '/');
+  if (wanted.size() != found.size()) return std::nullopt;
+  std::string_view operand;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i] == "*") {
+      operand = found[i];
+    } else if (wanted[i] != found[i]) {
+      return std::nullopt;
+    }
+  }
+  return operand;
+}
+
+Response route(Visit& visit, const Request& request) {
+  Strings methods;
+  for (const Route& one : kRoutes) {
+    const auto operand = match_route(one.path, request.path);
+    if (!operand) continue;
+    visit.operand = *operand;
+    if (one.method == request.method) return one.answer(visit);
+    methods.emplace_back(one.method);
+  }
+  if (methods.empty()) return failure(Status::kNotFound, {.cause = "the API has no such path"});
+  return failure(Status::kWrongMethod, {.cause = "this path takes " + join(methods, " or ")});
+}
+
+}  // namespace
+
+Response answer_api(const client::Client& cluster, const Request& request) {
+  Visit visit{.cluster = cluster.with_pass(""), .fields = Fields(request)};
+  const bool signs_in = request.method == "POST" && request.path == "/api/session";
+  if (!signs_in) {
+    const auto [scheme, rest] = cut(value_of(request.headers, "authorization"), ' ');
+    const std::string token(trim(rest));
+    if (lower_case(scheme) != "bearer" || token.empty()) {
+      return failure(Status::kNotSignedIn,
+                     {.cause = "you are not signed in",
+                      .remedy = "send 'Authorization: Bearer TOKEN', from muster web --token"});
+    }
+    const auto pass = visit.cluster.ask<client::Pass>(ManagePass{ManagePass::Verb::kShow, token});
+    if (!pass) return visit.refusal(pass.error(), Status::kNotSignedIn);
+    visit.pass = *pass;
+    visit.pass.secret = token;
+    visit.cluster = cluster.with_pass(token);
+  }
+  // No form on another site can send this type.
+  if (!request.body.empty() &&
+      !value_of(request.headers, "content-type").starts_with("application/json")) {
+    return failure(Status::kWrongType, {.cause = "the body's type must be application/json"});
+  }
+  return signs_in ? post_session(visit) : route(visit, request);
+}
+
+}  // namespace muster::web

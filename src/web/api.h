@@ -1,0 +1,60 @@
+#pragma once
+
+#include "client/client.h"
+#include "web/fields.h"
+
+namespace muster::web {
+
+/// Answers a request for a path under /api/, as the user whose token it bears.
+Response answer_api(const client::Client& cluster, const Request& request);
+
+/// One request of a user who is signed in.
+struct Visit {
+  client::Client cluster;  ///< Its calls are checked as that user's.
+  client::Pass pass;
+  Fields fields;
+  std::string operand;  ///< What stood for the * in the route.
+
+  /// Says what is wrong with the parameters, if anything is, or else makes the call. `status` is
+  /// for the controller's refusal.
+  template <class Reply>
+  tl::expected<Reply, Response> ask(const client::Call& call, Status status = Status::kRefused) {
+    if (const auto read = fields.check(); !read)
+      return tl::unexpected(failure(Status::kBadRequest, read.error()));
+    return cluster.ask<Reply>(call).map_error(
+        [&](const Error& error) { return refusal(error, status); });
+  }
+
+  Response refusal(const Error& error, Status status = Status::kRefused) const {
+    return failure(cluster.was_unanswered() ? Status::kUnreachable : status, error);
+  }
+
+  /// By the parameter "mine".
+  std::optional<store::UserId> only_user() {
+    return fields.flag("mine") ? std::optional(pass.user) : std::nullopt;
+  }
+};
+
+inline Response success(const Json& body) { return {Status::kOk, body.text()}; }
+
+inline Json time_or_null(std::optional<Instant> at) {
+  return at && *at < kNever ? Json(format_utc(*at)) : Json();
+}
+
+// In api_jobs.cc.
+Response get_overview(Visit& visit);
+Response get_jobs(Visit& visit);
+Response get_job(Visit& visit);
+Response get_verdict(Visit& visit);
+Response get_log(Visit& visit);
+Response post_cancel(Visit& visit);
+
+// In api_site.cc.
+Response get_nodes(Visit& visit);
+Response get_events(Visit& visit);
+Response get_bookings(Visit& visit);
+Response post_booking(Visit& visit);
+Response delete_booking(Visit& visit);
+Response get_usage(Visit& visit);
+
+}  // namespace muster::web

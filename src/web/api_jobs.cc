@@ -1,0 +1,171 @@
+// The API's paths about jobs.
+#include <algorithm>
+#include <array>
+
+#include "cli/cluster/session.h"
+#include "cli/watch/overview.h"
+#include "os/self.h"
+#include "request/job_text.h"
+#include "web/api.h"
+
+namespace muster::web {
+namespace {
+
+using client::ReadOutput;
+
+Json seats_json(const store::JobRecord& job) {
+  Json::Array seats;
+  for (const store::Seat& seat : job.seats) {
+    if (seat.is_released && !is_over(job.state)) continue;
+    seats.emplace_back(Json::Object{{"node", seat.node}, {"cpus", seat.resources.cpus}});
+  }
+  return seats;
+}
+
+/// Only what a list shows, since the overview is sent every few seconds.
+Json::Object brief_json(const client::JobView& view, Instant now) {
+  constexpr auto kKept =
+      std::to_array<std::string_view>({"id", "array_id", "array_index", "name", "user", "queue",
+                                       "state", "reason", "submitted", "started", "elapsed_s"});
+  Json::Object json = cli::to_json(view, now);
+  std::erase_if(json, [&](const auto& item) { return std::ranges::count(kKept, item.first) == 0; });
+  const request::Job& asked = view.job.request;
+  const Duration limit = asked.time_limit.value_or(0ms);
+  json.emplace_back("cpus_asked", schedule::shape_of(asked).cpus());
+  json.emplace_back("time_limit_s", limit == 0ms ? Json() : Json(limit / 1s));
+  return json;
+}
+
+Json::Object brief_json(client::NodeView node) {
+  const auto passed =
+      std::erase_if(node.checks, [](const client::CheckView& one) { return one.status == "ok"; });
+  Json::Object json = cli::to_json(node);
+  json.emplace_back("checks_passed", passed);
+  return json;
+}
+
+Json overview_json(const cli::Overview& overview) {
+  Json::Array nodes;
+  for (const client::NodeView& node : overview.nodes) nodes.emplace_back(brief_json(node));
+  Json::Array started;
+  for (const client::JobView& view : overview.started) {
+    Json::Object json = brief_json(view, overview.now);
+    json.emplace_back("seats", seats_json(view.job));
+    started.emplace_back(std::move(json));
+  }
+  Json::Array waiting;
+  for (const auto& [view, count, expected_start] : overview.waiting) {
+    Json::Object json = brief_json(view, overview.now);
+    json.emplace_back("count", count);
+    json.emplace_back("expected_start", time_or_null(expected_start));
+    waiting.emplace_back(std::move(json));
+  }
+  Json::Array planned;
+  for (const auto& [view, slot] : overview.planned) {
+    Json::Object json = brief_json(view, overview.now);
+    json.emplace_back("expected_start", time_or_null(slot.start));
+    json.emplace_back("expected_end", time_or_null(slot.end));
+    json.emplace_back("nodes", slot.nodes);
+    planned.emplace_back(std::move(json));
+  }
+  Json::Array queues;
+  for (const client::JobSurvey::Queue& queue : overview.queues) {
+    queues.emplace_back(Json::Object{{"name", queue.name},
+                                     {"pending", queue.pending},
+                                     {"running", queue.running},
+                                     {"suspended", queue.suspended}});
+  }
+  return Json::Object{{"now", format_utc(overview.now)}, {"nodes", std::move(nodes)},
+                      {"started", std::move(started)},   {"waiting", std::move(waiting)},
+                      {"left_out", overview.left_out},   {"planned", std::move(planned)},
+                      {"queues", std::move(queues)}};
+}
+
+/// The job that the path names, and what the controller has to say of it.
+struct NamedJob {
+  request::JobName name;
+  client::Explanation explanation;
+  Status if_refused;
+};
+
+tl::expected<NamedJob, Response> find_job(Visit& visit) {
+  const auto name = request::parse_job_name(visit.operand);
+  if (!name) return tl::unexpected(failure(Status::kNotFound, name.error()));
+  return visit.ask<client::Explanation>(client::Explain{*name}, Status::kNotFound)
+      .map([&](client::Explanation explanation) {
+        const bool is_own = visit.pass.is_admin || explanation.view.job.user == visit.pass.user;
+        return NamedJob{*name, std::move(explanation),
+                        is_own ? Status::kRefused : Status::kForbidden};
+      });
+}
+
+Response read_output(Visit& visit, ReadOutput::Part part, std::optional<std::uint64_t> from) {
+  const auto job = find_job(visit);
+  if (!job) return job.error();
+  auto document = visit.ask<client::Document>(ReadOutput{job->name, part, from}, job->if_refused);
+  return document ? Response{Status::kOk, std::move(document->json)} : document.error();
+}
+
+}  // namespace
+
+Response get_overview(Visit& visit) {
+  const auto only = visit.only_user();
+  if (const auto read = visit.fields.check(); !read)
+    return failure(Status::kBadRequest, read.error());
+  const auto overview = cli::fetch_overview(visit.cluster, only);
+  return overview ? success(overview_json(*overview)) : visit.refusal(overview.error());
+}
+
+Response get_jobs(Visit& visit) {
+  client::ListJobs query{.with_history = visit.fields.flag("all"),
+                         .user = visit.only_user(),
+                         .last = visit.fields.number("last"),
+                         .after = JobId{visit.fields.number("after").value_or(0)}};
+  query.with_history = query.with_history || query.last;
+  const auto page = visit.ask<client::JobPage>(query);
+  if (!page) return page.error();
+  Json::Array jobs;
+  for (const client::JobView& view : page->jobs) jobs.emplace_back(cli::to_json(view, os::now()));
+  return success(
+      Json::Object{{"jobs", std::move(jobs)},
+                   {"more_after", page->more_after ? Json(number(*page->more_after)) : Json()}});
+}
+
+Response get_job(Visit& visit) {
+  const auto found = find_job(visit);
+  if (!found) return found.error();
+  const client::Explanation& explanation = found->explanation;
+  const store::JobRecord& job = explanation.view.job;
+  Json::Array events;
+  for (const store::Event& event : job.events)
+    events.emplace_back(Json::Object{{"time", format_utc(event.at)}, {"text", event.text}});
+  Strings waits_for;
+  for (const request::JobName& other : explanation.waits_for)
+    waits_for.push_back(format_job_name(other));
+
+  Json::Object json = cli::to_json(explanation.view, os::now());
+  json.insert(json.end(), {{"seats", seats_json(job)},
+                           {"events", std::move(events)},
+                           {"expected_start", time_or_null(explanation.expected_start)},
+                           {"waits_for", waits_for},
+                           {"notes", explanation.details}});
+  return success(json);
+}
+
+Response get_verdict(Visit& visit) { return read_output(visit, ReadOutput::Part::kVerdict, {}); }
+
+Response get_log(Visit& visit) {
+  const auto part =
+      visit.fields.flag("stderr") ? ReadOutput::Part::kStderr : ReadOutput::Part::kStdout;
+  return read_output(visit, part, visit.fields.number("from"));
+}
+
+Response post_cancel(Visit& visit) {
+  const auto job = find_job(visit);
+  if (!job) return job.error();
+  const auto done = visit.ask<client::Done>(client::Act{client::Act::Verb::kCancel, {job->name}},
+                                            job->if_refused);
+  return done ? success(Json::Object{{"cancelled", done->count}}) : done.error();
+}
+
+}  // namespace muster::web

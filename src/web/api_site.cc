@@ -1,0 +1,127 @@
+// The API's paths about nodes, the operations log, bookings and usage.
+#include <algorithm>
+#include <array>
+
+#include "base/host_list.h"
+#include "cli/cluster/session.h"
+#include "cli/policy/reports.h"
+#include "os/self.h"
+#include "web/api.h"
+
+namespace muster::web {
+namespace {
+
+constexpr auto kLevelNames = std::to_array<std::string_view>({"info", "warning", "alert"});
+
+Json::Object to_json(const store::LogEntry& entry) {
+  return {{"id", entry.id},
+          {"time", format_utc(entry.at)},
+          {"level", kLevelNames.at(number(entry.level))},
+          {"topic", entry.topic},
+          {"nodes", entry.nodes},
+          {"text", entry.text},
+          {"by", entry.by ? Json(cli::name_of(*entry.by)) : Json()}};
+}
+
+/// A parameter that is a list of names, or folded ones such as "n[1-4]".
+Strings names_in(Fields& fields, std::string_view name) {
+  const auto names = expand_hosts(fields.text(name));
+  if (!names) fields.reject(name, "cannot be read: " + names.error().cause);
+  return names.value_or(Strings{});
+}
+
+std::string month_in(Fields& fields, std::string_view name) {
+  const std::string text = fields.text(name);
+  const auto month = cli::parse_month(text);
+  if (!month && !text.empty()) fields.reject(name, "must be a month such as 2031-03");
+  return month.value_or("");
+}
+
+}  // namespace
+
+Response get_nodes(Visit& visit) {
+  const auto list = visit.ask<client::NodeList>(client::ListNodes{});
+  if (!list) return list.error();
+  Json::Array nodes;
+  for (const client::NodeView& node : list->nodes) nodes.emplace_back(cli::to_json(node));
+  return success(nodes);
+}
+
+Response get_events(Visit& visit) {
+  Fields& fields = visit.fields;
+  client::ListEvents query{
+      .most = static_cast<std::uint32_t>(fields.number("most", 1000).value_or(100)),
+      .before = fields.number("before"),
+      .after = fields.number("after").value_or(0),
+      .topic = fields.text("topic"),
+      .node = fields.text("node"),
+      .since = fields.instant("since")};
+  if (const std::string level = fields.text("level"); !level.empty()) {
+    const auto* found = std::ranges::find(kLevelNames, level);
+    if (found == kLevelNames.end()) fields.reject("level", "must be info, warning or alert");
+    query.least = static_cast<store::LogEntry::Level>(found - kLevelNames.begin());
+  }
+  const auto page = visit.ask<client::EventPage>(query);
+  if (!page) return page.error();
+  Json::Array entries;
+  for (const store::LogEntry& entry : page->entries) entries.emplace_back(to_json(entry));
+  return success(Json::Object{{"events", std::move(entries)}, {"more_before", page->more_before}});
+}
+
+Response get_bookings(Visit& visit) {
+  const auto list = visit.ask<client::BookingList>(
+      client::ListBookings{visit.fields.instant("from").value_or(os::now()),
+                           visit.fields.instant("until").value_or(kNever)});
+  if (!list) return list.error();
+  Json::Array bookings;
+  for (const store::Booking& booking : list->bookings)
+    bookings.emplace_back(cli::to_json(booking, os::now()));
+  return success(
+      Json::Object{{"bookings", std::move(bookings)},
+                   {"time_zone", list->time_zone.empty() ? Json() : Json(list->time_zone)},
+                   {"off_unless_booked", list->is_off_unless_booked},
+                   {"wake_ahead_s", list->wake_ahead / 1s},
+                   {"may_book", list->may_book && !visit.cluster.location().is_personal()},
+                   {"node_hours_left", list->node_hours_left},
+                   {"groups", list->groups}});
+}
+
+Response post_booking(Visit& visit) {
+  if (visit.cluster.location().is_personal())
+    return failure(Status::kRefused, {.cause = "a personal cluster has nothing to book"});
+  Fields& fields = visit.fields;
+  client::Book call{
+      .token = os::random_hex(32),
+      .name = fields.text("name"),
+      .group = fields.text("group"),
+      .count = static_cast<std::uint32_t>(fields.number("count", kMaxHosts).value_or(0)),
+      .nodes = names_in(fields, "nodes"),
+      .features = names_in(fields, "features"),
+      .from = fields.instant("from").value_or(os::now()),
+      .length = std::chrono::seconds(fields.number("length_s", UINT32_MAX).value_or(0)),
+      .takes_next_free = fields.flag("next_free")};
+  if (call.length == 0s) fields.reject("length_s", "must be given, and at least 1");
+  if (call.count == 0 && call.nodes.empty()) fields.reject("count", "or 'nodes' must be given");
+  const auto booked = visit.ask<client::Booked>(call);
+  if (!booked) return booked.error();
+  if (booked->booking)
+    return {Status::kCreated, Json(cli::to_json(*booked->booking, os::now())).text()};
+  Json::Object json = to_json(Error{.cause = booked->clash});
+  json.emplace_back("offer", time_or_null(booked->offer));
+  return {Status::kRefused, Json(std::move(json)).text()};
+}
+
+Response delete_booking(Visit& visit) {
+  const auto id = parse_integer<std::uint64_t>(visit.operand);
+  if (!id) return failure(Status::kNotFound, {.cause = "a booking is named by its number"});
+  const auto done = visit.ask<client::Done>(client::Unbook{store::BookingId{*id}});
+  return done ? success(Json::Object{{"cancelled", done->count}}) : done.error();
+}
+
+Response get_usage(Visit& visit) {
+  const auto report = visit.ask<client::UsageReport>(client::ReportUsage{
+      month_in(visit.fields, "first_month"), month_in(visit.fields, "last_month")});
+  return report ? success(cli::to_json(*report)) : report.error();
+}
+
+}  // namespace muster::web

@@ -1,0 +1,187 @@
+// muster-web, which `muster web` becomes.
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "cli/cluster/session.h"
+#include "controller/config.h"
+#include "os/network.h"
+#include "os/self.h"
+#include "os/users.h"
+#include "web/server.h"
+#include "web/site.h"
+
+namespace muster::web {
+namespace {
+
+using cli::complain;
+using cli::kRefused;
+using client::ManagePass;
+
+constexpr std::uint16_t kUsualPort = 8433;
+
+struct Wishes {
+  std::optional<std::uint32_t> port;
+  std::string address = "127.0.0.1";
+  std::string url;
+  std::string user;
+  std::optional<Duration> life;
+  bool gives_no_link = false;
+  bool only_link = false;
+  bool only_token = false;
+  bool signs_out = false;
+};
+
+Result<Wishes> read_wishes(const Strings& arguments) {
+  using cli::set_flag;
+  using cli::set_text;
+  Wishes wishes;
+  const auto operands = cli::parse_options(
+      {.command = "muster web",
+       .usage = "[OPTIONS]",
+       .about =
+           "Serves the cluster's web pages, its JSON API and /metrics, and prints a link that\n"
+           "signs you in. One server can be used by everyone, each with a link of their own.",
+       .options = {{"port", 'p', "P", "the port, or 0 for any (8433, or any if that is taken)",
+                    cli::set_count(wishes.port, 0, UINT16_MAX)},
+                   {"listen", 0, "ADDRESS", "the IP address to listen on (127.0.0.1)",
+                    set_text(wishes.address)},
+                   {"url", 0, "URL", "where browsers find the pages, if by a proxy or a tunnel",
+                    set_text(wishes.url)},
+                   {"user", 0, "USER", "whom root becomes before serving (nobody)",
+                    set_text(wishes.user)},
+                   {"no-link", 0, "", "only serve", set_flag(wishes.gives_no_link)},
+                   {"link", 0, "",
+                    "only print a link: to --url, to --port, or to the site's web_url",
+                    set_flag(wishes.only_link)},
+                   {"token", 0, "", "only print a token, for scripts that use the API",
+                    set_flag(wishes.only_token)},
+                   {"valid", 0, "TIME", "how long the link (5m) or the token (30d) lasts",
+                    cli::set_parsed(wishes.life, parse_duration)},
+                   {"sign-out", 0, "", "end all your sign-ins, links and tokens",
+                    set_flag(wishes.signs_out)}},
+       .examples =
+           "muster web\nmuster web --link\n"
+           "curl -H \"Authorization: Bearer $(muster web --token)\" localhost:8433/api/jobs"},
+      arguments);
+  if (!operands) return fail(operands.error());
+  if (!operands->empty()) return fail({.cause = "muster web takes no operands"});
+  if (wishes.gives_no_link + wishes.only_link + wishes.only_token + wishes.signs_out > 1)
+    return fail({.cause = "give at most one of --no-link, --link, --token and --sign-out"});
+  if (!wishes.url.empty() && !wishes.url.starts_with("http://") &&
+      !wishes.url.starts_with("https://")) {
+    return fail({.cause = "--url must start with https:// or http://"});
+  }
+  if (wishes.address == "localhost") wishes.address = "127.0.0.1";
+  return wishes;
+}
+
+std::string url_of(const std::string& address, std::uint32_t port) {
+  const std::string host = address == "0.0.0.0" || address == "::" ? os::host_name()
+                           : contains(address, ":")                ? "[" + address + "]"
+                                                                   : address;
+  return fmt::format("http://{}:{}/", host, port);
+}
+
+std::string site_url(const client::Client& cluster) {
+  const auto config = controller::load_config(cluster.location());
+  return config ? config->web_url : "";
+}
+
+/// After the #, a secret reaches no proxy's log, and no program that previews links uses it up.
+std::string link_to(std::string_view url, const client::Pass& pass) {
+  url = cut(url, '#').first;
+  return fmt::format("{}{}#/sign-in/{}", url, url.ends_with('/') ? "" : "/", pass.secret);
+}
+
+int manage_passes(client::Client& cluster, const Wishes& wishes) {
+  std::string url = wishes.url;
+  if (url.empty()) url = wishes.port ? url_of(wishes.address, *wishes.port) : site_url(cluster);
+  // The usual port is no safe guess: whoever listens there would be handed the secret.
+  if (wishes.only_link && url.empty()) {
+    return complain({.cause = "muster.toml has no web_url for a link to lead to",
+                     .remedy = "add the --port or the --url of a muster web that is running"});
+  }
+  const auto verb = wishes.only_link    ? ManagePass::Verb::kMakeLink
+                    : wishes.only_token ? ManagePass::Verb::kMakeToken
+                                        : ManagePass::Verb::kRevokeAll;
+  const auto pass = cluster.ask<client::Pass>(ManagePass{.verb = verb, .life = wishes.life});
+  if (!pass) return cli::give_up(cluster, pass.error());
+  if (!wishes.signs_out) fmt::print("{}\n", wishes.only_link ? link_to(url, *pass) : pass->secret);
+  return 0;
+}
+
+Result<void> give_up_root(client::Client& cluster, const std::string& wanted) {
+  if (geteuid() != 0)
+    return wanted.empty() ? Result<void>() : fail({.cause = "only root can use --user"});
+  if (cluster.location().is_personal()) {
+    if (!wanted.empty()) return fail({.cause = "a personal cluster answers only its owner"});
+    cli::say("warning: this stays root's process, since the personal cluster is root's");
+    return {};
+  }
+  const std::string name = wanted.empty() ? "nobody" : wanted;
+  const auto user = os::find_user(name);
+  if (!user) return fail({.cause = "there is no user " + name, .remedy = "name one with --user"});
+  return cluster.enter_folder().and_then([&] { return os::become_user(*user); });
+}
+
+Result<os::Listener> listen_as_wished(const Wishes& wishes) {
+  const auto port = static_cast<std::uint16_t>(wishes.port.value_or(kUsualPort));
+  auto listener = os::listen_on(wishes.address, port);
+  // On a login host, it may be another user's. But nobody could find a service on a stray port.
+  if (!listener && !wishes.port && !wishes.gives_no_link) listener = os::listen_on(wishes.address);
+  if (listener) return listener;
+  return fail({listener.error().cause, fmt::format("{} port {}", wishes.address, port),
+               "choose another --port or --listen; to sign in to a running server, add --link"});
+}
+
+int run_server(client::Client& cluster, const Wishes& wishes) {
+  auto listener = listen_as_wished(wishes);
+  if (!listener) return complain(listener.error(), kRefused);
+  const std::string own_url = url_of(wishes.address, listener->port);
+  std::optional<client::Pass> link;
+  if (!wishes.gives_no_link) {
+    const auto made =
+        cluster.ask<client::Pass>(ManagePass{ManagePass::Verb::kMakeLink, "", wishes.life});
+    if (!made) return cli::give_up(cluster, made.error());
+    link = *made;
+  }
+
+  const Guard guard{os::Address{wishes.address}.is_loopback(),
+                    wishes.url.empty() ? site_url(cluster) : wishes.url};
+  // A page would rather say that the controller is away than wait for it.
+  Environment environment = os::own_environment();
+  environment["MUSTER_PATIENCE"] = "2s";
+  auto impatient = client::Client::open(environment);
+  const auto lowered =
+      impatient.and_then([&](client::Client& one) { return give_up_root(one, wishes.user); });
+  if (!lowered) return complain(lowered.error(), kRefused);
+  prctl(PR_SET_DUMPABLE, 0);  // Users' tokens pass through our memory.
+
+  cli::say(fmt::format("serving {} as {}", own_url, os::user_name(geteuid())));
+  if (!guard.is_on_loopback)
+    cli::say("warning: it has no TLS, so whoever can watch the network can take a sign-in");
+  if (link) {
+    cli::say(fmt::format("this link works once, until {}; for another: muster web --link --port {}",
+                         format_local(link->expires).substr(11, 5), listener->port));
+    fmt::print("{}\n", link_to(wishes.url.empty() ? own_url : wishes.url, *link));
+    std::fflush(stdout);
+  }
+  Site site(std::move(*impatient), guard);
+  serve(std::move(listener->socket), [&](const Request& request) { return site.answer(request); });
+}
+
+int run(const Strings& arguments) {
+  os::prepare_standard_streams();
+  const auto wishes = read_wishes(arguments);
+  if (!wishes) return complain(wishes.error());
+  auto cluster = cli::open_cluster();
+  if (!cluster) return complain(cluster.error(), kRefused);
+  const bool serves = !wishes->only_link && !wishes->only_token && !wishes->signs_out;
+  return serves ? run_server(*cluster, *wishes) : manage_passes(*cluster, *wishes);
+}
+
+}  // namespace
+}  // namespace muster::web
+
+int main(int argc, char** argv) { return muster::web::run({argv + 1, argv + argc}); }

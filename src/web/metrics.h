@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "client/api.h"
+
+namespace muster::web {
+
+/// In Prometheus's text format. It names nodes and queues, and no user or job, since it is served
+/// without a sign-in.
+std::string metrics_of(const client::NodeList& nodes, const client::JobSurvey& jobs, Instant now);
+
+/// For when the controller does not answer.
+std::string metrics_of_silence();
+
+}  // namespace muster::web

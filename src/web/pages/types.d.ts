@@ -1,0 +1,206 @@
+// What the API sends, as far as the pages read it, and what the pages pass among themselves.
+
+interface Session {
+  user: string;
+  admin: boolean;
+  cluster: string;
+  version: string;
+}
+
+interface Check {
+  name: string;
+  status: string;
+  message: string;
+}
+
+interface ClusterNode {
+  name: string;
+  state: string;
+  reason: string | null;
+  cpus: number;
+  cpus_used: number;
+  gpus: number;
+  gpus_used: number;
+  memory_mib: number;
+  memory_used_mib: number;
+  features: string[];
+  queues: string[];
+  jobs: number[];
+  checks: Check[];
+  checks_passed: number;
+  temperature_c: number | null;
+}
+
+interface JobBasics {
+  id: number;
+  array_id: number | null;
+  array_index: number | null;
+  name: string;
+  user: string;
+  queue: string;
+  state: string;
+  reason: string | null;
+  submitted: string;
+  started: string | null;
+  elapsed_s: number;
+}
+
+interface Seat {
+  node: string;
+  cpus: number;
+}
+interface BriefJob extends JobBasics {
+  cpus_asked: number;
+  time_limit_s: number | null;
+}
+interface StartedJob extends BriefJob {
+  seats: Seat[];
+}
+interface WaitingJob extends BriefJob {
+  count: number;
+  expected_start: string | null;
+}
+interface PlannedJob extends BriefJob {
+  expected_start: string;
+  expected_end: string | null;
+  nodes: string[];
+}
+
+interface Overview {
+  now: string;
+  nodes: ClusterNode[];
+  started: StartedJob[];
+  waiting: WaitingJob[];
+  left_out: number;
+  planned: PlannedJob[];
+  queues: { name: string; pending: number; running: number }[];
+}
+
+interface Job extends JobBasics {
+  exit_code: number | null;
+  cause: string | null;
+  ended: string | null;
+  nodes: string[];
+  cpus: number;
+  restarts: number;
+  stdout: string;
+  stderr: string;
+  efficiency: number | null;
+  peak_memory_bytes: number | null;
+  request: {
+    time_limit_s: number | null;
+    workdir: string | null;
+    account: string | null;
+    comment: string | null;
+    nodes: number | null;
+    tasks: number | null;
+    gpus_per_node: number | null;
+    memory_per_node_mib: number | null;
+  };
+}
+
+interface JobInFull extends Job {
+  events: { time: string; text: string }[];
+  expected_start: string | null;
+  waits_for: string[];
+  notes: string[];
+}
+
+interface Verdict {
+  cause: string;
+  blame: string;
+  summary: string;
+  advice: string;
+  stack: string[];
+  fallout: string[];
+  notes: string[];
+  evidence: { text: string; file: string | null; line: number | null }[];
+}
+
+interface LogPiece {
+  path: string;
+  size: number;
+  from: number;
+  next: number;
+  text: string;
+}
+
+interface LogEntry {
+  id: number;
+  time: string;
+  level: string;
+  topic: string;
+  nodes: string[];
+  text: string;
+  by: string | null;
+}
+interface EventPage {
+  events: LogEntry[];
+  more_before: number | null;
+}
+
+interface Booking {
+  id: number | null;
+  name: string | null;
+  user: string | null;
+  group: string | null;
+  nodes: string[];
+  from: string;
+  until: string;
+  state: string;
+}
+interface BookingList {
+  bookings: Booking[];
+  time_zone: string | null;
+  off_unless_booked: boolean;
+  wake_ahead_s: number;
+  may_book: boolean;
+  node_hours_left: number | null;
+  groups: string[];
+}
+
+interface MonthlyUsage {
+  month: string;
+  group: string;
+  user: string;
+  cpu_hours: number;
+  jobs: number;
+}
+interface Standing {
+  group: string;
+  user: string | null;
+  share_fraction: number;
+  usage_fraction: number;
+}
+interface UsageReport {
+  usage: MonthlyUsage[];
+  shares: Standing[];
+  fair_share: boolean;
+  energy: { month: string; node_hours_off: number; kwh_saved: number }[];
+}
+
+interface Shape {
+  tag: string;
+  props: Record<string, any>;
+  children: (Shape | string)[];
+}
+type Child = Shape | string | number | boolean | null | undefined | Child[];
+
+/** What the frame gives a view. */
+interface Page {
+  session: Session;
+  /** The last part of the address, such as a job's id. */
+  operand: string;
+  /** A choice that is kept in the address, so that it outlasts a reload. */
+  get(name: string): string;
+  set(name: string, value: string): void;
+  redraw(): void;
+  reload(): void;
+}
+
+/** A view fetches, and gives back how to draw what it has fetched. */
+interface View {
+  title: string;
+  period_s: number;
+  load(): Promise<() => Child>;
+}

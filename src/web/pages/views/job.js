@@ -1,0 +1,197 @@
+// One job: why it is as it is, what it asked for, what has happened to it, and its output.
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import {
+  bytes,
+  count,
+  duration,
+  foldHosts,
+  jobLabel,
+  moment,
+  percent,
+  sentence,
+} from "../format.js";
+import { card, empty, facts, heading, meter, pill, shadeOf } from "../widgets.js";
+import { jobLog } from "./job_log.js";
+import { askToCancel, isOwn } from "./job_tables.js";
+
+/** @param {string} title @param {Child[]} lines */
+function part(title, lines, selector = "ul.plain-list") {
+  return (
+    lines.length > 0 &&
+    h(
+      "div.part",
+      {},
+      h("h3", {}, title),
+      h(
+        selector,
+        {},
+        lines.map((line) => h("li", {}, line)),
+      ),
+    )
+  );
+}
+
+/** @param {string} frame "#0 solve at solve.c:30" */
+function stackFrame(frame) {
+  const [, depth, name, place] = frame.match(/^(#\d+ )?(.*?)( (?:at|in) \S+)?$/s) ?? [];
+  return [h("span.muted", {}, depth), h("b", {}, name), place];
+}
+
+/** @param {JobInFull} job @param {Verdict | null} verdict Only its owner has one. */
+function verdictCard(job, verdict) {
+  const limit = job.request.time_limit_s;
+  const isRunning = job.state === "running";
+  const summary =
+    verdict?.summary.replace(/^job \S+ failed: /, "") ||
+    job.reason ||
+    (isRunning ? "it has run for" : `it ${job.state} after`) + ` ${duration(job.elapsed_s)}`;
+  const cause = verdict?.cause ?? job.cause;
+  const isBlamed = verdict && verdict.blame !== "nobody" && verdict.blame !== "unknown";
+  const quoted =
+    verdict?.evidence.filter((item) => item.line !== null && !item.text.includes(summary)) ?? [];
+  return h(
+    "section.card.verdict",
+    { "data-state": job.state },
+    h(
+      "p.tags",
+      {},
+      pill(job.state),
+      cause !== "none" && cause !== job.state && cause && h("code", {}, cause),
+      isBlamed && h("span.muted", {}, `the ${verdict.blame}'s fault`),
+    ),
+    h("h2", {}, sentence(summary)),
+    isRunning &&
+      limit && [
+        meter(job.elapsed_s / limit, shadeOf(job)),
+        h("p.muted", {}, `${duration(limit - job.elapsed_s)} is left of its ${duration(limit)}.`),
+      ],
+    job.expected_start &&
+      h("p", {}, "It is expected to start at ", h("b", {}, moment(job.expected_start)), "."),
+    part("Next", verdict?.advice ? [sentence(verdict.advice)] : []),
+    part("Stack", verdict?.stack.map(stackFrame) ?? [], "ol.code"),
+    part(
+      "Evidence",
+      quoted.map((item) => [h("span.muted", {}, `line ${item.line}  `), item.text]),
+      "ul.code",
+    ),
+    part("Fallout", verdict?.fallout.map(sentence) ?? []),
+    part(
+      "Waits for",
+      job.waits_for.slice(0, 40).map((name) => h("a", { href: `#/jobs/${name}` }, `job ${name}`)),
+      "ul.inline",
+    ),
+    part("Notes", (verdict?.notes ?? job.notes).map(sentence)),
+  );
+}
+
+/** @param {JobInFull} job */
+function factsCard(job) {
+  const { request } = job;
+  const asked = [
+    request.tasks && count(request.tasks, "task"),
+    request.nodes && count(request.nodes, "node"),
+    request.gpus_per_node && `${count(request.gpus_per_node, "GPU")} a node`,
+    request.memory_per_node_mib && `${bytes(request.memory_per_node_mib * 1024 ** 2)} a node`,
+  ];
+  return card(
+    "Details",
+    null,
+    facts([
+      ["Queue", job.queue],
+      ["Account", request.account],
+      ["Asked for", asked.filter(Boolean).join(", ")],
+      ["Time limit", request.time_limit_s ? duration(request.time_limit_s) : "none"],
+      ["Nodes", job.nodes.length > 0 && h("span.mono", {}, foldHosts(job.nodes))],
+      ["CPUs", job.cpus || null],
+      ["Run time", job.started && duration(job.elapsed_s)],
+      ["Exit code", job.exit_code],
+      ["CPU efficiency", job.efficiency !== null && percent(job.efficiency)],
+      ["Peak memory", job.peak_memory_bytes ? bytes(job.peak_memory_bytes) : null],
+      ["Restarts", job.restarts || null],
+      ["Directory", h("span.mono", {}, request.workdir)],
+      ["Comment", request.comment],
+    ]),
+  );
+}
+
+/** @param {JobInFull} job */
+function eventsCard(job) {
+  const events = [{ time: job.submitted, text: `submitted by ${job.user}` }, ...job.events];
+  return card(
+    "Events",
+    null,
+    h(
+      "ol.history",
+      {},
+      events.map(({ time, text }) =>
+        h("li", {}, h("p", {}, sentence(text)), h("time", { datetime: time }, moment(time, true))),
+      ),
+    ),
+  );
+}
+
+/** @param {Page} page @returns {View} */
+export function jobView(page) {
+  const log = jobLog(page);
+  /** @type {Verdict | null} */
+  let verdict = null;
+  /** @type {string | null} The end to which the verdict and the log are up to date. */
+  let settled = null;
+
+  /** @param {JobInFull} job */
+  function draw(job) {
+    const mayAct = isOwn(page, job);
+    return [
+      heading(
+        h("span.name", {}, job.name),
+        `Job ${jobLabel(job)} of ${job.user}`,
+        mayAct &&
+          !job.ended &&
+          h("button.danger", { onclick: () => askToCancel(page, job) }, "Cancel job"),
+      ),
+      h(
+        "div.with-side",
+        {},
+        h(
+          "div.stack",
+          {},
+          verdictCard(job, verdict),
+          job.started &&
+            (mayAct
+              ? log.draw(job)
+              : card(
+                  "Output",
+                  null,
+                  empty(`Only ${job.user} and the administrators can read it here.`),
+                )),
+        ),
+        h("div.stack", {}, factsCard(job), eventsCard(job)),
+      ),
+    ];
+  }
+
+  return {
+    title: `Job ${page.operand}`,
+    period_s: 2,
+    async load() {
+      /** @type {JobInFull} */
+      const job = await get(`jobs/${encodeURIComponent(page.operand)}`);
+      const isSettled = job.ended !== null && job.ended === settled;
+      if (!isSettled) verdict = null;
+      if (isOwn(page, job) && job.started && !(isSettled && log.isWhole())) await log.load(job);
+      if (isOwn(page, job) && job.state === "failed" && !isSettled) {
+        // The log may be very long. Meanwhile, or failing that, the job's own reason is shown.
+        get(`jobs/${job.id}/verdict`).then(
+          (found) => {
+            verdict = found;
+            page.redraw();
+          },
+          () => {},
+        );
+      }
+      settled = job.ended;
+      return () => draw(job);
+    },
+  };
+}

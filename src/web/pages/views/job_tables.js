@@ -1,0 +1,148 @@
+// The lists of jobs that the cluster's page and the queue's share.
+import { send } from "../api.js";
+import { h } from "../dom.js";
+import {
+  duration,
+  foldHosts,
+  jobLabel,
+  moment,
+  secondsBetween,
+  sentence,
+  sum,
+  whole,
+} from "../format.js";
+import { confirmThen, iconButton, jobLink, meter, pill, shadeOf, table } from "../widgets.js";
+
+/**
+ * The controller decides; this only spares others a button that would fail.
+ * @param {Page} page
+ * @param {JobBasics} job
+ */
+export function isOwn({ session }, job) {
+  return session.admin || session.user === job.user;
+}
+
+/** @param {Page} page @param {JobBasics} job */
+export function askToCancel(page, job, label = jobLabel(job)) {
+  const fate =
+    label !== jobLabel(job)
+      ? "will be cancelled, with every element that runs or waits."
+      : job.state === "pending"
+        ? "will lose its place in the queue."
+        : "will be stopped, and will lose whatever it has not saved.";
+  confirmThen(
+    `Cancel job ${label}?`,
+    h("p", {}, h("b.name", {}, job.name), ` of ${job.user} ${fate}`),
+    "Cancel the job",
+    async () => {
+      const { cancelled } = await send("POST", `jobs/${label}/cancel`);
+      page.reload();
+      return `Job ${label} ${cancelled ? "is cancelled" : "was already ending"}.`;
+    },
+  );
+}
+
+/** @param {Page} page @param {JobBasics} job */
+function cancelButton(page, job, label = jobLabel(job)) {
+  return (
+    isOwn(page, job) &&
+    iconButton("close", `Cancel job ${label}`, () => askToCancel(page, job, label))
+  );
+}
+
+/**
+ * @template {JobBasics} T
+ * @param {T[]} jobs @param {[string, (job: T) => Child][]} columns
+ * @param {(job: T) => object} [propsOf]
+ */
+function jobTable(jobs, columns, propsOf) {
+  return table(
+    columns.map(([title]) => title),
+    jobs.map((job) => ({
+      key: job.id,
+      cells: columns.map(([, cell]) => cell(job)),
+      props: propsOf?.(job),
+    })),
+  );
+}
+
+/** @param {StartedJob} job */
+function progress(job) {
+  const limit = job.time_limit_s;
+  return h(
+    "div.progress",
+    {},
+    h("span", {}, duration(job.elapsed_s), limit && h("span.muted", {}, ` of ${duration(limit)}`)),
+    limit && meter(job.elapsed_s / limit, shadeOf(job)),
+  );
+}
+
+/**
+ * @param {Page} page @param {StartedJob[]} jobs
+ * @param {(job: StartedJob) => object} [briefly] For a narrow table: each row's handlers.
+ */
+export function startedTable(page, jobs, briefly) {
+  /** @type {[string, (job: StartedJob) => Child][]} */
+  const columns = [
+    ["Job.title", (job) => jobLink(job)],
+    ["User.short", (job) => job.user],
+    ["CPUs.number", (job) => whole(sum(job.seats, (seat) => seat.cpus))],
+    ["Time.wide", progress],
+    ["Queue.short", (job) => job.queue],
+    [
+      "Nodes.text",
+      (job) => [
+        h("span.mono", {}, foldHosts(job.seats.map((seat) => seat.node))),
+        job.state !== "running" && [" ", pill(job.state)],
+        job.reason && h("div.muted", {}, sentence(job.reason)),
+      ],
+    ],
+    [".action", (job) => cancelButton(page, job)],
+  ];
+  return jobTable(jobs, briefly ? columns.slice(0, 4) : columns, briefly);
+}
+
+/** @param {Page} page @param {WaitingJob[]} jobs @param {string} now */
+export function waitingTable(page, jobs, now, isBrief = false) {
+  /** @type {[string, (job: WaitingJob) => Child][]} */
+  const columns = [
+    [
+      "Job.title",
+      (job) => jobLink(job, job.count > 1 ? `${job.array_id} ×${whole(job.count)}` : undefined),
+    ],
+    ["User.short", (job) => job.user],
+    ["CPUs.number", (job) => whole(job.cpus_asked)],
+    ["Limit.short", (job) => (job.time_limit_s ? duration(job.time_limit_s) : "none")],
+    ["Queue.short", (job) => job.queue],
+    ["Waited.short", (job) => duration(secondsBetween(job.submitted, now))],
+    [
+      "Starts.short",
+      ({ expected_start: start }) =>
+        start
+          ? [
+              isBrief ? "" : `${moment(start)} `,
+              h(
+                "span",
+                { class: !isBrief && "muted" },
+                `in ${duration(secondsBetween(now, start))}`,
+              ),
+            ]
+          : h("span.muted", {}, "unknown"),
+    ],
+    ["Reason.text", (job) => sentence(job.reason ?? "")],
+    [".action", (job) => cancelButton(page, job, job.count > 1 ? String(job.array_id) : undefined)],
+  ];
+  return jobTable(jobs, isBrief ? [columns[0], columns[6], columns[7]] : columns);
+}
+
+/** @param {Job[]} jobs */
+export function endedTable(jobs) {
+  return jobTable(jobs, [
+    ["Job.title", (job) => jobLink(job)],
+    ["User.short", (job) => job.user],
+    ["State.short", (job) => pill(job.state)],
+    ["Ended.short", (job) => moment(job.ended ?? 0)],
+    ["Ran.short", (job) => job.started && duration(job.elapsed_s)],
+    ["Why.text", (job) => job.state !== "completed" && sentence(job.reason ?? "")],
+  ]);
+}

@@ -1,0 +1,204 @@
+// Who has used the cluster, beside who is meant to.
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { amount, percent, sum, whole } from "../format.js";
+import { card, empty, heading, legend, meter, shade, swatch, table } from "../widgets.js";
+
+const MONTHS = 12;
+const MOST_USERS = 50;
+
+/** @param {string} month "2031-03" @param {Intl.DateTimeFormatOptions} style */
+function monthName(month, style = { month: "long", year: "numeric" }) {
+  return new Date(`${month}-15T12:00`).toLocaleDateString([], style);
+}
+
+/**
+ * The year that ends with `last`.
+ * @param {string} last
+ */
+function yearTo(last) {
+  const [year, month] = last.split("-").map(Number);
+  return Array.from({ length: MONTHS }, (_, i) =>
+    new Date(Date.UTC(year, month - MONTHS + i)).toISOString().slice(0, 7),
+  );
+}
+
+/** @param {Standing} standing @param {string} colour */
+function shareRow({ group, user, usage_fraction: used, share_fraction: share }, colour) {
+  const lean = used > 1.1 * share ? "over" : used < 0.9 * share ? "under" : "even";
+  return h(
+    "li",
+    { key: `${group} ${user}`, class: user ? "member" : "group" },
+    h("span.name", {}, user ?? (group || "everyone")),
+    h("div.against", {}, meter(used, colour), h("i.mark", { style: `left: ${100 * share}%` })),
+    h("span.number", {}, percent(used), h("span.muted", {}, ` / ${percent(share)}`)),
+    h("span.pill", { "data-state": lean }, lean),
+  );
+}
+
+/** @param {UsageReport} report @param {(group: string) => string} colourOf */
+function sharesCard({ shares, fair_share: isFair }, colourOf) {
+  return card(
+    "Usage against shares",
+    null,
+    h(
+      "p.body.muted",
+      {},
+      "Recent usage, in which older hours count for less. ",
+      "A group is measured against the cluster, and a user against their group. ",
+      isFair ? "Those under their share go first." : "This cluster does not order jobs by it.",
+    ),
+    shares.length
+      ? h(
+          "ul.shares",
+          {},
+          shares.map((one) => shareRow(one, colourOf(one.group))),
+        )
+      : empty("No job has run yet."),
+    legend([
+      [h("i.swatch.long.rainbow"), "used"],
+      [h("i.mark"), "share"],
+    ]),
+  );
+}
+
+/**
+ * @param {Page} page @param {MonthlyUsage[]} rows @param {string[]} months @param {string} chosen
+ * @param {(group: string) => string} colourOf
+ */
+function monthsCard(page, rows, months, chosen, colourOf) {
+  /** @param {string} month @param {string} [group] */
+  const hours = (month, group) =>
+    sum(
+      rows.filter((row) => row.month === month && row.group === (group ?? row.group)),
+      (row) => row.cpu_hours,
+    );
+  const groups = [
+    ...new Set(rows.filter((row) => months.includes(row.month)).map((row) => row.group)),
+  ].sort();
+  const most = Math.max(...months.map((month) => hours(month))) || 1;
+  const unit = 10 ** Math.floor(Math.log10(most / 4));
+  const step = unit * ([1, 2, 2.5, 5].find((factor) => 4 * factor * unit >= most) ?? 10);
+  return card(
+    "CPU-hours by month",
+    null,
+    h(
+      "div.columns",
+      {},
+      h(
+        "div.scale",
+        { "aria-hidden": true },
+        [4, 3, 2, 1, 0].map((steps) =>
+          h(
+            "span",
+            {},
+            (steps * step).toLocaleString([], { notation: "compact", maximumSignificantDigits: 3 }),
+          ),
+        ),
+      ),
+      months.map((month) => {
+        const title = `${monthName(month)}: ${amount(hours(month))} CPU-hours`;
+        return h(
+          "button.month",
+          {
+            title,
+            "aria-label": title,
+            "aria-pressed": month === chosen,
+            onclick: () => {
+              page.set("month", month);
+              page.redraw();
+            },
+          },
+          h(
+            "span.pile",
+            {},
+            groups.map((group) =>
+              h("i", {
+                style:
+                  `height: ${(25 * hours(month, group)) / step}%; ` +
+                  `background: ${colourOf(group)}`,
+              }),
+            ),
+          ),
+          monthName(month, { month: innerWidth < 560 ? "narrow" : "short" }),
+        );
+      }),
+    ),
+    legend(groups.map((group) => [swatch(colourOf(group)), group || "everyone"])),
+  );
+}
+
+/** @param {UsageReport} report @param {string} month @param {(group: string) => string} colourOf */
+function monthCard({ usage, energy }, month, colourOf) {
+  const rows = usage.filter((row) => row.month === month).sort((a, b) => b.cpu_hours - a.cpu_hours);
+  const total = sum(rows, (row) => row.cpu_hours);
+  const saving = energy.find((one) => one.month === month);
+  return card(
+    monthName(month),
+    h("span.muted", {}, `CPU-hours in all: ${amount(total)}`),
+    rows.length
+      ? table(
+          ["User.title", "Group", "Jobs.number", "CPU-hours.number", "Part.number"],
+          rows
+            .slice(0, MOST_USERS)
+            .map((row) => ({
+              key: `${row.group} ${row.user}`,
+              cells: [
+                h("b", {}, row.user),
+                [swatch(colourOf(row.group)), " ", row.group],
+                whole(row.jobs),
+                amount(row.cpu_hours),
+                percent(row.cpu_hours / (total || 1)),
+              ],
+            })),
+        )
+      : empty("No job ran."),
+    rows.length > MOST_USERS && h("footer", {}, `muster usage lists all ${whole(rows.length)}.`),
+    saving &&
+      h(
+        "footer",
+        {},
+        `Nodes were switched off for ${amount(saving.node_hours_off)} node-hours`,
+        saving.kwh_saved > 0 && `, which saved ${amount(saving.kwh_saved)} kWh`,
+        ".",
+      ),
+  );
+}
+
+/** @param {Page} page @returns {View} */
+export function usageView(page) {
+  /** @param {UsageReport} report */
+  function draw(report) {
+    const groups = [...new Set([...report.shares, ...report.usage].map((one) => one.group))].sort();
+    const colourOf = (/** @type {string} */ group) => shade(groups.indexOf(group));
+    const known = [
+      new Date().toISOString().slice(0, 7),
+      ...report.usage.map((row) => row.month),
+    ].sort();
+    const months = yearTo(known[known.length - 1]);
+    const chosen = months.find((month) => month === page.get("month")) ?? months[MONTHS - 1];
+    return [
+      heading("Usage", "CPUs held, times hours. Running jobs count up to now."),
+      h(
+        "div.pair",
+        {},
+        sharesCard(report, colourOf),
+        h(
+          "div.stack",
+          {},
+          monthsCard(page, report.usage, months, chosen, colourOf),
+          monthCard(report, chosen, colourOf),
+        ),
+      ),
+    ];
+  }
+
+  return {
+    title: "Usage",
+    period_s: 30,
+    async load() {
+      const report = await get("usage");
+      return () => draw(report);
+    },
+  };
+}

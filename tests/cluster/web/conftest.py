@@ -1,0 +1,49 @@
+import pytest
+
+from tests.harness.cluster import Shared
+from tests.harness.hosts import Hosts
+from tests.harness.processes import Process
+from tests.harness.web import Web
+
+# With the name of the controller's host, but on the loopback that the test itself can reach.
+AS_HEAD = ["unshare", "--uts", "sh", "-c", 'hostname head && exec "$@"', "-"]
+
+
+@pytest.fixture(scope="session")
+def web_cluster(as_root, public_folder, bin_folder):
+    home = public_folder / "web"
+    home.mkdir()
+    with Hosts(3) as hosts:
+        cluster = Shared(hosts, home)
+        with cluster.config.open("a") as config:
+            config.write("[booking]\nnode_hours = 100\n")
+        with cluster:
+            yield cluster
+
+
+@pytest.fixture
+def cluster(web_cluster, folder):
+    """Three nodes of 4 CPUs. Many tests share it, so it has their history."""
+    yield web_cluster
+    web_cluster.cancel_all()
+
+
+@pytest.fixture(scope="session")
+def web(web_cluster):
+    """One server for all users, which root has started."""
+    command = [*AS_HEAD, "muster", "web", "--no-link", "--port", 0]
+    with Web(Process(command, web_cluster.env, cwd="/")) as server:
+        yield server
+
+
+@pytest.fixture
+def token_of(cluster):
+    return lambda user: cluster.muster("web", "--token", user=user).check().out.strip()
+
+
+@pytest.fixture
+def link_of(cluster, web):
+    def link(user, *options):
+        made = cluster.muster("web", "--link", "--port", web.port, *options, user=user)
+        return made.check().out.strip()
+    return link
