@@ -158,6 +158,7 @@ function attentionCard(page, nodes) {
 /** @param {Page} page @param {Overview} overview @param {ClusterNode} node */
 function nodeCard(page, overview, node) {
   const tenants = tenantsByNode(overview).get(node.name) ?? [];
+  const unheard = node.checks.filter(({ status }) => status === "unknown" || status === "pending");
   return card(
     [node.name, pill(node.state)],
     iconButton("close", "Close", () => choose(page, "")),
@@ -170,11 +171,12 @@ function nodeCard(page, overview, node) {
       ["Queues", node.queues.join(", ")],
       ["Features", node.features.join(", ")],
       ["Checks", `${node.checks_passed} of ${node.checks_passed + node.checks.length} pass`],
+      ["No result from", unheard.map((check) => check.name).join(", ")],
     ]),
     h(
       "ul.rows",
       {},
-      node.checks.map((check) =>
+      complaintsOf(node).map((check) =>
         h(
           "li",
           {},

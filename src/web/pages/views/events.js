@@ -25,13 +25,13 @@ export function eventList(events, isBrief = false) {
           event.level === "info" ? "" : `${event.level}: `,
           event.topic,
         ),
-        h("p", {}, sentence(event.text)),
         h(
-          "span.muted.about",
+          "p",
           {},
-          [!event.text.includes(foldHosts(event.nodes)) && foldHosts(event.nodes), event.by]
-            .filter(Boolean)
-            .join(" · "),
+          event.nodes.length
+            ? [h("b", {}, foldHosts(event.nodes)), `: ${event.text}`]
+            : sentence(event.text),
+          event.by && h("span.muted", {}, ` (${event.by})`),
         ),
       ),
     ),
