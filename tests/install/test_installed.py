@@ -137,8 +137,9 @@ def test_from_the_deb(site, folder, built):
     site.start("sh", "-ec", f"{dpkg} --install {deb}; {dpkg} --purge muster").check()
     assert Path("head.log").read_text().replace(".service", "").splitlines() == [
         "daemon-reload",
-        "daemon-reload", "try-restart muster-controller muster-agent",
-        "stop muster-agent muster-controller", "--quiet disable muster-agent muster-controller",
+        "daemon-reload", "try-restart muster-controller muster-agent muster-web",
+        "stop muster-web muster-agent muster-controller",
+        "--quiet disable muster-web muster-agent muster-controller",
         "daemon-reload"]
     assert site.start("find", "layers/usr", "-name", "*muster*").check().out == ""
 

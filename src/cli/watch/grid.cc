@@ -46,7 +46,7 @@ class GridPainter {
       }
     }
     for (const client::NodeView& node : nodes_) {
-      label_ = std::max(label_, std::min({node.name.size(), kLongestLabel, columns / 2}));
+      label_ = std::max(label_, std::min({node.name.size(), kLongestLabel, (columns - 1) / 2}));
       most_cpus_ = std::max<std::size_t>(most_cpus_, node.total.cpus);
     }
   }
@@ -86,7 +86,8 @@ class GridPainter {
         line += legend_.cells(tenant.job, end - std::exchange(drawn, end));
       }
       line += legend_.styled(std::string(size - drawn, vacancy.mark), vacancy.style);
-      if ((i + 1) % across != 0) line.append(divide_up(most_cpus_, cores) - size + 2, ' ');
+      if ((i + 1) % across != 0 && i + 1 < nodes_.size())
+        line.append(divide_up(most_cpus_, cores) - size + 2, ' ');
     }
     return grid;
   }
