@@ -74,6 +74,7 @@ def assert_queues(start, muster):
     try:
         start(muster, "submit", "--local", "--wait", "-o", "job.out", "--wrap", "srun echo ran",
               env=env).check()
+        start(muster, "web", "--token", env=env).check()  # It has shared libraries of its own.
     finally:
         start(muster, "cluster", "stop", env=env).check()
     assert Path("job.out").read_text() == "ran\n"
