@@ -125,9 +125,10 @@ struct Describe {
   MUSTER_FIELDS()
 };
 
-using Call = std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes,
-                          MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents,
-                          Book, Unbook, ListBookings, ReportUsage, ShowPlan, ManagePass, WithPass, ReadOutput, SurveyJobs>;
+using Call =
+    std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes, MarkNodes,
+                 RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents, Book, Unbook,
+                 ListBookings, ReportUsage, ShowPlan, ManagePass, WithPass, ReadOutput, SurveyJobs>;
 
 struct Refused {
   std::string cause;

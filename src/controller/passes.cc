@@ -28,7 +28,8 @@ bool is_any_of(const client::Call& call) {
 bool is_open_to_passes(const client::Call& call) {
   using namespace client;
   if (const auto* act = std::get_if<Act>(&call)) return act->verb == Act::Verb::kCancel;
-  return is_any_of<ListJobs, SurveyJobs, Explain, ReadOutput, ListNodes, Describe, ListEvents, ShowPlan, ReportUsage, ListBookings, Book, Unbook>(call);
+  return is_any_of<ListJobs, SurveyJobs, Explain, ReadOutput, ListNodes, Describe, ListEvents,
+                   ShowPlan, ReportUsage, ListBookings, Book, Unbook>(call);
 }
 
 Error not_signed_in() {
