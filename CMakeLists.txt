@@ -9,8 +9,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each folder may include only from those listed before it.
-foreach(folder IN ITEMS base request verdict schedule health os wire store client shepherd launch farm
-                         controller agent cli)
+foreach(folder IN ITEMS base request verdict schedule health os wire store client shepherd launch
+                         farm controller agent cli web)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(bench)

@@ -7,6 +7,7 @@
 
 #include "client/health_api.h"
 #include "client/policy_api.h"
+#include "client/web_api.h"
 #include "store/records.h"
 
 /// All that can be asked of a cluster. A client makes one call at a time, and gets one reply. Add
@@ -124,10 +125,10 @@ struct Describe {
   MUSTER_FIELDS()
 };
 
-using Call =
-    std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes, MarkNodes,
-                 RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents, Book, Unbook,
-                 ListBookings, ReportUsage, ShowPlan, AddNote, ShowHealth, CheckNodes>;
+using Call = std::variant<Submit, ListJobs, Wait, Act, Change, Explain, ShowScript, ListNodes,
+                          MarkNodes, RunStep, Reload, ShutDown, NoteStep, Describe, ListEvents,
+                          Book, Unbook, ListBookings, ReportUsage, ShowPlan, AddNote, ShowHealth,
+                          CheckNodes, ManagePass, WithPass, ReadOutput, SurveyJobs>;
 
 struct Refused {
   std::string cause;
@@ -227,7 +228,7 @@ struct Description {
 
 using Reply = std::variant<Refused, Done, Submitted, JobPage, Explanation, request::Payload,
                            NodeList, StepEnded, StepNoted, Description, EventPage, Booked,
-                           BookingList, UsageReport, Plan, HealthReport>;
+                           BookingList, UsageReport, Plan, HealthReport, Pass, Document, JobSurvey>;
 
 inline Refused refusal(Error error, bool is_passing = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_passing,

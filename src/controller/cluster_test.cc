@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "controller/fake_archive.h"
 #include "controller/letters.h"
+#include "controller/memory_archive.h"
 
 namespace muster::controller {
 namespace {
@@ -70,7 +70,7 @@ class ClusterTest : public testing::Test {
 
   Instant now_{1h};
   int tokens_ = 0;
-  FakeArchive archive_;
+  MemoryArchive archive_;
   Cluster cluster_{
       {.nodes = {{"n1"}, {"n2"}, {.name = "n3", .features = {"xeon"}}}}, archive_, {}, now_};
 };

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "controller/cluster.h"
-#include "controller/fake_archive.h"
+#include "controller/memory_archive.h"
 
 namespace muster::controller {
 namespace {
@@ -118,7 +118,7 @@ class PolicyTest : public testing::Test {
   Instant now_ = kLastOfMarch;
   int tokens_ = 0;
   Config config_;
-  FakeArchive archive_;
+  MemoryArchive archive_;
   std::optional<Cluster> cluster_;
   std::set<std::string> powered_{"n1", "n2", "n3"};
   std::string broken_;

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "controller/cluster.h"
-#include "controller/fake_archive.h"
+#include "controller/memory_archive.h"
 
 namespace muster::controller {
 namespace {
@@ -77,7 +77,7 @@ TEST(Protocol, NoBytesFromAClientOrAnAgentBreakTheCluster) {
   std::size_t decoded = 0;
   std::size_t refused = 0;
   for (int round = 0; round < 150; ++round) {
-    FakeArchive archive;
+    MemoryArchive archive;
     Cluster cluster({.nodes = {{"n1"}, {"n2"}}}, archive, {}, {});
     for (Instant now; now < Instant{60s}; now = now + 1s) {
       const Caller caller{store::UserId{1}, random() % 2 == 0};

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "controller/cluster.h"
-#include "controller/fake_archive.h"
+#include "controller/memory_archive.h"
 
 namespace muster::controller {
 namespace {
@@ -169,7 +169,7 @@ class Replay {
   Instant now_;
   Instant first_;
   Instant last_;
-  FakeArchive archive_;  ///< Never written to, so ended jobs take no memory.
+  MemoryArchive archive_;  ///< Never written to, so ended jobs take no memory.
   Cluster cluster_;
   std::uint64_t cpus_ = 0;
   std::uint64_t tokens_ = 0;

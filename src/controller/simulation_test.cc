@@ -7,7 +7,7 @@
 #include <random>
 
 #include "controller/cluster.h"
-#include "controller/fake_archive.h"
+#include "controller/memory_archive.h"
 
 namespace muster::controller {
 namespace {
@@ -286,7 +286,7 @@ class Simulation {
   bool is_meddled_with_ = false;
   Instant now_{1h};
   Config config_;
-  FakeArchive archive_;
+  MemoryArchive archive_;
   std::optional<Cluster> cluster_;
   std::vector<Node> nodes_;
 

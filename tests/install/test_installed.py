@@ -74,6 +74,7 @@ def assert_queues(start, muster):
     try:
         start(muster, "submit", "--local", "--wait", "-o", "job.out", "--wrap", "srun echo ran",
               env=env).check()
+        start(muster, "web", "--token", env=env).check()  # It has shared libraries of its own.
     finally:
         start(muster, "cluster", "stop", env=env).check()
     assert Path("job.out").read_text() == "ran\n"
@@ -137,8 +138,9 @@ def test_from_the_deb(site, folder, built):
     site.start("sh", "-ec", f"{dpkg} --install {deb}; {dpkg} --purge muster").check()
     assert Path("head.log").read_text().replace(".service", "").splitlines() == [
         "daemon-reload",
-        "daemon-reload", "try-restart muster-controller muster-agent",
-        "stop muster-agent muster-controller", "--quiet disable muster-agent muster-controller",
+        "daemon-reload", "try-restart muster-controller muster-agent muster-web",
+        "stop muster-web muster-agent muster-controller",
+        "--quiet disable muster-web muster-agent muster-controller",
         "daemon-reload"]
     assert site.start("find", "layers/usr", "-name", "*muster*").check().out == ""
 

@@ -6,7 +6,7 @@
 
 #include "base/host_list.h"
 #include "controller/cluster.h"
-#include "controller/fake_archive.h"
+#include "controller/memory_archive.h"
 
 namespace muster::controller::care_test {
 namespace {
@@ -123,7 +123,7 @@ class Site {
 
   std::minstd_rand random;
   Config config;
-  FakeArchive archive;
+  MemoryArchive archive;
   std::optional<Cluster> cluster;
   std::map<std::string, Node> nodes;
   Instant now{500'000h};

@@ -7,8 +7,8 @@
 
 namespace muster::controller {
 
-/// A store in memory, for tests.
-class FakeArchive final : public store::Archive {
+/// A store in memory, for simulations and tests.
+class MemoryArchive final : public store::Archive {
  public:
   void save(const store::Changes& changes) {
     for (const auto* one : changes.submissions) submissions_[one->id] = *one;
