@@ -156,7 +156,7 @@ def test_a_host_that_a_launch_had_to_replace_is_checked_at_once(cluster, folder)
 def test_a_restarted_controller_keeps_its_jobs_its_drains_and_its_peace(cluster, folder):
     job = cluster.submit(GATED, "--on", "n1")
     cluster.await_output(job, "began")
-    with cluster.also(f"[[check]]\nname = 'x'\ncommand = 'test -e {folder}/go'\nhosts = 'n1'"):
+    with cluster.also(f"[[check]]\nname='x'\ncommand='test -e {folder}/go'\nhosts='n1'"):
         cluster.await_event("drained: it exited with status 1")
         cluster.kill("head")
         cluster.revive("head")
@@ -169,8 +169,9 @@ def test_a_restarted_controller_keeps_its_jobs_its_drains_and_its_peace(cluster,
 
 
 def test_a_dead_node_is_fenced_cycled_checked_and_returned(cluster, folder):
-    switch = write_program(folder / "switch", f'cd {folder}; [ "$1" = status ] || echo "$1" >>"$2"\n'
-                                              'tail -n 1 "$2" 2>/dev/null || echo on')
+    switch = write_program(folder / "switch",
+                           f'cd {folder}; [ "$1" = status ] || echo "$1" >>"$2"\n'
+                           'tail -n 1 "$2" 2>/dev/null || echo on')
     with cluster.also(f"[power]\ncommand = '{switch}'\n", lost_after='"2s"', reboot_after='"1s"',
                       requeue_after='"never"'):
         job = cluster.submit(f"hostname; {GATED}")
