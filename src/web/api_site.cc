@@ -13,16 +13,6 @@ namespace {
 
 constexpr auto kLevelNames = std::to_array<std::string_view>({"info", "warning", "alert"});
 
-Json::Object to_json(const store::LogEntry& entry) {
-  return {{"id", entry.id},
-          {"time", format_utc(entry.at)},
-          {"level", kLevelNames.at(number(entry.level))},
-          {"topic", entry.topic},
-          {"nodes", entry.nodes},
-          {"text", entry.text},
-          {"by", entry.by ? Json(cli::name_of(*entry.by)) : Json()}};
-}
-
 /// A parameter that is a list of names, or folded ones such as "n[1-4]".
 Strings names_in(Fields& fields, std::string_view name) {
   const auto names = expand_hosts(fields.text(name));
@@ -64,7 +54,7 @@ Response get_events(Visit& visit) {
   const auto page = visit.ask<client::EventPage>(query);
   if (!page) return page.error();
   Json::Array entries;
-  for (const store::LogEntry& entry : page->entries) entries.emplace_back(to_json(entry));
+  for (const store::LogEntry& entry : page->entries) entries.emplace_back(cli::to_json(entry));
   return success(Json::Object{{"events", std::move(entries)}, {"more_before", page->more_before}});
 }
 

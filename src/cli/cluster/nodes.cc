@@ -60,10 +60,7 @@ int mark(const Result<Strings>& operands, MarkNodes call) {
 
 Json::Object to_json(const NodeView& node) {
   Json::Array checks;
-  for (const client::CheckView& check : node.checks) {
-    checks.emplace_back(
-        Json::Object{{"name", check.name}, {"status", check.status}, {"message", check.message}});
-  }
+  for (const client::CheckView& check : node.checks) checks.emplace_back(to_json(check));
   Json::Array ids;
   for (const JobId id : node.jobs) ids.emplace_back(number(id));
   return {{"name", node.name},

@@ -51,5 +51,7 @@ Strings output_files_of(const store::JobRecord& job);
 /// The documented keys.
 Json::Object to_json(const client::JobView& view, Instant now);
 Json::Object to_json(const client::NodeView& node);
+Json::Object to_json(const client::CheckView& check);
+Json::Object to_json(const store::LogEntry& entry);
 
 }  // namespace muster::cli

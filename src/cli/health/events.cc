@@ -72,17 +72,7 @@ void print_events(const std::vector<LogEntry>& entries) {
 
 void print_events_json(const std::vector<LogEntry>& entries) {
   JsonList list;
-  for (const LogEntry& entry : entries) {
-    list.add(Json::Object{{"id", entry.id},
-                          {"time", format_utc(entry.at)},
-                          {"level", level_label(entry.level)},
-                          {"topic", entry.topic},
-                          {"nodes", entry.nodes},
-                          {"text", entry.text},
-                          {"by", entry.by ? Json(name_of(*entry.by)) : Json()},
-                          {"failed_part", entry.failures != 0 ? Json(entry.failed_part) : Json()},
-                          {"failures", entry.failures}});
-  }
+  for (const LogEntry& entry : entries) list.add(to_json(entry));
 }
 
 int list_events(client::Client& cluster, EventOptions options) {
@@ -129,6 +119,18 @@ Result<void> check_event_options(const EventOptions& options, const Strings& ope
 }
 
 }  // namespace
+
+Json::Object to_json(const LogEntry& entry) {
+  return {{"id", entry.id},
+          {"time", format_utc(entry.at)},
+          {"level", level_label(entry.level)},
+          {"topic", entry.topic},
+          {"nodes", entry.nodes},
+          {"text", entry.text},
+          {"by", entry.by ? Json(name_of(*entry.by)) : Json()},
+          {"failed_part", entry.failures != 0 ? Json(entry.failed_part) : Json()},
+          {"failures", entry.failures}};
+}
 
 int events(const Strings& arguments) {
   EventOptions options;

@@ -79,10 +79,6 @@ std::vector<health::Reading> take_readings(const LocalChecks& local, agent::Memo
   return monitor->readings();
 }
 
-Json::Object check_json(const CheckView& check) {
-  return {{"name", check.name}, {"status", check.status}, {"message", check.message}};
-}
-
 /// As monitoring systems have it for their plug-ins.
 int exit_code_for(const std::vector<CheckView>& checks) {
   const auto has = [&](const char* status) {
@@ -98,7 +94,7 @@ int print_readings(const std::vector<health::Reading>& readings, bool as_json) {
     checks.push_back({one.name(), std::string(label(one.status)), one.message});
   if (as_json) {
     JsonList list;
-    for (const CheckView& check : checks) list.add(check_json(check));
+    for (const CheckView& check : checks) list.add(to_json(check));
   } else {
     Table table({"CHECK", "STATUS", "MESSAGE"});
     for (const CheckView& check : checks) table.add({check.name, check.status, check.message});
@@ -189,7 +185,7 @@ int show_cluster(const Strings& operands, bool as_json) {
   for (const client::HostHealth& host : hosts) {
     all.insert(all.end(), host.checks.begin(), host.checks.end());
     for (const CheckView& check : host.checks) {
-      Json::Object json = check_json(check);
+      Json::Object json = to_json(check);
       json.insert(json.begin(), {"host", host.name});
       if (list) list->add(json);
     }
@@ -199,6 +195,10 @@ int show_cluster(const Strings& operands, bool as_json) {
 }
 
 }  // namespace
+
+Json::Object to_json(const CheckView& check) {
+  return {{"name", check.name}, {"status", check.status}, {"message", check.message}};
+}
 
 int show_health(const Strings& arguments) {
   HealthOptions options;
