@@ -14,6 +14,9 @@
 namespace muster::cli {
 namespace {
 
+/// Some traces write "no limit" as a huge one, which a submission could not have.
+constexpr Duration kLongestLimit = 3650 * 24h;
+
 Result<std::string> read_unpacked(const std::string& path) {
   constexpr std::size_t kMostBytes = 512 * kMiB;
   constexpr unsigned kAtATime = 256 * kKiB;
@@ -68,7 +71,7 @@ Result<Past> read_trace(const std::string& path, std::optional<std::uint32_t> cp
                          {.queue = std::to_string(job.queue),
                           .account = std::to_string(job.group),
                           .tasks = job.cpus,
-                          .time_limit = job.limit}});
+                          .time_limit = std::min(job.limit, kLongestLimit)}});
   }
   return past;
 }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
@@ -82,7 +83,8 @@ Json score_as_json(const Trial& trial, std::size_t unusable) {
 }
 
 std::string wait_text(double seconds) {
-  const auto rounded = static_cast<std::int64_t>(seconds + 0.5) * 1s;
+  const std::chrono::seconds rounded(std::llround(seconds));
+  if (rounded == 0s) return "0s";
   return format_duration(rounded < 1h ? rounded
                                       : std::chrono::round<std::chrono::minutes>(rounded));
 }
