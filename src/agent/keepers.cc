@@ -17,6 +17,7 @@ namespace {
 using controller::Outcome;
 
 constexpr int kMostSweeps = 3;
+constexpr Duration kLongestSweepPause = 10s;
 
 /// The lowest numbers that are not taken. Past `total` they are shared, as when a node has shrunk.
 std::vector<std::uint32_t> pick(std::uint32_t count, std::uint32_t total,
@@ -170,7 +171,19 @@ void Keepers::on_keeper_gone(Run& run) {
   // A keeper with no payload kills what the last one left, and runs the epilog.
   controller::log(
       fmt::format("cleaning up after job {}, whose keeper has gone", number(run.report.run.job)));
-  if (++run.sweeps <= kMostSweeps && start_keeper(run, "")) return;
+  ++run.sweeps;
+  sweep(run, 10ms);
+}
+
+void Keepers::sweep(Run& run, Duration pause) {
+  if (run.sweeps <= kMostSweeps) {
+    if (start_keeper(run, "")) return;
+    // A process that is dying closes its connection first, and may still hold the socket's name.
+    if (pause <= kLongestSweepPause) {
+      run.retry = loop_.after(pause, [this, &run, pause] { sweep(run, 2 * pause); });
+      return;
+    }
+  }
   conclude(run, {.kind = Outcome::Kind::kVanished,
                  .problem = "its keeper died",
                  .node_fault =

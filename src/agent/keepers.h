@@ -50,6 +50,7 @@ class Keepers {
     controller::Report report;
     std::unique_ptr<wire::Link> link;
     int sweeps = 0;  ///< How many keepers have been sent to clean up after one that died.
+    os::Subscription retry;
   };
 
   std::string path_of(RunId id) const;
@@ -59,6 +60,7 @@ class Keepers {
   bool attach(Run& run);
   void on_frame(Run& run, std::string_view frame);
   void on_keeper_gone(Run& run);
+  void sweep(Run& run, Duration pause);
   void conclude(Run& run, controller::Outcome outcome);
   bool pass_on(RunId id, const controller::ToAgent& message);
 
