@@ -257,7 +257,7 @@ TEST_F(PolicyTest, ABookingWakesItsNodesInTurnAndTheyGoOffAfterwards) {
   const Instant from = now_ + 2h;
   ASSERT_TRUE(book(kKim, {.count = 2, .from = from, .length = 1h}));
   const auto submitted = try_submit(kKim, {.nodes = 2});
-  EXPECT_THAT(submitted->warnings, ElementsAre(HasSubstr("will start at 2031-03-31 02:02")));
+  EXPECT_THAT(submitted->warnings, ElementsAre(HasSubstr("will start at 2031-03-31 02:02 UTC")));
   restart();
   pass_time(2h);
   ASSERT_EQ(woken_.size(), 2U);

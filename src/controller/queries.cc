@@ -128,6 +128,9 @@ Result<client::Explanation> Cluster::on(const Caller& caller, const client::Expl
     explanation.expected_start = slot->at;
     for (const schedule::Share& share : slot->placement) wanted[number(share.node)] = true;
   }
+  using enum client::Obstacle;
+  constexpr std::array kOfTheCalendar{kTimeOfDay, kBooking, kBookedByOthers, kMaintenance};
+  if (std::ranges::count(kOfTheCalendar, explanation.view.obstacle) != 0) return explanation;
   bool any_unlimited = false;
   for (const auto& [id, holding] : nodes_.machine().running()) {
     const auto is_wanted = [&](const schedule::Share& share) {

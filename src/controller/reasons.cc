@@ -22,6 +22,12 @@ std::string roughly(Duration length) {
   return format_duration(std::chrono::ceil<std::chrono::seconds>(length));
 }
 
+/// With the zone's name, as the reader's own clock may be set to another.
+std::string site_time(const schedule::Policy& policy, Instant instant) {
+  const std::string& zone = policy.zone.name();
+  return policy.zone.format(instant) + (zone.empty() ? "" : " " + zone);
+}
+
 std::string describe_share(std::string_view whose, const schedule::Standing& standing) {
   return fmt::format(
       "{}: factor {:.3f}, for {:.1f}% of the recent usage against a share of {:.1f}%", whose,
@@ -170,7 +176,7 @@ Reasons::Reason Reasons::of_calendar(const Turn& turn) {
     return {Obstacle::kTimeOfDay,
             fmt::format("the period '{}' allows jobs of {}, so it {}", period.name,
                         format_duration(*period.max_time),
-                        start ? "waits until " + policy.zone.format(*start) : "can never start")};
+                        start ? "waits until " + site_time(policy, *start) : "can never start")};
   }
 
   const UserId user = scheduler_.accounts[demand.account].user;
@@ -182,7 +188,7 @@ Reasons::Reason Reasons::of_calendar(const Turn& turn) {
       return bool{(*demand.shape.allowed)[number(node)]};
     };
     if (closure.until <= now_ || std::ranges::none_of(closure.nodes, is_allowed)) continue;
-    const std::string begins = policy.zone.format(closure.from);
+    const std::string begins = site_time(policy, closure.from);
     if (closure.admits(user)) {
       if (!needs_booking || (!demand.booking.empty() && demand.booking != closure.name)) continue;
       has_booking = true;
@@ -198,7 +204,7 @@ Reasons::Reason Reasons::of_calendar(const Turn& turn) {
                                    : "another's booking";
       if (closure.from <= now_) {
         return {obstacle, fmt::format("its nodes are in {} until {}", what,
-                                      policy.zone.format(closure.until))};
+                                      site_time(policy, closure.until))};
       }
       return {obstacle,
               fmt::format("{} end before {} at {}",
@@ -314,7 +320,7 @@ std::optional<std::string> Reasons::foretell_delay(JobId job) {
   const auto slot = planner.promise(turn);
   if (!slot || slot->at == kNever) return "it cannot start yet: " + why;
   return fmt::format("it will start at {} at the earliest, in {}: {}",
-                     scheduler_.policy().zone.format(slot->at), roughly(slot->at - now_), why);
+                     site_time(scheduler_.policy(), slot->at), roughly(slot->at - now_), why);
 }
 
 }  // namespace muster::controller
