@@ -95,8 +95,7 @@ Strings output_paths(const Assignment& assignment, const os::User& user) {
 Permitted<void> open_output(const Assignment& assignment, const os::User& user) {
   const bool appends = assignment.start.request.append || assignment.start.restarts != 0;
   const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (appends ? 0 : O_TRUNC);
-  const mode_t mask = umask(0);
-  umask(mask);
+  const mode_t mask = os::own_umask();
   int first_target = STDOUT_FILENO;
   for (const std::string& path : output_paths(assignment, user)) {
     auto file = os::open_file(path, flags);
