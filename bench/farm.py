@@ -12,6 +12,7 @@ from pathlib import Path
 
 from bench.measure import Targets, medians, seconds_to_exit
 from tests.harness.hosts import Hosts
+from tests.harness.jobs import write_program
 from tests.harness.processes import BUILT, Process, Word
 
 FARM: list[Word] = [BUILT / "muster", "farm", "--journal", "journal", "--fresh"]
@@ -61,6 +62,7 @@ def rate_and_peak(count: int) -> tuple[float, float]:
         time.sleep(0.1)
     took = time.perf_counter() - began
     process.check()
+    assert peak > 0, "this kernel does not list a process's children"
     return count / took, peak
 
 
@@ -79,9 +81,7 @@ def uneven(targets: Targets, runs: int) -> None:
     """The ideal has every host busy until one instant, and pays nothing to start."""
     count, slowest_s = 100, 2.0
     cases = "".join(f"{host}) exec sleep {slowest_s / speed};; " for host, speed in SPEEDS.items())
-    Path("task").write_text("#!/bin/sh\nread -r host </proc/sys/kernel/hostname\n"
-                            f"case $host in {cases}esac\n")
-    Path("task").chmod(0o755)
+    write_program("task", f"read -r host </proc/sys/kernel/hostname\ncase $host in {cases}esac")
     with Hosts(len(SPEEDS)) as hosts:
         start = partial(hosts.start, *FARM, "--rsh", hosts.ssh, "--hosts", ",".join(SPEEDS), "-j1",
                         "--range", f"1-{count}", "./task")

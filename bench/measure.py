@@ -34,20 +34,22 @@ def medians(contenders: Mapping[str, Callable[[], float]], runs: int) -> dict[st
 
 
 class Targets:
-    """Prints a row for each target, and remembers whether any was missed."""
+    """Prints a row for each target, and remembers whether any was missed. One is missed if Muster
+    itself has hung, whatever the peer did."""
 
     def __init__(self) -> None:
         self.exit_code = 0
 
     def at_most(self, what: str, ours: float, theirs: float, ratio: float, unit: str) -> None:
-        self._row(what, ours, theirs, f"<= {ratio}", ours <= ratio * theirs, unit)
+        self._row(what, ours, theirs, f"<= {ratio}", math.inf > ours <= ratio * theirs, unit)
 
     def at_least(self, what: str, ours: float, theirs: float, ratio: float, unit: str) -> None:
-        self._row(what, ours, theirs, f">= {ratio}", ours >= ratio * theirs, unit)
+        self._row(what, ours, theirs, f">= {ratio}", 0 < ours >= ratio * theirs, unit)
 
     def _row(self, what: str, ours: float, theirs: float, target: str, met: bool,
              unit: str) -> None:
+        ratio = ours / theirs if theirs else math.inf
         print(f"{what:<46} {ours:>8.4g} against {theirs:>8.4g} {unit:<5} "
-              f"ratio {ours / theirs:5.2f}, target {target:<7} {'met' if met else 'MISSED'}",
+              f"ratio {ratio:5.2f}, target {target:<7} {'met' if met else 'MISSED'}",
               flush=True)
         self.exit_code |= not met

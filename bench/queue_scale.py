@@ -29,7 +29,8 @@ def fill(system: System, pending: int) -> int:
     for _ in range(10):
         cluster.muster("cancel", cluster.submit("true", "--hold", "-a", f"1-{pending}")).check()
     cluster.submit("sleep 3000", "--time", "1h")
-    cluster.submit("true", "--nodes", len(cluster.names), "--exclusive")
+    wide = cluster.submit("true", "--nodes", len(cluster.names), "--exclusive")
+    cluster.muster("start", wide).check()  # Or the others would soon outrank it, and run.
     system.seconds(f"for i in $(seq {pending // JOBS_OF_A_KIND}); do {system.submit} "
                    f"--time $((7200 + i)) -a 1-{JOBS_OF_A_KIND} --wrap true; done")
     return cluster.submit("true", "--time", "2h")
@@ -75,6 +76,9 @@ def main() -> int:
         for what, measure, unit in measures:
             found = medians({name: partial(measure, name) for name in systems}, options.runs)
             targets.at_most(what, found["large"], found["small"], GROWTH * SLACK, unit)
+        for name, system in systems.items():
+            assert system.cluster.job(last[name])["state"] == "pending", "the queue has drained"
+            assert len(system.cluster.ask("nodes")[0]["jobs"]) <= 1, "the queue is draining"
     return targets.exit_code
 
 

@@ -1,11 +1,10 @@
 """Times `muster why` against grep on huge logs of several kinds, and measures its memory.
 
-    why.py [--megabytes 1000] [--only KIND] [--samples FOLDER]
+    python3 -m bench.why [--megabytes 1000] [--only KIND] [--samples FOLDER]
 
 Fails if any kind takes more than 5 times as long as grep, or more than 100 MB.
 """
 import argparse
-import os
 import random
 import subprocess
 import sys
@@ -14,8 +13,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-MUSTER = str(Path(os.environ.get("MUSTER_BIN", ROOT / "build/bin")) / "muster")
+from tests.harness.processes import BUILT, ROOT
+
+MUSTER = str(BUILT / "muster")
 GREP = ["grep", "-ciE", "error|fail|signal"]
 MOST_TIMES_GREP = 5
 MOST_MEGABYTES = 100

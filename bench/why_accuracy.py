@@ -1,6 +1,6 @@
 """Scores `muster why` on labelled logs.
 
-    why_accuracy.py FOLDER
+    python3 -m bench.why_accuracy FOLDER
 
 FOLDER holds the logs and expected.tsv, whose columns are file, cause, rank and host, with "-"
 where the log singles none out.
@@ -8,11 +8,14 @@ where the log singles none out.
 import argparse
 import csv
 import json
-import os
 import subprocess
+import sys
 from pathlib import Path
 
-MUSTER = Path(os.environ.get("MUSTER_BIN", Path(__file__).parents[1] / "build/bin")) / "muster"
+from bench.measure import Targets
+from tests.harness.processes import BUILT
+
+MUSTER = BUILT / "muster"
 PLACES = ("rank", "host")
 
 
@@ -21,11 +24,7 @@ def diagnose(log: Path) -> dict[str, str]:
     return {key: "-" if verdict[key] is None else str(verdict[key]) for key in ("cause", *PLACES)}
 
 
-def share(title: str, count: int, total: int) -> None:
-    print(f"{title:<28}{count:>4} of {total:<4}{count / max(total, 1):7.1%}")
-
-
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -44,10 +43,12 @@ def main() -> None:
         if any(found[key] != label[key] for key in found):
             print(f"{label['file']}: expected {' '.join(label[key] for key in found)}, "
                   f"got {' '.join(found.values())}")
-    share("right cause", right, len(labels))
-    share("wrong rank or host named", misnamed, len(labels))
-    share("culprit named in full", named, with_culprit)
+    targets = Targets()
+    targets.at_least("right cause", right, len(labels), 0.9, "logs")
+    targets.at_most("wrong rank or host named", misnamed, len(labels), 0.02, "logs")
+    targets.at_least("culprit named in full", named, with_culprit, 0.8, "logs")
+    return targets.exit_code
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.cluster import real_users
 from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
 from tests.harness.libraries import DEBIANS, LIBRARIES, QUICK_TRANSPORTS
 from tests.harness.processes import BUILT
@@ -51,6 +52,12 @@ def as_root():
     if os.geteuid() != 0:
         assert not os.environ.get("CI"), "CI must run as root, so that no test is skipped"
         pytest.skip("needs root, to make namespaces and cgroups and to act as other users")
+
+
+@pytest.fixture(scope="session")
+def users(as_root):
+    with real_users(3) as names:
+        yield names
 
 
 @pytest.fixture

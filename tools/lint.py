@@ -12,15 +12,13 @@ from functools import cache
 from pathlib import Path
 from typing import Iterator
 
+from tools.package.staging import output_of
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build/lint"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster-dev/tidy"
 OUR_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 INCLUDE_FROM_FOLDER = re.compile(r'\s*#\s*include\s*["<]([^/">]+)/')
-
-
-def output_of(*command: str) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def project_files() -> list[str]:

@@ -7,7 +7,7 @@
 
 #include "agent/hardware.h"
 #include "base/overloaded.h"
-#include "controller/log.h"
+#include "controller/daemon/log.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/self.h"

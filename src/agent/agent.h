@@ -5,8 +5,8 @@
 #include "agent/checks/lookout.h"
 #include "agent/keepers.h"
 #include "agent/uplink.h"
-#include "controller/config.h"
-#include "controller/door.h"
+#include "controller/config/config.h"
+#include "controller/daemon/door.h"
 
 namespace muster::agent {
 

@@ -26,8 +26,8 @@ std::set<std::string> folders_of(const Cgroup& group) {
 }
 
 /// With no controller, that of version 2.
-std::string folder_of(std::string_view controller, std::string_view mounts,
-                      std::string_view own_groups, std::string_view chosen) {
+std::string group_folder(std::string_view controller, std::string_view mounts,
+                         std::string_view own_groups, std::string_view chosen) {
   std::optional<std::string_view> path;
   for (const std::string_view line : split(own_groups, '\n')) {
     const auto [controllers, own] = cut(cut(line, ':').second, ':');
@@ -185,11 +185,11 @@ void Cgroup::remove() const {
 
 Cgroup find_cgroup(std::string_view mounts, std::string_view own_groups,
                    const std::string& delegated) {
-  Cgroup found{folder_of("memory", mounts, own_groups, delegated),
-               folder_of("cpuset", mounts, own_groups, "")};
-  found.freezer = folder_of("freezer", mounts, own_groups, "");
+  Cgroup found{group_folder("memory", mounts, own_groups, delegated),
+               group_folder("cpuset", mounts, own_groups, "")};
+  found.freezer = group_folder("freezer", mounts, own_groups, "");
   if (!found.memory.empty()) return found;
-  std::string folder = folder_of("", mounts, own_groups, delegated);
+  std::string folder = group_folder("", mounts, own_groups, delegated);
   if (base_name(folder) == kDaemonGroup)
     folder.resize(folder.rfind('/'));  // We have been here before.
   return {folder, folder, /*is_version_2=*/true};

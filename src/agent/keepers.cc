@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "controller/log.h"
+#include "controller/daemon/log.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/self.h"

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "controller/log.h"
+#include "controller/daemon/log.h"
 #include "wire/codec.h"
 
 namespace muster::agent {

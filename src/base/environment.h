@@ -19,6 +19,11 @@ inline std::string_view search_path_of(const Environment& environment) {
   return environment.contains("PATH") ? value_of(environment, "PATH") : "/usr/bin:/bin";
 }
 
+inline std::string shell_of(const Environment& environment) {
+  const std::string_view shell = value_of(environment, "SHELL");
+  return std::string(shell.empty() ? "/bin/sh" : shell);
+}
+
 inline void override_with(Environment& environment, const Environment& overrides) {
   for (const auto& [name, value] : overrides) environment[name] = value;
 }

@@ -32,6 +32,10 @@ using Result = tl::expected<T, Error>;
   return fail({std::move(cause), {}, std::move(remedy), Error::Kind::kNotAllowed});
 }
 
+[[nodiscard]] inline tl::unexpected<Error> not_found(std::string cause, std::string remedy = {}) {
+  return fail({std::move(cause), {}, std::move(remedy), Error::Kind::kNotFound});
+}
+
 /// The failure of a system call: "`action`: No such file or directory". Reads errno.
 Error system_error(std::string_view action);
 

@@ -69,4 +69,14 @@ Result<Instant> parse_instant(std::string_view text, Instant now) {
                .remedy = "write it like 18:30, 2031-03-09T18:30 or +2h"});
 }
 
+Result<std::string> parse_month(std::string_view text) {
+  const auto [year, month] = cut(text, '-');
+  const auto number_of_month = parse_integer<std::uint8_t>(month).value_or(0);
+  if (year.size() == 4 && parse_integer<std::uint16_t>(year) && number_of_month >= 1 &&
+      number_of_month <= 12)
+    return fmt::format("{}-{:02}", year, number_of_month);
+  return fail(
+      {.cause = fmt::format("'{}' is not a month", text), .remedy = "write it like 2031-03"});
+}
+
 }  // namespace muster

@@ -33,4 +33,7 @@ std::string format_utc(Instant instant);
 /// the local time zone.
 Result<Instant> parse_instant(std::string_view text, Instant now);
 
+/// "2031-3" as "2031-03".
+Result<std::string> parse_month(std::string_view text);
+
 }  // namespace muster

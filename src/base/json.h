@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/instant.h"
+
 namespace muster {
 
 /// A JSON value to be written. It keeps the JSON library, which is slow to compile, in one file.
@@ -43,5 +45,13 @@ class Json {
  private:
   Value value_;
 };
+
+/// Null if it is empty.
+inline Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
+/// In UTC, or null if there is none or it is kNever.
+inline Json time_or_null(std::optional<Instant> at) {
+  return at && *at < kNever ? Json(format_utc(*at)) : Json();
+}
 
 }  // namespace muster

@@ -21,6 +21,10 @@ std::string describe_signal(int signal) {
   return fmt::format("{} ({})", signal_name(signal), lower_case(meaning));
 }
 
+bool is_request_to_end(int signal) {
+  return signal == SIGTERM || signal == SIGKILL || signal == SIGHUP || signal == SIGINT;
+}
+
 bool is_crash_signal(int signal) {
   return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
          signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;

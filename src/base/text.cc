@@ -104,6 +104,39 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+std::string_view folder_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
+
+bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+void replace_all(std::string& text, std::string_view part, std::string_view replacement) {
+  for (std::size_t at = 0; (at = text.find(part, at)) != text.npos; at += replacement.size())
+    text.replace(at, part.size(), replacement);
+}
+
+std::string_view cut_to(std::string_view text, std::size_t bytes) {
+  while (bytes > 0 && bytes < text.size() && (text[bytes] & 0xC0) == 0x80) --bytes;
+  return text.substr(0, bytes);
+}
+
+std::string message_line(std::string_view text) { return "muster: " + printable(text) + "\n"; }
+
+std::optional<std::string> from_hex(std::string_view hex) {
+  std::string bytes;
+  for (; !hex.empty(); hex.remove_prefix(2)) {
+    const auto byte = parse_integer<std::uint8_t>(hex.substr(0, 2), 16);
+    if (!byte || hex.size() < 2) return std::nullopt;
+    bytes += static_cast<char>(*byte);
+  }
+  return bytes;
+}
+
+std::uint64_t stable_hash(std::string_view bytes, std::uint64_t hash) {
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
+  return hash;
+}
+
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -30,6 +31,24 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 
 /// What follows the last slash.
 std::string_view base_name(std::string_view path);
+
+/// What comes before the last slash.
+std::string_view folder_of(std::string_view path);
+
+bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes);
+void replace_all(std::string& text, std::string_view part, std::string_view replacement);
+
+/// At most so many bytes of it, and never a part of a character.
+std::string_view cut_to(std::string_view text, std::size_t bytes);
+
+/// "muster: TEXT", as a line that is safe to print.
+std::string message_line(std::string_view text);
+
+/// Nothing unless it is all pairs of hexadecimal digits.
+std::optional<std::string> from_hex(std::string_view hex);
+
+/// FNV-1a, for what must hash the same in every release.
+std::uint64_t stable_hash(std::string_view bytes, std::uint64_t hash = 0xCBF29CE484222325);
 
 /// "1 host", "2 hosts".
 std::string count_of(std::size_t count, std::string_view noun);

@@ -18,7 +18,6 @@ struct Unit {
 
 constexpr std::array<Unit, 6> kUnits{
     {{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}, {"min", 1min}}};
-constexpr Duration kLongest = 3650 * 24h;
 
 std::optional<double> clock_milliseconds(std::string_view text) {
   const auto parts = split(text, ':');
@@ -60,7 +59,7 @@ Result<Duration> parse_duration(std::string_view text) {
     return fail({.cause = fmt::format("'{}' is not a length of time", text),
                  .remedy = "write it like 90s, 10m, 1h30m or 01:30:00"});
   }
-  if (*milliseconds > static_cast<double>(kLongest.count())) {
+  if (*milliseconds > static_cast<double>(kTenYears.count())) {
     return fail({.cause = fmt::format("'{}' is longer than the limit of ten years", text)});
   }
   return Duration(std::llround(*milliseconds));
@@ -73,8 +72,13 @@ std::string format_duration(Duration duration) {
     if (duration >= unit.length) text += fmt::format("{}{}", duration / unit.length, unit.name);
     duration %= unit.length;
   }
-  if (duration > 0ms) text += fmt::format("{}s", static_cast<double>(duration.count()) / 1000);
+  if (duration > 0ms) text += fmt::format("{}s", in_seconds(duration));
   return text;
+}
+
+std::string format_clock(Duration length, int hour_digits) {
+  return fmt::format("{:0{}}:{:02}:{:02}", length / 1h, hour_digits, length / 1min % 60,
+                     length / 1s % 60);
 }
 
 std::string format_bytes(std::uint64_t bytes) {

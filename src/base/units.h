@@ -15,11 +15,19 @@ using namespace std::chrono_literals;
 inline constexpr std::size_t kKiB = 1024;
 inline constexpr std::size_t kMiB = 1024 * kKiB;
 
+/// The longest that any setting or request may name.
+inline constexpr Duration kTenYears = 3650 * 24h;
+
+inline double in_seconds(Duration length) { return std::chrono::duration<double>(length).count(); }
+
 /// Reads "90" (seconds), "500ms", "1.5m", "1h30m", "2d", "MM:SS" or "HH:MM:SS", up to ten years.
 Result<Duration> parse_duration(std::string_view text);
 
 /// The form that parse_duration reads: "500ms", "2.5s", "1h30m".
 std::string format_duration(Duration duration);
+
+/// "26:03:09", with at least so many digits of hours.
+std::string format_clock(Duration length, int hour_digits = 1);
 
 /// "512 bytes", "1.5 GiB".
 std::string format_bytes(std::uint64_t bytes);

@@ -98,16 +98,14 @@ Syntax syntax_for(Order& order) {
       .about =
           "Runs many independent tasks, on this machine or on many, and resumes where it stopped.\n"
           "A task is a line of TASK_FILE or stdin, or COMMAND with a value in place of each {}.",
-      .options = task_options(order.request),
+      .options =
+          task_options(order.request) + farm_options(order) + host_options(order.request.where),
       .examples =
           "muster farm tasks.txt\n"
           "muster farm --hosts 'n[1-8]' --range 1-1000 ./simulate --seed {}\n"
           "muster farm --files 'data/*.fa' './align {} > {.}.out'\n"
           "muster farm --allocate 'sbatch -N 2 -t 60' --csv runs.csv ./solve {mesh} {dt}",
       .operand_ends_options = true};
-  for (const auto& more : {farm_options(order), host_options(order.request.where)}) {
-    syntax.options.insert(syntax.options.end(), more.begin(), more.end());
-  }
   std::erase_if(syntax.options, [](const Option& option) { return option.name == "fan-out"; });
   return syntax;
 }

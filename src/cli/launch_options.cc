@@ -60,7 +60,7 @@ std::vector<Option> job_options(request::Launch& launch) {
       {"restarts", 0, "K", "start the ranks again, up to K times, if a host fails",
        set_count(launch.restarts, 0, kMaxRepeats)},
       {"requeue", 0, "K",
-       "if the launch fails, requeue the enclosing Slurm job\nwithout the bad nodes, up to K times",
+       "if the launch fails, requeue the enclosing job\nwithout the bad nodes, up to K times",
        set_count(launch.requeues, 0, kMaxRepeats)},
       {"skip-checks", 0, "", "do not check the program and /dev/shm on each host",
        set_flag(launch.skip_checks)},
@@ -117,7 +117,8 @@ std::vector<Option> host_options(request::HostOptions& where) {
   };
   return {
       {"hosts", 'H', "LIST",
-       "such as a,b:4,n[1-8] (default: the enclosing Slurm\nor PBS job's, or else this machine)",
+       "such as a,b:4,n[1-8] (default: the enclosing Muster,\nSlurm or PBS job's, or else this "
+       "machine)",
        set_parsed(where.hosts, request::parse_host_list)},
       {"hostfile", 'f', "FILE", "hosts in the form of MPICH, Open MPI or PBS",
        set_text(where.host_file)},
@@ -126,7 +127,8 @@ std::vector<Option> host_options(request::HostOptions& where) {
       {"spares", 0, "K", "hold back the last K hosts to replace failed ones",
        set_count(where.spares, 0, kMaxSpares)},
       {"launch-timeout", 0, "TIME",
-       "how long to retry silent hosts (default 1m, or 10m\nin an allocation with no spare)",
+       "how long to retry silent hosts (default 1m, or 10m\nfor a run in an allocation with no "
+       "spare)",
        set_parsed(where.launch_timeout, parse_period)},
       {"lost-after", 0, "TIME", "give up a host that is silent for TIME (default 30s)",
        set_parsed(where.lost_after, parse_period)},

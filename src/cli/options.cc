@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "cli/help/help.h"
+#include "os/process.h"
 
 namespace muster::cli {
 namespace {
@@ -64,9 +65,7 @@ Result<Strings> parse_options(const Syntax& syntax, const Strings& arguments) {
   const Tables tables(syntax.options);
   Strings line{syntax.command};
   line.insert(line.end(), arguments.begin(), arguments.end());
-  std::vector<char*> argv;
-  for (std::string& word : line) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  std::vector<char*> argv = os::argv_of(line);
 
   Strings operands;
   optind = 0;  // Makes getopt forget any earlier command line.
@@ -101,6 +100,15 @@ Result<Strings> parse_options(const Syntax& syntax, const Strings& arguments) {
     }
   }
   return operands;
+}
+
+Result<void> parse_only_options(const Syntax& syntax, const Strings& arguments) {
+  const auto operands = parse_options(syntax, arguments);
+  if (!operands) return fail(operands.error());
+  if (operands->empty()) return {};
+  return fail({.cause = fmt::format("{} takes no operands, such as '{}'", syntax.command,
+                                    operands->front()),
+               .remedy = fmt::format("see {} --help", syntax.command)});
 }
 
 Setter set_flag(bool& target, bool value) {

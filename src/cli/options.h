@@ -29,6 +29,11 @@ struct Option {
   Setter set;
 };
 
+inline std::vector<Option> operator+(std::vector<Option> some, const std::vector<Option>& more) {
+  some.insert(some.end(), more.begin(), more.end());
+  return some;
+}
+
 /// One command's options and its help.
 struct Syntax {
   std::string command;  ///< "muster run"
@@ -42,6 +47,9 @@ struct Syntax {
 /// Applies the options in `arguments`, and returns the operands. With --help it prints the help
 /// and exits. Long options may not be abbreviated, so that adding one never breaks a script.
 Result<Strings> parse_options(const Syntax& syntax, const Strings& arguments);
+
+/// Likewise, for a command that takes no operands.
+Result<void> parse_only_options(const Syntax& syntax, const Strings& arguments);
 
 /// Undoes a word processor's work on an option: "–n" is "-n", and "—hosts" is "--hosts".
 std::string with_plain_dashes(const std::string& argument);

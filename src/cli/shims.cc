@@ -7,14 +7,13 @@
 namespace muster::cli {
 
 int shims(const Strings& arguments) {
-  const auto operands = parse_options(
+  const auto parsed = parse_only_options(
       {.command = "muster shims",
        .about = "Prints the folder that holds Muster's mpirun and its commands of Slurm and PBS.\n"
                 "They are kept apart so that they never hide a site's own by accident.",
        .examples = "export PATH=$(muster shims):$PATH"},
       arguments);
-  if (!operands) return complain(operands.error());
-  if (!operands->empty()) return complain({.cause = "muster shims takes no arguments"});
+  if (!parsed) return complain(parsed.error());
   fmt::print("{}\n", os::installed_file("shims"));
   return 0;
 }

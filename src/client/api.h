@@ -60,10 +60,21 @@ struct Act {
 
 /// Gives Done. Whatever `stated` states replaces that part of each pending job's request.
 struct Change {
+  /// Those that can be emptied, which `stated` has no way to say.
+  enum class Part : std::uint8_t {
+    kComment,
+    kFeatures,
+    kOnlyNodes,
+    kExcludedNodes,
+    kDependencies,
+    kBooking
+  };
+
   JobNames jobs;
   request::Job stated;
   std::optional<std::uint32_t> nice;
-  MUSTER_FIELDS(jobs, stated, nice)
+  std::vector<Part> cleared;
+  MUSTER_FIELDS(jobs, stated, nice, cleared)
 };
 
 /// Gives Explanation. Of an array, it takes the element that most needs one.
@@ -213,9 +224,7 @@ struct QueueView {
   std::optional<Duration> default_time;
   std::optional<Duration> max_time;
   std::int32_t priority = 0;
-  Strings users;  ///< Empty for everyone.
-  bool is_background = false;
-  MUSTER_FIELDS(name, default_time, max_time, priority, users, is_background)
+  MUSTER_FIELDS(name, default_time, max_time, priority)
 };
 
 struct Description {

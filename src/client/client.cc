@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <thread>
 
@@ -30,10 +31,17 @@ bool is_repeatable(const Call& call) {
   return act == nullptr || (act->verb != Act::Verb::kSignal && act->verb != Act::Verb::kRequeue);
 }
 
-bool becomes_ready(int socket, short event, bool may_take_long) {
+/// For how long a silent controller is waited for, in one try.
+std::optional<Duration> reply_limit(const Call& call, Duration patience) {
+  if (std::holds_alternative<Wait>(call) || std::holds_alternative<RunStep>(call))
+    return std::nullopt;
+  if (std::holds_alternative<ReadOutput>(call)) return kReplyLimit;
+  return std::clamp<Duration>(2 * patience, 5s, kReplyLimit);
+}
+
+bool becomes_ready(int socket, short event, std::optional<Duration> limit) {
   pollfd entry{.fd = socket, .events = event};
-  return TEMP_FAILURE_RETRY(
-             poll(&entry, 1, may_take_long ? -1 : static_cast<int>(kReplyLimit.count()))) == 1;
+  return TEMP_FAILURE_RETRY(poll(&entry, 1, limit ? static_cast<int>(limit->count()) : -1)) == 1;
 }
 
 }  // namespace
@@ -108,16 +116,17 @@ Result<void> Client::start_personal_cluster(bool announce) {
   return {};
 }
 
-std::optional<std::string> Client::send_and_receive(const std::string& frame, bool may_take_long) {
+std::optional<std::string> Client::send_and_receive(const std::string& frame,
+                                                    std::optional<Duration> limit) {
   for (std::string_view rest = frame; !rest.empty();) {
     const ssize_t count = send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count < 0 && (errno != EAGAIN || !becomes_ready(socket_.get(), POLLOUT, false))) {
+    if (count < 0 && (errno != EAGAIN || !becomes_ready(socket_.get(), POLLOUT, kReplyLimit))) {
       return std::nullopt;
     }
     if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
   }
   std::string bytes;
-  while (becomes_ready(socket_.get(), POLLIN, may_take_long) &&
+  while (becomes_ready(socket_.get(), POLLIN, limit) &&
          os::read_some(socket_.get(), bytes) != os::ReadStatus::kEnd) {
     if (bytes.size() < kLengthBytes) continue;
     std::uint32_t length = 0;
@@ -137,9 +146,9 @@ Result<Reply> Client::exchange(const Call& call) {
   }
   const std::uint32_t length = htonl(static_cast<std::uint32_t>(frame.size()));
   frame.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
-  const bool may_take_long =
-      std::holds_alternative<Wait>(call) || std::holds_alternative<RunStep>(call);
+  const auto limit = reply_limit(call, patience_);
 
+  const auto began = Clock::now();
   std::optional<Clock::time_point> troubled_since;
   bool may_be_done = false;
   bool has_said = false;
@@ -151,7 +160,7 @@ Result<Reply> Client::exchange(const Call& call) {
       trouble = connect();
     }
     if (trouble) {
-      const auto bytes = send_and_receive(frame, may_take_long);
+      const auto bytes = send_and_receive(frame, limit);
       auto reply = bytes ? decode_reply(*bytes) : std::nullopt;
       const auto* refused = reply ? std::get_if<Refused>(&*reply) : nullptr;
       if (reply && refused == nullptr) return std::move(*reply);
@@ -163,9 +172,9 @@ Result<Reply> Client::exchange(const Call& call) {
       socket_.close();
     }
 
-    if (!troubled_since) troubled_since = Clock::now();
+    if (!troubled_since) troubled_since = limit ? began : Clock::now();
     const auto waited = Clock::now() - *troubled_since;
-    if ((waited >= patience_ && !(may_take_long && was_reached_)) ||
+    if ((waited >= patience_ && (limit || !was_reached_)) ||
         (may_be_done && !is_repeatable(call))) {
       was_unanswered_ = true;
       if (may_be_done) trouble.error().remedy = "it may have been done even so: see muster jobs";
@@ -178,7 +187,7 @@ Result<Reply> Client::exchange(const Call& call) {
   }
 }
 
-void Client::await_hang_up() { static_cast<void>(send_and_receive("", /*may_take_long=*/false)); }
+void Client::await_hang_up() { static_cast<void>(send_and_receive("", kReplyLimit)); }
 
 Result<void> Client::for_each_job(ListJobs query, const std::function<void(JobView&)>& visit) {
   while (true) {

@@ -56,7 +56,8 @@ class Client {
   Result<Reply> exchange(const Call& call);
   Result<void> connect();
   Result<void> start_personal_cluster(bool announce);
-  std::optional<std::string> send_and_receive(const std::string& frame, bool may_take_long);
+  std::optional<std::string> send_and_receive(const std::string& frame,
+                                              std::optional<Duration> limit);
 
   Location location_;
   Environment environment_;

@@ -25,11 +25,15 @@ std::string Location::agent_socket() const {
   return fmt::format("{}/{}.agent", run_folder(), host);
 }
 
+std::string config_path(const Environment& environment) {
+  const std::string_view named = value_of(environment, "MUSTER_CONFIG");
+  return named.empty() ? fmt::format("{}/muster.toml", kSystemFolder) : std::string(named);
+}
+
 Result<Location> locate(const Environment& environment) {
   Location location{.host = std::string(short_host_name(os::host_name()))};
-  std::string file(value_of(environment, "MUSTER_CONFIG"));
-  const bool is_named = !file.empty();
-  if (!is_named) file = fmt::format("{}/muster.toml", kSystemFolder);
+  const std::string file = config_path(environment);
+  const bool is_named = !value_of(environment, "MUSTER_CONFIG").empty();
 
   if (access(file.c_str(), F_OK) == 0) {
     std::array<char, PATH_MAX> folder{};
@@ -47,14 +51,9 @@ Result<Location> locate(const Environment& environment) {
     return fail(error);
   }
 
-  std::string state(value_of(environment, "XDG_STATE_HOME"));
-  if (!state.starts_with('/')) {
-    std::string home(value_of(environment, "HOME"));
-    if (!home.starts_with('/')) home = os::find_user(geteuid()).value_or(os::User{}).home;
-    if (home.empty()) return fail({.cause = "there is no home directory", .remedy = "set HOME"});
-    state = home + "/.local/state";
-  }
-  location.folder = state + "/muster";
+  const auto state = os::state_home(environment);
+  if (!state) return fail(state.error());
+  location.folder = *state + "/muster";
   return location;
 }
 

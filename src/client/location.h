@@ -25,4 +25,7 @@ struct Location {
 /// By MUSTER_CONFIG, then /etc/muster/muster.toml, then XDG_STATE_HOME or HOME.
 Result<Location> locate(const Environment& environment);
 
+/// Where muster.toml is, if there is one.
+std::string config_path(const Environment& environment);
+
 }  // namespace muster::client

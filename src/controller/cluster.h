@@ -3,9 +3,9 @@
 #include <string>
 
 #include "client/api.h"
-#include "controller/bookings.h"
+#include "controller/bookings/bookings.h"
 #include "controller/care/care.h"
-#include "controller/power.h"
+#include "controller/power/power.h"
 
 namespace muster::controller {
 
@@ -47,7 +47,7 @@ class Cluster {
   std::vector<Dispatch> take_outbox() { return runs_.take_outbox(); }
   std::vector<PowerOrder> take_power_orders() { return power_.take_orders(); }
 
-  // The calls that change things are in commands.cc, and those that only ask in queries.cc.
+  // Most calls of clients are in calls/.
   Result<client::Submitted> on(const Caller& caller, client::Submit call, Instant now);
   Result<client::Done> on(const Caller& caller, const client::Act& call, Instant now);
   Result<client::Done> on(const Caller& caller, const client::Change& call, Instant now);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "controller/letters.h"
-#include "controller/memory_archive.h"
+#include "controller/jobs/letters.h"
+#include "controller/replay/memory_archive.h"
 
 namespace muster::controller {
 namespace {
@@ -15,9 +15,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr Caller kAda{store::UserId{1000}};
-constexpr Caller kBob{store::UserId{1001}};
-constexpr Caller kRoot{store::UserId{0}, true};
+const Caller kAda{store::UserId{1000}};
+const Caller kBob{store::UserId{1001}};
+const Caller kRoot{store::UserId{0}, true};
 
 class ClusterTest : public testing::Test {
  protected:
@@ -143,6 +143,15 @@ TEST_F(ClusterTest, CancelsALongChainWhoseFirstJobFails) {
   settle();
   report(JobId{1}, "n1", exited(1));
   EXPECT_EQ(job(last).state, JobState::kCancelled);
+}
+
+TEST_F(ClusterTest, CountsRunningElementsAgainstALimitThatComesLater) {
+  const JobId array = submit({.array = {1, 2, 3, 4, 5, 6, 7, 8}});
+  ASSERT_EQ(settle().size(), 6U);
+  ASSERT_TRUE(cluster_.on(kAda, client::Change{{{array}}, {.array_limit = 2}}, now_));
+  for (std::uint64_t id = 2; id <= 5; ++id)
+    EXPECT_THAT(report(JobId{id}, job(JobId{id}).seats.at(0).node, exited(0)), IsEmpty());
+  EXPECT_EQ(report(JobId{6}, job(JobId{6}).seats.at(0).node, exited(0)).size(), 1U);
 }
 
 TEST_F(ClusterTest, SaysWhyAJobCouldNeverRun) {

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "controller/cluster.h"
-#include "controller/memory_archive.h"
+#include "controller/replay/memory_archive.h"
 
 namespace muster::controller {
 namespace {
@@ -15,8 +15,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr Caller kKim{UserId{2000}};
-constexpr Caller kLee{UserId{2001}};
+const Caller kKim{UserId{2000}};
+const Caller kLee{UserId{2001}};
 constexpr Instant kLastOfMarch{1'932'681'600s};
 
 class PolicyTest : public testing::Test {

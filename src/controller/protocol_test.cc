@@ -4,7 +4,7 @@
 #include <random>
 
 #include "controller/cluster.h"
-#include "controller/memory_archive.h"
+#include "controller/replay/memory_archive.h"
 
 namespace muster::controller {
 namespace {

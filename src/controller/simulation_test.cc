@@ -7,7 +7,7 @@
 #include <random>
 
 #include "controller/cluster.h"
-#include "controller/memory_archive.h"
+#include "controller/replay/memory_archive.h"
 
 namespace muster::controller {
 namespace {
@@ -16,7 +16,7 @@ using store::JobState;
 
 constexpr std::uint32_t kCpus = 2;
 constexpr Duration kTick = 1s;
-constexpr Caller kAdmin{store::UserId{0}, true};
+const Caller kAdmin{store::UserId{0}, true};
 
 int true_exit_code(JobId id) { return number(id) % 5 == 0 ? 3 : 0; }
 

@@ -36,10 +36,8 @@ struct Console::Screen {
     if (copy_stream(files->output, stream, fd) == Copied::kWriteFailed) return errno;
     if (shares_line) {
       const auto [offset, size] = stream.extents.back();
-      char last = '\n';
-      is_mid_line =
-          pread(files->output.get(), &last, 1, static_cast<off_t>(offset + size - 1)) == 1 &&
-          last != '\n';
+      const std::string last = read_at(files->output, offset + size - 1, 1);
+      is_mid_line = !last.empty() && last != "\n";
     }
     return 0;
   }
@@ -81,7 +79,7 @@ void Console::copy(const StoredStream& stream, int fd, const std::string& path) 
   });
 }
 
-void Console::say(std::string_view text) { print(fmt::format("muster: {}\n", printable(text))); }
+void Console::say(std::string_view text) { print(message_line(text)); }
 
 void Console::print(std::string text) {
   errands_.add([screen = screen_, text = std::move(text)] {

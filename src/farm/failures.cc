@@ -76,9 +76,8 @@ Verdict judge_task(const wire::TaskEnd& end, const wire::Needs& needs,
 }
 
 bool may_be_fault_of_host(const Verdict& verdict) {
-  return verdict.blame.value_or(usual_blame(verdict.cause)) == verdict::Blame::kMachine ||
-         verdict.cause == Cause::kMissingProgram || verdict.cause == Cause::kMissingLibrary ||
-         verdict.cause == Cause::kIllegalInstruction;
+  return blame_of(verdict) == verdict::Blame::kMachine || verdict.cause == Cause::kMissingProgram ||
+         verdict.cause == Cause::kMissingLibrary || verdict.cause == Cause::kIllegalInstruction;
 }
 
 void Failures::add(TaskId task, const Verdict& verdict) {

@@ -5,13 +5,7 @@
 #include "base/host_list.h"
 
 namespace muster::farm {
-namespace {
-
-std::string line_of_ours(std::string_view text) {
-  return fmt::format("muster: {}\n", printable(text));
-}
-
-}  // namespace
+namespace {}  // namespace
 
 int Summary::exit_code() const {
   if (stopped) return stopped->exit_code;
@@ -19,15 +13,15 @@ int Summary::exit_code() const {
 }
 
 std::string Summary::text() const {
-  if (counts.tasks == 0) return line_of_ours("the list has no tasks");
+  if (counts.tasks == 0) return message_line("the list has no tasks");
   if (journal.done == counts.tasks) {
-    return line_of_ours(fmt::format("{0} of {1} done already, by {2}; --fresh starts over",
+    return message_line(fmt::format("{0} of {1} done already, by {2}; --fresh starts over",
                                     counts.done, count_of(counts.tasks, "task"),
                                     journal.files->path));
   }
   std::string text = failures.render(tasks);
   if (counts.failed != 0) {
-    text += line_of_ours("to see their output: muster farm --show failed --journal " +
+    text += message_line("to see their output: muster farm --show failed --journal " +
                          shell_quote(journal.files->path));
   }
   if (stopped) text += verdict::render(stopped->verdict);
@@ -38,7 +32,7 @@ std::string Summary::text() const {
   line += fmt::format(", in {} on {}", format_roughly(time), count_of(hosts.size(), "host"));
   if (!set_aside.empty()) line += "; set aside: " + fold_hosts(set_aside);
   if (counts.done != counts.tasks) line += "; the same command runs the rest";
-  return text + line_of_ours(line);
+  return text + message_line(line);
 }
 
 Json Summary::json() const {

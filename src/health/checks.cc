@@ -16,7 +16,7 @@ std::vector<Check> hardware_checks(const Settings& settings) {
     return Check{.name = std::string(name), .look = look, .every = settings.every};
   };
   const auto seldom = [&](std::string_view name, auto look) {
-    return Check{.name = std::string(name), .look = look, .every = settings.seldom_every()};
+    return Check{std::string(name), "", look, settings.seldom_every(), kToolLimit};
   };
   const auto slow = [&](std::string_view name, auto look) {
     return Check{std::string(name), "", look, settings.slow_every, kToolLimit};
@@ -61,7 +61,7 @@ Check space_check(const Settings& settings, const std::string& path, const Marks
 }
 
 void add_mounts(std::vector<Check>& checks, const Settings& settings, const Role& role,
-                const std::vector<Mounted>& mounts) {
+                std::vector<Mounted> mounts) {
   std::set<std::string> devices;  // A bind mount shows the same disk again.
   for (const MountSettings& mount : settings.mounts) {
     const auto found = std::ranges::find(mounts, mount.path, &Mounted::path);
@@ -76,14 +76,20 @@ void add_mounts(std::vector<Check>& checks, const Settings& settings, const Role
                       .look = [mount](Look& look) { return check_mount(look, mount); },
                       .every = settings.seldom_every(),
                       .limit = kToolLimit,
-                      .gates_admission = true});
+                      .gates_admission = true,
+                      .holds_if_stuck = true});
   }
+  // So that it is automounted homes that are left out, and not /scratch.
+  std::ranges::stable_sort(mounts, {},
+                           [](const Mounted& one) { return std::ranges::count(one.path, '/'); });
   std::size_t discovered = 0;
   for (const Mounted& mount : mounts) {
     const bool is_system = mount.path == "/" || mount.path == "/tmp" || mount.path == "/var";
     const bool matters =
         mount.is_network() || (mount.is_local_disk() && (is_system || !role.runs_jobs));
-    if (!matters || !mount.is_writable || !devices.insert(mount.device).second) continue;
+    const bool is_snapshot = contains(mount.path, "/.snapshot") || contains(mount.path, "/.zfs/");
+    if (!matters || is_snapshot || !mount.is_writable || !devices.insert(mount.device).second)
+      continue;
     if (++discovered > kMostDiscoveredMounts) break;
     const DiskUse use = mount.is_network() ? DiskUse::kDiscovered
                         : is_system        ? DiskUse::kNodeOwn
@@ -153,9 +159,8 @@ std::vector<Check> plan_checks(const Settings& settings, const Role& role,
                       .gates_admission = site.need != Need::kNothing,
                       .holds_if_stuck = site.need != Need::kNothing});
   }
-  std::erase_if(checks, [&](const Check& check) {
-    return settings.is_off(check.name) || settings.is_off(check.key());
-  });
+  std::erase_if(checks, [&](const Check& one) { return settings.is_off(one.name, one.subject); });
+  for (Check& check : checks) check.limit = std::min(check.limit, role.longest_check);
   return checks;
 }
 

@@ -18,7 +18,7 @@ struct Check {
   bool holds_if_stuck = false;
   bool is_on_shared_disk = false;  ///< Then being stuck is itself the finding.
 
-  std::string key() const { return subject.empty() ? name : name + " " + subject; }
+  std::string key() const { return full_name(name, subject); }
 
   /// `memory` is what the last run left.
   Findings run(const System& system, const Settings& settings, const Role& role,
@@ -76,7 +76,7 @@ std::vector<Mounted> parse_mounts(std::string_view mountinfo);
 
 enum class DiskUse : std::uint8_t {
   kShared,      ///< Jobs are held and frozen as it fills.
-  kDiscovered,  ///< Likewise, unless it is one user's.
+  kDiscovered,  ///< Likewise, unless it is one user's or group's, or has never had room.
   kNodeOwn,     ///< The node is drained.
   kWatched,     ///< It gets only a warning.
 };

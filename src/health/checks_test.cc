@@ -29,7 +29,7 @@ class FakeSystem final : public System {
     return files.contains(path) || !list(path).empty();
   }
   Result<std::optional<Space>> space(const std::string&) const override { return disk; }
-  std::optional<Output> run(const Strings& command) const override {
+  std::optional<Output> run_within(const Strings& command, std::optional<Duration>) const override {
     const auto said = read("says " + command.front());
     return said ? std::optional(Output{{}, *said}) : std::nullopt;
   }
@@ -126,11 +126,75 @@ TEST_F(Checks, AFillingDiskIsLookedAtSoonerAndEachStepIsLeftHigherUp) {
   EXPECT_EQ(at(120).status, Status::kOk);
 }
 
-TEST_F(Checks, OneUsersFullVolumeIsNoIncident) {
+TEST_F(Checks, OneUsersOrGroupsFullVolumeIsNoIncident) {
+  look("space /data set");
   system.disk = {.bytes = kGiB, .owner = 1234};
   EXPECT_EQ(look("space /data set").status, Status::kOk);
-  system.disk.owner = 0;
+  system.disk = {.bytes = kGiB, .group = 1234};
+  EXPECT_EQ(look("space /data set").status, Status::kOk);
+  system.disk.group = 0;
   EXPECT_EQ(look("space /data set").need, Need::kFreeze);
+}
+
+TEST_F(Checks, ADiscoveredDiskThatHasNeverHadRoomFreezesNothing) {
+  system.disk.free_inodes = 0;
+  const Reading reading = look("space /data set");
+  EXPECT_EQ(reading.status, Status::kWarning);
+  EXPECT_EQ(reading.need, Need::kNothing);
+}
+
+TEST_F(Checks, NeitherHomesNorSnapshotsCrowdOutTheDisksThatMatter) {
+  mounts = "1 1 0:1 / /scratch rw - lustre fs rw\n2 1 0:2 / /a/.snapshot rw - nfs a:/ rw\n";
+  for (int i = 3; i < 99; ++i)
+    mounts += fmt::format("{0} 1 0:{0} / /home/{0} rw - nfs h:/ rw\n", i);
+  EXPECT_THAT(look("space /scratch").message, HasSubstr("free"));
+  EXPECT_EQ(look("space /a/.snapshot").message, "no such check");
+}
+
+TEST_F(Checks, EveryCheckThatCouldHoldANodeForTheSiteHoldsItWhenStuck) {
+  settings.mounts = {{.path = "/scratch"}};
+  settings.services = {{.unit = "sssd"}};
+  role.longest_check = 35s;
+  std::size_t holds = 0;
+  for (const Check& check : plan_checks(settings, role, "")) {
+    EXPECT_LE(check.limit, 35s);
+    if (check.when_stuck({}).back().need == Need::kHold) ++holds;
+  }
+  EXPECT_EQ(holds, 2U);
+}
+
+TEST_F(Checks, DeclaredGpusWithNoDriverAreNotOffered) {
+  role.gpus = 4;
+  EXPECT_EQ(look("gpus").message, "nothing to check");
+  system.files = {{"/sys/bus/pci/devices/0000:3b:00.0/vendor", "0x10de\n"},
+                  {"/sys/bus/pci/devices/0000:3b:00.0/class", "0x030200\n"}};
+  EXPECT_EQ(look("gpus").value, 0);
+}
+
+TEST_F(Checks, NeitherTwoFallsNorAnEthernetPortDrainsANode) {
+  system.files = {{kPort + "/state", "4: ACTIVE\n"}, {kPort + "/rate", "100 Gb/sec\n"}};
+  for (const char* falls : {"0", "2"}) {
+    system.files[kPort + "/counters/link_downed"] = falls;
+    EXPECT_EQ(look("infiniband").status, Status::kOk);
+  }
+  memories.clear();
+  system.files[kPort + "/link_layer"] = "Ethernet\n";
+  EXPECT_EQ(look("infiniband").message, "nothing to check");
+}
+
+TEST_F(Checks, AFailureThatIsDeassertedIsNone) {
+  system.files = {{"/dev/ipmi0", ""},
+                  {"says ipmitool", "PS1 | 01h | ok | 10.1 | Predictive Failure Deasserted\n"}};
+  EXPECT_EQ(look("power-supplies").status, Status::kOk);
+  system.files["says ipmitool"] += "PS2 | 02h | ok | 10.2 | Presence detected, Failure detected\n";
+  EXPECT_EQ(look("power-supplies").status, Status::kFailing);
+}
+
+TEST_F(Checks, ARoomThatHasNeverReadCoolerSwitchesNothingOff) {
+  settings.room = {.hosts = {"n1"}, .command = {"sensor"}};
+  system.files["says sensor"] = "70";
+  look("room");
+  EXPECT_EQ(look("room").need, Need::kFreeze);
 }
 
 TEST_F(Checks, ANodesOwnFullDiskDrainsItAndAStorageHostsOnlyWarns) {

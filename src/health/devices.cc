@@ -79,7 +79,7 @@ std::optional<std::string> read_port(Look& look, const std::string& port, const 
     when = now;
   }
   // Three falls within about an hour, and then until it has been steady for a while.
-  if (level < 2 * kFall || decayed(level, Duration(now - when), 1h) < kFall) return std::nullopt;
+  if (level <= 2 * kFall || decayed(level, Duration(now - when), 1h) < kFall) return std::nullopt;
   return name + " keeps going down";
 }
 
@@ -133,6 +133,7 @@ std::optional<Reading> check_infiniband(Look& look) {
   Strings seen;
   for (const std::string& adapter : look.system.find("/sys/class/infiniband")) {
     for (const std::string& port : look.system.find(adapter + "/ports")) {
+      if (look.system.line(port + "/link_layer") == "Ethernet") continue;
       seen.push_back(fmt::format("{} port {}", base_name(adapter), base_name(port)));
       if (auto fault = read_port(look, port, seen.back(), tally)) tally.faults.push_back(*fault);
     }
@@ -160,7 +161,10 @@ std::optional<Reading> check_power_supplies(Look& look) {
     const auto fields = split(line, '|');
     if (fields.size() != 5 || trim(fields[2]) == "ns") continue;
     ++tally.count;
-    const std::string said = lower_case(fields[4]);
+    std::string said;
+    for (const std::string_view part : split(fields[4], ',')) {
+      if (!contains(lower_case(part), "deasserted")) said += lower_case(part) + ",";
+    }
     const auto is_said = [&](const char* word) { return contains(said, word); };
     if (trim(fields[2]) == "cr" || trim(fields[2]) == "nr" ||
         std::ranges::any_of(

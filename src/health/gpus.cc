@@ -39,12 +39,23 @@ bool note_xids(Look& look) {
   return has_news;
 }
 
+bool has_nvidia_card(const System& system) {
+  return std::ranges::any_of(system.find("/sys/bus/pci/devices"), [&](const std::string& device) {
+    return system.line(device + "/vendor") == "0x10de" &&
+           system.line(device + "/class").starts_with("0x03");
+  });
+}
+
 }  // namespace
 
 std::optional<Reading> check_gpus(Look& look) {
   Memory& memory = look.memory;
-  if (!look.system.has("/proc/driver/nvidia") && !memory.faults.contains("most"))
-    return std::nullopt;
+  if (!look.system.has("/proc/driver/nvidia") && !memory.faults.contains("most")) {
+    if (look.role.gpus == 0 || !has_nvidia_card(look.system)) return std::nullopt;
+    Reading reading = failing("NVIDIA's driver is not loaded", Need::kNothing);
+    reading.value = 0;
+    return reading;
+  }
   // After `muster resume` the old complaints no longer count.
   if (!memory.faults.contains("most"))
     std::erase_if(memory.this_boot, [](const auto& entry) { return entry.first != "serial"; });

@@ -91,7 +91,10 @@ std::optional<Reading> check_room(Look& look) {
   std::vector<std::int64_t> marks;
   marks.reserve(room.steps.size());
   for (const std::uint32_t step : room.steps) marks.push_back(step * kDegree);
-  const Need need = step_for(look, *value, marks);
+  Need need = step_for(look, *value, marks);
+  // A sensor that has never read less may be a CPU's, or give Fahrenheit.
+  if (*value < marks.back()) look.memory.this_boot["was cooler"] = 1;
+  if (!look.memory.this_boot.contains("was cooler")) need = std::min(need, Need::kFreeze);
   const std::string state = "the room is at " + degrees(*value);
   Reading reading = need == Need::kNothing ? ok(state) : failing(state, need);
   reading.value = value;

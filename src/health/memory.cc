@@ -9,7 +9,6 @@ namespace {
 
 /// Decayed counts are kept in thousandths.
 constexpr std::int64_t kWhole = 1000;
-constexpr std::int64_t kFirstOrdinaryUser = 1000;
 constexpr std::int64_t kNobody = 65534;
 
 /// A memory module, or what a controller has counted and pinned on none.
@@ -226,7 +225,7 @@ std::optional<Reading> check_leftovers(Look& look) {
 
   Strings found;
   for (const Resident& one : residents(look.system)) {
-    if (!one.is_running || one.user < kFirstOrdinaryUser || one.user == kNobody) continue;
+    if (!one.is_running || one.user < kFirstOrdinaryId || one.user == kNobody) continue;
     recent["busy " + one.pid] = 1;
     if (before.contains("busy " + one.pid) && found.size() < 3)
       found.push_back(one.text() + " keeps running");

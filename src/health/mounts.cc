@@ -10,7 +10,7 @@ namespace {
 
 constexpr Duration kShortestLook = 200ms;
 constexpr Duration kLongestMountPause = 10min;
-constexpr std::uint32_t kFirstUsersVolume = 1000;
+constexpr Duration kMountLimit = 30s;
 
 enum Fullness : std::int64_t { kRoomy, kWarned, kHeld, kFrozen };
 
@@ -58,7 +58,7 @@ double usage_rate(Look& look, const std::string& what, std::uint64_t free) {
   const auto level = static_cast<std::int64_t>(std::min<std::uint64_t>(free, INT64_MAX));
   const std::int64_t used = std::exchange(recent[what + " free"], level) - level;
   const std::int64_t now = look.system.uptime().count();
-  const auto passed = static_cast<double>(now - std::exchange(recent[what + " seen"], now)) / 1000;
+  const auto passed = in_seconds(Duration(now - std::exchange(recent[what + " seen"], now)));
   std::int64_t& rate = recent[what + " rate"];
   if (!is_first && passed > 0) {
     const double latest = std::clamp(static_cast<double>(used) / passed, 0.0, 1e15);
@@ -117,7 +117,7 @@ std::optional<Reading> check_mount(Look& look, const MountSettings& mount) {
         std::min(std::max(Duration(2 * recent["pause"]), look.settings.every), kLongestMountPause);
     recent["pause"] = pause.count();
     recent["next try"] = (now + pause).count();
-    const auto output = look.system.run({"mount", mount.path});
+    const auto output = look.system.run_within({"mount", mount.path}, kMountLimit);
     trouble = trouble_with(look.system, mount);
     if (trouble.empty())
       look.deeds.push_back(fmt::format("mounted {}, which was missing", mount.path));
@@ -139,8 +139,8 @@ std::optional<Reading> check_space(Look& look, const std::string& path, const Ma
   if (!*found || (*found)->bytes == 0) return ok("it answers, and gives no size");
   const Space& space = **found;
   // A file server shows a quota as the size of the volume.
-  if (use == DiskUse::kDiscovered && space.owner >= kFirstUsersVolume)
-    return ok("it answers, and its space is one user's affair");
+  if (use == DiskUse::kDiscovered && std::max(space.owner, space.group) >= kFirstOrdinaryId)
+    return ok("it answers, and its space is one user's or group's affair");
 
   const auto size = static_cast<double>(space.bytes);
   const double freeze = use == DiskUse::kNodeOwn ? 0 : marks.freeze.on(size);
@@ -153,6 +153,11 @@ std::optional<Reading> check_space(Look& look, const std::string& path, const Ma
   const double free = std::min(inodes_as_bytes, static_cast<double>(space.free_bytes));
   std::int64_t& step = look.memory.recent["step"];
   step = fullness(free, marks.warn.on(size), hold, freeze, step);
+
+  // One that has always been full is an archive, or does not tell the truth: it is not filling.
+  Memory::Numbers& lasting = look.memory.lasting;
+  if (use == DiskUse::kDiscovered && step != kFrozen) lasting["has had room"] = 1;
+  if (use == DiskUse::kDiscovered && !lasting.contains("has had room")) use = DiskUse::kWatched;
 
   // Soon enough that a disk which loses its whole last mark in a second is caught at that mark.
   if (freeze > 0 && use != DiskUse::kWatched && look.role.runs_jobs) {

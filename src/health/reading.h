@@ -33,6 +33,11 @@ inline constexpr std::string_view kRoom = "room";
 inline constexpr std::string_view kCpuCap = "cpu-cap";
 inline constexpr std::string_view kSpeed = "speed";
 
+/// "space /scratch".
+inline std::string full_name(const std::string& check, const std::string& subject) {
+  return subject.empty() ? check : check + " " + subject;
+}
+
 /// Something that would explain a job's failure.
 struct Clue {
   verdict::Cause cause{};
@@ -55,8 +60,7 @@ struct Reading {
   std::vector<std::uint32_t> bad_gpus;  ///< Those that are listed, and must not be handed out.
   std::optional<Clue> clue;
 
-  /// "space /scratch".
-  std::string name() const { return subject.empty() ? check : check + " " + subject; }
+  std::string name() const { return full_name(check, subject); }
   MUSTER_FIELDS(check, subject, status, message, need, wants_reboot, value, bad_gpus, clue)
 };
 

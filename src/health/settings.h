@@ -83,7 +83,9 @@ struct Settings {
 
   /// For the checks whose faults are rare, and can wait a little.
   Duration seldom_every() const { return std::min(4 * every, std::max(every, slow_every)); }
-  bool is_off(std::string_view name) const { return std::ranges::count(off, name) != 0; }
+  bool is_off(const std::string& check, const std::string& subject = "") const {
+    return std::ranges::count(off, check) + std::ranges::count(off, full_name(check, subject)) != 0;
+  }
   MUSTER_FIELDS(every, slow_every, mount_limit, off, corrected_per_day, marks, room, mounts,
                 services, checks)
 };

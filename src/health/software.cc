@@ -11,9 +11,14 @@ constexpr std::array kUsualServices{"sssd",    "nslcd",      "autofs",     "chro
                                     "chronyd", "nfs-server", "containerd", "nvidia-fabricmanager"};
 constexpr std::int64_t kUsualRestarts = 3;
 
+/// For a test or a restart. Three must fit in a check's own limit, or the count of restarts is
+/// lost.
+constexpr Duration kServiceStepLimit = 15s;
+
 /// Empty if it passed.
-std::string trouble_running(const System& system, const Strings& command) {
-  const auto output = system.run(command);
+std::string trouble_running(const System& system, const Strings& command,
+                            std::optional<Duration> limit) {
+  const auto output = system.run_within(command, limit);
   if (!output) return command.front() + " cannot be run";
   if (output->status.ok()) return "";
   const std::string said = last_line(output->text);
@@ -43,7 +48,7 @@ Reading tend(Look& look, const std::string& unit, std::int64_t most, Need need,
   if (!trouble.empty() && restarts < most && (restarts == 0 || 2 * (now - last) >= pause)) {
     ++restarts;
     last = now;
-    look.system.run({"systemctl", "restart", "--", unit});
+    look.system.run_within({"systemctl", "restart", "--", unit}, kServiceStepLimit);
     const std::string before = std::exchange(trouble, find_trouble());
     look.deeds.push_back(fmt::format("restarted {} ({}), which {}", unit, before,
                                      trouble.empty() ? "cured it" : "did not help"));
@@ -100,12 +105,13 @@ std::optional<Reading> check_service(Look& look, const ServiceSettings& service)
   return tend(look, service.unit, service.restarts, Need::kHold, [&]() -> std::string {
     const auto now = state_of_unit(look.system, service.unit);
     if (now && now != "active" && !now->starts_with("re")) return "it is " + *now;
-    return service.test.empty() ? "" : trouble_running(look.system, service.test);
+    return service.test.empty() ? ""
+                                : trouble_running(look.system, service.test, kServiceStepLimit);
   });
 }
 
 std::optional<Reading> check_site(Look& look, const SiteCheck& check) {
-  std::string trouble = trouble_running(look.system, check.command);
+  std::string trouble = trouble_running(look.system, check.command, {});
   return trouble.empty() ? ok("it passed") : failing(std::move(trouble), check.need);
 }
 

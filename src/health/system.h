@@ -7,6 +7,9 @@
 
 namespace muster::health {
 
+/// Lower ids of users and groups are the system's.
+inline constexpr std::uint32_t kFirstOrdinaryId = 1000;
+
 /// As statvfs gives it to an ordinary user.
 struct Space {
   std::uint64_t bytes = 0;
@@ -14,6 +17,7 @@ struct Space {
   std::uint64_t inodes = 0;
   std::uint64_t free_inodes = 0;
   std::uint32_t owner = 0;
+  std::uint32_t group = 0;
 };
 
 struct Output {
@@ -35,8 +39,10 @@ class System {
   /// Nothing if we may not look.
   virtual Result<std::optional<Space>> space(const std::string& mount_point) const = 0;
 
-  /// Nothing if there is no such program.
-  virtual std::optional<Output> run(const Strings& command) const = 0;
+  /// Nothing if there is no such program. Past `limit` it is killed, and the text says so.
+  virtual std::optional<Output> run_within(const Strings& command,
+                                           std::optional<Duration> limit) const = 0;
+  std::optional<Output> run(const Strings& command) const { return run_within(command, {}); }
 
   virtual bool is_root() const = 0;
   virtual Instant now() const = 0;
@@ -63,7 +69,7 @@ struct Memory {
   Numbers lasting;
   Numbers this_boot;
   Numbers faults;  ///< These last too, but only until an administrator resumes the node.
-  Numbers recent;  ///< Not worth a write to the disk.
+  Numbers recent;  ///< An agent does not write these to its disk.
   MUSTER_FIELDS(lasting, this_boot, faults, recent)
 };
 
@@ -75,6 +81,7 @@ struct Role {
   bool is_idle = false;
   std::optional<bool> is_slowed;  ///< Empty until a controller has said.
   bool may_repair = false;
+  Duration longest_check = Duration::max();
 };
 
 /// What one run of a check leaves behind.

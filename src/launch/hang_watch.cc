@@ -34,8 +34,8 @@ void HangWatch::on_tick() {
 }
 
 void HangWatch::on_samples(wire::RankSamples gathered) {
-  if (gathered.samples.empty() || std::ranges::count(gathered.samples, verdict::Activity::kWorking,
-                                                     &verdict::RankSample::activity) > 0) {
+  if (gathered.samples.empty() ||
+      std::ranges::any_of(gathered.samples, &verdict::RankSample::is_working)) {
     // Each look stops the ranks for an instant, so a job that is quietly at work gets few.
     next_look_ = silence_ + limit_ - watch_;
     return;

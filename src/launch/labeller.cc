@@ -4,14 +4,14 @@
 
 namespace muster::launch {
 
-std::string Labeller::label(const wire::Output& output,
+std::string Labeller::label(const wire::Output& output, const std::string& file,
                             const std::function<std::string(ProcessId)>& label_of) {
   const auto [world, rank] = output.process;
   const std::string prefix = label_of ? label_of(output.process)
                              : world == WorldId{}
                                  ? fmt::format("[{}] ", number(rank))
                                  : fmt::format("[{}:{}] ", number(world), number(rank));
-  std::optional<ProcessId>& owner = mid_line_[output.channel];
+  std::optional<ProcessId>& owner = mid_line_[{output.channel, file}];
   std::string labelled;
   if (owner && owner != output.process) {
     labelled = "\n";  // Or this rank's words would seem to be the other's.

@@ -130,7 +130,7 @@ class Leader {
     const bool is_from_outside = verdict.cause == Cause::kCancelled ||
                                  verdict.cause == Cause::kUnknown ||
                                  verdict.cause == Cause::kNodeFailure;
-    const auto cause = plan_.enclosing_job && is_from_outside
+    const auto cause = plan_.enclosing_job && plan_.hosts_are_allocated && is_from_outside
                            ? plan_.enclosing_job->reason_for_end()
                            : std::nullopt;
     if (!cause || (cause == Cause::kNodeFailure && verdict.cause == cause)) return;
@@ -150,13 +150,8 @@ class Leader {
     }
   }
 
-  static Strings hosts_at_fault(const verdict::Verdict& verdict) {
-    return verdict.hosts.empty() && verdict.host ? Strings{*verdict.host} : verdict.hosts;
-  }
-
   void report_bad_hosts(const verdict::Verdict& verdict) const {
-    const bool is_machines =
-        verdict.blame.value_or(usual_blame(verdict.cause)) == verdict::Blame::kMachine;
+    const bool is_machines = blame_of(verdict) == verdict::Blame::kMachine;
     Strings hosts = is_machines ? hosts_at_fault(verdict) : Strings{};
     for (const verdict::ReplacedHost& replaced : replaced_) hosts.push_back(replaced.host);
     if (plan_.enclosing_job && !hosts.empty()) plan_.enclosing_job->report_replaced(hosts);

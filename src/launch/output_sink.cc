@@ -139,8 +139,8 @@ void OutputSink::write(wire::Output output, std::function<void()> on_written) {
   const bool is_stderr = output.channel == wire::Channel::kStderr;
   std::string path = file_of(options_, output.process, is_stderr);
   const bool is_labelled = options_.label && options_.directory.empty() && !output.bytes.empty();
-  std::string bytes =
-      is_labelled ? writer_->labeller.label(output, options_.label_of) : std::move(output.bytes);
+  std::string bytes = is_labelled ? writer_->labeller.label(output, path, options_.label_of)
+                                  : std::move(output.bytes);
   if (is_stderr && path.empty()) writer_->stderr_is_mid_line = !bytes.ends_with('\n');
   writer_->add({fd_of(output.channel), std::move(path), std::move(bytes)}, std::move(on_written));
 }
@@ -152,9 +152,7 @@ void OutputSink::begin_rank(ProcessId process) {
   }
 }
 
-void OutputSink::say(std::string_view text) {
-  print(wire::Channel::kStderr, fmt::format("muster: {}\n", printable(text)));
-}
+void OutputSink::say(std::string_view text) { print(wire::Channel::kStderr, message_line(text)); }
 
 void OutputSink::show_progress(std::string_view text) {
   print(wire::Channel::kStderr, fmt::format("muster: {}", printable(text)));

@@ -14,7 +14,7 @@ namespace muster::launch {
 /// thread, for a pipe, a terminal or a file can each block for any time.
 class OutputSink {
  public:
-  /// `on_error` gets the first write that fails, and its errno. Later output is thrown away.
+  /// `on_error` gets the first write that fails, and its errno. Later failures go untold.
   OutputSink(os::EventLoop& loop, request::OutputOptions options,
              std::function<void(const Error&, int)> on_error);
   ~OutputSink();

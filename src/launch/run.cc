@@ -78,9 +78,9 @@ wire::Layout Run::start_world(wire::StartWorld world, const std::vector<HostId>&
   return std::move(world.layout);
 }
 
-wire::Layout Run::start_spawned(HostId asker, const wire::Spawn& spawn,
-                                const std::vector<HostId>& hosts) {
-  if (is_finishing_) return {};
+std::optional<wire::Layout> Run::start_spawned(HostId asker, const wire::Spawn& spawn,
+                                               const std::vector<HostId>& hosts) {
+  if (is_finishing_) return std::nullopt;
   wire::StartWorld world{.preput = spawn.preput};
   for (const wire::SpawnProgram& spawned : spawn.programs)
     world.programs.push_back(spawned.program);

@@ -55,8 +55,8 @@ class Run {
   wire::Layout start_world(wire::StartWorld world, const std::vector<HostId>& host_of_rank,
                            std::vector<std::uint32_t> program_sizes,
                            std::optional<ProcessId> parent);
-  wire::Layout start_spawned(HostId asker, const wire::Spawn& spawn,
-                             const std::vector<HostId>& hosts);
+  std::optional<wire::Layout> start_spawned(HostId asker, const wire::Spawn& spawn,
+                                            const std::vector<HostId>& hosts);
   void watch_for_hang();
   void on_output(HostId from, wire::Output output);
   void on_report(HostId from, const verdict::RankReport& report);

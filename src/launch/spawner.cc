@@ -23,9 +23,10 @@ void Spawner::on(HostId from, const wire::Spawn& spawn) {
   }
   if (must_wait) {
     waiting_.emplace_back(from, spawn);
+  } else if (const auto layout = handlers_.start(from, spawn, *hosts)) {
+    fleet_.send(from, wire::Answer{.question = spawn.question, .layouts = {*layout}});
   } else {
-    fleet_.send(from, wire::Answer{.question = spawn.question,
-                                   .layouts = {handlers_.start(from, spawn, *hosts)}});
+    fleet_.send(from, wire::Answer{spawn.question, /*ok=*/false});
   }
 }
 

@@ -13,8 +13,10 @@ namespace muster::launch {
 class Spawner {
  public:
   struct Handlers {
-    /// Is to start the world, and give its layout.
-    std::function<wire::Layout(HostId asker, const wire::Spawn&, const std::vector<HostId>&)> start;
+    /// Is to start the world, and give its layout, unless the job is ending.
+    std::function<std::optional<wire::Layout>(HostId asker, const wire::Spawn&,
+                                              const std::vector<HostId>&)>
+        start;
     std::function<void(const std::string&)> on_refused;
   };
 

@@ -36,7 +36,7 @@ std::string where_leader_has(const verdict::HostProblem& problem, const wire::Jo
     }
     if (const auto path = find_here(problem, job, program)) {
       return fmt::format("{} has it in {}; mount that folder on the other hosts, or copy it there",
-                         os::host_name(), path->substr(0, path->rfind('/')));
+                         os::host_name(), folder_of(*path));
     }
   }
   return "";

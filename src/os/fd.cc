@@ -70,6 +70,13 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
+std::string read_at(const Fd& file, std::uint64_t offset, std::size_t size) {
+  std::string bytes(size, '\0');
+  const ssize_t count = pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
+  bytes.resize(count < 0 ? 0 : static_cast<std::size_t>(count));
+  return bytes;
+}
+
 ReadStatus read_some(int fd, std::string& into) {
   std::array<char, 64 * kKiB> buffer;
   const ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));

@@ -47,6 +47,9 @@ std::string read_back(const Fd& memory_file);
 /// Waits for as long as that takes, even on a descriptor that someone else made non-blocking.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);
 
+/// Fewer bytes at the end of the file, or after an error.
+std::string read_at(const Fd& file, std::uint64_t offset, std::size_t size);
+
 enum class ReadStatus { kData, kWouldBlock, kEnd };
 
 /// Appends what one read gives, up to 64 KiB. An error counts as the end.

@@ -46,6 +46,15 @@ Result<void> write_file(const std::string& path, std::string_view bytes) {
   return {};
 }
 
+Result<void> write_new_file(const std::string& path, std::string_view bytes, mode_t mode) {
+  const auto file = open_file(path, O_WRONLY | O_CREAT | O_EXCL, mode);
+  if (!file) return fail(file.error());
+  if (fchmod(file->get(), mode) == 0 && write_all(file->get(), bytes)) return {};
+  const Error error = system_error("cannot write " + path);
+  unlink(path.c_str());
+  return fail(error);
+}
+
 Strings list_directory(const std::string& path) {
   Strings names;
   DIR* directory = opendir(path.c_str());

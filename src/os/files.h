@@ -24,6 +24,9 @@ std::string read_or_empty(const std::string& path);
 
 Result<void> write_file(const std::string& path, std::string_view bytes);
 
+/// Refuses a path that exists. The file gets `mode`, whatever the umask, and is whole or absent.
+Result<void> write_new_file(const std::string& path, std::string_view bytes, mode_t mode);
+
 /// The names in a directory, in no order. Empty if it cannot be read.
 Strings list_directory(const std::string& path);
 

@@ -17,13 +17,6 @@
 namespace muster::os {
 namespace {
 
-std::vector<char*> pointers_to(Strings& texts) {
-  std::vector<char*> pointers;
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 /// All that the child needs, made beforehand: between vfork and exec it may not allocate.
 struct Prepared {
   Prepared(const Process& what, const std::string& where)
@@ -31,8 +24,8 @@ struct Prepared {
     for (const auto& [name, value] : process.environment) {
       variables.push_back(fmt::format("{}={}", name, value));
     }
-    argv = pointers_to(arguments);
-    envp = pointers_to(variables);
+    argv = argv_of(arguments);
+    envp = argv_of(variables);
     shell_argv = {shell.data(), path.data()};
     shell_argv.insert(shell_argv.end(), argv.begin() + 1, argv.end());
     fds.assign(process.fds.begin(), process.fds.end());
@@ -120,6 +113,20 @@ Result<pid_t> start(const Process& process) {
     return fail(system_error(action));
   }
   return pid;
+}
+
+bool has_ended(pid_t child) {
+  siginfo_t ended{};
+  return waitid(P_PID, static_cast<id_t>(child), &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         ended.si_pid != 0;
+}
+
+std::vector<char*> argv_of(Strings& words) {
+  std::vector<char*> argv;
+  argv.reserve(words.size() + 1);
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  return argv;
 }
 
 ExitStatus exit_status_of(int wait_status) {

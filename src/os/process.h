@@ -41,4 +41,10 @@ Result<pid_t> start(const Process& process);
 
 ExitStatus exit_status_of(int wait_status);
 
+/// Whether a child has ended. It is left to be reaped.
+bool has_ended(pid_t child);
+
+/// For the exec family. It points into `words`.
+std::vector<char*> argv_of(Strings& words);
+
 }  // namespace muster::os

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/text.h"
 #include "os/files.h"
 
 namespace muster::os {
@@ -52,7 +53,7 @@ Result<std::string> working_directory() {
 
 std::string installed_file(std::string_view name) {
   static const std::string kProgram = read_link("/proc/self/exe");
-  return fmt::format("{}/{}", kProgram.substr(0, kProgram.rfind('/')), name);
+  return fmt::format("{}/{}", folder_of(kProgram), name);
 }
 
 std::string random_bytes(std::size_t count) {

@@ -45,4 +45,13 @@ Result<void> become_user(const User& user) {
   return {};
 }
 
+Result<std::string> state_home(const Environment& environment) {
+  if (const auto state = value_of(environment, "XDG_STATE_HOME"); state.starts_with('/'))
+    return std::string(state);
+  std::string home(value_of(environment, "HOME"));
+  if (!home.starts_with('/')) home = find_user(geteuid()).value_or(User{}).home;
+  if (home.empty()) return fail({.cause = "there is no home directory", .remedy = "set HOME"});
+  return home + "/.local/state";
+}
+
 }  // namespace muster::os

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -30,5 +31,8 @@ std::string user_name(uid_t uid);
 
 /// Takes on the user's ids and groups for good.
 Result<void> become_user(const User& user);
+
+/// $XDG_STATE_HOME, or what stands for it.
+Result<std::string> state_home(const Environment& environment);
 
 }  // namespace muster::os

@@ -17,7 +17,6 @@ constexpr std::size_t kMaxLabelBytes = 256;
 constexpr std::size_t kMaxPathBytes = 4096;
 constexpr std::size_t kMaxListed = 1000;
 constexpr std::uint64_t kMaxMemoryMib = 1ULL << 32;
-constexpr Duration kLongest = 3650 * 24h;
 
 using Complaint = std::optional<std::string>;
 
@@ -89,10 +88,10 @@ Complaint check_size(const Job& job) {
 }
 
 Complaint check_timing(const Job& job) {
-  const auto is_sane = [](Duration length) { return length >= 0ms && length <= kLongest; };
+  const auto is_sane = [](Duration length) { return length >= 0ms && length <= kTenYears; };
   if (!is_sane(job.time_limit.value_or(0ms))) return "a time limit may be up to ten years";
   if (!is_sane(job.switch_wait.value_or(0ms))) return "the wait for switches is out of range";
-  if (job.begin && (job.begin < Instant{} || job.begin > Instant{kLongest * 100})) {
+  if (job.begin && (job.begin < Instant{} || job.begin > Instant{kTenYears * 100})) {
     return "the start time is out of range";
   }
   if (job.warning &&
@@ -111,8 +110,6 @@ Complaint check_timing(const Job& job) {
   }
   return {};
 }
-
-Json stated(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 }  // namespace
 
@@ -152,10 +149,10 @@ Json::Object to_json(const Job& job) {
     return std::chrono::ceil<std::chrono::seconds>(length).count();
   };
   return {
-      {"name", stated(job.name)},
-      {"queue", stated(job.queue)},
-      {"account", stated(job.account)},
-      {"comment", stated(job.comment)},
+      {"name", text_or_null(job.name)},
+      {"queue", text_or_null(job.queue)},
+      {"account", text_or_null(job.account)},
+      {"comment", text_or_null(job.comment)},
       {"nodes", job.nodes},
       {"tasks", job.tasks},
       {"tasks_per_node", job.tasks_per_node},
@@ -170,20 +167,20 @@ Json::Object to_json(const Job& job) {
       {"time_limit_s", job.time_limit ? Json(seconds(*job.time_limit)) : Json()},
       {"warning_signal", job.warning ? Json(signal_name(job.warning->signal)) : Json()},
       {"warning_before_s", job.warning ? Json(seconds(job.warning->before)) : Json()},
-      {"begin", job.begin ? Json(format_utc(*job.begin)) : Json()},
+      {"begin", time_or_null(job.begin)},
       {"dependencies", dependencies},
       {"held", job.held},
       {"nice", job.nice},
       {"array", job.array.empty() ? Json() : Json(job.array)},
       {"array_limit", job.array_limit},
-      {"workdir", stated(job.workdir)},
-      {"stdout", stated(job.stdout_path)},
-      {"stderr", stated(job.stderr_path)},
+      {"workdir", text_or_null(job.workdir)},
+      {"stdout", text_or_null(job.stdout_path)},
+      {"stderr", text_or_null(job.stderr_path)},
       {"append", job.append},
-      {"mail_to", stated(job.mail_to)},
+      {"mail_to", text_or_null(job.mail_to)},
       {"mail_on", mail_on},
       {"requeue", job.requeue},
-      {"booking", stated(job.booking)},
+      {"booking", text_or_null(job.booking)},
       {"switches", job.switches},
       {"switch_wait_s", job.switch_wait ? Json(seconds(*job.switch_wait)) : Json()},
       {"continuations", job.continuations},

@@ -26,6 +26,7 @@ enum class UserId : std::uint32_t {};
 
 namespace muster::request {
 
+inline constexpr std::uint32_t kMaxGpus = 1024;
 inline constexpr std::size_t kMaxArraySize = 100'000;
 inline constexpr std::size_t kMaxScriptBytes = 1 * kMiB;
 inline constexpr std::size_t kMaxEnvironmentBytes = 1 * kMiB;  ///< With the arguments.

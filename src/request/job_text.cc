@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <csignal>
+#include <map>
 #include <set>
 
 #include "base/ids.h"
@@ -159,34 +160,43 @@ Result<MailOn> parse_mail_on(std::string_view text) {
   return on;
 }
 
+std::string replace_fields(std::string_view pattern,
+                           const std::function<std::optional<std::string>(char)>& value_of) {
+  constexpr std::size_t kMostWidth = 20;
+  std::string text;
+  while (!pattern.empty()) {
+    const std::size_t letter = pattern.front() == '%' ? pattern.find_first_not_of("0123456789", 1)
+                                                      : std::string_view::npos;
+    const std::size_t length = letter == std::string_view::npos ? 1 : letter + 1;
+    const auto value = length == 1 ? std::nullopt : value_of(pattern[letter]);
+    if (value && parse_integer<std::uint64_t>(*value)) {
+      const auto width = parse_integer<std::size_t>(pattern.substr(1, letter - 1)).value_or(1);
+      text += fmt::format("{:0>{}}", *value, std::clamp<std::size_t>(width, 1, kMostWidth));
+    } else {
+      text += value.value_or(std::string(pattern.substr(0, length)));
+    }
+    pattern.remove_prefix(length);
+  }
+  return text;
+}
+
 std::string expand_output(std::string_view pattern, std::string_view workdir,
                           const OutputFields& fields) {
-  constexpr std::size_t kMostWidth = 20;
-  std::string path =
+  const std::map<char, std::string> values{{'j', std::to_string(number(fields.id))},
+                                           {'A', std::to_string(number(fields.name.id))},
+                                           {'a', std::to_string(fields.name.index.value_or(0))},
+                                           {'x', std::string(fields.job_name)},
+                                           {'u', std::string(fields.user)},
+                                           {'N', std::string(fields.node)},
+                                           {'%', "%"}};
+  const std::string folder =
       pattern.starts_with('/') ? "" : fmt::format("{}/", workdir == "/" ? "" : workdir);
-  while (!pattern.empty()) {
-    const std::size_t letter = pattern.find_first_not_of("0123456789", 1);
-    if (pattern.front() != '%' || letter == std::string_view::npos ||
-        !contains("jAaxuN%", pattern.substr(letter, 1))) {
-      path += pattern.front();
-      pattern.remove_prefix(1);
-      continue;
-    }
-    const std::size_t width =
-        std::min(parse_integer<std::size_t>(pattern.substr(1, letter - 1)).value_or(1), kMostWidth);
-    const auto padded = [&](std::uint64_t value) { return fmt::format("{:0{}}", value, width); };
-    std::string value = "%";
-    if (pattern[letter] == 'j') value = padded(number(fields.id));
-    if (pattern[letter] == 'A') value = padded(number(fields.name.id));
-    if (pattern[letter] == 'a') value = padded(fields.name.index.value_or(0));
-    if (pattern[letter] == 'x') value = fields.job_name;
-    if (pattern[letter] == 'u') value = fields.user;
-    if (pattern[letter] == 'N') value = fields.node;
-    std::ranges::replace(value, '/', '_');
-    path += value;
-    pattern.remove_prefix(letter + 1);
-  }
-  return path;
+  return folder + replace_fields(pattern, [&](char letter) -> std::optional<std::string> {
+           if (!values.contains(letter)) return std::nullopt;
+           std::string value = values.at(letter);
+           std::ranges::replace(value, '/', '_');
+           return value;
+         });
 }
 
 Strings output_files(const Job& job, const OutputFields& fields) {
@@ -198,7 +208,8 @@ Strings output_files(const Job& job, const OutputFields& fields) {
 }
 
 std::string as_runnable_script(std::string_view saved) {
-  if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF")) return as_plain_text(saved);
+  if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF"))
+    return as_unix_text(std::string(saved));
   if (saved.starts_with("\xEF\xBB\xBF")) saved.remove_prefix(3);
   // A script with plain line ends may hold CRLF on purpose, in a here-document.
   if (!cut(saved, '\n').first.ends_with('\r')) return std::string(saved);

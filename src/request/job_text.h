@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -60,5 +61,9 @@ std::string as_runnable_script(std::string_view saved);
 /// Reads "2" or "2@TIME" into the job.
 Result<void> parse_switches(std::string_view text, Result<Duration> (*parse_wait)(std::string_view),
                             Job& job);
+
+/// Replaces each % and letter that `value_of` knows, padding a number to a width as in %3t.
+std::string replace_fields(std::string_view pattern,
+                           const std::function<std::optional<std::string>(char)>& value_of);
 
 }  // namespace muster::request

@@ -12,8 +12,6 @@ namespace muster::schedule {
 /// A user, the group that they charge, and a queue.
 enum class AccountId : std::uint32_t {};
 
-inline double in_seconds(Duration length) { return std::chrono::duration<double>(length).count(); }
-
 /// CPU time that counts for half as much with every half-life.
 struct FadingUsage {
   double cpu_seconds = 0;

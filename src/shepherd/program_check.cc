@@ -52,13 +52,6 @@ HostProblem why_not_runnable(const std::string& name, const std::string& directo
       name};
 }
 
-std::string read_at(const os::Fd& file, std::uint64_t offset, std::size_t size) {
-  std::string bytes(size, '\0');
-  const ssize_t count = pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
-  bytes.resize(count < 0 ? 0 : static_cast<std::size_t>(count));
-  return bytes;
-}
-
 template <class Header>
 Header header_at(const os::Fd& file, std::uint64_t offset) {
   Header header{};
@@ -182,6 +175,14 @@ Finding check_program(const std::string& name, const std::string& directory,
                     loader, "it was built for another kind of system; rebuild it for this one"});
   }
   return check_libraries(name, *path, loader, directory, environment);
+}
+
+verdict::HostProblem why_it_did_not_start(const std::string& program, const std::string& directory,
+                                          const Environment& environment, const Error& error) {
+  const auto found = check_program(program, directory, environment);
+  if (!found) return found.error();
+  return {verdict::Cause::kResourceLimit, error.cause, "",
+          "check ulimit -u and -n there, and its memory"};
 }
 
 }  // namespace muster::shepherd

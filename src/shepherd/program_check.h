@@ -24,4 +24,8 @@ tl::expected<FoundProgram, verdict::HostProblem> check_program(const std::string
                                                                const std::string& directory,
                                                                const Environment& environment);
 
+/// For a program that could not be started: what is wrong with it, or else with the host's limits.
+verdict::HostProblem why_it_did_not_start(const std::string& program, const std::string& directory,
+                                          const Environment& environment, const Error& error);
+
 }  // namespace muster::shepherd

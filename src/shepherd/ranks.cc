@@ -134,10 +134,8 @@ void Ranks::start_rank(const request::Program& program, const std::string& known
     rank.pid = *pid;
     return;
   }
-  const auto found = check_program(program.arguments[0], process.directory, process.environment);
-  rank.report.problem = found ? verdict::HostProblem{Cause::kResourceLimit, pid.error().cause, "",
-                                                     "check ulimit -u and -n there, and its memory"}
-                              : found.error();
+  rank.report.problem = why_it_did_not_start(program.arguments[0], process.directory,
+                                             process.environment, pid.error());
   on_exit(id, {.code = 127});
 }
 

@@ -25,7 +25,7 @@ bool is_of_a_library(std::string_view name) {
   constexpr auto kPrefixes = std::to_array<std::string_view>(
       {"mpich_", "Intel_MPI_", "vader_segment.", "sm_segment.", "osc_sm.", "osc_rdma.", "ucx_shm_",
        "psm_shm.", "psm2_shm.", "psm3_shm.", "sem.psm", "open_mpi.", "ib_shmem-", "ib_pool-"});
-  return std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
+  return starts_with_any(name, kPrefixes);
 }
 
 /// Files are told apart by device and inode, for a container's /dev/shm has the same path as ours.

@@ -14,6 +14,12 @@ const Finding& best_finding(const JobRecord& job) {
   return job.from_log.summary.empty() ? job.finding : job.from_log;
 }
 
+std::uint64_t cpus_of(const JobRecord& job) {
+  std::uint64_t cpus = 0;
+  for (const Seat& seat : job.seats) cpus += seat.resources.cpus;
+  return cpus;
+}
+
 Strings nodes_of(const JobRecord& job) {
   Strings nodes;
   for (const Seat& seat : job.seats) nodes.push_back(seat.node);

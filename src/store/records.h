@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -164,6 +165,12 @@ struct JobRecord {
 const Finding& best_finding(const JobRecord& job);
 
 Strings nodes_of(const JobRecord& job);
+std::uint64_t cpus_of(const JobRecord& job);
+
+/// Whether a running job is shown as suspended.
+inline bool is_frozen(const JobRecord& job) {
+  return job.pacing.pace == Pace::kFrozen && job.stop == Stop::kNone;
+}
 
 /// For how long its latest attempt has run, less the time that it was given back.
 Duration elapsed(const JobRecord& job, Instant now);
@@ -293,6 +300,12 @@ struct LogEntry {
   bool is_kept() const { return topic == "note" || failures != 0; }
   MUSTER_FIELDS(id, at, level, topic, nodes, text, by, failed_part, failures)
 };
+
+inline constexpr auto kLevelNames = std::to_array<std::string_view>({"info", "warning", "alert"});
+
+inline std::string_view label(LogEntry::Level level) {
+  return kLevelNames.at(number(std::min(level, LogEntry::Level::kAlert)));
+}
 
 /// What a controller starts from: all that is not over.
 struct Snapshot {

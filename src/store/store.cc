@@ -253,7 +253,7 @@ Result<void> Store::write(const Changes& changes) {
 }
 
 Result<void> Store::check_room() {
-  const std::string folder = reserve_path_.substr(0, reserve_path_.rfind('/'));
+  const std::string folder(folder_of(reserve_path_));
   struct statvfs disk {};
   const bool is_tight = statvfs(folder.c_str(), &disk) == 0 && disk.f_blocks != 0 &&
                         disk.f_bavail * disk.f_frsize < (has_reserve_ ? 1 : 2) * kReserveBytes;

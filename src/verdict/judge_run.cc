@@ -18,8 +18,8 @@ struct Suspect {
 /// A batch system signals the ranks too, and their deaths can be heard of before its signal to us.
 bool may_be_interrupted(const RankFate& fate) {
   const int signal = fate.report.status.value_or(ExitStatus{}).shell_code() - 128;
-  return fate.after_interruption || signal == SIGTERM || signal == SIGINT || signal == SIGHUP ||
-         (signal == SIGKILL && fate.report.memory_kill.empty());
+  return fate.after_interruption ||
+         (is_request_to_end(signal) && (signal != SIGKILL || fate.report.memory_kill.empty()));
 }
 
 Suspect prime_suspect(const RunRecord& record) {
@@ -102,7 +102,7 @@ void describe_signal_death(const RankReport& report, const std::string& who, Ver
     verdict.cause = Cause::kResourceLimit;
     verdict.blame = Blame::kRequest;
     verdict.advice = fmt::format("raise ulimit {}", signal == SIGXCPU ? "-t" : "-f");
-  } else if (signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP) {
+  } else if (is_request_to_end(signal)) {
     verdict.cause = Cause::kUnknown;
     verdict.evidence.push_back(
         {signal == SIGKILL ? "Muster did not send it, and the kernel counts no kill for memory"

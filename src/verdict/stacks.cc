@@ -11,11 +11,6 @@
 namespace muster::verdict {
 namespace {
 
-template <std::size_t N>
-bool starts_with_any(std::string_view text, const std::array<std::string_view, N>& prefixes) {
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
-
 bool is_in_mpi(const Frame& frame) {
   // The module counts as well as the name, for a tail call leaves no frame of MPI_Barrier itself.
   // libmpich, libmpifort and libmpi_mpifh are MPI; libmpilib or a program's mpi_helper need not be.

@@ -36,18 +36,11 @@ const Frame* program_frame(const Stack& stack);
 /// Numbered lines, without the C library's start-up frames. A long stack loses its middle.
 Strings stack_lines(const Stack& stack);
 
-/// What a rank did while it was watched.
-enum class Activity : std::uint8_t {
-  kWorking,
-  kInOneMpiCall,
-  kIdle,  ///< It used no CPU.
-};
-
 struct RankSample {
   ProcessId process;
-  Activity activity = Activity::kWorking;
-  Stack stack;  ///< Of its main thread, or of the thread that is in an MPI call.
-  MUSTER_FIELDS(process, activity, stack)
+  bool is_working = true;  ///< Otherwise it used no CPU, or stayed in one MPI call.
+  Stack stack;             ///< Of its main thread, or of the thread that is in an MPI call.
+  MUSTER_FIELDS(process, is_working, stack)
 };
 
 /// Ranks that are at the same place in the program.

@@ -44,10 +44,6 @@ const CauseFacts& facts_of(Cause cause) {
   return *std::ranges::find(kCauses, cause, &CauseFacts::cause);
 }
 
-Blame blame_of(const Verdict& verdict) {
-  return verdict.blame.value_or(usual_blame(verdict.cause));
-}
-
 /// "app-crash, the program's fault".
 std::string tag(const Verdict& verdict) {
   const Blame blame = blame_of(verdict);
@@ -68,6 +64,14 @@ void append_section(std::string& text, std::string_view heading, const Strings& 
 }
 
 }  // namespace
+
+Blame blame_of(const Verdict& verdict) {
+  return verdict.blame.value_or(usual_blame(verdict.cause));
+}
+
+Strings hosts_at_fault(const Verdict& verdict) {
+  return verdict.hosts.empty() && verdict.host ? Strings{*verdict.host} : verdict.hosts;
+}
 
 std::string_view label(Cause cause) { return facts_of(cause).label; }
 
@@ -109,13 +113,12 @@ Json::Object to_json(const Verdict& verdict) {
     replaced.push_back(host);
     reasons.emplace_back(host, reason);
   }
-  const bool only_host = verdict.hosts.empty() && verdict.host;
   return {
       {"cause", label(verdict.cause)},
       {"blame", label(blame_of(verdict))},
       {"rank", verdict.rank},
       {"host", verdict.host},
-      {"hosts", only_host ? Strings{*verdict.host} : verdict.hosts},
+      {"hosts", hosts_at_fault(verdict)},
       {"summary", verdict.summary},
       {"advice", verdict.advice},
       {"evidence", evidence},

@@ -79,4 +79,8 @@ std::string render(const Verdict& verdict);
 /// The documented keys. A caller may append its own.
 Json::Object to_json(const Verdict& verdict);
 
+/// Its own, or else the one that is usual for its cause.
+Blame blame_of(const Verdict& verdict);
+Strings hosts_at_fault(const Verdict& verdict);
+
 }  // namespace muster::verdict

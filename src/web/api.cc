@@ -30,7 +30,7 @@ Response get_session(Visit& visit) {
   const auto described = visit.ask<client::Description>(client::Describe{});
   if (!described) return described.error();
   Json::Object json = session_json(visit.pass);
-  json.emplace_back("cluster", described->controller);
+  json.emplace_back("controller", described->controller);
   json.emplace_back("version", MUSTER_VERSION);
   return success(json);
 }

@@ -16,7 +16,7 @@ struct Visit {
   std::string operand;  ///< What stood for the * in the route.
 
   /// Says what is wrong with the parameters, if anything is, or else makes the call. `status` is
-  /// for the controller's refusal.
+  /// for a refusal of no particular kind.
   template <class Reply>
   tl::expected<Reply, Response> ask(const client::Call& call, Status status = Status::kRefused) {
     if (const auto read = fields.check(); !read)
@@ -26,6 +26,8 @@ struct Visit {
   }
 
   Response refusal(const Error& error, Status status = Status::kRefused) const {
+    if (error.kind == Error::Kind::kNotAllowed) status = Status::kForbidden;
+    if (error.kind == Error::Kind::kNotFound) status = Status::kNotFound;
     return failure(cluster.was_unanswered() ? Status::kUnreachable : status, error);
   }
 
@@ -36,10 +38,6 @@ struct Visit {
 };
 
 inline Response success(const Json& body) { return {Status::kOk, body.text()}; }
-
-inline Json time_or_null(std::optional<Instant> at) {
-  return at && *at < kNever ? Json(format_utc(*at)) : Json();
-}
 
 // In api_jobs.cc.
 Response get_overview(Visit& visit);

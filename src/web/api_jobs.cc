@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/cluster/json_keys.h"
 #include "cli/cluster/session.h"
 #include "cli/watch/overview.h"
 #include "os/self.h"
@@ -85,7 +86,6 @@ Json overview_json(const cli::Overview& overview) {
 struct NamedJob {
   request::JobName name;
   client::Explanation explanation;
-  Status if_refused;
 };
 
 tl::expected<NamedJob, Response> find_job(Visit& visit) {
@@ -93,16 +93,14 @@ tl::expected<NamedJob, Response> find_job(Visit& visit) {
   if (!name) return tl::unexpected(failure(Status::kNotFound, name.error()));
   return visit.ask<client::Explanation>(client::Explain{*name}, Status::kNotFound)
       .map([&](client::Explanation explanation) {
-        const bool is_own = visit.pass.is_admin || explanation.view.job.user == visit.pass.user;
-        return NamedJob{*name, std::move(explanation),
-                        is_own ? Status::kRefused : Status::kForbidden};
+        return NamedJob{*name, std::move(explanation)};
       });
 }
 
 Response read_output(Visit& visit, ReadOutput::Part part, std::optional<std::uint64_t> from) {
   const auto job = find_job(visit);
   if (!job) return job.error();
-  auto document = visit.ask<client::Document>(ReadOutput{job->name, part, from}, job->if_refused);
+  auto document = visit.ask<client::Document>(ReadOutput{job->name, part, from});
   return document ? Response{Status::kOk, std::move(document->json)} : document.error();
 }
 
@@ -139,15 +137,12 @@ Response get_job(Visit& visit) {
   Json::Array events;
   for (const store::Event& event : job.events)
     events.emplace_back(Json::Object{{"time", format_utc(event.at)}, {"text", event.text}});
-  Strings waits_for;
-  for (const request::JobName& other : explanation.waits_for)
-    waits_for.push_back(format_job_name(other));
 
   Json::Object json = cli::to_json(explanation.view, os::now());
   json.insert(json.end(), {{"seats", seats_json(job)},
                            {"events", std::move(events)},
                            {"expected_start", time_or_null(explanation.expected_start)},
-                           {"waits_for", waits_for},
+                           {"waits_for", cli::names_of(explanation.waits_for)},
                            {"notes", explanation.details}});
   return success(json);
 }
@@ -157,14 +152,13 @@ Response get_verdict(Visit& visit) { return read_output(visit, ReadOutput::Part:
 Response get_log(Visit& visit) {
   const auto part =
       visit.fields.flag("stderr") ? ReadOutput::Part::kStderr : ReadOutput::Part::kStdout;
-  return read_output(visit, part, visit.fields.number("from"));
+  return read_output(visit, part, visit.fields.number("offset"));
 }
 
 Response post_cancel(Visit& visit) {
   const auto job = find_job(visit);
   if (!job) return job.error();
-  const auto done = visit.ask<client::Done>(client::Act{client::Act::Verb::kCancel, {job->name}},
-                                            job->if_refused);
+  const auto done = visit.ask<client::Done>(client::Act{client::Act::Verb::kCancel, {job->name}});
   return done ? success(Json::Object{{"cancelled", done->count}}) : done.error();
 }
 

@@ -1,17 +1,16 @@
 // The API's paths about nodes, the operations log, bookings and usage.
 #include <algorithm>
-#include <array>
 
 #include "base/host_list.h"
+#include "cli/cluster/json_keys.h"
 #include "cli/cluster/session.h"
-#include "cli/policy/reports.h"
 #include "os/self.h"
 #include "web/api.h"
 
 namespace muster::web {
 namespace {
 
-constexpr auto kLevelNames = std::to_array<std::string_view>({"info", "warning", "alert"});
+using store::kLevelNames;
 
 /// A parameter that is a list of names, or folded ones such as "n[1-4]".
 Strings names_in(Fields& fields, std::string_view name) {
@@ -22,7 +21,7 @@ Strings names_in(Fields& fields, std::string_view name) {
 
 std::string month_in(Fields& fields, std::string_view name) {
   const std::string text = fields.text(name);
-  const auto month = cli::parse_month(text);
+  const auto month = parse_month(text);
   if (!month && !text.empty()) fields.reject(name, "must be a month such as 2031-03");
   return month.value_or("");
 }
@@ -34,13 +33,13 @@ Response get_nodes(Visit& visit) {
   if (!list) return list.error();
   Json::Array nodes;
   for (const client::NodeView& node : list->nodes) nodes.emplace_back(cli::to_json(node));
-  return success(nodes);
+  return success(Json::Object{{"nodes", std::move(nodes)}});
 }
 
 Response get_events(Visit& visit) {
   Fields& fields = visit.fields;
   client::ListEvents query{
-      .most = static_cast<std::uint32_t>(fields.number("most", 1000).value_or(100)),
+      .most = static_cast<std::uint32_t>(fields.number("last", 1000).value_or(100)),
       .before = fields.number("before"),
       .after = fields.number("after").value_or(0),
       .topic = fields.text("topic"),
@@ -68,7 +67,7 @@ Response get_bookings(Visit& visit) {
     bookings.emplace_back(cli::to_json(booking, os::now()));
   return success(
       Json::Object{{"bookings", std::move(bookings)},
-                   {"time_zone", list->time_zone.empty() ? Json() : Json(list->time_zone)},
+                   {"time_zone", text_or_null(list->time_zone)},
                    {"off_unless_booked", list->is_off_unless_booked},
                    {"wake_ahead_s", list->wake_ahead / 1s},
                    {"may_book", list->may_book && !visit.cluster.location().is_personal()},
@@ -84,14 +83,15 @@ Response post_booking(Visit& visit) {
       .token = os::random_hex(32),
       .name = fields.text("name"),
       .group = fields.text("group"),
-      .count = static_cast<std::uint32_t>(fields.number("count", kMaxHosts).value_or(0)),
-      .nodes = names_in(fields, "nodes"),
+      .count = static_cast<std::uint32_t>(fields.number("nodes", kMaxHosts).value_or(0)),
+      .nodes = names_in(fields, "only_nodes"),
       .features = names_in(fields, "features"),
       .from = fields.instant("from").value_or(os::now()),
       .length = std::chrono::seconds(fields.number("length_s", UINT32_MAX).value_or(0)),
       .takes_next_free = fields.flag("next_free")};
   if (call.length == 0s) fields.reject("length_s", "must be given, and at least 1");
-  if (call.count == 0 && call.nodes.empty()) fields.reject("count", "or 'nodes' must be given");
+  if (call.count == 0 && call.nodes.empty())
+    fields.reject("nodes", "or 'only_nodes' must be given");
   const auto booked = visit.ask<client::Booked>(call);
   if (!booked) return booked.error();
   if (booked->booking)

@@ -40,7 +40,7 @@ struct Response {
 
 inline Json::Object to_json(const Error& error) {
   return {{"error", error.place.empty() ? error.cause : error.place + ": " + error.cause},
-          {"remedy", error.remedy.empty() ? Json() : Json(error.remedy)}};
+          {"remedy", text_or_null(error.remedy)}};
 }
 
 inline Response failure(Status status, const Error& error) {

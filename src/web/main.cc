@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/cluster/session.h"
-#include "controller/config.h"
+#include "controller/config/config.h"
 #include "os/network.h"
 #include "os/self.h"
 #include "os/users.h"
@@ -36,7 +36,7 @@ Result<Wishes> read_wishes(const Strings& arguments) {
   using cli::set_flag;
   using cli::set_text;
   Wishes wishes;
-  const auto operands = cli::parse_options(
+  const auto parsed = cli::parse_only_options(
       {.command = "muster web",
        .usage = "[OPTIONS]",
        .about =
@@ -64,8 +64,7 @@ Result<Wishes> read_wishes(const Strings& arguments) {
            "muster web\nmuster web --link\n"
            "curl -H \"Authorization: Bearer $(muster web --token)\" localhost:8433/api/jobs"},
       arguments);
-  if (!operands) return fail(operands.error());
-  if (!operands->empty()) return fail({.cause = "muster web takes no operands"});
+  if (!parsed) return fail(parsed.error());
   if (wishes.gives_no_link + wishes.only_link + wishes.only_token + wishes.signs_out > 1)
     return fail({.cause = "give at most one of --no-link, --link, --token and --sign-out"});
   if (!wishes.url.empty() && !wishes.url.starts_with("http://") &&
@@ -83,9 +82,10 @@ std::string url_of(const std::string& address, std::uint32_t port) {
   return fmt::format("http://{}:{}/", host, port);
 }
 
-std::string site_url(const client::Client& cluster) {
-  const auto config = controller::load_config(cluster.location());
-  return config ? config->web_url : "";
+Result<std::string> site_url(const client::Client& cluster) {
+  return controller::load_config(cluster.location()).map([](const controller::Config& config) {
+    return config.web_url;
+  });
 }
 
 /// After the #, a secret reaches no proxy's log, and no program that previews links uses it up.
@@ -96,7 +96,12 @@ std::string link_to(std::string_view url, const client::Pass& pass) {
 
 int manage_passes(client::Client& cluster, const Wishes& wishes) {
   std::string url = wishes.url;
-  if (url.empty()) url = wishes.port ? url_of(wishes.address, *wishes.port) : site_url(cluster);
+  if (url.empty() && wishes.port) url = url_of(wishes.address, *wishes.port);
+  if (url.empty() && wishes.only_link) {
+    const auto configured = site_url(cluster);
+    if (!configured) return complain(configured.error(), kRefused);
+    url = *configured;
+  }
   // The usual port is no safe guess: whoever listens there would be handed the secret.
   if (wishes.only_link && url.empty()) {
     return complain({.cause = "muster.toml has no web_url for a link to lead to",
@@ -147,8 +152,9 @@ int run_server(client::Client& cluster, const Wishes& wishes) {
     link = *made;
   }
 
-  const Guard guard{os::Address{wishes.address}.is_loopback(),
-                    wishes.url.empty() ? site_url(cluster) : wishes.url};
+  const auto public_url = wishes.url.empty() ? site_url(cluster) : wishes.url;
+  if (!public_url) cli::say("warning: web_url is not known: " + public_url.error().text());
+  const Guard guard{os::Address{wishes.address}.is_loopback(), public_url.value_or("")};
   // A page would rather say that the controller is away than wait for it.
   Environment environment = os::own_environment();
   environment["MUSTER_PATIENCE"] = "2s";
@@ -162,9 +168,13 @@ int run_server(client::Client& cluster, const Wishes& wishes) {
   if (!guard.is_on_loopback)
     cli::say("warning: it has no TLS, so whoever can watch the network can take a sign-in");
   if (link) {
-    cli::say(fmt::format("this link works once, until {}; for another: muster web --link --port {}",
-                         format_local(link->expires).substr(11, 5), listener->port));
-    fmt::print("{}\n", link_to(wishes.url.empty() ? own_url : wishes.url, *link));
+    const std::string url = wishes.url.empty() ? own_url : wishes.url;
+    const std::string where = url == url_of(Wishes().address, listener->port)
+                                  ? fmt::format("--port {}", listener->port)
+                                  : "--url " + shell_quote(url);
+    cli::say(fmt::format("this link works once, until {}; for another: muster web --link {}",
+                         format_local(link->expires).substr(11, 5), where));
+    fmt::print("{}\n", link_to(url, *link));
     std::fflush(stdout);
   }
   Site site(std::move(*impatient), guard);

@@ -28,11 +28,8 @@ std::uint32_t program_of(const Layout& layout, Rank rank) {
 Question question_of(Protocol protocol, const Fence& fence) {
   std::vector<ProcessId> members = fence.members;
   std::ranges::sort(members);
-  // FNV-1a. The top bit keeps it clear of the questions that are simply counted.
-  std::uint64_t hash = fence.connects_worlds ? 1 : 0;
-  for (const char byte : encode(members)) {
-    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
-  }
+  const std::uint64_t hash = stable_hash(encode(members), fence.connects_worlds ? 1 : 0);
+  // The top bit keeps it clear of the questions that are simply counted.
   return {protocol, hash | 1ULL << 63};
 }
 

@@ -28,7 +28,7 @@ class Stream {
   /// Called until it is done, before anything is read or written.
   virtual Outcome shake_hands() = 0;
 
-  /// With room for 16 KiB, holds nothing back that the socket's readiness would not show.
+  /// Call it until it needs the socket, for it may hold bytes that the socket no longer shows.
   virtual Progress read(std::span<char> into) = 0;
   virtual Progress write(std::string_view bytes) = 0;
 };

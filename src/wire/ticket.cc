@@ -24,11 +24,7 @@ Result<Ticket> parse_ticket_line(std::string_view line) {
                                       *version, kProtocolVersion),
                  .remedy = "install the same version of Muster on every host"});
   }
-  std::string bytes;
-  for (; hex.size() >= 2; hex.remove_prefix(2)) {
-    bytes += static_cast<char>(parse_integer<unsigned char>(hex.substr(0, 2), 16).value_or(0));
-  }
-  auto ticket = decode<Ticket>(bytes);
+  auto ticket = decode<Ticket>(from_hex(trim(hex)).value_or(""));
   if (!ticket || ticket->seats.empty()) {
     return fail({.cause = "no ticket arrived on stdin",
                  .remedy = "only muster starts this program, and --rsh must pass stdin on"});

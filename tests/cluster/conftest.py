@@ -2,19 +2,13 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.harness.cluster import Personal, Shared, real_users
+from tests.harness.cluster import Personal, Shared
 
 
 @pytest.fixture
 def personal(folder):
     with Personal(folder) as cluster:
         yield cluster
-
-
-@pytest.fixture(scope="session")
-def users(as_root):
-    with real_users(3) as names:
-        yield names
 
 
 @pytest.fixture

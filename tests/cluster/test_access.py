@@ -5,7 +5,7 @@ import socket
 import struct
 import sys
 
-from tests.cluster.jobs import GATED
+from tests.harness.jobs import GATED
 
 
 def test_a_user_can_neither_touch_nor_read_anothers_job(make_cluster, users, folder):

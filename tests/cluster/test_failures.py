@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from tests.cluster.jobs import GATED
 from tests.harness.cluster import Shared
+from tests.harness.jobs import GATED
 from tests.harness.processes import state_of, wait_until
 
 WHERE = f"echo $(hostname) $$; {GATED}"

@@ -13,7 +13,7 @@ import termios
 
 import pytest
 
-from tests.cluster.jobs import GATED, write_program
+from tests.harness.jobs import GATED, write_program
 from tests.harness.processes import Process, state_of, wait_until
 
 

@@ -5,7 +5,7 @@ import gzip
 import json
 import time
 
-from tests.cluster.jobs import GATED
+from tests.harness.jobs import GATED
 from tests.harness.processes import Process, wait_until
 
 BACKGROUND = '[[queue]]\nname = "idle"\nbackground = true\ncheckpoint_time = "2m"\n'

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.cluster.jobs import write_program
 from tests.harness.cluster import Shared
 from tests.harness.ipmi import Bmcs
+from tests.harness.jobs import write_program
 from tests.harness.processes import wait_until
 
 
@@ -70,9 +70,9 @@ def test_a_node_that_does_not_come_up_is_retried_and_replaced(switched):
 def test_an_order_that_has_no_effect_is_noticed(make_cluster, folder):
     cluster = make_cluster(1)
     command = write_program(folder / "power", f'echo "$*" >>{folder}/calls; echo on')
-    cluster.add_settings(f'[power]\ncommand = "{command}"\noff_after = "1s"\n'
+    cluster.add_settings(f'[power]\ncommand = "{command} -r 3"\noff_after = "1s"\n'
                          'switch_limit = "500ms"\n')
     wait_until(lambda: "could not be switched off" in cluster.muster("events").out)
     calls = (folder / "calls").read_text().splitlines()
-    assert [call for call in calls if call != "status n1"] == ["shutdown n1", "off n1"]
+    assert [call for call in calls if "status" not in call] == ["-r 3 shutdown n1", "-r 3 off n1"]
     assert cluster.finish(cluster.submit("true"))["state"] == "completed"

@@ -5,8 +5,8 @@ import email.policy
 import os
 import sys
 
-from tests.cluster.jobs import GATED, write_program
 from tests.harness.cluster import Shared
+from tests.harness.jobs import GATED, write_program
 from tests.harness.processes import Process, state_of, wait_until
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.cluster import Shared
 from tests.harness.hosts import Hosts
+from tests.harness.jobs import write_program
 
 
 @pytest.fixture(scope="session")
@@ -12,8 +13,7 @@ def compat_cluster(as_root, public_folder, bin_folder):
     home.mkdir()
     with Hosts(3) as hosts:
         cluster = Shared(hosts, home, ("--cpus", 8))
-        (home / "sendmail").write_text(f'#!/bin/sh\ncat >"$(mktemp {home}/mail.XXXXXX)"\n')
-        (home / "sendmail").chmod(0o755)
+        write_program(home / "sendmail", f'cat >"$(mktemp {home}/mail.XXXXXX)"')
         cluster.configure(sendmail=f'["{home}/sendmail"]', features='["xeon"]')
         with cluster.config.open("a") as config:
             config.write('[[queue]]\nname = "small"\nmax_time = "2h"\n')

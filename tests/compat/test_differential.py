@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness.hosts import Hosts, Slurm
+from tests.harness.jobs import write_program
 from tests.harness.processes import wait_until
 
 # The deliberate differences. Nothing else may differ, but for ids, folders and moments.
@@ -180,9 +181,7 @@ def test_environment(sides, line):
     excused += [VARIABLES_THAT_FOLLOW_A_SMALL_STEP] if "srun -N1" in line else []
 
     def variables(side):
-        (side.folder / "note").write_text(
-            "#!/bin/sh\nenv >noted.$SLURM_ARRAY_TASK_ID.$SLURM_PROCID\n")
-        (side.folder / "note").chmod(0o755)
+        write_program(side.folder / "note", "env >noted.$SLURM_ARRAY_TASK_ID.$SLURM_PROCID")
         assert side.run(line)[0] == 0
         found = {}
         for file in side.folder.glob("noted.*"):

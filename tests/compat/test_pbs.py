@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.harness.jobs import placement
 from tests.harness.libraries import LIBRARIES
 from tests.harness.processes import wait_until
-from tests.run.launching import placement
 
 HOLD = "echo up; exec sleep 1000"
 
@@ -121,9 +121,27 @@ def test_holding_altering_and_forcing(cluster):
     assert "    exit_status = 266\n" in ask(cluster, "qstat", "-f", job)
 
 
+def test_qselect_and_a_priority_that_is_put_back(cluster):
+    job = qsub(cluster, HOLD, "-h", "-p", "-5", "-N", "x" * 15 + "é")
+    qsub(cluster, HOLD, "-N", "other")
+    assert ask(cluster, "qselect", "-s", "H", "-u", "root") == f"{job}.head\n"
+    assert ask(cluster, "qselect", "-N", "nobody's") == ""
+    assert "\ufffd" not in ask(cluster, "qstat")
+    ask(cluster, "qalter", "-N", "renamed", job)
+    assert cluster.job(job)["request"]["nice"] == 5
+    ask(cluster, "qalter", "-p", 0, job)
+    assert cluster.job(job)["request"]["nice"] == 0
+    assert cluster.start("qdel", "-t", 99, job).wait().code == 153
+
+
+def test_a_farm_gets_its_nodes_by_qsub(cluster):
+    farm = cluster.muster("farm", "--allocate", "qsub -l nodes=1", "--range", "1-3", "echo {}")
+    assert farm.check().lines == ["1", "2", "3"] and "qselect" not in farm.err
+
+
 @pytest.mark.parametrize("command, code", [
     (["qstat", "999999"], 153), (["qdel", "999999.head"], 153), (["qdel"], 2), (["qstat", "-Z"], 2),
-    (["qsub", "-l", "walltime=soon", "/dev/null"], 2),
+    (["qsub", "-l", "walltime=soon", "/dev/null"], 2), (["pbsnodes", "-N", "note", "n1"], 2),
 ])
 def test_exit_codes(cluster, command, code):
     assert cluster.start(*command).wait().code == code

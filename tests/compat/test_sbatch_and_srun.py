@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.jobs import placement, write_script
 from tests.harness.libraries import LIBRARIES
 from tests.harness.processes import wait_until
-from tests.run.launching import placement, write_script
 
 
 def sbatch(cluster, script, *options, **how):
@@ -109,6 +109,11 @@ def test_a_file_for_each_task_and_several_programs(cluster):
     job = sbatch(cluster, "srun -o %j.%s-%2t.%N --multi-prog programs", "-N2", "-n2", "--wait")
     assert Path(f"{job}.0-00.n1").read_text() == "boss\n"
     assert Path(f"{job}.0-01.n2").read_text() == "worker 1\n"
+
+
+def test_an_unfinished_line_of_one_task_leaves_anothers_file_alone(cluster):
+    sbatch(cluster, "srun -l -o part.%t printf x", "-n2", "--wait")
+    assert [Path(f"part.{task}").read_text() for task in (0, 1)] == ["0: x", "1: x"]
 
 
 def test_a_warning_signal_goes_to_the_tasks_and_not_to_the_script(cluster):

@@ -214,6 +214,20 @@ def test_a_held_job_is_changed_and_released(cluster):
     assert cluster.output(job) == "new 2 small\n"
 
 
+def test_a_dependency_and_a_list_of_nodes_can_be_cleared(cluster):
+    first = submit(cluster, "true", "-H")
+    job = submit(cluster, "hostname", "-d", f"afterok:{first}", "-x", "n[1-2]")
+    say(cluster, "scontrol", "update", f"JobId={job}", "Dependency=", "ExcNodeList=")
+    assert cluster.output(job) == "n1\n"
+
+
+def test_sinfo_lists_bookings(cluster):
+    booking = cluster.ask("book", "--at", "+30d", "--for", "90m", "--on", "n2", "-J", "course")
+    row = say(cluster, "sinfo", "-T").splitlines()[1].split()
+    cluster.muster("book", "--cancel", booking["id"]).check()
+    assert row[:2] + row[4:] == ["course", "INACTIVE", "01:30:00", "n2"]
+
+
 def test_a_path_cannot_forge_a_row(cluster):
     Path("a\nb").write_text("true\n")
     job = say(cluster, "sbatch", "--parsable", "-H", "-J", "plain", "a\nb").strip()

@@ -1,9 +1,9 @@
 """What the tests of `muster farm` share."""
 
-import json
 from collections import Counter
 from pathlib import Path
 
+from tests.harness.jobs import report
 from tests.harness.processes import Process
 
 OPTIONS = ["--journal", "journal", "--report", "report.json"]
@@ -21,10 +21,6 @@ def farm_on(hosts, names, *arguments, **options):
 def task_file(*lines):
     Path("tasks").write_text("".join(f"{line}\n" for line in lines))
     return "tasks"
-
-
-def report():
-    return json.loads(Path("report.json").read_text())
 
 
 def failures():

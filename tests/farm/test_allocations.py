@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.farm.farming import OPTIONS, lines_of, recorded, report, runs
+from tests.farm.farming import OPTIONS, lines_of, recorded, runs
+from tests.harness.jobs import NOBODY, report, write_program
 from tests.harness.processes import wait_until
-from tests.run.launching import NOBODY
 
 # The first ten tasks to start pass. Hosts take short ones in batches, so these need not be 1 to 10.
 GATED = "echo {} >>ran; head -10 ran | grep -qx {} || until [ -e go ]; do sleep .1; done"
@@ -100,8 +100,7 @@ def pbs(hosts, folder):
     (spool / "ssh").symlink_to(hosts.ssh)
     stand_in = Path(__file__).with_name("pbs_stand_in.py")
     for name in ["qsub", "qselect", "qdel", "pbsdsh"]:
-        (spool / name).write_text(f'#!/bin/sh\nexec {sys.executable} {stand_in} {name} "$@"\n')
-        (spool / name).chmod(0o755)
+        write_program(spool / name, f'exec {sys.executable} {stand_in} {name} "$@"')
     env = {"PBS_STAND_IN": spool, "PATH": f"{spool}:{os.environ['PATH']}", "HOME": folder}
     return lambda *command: hosts.start(*command, env=env)
 

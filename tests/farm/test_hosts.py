@@ -3,7 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
-from tests.farm.farming import farm_on, lines_of, recorded, report, runs, task_file
+from tests.farm.farming import farm_on, lines_of, recorded, runs, task_file
+from tests.harness.jobs import report, write_script
 from tests.harness.processes import wait_until
 
 
@@ -11,13 +12,12 @@ def test_a_thousand_tasks_outlive_a_host_and_the_leader(make_hosts):
     hosts = make_hosts(6)
     # The gates keep the farm from ending before each fault has struck. They count the tasks that
     # have started, since hosts take short ones in batches, and so not in the order of the list.
-    Path("task").write_text("""#!/bin/sh
+    write_script("task", """#!/bin/sh
         echo $1 >>ran
         started=$(wc -l <ran)
         [ $started -le 300 ] || until [ -e cut ]; do touch held.$(hostname); sleep .1; done
         [ $started -le 600 ] || until [ -e killed ]; do sleep .1; done
         echo result $1""")
-    Path("task").chmod(0o755)
     arguments = ["n[1-6]:2", "--lost-after", "3s", "--range", "1-1000", "./task"]
     first = farm_on(hosts, *arguments)
     wait_until(Path("held.n4").exists)
@@ -62,7 +62,7 @@ def test_a_bad_task_runs_once_and_costs_no_host(hosts):
 
 def test_a_slow_host_takes_less(hosts):
     # Whichever joins first, n1 gets a task, which lasts until all the others have started.
-    Path("task").write_text("""echo $(hostname) >>ran
+    write_script("task", """echo $(hostname) >>ran
         case $(hostname) in
           n1) until [ $(wc -l <ran) = 20 ]; do sleep .05; done ;;
           n2) until grep -q n1 ran; do sleep .05; done ;;

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.farm.farming import farm, lines_of, recorded, report, runs, task_file
+from tests.farm.farming import farm, lines_of, recorded, runs, task_file
+from tests.harness.jobs import report
 from tests.harness.processes import Process, state_of, wait_until
 
 

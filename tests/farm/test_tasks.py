@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.farm.farming import failures, farm, lines_of, report, runs, task_file
+from tests.farm.farming import failures, farm, lines_of, runs, task_file
+from tests.harness.jobs import report, write_program
 from tests.harness.processes import Process, state_of, wait_until
 
 AWKWARD = ["a b", "$(touch hit)", "`touch hit`", "it's; touch hit", '"; touch hit; "', "*", "é–ü"]
@@ -33,8 +34,7 @@ def test_stdin_gives_commands_or_values():
 
 
 def test_a_plain_line_has_no_shell_for_a_parent():
-    Path("parent").write_text("#!/bin/sh\ncat /proc/$PPID/comm\n")
-    Path("parent").chmod(0o755)
+    write_program("parent", "cat /proc/$PPID/comm")
     # No bash is started, or it would have read this file.
     Path("profile").write_text("touch hit\n")
     done = farm(task_file("./parent 'a b'"), env={"BASH_ENV": "profile"}).check()
@@ -162,10 +162,10 @@ def test_a_reader_that_has_gone_stops_the_farm_quietly():
 def test_a_terminal_gets_a_bar_with_an_estimate():
     ours, theirs = pty.openpty()
     started = farm("-j", 1, "--range", "1-999", "[ -e go ] || sleep .2 # {}", stderr=theirs)
+    os.close(theirs)
     shown = bytearray()
     wait_until(lambda: shown.extend(os.read(ours, 4096)) or b" left" in shown)
     started.popen.terminate()
     started.wait()
     os.close(ours)
-    os.close(theirs)
     assert re.search(rb"\r\[#*-+\] \d+ of 999 done, 1 host, about \w+ left", shown)

@@ -1,4 +1,4 @@
-"""A memory cgroup of the test's own."""
+"""What a process's cgroups say, and a memory cgroup of the test's own."""
 
 import os
 from contextlib import contextmanager
@@ -8,10 +8,23 @@ from typing import Callable, Iterator
 from tests.harness.processes import wait_until
 
 
+def cgroups_of(pid: object) -> dict[str, str]:
+    """The path for each controller of version 1, and under "" that of version 2."""
+    return dict(line.split(":", 2)[1:] for line in Path(f"/proc/{pid}/cgroup").read_text().split())
+
+
+def is_frozen(pid: int) -> bool:
+    groups = cgroups_of(pid)
+    if "freezer" in groups:
+        state = Path(f"/sys/fs/cgroup/freezer{groups['freezer']}/freezer.state")
+        return state.exists() and state.read_text() == "FROZEN\n"
+    return "frozen 1" in Path(f"/sys/fs/cgroup{groups['']}/cgroup.events").read_text()
+
+
 @contextmanager
 def memory_cgroup(limit_bytes: int) -> Iterator[Callable[[], object]]:
     """Gives a function by which a process enters the group, which lies below ours."""
-    ours = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    ours = cgroups_of("self")
     if "memory" in ours:
         parent = Path("/sys/fs/cgroup/memory" + ours["memory"])
         limits = {"memory.limit_in_bytes": limit_bytes, "memory.swappiness": 0}

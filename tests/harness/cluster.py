@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Iterator, Mapping, Optional, Sequence
 
 from tests.harness.hosts import Hosts
+from tests.harness.jobs import write_program
 from tests.harness.processes import Process, Word, wait_until
 
 Record = dict[str, Any]
@@ -85,8 +86,7 @@ class Personal(Commands):
         self.muster("cluster", "stop").check()
 
     def mock(self, name: str, body: str) -> None:
-        (self.mocks / name).write_text(f"#!/bin/sh\n{body}\n")
-        (self.mocks / name).chmod(0o755)
+        write_program(self.mocks / name, body)
 
     def start(self, *command: Word, env: Optional[Mapping[str, Word]] = None,
               **options: Any) -> Process:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.cluster import real_users
 from tests.harness.hosts import Hosts
 from tests.health.watched import Watched
 
@@ -40,9 +39,3 @@ def cluster(lasting_cluster, folder):
         machine.heal()
     lasting_cluster.cancel_all()
     lasting_cluster.muster("resume", *lasting_cluster.names).check()
-
-
-@pytest.fixture(scope="package")
-def three_users(as_root):
-    with real_users(3) as names:
-        yield names

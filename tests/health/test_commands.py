@@ -3,10 +3,10 @@
 import json
 import os
 
-from tests.cluster.jobs import write_program
 from tests.harness.cluster import Shared
 from tests.harness.hosts import Slurm
-from tests.harness.machine import CPUS, EDAC, Machine
+from tests.harness.jobs import write_program
+from tests.harness.machine import CPUS, EDAC, PORTS, Machine
 from tests.harness.processes import Process, wait_until
 
 ALONE = {"MUSTER_CONFIG": ""}
@@ -29,6 +29,7 @@ def test_health_gives_a_monitors_exit_codes_and_the_line_of_a_bad_setting(folder
         return Process(["muster", "health", "--config", "health.toml", "--state", "state"],
                        machine.env).wait()
     assert health().code == 0
+    assert Process(["muster", "health", "--jsno"]).wait().code == 3
     machine.put({f"{EDAC}/ce_count": "?"})
     assert health().code == 3
     machine.put({f"{CPUS}/online": "0-7"})
@@ -38,6 +39,16 @@ def test_health_gives_a_monitors_exit_codes_and_the_line_of_a_bad_setting(folder
                         ("[[check]]\nname = 'x'", "no command"), ("[room]\nfile = '/x'", "hosts")]:
         refused = health(slip)
         assert "health.toml:3" in refused.err and words in refused.err
+
+
+def test_single_looks_that_share_a_state_see_a_link_flap(folder):
+    machine = Machine(folder / "machine")
+
+    def look(falls):
+        machine.put({f"{PORTS}/1/counters/link_downed": falls})
+        return Process(["muster", "health", "--state", "state"], {**ALONE, **machine.env}).wait()
+    assert "keeps going down" not in look(0).out
+    assert "keeps going down" in look(3).out
 
 
 def test_it_serves_as_slurms_health_check_program(make_hosts, folder, bin_folder):
@@ -64,13 +75,13 @@ def test_it_serves_as_slurms_health_check_program(make_hosts, folder, bin_folder
         assert slurm.ask("sinfo", "-h", "-o", "%t %E") == "drain new fan"
 
 
-def test_only_an_administrator_writes_notes_and_they_stay_text(cluster, three_users):
-    refused = cluster.muster("events", "--note", "x", user=three_users[0])
+def test_only_an_administrator_writes_notes_and_they_stay_text(cluster, users):
+    refused = cluster.muster("events", "--note", "x", user=users[0])
     assert "only an administrator" in refused.err
     assert "no part 'fan'" in cluster.muster("events", "--note", "x", "--failed", "fan").err
     assert "no node 'n9'" in cluster.muster("events", "--note", "x", "--node", "n9").err
     cluster.muster("events", "--note", "new fan\n\x1b[2J", "--node", "n1").check()
-    listed = cluster.muster("events", "--node", "n1", "-n", 1, user=three_users[0], on="n3").check()
+    listed = cluster.muster("events", "--node", "n1", "-n", 1, user=users[0], on="n3").check()
     assert listed.out.endswith("n1: new fan\\x0a\\x1b[2J (root)\n")
     assert not cluster.events("--node", "n2", "--topic", "note")
 

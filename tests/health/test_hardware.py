@@ -2,7 +2,7 @@
 
 import time
 
-from tests.cluster.jobs import GATED
+from tests.harness.jobs import GATED
 from tests.harness.machine import CHIP, CPUS, EDAC, GPUS, MIRROR, PORTS, SUPPLIES, meminfo
 from tests.harness.processes import wait_until
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.jobs import GATED, write_program
+from tests.harness.cgroups import cgroups_of
+from tests.harness.jobs import GATED, write_program
 from tests.harness.machine import meminfo
 from tests.harness.processes import ROOT, Process, state_of, wait_until
 
@@ -14,7 +15,7 @@ from tests.harness.processes import ROOT, Process, state_of, wait_until
 @contextmanager
 def trap():
     """A process whose id is written to this file outlasts SIGKILL, as one does on a dead disk."""
-    ours = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    ours = cgroups_of("self")
     if "freezer" not in ours:
         pytest.skip("needs the freezer of cgroup version 1")
     group = Path(f"/sys/fs/cgroup/freezer{ours['freezer']}/muster-test.{os.getpid()}")
@@ -61,9 +62,9 @@ def test_a_process_that_will_not_die_drains_its_node_until_it_has(cluster, folde
     wait_until(lambda: not list(cluster.folder.glob("state/n1/runs/*.survivors")))
 
 
-def test_what_is_left_on_an_idle_node_is_reported_and_left_alone(cluster, three_users):
+def test_what_is_left_on_an_idle_node_is_reported_and_left_alone(cluster, users):
     n2 = cluster.machines["n2"]
-    stray = cluster.start("nice", "sh", "-c", "while :; do :; done", on="n2", user=three_users[0])
+    stray = cluster.start("nice", "sh", "-c", "while :; do :; done", on="n2", user=users[0])
     try:
         (n2.root / f"proc/{stray.pid}").symlink_to(f"/proc/{stray.pid}")
         cluster.await_alert(f"sh (process {stray.pid}, user ")
@@ -124,11 +125,11 @@ def test_a_check_that_cannot_be_killed_is_not_run_again_until_it_has_gone(cluste
             cluster.await_check("n1", "check stuck", "ok")
 
 
-def test_a_node_that_fails_everyones_jobs_is_drained_and_the_queue_spared(cluster, three_users):
+def test_a_node_that_fails_everyones_jobs_is_drained_and_the_queue_spared(cluster, users):
     cluster.output(cluster.submit("true", "--on", "n2"))
     script = "[ $(hostname) != n1 ] || exit 127"
     failed = [cluster.submit(script, "--on", "n1", "--exclusive", user=user)
-              for user in three_users * 3]
+              for user in users * 3]
     cluster.await_event("drained: ")
     assert "of 3 users failed at once" in cluster.await_alert("exited with status 127")["text"]
     assert cluster.job(failed[-1])["state"] == "pending"

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.jobs import GATED
+from tests.harness.cgroups import is_frozen
+from tests.harness.jobs import GATED
 from tests.harness.processes import state_of, wait_until
 
 # Writes 48 MiB at 12 MiB a second. Any write that fails is the end of it.
@@ -72,8 +73,7 @@ def test_freezing_needs_no_controller_and_the_time_is_given_back(cluster, shared
     cluster.kill("head")
     try:
         fill(shared_disk / "ballast", 120)
-        wait_until(lambda: "freezer:/muster-job" in Path(f"/proc/{pid}/cgroup").read_text()
-                   or not Path("/sys/fs/cgroup/freezer").exists())
+        wait_until(lambda: is_frozen(pid))
     finally:
         cluster.revive("head")
     cluster.await_job(job, "suspended")
@@ -142,7 +142,7 @@ def test_a_node_is_admitted_only_once_its_missing_mount_has_been_made(cluster, f
         cluster.start("umount", "--lazy", "/etc/fstab", home, on="n1").wait()
 
 
-def test_a_job_has_a_tmp_and_a_shm_of_its_own_until_it_ends(cluster, three_users, folder):
+def test_a_job_has_a_tmp_and_a_shm_of_its_own_until_it_ends(cluster, users, folder):
     # So that nothing here touches this machine's /tmp. Each host has its own /dev/shm already.
     cluster.start("mount", "-t", "tmpfs", "tmpfs", "/tmp", on="n1").check()
     root = cluster.hosts.root_of("n1")
@@ -152,11 +152,11 @@ def test_a_job_has_a_tmp_and_a_shm_of_its_own_until_it_ends(cluster, three_users
             (root / "tmp/another").touch()
             job = cluster.submit("mkdir -p /tmp/$(printf 'deep/%.0s' $(seq 1500)); "
                                  f"echo 7 >/dev/shm/mine; ln -s {folder}/kept /tmp/link; {GATED}",
-                                 "--on", "n1", user=three_users[0])
+                                 "--on", "n1", user=users[0])
             (folder / "kept").touch()
             cluster.await_output(job, "began")
             step = cluster.muster("exec", "-j", job, "n1", "sh", "-c", "ls /tmp; cat /dev/shm/mine",
-                                  user=three_users[0]).check()
+                                  user=users[0]).check()
             assert step.out.split() == ["deep", "link", "7"]
             assert cluster.output(cluster.submit("ls -A /dev/shm", "--on", "n1")) == ""
             (folder / "go").touch()

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from tests.harness.hosts import QUICK_SCHEDULING, TESTBED, Slurm
+from tests.harness.jobs import NOBODY, placement, write_script
 from tests.harness.libraries import CONDA, DEBIANS
 from tests.harness.processes import BUILT, ROOT, Process
-from tests.run.launching import NOBODY, placement, write_script
 from tools.package.tarball import PARTS_OF_GLIBC
 
 BUILD = BUILT.parent

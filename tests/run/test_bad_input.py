@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.jobs import write_script
 from tests.harness.processes import Process
-from tests.run.launching import culprit, run_here, run_on, write_script
+from tests.run.launching import culprit, run_here, run_on
 
 TOUCH = ["touch", "started"]
 

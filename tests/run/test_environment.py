@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.jobs import placement, write_script
 from tests.harness.processes import Process
-from tests.run.launching import SAY_PLACE, placement, run_here, run_on, shell, write_script
+from tests.run.launching import SAY_PLACE, run_here, run_on, shell
 
 CPUS = sorted(os.sched_getaffinity(0))
 SAY_CPUS = shell("echo $MUSTER_RANK $(sed -n 's/^Cpus_allowed_list:\t//p' /proc/$$/status)")

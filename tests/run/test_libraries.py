@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.jobs import placement, report
 from tests.harness.libraries import CONDA, DEBIANS, LIBRARIES
-from tests.run.launching import culprit, placement, report, run_here, run_on, shell
+from tests.run.launching import culprit, run_here, run_on, shell
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

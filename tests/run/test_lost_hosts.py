@@ -4,7 +4,8 @@ import os
 import signal
 from pathlib import Path
 
-from tests.run.launching import SAY_PLACE, culprit, report, run_on, shell
+from tests.harness.jobs import report
+from tests.run.launching import SAY_PLACE, culprit, run_on, shell
 
 UNTIL_END = f"{SAY_PLACE}; until [ -e end ]; do sleep .1; done"
 

@@ -4,9 +4,9 @@ import os
 import pty
 from pathlib import Path
 
+from tests.harness.jobs import placement, report, write_script
 from tests.harness.processes import Process
-from tests.run.launching import (SAY_PLACE, culprit, placement, report, run_on, shell,
-                                 write_script)
+from tests.run.launching import SAY_PLACE, culprit, run_on, shell
 
 
 def hide(hosts, host, folder):

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.jobs import NOBODY, placement, report
 from tests.harness.processes import wait_until
-from tests.run.launching import NOBODY, SAY_PLACE, culprit, placement, report
+from tests.run.launching import SAY_PLACE, culprit
 from tests.run.test_spawn import OVER_OFI, SPAWNING, TASKS
 
 RUN = "muster run --report report.json"

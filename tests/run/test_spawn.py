@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.jobs import NOBODY, report
 from tests.harness.processes import wait_until
-from tests.run.launching import NOBODY, culprit, report, run_on, shell
+from tests.run.launching import culprit, run_on, shell
 
 # Debian's MPICH is built without ports, and so cannot spawn under any launcher.
 SPAWNING = ["openmpi4", "openmpi5", "mpich5", "intel"]

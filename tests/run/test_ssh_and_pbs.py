@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.jobs import placement, write_script
 from tests.harness.processes import Process, wait_until
-from tests.run.launching import SAY_PLACE, placement, shell, write_script
+from tests.run.launching import SAY_PLACE, shell
 
 
 def start_sshd(hosts, folder):

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from tests.harness.cgroups import memory_cgroup
+from tests.harness.jobs import report
 from tests.harness.libraries import DEBIANS
 from tests.harness.processes import Process
-from tests.run.launching import SAY_PLACE, culprit, report, run_here, run_on, shell
+from tests.run.launching import SAY_PLACE, culprit, run_here, run_on, shell
 
 
 @pytest.mark.parametrize("library", DEBIANS)

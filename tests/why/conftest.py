@@ -1,11 +1,12 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-MUSTER = Path(os.environ.get("MUSTER_BIN", Path(__file__).parents[2] / "build/bin")) / "muster"
+from tests.harness.processes import BUILT
+
+MUSTER = BUILT / "muster"
 
 
 class Why:

@@ -1,45 +1,18 @@
 """`muster why JOBID`: against a real Slurm with no accounting, and a stand-in for sacct."""
-import os
-import shutil
+
 import subprocess
-import time
-from pathlib import Path
 
 import pytest
 
-TESTBED = Path(__file__).parents[1] / "testbed"
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-@pytest.fixture(scope="module")
-def slurm_environment():
-    if os.geteuid() != 0 or not shutil.which("slurmctld", path="/usr/sbin"):
-        pytest.skip("a real Slurm needs root, slurmctld and munge")
-    environment = {**os.environ, "TESTBED": f"why{os.getpid()}"}
-
-    def testbed(script, *arguments):
-        return subprocess.check_output([TESTBED / script, *arguments], env=environment, text=True)
-
-    try:
-        testbed("testbed", "up", "2")
-        yield {"TESTBED": environment["TESTBED"],
-               "SLURM_CONF": testbed("slurm-testbed", "up").strip()}
-    finally:
-        testbed("slurm-testbed", "down")
-        testbed("testbed", "down")
+from tests.harness.jobs import write_program
+from tests.harness.processes import ROOT, wait_until
 
 
 @pytest.fixture
-def slurm(why, slurm_environment):
+def slurm(why, make_slurm):
     """Runs a Slurm command on the head node, where `why` then runs too."""
-    why.environment.update(slurm_environment)
-    why.prefix = [TESTBED / "testbed", "on", "head"]
+    why.environment.update(make_slurm(2).hosts.env)
+    why.prefix = [ROOT / "tests/testbed/testbed", "on", "head"]
     return lambda *command: subprocess.check_output(
         [*why.prefix, *command], env=why.environment, cwd=why.folder, text=True).strip()
 
@@ -82,13 +55,11 @@ def test_a_forgotten_job_is_found_by_the_name_of_its_log(why):
 def test_accounting_explains_a_bare_kill(why):
     (why.folder / "run").mkdir()
     (why.folder / "run/slurm-77.out").write_text("srun: error: n2: task 5: Killed\n")
-    sacct = why.folder / "sacct"
-    sacct.write_text(f"""#!/bin/sh
+    write_program(why.folder / "sacct", f"""
 case "$*" in *StdOut*) echo 'sacct: error: Invalid field requested: "StdOut"' >&2; exit 1 ;; esac
 echo '77\t77\tFAILED\t1:0\t00:01:00\t01:00:00\t\t4G\tn[1-2]\tjob\tuser\t{why.folder}/run'
 echo '77.0\t77.0\tOUT_OF_MEMORY\t0:125\t00:01:00\t\t4190000K\t\tn[1-2]\tsolver\t\t'
 """)
-    sacct.chmod(0o755)
     why.environment["PATH"] = str(why.folder)
     verdict = why.verdict("77")
     assert (verdict["cause"], verdict["rank"], verdict["host"]) == ("out-of-memory", 5, "n2")

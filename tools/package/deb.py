@@ -4,6 +4,7 @@ and so claims ten times the room."""
 import shutil
 from pathlib import Path
 
+from tools.package.credits import credit
 from tools.package.staging import install, output_of, version_of
 
 DEBIAN = Path(__file__).with_name("debian")
@@ -22,6 +23,7 @@ def pack(build: Path, scratch: Path, output: Path) -> Path:
     share = root / "usr/share"
     (share / "zsh/site-functions").rename(share / "zsh/vendor-completions")
     output_of("gzip", "--best", "--no-name", *share.glob("man/*/*"))
+    credit(root / "usr")
 
     fields = {"version": version_of(build),
               "architecture": output_of("dpkg", "--print-architecture").strip(),

@@ -4,10 +4,10 @@ a glibc for hosts whose own is older; src/cli/portable/starter.cc describes the 
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
+from tools.package.credits import credit
 from tools.package.staging import install, output_of, version_of
 
 OLDEST_GLIBC = (2, 17)
@@ -75,36 +75,13 @@ def put_starters(programs: list[Path], starter: Path, folder: Path) -> None:
         (folder / "on-carried" / program.name).symlink_to("../ld.so")
 
 
-def package_of(file: Path) -> str:
-    # With /usr merged, dpkg knows each file by only one of its two paths.
-    real = str(file.resolve())
-    for path in (real, real.removeprefix("/usr")):
-        found = subprocess.run(["dpkg-query", "--search", path], capture_output=True, text=True)
-        if found.returncode == 0:
-            return found.stdout.split(":")[0]
-    sys.exit(f"tarball: {file} is from no Debian package, so its licence cannot be passed on")
-
-
-def credit(files: list[Path], folder: Path) -> None:
-    """Passes on the licences of what is carried, and says where its source is."""
-    packages = sorted(set(map(package_of, files)))
-    shutil.copytree("/usr/share/common-licenses", folder / "common-licenses")
-    for package in packages:
-        shutil.copy(f"/usr/share/doc/{package}/copyright", folder / f"{package}.copyright")
-    sources = output_of("dpkg-query", "--show", "--showformat",
-                        "${Package}: ${source:Package} ${source:Version}\n", *packages)
-    (folder / "SOURCES").write_text(
-        "The libraries that Muster carries are Debian's, with only their search paths changed.\n"
-        f"These are their source packages, which https://snapshot.debian.org keeps.\n\n{sources}")
-
-
 def pack(build: Path, scratch: Path, output: Path) -> Path:
     programs = install(build, scratch)
     top, folder = scratch / "usr", programs[0].parent
     shutil.rmtree(top / "lib")  # The systemd units, which name a place.
     carried = carry_libraries(programs, folder / "lib") + carry_glibc(programs[0], folder)
     put_starters(programs, build / "portable/starter", folder)
-    credit(carried, top / "share/doc/muster/carried")
+    credit(top, carried)
 
     name = top.rename(scratch / f"muster-{version_of(build)}-linux-{os.uname().machine}").name
     tarball = output / f"{name}.tar.gz"

@@ -78,7 +78,7 @@ Lookout::Lookout(os::EventLoop& loop, os::Children& children, Keepers& keepers,
       keepers_(keepers),
       name_(name),
       uplink_(uplink),
-      monitor_(loop, children, {folder + "/health", /*is_read_only=*/false},
+      monitor_(loop, children, {folder + "/health", Memories::Saving::kWhatLasts},
                {{.name = "survivors",
                  .look = [runs = folder + "/runs"](health::Look&) { return check_survivors(runs); },
                  .limit = 5min,
@@ -124,14 +124,19 @@ void Lookout::on_news() {
 }
 
 void Lookout::pace_jobs() {
-  store::Pace pace = store::Pace::kFull;
-  bool is_sure = true;
+  std::set<std::string> full;
+  bool knows_all = true;
   for (const health::Reading& reading : monitor_.readings()) {
     if (reading.check != health::kSpace) continue;
-    if (reading.need == Need::kFreeze) pace = store::Pace::kFrozen;
-    is_sure = is_sure && is_known(reading.status);
+    const bool may_still_be = !is_known(reading.status) && full_disks_.contains(reading.subject);
+    if (reading.need == Need::kFreeze || may_still_be) full.insert(reading.subject);
+    knows_all = knows_all && is_known(reading.status);
   }
-  if ((!is_sure && pace == store::Pace::kFull) || std::exchange(pace_, pace) == pace) return;
+  full_disks_ = std::move(full);
+  const store::Pace pace = full_disks_.empty() ? store::Pace::kFull : store::Pace::kFrozen;
+  // The agent before us may have frozen the jobs for any of the disks.
+  if (!pace_ && !knows_all && pace == store::Pace::kFull) return;
+  if (std::exchange(pace_, pace) == pace) return;
   for (const controller::Report& report : keepers_.reports())
     keepers_.on(controller::SetPace{report.run, pace, /*is_from_agent=*/true});
 }

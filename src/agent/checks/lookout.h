@@ -40,6 +40,7 @@ class Lookout {
   std::optional<Uplink>& uplink_;
   Monitor monitor_;
   std::set<controller::RunId> failed_elsewhere_;
+  std::set<std::string> full_disks_;
   std::optional<store::Pace> pace_;
   std::map<JobId, std::uint64_t> bytes_a_second_;
   bool is_measuring_ = false;

@@ -20,15 +20,16 @@ struct MemoryFile {
 
 }  // namespace
 
-Memories::Memories(std::string path, bool is_read_only)
+Memories::Memories(std::string path, Saving saving)
     : path_(std::move(path)),
-      is_read_only_(is_read_only || path_.empty()),
+      saving_(path_.empty() ? Saving::kNothing : saving),
       boot_(RealSystem().line("/proc/sys/kernel/random/boot_id")) {
   auto file = wire::decode<MemoryFile>(os::read_or_empty(path_));
   if (!file || file->format != MemoryFile::kFormat) return;
   memories_ = std::move(file->memories);
   if (file->boot == boot_) return;
-  for (auto& [key, memory] : memories_) memory.this_boot.clear();
+  for (auto& [key, memory] : memories_)
+    memory = {.lasting = memory.lasting, .faults = memory.faults};
 }
 
 health::Memory Memories::of(const std::string& key) const {
@@ -38,12 +39,13 @@ health::Memory Memories::of(const std::string& key) const {
 
 void Memories::set(const std::string& key, health::Memory memory) {
   const health::Memory before = std::exchange(memories_[key], memory);
-  if (is_read_only_ || std::tie(before.lasting, before.this_boot, before.faults) ==
-                           std::tie(memory.lasting, memory.this_boot, memory.faults)) {
-    return;
-  }
+  const bool has_lasting_news = std::tie(before.lasting, before.this_boot, before.faults) !=
+                                std::tie(memory.lasting, memory.this_boot, memory.faults);
+  if (saving_ == Saving::kNothing || (saving_ == Saving::kWhatLasts && !has_lasting_news)) return;
   MemoryFile file{.boot = boot_, .memories = memories_};
-  for (auto& [name, saved] : file.memories) saved.recent.clear();
+  if (saving_ == Saving::kWhatLasts) {
+    for (auto& [name, saved] : file.memories) saved.recent.clear();
+  }
   const std::string draft = path_ + ".new";
   if (os::write_file(draft, wire::encode(file))) std::rename(draft.c_str(), path_.c_str());
 }

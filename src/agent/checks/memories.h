@@ -10,8 +10,14 @@ namespace muster::agent {
 /// is lost or damaged costs only the history.
 class Memories {
  public:
+  enum class Saving : std::uint8_t {
+    kNothing,
+    kWhatLasts,
+    kAll,  ///< For a process that takes one look, and must compare it with the last one's.
+  };
+
   /// With no path, nothing is read or saved.
-  Memories(std::string path, bool is_read_only);
+  Memories(std::string path, Saving saving);
 
   health::Memory of(const std::string& key) const;
   void set(const std::string& key, health::Memory memory);
@@ -21,7 +27,7 @@ class Memories {
 
  private:
   std::string path_;
-  bool is_read_only_;
+  Saving saving_;
   std::string boot_;
   std::map<std::string, health::Memory> memories_;
 };

@@ -1,7 +1,6 @@
 #include "agent/checks/monitor.h"
 
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -61,8 +60,9 @@ void Monitor::plan() {
   const std::string mounts = system_.read("/proc/self/mountinfo").value_or("");
   const bool have_mounts_changed = std::exchange(mounts_, mounts) != mounts;
   std::vector<health::Check> checks = plan_checks(settings_, role_, mounts);
-  for (const health::Check& check : extra_checks_)
-    checks.emplace_back(check).every = settings_.seldom_every();
+  for (const health::Check& check : extra_checks_) {
+    if (!settings_.is_off(check.name)) checks.emplace_back(check).every = settings_.seldom_every();
+  }
   std::erase_if(probes_, [&](const auto& entry) {
     const bool is_gone = std::ranges::count(checks, entry.first, &health::Check::key) == 0;
     if (is_gone) abandon(probes_.at(entry.first));
@@ -196,10 +196,7 @@ void Monitor::on_exit(Probe& probe) {
 
 void Monitor::on_deadline(Probe& probe) {
   // If it is we who were held up, it may have ended long ago.
-  siginfo_t ended{};
-  if (waitid(P_PID, static_cast<id_t>(probe.child), &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-      ended.si_pid != 0)
-    return;
+  if (os::has_ended(probe.child)) return;
   abandon(probe);
   probe.runs_again = probe.is_void = false;
   probe.began = Clock::now();
@@ -207,6 +204,8 @@ void Monitor::on_deadline(Probe& probe) {
 }
 
 void Monitor::conclude(Probe& probe, std::vector<Reading> readings) {
+  std::erase_if(readings,
+                [&](const Reading& one) { return settings_.is_off(one.check, one.subject); });
   if (!probe.has_answered || !std::ranges::equal(readings, probe.readings, is_same_news))
     tell_soon();
   probe.has_answered = true;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "os/files.h"
 #include "os/process.h"
@@ -21,6 +22,15 @@ std::chrono::nanoseconds reading_of(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+bool ends_within(pid_t child, Duration limit) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  while (!os::has_ended(child)) {
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(10ms);
+  }
+  return true;
 }
 
 }  // namespace
@@ -66,11 +76,16 @@ Result<std::optional<health::Space>> RealSystem::space(const std::string& mount_
     return fail(system_error(mount_point + " cannot be read"));
   }
   stat(mount_point.c_str(), &folder);
-  return health::Space{disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize, disk.f_files,
-                       disk.f_favail, folder.st_uid};
+  return health::Space{disk.f_blocks * disk.f_frsize,
+                       disk.f_bavail * disk.f_frsize,
+                       disk.f_files,
+                       disk.f_favail,
+                       folder.st_uid,
+                       folder.st_gid};
 }
 
-std::optional<health::Output> RealSystem::run(const Strings& command) const {
+std::optional<health::Output> RealSystem::run_within(const Strings& command,
+                                                     std::optional<Duration> limit) const {
   Environment environment = os::own_environment();
   environment["PATH"] =
       fmt::format("{}:/usr/local/sbin:/usr/sbin:/sbin", search_path_of(environment));
@@ -83,6 +98,10 @@ std::optional<health::Output> RealSystem::run(const Strings& command) const {
                       .fds = {{STDOUT_FILENO, file.get()}, {STDERR_FILENO, file.get()}},
                       .signal_when_orphaned = SIGKILL});
   });
+  if (pid && limit && !ends_within(*pid, *limit)) {
+    kill(*pid, SIGKILL);  // It is not waited for, since it may be stuck in the kernel.
+    return health::Output{{.signal = SIGKILL}, "it did not finish in " + format_duration(*limit)};
+  }
   int status = 0;
   if (!pid || TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0)) < 0) return std::nullopt;
   return health::Output{os::exit_status_of(status), os::read_back(*output)};

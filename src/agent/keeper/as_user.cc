@@ -104,7 +104,7 @@ Permitted<void> open_output(const Assignment& assignment, const os::User& user) 
     const std::string& pattern =
         first_target == STDOUT_FILENO ? asked.stdout_path : asked.stderr_path;
     if (!file && contains(pattern.substr(0, pattern.rfind('/') + 1), "%") &&
-        os::make_directories(path.substr(0, path.rfind('/')), 0777 & ~mask)) {
+        os::make_directories(std::string(folder_of(path)), 0777 & ~mask)) {
       file = os::open_file(path, flags);
     }
     if (!file) return refuse(Kind::kNodeUnsuited, file.error());

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "agent/keeper/private_tmp.h"
+#include "agent/keeper/script_files.h"
 #include "agent/keeper/variables.h"
 #include "base/overloaded.h"
 #include "os/files.h"
@@ -52,9 +53,8 @@ store::Usage usage_of_children() {
 
 }  // namespace
 
-Keeper::Keeper(std::string path, Assignment assignment, std::optional<request::Payload> payload)
-    : path_(std::move(path)),
-      assignment_(std::move(assignment)),
+Keeper::Keeper(Assignment assignment, std::optional<request::Payload> payload)
+    : assignment_(std::move(assignment)),
       payload_(std::move(payload)),
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP},
                [this](int) {
@@ -144,45 +144,25 @@ void Keeper::prepare() {
     phase_ = Phase::kRunning;
     return stop(0ms);
   }
-  const auto prepared =
-      mark_begun(path_)
-          .and_then([&] {
-            return assignment_.cgroup.create(assignment_.seat().resources.memory_mib,
-                                             assignment_.cpus);
-          })
-          .and_then([&] { return make_private_tmp(assignment_); })
-          .and_then([&] { return assignment_.is_first() ? write_script() : Result<void>(); });
+  const auto prepared = mark_begun(assignment_.own_path)
+                            .and_then([&] {
+                              return assignment_.cgroup.create(
+                                  assignment_.seat().resources.memory_mib, assignment_.cpus);
+                            })
+                            .and_then([&] { return make_private_tmp(assignment_); })
+                            .and_then([&] {
+                              return assignment_.is_first()
+                                         ? write_script(assignment_, payload_->script)
+                                         : Result<void>();
+                            });
   if (!prepared) return refuse({Kind::kNodeBroken, prepared.error().text()});
   if (assignment_.is_first() && payload_->script.empty())
     return refuse({Kind::kNodeUnsuited, "the controller has lost its script"});
-  run_hook("prolog", assignment_.start.rules.prolog, [this](const std::string& trouble) {
-    if (!trouble.empty()) return refuse({Kind::kNodeBroken, trouble});
-    is_unwanted_ ? close() : start();
-  });
-}
-
-Result<void> Keeper::write_script() const {
-  const auto write = [this](const std::string& path, std::string_view text,
-                            mode_t mode) -> Result<void> {
-    const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_EXCL, mode);
-    if (!file) return fail(file.error());
-    // An agent that is not root runs only its own user's jobs, and the child will say so.
-    if (os::write_all(file->get(), text) &&
-        (geteuid() != 0 ||
-         fchown(file->get(), number(assignment_.start.user), static_cast<gid_t>(-1)) == 0)) {
-      return {};
-    }
-    return fail(system_error("cannot write " + path));
-  };
-  const request::Job& asked = assignment_.start.request;
-  const auto shares = shares_of(assignment_);
-  return write(script_beside(path_), payload_->script, 0500)
-      .and_then([&] { return write(nodes_beside(path_), node_file_text(shares), 0600); })
-      .and_then([&]() -> Result<void> {
-        if (asked.dialect != request::Dialect::kPbs) return {};
-        return write(gpus_beside(path_), gpu_file_text(shares, asked.gpus_per_node.value_or(0)),
-                     0400);
-      });
+  hook_.run("prolog", assignment_.start.rules.prolog, std::nullopt,
+            [this](const std::string& trouble) {
+              if (!trouble.empty()) return refuse({Kind::kNodeBroken, trouble});
+              is_unwanted_ ? close() : start();
+            });
 }
 
 void Keeper::start() {
@@ -221,7 +201,7 @@ int Keeper::become_script() const {
     return 1;
   }
   if (!assignment_.is_first()) return 0;
-  return execute(script_command(*payload_, script_beside(path_)),
+  return execute(script_command(*payload_, script_beside(assignment_.own_path)),
                  job_environment(assignment_, payload_->environment), *user);
 }
 
@@ -331,7 +311,7 @@ void Keeper::await_empty() {
     // Where its agent can watch them, the node returns by itself once they have gone.
     outcome_.has_survivors = !assignment_.config_file.empty() &&
                              !assignment_.cgroup.processes().empty() &&
-                             create_run_file(path_ + kSurvivorsEnding, assignment_);
+                             create_run_file(assignment_.own_path + kSurvivorsEnding, assignment_);
     if (!outcome_.has_survivors) {
       outcome_.node_fault =
           fmt::format("processes of job {} would not die", number(assignment_.start.run.job));
@@ -390,12 +370,14 @@ void Keeper::read_log() {
 void Keeper::close() {
   phase_ = Phase::kClosing;
   deadline_.cancel();
-  run_hook("epilog", assignment_.start.rules.epilog, [this](const std::string& trouble) {
-    if (!trouble.empty() && outcome_.node_fault.empty()) {
-      outcome_.node_fault = fmt::format("{} (job {})", trouble, number(assignment_.start.run.job));
-    }
-    remove_private_tmp();
-  });
+  hook_.run("epilog", assignment_.start.rules.epilog, outcome_.status,
+            [this](const std::string& trouble) {
+              if (!trouble.empty() && outcome_.node_fault.empty()) {
+                outcome_.node_fault =
+                    fmt::format("{} (job {})", trouble, number(assignment_.start.run.job));
+              }
+              remove_private_tmp();
+            });
 }
 
 void Keeper::remove_private_tmp() {
@@ -412,46 +394,11 @@ void Keeper::remove_private_tmp() {
 
 void Keeper::finish() {
   assignment_.cgroup.remove();
-  for (const auto beside : {script_beside, nodes_beside, gpus_beside})
-    unlink(beside(path_).c_str());
+  remove_script(assignment_);
   phase_ = Phase::kDone;
-  const bool is_marked = read_run_file(path_).value_or(RunFile{}).has_begun;
-  is_recorded_ = is_marked && record_outcome(path_, outcome_);
+  const bool is_marked = read_run_file(assignment_.own_path).value_or(RunFile{}).has_begun;
+  is_recorded_ = is_marked && record_outcome(assignment_.own_path, outcome_);
   report();
-}
-
-void Keeper::run_hook(const std::string& name, const std::string& path,
-                      const std::function<void(std::string)>& then) {
-  if (path.empty()) return then("");
-  Environment environment = variables_of(assignment_);
-  environment.erase(kTokenVariable);
-  environment["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-  if (outcome_.status)
-    environment["MUSTER_JOB_EXIT_CODE"] = std::to_string(outcome_.status->shell_code());
-  auto file = os::make_memory_file("");
-  if (!file) return then(file.error().text());
-  const auto output = std::make_shared<os::Fd>(std::move(*file));
-
-  const auto pid =
-      children_.start({.arguments = {path},
-                       .environment = environment,
-                       .fds = {{STDOUT_FILENO, output->get()}, {STDERR_FILENO, output->get()}},
-                       .grouping = os::Grouping::kOwnSession},
-                      [=, this](ExitStatus status) {
-                        deadline_.cancel();
-                        const std::string text = os::read_back(*output);
-                        const std::string_view said = split(trim(text), '\n').back().substr(0, 200);
-                        then(status.ok() ? ""
-                                         : fmt::format("the {} {}{}{}", name, status.text(),
-                                                       said.empty() ? "" : ": ", said));
-                      });
-  if (!pid) return then(fmt::format("the {}: {}", name, pid.error().text()));
-  const Duration limit = assignment_.start.rules.hook_limit;
-  deadline_ = loop_.after(limit, [=, this, group = *pid] {
-    children_.forget(group);
-    kill(-group, SIGKILL);
-    then(fmt::format("the {} did not finish in {}", name, format_duration(limit)));
-  });
 }
 
 }  // namespace muster::agent

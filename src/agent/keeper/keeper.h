@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "agent/keeper/as_user.h"
+#include "agent/keeper/hook.h"
 #include "agent/keeper/pace.h"
 #include "agent/keeper/steps.h"
 #include "wire/link.h"
@@ -14,7 +15,7 @@ namespace muster::agent {
 class Keeper {
  public:
   /// With no payload, it only cleans up after a keeper that has died.
-  Keeper(std::string path, Assignment assignment, std::optional<request::Payload> payload);
+  Keeper(Assignment assignment, std::optional<request::Payload> payload);
 
   void run();
 
@@ -28,7 +29,6 @@ class Keeper {
   void report();
 
   void prepare();
-  Result<void> write_script() const;
   void start();
   int become_script() const;
   void on_started();
@@ -47,16 +47,12 @@ class Keeper {
   void remove_private_tmp();
   void finish();
 
-  /// Gives what went wrong, or nothing.
-  void run_hook(const std::string& name, const std::string& path,
-                const std::function<void(std::string)>& then);
-
-  std::string path_;
   Assignment assignment_;
   std::optional<request::Payload> payload_;
   os::EventLoop loop_;
   os::Children children_{loop_};
   os::SignalWatch signals_;
+  Hook hook_{loop_, children_, assignment_};
   Steps steps_;
   JobClock clock_{loop_};
   Freezer freezer_;

@@ -18,6 +18,6 @@ int main(int argc, char** argv) {
   }
   auto payload = file->has_begun ? std::nullopt : agent::decode_payload(input);
   file->assignment.own_path = argv[1];
-  agent::Keeper(argv[1], std::move(file->assignment), std::move(payload)).run();
+  agent::Keeper(std::move(file->assignment), std::move(payload)).run();
   return 0;
 }

@@ -7,7 +7,7 @@
 #include "cli/cluster/commands.h"
 #include "cli/cluster/session.h"
 #include "cli/dispatch.h"
-#include "controller/config.h"
+#include "controller/config/config.h"
 #include "os/files.h"
 #include "os/self.h"
 
@@ -68,19 +68,16 @@ int check(const Strings& arguments) {
   return 0;
 }
 
-Result<client::Client> open_for(const Syntax& syntax, const Strings& arguments) {
-  const auto operands = parse_options(syntax, arguments);
-  if (operands && !operands->empty()) return fail({.cause = syntax.command + " takes no operands"});
-  return operands.and_then([](const Strings&) { return open_cluster(); });
-}
-
 int reload(const Strings& arguments) {
-  auto cluster = open_for({.command = "muster cluster reload",
-                           .about = "Has the controller read muster.toml and the keys again. If "
-                                    "they have a fault, it\nkeeps what it has.",
-                           .examples = "muster cluster check && muster cluster reload"},
-                          arguments);
-  if (!cluster) return complain(cluster.error());
+  const auto parsed =
+      parse_only_options({.command = "muster cluster reload",
+                          .about = "Has the controller read muster.toml and the keys again. If "
+                                   "they have a fault, it\nkeeps what it has.",
+                          .examples = "muster cluster check && muster cluster reload"},
+                         arguments);
+  if (!parsed) return complain(parsed.error());
+  auto cluster = open_cluster();
+  if (!cluster) return complain(cluster.error(), kRefused);
   if (cluster->location().is_personal())
     return complain({.cause = "no cluster is configured"}, kRefused);
   const auto done = cluster->ask<client::Done>(client::Reload{});
@@ -88,12 +85,15 @@ int reload(const Strings& arguments) {
 }
 
 int stop(const Strings& arguments) {
-  auto cluster = open_for({.command = "muster cluster stop",
-                           .about = "Stops the controller, or the personal cluster. Running jobs "
-                                    "go on, and the queue is\nkept for its next start.",
-                           .examples = "muster cluster stop"},
-                          arguments);
-  if (!cluster) return complain(cluster.error());
+  const auto parsed =
+      parse_only_options({.command = "muster cluster stop",
+                          .about = "Stops the controller, or the personal cluster. Running jobs "
+                                   "go on, and the queue is\nkept for its next start.",
+                          .examples = "muster cluster stop"},
+                         arguments);
+  if (!parsed) return complain(parsed.error());
+  auto cluster = open_cluster();
+  if (!cluster) return complain(cluster.error(), kRefused);
   if (!cluster->is_running()) return 0;
   const auto done = cluster->ask<client::Done>(client::ShutDown{});
   if (!done) return give_up(*cluster, done.error());

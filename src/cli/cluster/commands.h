@@ -32,7 +32,7 @@ int web(const Strings& arguments);
 
 int cluster(const Strings& arguments);
 
-// Those of `muster cluster` that have files of their own. The last two are run inside jobs.
+// Those of `muster cluster` that are not in cluster.cc. The last two are run inside jobs.
 int cluster_init(const Strings& arguments);
 int cluster_keys(const Strings& arguments);
 int cluster_read_log(const Strings& paths);

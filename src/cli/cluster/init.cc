@@ -6,7 +6,7 @@
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
 #include "cli/cluster/session.h"
-#include "controller/config.h"
+#include "controller/config/config.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "wire/tls.h"
@@ -165,15 +165,6 @@ name = "main"
 # since = 2031-03-09
 )";
 
-Result<void> write_new_file(const std::string& path, std::string_view bytes, mode_t mode) {
-  const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_EXCL, mode);
-  if (!file) return fail(file.error());
-  if (fchmod(file->get(), mode) == 0 && os::write_all(file->get(), bytes)) return {};
-  const Error error = system_error("cannot write " + path);
-  unlink(path.c_str());
-  return fail(error);
-}
-
 /// Gives how many were missing.
 Result<std::size_t> make_keys(const controller::Config& config) {
   if (auto made = os::make_directories(config.key_folder, 0700); !made) return fail(made.error());
@@ -181,7 +172,7 @@ Result<std::size_t> make_keys(const controller::Config& config) {
   for (const std::string& host : config.agent_hosts()) {
     if (access(config.key_file(host).c_str(), F_OK) == 0) continue;
     const auto written =
-        write_new_file(config.key_file(host), os::random_hex(2 * wire::kKeyBytes) + "\n", 0600);
+        os::write_new_file(config.key_file(host), os::random_hex(2 * wire::kKeyBytes) + "\n", 0600);
     if (!written) return fail(written.error());
     ++count;
   }
@@ -236,9 +227,10 @@ int cluster_init(const Strings& arguments) {
       fmt::arg("cpus", cpus ? fmt::format("cpus = {}", *cpus) : "# cpus = 64"));
   const auto config = controller::parse_config(text, "muster.toml", folder);
   if (!config) return complain({.cause = config.error().cause});
-  const auto written = os::make_directories(folder, 0755)
-                           .and_then([&] { return make_keys(*config); })
-                           .and_then([&](std::size_t) { return write_new_file(file, text, 0644); });
+  const auto written =
+      os::make_directories(folder, 0755)
+          .and_then([&] { return make_keys(*config); })
+          .and_then([&](std::size_t) { return os::write_new_file(file, text, 0644); });
   if (!written) return complain(written.error(), kRefused);
   fmt::print("Wrote {}, and {} in {}.\n", file, count_of(config->agent_hosts().size(), "key"),
              config->key_folder);
@@ -249,15 +241,15 @@ int cluster_init(const Strings& arguments) {
 }
 
 int cluster_keys(const Strings& arguments) {
-  const auto operands = parse_options(
+  const auto parsed = parse_only_options(
       {.command = "muster cluster keys",
        .about = "Makes a key for each host in muster.toml that has "
                 "none. To replace one, remove it first.",
        .examples = "muster cluster keys\nrm /etc/muster/keys/n3.key && muster cluster keys"},
       arguments);
-  const auto location =
-      operands.and_then([](const Strings&) { return client::locate(os::own_environment()); });
-  if (!location) return complain(location.error());
+  if (!parsed) return complain(parsed.error());
+  const auto location = client::locate(os::own_environment());
+  if (!location) return complain(location.error(), kRefused);
   if (location->is_personal())
     return complain({.cause = "the personal cluster needs no keys"}, kRefused);
   const auto count = controller::load_config(*location).and_then(make_keys);

@@ -1,6 +1,9 @@
 #include "cli/cluster/job_options.h"
 
+#include <fmt/core.h>
+
 #include "base/host_list.h"
+#include "cli/cluster/session.h"
 #include "os/self.h"
 #include "request/job_text.h"
 #include "request/launch.h"
@@ -8,7 +11,6 @@
 namespace muster::cli {
 namespace {
 
-constexpr std::uint32_t kMaxGpus = 1024;
 constexpr std::uint32_t kMaxNice = 1'000'000;
 constexpr std::uint32_t kMaxContinuations = 10'000;
 
@@ -16,6 +18,13 @@ Result<Strings> parse_features(std::string_view text) {
   Strings features;
   for (const std::string_view feature : split(text, ',')) features.emplace_back(trim(feature));
   return features;
+}
+
+Result<Duration> parse_time_limit(std::string_view text) {
+  const auto limit = parse_duration(text);
+  if (limit && *limit != 0ms && parse_integer<std::uint64_t>(text))
+    say(fmt::format("warning: --time {0} is {0} seconds; for sbatch's minutes, write {0}m", text));
+  return limit;
 }
 
 }  // namespace
@@ -42,14 +51,14 @@ std::vector<Option> demand_options(request::Job& job) {
        set_parsed(job.memory_per_node_mib, request::parse_memory_mib)},
       {"mem-per-cpu", 0, "SIZE", "or memory for each CPU",
        set_parsed(job.memory_per_cpu_mib, request::parse_memory_mib)},
-      {"gpus", 0, "K", "GPUs on each node", set_count(job.gpus_per_node, 0, kMaxGpus)},
+      {"gpus", 0, "K", "GPUs on each node", set_count(job.gpus_per_node, 0, request::kMaxGpus)},
       {"features", 'C', "A,B", "what every node must have",
        set_parsed(job.features, parse_features)},
       {"on", 0, "NODES", "choose only among these nodes", set_parsed(job.only_nodes, expand_hosts)},
       {"exclude", 0, "NODES", "keep off these", set_parsed(job.excluded_nodes, expand_hosts)},
       {"exclusive", 0, "", "share no node with another job", set_flag(job.exclusive)},
       {"time", 't', "TIME", "the time limit, like 90m or 01:30:00",
-       set_parsed(job.time_limit, parse_duration)},
+       set_parsed(job.time_limit, parse_time_limit)},
       {"begin", 0, "WHEN", "start no sooner than 18:30, 2031-03-09T18:30 or +2h",
        set_parsed(job.begin, [](std::string_view text) { return parse_instant(text, os::now()); })},
       {"after", 0, "[HOW:]JOB",

@@ -13,9 +13,4 @@ std::vector<Option> demand_options(request::Job& job);
 /// The rest of a request.
 std::vector<Option> conduct_options(request::Job& job);
 
-inline std::vector<Option> operator+(std::vector<Option> some, const std::vector<Option>& more) {
-  some.insert(some.end(), more.begin(), more.end());
-  return some;
-}
-
 }  // namespace muster::cli

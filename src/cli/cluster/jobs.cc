@@ -3,6 +3,7 @@
 
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
+#include "cli/cluster/json_keys.h"
 #include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 #include "os/self.h"
@@ -63,11 +64,11 @@ class JobTable {
                   name_of(job.user),
                   job.request.queue,
                   std::string(label(job.state)),
-                  job.started ? clock_time(elapsed(job, now_)) : "",
+                  job.started ? format_clock(elapsed(job, now_)) : "",
                   job.seats.size() == 1 ? job.seats[0].node : fold_hosts(nodes_of(job))};
     if (with_usage_ && job.status && is_over(job.state)) {
       cells.insert(cells.end(),
-                   {std::to_string(job.status->shell_code()), clock_time(job.usage.cpu_time),
+                   {std::to_string(job.status->shell_code()), format_clock(job.usage.cpu_time),
                     fmt::format("{:.0f}%", 100 * efficiency(job).value_or(0)),
                     format_bytes(job.usage.peak_memory_bytes)});
     } else if (with_usage_) {

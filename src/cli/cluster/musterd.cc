@@ -8,8 +8,8 @@
 
 #include "agent/agent.h"
 #include "cli/options.h"
-#include "controller/controller.h"
-#include "controller/log.h"
+#include "controller/daemon/controller.h"
+#include "controller/daemon/log.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/self.h"

@@ -4,6 +4,7 @@
 
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
+#include "cli/cluster/json_keys.h"
 #include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 
@@ -12,8 +13,6 @@ namespace {
 
 using client::MarkNodes;
 using client::NodeView;
-
-Json stated(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 void print_json(const std::vector<NodeView>& nodes) {
   JsonList list;
@@ -58,40 +57,16 @@ int mark(const Result<Strings>& operands, MarkNodes call) {
 
 }  // namespace
 
-Json::Object to_json(const NodeView& node) {
-  Json::Array checks;
-  for (const client::CheckView& check : node.checks) checks.emplace_back(to_json(check));
-  Json::Array ids;
-  for (const JobId id : node.jobs) ids.emplace_back(number(id));
-  return {{"name", node.name},
-          {"state", node.state},
-          {"reason", stated(node.reason)},
-          {"cpus", node.total.cpus},
-          {"cpus_used", node.used.cpus},
-          {"memory_mib", node.total.memory_mib},
-          {"memory_used_mib", node.used.memory_mib},
-          {"gpus", node.total.gpus},
-          {"gpus_used", node.used.gpus},
-          {"features", node.features},
-          {"queues", node.queues},
-          {"jobs", ids},
-          {"not_enforced", stated(node.unenforced)},
-          {"checks", checks},
-          {"temperature_c",
-           node.millidegrees ? Json(static_cast<double>(*node.millidegrees) / 1000) : Json()}};
-}
-
 int nodes(const Strings& arguments) {
   bool as_json = false;
-  const auto operands =
-      parse_options({.command = "muster nodes",
-                     .usage = "[--json]",
-                     .about = "Lists the nodes, with what each has in use and in all.",
-                     .options = {{"json", 0, "", "print JSON", set_flag(as_json)}},
-                     .examples = "muster nodes\nmuster nodes --json"},
-                    arguments);
-  if (!operands) return complain(operands.error());
-  if (!operands->empty()) return complain({.cause = "muster nodes takes no operands"});
+  const auto parsed =
+      parse_only_options({.command = "muster nodes",
+                          .usage = "[--json]",
+                          .about = "Lists the nodes, with what each has in use and in all.",
+                          .options = {{"json", 0, "", "print JSON", set_flag(as_json)}},
+                          .examples = "muster nodes\nmuster nodes --json"},
+                         arguments);
+  if (!parsed) return complain(parsed.error());
   auto cluster = open_cluster();
   if (!cluster) return complain(cluster.error(), kRefused);
   const auto list = cluster->ask<client::NodeList>(client::ListNodes{});

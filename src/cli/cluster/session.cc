@@ -4,7 +4,6 @@
 
 #include <mutex>
 
-#include "cli/policy/reports.h"
 #include "os/self.h"
 #include "os/users.h"
 #include "request/job_text.h"
@@ -19,15 +18,9 @@ int exit_code_of(const store::JobRecord& job) {
   return job.status && !job.status->ok() ? job.status->shell_code() : 1;
 }
 
-Json seconds(Duration length) { return static_cast<double>(length.count()) / 1000; }
-
-Json moment(const std::optional<Instant>& instant) {
-  return instant ? Json(format_utc(*instant)) : Json();
-}
-
 }  // namespace
 
-void say(const std::string& note) { fmt::print(stderr, "muster: {}\n", printable(note)); }
+void say(const std::string& note) { fmt::print(stderr, "{}", message_line(note)); }
 
 Result<client::Client> open_cluster() { return client::Client::open(os::own_environment(), say); }
 
@@ -100,11 +93,6 @@ std::string headline(const store::JobRecord& job, std::string_view reason) {
                      reason);
 }
 
-std::string clock_time(Duration length) {
-  const auto seconds = length / 1s;
-  return fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-}
-
 const std::string& name_of(store::UserId user) {
   static std::map<store::UserId, std::string> names;
   static std::mutex mutex;  // muster web has threads.
@@ -118,42 +106,6 @@ Strings output_files_of(const store::JobRecord& job) {
   const std::string node = job.seats.empty() ? "%N" : job.seats.front().node;
   return request::output_files(job.request,
                                {job.id, job.name, job.request.name, name_of(job.user), node});
-}
-
-Json::Object to_json(const client::JobView& view, Instant now) {
-  const store::JobRecord& job = view.job;
-  const bool has_ended = is_over(job.state);
-  const bool has_run = has_ended && job.status;
-  const Strings files = output_files_of(job);
-  std::uint64_t cpus = 0;
-  for (const store::Seat& seat : job.seats) cpus += seat.resources.cpus;
-  return {
-      {"id", number(job.id)},
-      {"array_id", job.name.index ? Json(number(job.name.id)) : Json()},
-      {"array_index", job.name.index},
-      {"name", job.request.name},
-      {"user", name_of(job.user)},
-      {"queue", job.request.queue},
-      {"state", label(job.state)},
-      {"exit_code", has_run ? Json(job.status->shell_code()) : Json()},
-      {"nodes", nodes_of(job)},
-      {"cpus", cpus},
-      {"reason", view.reason.empty() ? Json() : Json(view.reason)},
-      {"cause", has_ended ? Json(label(best_finding(job).cause)) : Json()},
-      {"submitted", format_utc(job.submitted)},
-      {"started", moment(job.started)},
-      {"ended", moment(has_ended ? job.ended : std::nullopt)},
-      {"elapsed_s", seconds(elapsed(job, now))},
-      {"cpu_time_s", has_run ? seconds(job.usage.cpu_time) : Json()},
-      {"peak_memory_bytes", has_run ? Json(job.usage.peak_memory_bytes) : Json()},
-      {"efficiency", has_run ? Json(efficiency(job)) : Json()},
-      {"restarts", job.restarts},
-      {"group", job.group.empty() ? Json() : Json(job.group)},
-      {"priority", view.priority ? Json(to_json(*view.priority)) : Json()},
-      {"stdout", files.front()},
-      {"stderr", files.back()},
-      {"request", to_json(job.request)},
-  };
 }
 
 }  // namespace muster::cli

@@ -32,26 +32,13 @@ int with_jobs(const Syntax& syntax, const Strings& arguments,
 /// Waits for the jobs, and says why any did not complete. Gives the first such job's exit code.
 int await_jobs(client::Client& cluster, const client::JobNames& names);
 
-/// Runs `command` on a terminal on a node of a running job, and gives its exit code.
-Result<int> open_terminal_in(client::Client& cluster, JobId job, const std::string& node,
-                             const Strings& command);
-
 /// "job 12 failed: ...", "job 13 is running".
 std::string headline(const store::JobRecord& job, std::string_view reason);
-
-/// "26:03:09".
-std::string clock_time(Duration length);
 
 /// Asks the name service once for each user.
 const std::string& name_of(store::UserId user);
 
 /// The job's file for stdout, then that for stderr if it is another.
 Strings output_files_of(const store::JobRecord& job);
-
-/// The documented keys.
-Json::Object to_json(const client::JobView& view, Instant now);
-Json::Object to_json(const client::NodeView& node);
-Json::Object to_json(const client::CheckView& check);
-Json::Object to_json(const store::LogEntry& entry);
 
 }  // namespace muster::cli

@@ -216,8 +216,7 @@ int shell(const Strings& arguments) {
                      .operand_ends_options = true},
                     arguments);
   if (!command) return complain(command.error());
-  const std::string own_shell(value_of(os::own_environment(), "SHELL"));
-  if (command->empty()) *command = {own_shell.empty() ? "/bin/sh" : own_shell};
+  if (command->empty()) *command = {shell_of(os::own_environment())};
   os::prepare_standard_streams();
   auto cluster = open_cluster();
   if (!cluster) return complain(cluster.error(), kRefused);
@@ -236,6 +235,7 @@ int shell(const Strings& arguments) {
           })
           .and_then([&] { return cluster->ask<client::Submitted>(submission); });
   if (!submitted) return give_up(*cluster, submitted.error());
+  for (const std::string& warning : submitted->warnings) say("warning: " + warning);
 
   const auto exit_code = attend(*cluster, submitted->id, /*owns_job=*/true, std::move(*line));
   return exit_code ? *exit_code : std::max(await_jobs(*cluster, {{submitted->id}}), 1);

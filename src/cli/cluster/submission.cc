@@ -40,9 +40,13 @@ Result<void> check_output(std::string& pattern, const request::Job& job) {
 }
 
 /// Muster's own stand-ins for these commands do not count.
+std::optional<std::string> sites_program(const std::string& name) {
+  return os::find_program(name, search_path_of(os::without_shims(os::own_environment())));
+}
+
 bool says(const Strings& command, std::string_view expected, const client::Location& location) {
   const Environment environment = os::without_shims(os::own_environment());
-  const auto path = os::find_program(command.front(), search_path_of(environment));
+  const auto path = sites_program(command.front());
   if (!path) return false;
 
   // A client that is installed and not set up can search for seconds. Once an hour is enough.
@@ -93,12 +97,13 @@ Result<void> check_not_a_login_node(const client::Location& location) {
   if (!location.is_personal()) return {};
   const bool is_slurm = says({"scontrol", "ping"}, " UP", location);
   if (!is_slurm && !says({"qstat", "-B"}, "Active", location)) return {};
+  const std::string submitter = is_slurm ? "sbatch" : "qsub";
   return fail({.cause = fmt::format("this site runs {}, and with no Muster cluster configured the "
                                     "job would compute on {} itself",
                                     is_slurm ? "Slurm" : "PBS", location.host),
                .remedy = fmt::format("put 'muster run PROGRAM' in a job script and submit that "
                                      "with {}, or add --local to run here even so",
-                                     is_slurm ? "sbatch" : "qsub")});
+                                     sites_program(submitter).value_or(submitter))});
 }
 
 }  // namespace muster::cli

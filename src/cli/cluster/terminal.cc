@@ -12,6 +12,7 @@
 #include "cli/cluster/commands.h"
 #include "cli/options.h"
 #include "os/children.h"
+#include "os/process.h"
 #include "os/self.h"
 #include "wire/link.h"
 #include "wire/ticket.h"
@@ -79,9 +80,7 @@ class Terminal {
       sigemptyset(&none);
       sigprocmask(SIG_SETMASK, &none, nullptr);
       std::signal(SIGPIPE, SIG_DFL);
-      std::vector<char*> argv;
-      for (std::string& word : command_) argv.push_back(word.data());
-      argv.push_back(nullptr);
+      std::vector<char*> argv = os::argv_of(command_);
       execvp(argv[0], argv.data());
       _exit(complain(system_error("cannot start " + command_[0]), 127));
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "client/client.h"
+
 /// `muster shell` is an ordinary job, whose script opens a terminal and connects back. The daemons
 /// carry none of its bytes, and can restart under it.
 namespace muster::cli {
@@ -14,5 +16,9 @@ enum TerminalFrame : char {
   kTaken = 't',   ///< From the job: the last input has gone in, and more may be sent.
   kExit = 'x',    ///< From the job: the shell's exit code.
 };
+
+/// Runs `command` on a terminal on a node of a running job, and gives its exit code.
+Result<int> open_terminal_in(client::Client& cluster, JobId job, const std::string& node,
+                             const Strings& command);
 
 }  // namespace muster::cli

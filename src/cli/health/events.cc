@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/host_list.h"
+#include "cli/cluster/json_keys.h"
 #include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 #include "cli/commands.h"
@@ -29,11 +30,6 @@ struct EventOptions {
   std::optional<std::string> note;
   client::AddNote details;
 };
-
-std::string_view level_label(LogEntry::Level level) {
-  constexpr std::array kLabels{"info", "warning", "alert"};
-  return kLabels.at(std::min<std::size_t>(number(level), kLabels.size() - 1));
-}
 
 /// As parse_instant, but "2h" is two hours ago, and "18:30" the last such time.
 Result<Instant> parse_past(std::string_view text) {
@@ -62,7 +58,7 @@ Result<std::vector<LogEntry>> read_events(client::Client& cluster, client::ListE
 
 void print_events(const std::vector<LogEntry>& entries) {
   for (const LogEntry& entry : entries) {
-    fmt::print("{}  {:<7}  {:<14}  {}{}{}{}\n", format_local(entry.at), level_label(entry.level),
+    fmt::print("{}  {:<7}  {:<14}  {}{}{}{}\n", format_local(entry.at), label(entry.level),
                printable(entry.topic), printable(fold_hosts(entry.nodes)),
                entry.nodes.empty() ? "" : ": ", printable(entry.text),
                entry.by ? fmt::format(" ({})", name_of(*entry.by)) : "");
@@ -119,18 +115,6 @@ Result<void> check_event_options(const EventOptions& options, const Strings& ope
 }
 
 }  // namespace
-
-Json::Object to_json(const LogEntry& entry) {
-  return {{"id", entry.id},
-          {"time", format_utc(entry.at)},
-          {"level", level_label(entry.level)},
-          {"topic", entry.topic},
-          {"nodes", entry.nodes},
-          {"text", entry.text},
-          {"by", entry.by ? Json(name_of(*entry.by)) : Json()},
-          {"failed_part", entry.failures != 0 ? Json(entry.failed_part) : Json()},
-          {"failures", entry.failures}};
-}
 
 int events(const Strings& arguments) {
   EventOptions options;

@@ -3,11 +3,12 @@
 
 #include "agent/checks/monitor.h"
 #include "base/host_list.h"
+#include "cli/cluster/json_keys.h"
 #include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 #include "cli/commands.h"
 #include "cli/health/slurm_node.h"
-#include "controller/config.h"
+#include "controller/config/config.h"
 #include "os/files.h"
 #include "os/self.h"
 
@@ -15,6 +16,9 @@ namespace muster::cli {
 namespace {
 
 using client::CheckView;
+using Saving = agent::Memories::Saving;
+
+constexpr int kCannotTell = 3;
 
 /// slurmd kills its HealthCheckProgram after a minute.
 constexpr Duration kSlurmsPatience = 35s;
@@ -63,8 +67,7 @@ Result<LocalChecks> find_local_checks(std::string config_file) {
       });
 }
 
-std::vector<health::Reading> take_readings(const LocalChecks& local, agent::Memories memories,
-                                           std::optional<Duration> limit) {
+std::vector<health::Reading> take_readings(const LocalChecks& local, agent::Memories memories) {
   os::EventLoop loop;
   os::Children children(loop);
   std::optional<agent::Monitor> monitor;
@@ -73,8 +76,6 @@ std::vector<health::Reading> take_readings(const LocalChecks& local, agent::Memo
   });
   monitor->set_idle(local.role.is_idle);
   monitor->watch(local.settings, local.role);
-  const os::Subscription deadline =
-      limit ? loop.after(*limit, [&] { loop.stop(); }) : os::Subscription();
   loop.run();
   return monitor->readings();
 }
@@ -84,7 +85,10 @@ int exit_code_for(const std::vector<CheckView>& checks) {
   const auto has = [&](const char* status) {
     return std::ranges::count(checks, status, &CheckView::status) != 0;
   };
-  return has("failing") ? 2 : has("warning") ? 1 : has("unknown") || has("pending") ? 3 : 0;
+  return has("failing")                     ? 2
+         : has("warning")                   ? 1
+         : has("unknown") || has("pending") ? kCannotTell
+                                            : 0;
 }
 
 int print_readings(const std::vector<health::Reading>& readings, bool as_json) {
@@ -104,21 +108,23 @@ int print_readings(const std::vector<health::Reading>& readings, bool as_json) {
 
 int serve_slurm(LocalChecks local, const HealthOptions& options) {
   auto node = SlurmNode::find();
-  if (!node) return complain(node.error(), 3);
+  if (!node) return complain(node.error(), kCannotTell);
   std::string state = options.state_file;
   if (state.empty()) {
     const std::string folder = "/var/lib/muster/" + local.role.name;
-    if (auto made = os::make_directories(folder, 0755); !made) return complain(made.error(), 3);
+    if (auto made = os::make_directories(folder, 0755); !made)
+      return complain(made.error(), kCannotTell);
     state = folder + "/health";
   }
-  agent::Memories memories(state, /*is_read_only=*/false);
+  agent::Memories memories(state, Saving::kAll);
   // Whoever has resumed the node has accepted what we drained it for.
   const health::Memory::Numbers drained_for = memories.of("slurm").faults;
   for (const auto& entry : drained_for) {
     if (!node->is_drained()) memories.forgive(entry.first);
   }
   local.role.is_idle = node->is_idle();
-  const auto readings = take_readings(local, std::move(memories), kSlurmsPatience);
+  local.role.longest_check = kSlurmsPatience;
+  const auto readings = take_readings(local, std::move(memories));
 
   health::Memory unfit;
   std::string trouble;
@@ -134,23 +140,24 @@ int serve_slurm(LocalChecks local, const HealthOptions& options) {
   }
   const int exit_code = print_readings(readings, options.as_json);
   if (trouble.empty() && !is_sure) return exit_code;
-  if (const auto settled = node->settle(trouble); !settled) return complain(settled.error(), 3);
-  agent::Memories(state, /*is_read_only=*/false)
+  if (const auto settled = node->settle(trouble); !settled)
+    return complain(settled.error(), kCannotTell);
+  agent::Memories(state, Saving::kAll)
       .set("slurm", node->is_drained_by_us() ? unfit : health::Memory{});
   return exit_code;
 }
+
+/// From a host that sleeps, or that is dead and has a fault of its own for that.
+bool is_hearsay(const CheckView& check) { return check.message.starts_with("last heard"); }
 
 /// Hosts that say the same share a line. Of those that are in order, only the named are listed.
 void print_hosts(const std::vector<client::HostHealth>& hosts, bool lists_all) {
   std::map<std::tuple<std::string, std::string, std::string>, Strings> names_by_finding;
   Strings sound;
   for (const client::HostHealth& host : hosts) {
-    if (!host.first_seen)
-      names_by_finding[{"node", "unknown", "it has never connected"}].push_back(host.name);
-    if (host.first_seen && exit_code_for(host.checks) == 0) sound.push_back(host.name);
+    if (!host.checks.empty() && exit_code_for(host.checks) == 0) sound.push_back(host.name);
     for (const CheckView& check : host.checks) {
-      const bool is_hearsay = check.message.starts_with("last heard");
-      if (lists_all || (check.status != "ok" && !is_hearsay))
+      if (lists_all || (check.status != "ok" && !is_hearsay(check)))
         names_by_finding[{check.name, check.status, check.message}].push_back(host.name);
     }
   }
@@ -163,18 +170,19 @@ void print_hosts(const std::vector<client::HostHealth>& hosts, bool lists_all) {
 
 int show_cluster(const Strings& operands, bool as_json) {
   const auto named = expand_hosts(join(operands, ","));
-  if (!named) return complain(named.error(), 3);
+  if (!named) return complain(named.error(), kCannotTell);
   auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), 3);
+  if (!cluster) return complain(cluster.error(), kCannotTell);
   if (cluster->location().is_personal())
-    return complain({"no cluster is configured", "", "muster health alone checks this machine"}, 3);
+    return complain({"no cluster is configured", "", "muster health alone checks this machine"},
+                    kCannotTell);
   auto report = cluster->ask<client::HealthReport>(client::ShowHealth{});
-  if (!report) return complain(report.error(), 3);
+  if (!report) return complain(report.error(), kCannotTell);
   std::vector<client::HostHealth>& hosts = report->hosts;
   for (const std::string& name : *named) {
     if (std::ranges::count(hosts, name, &client::HostHealth::name) == 0)
       return complain({fmt::format("there is no host '{}'", name), "", "muster nodes lists them"},
-                      3);
+                      kCannotTell);
   }
   std::erase_if(hosts, [&](const auto& host) {
     return !named->empty() && std::ranges::count(*named, host.name) == 0;
@@ -182,8 +190,9 @@ int show_cluster(const Strings& operands, bool as_json) {
   std::vector<CheckView> all;
   std::optional<JsonList> list;
   if (as_json) list.emplace();
-  for (const client::HostHealth& host : hosts) {
-    all.insert(all.end(), host.checks.begin(), host.checks.end());
+  for (client::HostHealth& host : hosts) {
+    if (!host.first_seen) host.checks = {{"node", "unknown", "it has never connected"}};
+    std::ranges::remove_copy_if(host.checks, std::back_inserter(all), is_hearsay);
     for (const CheckView& check : host.checks) {
       Json::Object json = to_json(check);
       json.insert(json.begin(), {"host", host.name});
@@ -195,10 +204,6 @@ int show_cluster(const Strings& operands, bool as_json) {
 }
 
 }  // namespace
-
-Json::Object to_json(const CheckView& check) {
-  return {{"name", check.name}, {"status", check.status}, {"message", check.message}};
-}
 
 int show_health(const Strings& arguments) {
   HealthOptions options;
@@ -221,19 +226,19 @@ int show_health(const Strings& arguments) {
                     set_flag(options.for_slurm)}},
        .examples = "muster health\nmuster health --cluster n12"},
       arguments);
-  if (!operands) return complain(operands.error());
+  if (!operands) return complain(operands.error(), kCannotTell);
   if (options.of_cluster) return show_cluster(*operands, options.as_json);
   if (!operands->empty())
     return complain({.cause = "muster health checks only this machine",
-                     .remedy = "add --cluster to see other hosts"});
+                     .remedy = "add --cluster to see other hosts"},
+                    kCannotTell);
   const auto local = find_local_checks(options.config_file);
-  if (!local) return complain(local.error(), 3);
+  if (!local) return complain(local.error(), kCannotTell);
   if (options.for_slurm) return serve_slurm(*local, options);
   const bool has_own_state = !options.state_file.empty();
   return print_readings(
-      take_readings(*local,
-                    {has_own_state ? options.state_file : local->agents_history, !has_own_state},
-                    std::nullopt),
+      take_readings(*local, {has_own_state ? options.state_file : local->agents_history,
+                             has_own_state ? Saving::kAll : Saving::kNothing}),
       options.as_json);
 }
 

@@ -44,7 +44,6 @@ Reliability tally_reliability(const client::HealthReport& cluster,
       memories[host.name].corrected = static_cast<std::uint64_t>(*host.corrected_errors);
   }
   for (const store::LogEntry& entry : log) {
-    if (entry.at > until) continue;
     if (entry.level == store::LogEntry::Level::kAlert) ++found.alerts[entry.topic];
     if (entry.failures != 0) found.parts[entry.failed_part].failures += entry.failures;
     if (entry.failed_part != "module") continue;

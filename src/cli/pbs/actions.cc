@@ -35,6 +35,7 @@ int act_on_one(const Shim& shim, Server& server, const request::JobName& name,
   for (const client::JobView& view : *jobs) {
     if (std::ranges::count(indices, view.job.name.index) != 0) names.push_back(view.job.name);
   }
+  if (names.empty()) return shim.fail({.cause = "no such element of " + id}, kUnknownJob);
   const auto done = server.cluster.ask<client::Done>(make_call(names, jobs->front().job));
   if (done) return 0;
   const bool is_unauthorised = done.error().kind == Error::Kind::kNotAllowed;
@@ -114,6 +115,7 @@ int qsig(const Strings& arguments) {
 }
 
 int qalter(const Strings& arguments) {
+  constexpr std::uint32_t kUnstated = UINT32_MAX;
   const Shim shim("qalter", "[OPTIONS] JOB...");
   shim.answer_questions(arguments, request::pbs::list_qsub_flags());
   const Environment environment = os::own_environment();
@@ -135,13 +137,15 @@ int qalter(const Strings& arguments) {
       shim, request::pbs::read_operands(arguments, caller), stated.array,
       [&](client::JobNames names, const store::JobRecord& job) {
         // Memory for the whole job is shared out over the nodes that it has asked for.
-        request::Job changed = request::pbs::read_order("", "", arguments, caller,
-                                                        {.job = {.nodes = job.request.nodes}})
-                                   .value_or(*order)
-                                   .job;
+        request::Job changed =
+            request::pbs::read_order("", "", arguments, caller,
+                                     {.job = {.nodes = job.request.nodes, .nice = kUnstated}})
+                .value_or(*order)
+                .job;
         changed.array.clear();
+        const std::uint32_t nice = std::exchange(changed.nice, 0);
         return client::Change{std::move(names), changed,
-                              changed.nice == 0 ? std::nullopt : std::optional(changed.nice)};
+                              nice == kUnstated ? std::nullopt : std::optional(nice)};
       });
 }
 

@@ -8,6 +8,7 @@ namespace muster::cli::pbs {
 
 int qsub(const Strings& arguments);
 int qstat(const Strings& arguments);
+int qselect(const Strings& arguments);
 int qdel(const Strings& arguments);
 int qrun(const Strings& arguments);
 int qhold(const Strings& arguments);

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "cli/cluster/ordering.h"
 #include "cli/cluster/submission.h"
-#include "cli/shim/ordering.h"
 #include "request/dialect/job_variables.h"
 
 namespace muster::cli::pbs {
@@ -56,10 +56,6 @@ char state_of(const client::JobView& view, Instant now) {
   if (job.state == store::JobState::kRunning) return job.stop == store::Stop::kNone ? 'R' : 'E';
   if (job.request.held || !job.unmet.empty()) return 'H';
   return job.request.begin > now ? 'W' : 'Q';
-}
-
-std::string clock_time(Duration length) {
-  return fmt::format("{:02}:{:02}:{:02}", length / 1h, length / 1min % 60, length / 1s % 60);
 }
 
 }  // namespace muster::cli::pbs

@@ -40,6 +40,6 @@ std::vector<Row> rows_of(const Server& server, const std::vector<client::JobView
 char state_of(const client::JobView& view, Instant now);
 
 /// "01:30:00", with as many hours as it takes.
-std::string clock_time(Duration length);
+inline std::string clock_time(Duration length) { return format_clock(length, 2); }
 
 }  // namespace muster::cli::pbs

@@ -55,7 +55,7 @@ int pbsnodes(const Strings& arguments) {
   using request::then, request::turn;
   const Shim shim("pbsnodes", "[OPTIONS] [NODE | :PROPERTY]...");
   std::optional<Mark> mark;
-  std::string note = "pbsnodes -o";
+  std::string note;
   std::string format;
   bool lists = false;
   bool shows_notes = false;
@@ -71,10 +71,13 @@ int pbsnodes(const Strings& arguments) {
                              {"N C=", request::store(note)}},
                             arguments);
   if (!operands) return shim.fail(operands.error(), kBadUsage);
+  if (!note.empty() && !mark)
+    return shim.fail({.cause = "only an offline node has a note", .remedy = "add -o"}, kBadUsage);
   auto server = Server::open(shim, /*starts_cluster=*/true);
   if (!server) return shim.fail(server.error());
   if (mark) {
-    const auto done = server->cluster.ask<client::Done>(client::MarkNodes{*mark, *operands, note});
+    const auto done = server->cluster.ask<client::Done>(
+        client::MarkNodes{*mark, *operands, note.empty() ? "pbsnodes -o" : note});
     return done ? 0 : shim.fail(done.error());
   }
   const auto all = server->cluster.ask<client::NodeList>(client::ListNodes{});

@@ -60,7 +60,7 @@ request::Flags flags_of(Query& query) {
 std::string cell(std::string_view text, std::size_t width) {
   std::string shown = printable(text);
   std::ranges::replace(shown, ' ', '_');
-  return shown.empty() ? "--" : shown.substr(0, width);
+  return shown.empty() ? "--" : std::string(cut_to(shown, width));
 }
 
 void print_table(const std::vector<Row>& rows, Instant now) {

@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
+#include "cli/cluster/ordering.h"
 #include "cli/cluster/session.h"
+#include "cli/cluster/terminal.h"
 #include "cli/pbs/commands.h"
 #include "cli/pbs/listed_jobs.h"
 #include "cli/shim/allocation.h"
-#include "cli/shim/ordering.h"
 #include "os/self.h"
 #include "request/dialect/pbs_options.h"
 
@@ -25,16 +26,14 @@ int run_interactively(const Shim& shim, Server& server, const request::Order& or
     std::fflush(stdout);
   };
   auto allocation =
-      Allocation::obtain(server.cluster, order, std::nullopt, [&](auto news, JobId id) {
+      Allocation::obtain(shim, server.cluster, order, std::nullopt, [&](auto news, JobId id) {
         if (news == Allocation::News::kSubmitted) say("waiting for job", id, "to start");
       });
   if (!allocation) return shim.fail(allocation.error());
   const store::JobRecord& job = allocation->job();
   say("job", job.id, "ready\n");
-  if (command.empty()) {
-    const std::string own(value_of(os::own_environment(), "SHELL"));
-    command = {!order.shell.empty() ? order.shell : own.empty() ? "/bin/sh" : own};
-  }
+  if (command.empty())
+    command = {order.shell.empty() ? shell_of(os::own_environment()) : order.shell};
   const auto exit_code = open_terminal_in(server.cluster, job.id, job.seats.front().node, command);
   allocation->release(exit_code == 0);
   say("job", job.id, "completed");

@@ -53,10 +53,12 @@ std::string as_text(const Record& record, std::string_view heading, std::size_t 
   for (const Attribute& attribute : record.attributes) {
     const std::string line =
         fmt::format("{:{}}{} = {}", "", indent, attribute.name, printable(attribute.value));
-    const std::size_t first = wraps ? kFirstWidth : line.size();
-    text += line.substr(0, first);
-    for (std::size_t at = first; at < line.size(); at += kLaterWidth)
-      text += "\n\t" + line.substr(at, kLaterWidth);
+    std::string_view piece = cut_to(line, wraps ? kFirstWidth : line.size());
+    text += piece;
+    for (std::size_t at = piece.size(); at < line.size(); at += piece.size()) {
+      piece = cut_to(std::string_view(line).substr(at), kLaterWidth);
+      text += fmt::format("\n\t{}", piece);
+    }
     text += '\n';
   }
   return text + '\n';

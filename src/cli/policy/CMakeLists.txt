@@ -1,1 +1,1 @@
-target_sources(muster_cli PRIVATE book.cc past.cc reports.cc simulate.cc usage.cc)
+target_sources(muster_cli PRIVATE book.cc past.cc simulate.cc usage.cc)

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include "base/host_list.h"
+#include "cli/cluster/json_keys.h"
 #include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 #include "cli/policy/commands.h"
-#include "cli/policy/reports.h"
 #include "os/self.h"
 
 namespace muster::cli {
@@ -52,7 +52,7 @@ int make_booking(client::Client& cluster, const client::Book& call, bool as_json
   if (!booked) return give_up(cluster, booked.error());
   if (!booked->booking) {
     if (as_json) {
-      const Json offer = booked->offer ? Json(format_utc(*booked->offer)) : Json();
+      const Json offer = time_or_null(booked->offer);
       fmt::print("{}", Json(Json::Object{{"clash", booked->clash}, {"next_free", offer}}).text());
     }
     return complain(
@@ -87,7 +87,7 @@ int book(const Strings& arguments) {
     for (const std::string_view one : split(text, ',')) call.features.emplace_back(trim(one));
     return Result<void>();
   };
-  const auto operands = parse_options(
+  const auto parsed = parse_only_options(
       {.command = "muster book",
        .usage = "[--at WHEN] [--for TIME] [-N NODES] | --cancel ID",
        .about = "Sets whole nodes aside for you, or for a group. Your jobs then use them by "
@@ -117,16 +117,13 @@ int book(const Strings& arguments) {
                    "muster book --at 2031-03-09T09:00 --until 12:00 -N 16 --group class101\n"
                    "muster book --cancel 7"},
       arguments);
-  if (!operands) return complain(operands.error());
-  if (!operands->empty()) {
-    return complain({.cause = "muster book takes no operands", .remedy = "see muster book --help"});
-  }
+  if (!parsed) return complain(parsed.error());
   const bool makes_one = from || until || length || call.count != 0 || !call.nodes.empty();
   if (makes_one && cancelled) return complain({.cause = "--cancel goes with no other option"});
   if (makes_one && length.has_value() == until.has_value())
     return complain({.cause = "a booking needs either --for or --until"});
   auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error());
+  if (!cluster) return complain(cluster.error(), kRefused);
   if (cancelled) {
     const auto done = cluster->ask<client::Done>(client::Unbook{store::BookingId{*cancelled}});
     return done ? 0 : give_up(*cluster, done.error());

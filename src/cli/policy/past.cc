@@ -1,48 +1,34 @@
 #include "cli/policy/past.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <map>
-#include <memory>
 
+#include "cli/gzip_file.h"
 #include "os/users.h"
 #include "request/workload.h"
 
 namespace muster::cli {
 namespace {
 
-/// Some traces write "no limit" as a huge one, which a submission could not have.
-constexpr Duration kLongestLimit = 3650 * 24h;
-
-Result<std::string> read_unpacked(const std::string& path) {
+Result<std::string> read_trace_text(const std::string& path) {
   constexpr std::size_t kMostBytes = 512 * kMiB;
-  constexpr unsigned kAtATime = 256 * kKiB;
-  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(
-      path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"), &gzclose);
-  if (!file) return fail(system_error("cannot read " + path));
   std::string text;
-  std::string block(kAtATime, '\0');
-  for (int size = 0; (size = gzread(file.get(), block.data(), kAtATime)) > 0;) {
-    text.append(block, 0, static_cast<std::size_t>(size));
-    if (text.size() > kMostBytes)
-      return fail(
-          {"a trace may have up to " + format_bytes(kMostBytes), path, "replay a part of it"});
-  }
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status == Z_ERRNO) return fail(system_error("cannot read " + path));
-  if (status != Z_OK)
-    return fail({"the gzip data is damaged or cut short", path, "copy the file again"});
-  return text;
+  const Unpacked end = read_unpacked(
+      path, [&](std::string_view block) { return text.append(block).size() <= kMostBytes; });
+  if (end == Unpacked::kWhole) return text;
+  if (end == Unpacked::kUnreadable) return fail(system_error("cannot read " + path));
+  if (end == Unpacked::kStopped)
+    return fail(
+        {"a trace may have up to " + format_bytes(kMostBytes), path, "replay a part of it"});
+  return fail({"the gzip data is damaged or cut short", path, "copy the file again"});
 }
 
 }  // namespace
 
 Result<Past> read_trace(const std::string& path, std::optional<std::uint32_t> cpus) {
-  const auto workload = read_unpacked(path).and_then(
+  const auto workload = read_trace_text(path).and_then(
       [&](const std::string& text) { return request::parse_workload(text, path); });
   if (!workload) return fail(workload.error());
   if (workload->jobs.empty()) {
@@ -71,7 +57,8 @@ Result<Past> read_trace(const std::string& path, std::optional<std::uint32_t> cp
                          {.queue = std::to_string(job.queue),
                           .account = std::to_string(job.group),
                           .tasks = job.cpus,
-                          .time_limit = std::min(job.limit, kLongestLimit)}});
+                          // Some traces write "no limit" as one that no submission could have.
+                          .time_limit = std::min(job.limit, kTenYears)}});
   }
   return past;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/client.h"
-#include "controller/replay.h"
+#include "controller/replay/replay.h"
 
 /// Where `muster simulate` gets its jobs.
 namespace muster::cli {

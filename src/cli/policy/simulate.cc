@@ -15,7 +15,6 @@ namespace {
 
 using controller::Config;
 using controller::ReplayScore;
-using schedule::in_seconds;
 
 struct Trial {
   std::string title;
@@ -192,7 +191,7 @@ int simulate(const Strings& arguments) {
   Result<Past> past;
   if (replays_history) {
     auto cluster = open_cluster();
-    if (!cluster) return complain(cluster.error());
+    if (!cluster) return complain(cluster.error(), kRefused);
     if (files.empty() && !cluster->location().is_personal())
       files = {cluster->location().config_file};
     past = read_history(*cluster, last ? os::now() + -*last : Instant{});

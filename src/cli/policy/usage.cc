@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "cli/cluster/json_keys.h"
 #include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 #include "cli/policy/commands.h"
-#include "cli/policy/reports.h"
 
 namespace muster::cli {
 namespace {
@@ -94,7 +94,7 @@ int usage(const Strings& arguments) {
   const auto set_month = [&](std::string_view text) {
     return parse_month(text).map([&](const auto& month) { call = {month, month}; });
   };
-  const auto operands = parse_options(
+  const auto parsed = parse_only_options(
       {.command = "muster usage",
        .about =
            "Reports CPU-hours by month, group and user: the CPUs that jobs held, times how long.\n"
@@ -115,14 +115,13 @@ int usage(const Strings& arguments) {
        .examples = "muster usage --month 2031-03 --by-group\nmuster usage --csv >usage.csv\n"
                    "muster usage --shares"},
       arguments);
-  if (!operands) return complain(operands.error());
-  if (!operands->empty()) return complain({.cause = "muster usage takes no operands"});
+  if (!parsed) return complain(parsed.error());
   if ((as_csv && as_json) || (shows_shares && shows_energy)) {
     return complain(
         {.cause = as_csv && as_json ? "choose --csv or --json" : "choose --shares or --energy"});
   }
   auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error());
+  if (!cluster) return complain(cluster.error(), kRefused);
   auto report = cluster->exists() ? cluster->ask<client::UsageReport>(call) : client::UsageReport{};
   if (!report) return give_up(*cluster, report.error());
 

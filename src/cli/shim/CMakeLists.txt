@@ -1,1 +1,1 @@
-target_sources(muster_cli PRIVATE allocation.cc job_rsh.cc listing.cc ordering.cc shim.cc)
+target_sources(muster_cli PRIVATE allocation.cc job_rsh.cc listing.cc shim.cc)

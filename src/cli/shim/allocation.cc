@@ -8,7 +8,7 @@
 #include <csignal>
 #include <thread>
 
-#include "cli/shim/ordering.h"
+#include "cli/cluster/ordering.h"
 #include "os/process.h"
 #include "os/self.h"
 
@@ -76,8 +76,8 @@ Result<void> enter_job(client::Client& cluster, const store::JobRecord& job) {
   return {};
 }
 
-Result<Allocation> Allocation::obtain(client::Client& cluster, request::Order order,
-                                      std::optional<Duration> patience,
+Result<Allocation> Allocation::obtain(const Shim& shim, client::Client& cluster,
+                                      request::Order order, std::optional<Duration> patience,
                                       const std::function<void(News, JobId)>& tell) {
   order.job.stdout_path = order.job.stderr_path = "/dev/null";
   order.job.command = kAllocationCommand;
@@ -86,6 +86,7 @@ Result<Allocation> Allocation::obtain(client::Client& cluster, request::Order or
   order.shell.clear();
   const auto submitted = place_order(cluster, order, {.saved = std::string(kHolder)});
   if (!submitted) return fail(submitted.error());
+  shim.warn(submitted->warnings);
   const JobId id = submitted->id;
   Allocation allocation(cluster);
   if (const auto guarded = allocation.guard(id); !guarded) return fail(guarded.error());

@@ -21,7 +21,7 @@ class Allocation {
   enum class News { kSubmitted, kWaiting };
 
   /// Returns once the job has its nodes. Gives up after `patience`, if there is one.
-  static Result<Allocation> obtain(client::Client& cluster, request::Order order,
+  static Result<Allocation> obtain(const Shim& shim, client::Client& cluster, request::Order order,
                                    std::optional<Duration> patience,
                                    const std::function<void(News, JobId)>& tell);
 

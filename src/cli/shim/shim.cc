@@ -11,6 +11,7 @@
 #include "cli/pbs/commands.h"
 #include "cli/slurm/commands.h"
 #include "os/files.h"
+#include "os/process.h"
 #include "os/self.h"
 #include "os/shims.h"
 
@@ -46,6 +47,7 @@ constexpr auto kStandIns = std::to_array<StandIn>({
 
     {"qsub", pbs::qsub, "-l nodes=2:ppn=8,walltime=1:00:00 solve.sh"},
     {"qstat", pbs::qstat, "-f 27"},
+    {"qselect", pbs::qselect, "-u ada -s Q"},
     {"qdel", pbs::qdel, "27"},
     {"qrun", pbs::qrun, "27"},
     {"qhold", pbs::qhold, "27"},
@@ -69,9 +71,7 @@ void give_way_to_site(std::string_view name, const Strings& arguments) {
   if (!path) return;
   Strings line{*path};
   line.insert(line.end(), arguments.begin(), arguments.end());
-  std::vector<char*> argv;
-  for (std::string& word : line) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  std::vector<char*> argv = os::argv_of(line);
   execv(argv[0], argv.data());
 }
 

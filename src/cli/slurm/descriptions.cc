@@ -46,7 +46,7 @@ Strings describe_job(const Listed& listed, Instant now) {
       format("UserId={}({}) GroupId={}({}) MCS_label=N/A", name_of(job.user), number(job.user),
              group_of(job.user).name, group_of(job.user).id),
       format("Priority={} Nice={} Account={} QOS={}", priority_of(*listed.view), asked.nice,
-             or_else(asked.account), or_else(asked.qos, "normal")),
+             or_else(account_of(job)), or_else(asked.qos, "normal")),
       format("JobState={} Reason={} Dependency={}", state_of(job).name, reason_of(*listed.view),
              dependencies_text(job)),
       format("Requeue={:d} Restarts={} BatchFlag={:d} Reboot=0 ExitCode={}:{}", asked.requeue,

@@ -56,12 +56,6 @@ void take_width(std::string_view& text, Column& column) {
     column.width = std::min(parse_integer<std::size_t>(digits).value_or(kMaxWidth), kMaxWidth);
 }
 
-/// Never in the middle of a character.
-std::string_view cut_to(std::string_view text, std::size_t bytes) {
-  while (bytes > 0 && bytes < text.size() && (text[bytes] & 0xC0) == 0x80) --bytes;
-  return text.substr(0, bytes);
-}
-
 std::string padded(std::string_view text, const Column& column) {
   if (column.width == 0) return std::string(text);
   std::string cell(cut_to(text, column.width));

@@ -164,7 +164,6 @@ Headings unrecorded() {
           {"ReqCPUFreqGov", "", 13},
           {"ReqCPUFreqMax", "", 13},
           {"ReqCPUFreqMin", "", 13},
-          {"Reservation", "", 20},
           {"ReservationId", "", 8},
           {"ResvCPU"},
           {"ResvCPURAW"},
@@ -220,7 +219,8 @@ std::vector<Account> accounts_of(const Account& job) {
 const Fields<Account>& account_fields() {
   static const Fields<Account> kFields(
       {
-          {{"Account"}, [](A a) { return a.job().request.account; }},
+          {{"Account"}, [](A a) { return account_of(a.job()); }},
+          {{"Reservation", "", 20}, [](A a) { return a.job().request.booking; }},
           {{"AllocCPUS"}, [](A a) { return size_in(a).cpus; }},
           {{"AllocNodes"}, [](A a) { return has_nodes(a) ? size_in(a).nodes : 0; }},
           {{"AllocTRES"}, [](A a) { return has_nodes(a) ? resources_text(size_in(a), true) : ""; }},

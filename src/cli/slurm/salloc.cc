@@ -50,16 +50,14 @@ int salloc(const Strings& arguments) {
   shim.warn(order->warnings);
   if (order->job.name.empty())
     order->job.name = command->empty() ? "interactive" : base_name(command->front());
-  if (command->empty())
-    command->emplace_back(environment.contains("SHELL") ? value_of(environment, "SHELL")
-                                                        : "/bin/sh");
+  if (command->empty()) command->push_back(shell_of(environment));
 
   const auto say = [&](std::string_view before, JobId id, std::string_view after = "") {
     if (!order->is_quiet) shim.say(fmt::format("{} {}{}", before, number(id), after));
   };
   auto cluster = shim.open_cluster();
   if (!cluster) return shim.fail(cluster.error());
-  auto allocation = Allocation::obtain(*cluster, *order, patience, [&](auto news, JobId id) {
+  auto allocation = Allocation::obtain(shim, *cluster, *order, patience, [&](auto news, JobId id) {
     if (news != Allocation::News::kWaiting) return;
     say("Pending job allocation", id);
     say("job", id, " queued and waiting for resources");

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
+#include "cli/cluster/ordering.h"
 #include "cli/cluster/session.h"
 #include "cli/shim/listing.h"
-#include "cli/shim/ordering.h"
 #include "cli/shim/shim.h"
 #include "cli/slurm/commands.h"
 #include "os/self.h"

@@ -45,6 +45,18 @@ constexpr auto kOptionOfKey = std::to_array<std::pair<std::string_view, std::str
      {"reservationname", "reservation"},
      {"nice", "nice"}});
 
+/// The part of a request that an option empties when it is given no value.
+std::optional<client::Change::Part> cleared_by(std::string_view option) {
+  using Part = client::Change::Part;
+  if (option == "comment") return Part::kComment;
+  if (option == "constraint") return Part::kFeatures;
+  if (option == "nodelist") return Part::kOnlyNodes;
+  if (option == "exclude") return Part::kExcludedNodes;
+  if (option == "dependency") return Part::kDependencies;
+  if (option == "reservation") return Part::kBooking;
+  return std::nullopt;
+}
+
 /// Whether `typed` is `word`, in any case, cut to no fewer than `least` letters.
 bool is(std::string_view typed, std::string_view word, std::size_t least = 3) {
   return typed.size() >= least && word.starts_with(lower_case(typed));
@@ -101,7 +113,7 @@ class Scontrol {
   }
 
   const Shim shim{"scontrol",
-                  "[OPTIONS] show job|node|partition|config|hostnames|hostlist [NAME]\n"
+                  "[OPTIONS] show job|node|partition|reservation|config|hostnames|hostlist [NAME]\n"
                   "       scontrol hold|release|requeue JOBS\n"
                   "       scontrol update JobId=JOB|NodeName=NODES KEY=VALUE...\n"
                   "       scontrol write batch_script JOB [FILE]\n"
@@ -146,8 +158,10 @@ class Scontrol {
       return ping();
     }
     if (!is(entity, "reservations", 1)) {
-      return fail({.cause = fmt::format("invalid entity:{} for keyword:show", entity),
-                   .remedy = "there are job, node, partition, config, hostnames and hostlist"});
+      return fail(
+          {.cause = fmt::format("invalid entity:{} for keyword:show", entity),
+           .remedy =
+               "there are job, node, partition, reservation, config, hostnames and hostlist"});
     }
     return show_reservations(Strings(names.begin(), names.end()));
   }
@@ -276,7 +290,9 @@ class Scontrol {
         const auto limit = parse_count(value, 0, UINT32_MAX);
         if (!limit) return fail(limit.error());
         options.order().job.array_limit = *limit == 0 ? request::kMaxArraySize : *limit;
-      } else if (known != kOptionOfKey.end() && !value.starts_with('+') &&
+      } else if (known != kOptionOfKey.end() && value.empty() && cleared_by(known->second)) {
+        change.cleared.push_back(*cleared_by(known->second));
+      } else if (known != kOptionOfKey.end() && !value.empty() && !value.starts_with('+') &&
                  !value.starts_with('-')) {
         words.push_back(fmt::format("--{}={}", known->second, value));
         states_nice = states_nice || known->first == "nice";

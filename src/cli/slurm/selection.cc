@@ -7,12 +7,13 @@
 #include <map>
 
 #include "base/host_list.h"
+#include "cli/cluster/ordering.h"
 #include "cli/shim/listing.h"
-#include "cli/shim/ordering.h"
 #include "cli/slurm/spelling.h"
 #include "os/self.h"
 #include "os/users.h"
 #include "request/job_text.h"
+#include "schedule/policy.h"
 
 namespace muster::cli::slurm {
 namespace {
@@ -34,19 +35,16 @@ std::optional<JobPattern> parse_pattern(std::string_view text) {
   return pattern;
 }
 
-bool allows(const Strings& allowed, const std::string& value) {
-  return allowed.empty() || std::ranges::count(allowed, value) != 0;
-}
-
 bool lets_through(const Selection& selection, const store::JobRecord& job) {
   const request::Job& asked = job.request;
   const auto is_chosen = [&](const store::Seat& seat) {
-    return allows(selection.nodes, seat.node);
+    return schedule::is_listed(seat.node, selection.nodes);
   };
   return (selection.users.empty() || selection.users.contains(job.user)) &&
-         allows(selection.accounts, asked.account) && allows(selection.names, asked.name) &&
-         allows(selection.partitions, asked.queue) &&
-         allows(selection.qualities, or_else(asked.qos, "normal")) &&
+         schedule::is_listed(account_of(job), selection.accounts) &&
+         schedule::is_listed(asked.name, selection.names) &&
+         schedule::is_listed(asked.queue, selection.partitions) &&
+         schedule::is_listed(or_else(asked.qos, "normal"), selection.qualities) &&
          (selection.nodes.empty() || std::ranges::any_of(job.seats, is_chosen));
 }
 

@@ -7,6 +7,7 @@
 #include "cli/slurm/selection.h"
 #include "cli/slurm/spelling.h"
 #include "os/self.h"
+#include "schedule/policy.h"
 
 namespace muster::cli::slurm {
 namespace {
@@ -152,6 +153,25 @@ Result<Strings> parse_states(std::string_view list) {
   return states;
 }
 
+Result<void> list_reservations(Site& site) {
+  const Instant now = os::now();
+  const auto list = site.cluster.ask<client::BookingList>(client::ListBookings{now});
+  if (!list) return fail(list.error());
+  const auto print = [](const auto&... cells) {
+    fmt::print("{:<9}  {:>8}  {:>19}  {:>19}  {:>11}  {}\n", cells...);
+  };
+  if (list->bookings.empty()) {
+    fmt::print("No reservations in the system\n");
+  } else {
+    print("RESV_NAME", "STATE", "START_TIME", "END_TIME", "DURATION", "NODELIST");
+  }
+  for (const store::Booking& one : list->bookings) {
+    print(printable(one.name), now >= one.from ? "ACTIVE" : "INACTIVE", moment_text(one.from, ""),
+          moment_text(one.until, ""), long_duration(one.until - one.from), fold_hosts(one.nodes));
+  }
+  return {};
+}
+
 class Sinfo {
  public:
   Result<void> run(const Shim& shim, const Strings& arguments) {
@@ -172,15 +192,12 @@ class Sinfo {
     const auto operands = shim.read(flags, arguments);
     if (!operands) return fail(operands.error());
     if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
-    if (lists_reservations_) {
-      fmt::print("No reservations in the system\n");
-      return {};
-    }
     if (partitions_.empty())
       static_cast<void>(collect(partitions_)(value_of(os::own_environment(), "SINFO_PARTITION")));
     auto site = Site::open(shim, clusters_, /*must_exist=*/true);
     if (!site) return fail(site.error());
-    return listing_.repeat([&] { return list(*site); });
+    return listing_.repeat(
+        [&] { return lists_reservations_ ? list_reservations(*site) : list(*site); });
   }
 
  private:
@@ -197,12 +214,11 @@ class Sinfo {
   }
 
   bool is_chosen(const NodeView& node, const std::string& queue) const {
-    const auto allows = [](const Strings& allowed, const std::string& name) {
-      return allowed.empty() || std::ranges::count(allowed, name) != 0;
-    };
+    using schedule::is_listed;
     const auto is_in = [&](const std::string& state) { return is_in_state(node, state); };
-    return std::ranges::count(node.queues, queue) != 0 && allows(partitions_, queue) &&
-           allows(names_, node.name) && (states_.empty() || std::ranges::any_of(states_, is_in)) &&
+    return std::ranges::count(node.queues, queue) != 0 && is_listed(queue, partitions_) &&
+           is_listed(node.name, names_) &&
+           (states_.empty() || std::ranges::any_of(states_, is_in)) &&
            !(node.state == "down" ? only_responding_ : only_dead_) &&
            !(lists_reasons_ && state_of(node).is_open);
   }

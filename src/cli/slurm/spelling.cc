@@ -283,6 +283,7 @@ const Group& group_of(store::UserId user) {
 NodeState state_of(const client::NodeView& node) {
   if (node.state == "down") return {"down*", "down*", "DOWN+NOT_RESPONDING", 0};
   if (node.state == "off") return {"down~", "down~", "DOWN+POWERED_DOWN", 1};
+  if (node.state == "booting") return {"idle#", "idle#", "IDLE+POWERING_UP", 6, true};
   const bool is_full = node.used.cpus >= node.total.cpus;
   if (node.state == "drained") {
     if (node.used.cpus == 0) return {"drained", "drain", "IDLE+DRAIN", 3};

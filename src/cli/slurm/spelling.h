@@ -89,4 +89,9 @@ struct NodeState {
 };
 NodeState state_of(const client::NodeView& node);
 
+/// The group that it is charged to, or if there is none the account that it named.
+inline const std::string& account_of(const store::JobRecord& job) {
+  return job.group.empty() ? job.request.account : job.group;
+}
+
 }  // namespace muster::cli::slurm

@@ -55,7 +55,7 @@ std::string gpus_text(L line) {
 
 const Fields<Line>& job_fields() {
   static const Fields<Line> kFields{
-      {{"ACCOUNT", "a"}, [](L l) { return or_else(l.asked().account); }},
+      {{"ACCOUNT", "a"}, [](L l) { return or_else(account_of(l.job())); }},
       {{"TRES_PER_NODE", "b tres-per-node gres"}, [](L l) { return gpus_text(l); }},
       {{"MIN_CPUS", "c mincpus"},
        [](L l) {

@@ -5,6 +5,7 @@
 
 #include "base/host_list.h"
 #include "cli/cluster/session.h"
+#include "cli/cluster/terminal.h"
 #include "cli/launch_options.h"
 #include "cli/shim/allocation.h"
 #include "cli/shim/listing.h"
@@ -192,7 +193,7 @@ Result<int> run_in_own_job(const Shim& shim, client::Client& cluster, const Step
   };
   bool has_waited = false;
   auto allocation =
-      Allocation::obtain(cluster, for_job, options.patience, [&](auto news, JobId id) {
+      Allocation::obtain(shim, cluster, for_job, options.patience, [&](auto news, JobId id) {
         has_waited = news == Allocation::News::kWaiting;
         if (has_waited) say(id, "queued and waiting for resources");
       });

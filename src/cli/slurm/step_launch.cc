@@ -83,7 +83,7 @@ void direct_output(request::Launch& launch, const request::Job& stated, const st
       return std::nullopt;
     };
     return request::expand_output(
-        request::slurm::replace_fields(pattern, of_the_task), directory,
+        request::replace_fields(pattern, of_the_task), directory,
         {job.id, job.name, job.request.name, user, layout.shares[host].node});
   };
 }

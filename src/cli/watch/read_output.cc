@@ -54,9 +54,9 @@ Result<Json::Object> piece_of_log(const std::string& path, std::optional<std::ui
   }
   drop_unfinished_character(text);
   return Json::Object{{"path", path},
-                      {"size", size},
-                      {"from", offset},
-                      {"next", offset + text.size()},
+                      {"size_bytes", size},
+                      {"offset", offset},
+                      {"next_offset", offset + text.size()},
                       {"text", text}};
 }
 

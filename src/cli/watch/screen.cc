@@ -33,8 +33,12 @@ std::string summary_of_load(const Overview& overview) {
   }
   std::uint64_t pending = 0;
   for (const auto& queue : overview.queues) pending += queue.pending;
-  return fmt::format("{} running, {} pending   {}/{} cores ({}%){}", overview.started.size(),
-                     pending, used.cpus, total.cpus, 100ULL * used.cpus / std::max(total.cpus, 1U),
+  const auto suspended = std::ranges::count_if(
+      overview.started, [](const client::JobView& view) { return is_frozen(view.job); });
+  return fmt::format("{} running, {}{} pending   {}/{} cores ({}%){}",
+                     std::ssize(overview.started) - suspended,
+                     suspended == 0 ? "" : fmt::format("{} suspended, ", suspended), pending,
+                     used.cpus, total.cpus, 100ULL * used.cpus / std::max(total.cpus, 1U),
                      total.gpus == 0 ? "" : fmt::format("   {}/{} GPUs", used.gpus, total.gpus));
 }
 
@@ -51,8 +55,7 @@ std::string key_to(const Grid& grid, const Overview& overview) {
 Strings cells_of(const JobLine& line, Instant now) {
   const store::JobRecord& job = line.view->job;
   std::string id = format_job_name(job.name);
-  std::uint64_t cpus = 0;
-  for (const store::Seat& seat : job.seats) cpus += seat.resources.cpus;
+  std::uint64_t cpus = cpus_of(job);
   std::string last = line.view->reason;
   if (line.waiting == nullptr) {
     last = fold_hosts(nodes_of(job)) + (last.empty() ? "" : ": " + last);
@@ -60,9 +63,9 @@ Strings cells_of(const JobLine& line, Instant now) {
     cpus = schedule::shape_of(job.request).cpus();
     if (line.waiting->count > 1) id += fmt::format("+{}", line.waiting->count - 1);
   }
-  std::string time = line.waiting == nullptr ? clock_time(elapsed(job, now)) : "-";
+  std::string time = line.waiting == nullptr ? format_clock(elapsed(job, now)) : "-";
   if (line.waiting != nullptr && line.waiting->expected_start)
-    time = "in " + clock_time(std::max(*line.waiting->expected_start - now, 0ms));
+    time = "in " + format_clock(std::max(*line.waiting->expected_start - now, 0ms));
   const Duration limit = job.request.time_limit.value_or(0ms);
   return {id,
           name_of(job.user),

@@ -186,7 +186,7 @@ int top(const Strings& arguments) {
   bool is_once = false;
   bool is_mine = false;
   bool is_plain = false;
-  const auto operands = parse_options(
+  const auto parsed = parse_only_options(
       {.command = "muster top",
        .usage = "[OPTIONS]",
        .about = "Shows the nodes' cores, lettered and coloured by job, with the queue below.\n"
@@ -198,8 +198,7 @@ int top(const Strings& arguments) {
                    {"no-color", 0, "", "use letters alone, as NO_COLOR does", set_flag(is_plain)}},
        .examples = "muster top\nmuster top --once --me"},
       arguments);
-  if (!operands) return complain(operands.error());
-  if (!operands->empty()) return complain({.cause = "muster top takes no operands"});
+  if (!parsed) return complain(parsed.error());
   if (period < 100ms) return complain({.cause = "--every must be at least 100ms"});
 
   auto cluster = open_cluster();

@@ -2,6 +2,7 @@
 
 #include "cli/cluster/commands.h"
 #include "cli/cluster/session.h"
+#include "os/process.h"
 #include "os/self.h"
 
 namespace muster::cli {
@@ -10,9 +11,7 @@ namespace muster::cli {
 int web(const Strings& arguments) {
   Strings line{os::installed_file("muster-web")};
   line.insert(line.end(), arguments.begin(), arguments.end());
-  std::vector<char*> argv;
-  for (std::string& word : line) argv.push_back(word.data());
-  argv.push_back(nullptr);
+  std::vector<char*> argv = os::argv_of(line);
   execv(argv[0], argv.data());
   return complain(system_error("cannot start " + line[0]), kRefused);
 }

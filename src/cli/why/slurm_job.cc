@@ -13,6 +13,7 @@
 #include "os/files.h"
 #include "os/self.h"
 #include "os/shims.h"
+#include "request/job_text.h"
 
 namespace muster::cli {
 namespace {
@@ -110,18 +111,10 @@ std::string expand_path(std::string_view pattern, const Record& job) {
                                            {'u', std::string(cut(field(job, "UserId"), '(').first)},
                                            {'N', field(job, "BatchHost")},
                                            {'%', "%"}};
-  std::string path = pattern.starts_with('/') ? "" : field(job, "WorkDir") + "/";
-  for (std::size_t at = 0; at < pattern.size(); ++at) {
-    const std::size_t letter = pattern.find_first_not_of(kDigits, at + 1);
-    if (pattern[at] != '%' || letter == pattern.npos || !values.contains(pattern[letter])) {
-      path += pattern[at];
-      continue;
-    }
-    const auto width = parse_integer<std::uint8_t>(pattern.substr(at + 1, letter - at - 1));
-    path += fmt::format("{:0>{}}", values.at(pattern[letter]), width.value_or(0));
-    at = letter;
-  }
-  return path;
+  return (pattern.starts_with('/') ? "" : field(job, "WorkDir") + "/") +
+         request::replace_fields(pattern, [&](char letter) {
+           return values.contains(letter) ? std::optional(values.at(letter)) : std::nullopt;
+         });
 }
 
 /// Whether `name` is like slurm-12.out, solver_12.err.gz or job.o12, for the id 12.

@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cli/cluster/why_job.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/why/log_file.h"
 #include "cli/why/slurm_job.h"
+#include "cli/why/why_job.h"
+#include "client/location.h"
 #include "os/files.h"
+#include "os/self.h"
 #include "verdict/log/diagnosis.h"
 #include "verdict/log/rule.h"
 
@@ -24,9 +26,7 @@ bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 /// rules.toml, beside the cluster's muster.toml.
 std::string site_rules_path() {
-  const char* setting = std::getenv("MUSTER_CONFIG");
-  const std::string config =
-      setting != nullptr && *setting != '\0' ? setting : "/etc/muster/muster.toml";
+  const std::string config = client::config_path(os::own_environment());
   return config.substr(0, config.rfind('/') + 1) + "rules.toml";
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/config.h"
+#include "controller/config/config.h"
 
 namespace muster::controller {
 

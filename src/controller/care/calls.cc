@@ -21,7 +21,7 @@ Result<client::HealthReport> Cluster::on(const Caller&, const client::ShowHealth
 
 Result<client::Done> Cluster::on(const Caller& caller, const client::AddNote& call, Instant now) {
   constexpr std::size_t kMostNoteBytes = 4096;
-  if (!caller.is_admin) return not_allowed("only an administrator may write in the log");
+  if (!caller.is_admin) return only_for_admins("write in the log");
   if (trim(call.text).empty() || call.text.size() > kMostNoteBytes)
     return fail({.cause = fmt::format("a note has 1 to {} bytes", kMostNoteBytes)});
   if (call.at > now) return fail({.cause = "a note cannot be dated in the future"});

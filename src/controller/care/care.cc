@@ -186,7 +186,7 @@ bool Care::on_tick(Duration period, Instant now) {
     if (host.care.drained_by_check != "jobs" && clock_ - host.black_hole_found > kBlackHoleHold)
       host.black_hole.reset();
     // The others change only with their readings.
-    if (!host.is_connected || !host.care.faults.empty() || is_stale(host) || host.slowness ||
+    if (!is_current(host) || !host.care.faults.empty() || host.slowness ||
         books_.node(name).drained_for) {
       update_faults(host);
     }
@@ -265,7 +265,7 @@ std::vector<health::Reading> Care::own_readings(const Host& host) const {
 
 void Care::update_faults(Host& host) {
   std::map<std::string, store::HostCare::Fault> faults;
-  const bool is_heard = host.is_connected && !is_stale(host);
+  const bool is_heard = is_current(host);
   for (const auto& [key, fault] : host.care.faults) {
     const Reading* latest = host.reading(fault.reading.check, fault.reading.subject);
     const bool is_unsettled = latest != nullptr && (!is_known(latest->status) ||
@@ -374,7 +374,7 @@ void Care::on_concluding(store::JobRecord& job, Instant now) {
 
 std::vector<client::CheckView> Care::checks_of(const Host& host) const {
   std::map<std::string, client::CheckView> checks;
-  const bool is_heard = host.is_connected && !is_stale(host);
+  const bool is_heard = is_current(host);
   for (const Reading& one : host.readings) {
     checks[one.name()] = {one.name(), std::string(label(is_heard ? one.status : Status::kUnknown)),
                           (is_heard ? "" : "last heard: ") + one.message};

@@ -5,7 +5,7 @@
 #include "controller/care/incidents.h"
 #include "controller/care/job_failures.h"
 #include "controller/care/pacer.h"
-#include "controller/power.h"
+#include "controller/power/power.h"
 
 namespace muster::controller {
 
@@ -75,6 +75,7 @@ class Care {
   void compare_speeds();
   std::vector<Reading> own_readings(const Host& host) const;
   bool is_stale(const Host& host) const;
+  bool is_current(const Host& host) const { return host.is_connected && !is_stale(host); }
   void update_faults(Host& host);
   void on_concluding(store::JobRecord& job, Instant now);
   std::vector<client::CheckView> checks_of(const Host& host) const;
@@ -83,7 +84,7 @@ class Care {
 
   // What is done about it, in reactions.cc.
   bool react(Instant now);
-  void announce(const Incident& incident, Instant now);
+  void announce(const Incidents::Notice& notice, Instant now);
   std::string consequence_of(const Incident& incident) const;
   std::string fastest_writers(const Incident& incident) const;
   void mind_heat(Host& host, Need room, Instant now);

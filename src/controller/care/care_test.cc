@@ -6,7 +6,7 @@
 
 #include "base/host_list.h"
 #include "controller/cluster.h"
-#include "controller/memory_archive.h"
+#include "controller/replay/memory_archive.h"
 
 namespace muster::controller::care_test {
 namespace {
@@ -19,7 +19,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-constexpr Caller kAdmin{store::UserId{0}, true};
+const Caller kAdmin{store::UserId{0}, true};
 const Reading kRoomy{"space", "/home"};
 const std::vector<Reading> kHung{
     {"space", "/home", Status::kPending},
@@ -225,6 +225,21 @@ TEST(Care, ADeadNodeIsFencedAndItsJobRunsAgain) {
   EXPECT_THAT(site.alerts(), ElementsAre("n1: it has stopped answering"));
 }
 
+TEST(Care, ALatecomerIsCountedAndAFaultThatSpreadsHasASecondAlert) {
+  Site site(20, 1, "[health]\nreboot_after = 'never'\n");
+  for (const char* name : {"n1", "n2"}) {
+    site.kill(name);
+    site.pass(5min);
+  }
+  EXPECT_THAT(site.alerts(), ElementsAre("n1: it has stopped answering"));
+  std::uint32_t failures = 0;
+  for (const store::LogEntry& entry : site.archive.log) failures += entry.failures;
+  EXPECT_EQ(failures, 2U);
+  site.kill("n3");
+  site.pass(5min);
+  EXPECT_THAT(site.alerts().back(), testing::StartsWith("n[1-3]: it has stopped answering; as 3"));
+}
+
 TEST(Care, ANodeThatWillNotBootIsGivenUpOn) {
   Site site(3);
   site.nodes["n1"].can_boot = false;
@@ -292,6 +307,16 @@ TEST(Care, AHotRoomIsSwitchedOffAndWokenOnlyOnceItHasCooled) {
   site.pass(10min);
   EXPECT_EQ(site.job(id).job.state, store::JobState::kRunning);
   EXPECT_EQ(site.power_cuts(), 3);
+}
+
+TEST(Care, AFrozenJobIsCountedAsSuspended) {
+  Site site(3);
+  site.submit();
+  site.nodes["n1"].readings = {{"space", "/data", Status::kFailing, "full", Need::kFreeze}};
+  site.pass(1min);
+  const auto queue = site.cluster->on(kAdmin, client::SurveyJobs{}, site.now)->queues.at(0);
+  EXPECT_EQ(queue.suspended, 1U);
+  EXPECT_EQ(queue.running, 0U);
 }
 
 TEST(Care, BackfillPlansWithTheTimeThatWasGivenBack) {

@@ -26,14 +26,16 @@ void Incidents::raise(const std::string& host, const std::string& key,
       return one.key == key && (one.all_ever.contains(host) ||
                                 (fault.is_announced ? one.last_joined < 0ms : is_recent));
     });
-    incident =
-        fits != open_.end() ? &*fits : &open_.emplace_back(Incident{key, {}, {}, clock, {}, clock});
+    incident = fits != open_.end()
+                   ? &*fits
+                   : &open_.emplace_back(Incident{.key = key, .opened = clock, .last_wide = clock});
     incident->last_joined = fault.is_announced ? -1ms : clock;
     incident->emptied.reset();
     incident->all_ever.insert(host);
     if (fault.is_announced) {
       incident->announced = std::max(incident->announced, std::optional(fault.reading.need));
       incident->is_gathered = true;
+      incident->told.insert(host);
     }
   }
   incident->members[host] = fault.reading;
@@ -64,9 +66,15 @@ Incidents::News Incidents::review(const CareConfig& config, std::size_t cap, Dur
     one.is_gathered = one.is_gathered || clock - one.last_joined >= config.gather ||
                       clock - one.opened >= kMostGathers * config.gather;
     const health::Need need = worst_of(one).second.need;
-    if (!one.is_gathered || one.announced >= need) continue;
-    one.announced = need;
-    news.to_announce.push_back(&one);
+    const bool is_worse = one.announced < need;
+    if (!one.is_gathered || (!is_worse && clock - one.last_joined < config.gather)) continue;
+    const bool has_spread = one.told.size() <= cap && one.members.size() > cap;
+    Notice notice{.incident = &one, .is_alert = is_worse || has_spread};
+    for (const auto& [host, reading] : one.members) {
+      if (one.told.insert(host).second) notice.newcomers.push_back(host);
+    }
+    one.announced = std::max(one.announced, std::optional(need));
+    if (notice.is_alert || !notice.newcomers.empty()) news.notices.push_back(std::move(notice));
   }
   return news;
 }

@@ -13,6 +13,7 @@ struct Incident {
   std::string key;
   std::map<std::string, health::Reading> members;
   std::set<std::string> all_ever;
+  std::set<std::string> told;  ///< Those that the log has named.
 
   // By the owner's own clock.
   Duration opened{};
@@ -28,8 +29,14 @@ struct Incident {
 /// A fault that comes and goes is one incident, for one ends only when it has been quiet a while.
 class Incidents {
  public:
+  struct Notice {
+    const Incident* incident = nullptr;  ///< Good until the next change.
+    Strings newcomers;
+    bool is_alert = false;  ///< Otherwise the newcomers only make an old one larger.
+  };
+
   struct News {
-    std::vector<const Incident*> to_announce;  ///< Good until the next change.
+    std::vector<Notice> notices;
     std::vector<Incident> over;
   };
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "controller/books.h"
+#include "controller/state/books.h"
 
 namespace muster::controller {
 namespace {

@@ -107,7 +107,7 @@ void Pacer::close(store::JobRecord& job, Instant now) {
 void show_pace(store::JobRecord& job, std::string& reason) {
   const store::Pacing& pacing = job.pacing;
   if (pacing.pace == store::Pace::kFull || job.stop != store::Stop::kNone) return;
-  if (pacing.pace == store::Pace::kFrozen) job.state = store::JobState::kSuspended;
+  if (is_frozen(job)) job.state = store::JobState::kSuspended;
   if (reason.empty()) reason = fmt::format("{}, as {}", deed_for(pacing.pace), pacing.why);
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "controller/runs.h"
+#include "controller/jobs/runs.h"
 
 namespace muster::controller {
 

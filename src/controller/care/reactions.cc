@@ -34,7 +34,7 @@ bool is_about_heat(const health::Reading& reading) {
 
 bool Care::react(Instant now) {
   const Incidents::News news = incidents_.review(config_.care, cap(), clock_);
-  for (const Incident* incident : news.to_announce) announce(*incident, now);
+  for (const Incidents::Notice& notice : news.notices) announce(notice, now);
   for (const Incident& over : news.over) {
     const bool was_unknown = over.key.ends_with('?');
     const std::string name = over.key.substr(0, over.key.size() - (was_unknown ? 1 : 0));
@@ -84,7 +84,8 @@ bool Care::react(Instant now) {
   return has_opened;
 }
 
-void Care::announce(const Incident& incident, Instant now) {
+void Care::announce(const Incidents::Notice& notice, Instant now) {
+  const Incident& incident = *notice.incident;
   const auto& [example, reading] = worst_of(incident);
   const bool are_alike = std::ranges::all_of(incident.members, [&](const auto& member) {
     return member.second.message == worst_of(incident).second.message;
@@ -97,12 +98,13 @@ void Care::announce(const Incident& incident, Instant now) {
   if (reading.check == health::kSpace) text += fastest_writers(incident);
   text += consequence_of(incident);
   store::LogEntry entry{.at = now,
-                        .level = Level::kAlert,
+                        .level = notice.is_alert ? Level::kAlert : Level::kWarning,
                         .topic = reading.check,
-                        .nodes = members_of(incident),
+                        .nodes = notice.is_alert ? members_of(incident) : notice.newcomers,
                         .text = text};
   if (reading.check == "node" && incident.members.size() <= cap()) {
-    for (const std::string& name : entry.nodes) entry.failures += hosts_.at(name).node ? 1U : 0U;
+    for (const std::string& name : notice.newcomers)
+      entry.failures += hosts_.at(name).node ? 1U : 0U;
     entry.failed_part = entry.failures == 0 ? "" : "node";
   }
   // Saved with the alert, so that a restart neither loses nor repeats it.

@@ -13,6 +13,7 @@
 #include "farm/journal/reading.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "os/users.h"
 
 namespace muster::farm {
 namespace {
@@ -30,12 +31,9 @@ struct History {
 
 /// Hidden, so that no `*` in a task or in --files ever matches it.
 std::string unnamed_folder() {
-  if (access(".", W_OK) == 0) return ".muster";
-  const Environment own = os::own_environment();
-  const std::string state = value_of(own, "XDG_STATE_HOME").empty()
-                                ? fmt::format("{}/.local/state", value_of(own, "HOME"))
-                                : std::string(value_of(own, "XDG_STATE_HOME"));
-  return fmt::format("{}/muster/farms/{:016x}", state,
+  const auto state = os::state_home(os::own_environment());
+  if (access(".", W_OK) == 0 || !state) return ".muster";
+  return fmt::format("{}/muster/farms/{:016x}", *state,
                      stable_hash(os::working_directory().value_or("")));
 }
 

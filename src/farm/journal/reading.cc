@@ -9,14 +9,6 @@ namespace {
 /// So much with not one sound line in it is some other file.
 constexpr std::size_t kMaxBytesBeforeRecord = kMiB;
 
-/// Fewer bytes at the end of the file, or after an error.
-std::string read_at(const os::Fd& file, std::uint64_t offset, std::size_t size) {
-  std::string bytes(size, '\0');
-  const ssize_t count = pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
-  bytes.resize(count < 0 ? 0 : static_cast<std::size_t>(count));
-  return bytes;
-}
-
 }  // namespace
 
 Result<JournalScan> scan_journal(const os::Fd& file, const std::string& path,

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::uint64_t kNoRecord = UINT64_MAX;
 
-void say(const std::string& text) { fmt::print(stderr, "muster: {}\n", printable(text)); }
+void say(const std::string& text) { fmt::print(stderr, "{}", message_line(text)); }
 
 /// For each task of the latest list, where its latest record is.
 Result<std::vector<std::uint64_t>> index_journal(const os::Fd& file, const std::string& path) {

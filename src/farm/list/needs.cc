@@ -5,11 +5,10 @@
 #include <charconv>
 
 #include "request/hosts.h"
+#include "request/job.h"
 
 namespace muster::farm {
 namespace {
-
-constexpr std::uint32_t kMaxGpus = 1024;
 
 Result<std::uint64_t> parse_memory(std::string_view text) {
   constexpr double kMost = 1e15;
@@ -37,7 +36,7 @@ Result<void> set_need(wire::Needs& needs, std::string_view name, std::string_vie
   constexpr std::uint32_t kMost = request::kMaxSlotsPerHost;
   if (name == "cpus") return store(needs.cpus, parse_count(value, 1, kMost));
   if (name == "ranks") return store(needs.ranks, parse_count(value, 1, kMost));
-  if (name == "gpus") return store(needs.gpus, parse_count(value, 0, kMaxGpus));
+  if (name == "gpus") return store(needs.gpus, parse_count(value, 0, request::kMaxGpus));
   if (name == "memory") return store(needs.memory_bytes, parse_memory(trim(value)));
   if (name == "time-limit") return store(needs.time_limit, parse_duration(value));
   return fail({.cause = fmt::format("a task cannot ask for '{}'", name),

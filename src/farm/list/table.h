@@ -30,7 +30,7 @@ class Table {
 
   std::size_t size() const { return rows_.size(); }
 
-  /// Empty unless it has a header. Then each row has one cell.
+  /// Empty unless it has a header. Without one, each row has one cell.
   const Strings& columns() const { return columns_; }
 
   std::string_view cell(std::size_t row, std::size_t column = 0) const;

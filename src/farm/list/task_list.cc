@@ -17,11 +17,6 @@ Error placed(Error error, std::string place) {
 
 }  // namespace
 
-std::uint64_t stable_hash(std::string_view bytes, std::uint64_t hash) {
-  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
-  return hash;
-}
-
 Result<TaskList> TaskList::of_commands(Table lines, const Wishes& wishes, Shell shell) {
   wire::Needs usual;
   for (const auto& [name, value] : wishes) {

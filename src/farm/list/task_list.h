@@ -13,9 +13,6 @@ namespace muster::farm {
 /// from how many equal commands are before it.
 enum class TaskKey : std::uint64_t {};
 
-/// FNV-1a. Journals hold its results, so it can never change.
-std::uint64_t stable_hash(std::string_view bytes, std::uint64_t hash = 0xCBF29CE484222325);
-
 /// A farm's tasks, every one of them checked. Commands are made only when they are asked for.
 class TaskList {
  public:

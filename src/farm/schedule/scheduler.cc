@@ -227,7 +227,7 @@ bool Scheduler::is_better_left_to_others(const Worker& worker, const Room& takes
     const double each = std::max(other.mean_seconds, kShortTaskSeconds);
     if (other.has_room_for(takes)) could_finish += std::floor(worker.mean_seconds / each);
     for (const Assignment& held : other.tasks) {
-      const double age = std::chrono::duration<double>(now_ - held.since).count();
+      const double age = in_seconds(now_ - held.since);
       if (age > 2 * each) continue;  // There is no knowing when this one will end.
       could_finish += std::floor((worker.mean_seconds - std::max(each - age, 0.0)) / each);
     }

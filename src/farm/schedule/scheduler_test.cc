@@ -140,7 +140,7 @@ class Farm {
     task.is_out = false;
     task.is_done = !is_broken && !task.is_bad && !(task.fails_first_run && task.runs == 1);
     if (task.is_done) {
-      scheduler_->on_succeeded(id, task_id, std::chrono::duration<double>(length).count());
+      scheduler_->on_succeeded(id, task_id, in_seconds(length));
     } else {
       scheduler_->on_failed(id, task_id, /*may_be_host=*/number(task_id) % 100 == 99);
     }

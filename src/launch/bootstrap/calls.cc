@@ -19,10 +19,7 @@ std::string shepherd_program() { return os::installed_file("muster-shepherd"); }
 Result<std::string> write_ticket_file(const std::string& line) {
   std::string path = fmt::format("{}/.muster-ticket-{}", value_of(os::own_environment(), "HOME"),
                                  os::random_hex(16));
-  const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
-  if (!file) return fail(file.error());
-  if (!os::write_all(file->get(), line)) return fail(system_error("cannot write " + path));
-  return path;
+  return os::write_new_file(path, line, 0600).map([&] { return path; });
 }
 
 /// So that the same complaint about many hosts folds into one line.

@@ -19,7 +19,7 @@ bool shapes_a_step(std::string_view name) {
        "SLURM_GPU_BIND", "SLURM_GPUS_PER_TASK", "SLURM_MEM_BIND", "SLURM_DIST", "SLURM_HINT",
        "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_HOSTFILE", "SLURM_LABELIO", "SLURM_STDINMODE",
        "SLURM_STDOUTMODE", "SLURM_STDERRMODE"});
-  return std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
+  return starts_with_any(name, kPrefixes);
 }
 
 class Srun final : public Bootstrap {

@@ -67,7 +67,9 @@ class SlurmJob final : public EnclosingJob {
       found.tasks.push_back({(*names)[i], asked});
       found.cpus.push_back({(*names)[i], std::max(asked, given)});
     }
-    return found;
+    if (!found.tasks.empty()) return found;
+    return fail({name() + " no longer has any of these nodes", "SLURM_JOB_NODELIST",
+                 "name hosts with --hosts, or unset the SLURM_ variables"});
   }
 
   std::unique_ptr<Bootstrap> bootstrap() const override {
@@ -88,8 +90,7 @@ class SlurmJob final : public EnclosingJob {
   }
 
   std::optional<Cause> reason_for_end() const override {
-    const std::string answer = field("%T %L");
-    const auto [state, time_left] = cut(answer, ' ');
+    const std::string state = field("%T");
     if (state == "PREEMPTED") return Cause::kPreempted;
     if (state == "NODE_FAIL") return Cause::kNodeFailure;
     // While its processes are being ended a job is only COMPLETING, whatever the reason.

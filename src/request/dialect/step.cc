@@ -155,24 +155,4 @@ Result<std::vector<Program>> parse_multi_prog(std::string_view saved, std::strin
   return programs;
 }
 
-std::string replace_fields(std::string_view pattern,
-                           const std::function<std::optional<std::string>(char)>& value_of) {
-  constexpr std::size_t kMostWidth = 10;
-  std::string text;
-  while (!pattern.empty()) {
-    const std::size_t letter = pattern.front() == '%' ? pattern.find_first_not_of("0123456789", 1)
-                                                      : std::string_view::npos;
-    const std::size_t length = letter == std::string_view::npos ? 1 : letter + 1;
-    const auto value = length == 1 ? std::nullopt : value_of(pattern[letter]);
-    if (value && parse_integer<std::uint64_t>(*value)) {
-      const auto width = parse_integer<std::size_t>(pattern.substr(1, letter - 1)).value_or(1);
-      text += fmt::format("{:0>{}}", *value, std::clamp<std::size_t>(width, 1, kMostWidth));
-    } else {
-      text += value.value_or(std::string(pattern.substr(0, length)));
-    }
-    pattern.remove_prefix(length);
-  }
-  return text;
-}
-
 }  // namespace muster::request::slurm

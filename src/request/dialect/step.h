@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "request/dialect/job_variables.h"
+#include "request/job_text.h"
 #include "request/launch.h"
 
 namespace muster::request::slurm {
@@ -30,9 +31,5 @@ Result<std::optional<StepLayout>> lay_out_step(const StepRequest& step, const Jo
 /// Reads the file of --multi-prog, whose lines are like "0,2-3 ./worker %t" or "* ./idle".
 Result<std::vector<Program>> parse_multi_prog(std::string_view saved, std::string_view file_name,
                                               std::uint32_t tasks);
-
-/// Replaces each % and letter that `value_of` knows, padding a number to a width as in %3t.
-std::string replace_fields(std::string_view pattern,
-                           const std::function<std::optional<std::string>(char)>& value_of);
 
 }  // namespace muster::request::slurm

@@ -23,7 +23,7 @@ constexpr Duration kSampleLimit = 2min;
 bool is_another_launcher(std::string_view name) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"mpirun", "mpiexec", "hydra_", "orte", "prte", "muster-shepherd"});
-  return std::ranges::any_of(kNames, [&](auto prefix) { return name.starts_with(prefix); });
+  return starts_with_any(name, kNames);
 }
 
 }  // namespace

@@ -85,9 +85,7 @@ bool Progress::used_cpu() const {
 }
 
 verdict::RankSample Progress::sample(bool working) const {
-  using verdict::Activity;
-  const Activity stuck = threads_in_mpi_.empty() ? Activity::kIdle : Activity::kInOneMpiCall;
-  return {target_.process, working ? Activity::kWorking : stuck, stack_};
+  return {target_.process, working, stack_};
 }
 
 }  // namespace muster::shepherd::stacks

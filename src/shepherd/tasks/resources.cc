@@ -22,7 +22,7 @@ std::uint64_t cgroup_memory_limit() {
     auto [controllers, path] = cut(cut(line, ':').second, ':');
     const bool is_version_1 = std::ranges::count(split(controllers, ','), "memory") != 0;
     if (!is_version_1 && !line.starts_with("0::")) continue;
-    for (;; path = path.substr(0, path.rfind('/'))) {
+    for (;; path = folder_of(path)) {
       const std::string limit = os::read_or_empty(
           is_version_1 ? fmt::format("/sys/fs/cgroup/memory{}/memory.limit_in_bytes", path)
                        : fmt::format("/sys/fs/cgroup{}/memory.max", path));

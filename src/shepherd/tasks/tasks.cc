@@ -37,10 +37,6 @@ constexpr Duration kTimeToBeSignalledToo = 1s;
 constexpr Duration kMemoryPeriod = 500ms;
 constexpr Duration kGraceAtLimit = 2s;
 
-bool is_request_to_end(int signal) {
-  return signal == SIGTERM || signal == SIGKILL || signal == SIGHUP || signal == SIGINT;
-}
-
 bool we_are_being_ended() {
   sigset_t pending;
   return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM) == 1;
@@ -170,12 +166,9 @@ void Tasks::start(wire::Task task) {
   if (!pid) {
     const std::string& program = process_.arguments.front();
     paths_.erase(program);
-    const auto found = check_program(program, process_.directory, environment_);
     running.end.status = {.code = 127};
     running.end.problem =
-        found ? verdict::HostProblem{verdict::Cause::kResourceLimit, pid.error().cause, "",
-                                     "check ulimit -u and -n there, and its memory"}
-              : found.error();
+        why_it_did_not_start(program, process_.directory, environment_, pid.error());
     return retire(id);
   }
   running.pid = *pid;

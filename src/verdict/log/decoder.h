@@ -10,7 +10,7 @@ namespace muster::verdict::log {
 /// rank's number is cut in two.
 std::size_t word_start(std::string_view text, std::size_t position);
 
-/// What a file that starts with these bytes is, such as "an xz archive", unless it is text.
+/// What a file that starts with these bytes is, such as "compressed with xz", unless it is text.
 std::optional<std::string> binary_format(std::string_view start);
 
 /// Turns the bytes of a log, in pieces of any size, into whole lines of plain text: no UTF-16,

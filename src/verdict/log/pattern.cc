@@ -31,11 +31,7 @@ constexpr auto kPlaceholders = std::to_array<std::pair<std::string_view, std::st
 });
 
 std::string expand_placeholders(std::string source) {
-  for (const auto& [name, expression] : kPlaceholders) {
-    for (std::size_t at = 0; (at = source.find(name, at)) != std::string::npos;) {
-      source.replace(at, name.size(), expression);
-    }
-  }
+  for (const auto& [name, expression] : kPlaceholders) replace_all(source, name, expression);
   return source;
 }
 

@@ -185,13 +185,18 @@ Result<Rules> parse_site_rules(const RuleFile& file) {
 Result<void> check_examples(const Rule& rule) {
   const auto fits = [](const Pattern& pattern, std::string_view example) {
     Captures unused;
-    return pattern.match(example.substr(0, kMaxLineBytes), unused);
+    // As in a log, where only lines that hold the literals are tried.
+    return std::ranges::all_of(pattern.literals(),
+                               [&](auto& part) { return contains(example, part); }) &&
+           pattern.match(example.substr(0, kMaxLineBytes), unused);
   };
   for (const Pattern& pattern : rule.patterns) {
     if (auto checked = pattern.check(); !checked) return checked;
     if (std::ranges::none_of(rule.examples, [&](auto& text) { return fits(pattern, text); })) {
-      return fail({.cause = fmt::format("'{}' matches none of the examples", pattern.source()),
-                   .remedy = "correct it, or add a line that it should match to examples"});
+      return fail(
+          {.cause = fmt::format("'{}' matches none of the examples", pattern.source()),
+           .remedy =
+               "correct it, or add a line that it should match to examples; case always counts"});
     }
   }
   for (const std::string& text : rule.examples) {

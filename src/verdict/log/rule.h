@@ -12,8 +12,8 @@
 
 namespace muster::verdict::log {
 
-/// The part that a message plays in a failure. Where several rules fit one line, the one whose
-/// role is listed first takes it.
+/// The part that a message plays in a failure. Among rules that fit one line and are otherwise
+/// equal (see `precedence` in recogniser.cc), the one whose role is listed first takes it.
 enum class Role : std::uint8_t {
   kVerdict,  ///< Muster's own word, which is final.
   kNoise,    ///< Means nothing, though it may look like something: a launcher's help text.
@@ -24,7 +24,7 @@ enum class Role : std::uint8_t {
   kLink,     ///< A survivor could not reach a peer. The cause only if no peer died first.
   kSuspect,  ///< Names a cause that a job may survive. The cause if the job ends soon after.
 
-  kStatus,   ///< Gives a signal or an exit code, which decides among the next five.
+  kStatus,   ///< Gives a signal or an exit code, which decides what role it has.
   kFallout,  ///< A consequence. It shows that the job failed, but not why.
   kCrash,    ///< A process died of its own doing.
   kAbort,    ///< A process gave up, which often only carries a fault printed just before.

@@ -67,6 +67,7 @@ TEST(SiteRules, MistakesGetTheirLineAndARemedy) {
   EXPECT_THAT(complaint_with("failed'", "(failed'"), HasSubstr("is malformed"));
   EXPECT_THAT(complaint_with("failed'", "(?P<how>failed)'"), HasSubstr("which is no field"));
   EXPECT_THAT(complaint_with("failed'", "denied'"), HasSubstr("matches none of the examples"));
+  EXPECT_THAT(complaint_with("'licence", "'(?i)LICENCE"), HasSubstr("case always counts"));
   EXPECT_THAT(complaint_with("failed'", "failed|x'"), HasSubstr("plain characters"));
   EXPECT_THAT(complaint_with("[licence]", ""), HasSubstr("is not a rule"));
   EXPECT_THAT(complaint_with("\"fault\"", "fault"), HasSubstr("site.toml:2: "));

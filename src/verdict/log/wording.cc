@@ -64,12 +64,6 @@ std::string who(const Finding& finding, const Parties& parties) {
   return fmt::format("ranks {}{}", list, where(parties));
 }
 
-void replace_all(std::string& text, std::string_view name, std::string_view value) {
-  for (std::size_t at = 0; (at = text.find(name, at)) != text.npos; at += value.size()) {
-    text.replace(at, name.size(), value);
-  }
-}
-
 std::string_view usual_advice(Cause cause) {
   switch (cause) {
     case Cause::kNone:

@@ -118,7 +118,7 @@ function topBar() {
       { href: "#/", title: session && `Muster ${session.version}` },
       h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }),
       "Muster",
-      h("span.muted", {}, session?.cluster),
+      h("span.muted", {}, session?.controller),
     ),
     h(
       "nav",
@@ -144,7 +144,7 @@ function topBar() {
 
 function draw() {
   if (!hasToken()) return;
-  document.title = [view?.title, session?.cluster, "Muster"].filter(Boolean).join(" · ");
+  document.title = [view?.title, session?.controller, "Muster"].filter(Boolean).join(" · ");
   render(byId("app"), [
     topBar(),
     h(

@@ -3,7 +3,7 @@
 interface Session {
   user: string;
   admin: boolean;
-  cluster: string;
+  controller: string;
   version: string;
 }
 
@@ -119,9 +119,9 @@ interface Verdict {
 
 interface LogPiece {
   path: string;
-  size: number;
-  from: number;
-  next: number;
+  size_bytes: number;
+  offset: number;
+  next_offset: number;
   text: string;
 }
 

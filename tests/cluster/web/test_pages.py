@@ -6,7 +6,7 @@ import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.keys import Keys
 
-from tests.cluster.jobs import GATED
+from tests.harness.jobs import GATED
 from tests.harness.processes import wait_until
 from tests.harness.web import Browser
 
@@ -55,6 +55,16 @@ def test_a_failed_job_shows_its_verdict_stack_events_and_log(cluster, browser, b
     browser.find(".output", "rank 1 of 3 on n2")
 
 
+def test_the_middle_of_an_ended_jobs_long_log_can_be_reached(cluster, browser, users):
+    job = cluster.submit("seq 60000", user=users[0])
+    cluster.finish(job)
+    browser.go(f"jobs/{job}")
+    browser.find(".tools button", "Start").click()
+    assert "\n30000\n" not in browser.find(".output", "1\n2\n3\n").text
+    browser.find("footer button", "Read on").click()
+    browser.find(".output", "\n30000\n")
+
+
 def test_markup_stays_text_and_a_job_is_cancelled_by_keyboard(cluster, browser, users, folder):
     others = cluster.submit(GATED, "-J", "others", user=users[1])
     job = cluster.submit(f"echo '{MARKUP}'; {GATED}; echo later; sleep 600", "-J", "<script>",
@@ -88,7 +98,7 @@ def test_time_is_booked_a_clash_offers_another_and_it_is_cancelled(browser, web,
     ten = datetime.now(zone).replace(hour=10, minute=0, second=0, microsecond=0) + timedelta(2)
     token = token_of(users[1])
     taken = web.send("POST", "/api/bookings", token,
-                     {"from": ten.isoformat(), "length_s": 3600, "count": 3, "name": MARKUP})
+                     {"from": ten.isoformat(), "length_s": 3600, "nodes": 3, "name": MARKUP})
     assert taken.status == 201, taken
 
     browser.go("calendar")
@@ -108,7 +118,7 @@ def test_time_is_booked_a_clash_offers_another_and_it_is_cancelled(browser, web,
     [booking] = mine()
     assert datetime.fromisoformat(booking["from"]) == ten + timedelta(hours=1)
     assert datetime.fromisoformat(booking["until"]) == ten + timedelta(hours=3)
-    assert "another user's" in web.send("DELETE", f"/api/bookings/{booking['id']}", token).text
+    assert web.send("DELETE", f"/api/bookings/{booking['id']}", token).status == 403
     browser.find("dialog button", "Cancel the booking").click()
     wait_until(lambda: len(browser.all(".booking")) == 1)
     assert mine() == []

@@ -4,7 +4,7 @@ import re
 import signal
 from contextlib import contextmanager
 
-from tests.cluster.jobs import GATED
+from tests.harness.jobs import GATED
 from tests.harness.processes import wait_until
 
 

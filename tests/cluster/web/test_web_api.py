@@ -2,13 +2,14 @@
 
 import pwd
 import re
+import signal
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.cluster.jobs import GATED
+from tests.harness.jobs import GATED
 from tests.harness.processes import ROOT, wait_until
 from tests.harness.web import Web
 
@@ -94,10 +95,10 @@ def test_a_long_log_comes_in_pieces_that_split_no_character(cluster, web, token_
                          user=users[0])
     whole = cluster.output(job)
     tail = web.get(f"/api/jobs/{job}/log", token)
-    assert tail["from"] > 0 and tail["text"].startswith("€€€\n") and whole.endswith(tail["text"])
-    piece, text = {"next": 0, "size": 1}, ""
-    while piece["next"] < piece["size"]:
-        piece = web.get(f"/api/jobs/{job}/log?from={piece['next']}", token)
+    assert tail["offset"] > 0 and tail["text"].startswith("€€€\n") and whole.endswith(tail["text"])
+    piece, text = {"next_offset": 0, "size_bytes": 1}, ""
+    while piece["next_offset"] < piece["size_bytes"]:
+        piece = web.get(f"/api/jobs/{job}/log?offset={piece['next_offset']}", token)
         text += piece["text"]
     assert text == whole
     assert web.get(f"/api/jobs/{job}/log?stderr=1", token)["text"] == "a\ufffdb"
@@ -110,7 +111,7 @@ def test_the_json_is_the_command_lines(cluster, web, token_of, users):
     assert web.get("/api/jobs?last=1", token) == {"jobs": [printed], "more_after": None}
     assert printed.items() <= web.get(f"/api/jobs/{job}", token).items()
     assert web.get(f"/api/jobs/{job}/verdict", token) == cluster.ask("why", job, user=users[0])
-    assert [list(node) for node in web.get("/api/nodes", token)] == [
+    assert [list(node) for node in web.get("/api/nodes", token)["nodes"]] == [
         list(node) for node in cluster.ask("nodes")]
 
 
@@ -142,8 +143,9 @@ def test_bad_requests_are_told_what_is_wrong(web, token_of):
         ("GET", "/api/jobs?mien=1", None, 400, "no parameter 'mien'"),
         ("GET", "/api/events?level=loud", None, 400, "info, warning or alert"),
         ("GET", "/api/usage?last_month=May", None, 400, "such as 2031-03"),
-        ("POST", "/api/bookings", {"count": 1}, 400, "'length_s' must be given"),
-        ("POST", "/api/bookings", {"length_s": 9, "nodes": ["n7"]}, 409, "no node 'n7'"),
+        ("POST", "/api/bookings", {"nodes": 1}, 400, "'length_s' must be given"),
+        ("POST", "/api/bookings", {"length_s": 9, "only_nodes": ["n7"]}, 409, "no node 'n7'"),
+        ("DELETE", "/api/bookings/999", None, 404, "no booking 999"),
         ("GET", "/api/jobs/1/cancel", None, 405, "takes POST"),
         ("GET", "/../../etc/passwd", None, 404, "no such page"),
         ("GET", "/" + "a" * 8000, None, 404, "no such page"),
@@ -208,3 +210,11 @@ def test_a_link_leads_to_the_sites_address(cluster, users):
         assert re.fullmatch(r"https://cluster.example.org/muster/#/sign-in/\w{40}\n", link)
     finally:
         cluster.config.write_text(usual)
+
+
+def test_the_metrics_say_when_the_controller_hangs(cluster, web):
+    cluster.daemons["head"].popen.send_signal(signal.SIGSTOP)
+    try:
+        wait_until(lambda: "muster_controller_up 0" in web.send("GET", "/metrics").text)
+    finally:
+        cluster.daemons["head"].popen.send_signal(signal.SIGCONT)

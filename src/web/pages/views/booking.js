@@ -84,7 +84,7 @@ export function askToBook(page, list, start, hours) {
       const booking = await send("POST", "bookings", {
         from: from.toISOString(),
         length_s: Math.round(3600 * Number(typed.hours)),
-        count: Number(typed.count),
+        nodes: Number(typed.count),
         name: typed.name,
         group: typed.group,
       });

@@ -54,6 +54,7 @@ function figures({ nodes, queues, started }) {
   const gpus = sum(nodes, (node) => node.gpus);
   const open = nodes.filter(({ state }) => state === "idle" || state === "busy");
   const pending = sum(queues, (queue) => queue.pending);
+  const suspended = started.filter(({ state }) => state === "suspended").length;
   const [hottest] = nodes
     .filter((node) => node.temperature_c !== null)
     .sort((a, b) => Number(b.temperature_c) - Number(a.temperature_c));
@@ -85,10 +86,11 @@ function figures({ nodes, queues, started }) {
     ),
     figure(
       "Jobs running",
-      whole(started.length),
+      whole(started.length - suspended),
       started.length > 0 && `for ${count(new Set(started.map((job) => job.user)).size, "user")}`,
       stateBar([
-        ["running", started.length],
+        ["running", started.length - suspended],
+        ["suspended", suspended],
         ["pending", pending],
       ]),
     ),
@@ -272,7 +274,7 @@ export function clusterView(page) {
     title: "Cluster",
     period_s: 2,
     async load() {
-      const [overview, log] = await Promise.all([get("overview"), get("events", { most: 6 })]);
+      const [overview, log] = await Promise.all([get("overview"), get("events", { last: 6 })]);
       dealShades(overview);
       return () => draw(overview, log.events);
     },

@@ -93,7 +93,7 @@ export function eventsView(page) {
       for (let pages = 0; pages < (MOST_PAGES * wanted) / PAGE_ENTRIES; ++pages) {
         /** @type {EventPage} */
         const part = await get("events", {
-          most: Math.min(1000, wanted - log.events.length),
+          last: Math.min(1000, wanted - log.events.length),
           before: log.more_before,
           level: page.get("level"),
           node: page.get("node").trim(),

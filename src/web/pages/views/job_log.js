@@ -27,6 +27,7 @@ function asOnScreen(text) {
 export function jobLog(page) {
   /** @type {LogPiece | null} All that has been read, as one piece. */
   let read = null;
+  let lastJob = 0;
   let trouble = "";
   let failedAt = 0;
   let isAtEnd = true;
@@ -48,27 +49,31 @@ export function jobLog(page) {
   return {
     /** @param {Job} job */
     async load(job) {
+      // An array's page may move on to another element.
+      if (job.id !== lastJob) read = null;
+      lastJob = job.id;
       const before = read;
       const fromTop = Boolean(page.get("top"));
       if (before && fromTop && !wantsMore) return;
       if (Date.now() - failedAt < RETRY_MS) return;
       wantsMore = false;
-      const isTooLong =
-        before !== null && (fromTop ? before.next : before.size) - before.from > MOST_BYTES;
+      const end = fromTop ? before?.next_offset : before?.size_bytes;
+      const isTooLong = (end ?? 0) - (before?.offset ?? 0) > MOST_BYTES;
       if (isTooLong && !fromTop && !isAtEnd) return;
-      const from = before && (fromTop || !isTooLong) ? before.next : fromTop ? 0 : null;
+      const offset = before && (fromTop || !isTooLong) ? before.next_offset : fromTop ? 0 : null;
       const stderr = page.get("stderr");
       try {
         /** @type {LogPiece} */
-        const piece = await get(`jobs/${job.id}/log`, { stderr, from });
+        const piece = await get(`jobs/${job.id}/log`, { stderr, offset });
         if (
           read !== before ||
           stderr !== page.get("stderr") ||
           fromTop !== Boolean(page.get("top"))
         )
           return;
-        const goesOn = before && !isTooLong && piece.from === before.next;
-        read = goesOn ? { ...piece, from: before.from, text: before.text + piece.text } : piece;
+        const goesOn = before && !isTooLong && piece.offset === before.next_offset;
+        read = piece;
+        if (goesOn) read = { ...piece, offset: before.offset, text: before.text + piece.text };
         trouble = "";
       } catch (error) {
         trouble = messageOf(error);
@@ -77,12 +82,14 @@ export function jobLog(page) {
     },
 
     /** Whether there is no more to fetch, if the job has ended. */
-    isWhole: () => read !== null && (read.next >= read.size - 3 || Boolean(page.get("top"))),
+    isWhole: () =>
+      read !== null &&
+      (page.get("top") ? !wantsMore : read.next_offset >= read.size_bytes - 3),
 
     /** @param {Job} job */
     draw(job) {
       queueMicrotask(() => isAtEnd && document.querySelector(".output")?.scrollTo({ top: 1e9 }));
-      const isCut = read !== null && (read.from > 0 || Boolean(page.get("top")));
+      const isCut = read !== null && (read.offset > 0 || Boolean(page.get("top")));
       const readOn = () => {
         wantsMore = true;
         page.reload();
@@ -129,8 +136,15 @@ export function jobLog(page) {
             "footer.spread",
             {},
             h("span.mono", {}, read.path),
-            h("span", {}, isCut && `${bytes(read.next - read.from)} of `, bytes(read.size)),
-            page.get("top") && read.next < read.size && h("button", { onclick: readOn }, "Read on"),
+            h(
+              "span",
+              {},
+              isCut && `${bytes(read.next_offset - read.offset)} of `,
+              bytes(read.size_bytes),
+            ),
+            page.get("top") &&
+              read.next_offset < read.size_bytes &&
+              h("button", { onclick: readOn }, "Read on"),
           ),
       );
     },

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "agent/run_file.h"
+
+namespace muster::agent {
+
+/// Writes the script, and the lists of the job's nodes and GPUs, beside the run's file. They belong
+/// to the job's user.
+Result<void> write_script(const Assignment& assignment, std::string_view script);
+
+void remove_script(const Assignment& assignment);
+
+}  // namespace muster::agent

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "controller/config/config.h"
+#include "controller/config/settings.h"
+
+namespace muster::controller {
+
+/// The keys at the top of muster.toml that `read_policy` reads.
+const Strings& policy_keys();
+
+/// Queues, shares, limits, calendars, switches and power. `config` must have its nodes.
+Result<void> read_policy(const toml::table& document, const std::string& folder, Config& config);
+
+}  // namespace muster::controller

@@ -1,0 +1,126 @@
+#include "controller/daemon/agent_links.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "controller/daemon/log.h"
+#include "os/network.h"
+
+namespace muster::controller {
+namespace {
+
+constexpr Duration kHandshakeLimit = 20s;
+constexpr std::size_t kSpareHandshakes = 256;
+constexpr std::size_t kMaxUnsentBytes = 256 * kMiB;
+
+}  // namespace
+
+AgentLinks::AgentLinks(os::EventLoop& loop, Handlers handlers)
+    : loop_(loop), handlers_(std::move(handlers)), tls_([this](std::string_view host) {
+        const auto found = keys_.find(host);
+        return found == keys_.end() ? std::nullopt : std::optional(found->second);
+      }) {}
+
+void AgentLinks::listen(os::Fd listener) {
+  acceptor_.emplace(loop_, std::move(listener), [this](os::Fd socket) {
+    // The oldest stranger makes way, so those who only hold connections open keep nobody out.
+    if (peers_.size() - serial_of_.size() >= keys_.size() + kSpareHandshakes) {
+      drop(std::ranges::find_if(peers_, [](const auto& peer) { return peer.second.host.empty(); })
+               ->first,
+           "");
+    }
+    os::tune_connection(socket.get(), 1min);
+    add(tls_.secure(std::move(socket), wire::Tls::Role::kServer), "");
+  });
+}
+
+void AgentLinks::set_keys(Keys keys) {
+  const Keys old = std::exchange(keys_, std::move(keys));
+  std::vector<Serial> revoked;
+  for (const auto& [serial, peer] : peers_) {
+    const auto before = old.find(peer.link->peer());
+    const auto after = keys_.find(peer.link->peer());
+    if (before != old.end() && (after == keys_.end() || *after != *before))
+      revoked.push_back(serial);
+  }
+  for (const Serial serial : revoked) drop(serial, "its key is no longer good");
+}
+
+void AgentLinks::adopt(os::Fd socket, const std::string& host) {
+  add(wire::plain_stream(std::move(socket)), host);
+}
+
+void AgentLinks::add(std::unique_ptr<wire::Stream> stream, std::string trusted_host) {
+  const Serial serial = ++last_serial_;
+  wire::Link::Handlers handlers{
+      .on_frame =
+          [this, serial, trusted_host = std::move(trusted_host)](std::string_view frame) {
+            on_frame(
+                serial,
+                trusted_host.empty() ? std::string(peers_.at(serial).link->peer()) : trusted_host,
+                frame);
+          },
+      .on_close = [this, serial] { drop(serial, "the connection closed"); }};
+  peers_[serial].link = std::make_unique<wire::Link>(loop_, std::move(stream), std::move(handlers),
+                                                     kMaxAgentFrameBytes);
+}
+
+void AgentLinks::on_frame(Serial serial, const std::string& host, std::string_view frame) {
+  Peer& peer = peers_.at(serial);
+  auto message = decode_up(frame);
+  if (!message || std::holds_alternative<Hello>(*message) != peer.host.empty()) {
+    if (peer.host.empty()) log(fmt::format("{} does not speak this release's protocol", host));
+    return drop(serial, "it sent a malformed message");
+  }
+  peer.quiet_for = 0ms;
+  if (peer.host.empty()) {
+    hang_up(host, "it has connected again");
+    peer.host = host;
+    peer.since_ping = 24h;  // The first ping tells it how patient to be.
+    serial_of_[host] = serial;
+    log(host + " is connected");
+  }
+  handlers_.on_message(host, *message);
+}
+
+bool AgentLinks::send(const std::string& host, const ToAgent& message) {
+  const auto found = serial_of_.find(host);
+  if (found != serial_of_.end()) peers_.at(found->second).link->send(encode_down(message));
+  return found != serial_of_.end();
+}
+
+void AgentLinks::on_tick(Duration period, Duration lost_after) {
+  std::vector<Serial> silent;
+  for (auto& [serial, peer] : peers_) {
+    peer.quiet_for += period;
+    if (peer.quiet_for > (peer.host.empty() ? kHandshakeLimit : lost_after) ||
+        peer.link->unsent_bytes() > kMaxUnsentBytes) {
+      silent.push_back(serial);
+    } else if (!peer.host.empty() && (peer.since_ping += period) >= lost_after / 4) {
+      peer.since_ping = 0ms;
+      peer.link->send(encode_down(Ping{lost_after}));
+    }
+  }
+  for (const Serial serial : silent) drop(serial, "it has stopped answering");
+}
+
+void AgentLinks::hang_up(const std::string& host, std::string_view why) {
+  if (const auto found = serial_of_.find(host); found != serial_of_.end()) drop(found->second, why);
+}
+
+Strings AgentLinks::hosts() const {
+  Strings hosts;
+  for (const auto& [host, serial] : serial_of_) hosts.push_back(host);
+  return hosts;
+}
+
+void AgentLinks::drop(Serial serial, std::string_view why) {
+  const Peer peer = std::move(peers_.extract(serial).mapped());
+  if (peer.host.empty()) return;
+  serial_of_.erase(peer.host);
+  log(fmt::format("{} is disconnected: {}", peer.host, why));
+  handlers_.on_gone(peer.host, peer.quiet_for);
+}
+
+}  // namespace muster::controller

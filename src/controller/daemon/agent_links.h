@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "controller/daemon/door.h"
+#include "wire/tls.h"
+
+namespace muster::controller {
+
+/// The connections from agents. Each is known by the key that it has shown, never by what it says,
+/// and a host's new connection replaces its old one.
+class AgentLinks {
+ public:
+  struct Handlers {
+    std::function<void(const std::string& host, const FromAgent&)>
+        on_message;  ///< A Hello comes first.
+    std::function<void(const std::string& host, Duration quiet_for)> on_gone;
+  };
+
+  using Keys = std::map<std::string, std::string, std::less<>>;
+
+  AgentLinks(os::EventLoop& loop, Handlers handlers);
+
+  void listen(os::Fd listener);
+
+  /// Hangs up on hosts whose key has gone or changed.
+  void set_keys(Keys keys);
+
+  /// For an agent in this very process.
+  void adopt(os::Fd socket, const std::string& host);
+
+  /// False if the host is not connected.
+  bool send(const std::string& host, const ToAgent& message);
+
+  void on_tick(Duration period, Duration lost_after);
+  void hang_up(const std::string& host, std::string_view why);
+  Strings hosts() const;
+
+ private:
+  using Serial = std::uint64_t;
+
+  struct Peer {
+    std::unique_ptr<wire::Link> link;
+    std::string host;  ///< Empty until its Hello.
+    Duration quiet_for{};
+    Duration since_ping{};
+  };
+
+  void add(std::unique_ptr<wire::Stream> stream, std::string trusted_host);
+  void on_frame(Serial serial, const std::string& host, std::string_view frame);
+  void drop(Serial serial, std::string_view why);
+
+  os::EventLoop& loop_;
+  Handlers handlers_;
+  Keys keys_;
+  wire::Tls tls_;
+  std::map<Serial, Peer> peers_;
+  std::map<std::string, Serial> serial_of_;
+  Serial last_serial_ = 0;
+  std::optional<Acceptor> acceptor_;
+};
+
+}  // namespace muster::controller

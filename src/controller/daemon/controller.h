@@ -1,0 +1,115 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+
+#include "controller/cluster.h"
+#include "controller/daemon/agent_links.h"
+#include "controller/daemon/directory.h"
+#include "controller/daemon/mailer.h"
+#include "controller/daemon/web_desk.h"
+#include "controller/power/power_switch.h"
+
+namespace muster::controller {
+
+/// The shell around a Cluster: its sockets, its clock and its store. It commits, then acts: all
+/// that one turn of the loop has decided is saved at once, and only then does anyone hear of it.
+class Controller {
+ public:
+  /// Stops the loop when it is told to shut down, or can no longer read its store.
+  static Result<std::unique_ptr<Controller>> start(os::EventLoop& loop, os::Children& children,
+                                                   const client::Location& location);
+
+  /// Keeps the running configuration if the file has a fault.
+  Result<void> reload();
+
+  /// Connects an agent in this process, and gives its end.
+  Result<os::Fd> connect_own_agent();
+
+  const Config& config() const { return cluster_->config(); }
+
+  /// Holds back clients until the agent has reported, so that they find this machine's real size.
+  bool has_agent() const { return !links_.hosts().empty(); }
+  Result<void> open_door();
+
+  /// For how long it has had no job and no client.
+  Duration idle_for() const { return idle_for_; }
+  bool has_failed() const { return has_failed_; }
+
+ private:
+  /// A client: of the agent on `host`, or if that is empty of our own socket.
+  struct Session {
+    std::string host;
+    Channel channel{};
+    friend auto operator<=>(const Session&, const Session&) = default;
+  };
+
+  struct Step {
+    Caller caller;
+    client::RunStep call;
+  };
+
+  Controller(os::EventLoop& loop, os::Children& children, client::Location location,
+             std::unique_ptr<store::Store> store);
+  Result<void> load(Config config);
+  Result<AgentLinks::Keys> read_keys(const Config& config) const;
+
+  void on_agent_message(const std::string& host, const FromAgent& message);
+  void on_agent_gone(const std::string& host, Duration quiet_for);
+  void on_switched(const PowerOrder& order, const Result<bool>& is_on);
+  void on_tick();
+
+  // These are in sessions.cc.
+  void on_call(const Session& session, store::UserId user, std::string_view frame);
+  Result<Caller> identify(const Session& session, store::UserId user,
+                          const client::Call& call) const;
+  std::optional<client::Reply> answer(const Session& session, const Caller& caller,
+                                      client::Call call);
+  void on_looked_up(UserId user, const std::optional<schedule::Person>& person);
+  std::optional<client::Reply> begin_wait(const Session& session, const client::Wait& call);
+  std::optional<client::Reply> begin_step(const Session& session, const Caller& caller,
+                                          client::RunStep call);
+  std::optional<client::Reply> begin_read(const Session& session, const Caller& caller,
+                                          const client::ReadOutput& call);
+  void answer_waiters();
+  void reply(const Session& session, const client::Reply& reply);
+  void deliver(const Session& session, std::string frame);
+  void forget(const Session& session);
+
+  void send(store::Mail mail) { (mail.is_alert ? alerter_ : mailer_).add(std::move(mail)); }
+  void flush_soon();
+  void flush();
+  void run_pass();
+  void recover(const Error& error);
+
+  os::EventLoop& loop_;
+  client::Location location_;
+  std::unique_ptr<store::Store> store_;
+  std::optional<Cluster> cluster_;
+  Mailer mailer_;
+  Mailer alerter_;  ///< Apart, so that no alert waits behind the jobs' mail.
+  Directory directory_;
+  PowerSwitch power_switch_;
+  AgentLinks links_;
+  std::optional<Door> door_;
+  std::optional<WebDesk> web_desk_;
+
+  std::vector<std::pair<Session, std::string>> replies_;
+  std::map<Session, std::vector<JobId>> waiters_;
+  std::map<Session, Step> steps_;
+  std::map<Session, std::pair<Caller, client::Call>> awaiting_look_up_;
+  std::map<Session, std::uint64_t> reads_;
+  std::uint64_t last_read_ = 0;
+
+  std::chrono::steady_clock::time_point next_pass_;
+  Duration idle_for_{};
+  bool is_flush_due_ = false;
+  bool is_stopping_ = false;
+  bool has_failed_ = false;
+  os::Subscription pass_timer_;
+  os::Subscription ticking_;
+  os::Subscription pruning_;
+};
+
+}  // namespace muster::controller

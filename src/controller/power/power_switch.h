@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "controller/power/power.h"
+#include "os/children.h"
+
+namespace muster::controller {
+
+/// Carries out power orders with ipmitool or the site's command, and reads the state back until it
+/// is as ordered or the time is up. A new order for a node replaces the one under way.
+class PowerSwitch {
+ public:
+  using OnDone = std::function<void(const PowerOrder&, const Result<bool>& is_on)>;
+
+  PowerSwitch(os::EventLoop& loop, os::Children& children, OnDone on_done)
+      : loop_(loop), children_(children), on_done_(std::move(on_done)) {}
+
+  void perform(const PowerOrder& order, const Config& config);
+
+ private:
+  struct Task {
+    PowerOrder order;
+    Strings status_command;
+    Duration limit{};
+    std::chrono::steady_clock::time_point deadline;
+    std::string complaint;  ///< The last line that the order's own command wrote to stderr.
+    os::Subscription pause;
+  };
+
+  using OnResult = std::function<void(Task&, const std::string& output, const std::string& errors)>;
+
+  void run(const std::shared_ptr<Task>& task, const Strings& command, OnResult on_result);
+  void read_back(Task& task);
+
+  os::EventLoop& loop_;
+  os::Children& children_;
+  OnDone on_done_;
+  std::map<std::string, std::shared_ptr<Task>> tasks_;
+};
+
+}  // namespace muster::controller
