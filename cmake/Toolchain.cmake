@@ -22,6 +22,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
                       -Wno-stringop-overflow -Wno-stringop-overread)
 endif()
 
+# g++ spends a sixth of its time on collecting garbage, which it can do without in 2 GiB a job.
+cmake_host_system_information(RESULT machine QUERY TOTAL_PHYSICAL_MEMORY NUMBER_OF_LOGICAL_CORES)
+list(POP_FRONT machine mebibytes cores)
+math(EXPR mebibytes_a_job "${mebibytes} / (${cores} + 2)")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND mebibytes_a_job GREATER 3072)
+  add_compile_options(--param=ggc-min-heapsize=1572864)
+endif()
+
 if(MUSTER_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)

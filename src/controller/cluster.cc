@@ -91,6 +91,10 @@ void Cluster::on_tick(Duration period, Instant now) {
     if (node.is_connected) continue;
     const bool was_down = nodes_.is_down(id);
     node.absent_for += period;
+    if (!was_down && nodes_.is_down(id)) {
+      nodes_.refresh(id);
+      needs_pass_ = true;
+    }
     if (!nodes_.is_down(id) || nodes_.machine().used(id).cpus == 0) continue;
     const bool is_overdue =
         config_.requeue_after && node.absent_for >= config_.lost_after + *config_.requeue_after;
@@ -101,7 +105,7 @@ void Cluster::on_tick(Duration period, Instant now) {
           fmt::format("{} was silent for {}", node.config.name, format_duration(node.absent_for)),
           now);
     }
-    needs_pass_ = needs_pass_ || !was_down || is_overdue;
+    needs_pass_ = needs_pass_ || is_overdue;
   }
 }
 

@@ -154,6 +154,19 @@ TEST_F(ClusterTest, CountsRunningElementsAgainstALimitThatComesLater) {
   EXPECT_EQ(report(JobId{6}, job(JobId{6}).seats.at(0).node, exited(0)).size(), 1U);
 }
 
+TEST_F(ClusterTest, KeepsAWideJobsSlotWhileANodeIsBrieflyAway) {
+  const JobId running = submit({.time_limit = 1h});
+  settle();
+  const JobId wide = submit({.nodes = 3, .exclusive = true, .time_limit = 1min});
+  pass_time(1s);
+  submit({.time_limit = 2h});
+  cluster_.on_disconnected("n3", 0ms, now_);
+  EXPECT_THAT(pass_time(10s), IsEmpty());
+  EXPECT_THAT(report(running, "n1", exited(0)), IsEmpty());
+  EXPECT_EQ(explain(wide).view.reason, "waiting to hear from n3");
+  EXPECT_THAT(pass_time(20s), ElementsAre("start 3 on n1")) << "now that n3 is down";
+}
+
 TEST_F(ClusterTest, SaysWhyAJobCouldNeverRun) {
   const auto why = [&](const request::Job& job) { return try_submit(job).error().text(); };
   EXPECT_THAT(why({.nodes = 4}), HasSubstr("needs 4 nodes"));

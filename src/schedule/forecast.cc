@@ -60,7 +60,8 @@ std::vector<Slot> forecast(const Scheduler& scheduler, Instant now, std::optiona
   const Instant booted = now + scheduler.policy().boot_time;
   const Instant horizon = now + 400 * 24h;
   const auto needs_boot = [&](const Share& share) {
-    return scheduler.machine.state(share.node) != Machine::State::kOpen;
+    const Machine::State state = scheduler.machine.state(share.node);
+    return state == Machine::State::kAsleep || state == Machine::State::kBooting;
   };
 
   std::vector<Slot> slots;

@@ -17,6 +17,7 @@ class Machine {
     kOpen,
     kBooting,
     kAsleep,  ///< It can be woken.
+    kAway,    ///< It takes no job now, and is expected back so soon that promises count on it.
   };
 
   struct Holding {

@@ -39,8 +39,8 @@ Vacancies::Vacancies(const Machine& machine) {
   for (auto& [node, tenants] : tenants_) std::ranges::stable_sort(tenants, {}, &Tenant::since);
 
   for (Room room : machine.rooms()) {
-    if (room.free.cpus == 0) continue;
     const Machine::State state = machine.state(room.node);
+    if (room.free.cpus == 0 || state == Machine::State::kAway) continue;
     if (state == Machine::State::kOpen) {
       Room now = room;
       now.free -= machine.used_by_background(room.node);

@@ -225,7 +225,13 @@ Reasons::Reason Reasons::of_room(const Turn& turn) {
   std::vector<schedule::Room> rooms = scheduler_.machine.rooms();
   if (scheduler_.accounts.queue_of(demand.account).is_background)
     return {Obstacle::kResources, "waiting for idle nodes, as a background job"};
-  if (place(demand.shape, rooms)) {
+  if (const auto placement = place(demand.shape, rooms)) {
+    Strings away;
+    for (const schedule::Share& share : *placement) {
+      if (scheduler_.machine.state(share.node) == schedule::Machine::State::kAway)
+        away.push_back(nodes_.at(share.node).config.name);
+    }
+    if (!away.empty()) return {Obstacle::kNodesClosed, "waiting to hear from " + fold_hosts(away)};
     const auto fits = [&](const schedule::Window& window) {
       return order().planner.fit_now(turn, window, rooms).has_value();
     };

@@ -66,9 +66,13 @@ void Nodes::refresh(NodeId id) {
       machine().used(id).cpus == 0) {
     state = phase >= Phase::kGoingOn ? State::kBooting : State::kAsleep;
   }
-  if (phase == Phase::kOn && at(id).is_being_checked && !record(id).drained_for &&
-      machine().used(id).cpus == 0)
-    state = State::kBooting;
+  if (phase == Phase::kOn && !record(id).drained_for) {
+    // Or each restart of a daemon would let long jobs into the slot that a wide one was promised.
+    const bool is_expected = record(id).hardware && !record(id).is_off && !is_down(id);
+    if (!at(id).is_connected && is_expected && at(id).held_for.empty()) state = State::kAway;
+    if (at(id).is_being_checked)
+      state = machine().used(id).cpus == 0 ? State::kBooting : State::kAway;
+  }
   machine().set_node(id, total(id), state, at(id).config.at);
 }
 
