@@ -58,18 +58,21 @@ void Uplink::attach(std::unique_ptr<wire::Stream> stream) {
   expect_word_within(kHandshakeLimit);
   link_ = std::make_unique<wire::Link>(
       loop_, std::move(stream),
-      wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
-                           .on_close =
-                               [this] {
-                                 on_failed(
-                                     is_open_ ? "it hung up"
-                                              : "the handshake failed; do both hold the same key?");
-                               },
-                           .on_open =
-                               [this] {
-                                 is_open_ = true;
-                                 handlers_.on_open();
-                               }},
+      wire::Link::Handlers{
+          .on_frame = [this](std::string_view frame) { on_frame(frame); },
+          .on_close =
+              [this] {
+                on_failed(
+                    is_open_
+                        ? "it hung up"
+                        : "the handshake failed; does the controller have this key, and has it "
+                          "been reloaded since?");
+              },
+          .on_open =
+              [this] {
+                is_open_ = true;
+                handlers_.on_open();
+              }},
       controller::kMaxAgentFrameBytes);
 }
 

@@ -22,9 +22,11 @@ Error unknown_command(const Syntax& group, std::span<const Command> commands,
   }
   const std::string plain = lower_case(typed);
   const auto is_begun = [&](const std::string& name) { return name.starts_with(plain); };
-  const auto meant = std::ranges::count_if(names, is_begun) == 1
-                         ? *std::ranges::find_if(names, is_begun)
-                         : closest(plain, names);
+  auto meant = std::ranges::count_if(names, is_begun) == 1 ? *std::ranges::find_if(names, is_begun)
+                                                           : closest(plain, names);
+  // Their nearest names would do the opposite.
+  if (plain == "undrain" && meant == "drain") meant = "resume";
+  if (plain == "unhold" && meant == "hold") meant = "release";
   return {.cause = fmt::format("there is no command '{} {}'", group.command, typed),
           .remedy = meant ? fmt::format("did you mean '{}'?", *meant)
                           : fmt::format("see {} --help", group.command)};

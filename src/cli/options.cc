@@ -4,6 +4,7 @@
 #include <getopt.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "cli/help/help.h"
@@ -19,10 +20,34 @@ Error unknown_option(const Syntax& syntax, std::string_view typed) {
   typed = cut(typed, '=').first;
   Strings names;
   for (const Option& option : syntax.options) names.push_back("--" + option.name);
-  const auto meant = closest(typed, names);
+  // What the users of other launchers type.
+  constexpr auto kHabits =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"np", "--ranks"},
+                                                                    {"ppn", "--per-host"},
+                                                                    {"machinefile", "--hostfile"},
+                                                                    {"host", "--hosts"},
+                                                                    {"workdir", "--wdir"},
+                                                                    {"wdir", "--workdir"},
+                                                                    {"memory", "--mem"},
+                                                                    {"mem", "--memory"},
+                                                                    {"time", "--time-limit"},
+                                                                    {"time-limit", "--time"}});
+  const std::string_view bare = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
+  auto meant = closest(bare.size() > 1 ? fmt::format("--{}", bare) : std::string(typed), names);
+  for (const auto& [habit, ours] : kHabits) {
+    if (bare == habit && std::ranges::count(names, ours) != 0) meant = ours;
+  }
   return {.cause = fmt::format("{} has no option {}", syntax.command, typed),
           .remedy = meant ? fmt::format("did you mean {}?", *meant)
                           : fmt::format("see {} --help", syntax.command)};
+}
+
+/// getopt would take mpirun's "-hostfile" for -h, and "-np" for -n with a value.
+bool is_long_with_one_dash(const Syntax& syntax, std::string_view word) {
+  if (word.size() < 3 || word[0] != '-' || word[1] == '-') return false;
+  const std::string_view name = cut(word.substr(1), '=').first;
+  return (name.starts_with('h') && name != "help") || name == "np" ||
+         std::ranges::count(syntax.options, name, &Option::name) != 0;
 }
 
 /// The tables that getopt_long reads.
@@ -74,6 +99,7 @@ Result<Strings> parse_options(const Syntax& syntax, const Strings& arguments) {
       line[at] = plain;
       argv[at] = line[at].data();
     }
+    if (is_long_with_one_dash(syntax, line[at])) return fail(unknown_option(syntax, line[at]));
     const int code = getopt_long(static_cast<int>(line.size()), argv.data(), tables.letters.c_str(),
                                  tables.names.data(), nullptr);
     if (code == kOperand) operands.emplace_back(optarg);

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "base/host_list.h"
 #include "base/overloaded.h"
 #include "farm/crew/crew.h"
 #include "farm/list/load.h"
@@ -145,18 +146,19 @@ class Leader {
   }
 
   void on_tick() {
+    const Duration time = now();
     advance();
     if (stopped_ || scheduler_.is_over()) return;
     if (!is_held_up()) {
-      if (auto hopeless = crew_->tend(now())) return stop(std::move(*hopeless));
+      if (auto hopeless = crew_->tend(time)) return stop(std::move(*hopeless));
     }
     Counts counts = outcomes_.counts();
     for (const auto& [worker, host] : hosts_) counts.hosts += set_aside_.contains(host) ? 0 : 1;
-    progress_.note(now(), counts);
+    progress_.note(time, counts);
     if (const std::size_t columns = Console::columns(); columns != 0) {
       if (console_.backlog() == 0) console_.show_progress(progress_.line(columns));
-    } else if (now() >= next_log_line_) {
-      next_log_line_ = now() + kLogPeriod;
+    } else if (time >= next_log_line_) {
+      next_log_line_ = time + kLogPeriod;
       console_.say(progress_.line(0));
     }
   }
@@ -262,7 +264,7 @@ class Leader {
   }
 
   void on_lost(WorkerId worker) {
-    unfinished_.erase(worker);
+    if (unfinished_.erase(worker) != 0) console_.say(hosts_.at(worker) + " was lost");
     hosts_.erase(worker);
     scheduler_.on_leaving(worker);
     // A shepherd that is cut off ends its tasks itself, on a clock like ours. They must be gone
@@ -285,7 +287,18 @@ class Leader {
       unfinished_.insert(worker);
       crew_->send(worker, wire::Finish{kGraceWhenStopped});
     }
+    laggard_timer_ = loop_.after(kGraceWhenStopped + 1s, [this] { name_laggards(); });
     loop_.stop();
+  }
+
+  void name_laggards() {
+    Strings names;
+    for (const WorkerId worker : unfinished_) names.push_back(hosts_.at(worker));
+    if (names.empty()) return;
+    console_.say(
+        fmt::format("waiting for the tasks on {} to end; a host is given up after {} of "
+                    "silence, or at another Ctrl-C",
+                    fold_hosts(names), format_duration(job_.lost_after)));
   }
 
   void on_signal(int signal) {
@@ -353,6 +366,7 @@ class Leader {
   std::chrono::steady_clock::duration elapsed_{};
   Duration next_log_line_ = kLogPeriod;
   os::Subscription tick_;
+  os::Subscription laggard_timer_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "base/host_list.h"
 #include "base/overloaded.h"
 #include "os/self.h"
 
@@ -35,7 +36,11 @@ Run::Run(const Surroundings& surroundings, const std::vector<HostId>& hosts, std
       spawner_(around_.fleet, around_.plan, worlds_,
                {.start = [this](HostId asker, const auto& spawn,
                                 const auto& placed) { return start_spawned(asker, spawn, placed); },
-                .on_refused = [this](const std::string& why) { around_.output.say(why); }}),
+                .on_refused =
+                    [this](const std::string& why) {
+                      around_.output.say(why);
+                      tally_.on_refused_spawn(why);
+                    }}),
       tally_(around_.launch.programs.front().arguments.front(), around_.launch.keep_going),
       sampler_(around_.loop, around_.fleet, around_.plan, worlds_),
       control_(around_.loop, sampler_) {
@@ -197,7 +202,10 @@ void Run::forward(int signal) {
 void Run::interrupt(verdict::Interruption why, int signal, std::optional<Duration> patience) {
   const bool is_first = tally_.on_interrupted(std::move(why));
   if (is_finishing_) return;
-  if (is_first) forward(signal);
+  if (is_first) {
+    forward(signal);
+    laggard_timer_ = around_.loop.after(5s, [this] { name_laggards(); });
+  }
   if (patience && !patience_timer_) {
     patience_timer_ = around_.loop.after(*patience, [this] { stop_in(0ms); });
   }
@@ -221,7 +229,20 @@ void Run::finish(Duration grace) {
   failure_timer_.cancel();
   const std::vector<HostId> hosts(unfinished_.begin(), unfinished_.end());
   around_.fleet.send(hosts, wire::Finish{grace});
-  if (hosts.empty()) on_over_();
+  if (hosts.empty()) return on_over_();
+  if (!record().interruption)
+    laggard_timer_ = around_.loop.after(grace + 2s, [this] { name_laggards(); });
+}
+
+void Run::name_laggards() {
+  Strings names;
+  for (const HostId host : unfinished_) {
+    if (!worlds_.running_on(host).empty()) names.push_back(around_.plan.name_of(host));
+  }
+  if (names.empty()) return;
+  around_.output.say(
+      fmt::format("waiting for the ranks on {} to end; a host is given up after {} of silence",
+                  fold_hosts(names), format_duration(around_.plan.lost_after)));
 }
 
 void Run::on_finished(HostId host) {

@@ -64,6 +64,7 @@ class Run {
   void post(const Letters& letters);
   void stop_in(Tally::StopIn delay);
   void finish(Duration grace);
+  void name_laggards();
   void on_finished(HostId host);
 
   Surroundings around_;
@@ -83,6 +84,7 @@ class Run {
   bool discards_output_ = false;
   os::Subscription failure_timer_;
   os::Subscription patience_timer_;
+  os::Subscription laggard_timer_;
 };
 
 }  // namespace muster::launch

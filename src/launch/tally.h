@@ -26,6 +26,7 @@ class Tally {
 
   /// False if the run had already been interrupted.
   bool on_interrupted(verdict::Interruption interruption);
+  void on_refused_spawn(std::string why) { record_.refused_spawn = std::move(why); }
   void on_hang(verdict::Hang hang) { record_.hang = std::move(hang); }
 
   const verdict::RunRecord& record() const { return record_; }

@@ -226,7 +226,14 @@ Judgement judge_run(const RunRecord& record, const ReadLog& read_log) {
                  fmt::format("{} of {} ran to the end on {}", count_of(record.rank_count, "rank"),
                              record.program, count_of(record.host_count, "host"))}};
   }
-  judgement.verdict.fallout = fold_fallout(record, blames_host ? nullptr : prime.fate);
+  Verdict& verdict = judgement.verdict;
+  verdict.fallout = fold_fallout(record, blames_host ? nullptr : prime.fate);
+  if (!record.refused_spawn.empty()) verdict.evidence.push_back({record.refused_spawn});
+  if (!blames_host && !record.lost_hosts.empty()) {
+    Strings lost;
+    for (const LostHost& one : record.lost_hosts) lost.push_back(one.host);
+    verdict.notes.push_back(fmt::format("contact with {} was lost meanwhile", fold_hosts(lost)));
+  }
   return judgement;
 }
 

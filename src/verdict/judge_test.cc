@@ -36,6 +36,13 @@ RC_GTEST_PROP(JudgeRun, TheCulpritIsFoundInWhateverOrderTheNewsArrives, (unsigne
   RC_ASSERT(exit_code == std::max(status.shell_code(), 1));
 }
 
+TEST(JudgeRun, NeitherARefusedSpawnNorAHostLostDuringACancelGoesUntold) {
+  const RunRecord aborted{.fates = {fate(0, {}, 50)}, .refused_spawn = "n9 is not ours"};
+  EXPECT_EQ(judge(aborted).verdict.evidence.back().text, "n9 is not ours");
+  const RunRecord cancelled{.lost_hosts = {{.host = "n9"}}, .interruption = Interruption{}};
+  EXPECT_EQ(judge(cancelled).verdict.notes, Strings{"contact with n9 was lost meanwhile"});
+}
+
 TEST(JudgeRun, AnAbortNeverGivesStatusZero) {
   for (const int code : {0, 256}) EXPECT_EQ(judge({.fates = {fate(0, {}, code)}}).exit_code, 1);
 }

@@ -50,6 +50,7 @@ struct RunRecord {
   std::vector<LostHost> lost_hosts;
   std::optional<Interruption> interruption;
   std::optional<Hang> hang;
+  std::string refused_spawn;  ///< Why the latest was, if any was.
 };
 
 }  // namespace muster::verdict

@@ -131,6 +131,7 @@ def test_qselect_and_a_priority_that_is_put_back(cluster):
     assert cluster.job(job)["request"]["nice"] == 5
     ask(cluster, "qalter", "-p", 0, job)
     assert cluster.job(job)["request"]["nice"] == 0
+    assert cluster.ask("why", f"{job}.head")["job"]["id"] == cluster.job(f"{job}.head")["id"]
     assert cluster.start("qdel", "-t", 99, job).wait().code == 153
 
 

@@ -46,6 +46,16 @@ def test_a_crashed_host_is_called_again_and_its_task_rerun(hosts):
     assert "n1 was lost" in started.check().err and "n1 has joined" in started.err
 
 
+def test_a_stopped_farm_says_which_silent_host_it_waits_for(make_hosts):
+    hosts = make_hosts(1)
+    farm = farm_on(hosts, "n1:1", "--lost-after", "1m", task_file("touch began; sleep 1000"))
+    wait_until(Path("began").exists)
+    hosts.cut("n1")
+    farm.popen.terminate()
+    farm.await_output("waiting for the tasks on n1 to end").popen.terminate()
+    assert farm.wait().code == 143
+
+
 def test_a_host_that_fails_every_task_is_set_aside_for_a_spare(hosts):
     # n2 dawdles until the spare has come. It must not stand still, for it has n1's failures to try.
     script = "case $(hostname) in n1) exit 1;; n2) [ -e go ] || sleep .2;; n3) touch go;; esac # {}"

@@ -81,6 +81,8 @@ def test_the_version_is_the_projects(program):
 @pytest.mark.parametrize("typed, advice", [
     ("muster sumbit job.sh", "did you mean 'submit'?"),
     ("muster sub", "did you mean 'submit'?"),
+    ("muster undrain n1", "did you mean 'resume'?"),
+    ("muster book --for 2:00", "write it like 90m or 2h"),
     ("muster JOBS", "did you mean 'jobs'?"),
     ("muster help frm", "did you mean 'farm'?"),
     ("muster cluster relaod", "did you mean 'reload'?"),

@@ -35,6 +35,16 @@ def test_a_host_falls_silent_and_ends_its_own_ranks(make_hosts, built):
     hosts.await_clean()
 
 
+def test_an_interrupted_job_says_which_silent_host_it_waits_for(make_hosts):
+    hosts = make_hosts(2)
+    job = run_on(hosts, "n[1-2]:1", "--lost-after", "25s", *shell(UNTIL_END)).await_output("pid", 2)
+    hosts.cut("n2")
+    job.popen.send_signal(signal.SIGINT)
+    job.await_output("waiting for the ranks on n2 to end")
+    hosts.mend("n2")
+    assert job.wait().code == 130
+
+
 def test_the_loss_of_a_parent_is_not_blamed_on_its_children(make_hosts):
     hosts = make_hosts(6)
     job = run_on(hosts, "n[1-6]:1", "--fan-out", 2, *shell(UNTIL_END)).await_output("pid", 6)

@@ -98,7 +98,9 @@ int stop(const Strings& arguments) {
   const auto done = cluster->ask<client::Done>(client::ShutDown{});
   if (!done) return give_up(*cluster, done.error());
   cluster->await_hang_up();
-  if (done->count != 0) say(fmt::format("the queue still holds {}", count_of(done->count, "job")));
+  if (done->count != 0)
+    say(fmt::format("stopped; its queue keeps {}, and those that are running go on",
+                    count_of(done->count, "job")));
   return 0;
 }
 

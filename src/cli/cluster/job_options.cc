@@ -21,7 +21,7 @@ Result<Strings> parse_features(std::string_view text) {
 }
 
 Result<Duration> parse_time_limit(std::string_view text) {
-  const auto limit = parse_duration(text);
+  auto limit = parse_duration(text);
   if (limit && *limit != 0ms && parse_integer<std::uint64_t>(text))
     say(fmt::format("warning: --time {0} is {0} seconds; for sbatch's minutes, write {0}m", text));
   return limit;

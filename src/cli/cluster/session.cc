@@ -6,6 +6,7 @@
 
 #include "os/self.h"
 #include "os/users.h"
+#include "request/dialect/pbs_options.h"
 #include "request/job_text.h"
 
 namespace muster::cli {
@@ -28,13 +29,18 @@ int give_up(const client::Client& cluster, const Error& error) {
   return complain(error, cluster.was_unanswered() ? kUnreachable : kRefused);
 }
 
+Result<request::JobName> parse_job_operand(std::string_view text) {
+  const bool is_pbs = text.find_first_of(".[") != std::string_view::npos;
+  return is_pbs ? request::pbs::parse_job_id(text) : request::parse_job_name(text);
+}
+
 Result<client::JobNames> parse_job_names(const Strings& operands) {
   if (operands.empty())
     return fail({.cause = "no job was named", .remedy = "muster jobs lists them"});
   client::JobNames names;
   for (const std::string& operand : operands) {
     for (const std::string_view item : split(operand, ',')) {
-      const auto name = request::parse_job_name(item);
+      const auto name = parse_job_operand(item);
       if (!name) return fail(name.error());
       names.push_back(*name);
     }

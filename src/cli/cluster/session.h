@@ -19,6 +19,9 @@ Result<client::Client> open_cluster();
 /// Complains, and gives the exit code for the client's last failure.
 int give_up(const client::Client& cluster, const Error& error);
 
+/// "12", "15_3", or as qsub prints it: "15[3].head".
+Result<request::JobName> parse_job_operand(std::string_view text);
+
 /// Reads at least one job, from operands such as "12 14,15_3".
 Result<client::JobNames> parse_job_names(const Strings& operands);
 

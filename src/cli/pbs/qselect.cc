@@ -25,6 +25,8 @@ int qselect(const Strings& arguments) {
                                   arguments);
   if (!operands) return shim.fail(operands.error(), kBadUsage);
   if (!operands->empty()) return shim.fail({.cause = "it takes only options"}, kBadUsage);
+  if (states.find_first_not_of("QRHWSETCBF") != std::string::npos)
+    return shim.fail({.cause = "-s takes states such as Q, R, H and W"}, kBadUsage);
   auto server = Server::open(shim);
   if (!server) return shim.fail(server.error());
 

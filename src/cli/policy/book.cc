@@ -72,6 +72,14 @@ int make_booking(client::Client& cluster, const client::Book& call, bool as_json
   return 0;
 }
 
+/// Beside --at 14:00, a length of 2:00 or 30 looks like hours or minutes, and would be neither.
+Result<Duration> parse_length(std::string_view text) {
+  if (text.find_first_not_of("0123456789:") != text.npos || std::ranges::count(text, ':') > 1)
+    return parse_duration(text);
+  return fail(
+      {.cause = fmt::format("'{}' has no unit", text), .remedy = "write it like 90m or 2h"});
+}
+
 }  // namespace
 
 int book(const Strings& arguments) {
@@ -96,7 +104,7 @@ int book(const Strings& arguments) {
        .options =
            {{"at", 0, "WHEN", "when it begins: 18:30, 2031-03-09T18:30 or +2h (default: now)",
              set_parsed(from, [&](std::string_view text) { return parse_instant(text, now); })},
-            {"for", 0, "TIME", "how long it lasts, like 90m", set_parsed(length, parse_duration)},
+            {"for", 0, "TIME", "how long it lasts, like 90m", set_parsed(length, parse_length)},
             {"until", 0, "WHEN", "or when it ends",
              set_parsed(
                  until,

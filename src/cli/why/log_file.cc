@@ -16,10 +16,9 @@ Error unreadable(const std::string& name) {
   const int code = errno;
   return {.cause = std::strerror(code),
           .place = name,
-          .remedy = code == EISDIR ? "name the job's log files in it"
-                    : code == EACCES
-                        ? "ask its owner for a copy"
-                        : "give the path of a job's log, a Slurm job id, or - for stdin"};
+          .remedy = code == EISDIR   ? "name the job's log files in it"
+                    : code == EACCES ? "ask its owner for a copy"
+                                     : "give the path of a job's log, a job id, or - for stdin"};
 }
 
 Error not_text(const std::string& name, std::string_view format) {

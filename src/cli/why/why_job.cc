@@ -61,19 +61,23 @@ std::string tail_of(const std::string& path) {
   return tail;
 }
 
-/// The frames that `muster run` printed under this verdict, which no rule for logs reads.
-Strings stack_under(std::string_view summary, std::string_view log) {
+/// One part, such as "stack:", of what `muster run` printed under this verdict. No rule for logs
+/// reads those lines.
+Strings part_under(std::string_view summary, std::string_view part, std::string_view log) {
   constexpr std::size_t kCompared = 60;  // A summary from a log may have been cut short.
-  constexpr std::string_view kFirst = "  stack:    ";
   const std::size_t at = log.rfind(fmt::format("muster: {}", summary.substr(0, kCompared)));
   if (at == std::string_view::npos) return {};
-  const std::string indent(kFirst.size(), ' ');
-  Strings frames;
+  const std::string first = fmt::format("  {:<10}", part);
+  const std::string indent(first.size(), ' ');
+  Strings lines;
   for (const std::string_view line : split(cut(log.substr(at), '\n').second, '\n')) {
-    if (!line.starts_with(frames.empty() ? kFirst : indent)) break;
-    frames.push_back(printable(line.substr(kFirst.size())));
+    if (line.starts_with(lines.empty() ? first : indent)) {
+      lines.push_back(printable(line.substr(first.size())));
+    } else if (!lines.empty() || !line.starts_with("  ")) {
+      break;
+    }
   }
-  return frames;
+  return lines;
 }
 
 /// What Muster saw stands, unless that was only how the script exited.
@@ -91,7 +95,10 @@ Verdict judge_ended(const JobRecord& job, const verdict::log::Rules& site_rules)
   }
   Verdict from_log = diagnosis.verdict();
   if (!explains(from_log)) return own;
-  from_log.stack = stack_under(from_log.summary, tail_of(output_files_of(job).back()));
+  const std::string tail = tail_of(output_files_of(job).back());
+  from_log.stack = part_under(from_log.summary, "stack:", tail);
+  if (const Strings advice = part_under(from_log.summary, "next:", tail); !advice.empty())
+    from_log.advice = join(advice, " ");
   from_log.notes.insert(from_log.notes.end(), own.notes.begin(), own.notes.end());
   return from_log;
 }
@@ -132,7 +139,7 @@ Verdict judge(const client::Explanation& explanation, const verdict::log::Rules&
 
 std::optional<int> why_job(const std::string& operand, const verdict::log::Rules& site_rules,
                            bool as_json) {
-  const auto name = request::parse_job_name(operand);
+  const auto name = parse_job_operand(operand);
   if (!name) return std::nullopt;
   auto cluster = open_cluster();
   if (!cluster || !cluster->exists()) return std::nullopt;

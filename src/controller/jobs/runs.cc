@@ -300,7 +300,7 @@ void Runs::absorb(JobRecord& job, std::size_t index, const Outcome& outcome, Ins
   if (index == 0 && outcome.status) {
     job.status = outcome.status;
     job.ended = std::clamp(outcome.ended.value_or(now), *job.started, std::max(now, *job.started));
-    note(job, now, "its script " + outcome.status->text());
+    note(job, *job.ended, "its script " + outcome.status->text());
     const store::Finding own = judge(job, outcome);
     if (job.gives_way_at && job.stop == Stop::kNone) {
       job.stop = Stop::kPreempted;

@@ -120,9 +120,11 @@ std::vector<client::NodeView> Nodes::views() const {
     } else if (!at(id).is_connected) {
       view.state = saved.is_off ? "off" : "down";
       if (!saved.is_off) {
-        reasons.push_back(saved.hardware ? "its agent has not been heard for " +
-                                               format_duration(at(id).absent_for)
-                                         : "its agent has never connected");
+        reasons.push_back(
+            saved.hardware
+                ? "its agent has not been heard for " +
+                      format_duration(std::chrono::ceil<std::chrono::seconds>(at(id).absent_for))
+                : "its agent has never connected");
       }
     } else if (!is_open(id)) {
       view.state = saved.drained_for ? "drained" : "busy";

@@ -51,6 +51,7 @@ def test_a_failed_job_shows_its_verdict_stack_events_and_log(cluster, browser, b
     browser.find(".job-link", "crasher").click()
     assert "Rank 2 on n3 was killed by SIGSEGV" in browser.find(".verdict", "#1 main").text
     browser.find(".verdict .code", "#0 fault_segv at fault.c")
+    browser.find(".verdict", "Look at that line")
     browser.find(".history", "status 139")
     browser.find(".output", "rank 1 of 3 on n2")
 
