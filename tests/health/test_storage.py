@@ -97,27 +97,47 @@ def test_a_parallel_job_is_frozen_for_want_of_inodes_and_can_be_cancelled(cluste
     assert not [each for each in cluster.hosts.leftovers("n1") if "muster." in each]
 
 
-def test_a_mount_that_hangs_holds_its_node_until_the_server_is_back(cluster, folder):
+@pytest.fixture
+def server(cluster, folder):
+    """Of the mount "nfs" on n1, which hangs while this process is stopped."""
     (folder / "nfs").mkdir()
-    server = cluster.start(sys.executable, Path(__file__).with_name("hanging_mount.py"),
-                           folder / "nfs", on="n1").await_output("mounted")
+    started = cluster.start(sys.executable, Path(__file__).with_name("hanging_mount.py"),
+                            folder / "nfs", on="n1").await_output("mounted")
     try:
         with cluster.also(f"[[mount]]\npath = '{folder}/nfs'\nhosts = 'n1'\n", mount_limit='"1s"'):
             cluster.await_check("n1", f"space {folder}/nfs", "ok")
-            running = cluster.submit(GATED, "--on", "n1")
-            cluster.await_output(running, "began")
-            server.popen.send_signal(signal.SIGSTOP)
-            cluster.await_alert("/nfs did not answer in 1s")
-            waiting = cluster.submit("true", "--on", "n1")
-            # The agent is not stalled: it sees this job to its end.
-            (folder / "go").touch()
-            cluster.output(running)
-            assert cluster.job(waiting)["state"] == "pending"
-            server.popen.send_signal(signal.SIGCONT)
-            cluster.output(waiting)
+            yield started.popen
     finally:
-        server.popen.kill()
+        started.popen.kill()
         cluster.start("umount", "--lazy", "--no-canonicalize", folder / "nfs", on="n1").check()
+
+
+def test_a_mount_that_hangs_holds_its_node_until_the_server_is_back(cluster, server, folder):
+    running = cluster.submit(GATED, "--on", "n1")
+    cluster.await_output(running, "began")
+    server.send_signal(signal.SIGSTOP)
+    cluster.await_alert("/nfs did not answer in 1s")
+    waiting = cluster.submit("true", "--on", "n1")
+    # The agent is not stalled: it sees this job to its end.
+    (folder / "go").touch()
+    cluster.output(running)
+    assert cluster.job(waiting)["state"] == "pending"
+    server.send_signal(signal.SIGCONT)
+    cluster.output(waiting)
+
+
+def test_a_mount_that_hangs_keeps_no_job_frozen_for_another(cluster, shared_disk, server, folder):
+    job = cluster.submit(GATED, "--on", "n1")
+    cluster.await_output(job, "began")
+    fill(shared_disk / "ballast", 120)
+    cluster.await_job(job, "suspended")
+    with cluster.also(off='["mount-hang", "space /", "space /tmp", "space /var", "settings"]'):
+        server.send_signal(signal.SIGSTOP)
+        cluster.await_check("n1", f"space {folder}/nfs", "pending")
+        assert cluster.check("n1", f"mount-hang {folder}/nfs")["status"] == "absent"
+        (shared_disk / "ballast").unlink()
+        (folder / "go").touch()
+        cluster.output(job)
 
 
 def test_a_node_is_admitted_only_once_its_missing_mount_has_been_made(cluster, folder):

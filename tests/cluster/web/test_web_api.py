@@ -218,3 +218,16 @@ def test_the_metrics_say_when_the_controller_hangs(cluster, web):
         wait_until(lambda: "muster_controller_up 0" in web.send("GET", "/metrics").text)
     finally:
         cluster.daemons["head"].popen.send_signal(signal.SIGCONT)
+
+
+def test_a_token_ends_with_the_key_of_the_host_that_it_was_made_on(cluster, web, users):
+    here, there = (cluster.muster("web", "--token", user=users[0], on=host).check().out.strip()
+                   for host in ("head", "n3"))
+    assert web.send("GET", "/api/session", there).status == 200
+    (cluster.folder / "keys/n3.key").unlink()
+    cluster.muster("cluster", "keys").check()
+    cluster.muster("cluster", "reload").check()
+    cluster.kill("n3")
+    cluster.revive("n3")
+    cluster.await_state("idle", "n3")
+    assert [web.send("GET", "/api/session", token).status for token in (here, there)] == [200, 401]
