@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/host_list.h"
+#include "base/mount_table.h"
 #include "os/files.h"
 #include "os/process_table.h"
 #include "os/self.h"
@@ -33,17 +34,15 @@ std::string group_folder(std::string_view controller, std::string_view mounts,
     const auto [controllers, own] = cut(cut(line, ':').second, ':');
     if (!own.empty() && lists(controllers, ',', controller)) path = chosen.empty() ? own : chosen;
   }
+  if (!path) return "";
   std::string folder;
-  for (const std::string_view line : split(mounts, '\n')) {
-    const auto fields = words(line);
-    if (!path || fields.size() < 10) continue;
-    const std::string_view type = fields[fields.size() - 3];
-    const std::string_view root = fields[3] == "/" ? "" : fields[3];
+  for (const Mounted& mount : parse_mounts(mounts)) {
+    const std::string root = mount.root == "/" ? "" : mount.root;
     const bool is_it = controller.empty()
-                           ? type == "cgroup2"
-                           : type == "cgroup" && lists(fields.back(), ',', controller);
-    if (is_it && path->starts_with(root) && (folder.empty() || fields[4].starts_with("/sys/"))) {
-      folder = fmt::format("{}{}", fields[4], *path == "/" ? "" : path->substr(root.size()));
+                           ? mount.type == "cgroup2"
+                           : mount.type == "cgroup" && lists(mount.options, ',', controller);
+    if (is_it && path->starts_with(root) && (folder.empty() || mount.path.starts_with("/sys/"))) {
+      folder = fmt::format("{}{}", mount.path, *path == "/" ? "" : path->substr(root.size()));
     }
   }
   return folder;

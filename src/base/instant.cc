@@ -36,9 +36,9 @@ Instant instant_of(std::tm& parts) {
 
 }  // namespace
 
-std::string format_local(Instant instant) {
-  return formatted(broken_down(instant, localtime_r), "%F %T");
-}
+std::tm local_time(Instant instant) { return broken_down(instant, localtime_r); }
+
+std::string format_local(Instant instant) { return formatted(local_time(instant), "%F %T"); }
 
 std::string format_utc(Instant instant) {
   return fmt::format("{}.{:03}Z", formatted(broken_down(instant, gmtime_r), "%FT%T"),
@@ -51,7 +51,7 @@ Result<Instant> parse_instant(std::string_view text, Instant now) {
   if (typed.starts_with('+') || typed.starts_with("now+")) {
     return parse_duration(cut(typed, '+').second).map([&](Duration delay) { return now + delay; });
   }
-  const std::tm today = broken_down(now, localtime_r);
+  const std::tm today = local_time(now);
   for (const char* format : {"%H:%M", "%T"}) {
     auto parts = read_as(typed, format, today);
     if (!parts) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,8 @@ struct Instant {
 
 /// Later than any real moment, with room left to add to it.
 inline constexpr Instant kNever{Duration::max() / 2};
+
+std::tm local_time(Instant instant);
 
 /// "2031-03-09 14:05:00", in the local time zone.
 std::string format_local(Instant instant);

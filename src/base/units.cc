@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 
 #include "base/text.h"
@@ -79,6 +80,25 @@ std::string format_duration(Duration duration) {
 std::string format_clock(Duration length, int hour_digits) {
   return fmt::format("{:0{}}:{:02}:{:02}", length / 1h, hour_digits, length / 1min % 60,
                      length / 1s % 60);
+}
+
+std::optional<std::uint64_t> parse_bytes(std::string_view text, std::string_view usual_unit) {
+  constexpr double kMost = 0x1p60;
+  text = trim(text);
+  double amount = 0;
+  const auto [stop, error] =
+      std::from_chars(text.begin(), text.end(), amount, std::chars_format::fixed);
+  if (error != std::errc{}) return std::nullopt;
+  const std::string unit = lower_case(stop == text.end() ? usual_unit : trim({stop, text.end()}));
+  if (unit.empty()) return amount == 0 ? std::optional<std::uint64_t>(0) : std::nullopt;
+
+  const std::size_t place = std::string_view("kmgt").find(unit.front());
+  const std::string_view tail = std::string_view(unit).substr(1);
+  if (place == std::string_view::npos || !(tail.empty() || tail == "b" || tail == "ib"))
+    return std::nullopt;
+  const double bytes = std::ceil(amount * std::pow(1024.0, static_cast<double>(place + 1)));
+  return bytes >= 0 && bytes <= kMost ? std::optional(static_cast<std::uint64_t>(bytes))
+                                      : std::nullopt;
 }
 
 std::string format_bytes(std::uint64_t bytes) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,10 @@ std::string format_duration(Duration duration);
 
 /// "26:03:09", with at least so many digits of hours.
 std::string format_clock(Duration length, int hour_digits = 1);
+
+/// Reads "512M", "1.5 GB" or "2TiB", all in powers of 1024, up to an EiB and rounding up. A bare
+/// number is in `usual_unit`; without one, only 0 may be bare.
+std::optional<std::uint64_t> parse_bytes(std::string_view text, std::string_view usual_unit = "");
 
 /// "512 bytes", "1.5 GiB".
 std::string format_bytes(std::uint64_t bytes);

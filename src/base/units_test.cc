@@ -27,6 +27,17 @@ RC_GTEST_PROP(Units, DurationsSurviveFormatting, (std::uint32_t milliseconds)) {
   RC_ASSERT(parse_duration(format_duration(duration))->count() == duration.count());
 }
 
+TEST(Units, ReadsBytesInAnyUnit) {
+  EXPECT_EQ(parse_bytes("1k"), 1024U);
+  EXPECT_EQ(parse_bytes(" 1.5 GiB "), 1536 * kMiB);
+  EXPECT_EQ(parse_bytes("0.0001KB"), 1U);
+  EXPECT_EQ(parse_bytes("3", "M"), 3 * kMiB);
+  EXPECT_EQ(parse_bytes("0"), 0U);
+  for (const char* text : {"", "3", "G", "-1G", "1Gx", "1B", "1e3M", "nanM", "infM", "9999999T"}) {
+    EXPECT_FALSE(parse_bytes(text)) << text;
+  }
+}
+
 TEST(Units, FormatsBytes) {
   EXPECT_EQ(format_bytes(1), "1 byte");
   EXPECT_EQ(format_bytes(1536 * kMiB), "1.5 GiB");

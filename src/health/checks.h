@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/mount_table.h"
 #include "health/system.h"
 
 namespace muster::health {
@@ -59,20 +60,6 @@ std::optional<Reading> check_clock(Look& look);
 std::optional<Reading> check_usual_services(Look& look);
 std::optional<Reading> check_service(Look& look, const ServiceSettings& service);
 std::optional<Reading> check_site(Look& look, const SiteCheck& check);
-
-/// A line of mountinfo.
-struct Mounted {
-  std::string device;
-  std::string path;
-  std::string type;
-  bool is_writable = false;
-
-  bool is_network() const;
-  bool is_local_disk() const;
-};
-
-/// Where several are at one path, only the one on top.
-std::vector<Mounted> parse_mounts(std::string_view mountinfo);
 
 enum class DiskUse : std::uint8_t {
   kShared,      ///< Jobs are held and frozen as it fills.

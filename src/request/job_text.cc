@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <csignal>
 #include <map>
 #include <set>
@@ -84,21 +83,9 @@ Result<void> parse_array(std::string_view text, Job& job) {
 }
 
 Result<std::uint64_t> parse_memory_mib(std::string_view text) {
-  constexpr std::string_view kPrefixes = "kmgt";
-  constexpr double kMostMib = 1e12;
-  const std::string typed = lower_case(trim(text));
-  double amount = 0;
-  const char* end = typed.data() + typed.size();
-  const auto [stop, error] = std::from_chars(typed.data(), end, amount, std::chars_format::fixed);
-  const std::string_view unit = stop == end ? "m" : trim({stop, end});
-  const std::size_t power = kPrefixes.find(unit.front());
-  const std::string_view tail = unit.substr(1);
-  const double mib = std::ceil(amount * std::pow(1024.0, static_cast<double>(power) - 1));
-  if (error != std::errc{} || power == std::string_view::npos ||
-      !(tail.empty() || tail == "b" || tail == "ib") || !(amount >= 0 && mib <= kMostMib)) {
-    return not_a("an amount of memory", text, "512M or 16G");
-  }
-  return static_cast<std::uint64_t>(mib);
+  const auto bytes = parse_bytes(text, "M");
+  if (!bytes) return not_a("an amount of memory", text, "512M or 16G");
+  return (*bytes + kMiB - 1) / kMiB;
 }
 
 Result<std::vector<Dependency>> parse_dependencies(std::string_view text) {

@@ -1,13 +1,14 @@
 muster_library(shepherd
   SOURCES
-    cleanup.cc dialer.cc host_check.cc line_buffer.cc memory_kills.cc pinning.cc program_check.cc
-    rank_environment.cc rank_input.cc rank_output.cc ranks.cc shared_memory.cc shepherd.cc uplink.cc
+    cleanup.cc dialer.cc host_check.cc line_buffer.cc memory_group.cc memory_kills.cc pinning.cc
+    program_check.cc rank_environment.cc rank_input.cc rank_output.cc ranks.cc shared_memory.cc
+    shepherd.cc uplink.cc
     pmi/process_mapping.cc pmi/server.cc pmi/sockets.cc
     pmix/gateway.cc
     stacks/observer.cc
     tasks/resources.cc tasks/task_pipes.cc tasks/tasks.cc
   TESTS
-    dialer_test.cc line_buffer_test.cc pinning_test.cc
+    dialer_test.cc line_buffer_test.cc memory_group_test.cc pinning_test.cc
     pmi/process_mapping_test.cc pmi/server_test.cc
   DEPENDS muster_wire)
 # The gateway needs the PMIx version from its header, and nothing from its library.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "os/event_loop.h"
+#include "shepherd/memory_group.h"
 
 namespace muster::shepherd {
 
@@ -25,8 +26,7 @@ class MemoryKills {
 
   Counts read() const;
 
-  std::string events_file_;
-  std::string limit_file_;
+  MemoryGroup group_ = MemoryGroup::own();
   // A large process takes seconds to die, so we compare with the older of two samples.
   Counts older_;
   Counts newer_;

@@ -10,7 +10,7 @@
 
 #include "cli/shim/allocation.h"
 #include "os/users.h"
-#include "request/dialect/order.h"
+#include "request/dialect/slurm_values.h"
 
 namespace muster::cli::slurm {
 namespace {
@@ -94,27 +94,6 @@ std::string_view reason_for_waiting(const client::JobView& view) {
   }
 }
 
-std::tm local_time(Instant moment) {
-  const std::time_t seconds = moment.since_epoch / 1s;
-  std::tm parts{};
-  localtime_r(&seconds, &parts);
-  return parts;
-}
-
-/// "-2days", "+30".
-std::optional<Duration> parse_offset(std::string_view text) {
-  if (text.empty()) return 0s;
-  const std::size_t end = std::min(text.find_first_not_of("0123456789", 1), text.size());
-  const auto count = parse_integer<std::int32_t>(text.substr(1, end - 1));
-  if (!count || !contains("+-", text.substr(0, 1))) return std::nullopt;
-  constexpr std::array<std::pair<std::string_view, Duration>, 5> kUnits{
-      {{"seconds", 1s}, {"minutes", 1min}, {"hours", 1h}, {"days", 24h}, {"weeks", 7 * 24h}}};
-  for (const auto& [name, unit] : kUnits) {
-    if (name.starts_with(text.substr(end))) return unit * (text[0] == '-' ? -*count : *count);
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::string moment_text(std::optional<Instant> moment, std::string_view if_none) {
@@ -128,9 +107,7 @@ std::string moment_text(std::optional<Instant> moment, std::string_view if_none)
 
 Result<Instant> parse_past_moment(std::string_view text, Instant now) {
   const std::string word = lower_case(text);
-  if (word.starts_with("now")) {
-    if (const auto offset = parse_offset(word.substr(3))) return now + *offset;
-  }
+  if (const auto moment = request::slurm::parse_from_now(word, now)) return *moment;
   const std::string stated = word == "noon" ? "12:00"
                              : word == "today" || word == "midnight" || word == "yesterday"
                                  ? "00:00"

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "request/hosts.h"
 #include "request/job.h"
 
@@ -11,18 +9,7 @@ namespace muster::farm {
 namespace {
 
 Result<std::uint64_t> parse_memory(std::string_view text) {
-  constexpr double kMost = 1e15;
-  double amount = 0;
-  const auto [stop, error] =
-      std::from_chars(text.begin(), text.end(), amount, std::chars_format::fixed);
-  const std::string unit = lower_case(trim({stop, text.end()}));
-  const std::size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit.front()) + 1;
-  const bool is_unit =
-      power != 0 && (unit.size() == 1 || unit.substr(1) == "b" || unit.substr(1) == "ib");
-  for (std::size_t i = 0; i < power; ++i) amount *= kKiB;
-  if (error == std::errc{} && (is_unit || text == "0") && amount >= 0 && amount < kMost) {
-    return static_cast<std::uint64_t>(amount);
-  }
+  if (const auto bytes = parse_bytes(text)) return *bytes;
   return fail({.cause = fmt::format("'{}' is not an amount of memory", text),
                .remedy = "write it with a unit, like 500M or 1.5G"});
 }

@@ -17,6 +17,16 @@ Result<Order> read(std::string_view script, const Strings& words = {},
   return read_batch_order(script, "job", words, {variables});
 }
 
+TEST(SlurmValues, MomentsFromNow) {
+  const Instant now{1000h};
+  EXPECT_EQ(parse_from_now("now", now), now);
+  EXPECT_EQ(parse_from_now("now+30", now), now + 30s);
+  EXPECT_EQ(parse_from_now("now+90minutes", now), now + 90min);
+  EXPECT_EQ(parse_from_now("now-1day", now), Instant{976h});
+  for (const char* bad : {"", "now+", "now2", "now+-2", "now+1year", "18:30"})
+    EXPECT_FALSE(parse_from_now(bad, now)) << bad;
+}
+
 TEST(SlurmValues, Times) {
   EXPECT_EQ(parse_time("90"), 90min);
   EXPECT_EQ(parse_time("1:30"), 2min);

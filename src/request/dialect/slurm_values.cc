@@ -45,6 +45,22 @@ Result<std::uint32_t> parse_gpus(std::string_view text) {
   return parse_count(text.substr(text.rfind(':') + 1), 0, UINT16_MAX);
 }
 
+std::optional<Instant> parse_from_now(std::string_view text, Instant now) {
+  if (text == "now") return now;
+  if (!text.starts_with("now+") && !text.starts_with("now-")) return std::nullopt;
+  const std::string_view offset = text.substr(4);
+  const std::size_t digits = std::min(offset.find_first_not_of("0123456789"), offset.size());
+  const auto count = parse_integer<std::uint32_t>(offset.substr(0, digits));
+  std::string_view unit = offset.substr(digits);
+  if (unit.size() > 1 && unit.ends_with('s')) unit.remove_suffix(1);
+  constexpr auto kUnits = std::to_array<std::pair<std::string_view, Duration>>(
+      {{"second", 1s}, {"minute", 1min}, {"hour", 1h}, {"day", 24h}, {"week", 168h}});
+  for (const auto& [name, length] : kUnits) {
+    if (count && name.starts_with(unit)) return now + (text[3] == '+' ? 1 : -1) * (*count * length);
+  }
+  return std::nullopt;
+}
+
 Result<Instant> parse_begin(std::string_view text, Instant now) {
   using Meaning = std::pair<std::string_view, std::string_view>;
   constexpr auto kTimes = std::to_array<Meaning>({{"midnight", "00:00"},
@@ -58,19 +74,8 @@ Result<Instant> parse_begin(std::string_view text, Instant now) {
     if (typed == word) return parse_instant(time, now);
   }
   if (typed == "today") return parse_instant(cut(format_local(now), ' ').first, now);
-  if (!typed.starts_with("now+") && !typed.starts_with("now-")) return parse_instant(text, now);
-
-  const std::string_view offset = std::string_view(typed).substr(4);
-  const std::size_t digits = std::min(offset.find_first_not_of("0123456789"), offset.size());
-  const auto count = parse_integer<std::uint32_t>(offset.substr(0, digits));
-  std::string_view unit = offset.substr(digits);
-  if (unit.size() > 1 && unit.ends_with('s')) unit.remove_suffix(1);
-  constexpr auto kUnits = std::to_array<std::pair<std::string_view, Duration>>(
-      {{"second", 1s}, {"minute", 1min}, {"hour", 1h}, {"day", 24h}, {"week", 168h}});
-  for (const auto& [name, length] : kUnits) {
-    if (count && name.starts_with(unit))
-      return now + (typed[3] == '+' ? 1 : -1) * (*count * length);
-  }
+  if (!typed.starts_with("now")) return parse_instant(text, now);
+  if (const auto moment = parse_from_now(typed, now)) return *moment;
   return not_valid("time", text, "now+90minutes");
 }
 

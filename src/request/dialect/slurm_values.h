@@ -19,6 +19,9 @@ Result<std::uint32_t> parse_nodes(std::string_view text);
 /// "2", or "v100:2".
 Result<std::uint32_t> parse_gpus(std::string_view text);
 
+/// "now", "now+30" (seconds) or "now-2days", in lower case.
+std::optional<Instant> parse_from_now(std::string_view text, Instant now);
+
 /// "18:30", "now+1hour", "tomorrow", "2031-03-09T18:30" and the like.
 Result<Instant> parse_begin(std::string_view text, Instant now);
 

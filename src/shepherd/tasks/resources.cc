@@ -6,31 +6,13 @@
 #include <algorithm>
 
 #include "os/files.h"
+#include "shepherd/memory_group.h"
 
 namespace muster::shepherd {
 namespace {
 
 std::uint64_t bytes_of_pages(std::uint64_t pages) {
   return pages * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-}
-
-/// A limit on any cgroup above ours binds us too.
-std::uint64_t cgroup_memory_limit() {
-  std::uint64_t least = UINT64_MAX;
-  const std::string groups = os::read_or_empty("/proc/self/cgroup");
-  for (const std::string_view line : split(groups, '\n')) {
-    auto [controllers, path] = cut(cut(line, ':').second, ':');
-    const bool is_version_1 = std::ranges::count(split(controllers, ','), "memory") != 0;
-    if (!is_version_1 && !line.starts_with("0::")) continue;
-    for (;; path = folder_of(path)) {
-      const std::string limit = os::read_or_empty(
-          is_version_1 ? fmt::format("/sys/fs/cgroup/memory{}/memory.limit_in_bytes", path)
-                       : fmt::format("/sys/fs/cgroup{}/memory.max", path));
-      least = std::min(least, parse_integer<std::uint64_t>(trim(limit)).value_or(least));
-      if (!contains(path, "/")) break;
-    }
-  }
-  return least;
 }
 
 }  // namespace
@@ -62,7 +44,8 @@ std::uint64_t usable_memory_bytes(const Environment& own) {
     granted_mib = number_in("SLURM_MEM_PER_CPU") * number_in("SLURM_CPUS_ON_NODE");
   }
   return std::min({bytes_of_pages(static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES))),
-                   cgroup_memory_limit(), granted_mib == 0 ? UINT64_MAX : granted_mib * kMiB});
+                   MemoryGroup::own().limit_bytes().value_or(UINT64_MAX),
+                   granted_mib == 0 ? UINT64_MAX : granted_mib * kMiB});
 }
 
 std::uint64_t private_memory_bytes(std::span<const pid_t> processes) {
