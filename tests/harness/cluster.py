@@ -159,6 +159,15 @@ class Shared(Commands):
         self.daemons[host].popen.send_signal(signal.SIGKILL)
         self.daemons[host].wait()
 
+    @contextmanager
+    def stalled(self) -> Iterator[None]:
+        """The controller keeps its connections, and answers none."""
+        self.daemons["head"].popen.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.daemons["head"].popen.send_signal(signal.SIGCONT)
+
     def await_state(self, state: str, *names: str) -> None:
         def has_come() -> bool:
             nodes = self.nodes()

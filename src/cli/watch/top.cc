@@ -127,8 +127,9 @@ class LiveTop {
   void fetch() {
     is_wanted_again_ = std::exchange(is_fetching_, true);
     if (is_wanted_again_) return;
-    timer_ = loop_.after(5s, [this] {
-      viewport_.trouble = "waiting for the controller";
+    // Well before the client gives up, and never over the cause of an earlier failure.
+    timer_ = loop_.after(2s, [this] {
+      if (viewport_.trouble.empty()) viewport_.trouble = "waiting for the controller";
       draw();
     });
     os::start_thread([this, only = viewport_.only] {

@@ -1,11 +1,12 @@
 """`muster top`, on a terminal that tmux provides."""
 
 import re
-import signal
 from contextlib import contextmanager
 
 from tests.harness.jobs import GATED
 from tests.harness.processes import wait_until
+
+UNANSWERED = "^the controller did not reply; still trying"
 
 
 class Terminal:
@@ -63,13 +64,13 @@ def test_as_pbstop_it_needs_no_colour_and_outlasts_a_stalled_controller(cluster)
         top.shows("Stopped")
         top.type("fg", "Enter")
         top.shows("1 running")
-        cluster.daemons["head"].popen.send_signal(signal.SIGSTOP)
-        try:
-            top.shows("waiting for the controller")
+        with cluster.stalled():
+            assert "n1 AAAA" in top.shows(UNANSWERED)
+        top.shows("^q quit")
+        with cluster.stalled():
+            top.shows(f"^waiting for the controller|{UNANSWERED}")
             top.type("C-c")
             top.shows(r"^\$$")
-        finally:
-            cluster.daemons["head"].popen.send_signal(signal.SIGCONT)
 
 
 def test_a_thousand_nodes_fit_whatever_the_size(make_cluster):

@@ -2,7 +2,6 @@
 
 import pwd
 import re
-import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -213,11 +212,8 @@ def test_a_link_leads_to_the_sites_address(cluster, users):
 
 
 def test_the_metrics_say_when_the_controller_hangs(cluster, web):
-    cluster.daemons["head"].popen.send_signal(signal.SIGSTOP)
-    try:
+    with cluster.stalled():
         wait_until(lambda: "muster_controller_up 0" in web.send("GET", "/metrics").text)
-    finally:
-        cluster.daemons["head"].popen.send_signal(signal.SIGCONT)
 
 
 def test_a_token_ends_with_the_key_of_the_host_that_it_was_made_on(cluster, web, users):
