@@ -175,7 +175,7 @@ def test_a_start_is_forecast(cluster):
 
 def test_sstat_measures_a_step_and_scancel_ends_only_that_step(cluster):
     Path("hog.py").write_text("import os, time\n"
-                              "kept = b'x' * (60 << 20) * int(os.environ['SLURM_PROCID'])\n"
+                              "kept = b'x' * (60 * int(os.environ['SLURM_PROCID']) << 20)\n"
                               "print('up', flush=True)\ntime.sleep(600)\n")
     job = running(cluster, "srun /usr/bin/python3 hog.py; echo after; sleep 600", "-N2", times=2)
     rows = say(cluster, "sstat", "-anP", "-j", job,
