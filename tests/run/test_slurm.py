@@ -96,6 +96,7 @@ def test_a_launch_that_cannot_succeed_is_requeued_without_the_bad_node(slurm):
     job = Job(slurm, "--no-kill --requeue -N2 -x n[4-8]", f"{RUN} --requeue 1 sh -c '{SAY_PLACE}'")
     wait_until(lambda: job.slurm.ask("squeue", "-hj", job.id, "-o", "%T %x") == "PENDING n[2,4-8]")
     assert f"requeueing Slurm job {job.id} without n2" in job.log
-    slurm.ask("scontrol", "update", f"JobId={job.id}", "StartTime=now")
+    # Slurm would wait two minutes, and refuses to launch a job in the second in which it ended.
+    slurm.ask("scontrol", "update", f"JobId={job.id}", "StartTime=now+1")
     wait_until(lambda: "status 0" in job.log, 300)
     assert placement(job.log) == ["n1", "n3"]
