@@ -121,7 +121,8 @@ struct Start {
   schedule::Resources node;  ///< All that the cluster takes this node to have.
   Rules rules;
   request::Payload payload;
-  MUSTER_FIELDS(run, name, user, request, seats, seat, restarts, node, rules, payload)
+  Instant allocated;
+  MUSTER_FIELDS(run, name, user, request, seats, seat, restarts, node, rules, payload, allocated)
 };
 
 struct StopRun {

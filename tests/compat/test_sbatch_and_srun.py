@@ -177,3 +177,18 @@ def test_inside_a_sites_own_job_the_shims_give_way(cluster, folder):
     cluster.start("srun", "x", env=env).wait()
     cluster.start("mpirun", "--timeout", "2s", "true", env=env).wait()
     assert Path("called").read_text().startswith("the site has x\nthe site has --job-name=muster")
+
+
+@pytest.mark.parametrize("inherited", [None, "/tmp", "/no/such/folder"])
+def test_a_job_has_a_tmpdir_of_its_own_until_it_ends(cluster, users, inherited, monkeypatch):
+    monkeypatch.delenv("TMPDIR", raising=False)
+    script = 'mkdir $TMPDIR/a; stat -c "%U %a" $TMPDIR; srun sh -c \'cd "$TMPDIR" && pwd\''
+    owner, first, second = output_of(cluster, script, "-N2", user=users[0],
+                                     env={"TMPDIR": inherited} if inherited else {}).splitlines()
+    assert owner == f"{users[0]} 700"
+    assert first == second and first.startswith("/tmp/") and not Path(first).exists()
+
+
+def test_a_tmpdir_that_the_submitter_chose_is_kept(cluster, folder):
+    output_of(cluster, "touch $TMPDIR/result", env={"TMPDIR": folder})
+    assert (folder / "result").exists()

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "agent/keeper/private_tmp.h"
+#include "agent/keeper/tmpdir.h"
 #include "agent/keeper/variables.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -37,7 +37,7 @@ std::optional<health::Reading> check_survivors(const std::string& folder) {
       continue;
     }
     assignment.cgroup.remove();
-    if (const Strings removal = private_tmp_removal(assignment); !removal.empty())
+    if (const Strings removal = temporary_files_removal(assignment); !removal.empty())
       RealSystem().run(removal);
     unlink(path.c_str());
   }

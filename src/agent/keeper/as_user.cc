@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "agent/keeper/private_tmp.h"
+#include "agent/keeper/tmpdir.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "request/job_text.h"
@@ -79,6 +80,8 @@ Permitted<os::User> enter_run(const Assignment& assignment, mode_t mask) {
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // After the change of user, which would clear it.
   if (getppid() != keeper) raise(SIGKILL);
+  umask(077);
+  if (auto made = make_tmpdir(assignment); !made) return refuse(Kind::kNodeUnsuited, made.error());
   umask(mask & 0777);
   const std::string& folder = assignment.start.request.workdir;
   if (chdir(folder.c_str()) != 0)

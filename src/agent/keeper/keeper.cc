@@ -10,6 +10,7 @@
 
 #include "agent/keeper/private_tmp.h"
 #include "agent/keeper/script_files.h"
+#include "agent/keeper/tmpdir.h"
 #include "agent/keeper/variables.h"
 #include "base/overloaded.h"
 #include "os/files.h"
@@ -201,8 +202,10 @@ int Keeper::become_script() const {
     return 1;
   }
   if (!assignment_.is_first()) return 0;
-  return execute(script_command(*payload_, script_beside(assignment_.own_path)),
-                 job_environment(assignment_, payload_->environment), *user);
+  Environment environment = job_environment(assignment_, payload_->environment);
+  set_tmpdir(environment, assignment_);
+  return execute(script_command(*payload_, script_beside(assignment_.own_path)), environment,
+                 *user);
 }
 
 void Keeper::on_started() {
@@ -376,16 +379,16 @@ void Keeper::close() {
                 outcome_.node_fault =
                     fmt::format("{} (job {})", trouble, number(assignment_.start.run.job));
               }
-              remove_private_tmp();
+              remove_temporary_files();
             });
 }
 
-void Keeper::remove_private_tmp() {
-  const Strings command = private_tmp_removal(assignment_);
+void Keeper::remove_temporary_files() {
+  const Strings command = temporary_files_removal(assignment_);
   if (command.empty() || outcome_.has_survivors) return finish();
   children_.capture({.arguments = command}, assignment_.start.rules.hook_limit,
                     [this](const auto&) {
-                      if (const Strings rest = private_tmp_removal(assignment_);
+                      if (const Strings rest = leftover_private_tmp(assignment_);
                           !rest.empty() && outcome_.node_fault.empty())
                         outcome_.node_fault = "cannot remove " + rest.back();
                       finish();

@@ -44,7 +44,7 @@ class Keeper {
   void on_empty();
   void read_log();
   void close();
-  void remove_private_tmp();
+  void remove_temporary_files();
   void finish();
 
   Assignment assignment_;

@@ -49,16 +49,14 @@ Result<void> enter_private_tmp(const Assignment& assignment) {
   return {};
 }
 
-Strings private_tmp_removal(const Assignment& assignment) {
-  Strings command;
+Strings leftover_private_tmp(const Assignment& assignment) {
+  Strings paths;
   for (const PrivateFolder& folder : private_folders(assignment)) {
     // Only what we made: where mkdir failed, the name may be another's.
     if (struct stat found{}; lstat(folder.outer.c_str(), &found) == 0 && found.st_uid == 0)
-      command.push_back(folder.outer);
+      paths.push_back(folder.outer);
   }
-  // rm copes with trees that are deeper than a path can be long.
-  if (!command.empty()) command.insert(command.begin(), {"rm", "-rf", "--one-file-system", "--"});
-  return command;
+  return paths;
 }
 
 }  // namespace muster::agent

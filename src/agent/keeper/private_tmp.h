@@ -12,7 +12,7 @@ Result<void> make_private_tmp(const Assignment& assignment);
 /// Gives the calling process mounts of its own.
 Result<void> enter_private_tmp(const Assignment& assignment);
 
-/// The command that removes them, or nothing. Run it only when none of the job's processes lives.
-Strings private_tmp_removal(const Assignment& assignment);
+/// Those that exist. Remove them only when none of the job's processes lives.
+Strings leftover_private_tmp(const Assignment& assignment);
 
 }  // namespace muster::agent

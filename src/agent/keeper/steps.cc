@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "agent/keeper/as_user.h"
+#include "agent/keeper/tmpdir.h"
 #include "agent/keeper/variables.h"
 #include "request/variables.h"
 
@@ -46,7 +47,10 @@ Result<pid_t> Steps::spawn(const client::RunStep& asked, const request::Payload&
                      {STDERR_FILENO, step.errors.get()}},
                     [&] {
                       const auto user = enter_run(assignment_, payload.umask);
-                      if (user) return execute(asked.arguments, environment, *user);
+                      if (user) {
+                        set_tmpdir(environment, assignment_);
+                        return execute(asked.arguments, environment, *user);
+                      }
                       static_cast<void>(os::write_all(STDERR_FILENO, user.error().problem + "\n"));
                       return kCannotRun;
                     });

@@ -234,7 +234,8 @@ void Runs::send_start(const JobRecord& job, std::size_t seat) {
               job.user,      job.request,
               job.seats,     static_cast<std::uint32_t>(seat),
               job.restarts,  nodes_.total(node_of(job.seats[seat])),
-              config_.rules, std::move(payload)};
+              config_.rules, std::move(payload),
+              *job.started};
   // With no signal of its own, a job that checkpoints does so between SIGTERM and SIGKILL.
   const bool continues = job.request.continuations != 0 && job.request.time_limit;
   if (!job.request.warning && (continues || nodes_.machine().running().at(job.id).is_background)) {

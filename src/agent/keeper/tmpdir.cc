@@ -1,0 +1,54 @@
+#include "agent/keeper/tmpdir.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/keeper/private_tmp.h"
+
+namespace muster::agent {
+namespace {
+
+constexpr std::string_view kTmpdirPrefix = "/tmp/muster-tmp.";
+
+/// The time keeps the jobs of different clusters apart. The path is short, since MPI libraries put
+/// sockets below it.
+std::string tmpdir_of(const Assignment& assignment) {
+  const controller::Start& start = assignment.start;
+  return fmt::format("{}{}.{}.{:x}", kTmpdirPrefix, number(start.run.job),
+                     number(start.run.attempt), start.allocated.since_epoch.count());
+}
+
+bool is_users_folder(const std::string& path, const Assignment& assignment) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == number(assignment.start.user);
+}
+
+}  // namespace
+
+Result<void> make_tmpdir(const Assignment& assignment) {
+  const std::string path = tmpdir_of(assignment);
+  if (mkdir(path.c_str(), 0700) == 0 || (errno == EEXIST && is_users_folder(path, assignment)))
+    return {};
+  return fail(system_error("cannot create " + path));
+}
+
+void set_tmpdir(Environment& environment, const Assignment& assignment) {
+  std::string& path = environment["TMPDIR"];
+  // PBS always gives a job a folder of its own. One that was inherited from another job will go.
+  const bool is_chosen = assignment.start.request.dialect != request::Dialect::kPbs &&
+                         path.starts_with('/') && path != "/tmp" && path != "/tmp/" &&
+                         !path.starts_with(kTmpdirPrefix);
+  if (!is_chosen || access((path + "/.").c_str(), W_OK | X_OK) != 0) path = tmpdir_of(assignment);
+}
+
+Strings temporary_files_removal(const Assignment& assignment) {
+  Strings command = leftover_private_tmp(assignment);
+  const std::string path = tmpdir_of(assignment);
+  if (is_users_folder(path, assignment) && rmdir(path.c_str()) != 0) command.push_back(path);
+  // rm copes with trees that are deeper than a path can be long.
+  if (!command.empty()) command.insert(command.begin(), {"rm", "-rf", "--one-file-system", "--"});
+  return command;
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "agent/run_file.h"
+
+/// A job's $TMPDIR: a folder of its own, with the same path on each of its nodes. Scripts empty
+/// $TMPDIR when they end, so it must never be unset, nor be the /tmp that all jobs share.
+namespace muster::agent {
+
+/// Makes the folder. Call it as the job's user.
+Result<void> make_tmpdir(const Assignment& assignment);
+
+/// Points TMPDIR at the folder, unless the submitter chose another that can be used on this node.
+/// Call it as the job's user.
+void set_tmpdir(Environment& environment, const Assignment& assignment);
+
+/// The command that removes the folder and any private /tmp, or nothing if none is left. An empty
+/// folder is removed at once. Call it only when none of the job's processes lives.
+Strings temporary_files_removal(const Assignment& assignment);
+
+}  // namespace muster::agent
