@@ -35,9 +35,15 @@ constexpr std::size_t kMaxUnwrittenBytes = 16 * kMiB;
 Result<wire::Job> describe_job(const Request& request) {
   const auto directory = os::working_directory();
   if (!directory) return fail(directory.error());
+  Environment environment = request::variables_for_all_hosts(os::own_environment());
+  if (environment.contains("SLURM_JOBID")) {
+    // A task may run Open MPI's own mpirun, which would then insist on the layout that is hidden.
+    for (const char* name : {"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"})
+      environment.emplace(name, "^slurm");
+  }
   // Checking the shell has each host check the working directory.
   return wire::Job{.programs = {{.arguments = {"/bin/sh"}}},
-                   .environment = request::variables_for_all_hosts(os::own_environment()),
+                   .environment = environment,
                    .directory = *directory,
                    .umask = os::own_umask(),
                    .limits = os::own_limits(),

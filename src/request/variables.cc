@@ -28,10 +28,30 @@ constexpr auto kPerHost = std::to_array<std::string_view>({
     "PBS_TASKNUM",
     "PBS_VNODENUM",
     "SLURMD_NODENAME",
+    "SLURM_CPUS_ON_NODE",
+    "SLURM_GPUS_ON_NODE",
+    "SLURM_JOB_GPUS",
 });
 
 constexpr auto kOfALauncher = std::to_array<std::string_view>({
-    "SLURM_*",
+    // Intel MPI believes these over PMI, and then loses shared memory or dies in MPI_Init.
+    "SLURM_NODELIST",
+    "SLURM_NNODES",
+    "SLURM_NTASKS",
+    "SLURM_NPROCS",
+    "SLURM_TASKS_PER_NODE",
+    "SLURM_DISTRIBUTION",
+    // These would tell a rank that srun had started it, and as which task.
+    "SLURM_STEP*",
+    "SLURM_PROCID",
+    "SLURM_LOCALID",
+    "SLURM_NODEID",
+    "SLURM_GTIDS",
+    "SLURM_TASK_PID",
+    "SLURM_CPU_BIND*",
+    "SLURM_SRUN_*",
+    "SLURM_MPI_TYPE",
+    "SLURM_PMI*",
     "PMI_*",
     "PMIX_*",
     "OMPI_MCA_ess*",
@@ -43,9 +63,6 @@ constexpr auto kOfALauncher = std::to_array<std::string_view>({
     "I_MPI_PMI_LIBRARY",
     "I_MPI_PMI",
 });
-
-// An array job's index says nothing of the layout, and its program cannot do without it.
-constexpr std::string_view kArrayVariables = "SLURM_ARRAY_";
 
 template <class Patterns>
 bool matches(const Patterns& patterns, std::string_view name) {
@@ -60,9 +77,7 @@ bool matches(const Patterns& patterns, std::string_view name) {
 Environment variables_for_all_hosts(const Environment& caller) {
   Environment passed = caller;
   std::erase_if(passed, [](const auto& variable) {
-    const std::string& name = variable.first;
-    return matches(kPerHost, name) ||
-           (matches(kOfALauncher, name) && !name.starts_with(kArrayVariables));
+    return matches(kPerHost, variable.first) || matches(kOfALauncher, variable.first);
   });
   return passed;
 }

@@ -6,11 +6,11 @@ namespace muster::request {
 namespace {
 
 TEST(Variables, OnlyThoseOfLaunchersAndOfThisHostAreHeldBack) {
-  const Environment kept{{"LD_LIBRARY_PATH", "/x"},
-                         {"OMPI_MCA_btl", "tcp"},
-                         {"PBS_JOBID", "7"},
-                         {"SLURM_ARRAY_TASK_ID", "3"}};
-  Environment caller{{"SLURM_JOB_ID", "7"},
+  const Environment kept{{"LD_LIBRARY_PATH", "/x"}, {"OMPI_MCA_btl", "tcp"},
+                         {"PBS_JOBID", "7"},        {"SLURM_ARRAY_TASK_ID", "3"},
+                         {"SLURM_JOB_ID", "7"},     {"SLURM_TMPDIR", "/scratch"}};
+  Environment caller{{"SLURM_NTASKS", "7"},
+                     {"SLURM_STEP_ID", "0"},
                      {"PMI_FD", "3"},
                      {"OMPI_MCA_ess", "pmi"},
                      {"CUDA_VISIBLE_DEVICES", "1"}};

@@ -192,3 +192,17 @@ def test_a_job_has_a_tmpdir_of_its_own_until_it_ends(cluster, users, inherited, 
 def test_a_tmpdir_that_the_submitter_chose_is_kept(cluster, folder):
     output_of(cluster, "touch $TMPDIR/result", env={"TMPDIR": folder})
     assert (folder / "result").exists()
+
+
+def test_mpiruns_ranks_keep_the_jobs_variables_on_every_node(cluster, folder):
+    script = ("export SLURM_TMPDIR=/scratch/j\nmpirun sh -c "
+              "'echo $SLURM_JOB_ID:$SLURM_SUBMIT_DIR:$SLURM_CPUS_PER_TASK:$SLURM_TMPDIR'")
+    job = sbatch(cluster, script, "-N2", "--ntasks-per-node=1", "-c2")
+    assert cluster.output(job).splitlines() == [f"{job}:{folder}:2:/scratch/j"] * 2
+
+
+@pytest.mark.parametrize("layout", ["-ppn 2", "--map-by node"])
+def test_intel_mpi_is_not_misled_by_the_variables_that_mpirun_keeps(cluster, built, layout):
+    text = output_of(cluster, f"mpirun -n 4 {layout} {built('whoami', 'intel')}", "-N2", "-n9",
+                     env={"I_MPI_WAIT_MODE": 1})
+    assert text.count("sharing 2") == 4
