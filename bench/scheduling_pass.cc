@@ -15,7 +15,7 @@ namespace {
 class BusyCluster {
  public:
   explicit BusyCluster(std::uint32_t nodes) : users_(nodes / 10), scheduler_(policy(), nodes) {
-    Closure maintenance{"maintenance", now_ + 72h, now_ + 80h};
+    Reservation maintenance{"maintenance", now_ + 72h, now_ + 80h};
     for (std::uint32_t i = 0; i < nodes; ++i) {
       scheduler_.machine.set_node(NodeId{i}, {64, 256'000, i % 10 == 0 ? 4U : 0U},
                                   Machine::State::kOpen, SwitchId{i / 32});
@@ -31,8 +31,8 @@ class BusyCluster {
   double time_a_pass() {
     now_ = now_ + 5min;
     std::vector<JobId> ended;
-    for (const auto& [job, holding] : scheduler_.machine.running()) {
-      if (holding.until <= now_ || below(100) == 0) ended.push_back(job);
+    for (const auto& [job, running_job] : scheduler_.machine.running()) {
+      if (running_job.until <= now_ || below(100) == 0) ended.push_back(job);
     }
     for (const JobId job : ended) scheduler_.machine.release(job);
     refill();
@@ -47,13 +47,13 @@ class BusyCluster {
         .count();
   }
 
-  void report(double milliseconds, std::size_t passes) {
+  void report(double milliseconds, std::size_t tokens) {
     refill();
     fmt::print(
         "{:>6} nodes, {:>6} pending jobs of {:>5} kinds, {:>5} running: {:6.2f} ms "
         "({} starts a pass; {} of {} cut short)\n",
         scheduler_.machine.size(), scheduler_.queue.size(), scheduler_.queue.lines(),
-        scheduler_.machine.running().size(), milliseconds, starts_ / passes, cut_short_, passes);
+        scheduler_.machine.running().size(), milliseconds, starts_ / tokens, cut_short_, tokens);
   }
 
  private:
@@ -72,7 +72,7 @@ class BusyCluster {
       Shape shape{.tasks = 1U << below(7), .memory_per_cpu_mib = 1000U << below(3)};
       if (below(10) == 0) shape = {.nodes = 2U << below(4), .exclusive = true};
       shape.tasks = std::max(shape.tasks, shape.nodes * 64);
-      shape.gpus_per_node = shape.nodes == 0 && below(20) == 0 ? 1 : 0;
+      shape.per_node.gpus = shape.nodes == 0 && below(20) == 0 ? 1 : 0;
       const std::uint32_t user = below(users_);
       const Demand demand{
           shape, kLimits.at(below(kLimits.size())),

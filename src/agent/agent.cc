@@ -7,15 +7,16 @@
 
 #include "agent/hardware.h"
 #include "base/overloaded.h"
-#include "controller/daemon/log.h"
 #include "os/files.h"
 #include "os/local_socket.h"
+#include "os/log.h"
 #include "os/self.h"
+#include "protocol/calls.h"
 
 namespace muster::agent {
 namespace {
 
-using controller::Channel;
+using protocol::Channel;
 
 constexpr Duration kGpuCountLimit = 1min;
 
@@ -42,7 +43,7 @@ std::string unenforced_with(const Cgroup& cgroup, bool is_overcommitted) {
 }
 
 /// This host as the configuration names it: with its domain, or without.
-Result<std::string> own_name(const client::Location& location, const controller::Config& config,
+Result<std::string> own_name(const config::Location& location, const config::Config& config,
                              const std::string& given) {
   const Strings hosts = config.agent_hosts();
   for (const std::string& name :
@@ -57,8 +58,8 @@ Result<std::string> own_name(const client::Location& location, const controller:
 }  // namespace
 
 Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& children,
-                                            const client::Location& location,
-                                            const controller::Config& config, Options options) {
+                                            const config::Location& location,
+                                            const config::Config& config, Options options) {
   const auto name = own_name(location, config, options.name);
   if (!name) return fail(name.error());
   std::unique_ptr<Agent> agent(new Agent);
@@ -80,7 +81,7 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
   const auto boot = boot_of(site.folder);
   if (!boot) return fail(boot.error());
 
-  const auto node = std::ranges::find(config.nodes, *name, &controller::NodeConfig::name);
+  const auto node = std::ranges::find(config.nodes, *name, &config::NodeConfig::name);
   const bool is_node = node != config.nodes.end();
   if (is_node && config.uses_cgroups) {
     const bool is_delegated = !options.cgroup.empty();
@@ -94,27 +95,26 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
   const auto cpus = static_cast<std::uint32_t>(site.cpus.size());
   agent->hello_ = {*boot,
                    {cpus, usable_memory_mib()},
-                   is_node ? unenforced_with(site.cgroup, node->cpus > cpus) : ""};
-  if (!agent->hello_.unenforced.empty())
-    controller::log("not enforced here: " + agent->hello_.unenforced);
+                   is_node ? unenforced_with(site.cgroup, node->declared.cpus > cpus) : ""};
+  if (!agent->hello_.unenforced.empty()) os::log("not enforced here: " + agent->hello_.unenforced);
 
   Agent* self = agent.get();
   agent->keepers_.emplace(loop, children, std::move(site),
                           [self](const auto& message) { self->on_keepers_word(message); });
-  if (config.care.is_on) {
-    const controller::Watch watch{config.care.checks, is_node && node->cpus != 0U,
-                                  is_node ? node->gpus.value_or(0) : 0};
-    agent->lookout_.emplace(loop, children, *agent->keepers_, *name,
-                            fmt::format("{}/{}", config.state_folder, *name), watch,
-                            agent->uplink_);
+  if (config.health.is_on) {
+    const protocol::Watch watch{
+        config.health.checks, is_node && node->declared.cpus != 0U,
+        is_node ? static_cast<std::uint32_t>(node->declared.gpus.value_or(0)) : 0};
+    agent->reporter_.emplace(loop, children, *agent->keepers_, *name,
+                             fmt::format("{}/{}", config.state_folder, *name), watch,
+                             agent->uplink_);
   }
   if (!location.is_personal()) {
-    if (auto opened = agent->open_door(loop, location); !opened) return fail(opened.error());
+    if (auto opened = agent->listen(loop, location); !opened) return fail(opened.error());
   }
   children.capture_forked([] { return std::to_string(count_gpus()); }, kGpuCountLimit,
                           [self, &loop, &children](const std::optional<std::string>& count) {
-                            if (!count)
-                              controller::log("NVML did not answer, so no GPUs are offered");
+                            if (!count) os::log("NVML did not answer, so no GPUs are offered");
                             self->hello_.hardware.gpus =
                                 parse_integer<std::uint32_t>(count.value_or("")).value_or(0);
                             self->connect(loop, children);
@@ -122,21 +122,21 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
   return agent;
 }
 
-Result<void> Agent::open_door(os::EventLoop& loop, const client::Location& location) {
+Result<void> Agent::listen(os::EventLoop& loop, const config::Location& location) {
   auto listener = os::make_directories(location.run_folder(), 0755).and_then([&] {
     return os::listen_at(location.agent_socket());
   });
   if (!listener) return fail(listener.error());
-  const auto relay = [this](Channel channel, store::UserId user, std::string_view frame) {
+  const auto relay = [this](Channel channel, UserId user, std::string_view frame) {
     if (uplink_ && uplink_->is_open())
-      return tell(controller::Relay{channel, user, std::string(frame)});
-    door_->reply(channel, client::encode_reply(client::refusal(
-                              {.cause = "this host's agent cannot reach the controller"},
-                              /*is_passing=*/true)));
+      return tell(protocol::Relay{channel, user, std::string(frame)});
+    listener_->reply(channel, protocol::encode_reply(protocol::refusal(
+                                  {.cause = "this host's agent cannot reach the controller"},
+                                  /*is_temporary=*/true)));
   };
-  door_.emplace(loop, std::move(*listener),
-                controller::Door::Handlers{
-                    relay, [this](Channel channel) { tell(controller::Relay{channel}); }});
+  listener_.emplace(loop, std::move(*listener),
+                    protocol::ClientListener::Handlers{
+                        relay, [this](Channel channel) { tell(protocol::Relay{channel}); }});
   return {};
 }
 
@@ -146,49 +146,51 @@ void Agent::connect(os::EventLoop& loop, os::Children& children) {
       Uplink::Handlers{
           .on_open =
               [this] {
-                hello_.runs = keepers_->reports();
-                if (lookout_) hello_.health = lookout_->health();
+                hello_.attempts = keepers_->reports();
+                if (reporter_) hello_.health = reporter_->health();
                 tell(hello_);
               },
-          .on_message = [this](controller::ToAgent message) { on_message(std::move(message)); },
+          .on_message = [this](protocol::ToAgent message) { on_message(std::move(message)); },
           .on_close =
               [this] {
-                if (door_) door_->drop_waiting();
+                if (listener_) listener_->drop_waiting();
               }});
 }
 
-void Agent::on_message(controller::ToAgent message) {
+void Agent::on_message(protocol::ToAgent message) {
   std::visit(Overloaded{
-                 [](controller::Ping&) {},
-                 [this](controller::Relay& relay) {
-                   if (door_) door_->reply(relay.channel, relay.frame);
+                 [](protocol::Welcome&) {},  // These three are for the uplink.
+                 [](protocol::Ping&) {},
+                 [](protocol::Unsupported&) {},
+                 [this](protocol::Relay& relay) {
+                   if (listener_) listener_->reply(relay.channel, relay.frame);
                  },
-                 [this](controller::Watch& watch) {
-                   if (lookout_) lookout_->on(watch);
+                 [this](protocol::Watch& watch) {
+                   if (reporter_) reporter_->on(watch);
                  },
-                 [this](controller::Recheck& recheck) {
-                   if (lookout_) lookout_->on(recheck);
+                 [this](protocol::Recheck& recheck) {
+                   if (reporter_) reporter_->on(recheck);
                  },
-                 [this](controller::Start& start) {
-                   const controller::RunId run = start.run;
+                 [this](protocol::StartAttempt& start) {
+                   const protocol::AttemptId id = start.id;
                    keepers_->on(std::move(start));
-                   if (lookout_) lookout_->after_start(run);
+                   if (reporter_) reporter_->after_start(id);
                  },
-                 [this](controller::StopRun& stop) {
+                 [this](protocol::StopAttempt& stop) {
                    keepers_->on(stop);
-                   if (lookout_) lookout_->after_stop(stop);
+                   if (reporter_) reporter_->after_stop(stop);
                  },
                  [this](auto& order) { keepers_->on(std::move(order)); },
              },
              message);
 }
 
-void Agent::on_keepers_word(const controller::FromAgent& message) {
-  const auto* report = std::get_if<controller::Report>(&message);
-  report != nullptr&& lookout_ ? lookout_->forward(*report) : tell(message);
+void Agent::on_keepers_word(const protocol::FromAgent& message) {
+  const auto* report = std::get_if<protocol::Report>(&message);
+  report != nullptr&& reporter_ ? reporter_->forward(*report) : tell(message);
 }
 
-void Agent::tell(const controller::FromAgent& message) {
+void Agent::tell(const protocol::FromAgent& message) {
   if (uplink_) uplink_->send(message);
 }
 

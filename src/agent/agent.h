@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "agent/checks/lookout.h"
+#include "agent/checks/health_reporter.h"
 #include "agent/keepers.h"
 #include "agent/uplink.h"
-#include "controller/config/config.h"
-#include "controller/daemon/door.h"
+#include "config/config.h"
+#include "protocol/client_listener.h"
 
 namespace muster::agent {
 
@@ -21,24 +21,24 @@ class Agent {
   };
 
   static Result<std::unique_ptr<Agent>> start(os::EventLoop& loop, os::Children& children,
-                                              const client::Location& location,
-                                              const controller::Config& config, Options options);
+                                              const config::Location& location,
+                                              const config::Config& config, Options options);
 
  private:
   Agent() = default;
-  Result<void> open_door(os::EventLoop& loop, const client::Location& location);
+  Result<void> listen(os::EventLoop& loop, const config::Location& location);
   void connect(os::EventLoop& loop, os::Children& children);
-  void on_message(controller::ToAgent message);
-  void on_keepers_word(const controller::FromAgent& message);
-  void tell(const controller::FromAgent& message);
+  void on_message(protocol::ToAgent message);
+  void on_keepers_word(const protocol::FromAgent& message);
+  void tell(const protocol::FromAgent& message);
 
   os::Fd lock_;
-  controller::Hello hello_;
+  protocol::Hello hello_;
   Uplink::Route route_;
   std::optional<Uplink> uplink_;
   std::optional<Keepers> keepers_;
-  std::optional<Lookout> lookout_;  ///< Not in a personal cluster.
-  std::optional<controller::Door> door_;
+  std::optional<HealthReporter> reporter_;  ///< Not in a personal cluster.
+  std::optional<protocol::ClientListener> listener_;
 };
 
 }  // namespace muster::agent

@@ -190,7 +190,7 @@ Cgroup find_cgroup(std::string_view mounts, std::string_view own_groups,
   if (!found.memory.empty()) return found;
   std::string folder = group_folder("", mounts, own_groups, delegated);
   if (base_name(folder) == kDaemonGroup)
-    folder.resize(folder.rfind('/'));  // We have been here before.
+    folder.resize(folder_of(folder).size());  // We have been here before.
   return {folder, folder, /*is_version_2=*/true};
 }
 

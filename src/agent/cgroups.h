@@ -43,7 +43,7 @@ struct Cgroup {
   bool has_run_out_of_memory() const;
   void remove() const;
 
-  MUSTER_FIELDS(memory, cpuset, is_version_2, freezer)
+  MUSTER_FIELDS({1, memory}, {2, cpuset}, {3, is_version_2}, {4, freezer})
 };
 
 /// The group below which jobs' groups go: `delegated` if it is given, or else our own. The texts

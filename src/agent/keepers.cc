@@ -6,21 +6,21 @@
 #include <algorithm>
 #include <set>
 
-#include "controller/daemon/log.h"
 #include "os/files.h"
 #include "os/local_socket.h"
+#include "os/log.h"
 #include "os/self.h"
 
 namespace muster::agent {
 namespace {
 
-using controller::Outcome;
+using protocol::Outcome;
 
 constexpr int kMostSweeps = 3;
 constexpr Duration kLongestSweepPause = 10s;
 
 /// The lowest numbers that are not taken. Past `total` they are shared, as when a node has shrunk.
-std::vector<std::uint32_t> pick(std::uint32_t count, std::uint32_t total,
+std::vector<std::uint32_t> pick(std::uint64_t count, std::uint64_t total,
                                 const std::set<std::uint32_t>& taken) {
   std::set<std::uint32_t> picked;
   for (std::uint32_t i = 0; i < total && picked.size() < count; ++i) {
@@ -48,178 +48,213 @@ std::string Keepers::path_of(RunId id) const {
 }
 
 void Keepers::adopt(const std::string& path) {
-  if (const auto file = read_run_file(path)) {
-    const RunId id = file->assignment.start.run;
-    Run& run = runs_[id] = {.assignment = file->assignment, .report = {.run = id}};
-    if (attach(run)) return;
+  if (const auto file = read_attempt_file(path)) {
+    const RunId id = file->assignment.start.id;
+    Kept& kept = attempts_[id] = {.assignment = file->assignment, .report = {.id = id}};
+    if (attach(kept)) return;
     // Read again, now that its keeper is known to have gone.
-    if (read_run_file(path).value_or(*file).has_begun) return on_keeper_gone(run);
-    runs_.erase(id);
+    if (read_attempt_file(path).value_or(*file).has_begun) return on_keeper_gone(kept);
+    attempts_.erase(id);
+  } else if (auto old = OldKeeper::find(path); old && (old->is_alive() || old->file().has_begun)) {
+    return adopt_old(std::move(*old));
   }
   unlink(path.c_str());  // Nothing was begun, so the controller may as well send it again.
 }
 
-std::vector<controller::Report> Keepers::reports() const {
-  std::vector<controller::Report> all;
-  all.reserve(runs_.size());
-  for (const auto& [id, run] : runs_) all.push_back(run.report);
+void Keepers::adopt_old(OldKeeper keeper) {
+  constexpr Duration kPollPeriod = 250ms;
+  const protocol::AttemptId id = keeper.file().assignment.start.id;
+  os::log(
+      fmt::format("job {} was started by Muster 0.1; it is left to end, and can only be cancelled",
+                  number(id.job)));
+  Kept& kept = attempts_[id] = {.assignment = keeper.file().assignment,
+                                .report = {id, /*is_ready=*/true},
+                                .old = std::move(keeper)};
+  kept.timer = loop_.every(kPollPeriod, [this, &kept] { check_old(kept); });
+}
+
+void Keepers::check_old(Kept& kept) {
+  if (kept.old->is_alive()) return;
+  kept.timer.cancel();
+  if (auto outcome = kept.old->outcome()) return conclude(kept, std::move(*outcome));
+  // It was killed, so one of our own keepers cleans up after it.
+  kept.old.reset();
+  const std::string path = path_of(kept.report.id);
+  unlink(path.c_str());
+  static_cast<void>(
+      create_attempt_file(path, kept.assignment).and_then([&] { return mark_begun(path); }));
+  on_keeper_gone(kept);
+}
+
+std::vector<protocol::Report> Keepers::reports() const {
+  std::vector<protocol::Report> all;
+  all.reserve(attempts_.size());
+  for (const auto& [id, kept] : attempts_) all.push_back(kept.report);
   return all;
 }
 
 std::vector<Assignment> Keepers::assignments() const {
   std::vector<Assignment> all;
-  for (const auto& [id, run] : runs_) {
-    if (!run.report.outcome) all.push_back(run.assignment);
+  for (const auto& [id, kept] : attempts_) {
+    if (!kept.report.outcome) all.push_back(kept.assignment);
   }
   return all;
 }
 
 bool Keepers::is_idle() const {
-  return std::ranges::none_of(runs_, [this](const auto& entry) { return is_running(entry.first); });
+  return std::ranges::none_of(attempts_,
+                              [this](const auto& entry) { return is_running(entry.first); });
 }
 
 bool Keepers::is_running(RunId id) const {
-  const auto run = runs_.find(id);
-  return run != runs_.end() && !run->second.report.outcome;
+  const auto kept = attempts_.find(id);
+  return kept != attempts_.end() && !kept->second.report.outcome;
 }
 
-Assignment Keepers::assign(controller::Start start) const {
+Assignment Keepers::assign(protocol::StartAttempt start) const {
   std::set<std::uint32_t> busy_slots;
   std::set<std::uint32_t> busy_gpus(bad_gpus_.begin(), bad_gpus_.end());
-  for (const auto& [id, run] : runs_) {
-    if (run.report.outcome) continue;
-    busy_slots.insert(run.assignment.cpu_slots.begin(), run.assignment.cpu_slots.end());
-    busy_gpus.insert(run.assignment.gpus.begin(), run.assignment.gpus.end());
+  for (const auto& [id, kept] : attempts_) {
+    if (kept.report.outcome) continue;
+    busy_slots.insert(kept.assignment.cpu_slots.begin(), kept.assignment.cpu_slots.end());
+    busy_gpus.insert(kept.assignment.gpus.begin(), kept.assignment.gpus.end());
   }
   Assignment given{.start = std::move(start),
                    .token = os::random_hex(16),
                    .keeper_cgroup = site_.keeper_cgroup,
                    .config_file = site_.config_file};
-  const schedule::Resources& node = given.start.node;
-  given.cpu_slots = pick(given.seat().resources.cpus, node.cpus, busy_slots);
-  given.gpus = pick(given.seat().resources.gpus,
-                    node.gpus + static_cast<std::uint32_t>(bad_gpus_.size()), busy_gpus);
+  const resource::Amounts& node = given.start.node;
+  given.cpu_slots = pick(given.own().resources.cpus, node.cpus, busy_slots);
+  given.gpus = pick(given.own().resources.gpus, node.gpus + bad_gpus_.size(), busy_gpus);
   // Where more CPUs are declared than there are, the kernel shares them out better than we could.
   if (node.cpus <= site_.cpus.size()) {
     for (const std::uint32_t slot : given.cpu_slots) given.cpus.push_back(site_.cpus[slot]);
     std::ranges::sort(given.cpus);
   }
   given.cgroup =
-      site_.cgroup.child(fmt::format("muster-job-{}-{}", number(given.start.run.job), given.token));
+      site_.cgroup.child(fmt::format("muster-job-{}-{}", number(given.start.id.job), given.token));
   if (given.cpus.empty()) given.cgroup.cpuset.clear();
   return given;
 }
 
-void Keepers::on(controller::Start start) {
-  const RunId id = start.run;
-  if (const auto known = runs_.find(id); known != runs_.end()) return tell_(known->second.report);
-  if (start.seat >= start.seats.size()) return;
+void Keepers::on(protocol::StartAttempt start) {
+  const RunId id = start.id;
+  if (const auto known = attempts_.find(id); known != attempts_.end())
+    return tell_(known->second.report);
+  if (!start.is_whole()) return;
   const std::string payload = encode_payload(std::exchange(start.payload, {}));
   Assignment assignment = assign(std::move(start));
-  Run& run = runs_[id] = {.assignment = std::move(assignment), .report = {.run = id}};
-  const auto started = create_run_file(path_of(id), run.assignment).and_then([&] {
-    return start_keeper(run, payload);
+  Kept& kept = attempts_[id] = {.assignment = std::move(assignment), .report = {.id = id}};
+  const auto started = create_attempt_file(path_of(id), kept.assignment).and_then([&] {
+    return start_keeper(kept, payload);
   });
-  if (!started) conclude(run, broken(started.error()));
+  if (!started) conclude(kept, broken(started.error()));
 }
 
 /// The socket is made first, so that from now on whoever can connect knows that a keeper lives.
-Result<void> Keepers::start_keeper(Run& run, std::string_view payload) {
-  const auto listener = os::listen_locally(run.assignment.socket_name());
+Result<void> Keepers::start_keeper(Kept& kept, std::string_view payload) {
+  const auto listener = os::listen_locally(kept.assignment.socket_name());
   if (!listener) return fail(listener.error());
   const auto input = os::make_memory_file(payload);
   if (!input) return fail(input.error());
-  if (!attach(run)) return fail(system_error("cannot reach a keeper"));
+  if (!attach(kept)) return fail(system_error("cannot reach a keeper"));
   const auto pid =
-      children_.start({.arguments = {os::installed_file("muster-keeper"), path_of(run.report.run)},
+      children_.start({.arguments = {os::installed_file("muster-keeper"), path_of(kept.report.id)},
                        .directory = "/",
                        .fds = {{STDIN_FILENO, input->get()}, {kKeeperListenerFd, listener->get()}},
                        .grouping = os::Grouping::kOwnSession},
                       [](ExitStatus) {});
   if (pid) return {};
-  run.link.reset();
+  kept.link.reset();
   return fail(pid.error());
 }
 
-bool Keepers::attach(Run& run) {
-  auto socket = os::connect_locally(run.assignment.socket_name());
+bool Keepers::attach(Kept& kept) {
+  auto socket = os::connect_locally(kept.assignment.socket_name());
   if (!socket || !os::own_peer(socket->get())) return false;
-  run.link = std::make_unique<wire::Link>(
+  kept.link = std::make_unique<wire::Link>(
       loop_, wire::plain_stream(std::move(*socket)),
       wire::Link::Handlers{
-          .on_frame = [this, &run](std::string_view frame) { on_frame(run, frame); },
-          .on_close = [this, &run] { on_keeper_gone(run); }});
+          .on_frame = [this, &kept](std::string_view frame) { on_frame(kept, frame); },
+          .on_close = [this, &kept] { on_keeper_gone(kept); }});
   return true;
 }
 
-void Keepers::on_frame(Run& run, std::string_view frame) {
-  const auto message = controller::decode_up(frame);
+void Keepers::on_frame(Kept& kept, std::string_view frame) {
+  const auto message = protocol::decode_up(frame).message;
   if (!message) return;
-  if (const auto* report = std::get_if<controller::Report>(&*message)) run.report = *report;
+  if (const auto* report = std::get_if<protocol::Report>(&*message)) kept.report = *report;
   tell_(*message);
 }
 
-void Keepers::on_keeper_gone(Run& run) {
-  run.link.reset();
-  if (run.report.outcome) return;
-  const auto file = read_run_file(path_of(run.report.run));
-  if (file && file->outcome) return conclude(run, *file->outcome);
+void Keepers::on_keeper_gone(Kept& kept) {
+  kept.link.reset();
+  if (kept.report.outcome) return;
+  const auto file = read_attempt_file(path_of(kept.report.id));
+  if (file && file->outcome) return conclude(kept, *file->outcome);
   if (file && !file->has_begun) {
-    return conclude(run,
+    return conclude(kept,
                     {.kind = Outcome::Kind::kNodeUnsuited, .problem = "its keeper died at once"});
   }
   // A keeper with no payload kills what the last one left, and runs the epilog.
-  controller::log(
-      fmt::format("cleaning up after job {}, whose keeper has gone", number(run.report.run.job)));
-  ++run.sweeps;
-  sweep(run, 10ms);
+  os::log(
+      fmt::format("cleaning up after job {}, whose keeper has gone", number(kept.report.id.job)));
+  ++kept.sweeps;
+  sweep(kept, 10ms);
 }
 
-void Keepers::sweep(Run& run, Duration pause) {
-  if (run.sweeps <= kMostSweeps) {
-    if (start_keeper(run, "")) return;
+void Keepers::sweep(Kept& kept, Duration pause) {
+  if (kept.sweeps <= kMostSweeps) {
+    if (start_keeper(kept, "")) return;
     // A process that is dying closes its connection first, and may still hold the socket's name.
     if (pause <= kLongestSweepPause) {
-      run.retry = loop_.after(pause, [this, &run, pause] { sweep(run, 2 * pause); });
+      kept.timer = loop_.after(pause, [this, &kept, pause] { sweep(kept, 2 * pause); });
       return;
     }
   }
-  conclude(run, {.kind = Outcome::Kind::kVanished,
-                 .problem = "its keeper died",
-                 .node_fault =
-                     fmt::format("could not clean up after job {}", number(run.report.run.job))});
+  conclude(kept, {.kind = Outcome::Kind::kVanished,
+                  .problem = "its keeper died",
+                  .node_fault =
+                      fmt::format("could not clean up after job {}", number(kept.report.id.job))});
 }
 
-void Keepers::conclude(Run& run, Outcome outcome) {
-  run.report.outcome = std::move(outcome);
-  tell_(run.report);
+void Keepers::conclude(Kept& kept, Outcome outcome) {
+  kept.report.outcome = std::move(outcome);
+  tell_(kept.report);
 }
 
-bool Keepers::pass_on(RunId id, const controller::ToAgent& message) {
-  const auto run = runs_.find(id);
-  if (run == runs_.end() || !run->second.link || run->second.report.outcome) return false;
-  run->second.link->send(controller::encode_down(message));
+bool Keepers::pass_on(RunId id, const protocol::ToAgent& message) {
+  const auto kept = attempts_.find(id);
+  if (kept == attempts_.end() || !kept->second.link || kept->second.report.outcome) return false;
+  kept->second.link->send(protocol::encode_down(message));
   return true;
 }
 
-void Keepers::on(const controller::StopRun& stop) {
-  if (pass_on(stop.run, stop) || runs_.contains(stop.run)) return;
-  tell_(controller::Report{.run = stop.run, .outcome = Outcome{.was_stopped = true}});
+void Keepers::on(const protocol::StopAttempt& stop) {
+  const auto kept = attempts_.find(stop.id);
+  if (kept != attempts_.end() && kept->second.old) return kept->second.old->stop();
+  if (pass_on(stop.id, stop) || kept != attempts_.end()) return;
+  tell_(protocol::Report{.id = stop.id, .outcome = Outcome{.was_stopped = true}});
 }
 
-void Keepers::on(const controller::Forget& forget) {
-  const auto run = runs_.find(forget.run);
-  if (run == runs_.end() || !run->second.report.outcome) return;
-  unlink(path_of(forget.run).c_str());
-  runs_.erase(run);
+void Keepers::on(const protocol::Forget& forget) {
+  const auto kept = attempts_.find(forget.id);
+  if (kept == attempts_.end() || !kept->second.report.outcome) return;
+  unlink(path_of(forget.id).c_str());
+  attempts_.erase(kept);
 }
 
-void Keepers::on(const controller::SignalRun& signal) { pass_on(signal.run, signal); }
+void Keepers::on(const protocol::SignalAttempt& signal) { pass_on(signal.id, signal); }
 
-void Keepers::on(const controller::StartStep& step) {
-  if (pass_on(step.run, step)) return;
-  tell_(client::StepEnded{
-      step.step.token, {.code = 255}, "", "the job is not running on this node\n"});
+void Keepers::on(const protocol::StartCommand& order) {
+  if (pass_on(order.id, order)) return;
+  const bool is_old = attempts_.contains(order.id) && attempts_.at(order.id).old;
+  tell_(protocol::CommandEnded{
+      order.command.token,
+      {.code = 255},
+      "",
+      is_old ? "the job was started by Muster 0.1, and can start nothing more\n"
+             : "the job is not running on this node\n"});
 }
 
 }  // namespace muster::agent

@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "agent/run_file.h"
+#include "agent/old_keeper.h"
 #include "os/children.h"
 #include "wire/link.h"
 
@@ -20,55 +20,58 @@ class Keepers {
     std::string config_file;
   };
 
-  using Tell = std::function<void(const controller::FromAgent&)>;
+  using Tell = std::function<void(const protocol::FromAgent&)>;
 
   /// Adopts the runs that an earlier agent left in the folder.
   Keepers(os::EventLoop& loop, os::Children& children, Site site, Tell tell);
 
-  std::vector<controller::Report> reports() const;
+  std::vector<protocol::Report> reports() const;
 
   /// Of the runs that have not ended.
   std::vector<Assignment> assignments() const;
   bool is_idle() const;
-  bool is_running(controller::RunId id) const;
+  bool is_running(protocol::AttemptId id) const;
 
   /// These are passed over from now on.
   void set_bad_gpus(std::vector<std::uint32_t> gpus) { bad_gpus_ = std::move(gpus); }
 
-  void on(controller::Start start);
-  void on(const controller::StopRun& stop);
-  void on(const controller::Forget& forget);
-  void on(const controller::SignalRun& signal);
-  void on(const controller::StartStep& step);
-  void on(const controller::SetPace& pace) { pass_on(pace.run, pace); }
+  void on(protocol::StartAttempt start);
+  void on(const protocol::StopAttempt& stop);
+  void on(const protocol::Forget& forget);
+  void on(const protocol::SignalAttempt& signal);
+  void on(const protocol::StartCommand& step);
+  void on(const protocol::SetPace& pace) { pass_on(pace.id, pace); }
 
  private:
-  using RunId = controller::RunId;
+  using RunId = protocol::AttemptId;
 
-  struct Run {
+  struct Kept {
     Assignment assignment;
-    controller::Report report;
+    protocol::Report report;
     std::unique_ptr<wire::Link> link;
     int sweeps = 0;  ///< How many keepers have been sent to clean up after one that died.
-    os::Subscription retry;
+    std::optional<OldKeeper> old;
+    os::Subscription timer;
   };
 
   std::string path_of(RunId id) const;
   void adopt(const std::string& path);
-  Assignment assign(controller::Start start) const;
-  Result<void> start_keeper(Run& run, std::string_view payload);
-  bool attach(Run& run);
-  void on_frame(Run& run, std::string_view frame);
-  void on_keeper_gone(Run& run);
-  void sweep(Run& run, Duration pause);
-  void conclude(Run& run, controller::Outcome outcome);
-  bool pass_on(RunId id, const controller::ToAgent& message);
+  void adopt_old(OldKeeper keeper);
+  void check_old(Kept& kept);
+  Assignment assign(protocol::StartAttempt start) const;
+  Result<void> start_keeper(Kept& kept, std::string_view payload);
+  bool attach(Kept& kept);
+  void on_frame(Kept& kept, std::string_view frame);
+  void on_keeper_gone(Kept& kept);
+  void sweep(Kept& kept, Duration pause);
+  void conclude(Kept& kept, protocol::Outcome outcome);
+  bool pass_on(RunId id, const protocol::ToAgent& message);
 
   os::EventLoop& loop_;
   os::Children& children_;
   Site site_;
   Tell tell_;
-  std::map<RunId, Run> runs_;
+  std::map<RunId, Kept> attempts_;
   std::vector<std::uint32_t> bad_gpus_;
 };
 

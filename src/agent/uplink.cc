@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "controller/daemon/log.h"
+#include "os/log.h"
 #include "wire/codec.h"
 
 namespace muster::agent {
@@ -58,39 +58,56 @@ void Uplink::attach(std::unique_ptr<wire::Stream> stream) {
   expect_word_within(kHandshakeLimit);
   link_ = std::make_unique<wire::Link>(
       loop_, std::move(stream),
-      wire::Link::Handlers{
-          .on_frame = [this](std::string_view frame) { on_frame(frame); },
-          .on_close =
-              [this] {
-                on_failed(
-                    is_open_
-                        ? "it hung up"
-                        : "the handshake failed; does the controller have this key, and has it "
-                          "been reloaded since?");
-              },
-          .on_open =
-              [this] {
-                is_open_ = true;
-                handlers_.on_open();
-              }},
-      controller::kMaxAgentFrameBytes);
+      wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
+                           .on_close = [this] { on_failed(explain_close()); },
+                           .on_open =
+                               [this] {
+                                 is_open_ = true;
+                                 handlers_.on_open();
+                               }},
+      protocol::kMaxAgentFrameBytes);
 }
 
 void Uplink::on_frame(std::string_view frame) {
-  auto message = controller::decode_down(frame);
-  if (!message) return on_failed("it sent a message that this release cannot read");
-  const auto* ping = std::get_if<controller::Ping>(&*message);
-  if (ping != nullptr) lost_after_ = std::clamp<Duration>(ping->lost_after, 1s, 24h);
-  expect_word_within(lost_after_);
-  if (ping == nullptr) return handlers_.on_message(std::move(*message));
+  auto received = protocol::decode_down(frame);
+  if (!received.message && !received.is_unsupported())
+    return on_failed("it sent a message that this release cannot read");
+  if (received.is_unsupported()) mention("this agent " + describe(unsupported(received)));
+  for (const protocol::FromAgent& answer : decline(received)) link_->send(encode_up(answer));
 
-  if (std::exchange(pause_, 0ms) != 0ms) controller::log("connected to the controller");
-  last_complaint_.clear();
-  send(controller::Heartbeat{});
+  protocol::ToAgent* message = received.message ? &*received.message : nullptr;
+  if (const auto* ping = std::get_if<protocol::Ping>(message)) {
+    lost_after_ = std::clamp<Duration>(ping->lost_after, 1s, 24h);
+    send(protocol::Heartbeat{});
+  } else if (const auto* welcome = std::get_if<protocol::Welcome>(message)) {
+    capabilities_ = welcome->capabilities;
+    if (std::exchange(pause_, 0ms) != 0ms) os::log("connected to the controller");
+    last_complaint_.clear();
+  } else if (const auto* answer = std::get_if<protocol::Unsupported>(message)) {
+    mention("the controller " + describe(*answer));
+  }
+  expect_word_within(lost_after_);
+  if (message != nullptr) handlers_.on_message(std::move(*message));
 }
 
-void Uplink::send(const controller::FromAgent& message) {
-  if (is_open_) link_->send(controller::encode_up(message));
+void Uplink::mention(const std::string& difference) {
+  constexpr std::size_t kMostMentioned = 64;
+  if (mentioned_.size() < kMostMentioned && mentioned_.insert(difference).second)
+    os::log(difference);
+}
+
+std::string Uplink::explain_close() const {
+  if (capabilities_) return "it hung up";
+  if (is_open_) return "it hung up at our greeting, as one of Muster 0.1 does; upgrade it first";
+  return "the handshake failed; does the controller have this key, and has it been reloaded since?";
+}
+
+void Uplink::send(const protocol::FromAgent& message) {
+  if (!is_open_) return;
+  if (capabilities_ && !protocol::has_capability(*capabilities_, kind_of(message)))
+    return mention(fmt::format("the controller does not support '{}', and so is not sent it",
+                               kind_of(message)));
+  link_->send(protocol::encode_up(message));
 }
 
 void Uplink::expect_word_within(Duration limit) {
@@ -99,12 +116,12 @@ void Uplink::expect_word_within(Duration limit) {
 
 void Uplink::on_failed(const std::string& why) {
   if (std::exchange(last_complaint_, why) != why) {
-    controller::log(
-        fmt::format("no connection to the controller on {}: {}", route_.controller, why));
+    os::log(fmt::format("no connection to the controller on {}: {}", route_.controller, why));
   }
   connecting_.cancel();
   socket_.close();
   link_.reset();
+  capabilities_.reset();
   if (std::exchange(is_open_, false)) {
     untried_.clear();
     handlers_.on_close();

@@ -3,10 +3,11 @@
 #include <functional>
 #include <memory>
 #include <random>
+#include <set>
 
-#include "controller/protocol.h"
 #include "os/children.h"
 #include "os/network.h"
+#include "protocol/agent_messages.h"
 #include "wire/link.h"
 #include "wire/tls.h"
 
@@ -25,7 +26,7 @@ class Uplink {
 
   struct Handlers {
     std::function<void()> on_open;
-    std::function<void(controller::ToAgent)> on_message;
+    std::function<void(protocol::ToAgent)> on_message;
     std::function<void()> on_close;
   };
 
@@ -34,13 +35,15 @@ class Uplink {
   bool is_open() const { return is_open_; }
 
   /// Dropped if it is not open: the next Hello makes up for it.
-  void send(const controller::FromAgent& message);
+  void send(const protocol::FromAgent& message);
 
  private:
   void dial();
   void try_next_address();
   void attach(std::unique_ptr<wire::Stream> stream);
   void on_frame(std::string_view frame);
+  void mention(const std::string& difference);
+  std::string explain_close() const;
   void on_failed(const std::string& why);
   void expect_word_within(Duration limit);
 
@@ -54,6 +57,8 @@ class Uplink {
   os::Subscription connecting_;
   std::unique_ptr<wire::Link> link_;
   bool is_open_ = false;
+  std::optional<protocol::Capabilities> capabilities_;  ///< The controller's, once it has said.
+  std::set<std::string> mentioned_;  ///< So that each difference between us is logged once.
   Duration lost_after_ = 30s;
   Duration pause_{};
   std::string last_complaint_;

@@ -5,12 +5,21 @@
 #include <string_view>
 #include <tl/expected.hpp>
 
+#include "base/labels.h"
+
 namespace muster {
 
 /// What went wrong, where, and what to do about it. Only `cause` is required.
 struct Error {
   /// For the callers that must tell some failures from the rest, such as by an exit code.
-  enum class Kind : std::uint8_t { kOther, kNotAllowed, kNotFound, kContradiction };
+  enum class Kind : std::uint8_t {
+    kOther,
+    kNotAllowed,
+    kNotFound,
+    kContradiction,
+    kUnsupported,
+    kOverLimit
+  };
 
   std::string cause;
   std::string place;
@@ -20,6 +29,10 @@ struct Error {
   /// "place: cause; remedy", on one line, safe to print on a terminal.
   std::string text() const;
 };
+
+MUSTER_LABELS(Error::Kind, {kOther, "other"}, {kNotAllowed, "not-allowed"},
+              {kNotFound, "not-found"}, {kContradiction, "contradiction"},
+              {kUnsupported, "unsupported"}, {kOverLimit, "over-limit"})
 
 template <class T>
 using Result = tl::expected<T, Error>;

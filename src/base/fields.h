@@ -1,9 +1,19 @@
 #pragma once
 
-#include <tuple>
+#include <string_view>
 
-/// Lists the members that travel between processes, in their order on the wire. Add new ones at
-/// the end: a reader ignores those that it does not know, and leaves missing ones as they are.
-#define MUSTER_FIELDS(...)                        \
-  auto fields() { return std::tie(__VA_ARGS__); } \
-  auto fields() const { return std::tie(__VA_ARGS__); }
+/// Lists the members that travel between processes or are stored, each with its tag:
+///
+///     MUSTER_FIELDS({1, name}, {2, queue})
+///
+/// Tags rise, and one that has been released is never given another meaning. A member that is zero
+/// or empty is left out, so in a new member that value must mean what was done before it existed.
+#define MUSTER_FIELDS(...)                  \
+  template <class Visitor>                  \
+  bool with_fields(Visitor visitor) {       \
+    return visitor({__VA_ARGS__});          \
+  }                                         \
+  template <class Visitor>                  \
+  bool with_fields(Visitor visitor) const { \
+    return visitor({__VA_ARGS__});          \
+  }

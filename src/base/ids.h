@@ -22,6 +22,11 @@ enum class TaskId : std::uint32_t {};
 
 enum class Rank : std::uint32_t {};
 
+/// Names a batch job or a whole array. An array's elements have the ids that follow its own.
+enum class JobId : std::uint64_t {};
+
+enum class UserId : std::uint32_t {};
+
 /// Stands for all the ranks of a world.
 inline constexpr Rank kEveryRank{UINT32_MAX};
 
@@ -29,12 +34,15 @@ struct ProcessId {
   WorldId world{};
   Rank rank{};
   friend auto operator<=>(const ProcessId&, const ProcessId&) = default;
-  MUSTER_FIELDS(world, rank)
+  MUSTER_FIELDS({1, world}, {2, rank})
 };
 
 template <class Id>
 requires std::is_enum_v<Id>
 constexpr auto number(Id id) { return static_cast<std::underlying_type_t<Id>>(id); }
+
+constexpr JobId next(JobId id) { return JobId{number(id) + 1}; }
+constexpr JobId previous(JobId id) { return JobId{number(id) - 1}; }
 
 /// The id at a position in a container.
 template <class Id>

@@ -18,7 +18,7 @@ struct Instant {
   friend auto operator<=>(const Instant&, const Instant&) = default;
   friend Instant operator+(Instant at, Duration later) { return {at.since_epoch + later}; }
   friend Duration operator-(Instant to, Instant from) { return to.since_epoch - from.since_epoch; }
-  MUSTER_FIELDS(since_epoch)
+  MUSTER_FIELDS({1, since_epoch})
 };
 
 /// Later than any real moment, with room left to add to it.

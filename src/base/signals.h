@@ -31,7 +31,8 @@ struct ExitStatus {
   /// "exited with status 3", "was killed by SIGKILL".
   std::string text() const;
 
-  MUSTER_FIELDS(code, signal)
+  friend bool operator==(const ExitStatus&, const ExitStatus&) = default;
+  MUSTER_FIELDS({1, code}, {2, signal})
 };
 
 }  // namespace muster

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <codecvt>
+#include <locale>
 #include <numeric>
 #include <utility>
 
@@ -13,28 +15,44 @@ namespace {
 
 constexpr std::string_view kSpaces = " \t\r\n\v\f";
 
-/// The length of the well-formed UTF-8 character that `bytes` starts with, or 0.
-std::size_t character_length(std::string_view bytes) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(bytes[i]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (bytes.size() < length) return 0;
-  // These bounds rule out overlong forms, surrogates and values past U+10FFFF.
-  const unsigned lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const unsigned highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < lowest || byte(1) > highest) return 0;
-  for (std::size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  return length;
+// The C++ library converts text, because it is linked in. iconv loads UTF-16 from a module, which
+// the tarball's glibc lacks, and mbrtoc32 depends on the user's locale.
+using Utf8 = std::codecvt_utf8<char32_t>;
+constexpr char32_t kLastCodePoint = 0x10FFFF;
+
+/// The length of the character that `bytes` starts with, or 0 if it is malformed or a control.
+std::size_t printable_length(std::string_view bytes) {
+  static const Utf8 utf8;
+  std::mbstate_t state{};
+  const char* next = nullptr;
+  char32_t code = 0;
+  char32_t* stored = nullptr;
+  utf8.in(state, bytes.data(), bytes.data() + bytes.size(), next, &code, &code + 1, stored);
+  const bool is_control = (code < 0x20 && code != '\t') || (code >= 0x7F && code < 0xA0);
+  const bool is_surrogate = code >= 0xD800 && code < 0xE000;  // libstdc++ 12 accepts these.
+  return is_control || is_surrogate ? 0 : static_cast<std::size_t>(next - bytes.data());
 }
 
-bool is_control(std::string_view character) {
-  const auto lead = static_cast<unsigned char>(character[0]);
-  if (character.size() == 1) return (lead < 0x20 && lead != '\t') || lead == 0x7F;
-  return lead == 0xC2 && static_cast<unsigned char>(character[1]) < 0xA0;
+std::string decode_utf16(std::string_view& bytes,
+                         const std::codecvt<char32_t, char, std::mbstate_t>& utf16) {
+  std::wstring_convert<Utf8, char32_t> utf8;
+  std::array<char32_t, 1024> block{};
+  std::string text;
+  while (true) {
+    std::mbstate_t state{};
+    const char* next = nullptr;
+    char32_t* stored = nullptr;
+    const auto result = utf16.in(state, bytes.data(), bytes.data() + bytes.size() / 2 * 2, next,
+                                 block.data(), block.data() + block.size(), stored);
+    text += utf8.to_bytes(block.data(), stored);
+    bytes.remove_prefix(static_cast<std::size_t>(next - bytes.data()));
+    if (result == std::codecvt_base::error) {
+      text += "\uFFFD";
+      bytes.remove_prefix(2);
+    } else if (stored == block.data()) {
+      return text;
+    }
+  }
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -141,31 +159,22 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string from_utf16(std::string_view bytes, bool little_endian) {
-  std::string utf8;
-  const auto put = [&](unsigned bits) { utf8 += static_cast<char>(bits); };
-  const auto unit_at = [&](std::size_t i) {
-    const unsigned first = static_cast<unsigned char>(bytes[i]);
-    const unsigned second = static_cast<unsigned char>(bytes[i + 1]);
-    return little_endian ? second << 8 | first : first << 8 | second;
-  };
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    unsigned code = unit_at(i);
-    if (code >= 0xD800 && code < 0xDC00 && i + 3 < bytes.size()) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(i) & 0x3FF));
-    }
-    const unsigned trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    constexpr std::array<unsigned, 4> kLeadBits{0x00, 0xC0, 0xE0, 0xF0};
-    put(kLeadBits.at(trailing) | code >> (6 * trailing));
-    for (unsigned left = trailing; left > 0; --left) put(0x80 | (code >> (6 * (left - 1)) & 0x3F));
-  }
-  return utf8;
+std::optional<std::endian> utf16_byte_order(std::string_view start) {
+  if (start.starts_with("\xFF\xFE")) return std::endian::little;
+  if (start.starts_with("\xFE\xFF")) return std::endian::big;
+  return std::nullopt;
+}
+
+std::string take_utf16(std::string_view& bytes, std::endian order) {
+  static const std::codecvt_utf16<char32_t, kLastCodePoint, std::little_endian> little;
+  static const std::codecvt_utf16<char32_t, kLastCodePoint> big;
+  return order == std::endian::little ? decode_utf16(bytes, little) : decode_utf16(bytes, big);
 }
 
 std::string as_unix_text(std::string saved) {
-  if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF")) {
-    saved = from_utf16(std::string_view(saved).substr(2), saved[0] == '\xFF');
+  if (const auto order = utf16_byte_order(saved)) {
+    std::string_view bytes = saved;
+    saved = take_utf16(bytes, *order);
   }
   if (saved.starts_with("\uFEFF")) saved.erase(0, 3);
   if (saved.ends_with('\x1A')) saved.pop_back();
@@ -182,9 +191,7 @@ std::string as_unix_text(std::string saved) {
 }
 
 std::string as_plain_text(std::string_view saved) {
-  if (saved.starts_with("\xFF\xFE") || saved.starts_with("\xFE\xFF")) {
-    return as_plain_text(from_utf16(saved.substr(2), saved[0] == '\xFF'));
-  }
+  if (const auto order = utf16_byte_order(saved)) return as_plain_text(take_utf16(saved, *order));
   static constexpr std::array<std::pair<std::string_view, std::string_view>, 17> kPlain{{
       {"\r\n", "\n"},
       {"\r", "\n"},
@@ -217,8 +224,8 @@ std::string as_plain_text(std::string_view saved) {
 std::string printable(std::string_view bytes) {
   std::string shown;
   while (!bytes.empty()) {
-    const std::string_view character = bytes.substr(0, character_length(bytes));
-    if (character.empty() || is_control(character)) {
+    const std::string_view character = bytes.substr(0, printable_length(bytes));
+    if (character.empty()) {
       shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes[0]));
       bytes.remove_prefix(1);
     } else {

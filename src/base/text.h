@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -38,13 +39,13 @@ std::string_view folder_of(std::string_view path);
 bool starts_with_any(std::string_view text, std::span<const std::string_view> prefixes);
 void replace_all(std::string& text, std::string_view part, std::string_view replacement);
 
-/// At most so many bytes of it, and never a part of a character.
+/// The start of `text`, cut to at most `bytes` bytes and never inside a character.
 std::string_view cut_to(std::string_view text, std::size_t bytes);
 
 /// "muster: TEXT", as a line that is safe to print.
 std::string message_line(std::string_view text);
 
-/// Nothing unless it is all pairs of hexadecimal digits.
+/// The bytes that `hex` spells. Nothing unless it is all pairs of hexadecimal digits.
 std::optional<std::string> from_hex(std::string_view hex);
 
 /// FNV-1a, for what must hash the same in every release.
@@ -63,10 +64,14 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   return value;
 }
 
-/// UTF-16, without its byte order mark, as UTF-8.
-std::string from_utf16(std::string_view bytes, bool little_endian);
+/// The byte order that a UTF-16 byte order mark at `start` announces. Nothing if there is no mark.
+std::optional<std::endian> utf16_byte_order(std::string_view start);
 
-/// UTF-8, with no byte order mark and with LF line ends. Nothing else is changed.
+/// Removes every whole UTF-16 character from `bytes`, and returns them as UTF-8. An unpaired
+/// surrogate becomes U+FFFD. The first part of a character is left for the caller to complete.
+std::string take_utf16(std::string_view& bytes, std::endian order);
+
+/// Converts a file to UTF-8 with no byte order mark and LF line ends. Nothing else is changed.
 std::string as_unix_text(std::string saved);
 
 /// Undoes what editors and web pages do to a file of settings: byte order marks, UTF-16, CR and

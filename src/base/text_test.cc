@@ -15,6 +15,15 @@ TEST(Text, SavedFilesBecomePlain) {
   EXPECT_EQ(as_plain_text("\xFE\xFF\0n\xD8\x3D\xDE\x00"sv), "n\U0001F600");
 }
 
+TEST(Text, DamagedUtf16LosesOnlyTheDamagedCharacter) {
+  EXPECT_EQ(as_unix_text(std::string("\xFF\xFEx\0\x3D\xD8y\0\x00\xDEz\0\n"sv)), "x\uFFFDy\uFFFDz");
+}
+
+TEST(Text, MalformedUtf8IsEscaped) {
+  EXPECT_EQ(printable("\xC0\x80\xED\xA0\x80\xF4\x90\x80\x80\U0001F600\xE2\x82"),
+            "\\xc0\\x80\\xed\\xa0\\x80\\xf4\\x90\\x80\\x80\U0001F600\\xe2\\x82");
+}
+
 TEST(Text, ControlCharactersAreShownNotSent) {
   EXPECT_EQ(printable("\x1B[2J\u00E9\xFF\xC2\x9B\n"), "\\x1b[2J\u00E9\\xff\\xc2\\x9b\\x0a");
 }

@@ -1,32 +1,13 @@
 muster_library(cli
   SOURCES
-    check.cc dispatch.cc farm.cc gzip_file.cc launch_options.cc mpirun.cc options.cc run.cc shims.cc
-    stacks.cc
-  TESTS
-    mpirun_test.cc help/help_test.cc slurm/layout_test.cc watch/screen_test.cc
-  DEPENDS
-    muster_farm ${ZLIB_ARCHIVE})
-target_compile_definitions(muster_cli PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")
-
-add_subdirectory(help)
-add_subdirectory(portable)
-add_subdirectory(why)
-add_subdirectory(cluster)
-add_subdirectory(policy)
-add_subdirectory(health)
-add_subdirectory(shim)
-add_subdirectory(slurm)
-add_subdirectory(pbs)
-add_subdirectory(watch)
-
-muster_program(muster SOURCES main.cc DEPENDS muster_cli)
-
-file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)
-foreach(shim IN ITEMS
-    mpirun mpiexec muster-rsh muster-health
-    sbatch salloc srun squeue sinfo scancel sacct sstat scontrol sacctmgr sshare sprio muster-tasks
-    qsub qstat qselect qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh pbstop)
-  file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)
-  install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim}
-          DESTINATION ${MUSTER_PROGRAMS_DIR}/shims)
-endforeach()
+    check.cc farm.cc gzip_file.cc job_rsh.cc mpirun.cc run.cc shims.cc stacks.cc
+    cluster/act.cc cluster/cluster.cc cluster/exec.cc cluster/init.cc cluster/job_options.cc
+    cluster/jobs.cc cluster/logs.cc cluster/nodes.cc cluster/shell.cc cluster/submit.cc
+    cluster/table.cc cluster/terminal.cc cluster/wait.cc
+    health/events.cc health/health.cc health/report.cc health/slurm_node.cc
+    policy/book.cc policy/past.cc policy/simulate.cc policy/usage.cc
+    watch/grid.cc watch/read_output.cc watch/screen.cc watch/top.cc watch/web.cc
+    why/log_file.cc why/slurm_job.cc why/why.cc why/why_job.cc
+  TESTS mpirun_test.cc watch/screen_test.cc
+  DEPENDS muster_command muster_farm muster_controller muster_agent muster_verdict_log
+    ${ZLIB_ARCHIVE})

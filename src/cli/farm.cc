@@ -4,12 +4,12 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/launch_options.h"
-#include "farm/crew/batch_system.h"
-#include "farm/crew/crew.h"
+#include "command/launch_options.h"
 #include "farm/journal/show.h"
 #include "farm/leader.h"
 #include "farm/list/load.h"
+#include "farm/workers/batch_system.h"
+#include "farm/workers/provider.h"
 #include "verdict/log/diagnosis.h"
 
 namespace muster::cli {
@@ -27,8 +27,8 @@ struct Order {
   std::string ticket_file;
 };
 
-std::vector<Option> task_options(farm::Request& request) {
-  const auto from = [&source = request.source](Kind kind) -> Setter {
+std::vector<command::Option> task_options(farm::Request& request) {
+  const auto from = [&source = request.source](Kind kind) -> command::Setter {
     return [&source, kind](std::string_view name) -> Result<void> {
       if (source.kind != Kind::kCommands) {
         return fail({.cause = "the tasks can come from only one place",
@@ -38,9 +38,10 @@ std::vector<Option> task_options(farm::Request& request) {
       return {};
     };
   };
-  const auto wish = [&request](const char* name) -> Setter {
-    return
-        [&request, name](std::string_view value) { return set_text(request.wishes[name])(value); };
+  const auto wish = [&request](const char* name) -> command::Setter {
+    return [&request, name](std::string_view value) {
+      return command::set_text(request.need_options[name])(value);
+    };
   };
   return {
       {"range", 0, "RANGE", "a task for each number: 1-100, 001-100, 0-90:10", from(Kind::kRange)},
@@ -49,7 +50,7 @@ std::vector<Option> task_options(farm::Request& request) {
       {"values", 0, "FILE", "for each line of FILE (default: of stdin)", from(Kind::kValues)},
       {"csv", 0, "FILE", "for each row; {NAME} is the value in that column", from(Kind::kCsv)},
       {"slots", 'j', "K", "give each host K slots (default: one for each core)",
-       set_count(request.slots_per_host, 1, request::kMaxSlotsPerHost)},
+       command::set_count(request.slots_per_host, 1, model::kMaxSlotsPerHost)},
       {"cpus", 'c', "K", "give each task, or each of its ranks, K slots", wish("cpus")},
       {"ranks", 'n', "N", "run each task as N MPI ranks, on one host", wish("ranks")},
       {"memory", 0, "SIZE", "reserve SIZE for each task, and end one that uses more",
@@ -57,11 +58,11 @@ std::vector<Option> task_options(farm::Request& request) {
       {"gpus", 0, "K", "give each task K GPUs of its own", wish("gpus")},
       {"time-limit", 0, "TIME", "end a task after TIME", wish("time-limit")},
       {"retries", 0, "K", "run a task that fails up to K more times",
-       set_count(request.retries, 0, kMaxRetries)},
+       command::set_count(request.retries, 0, kMaxRetries)},
   };
 }
 
-std::vector<Option> farm_options(Order& order) {
+std::vector<command::Option> farm_options(Order& order) {
   farm::Request& request = order.request;
   const auto parse_submit = [](std::string_view text) -> Result<Strings> {
     auto command = shell_words(farm::without_typography(text));
@@ -70,43 +71,47 @@ std::vector<Option> farm_options(Order& order) {
   };
   return {
       {"journal", 0, "FILE", "record what is done in FILE (default: in .muster/)",
-       set_text(request.journal)},
-      {"fresh", 0, "", "run every task, whatever the journal says", set_flag(request.fresh)},
-      {"repair", 0, "", "pass over the damaged lines of the journal", set_flag(request.repair)},
-      {"quiet", 'q', "", "keep the tasks' output, but do not print it", set_flag(request.quiet)},
+       command::set_text(request.journal)},
+      {"fresh", 0, "", "run every task, whatever the journal says",
+       command::set_flag(request.fresh)},
+      {"repair", 0, "", "pass over the damaged lines of the journal",
+       command::set_flag(request.repair)},
+      {"quiet", 'q', "", "keep the tasks' output, but do not print it",
+       command::set_flag(request.quiet)},
       {"output-dir", 0, "DIR", "write it to DIR/N.out and DIR/N.err instead",
-       set_text(request.output_directory)},
+       command::set_text(request.output_directory)},
       {"show", 0, "TASKS", "print kept output: all, failed, or such as 3,10-12",
-       set_text(order.show)},
-      {"report", 0, "FILE", "write the summary as JSON", set_text(request.report_file)},
-      {"dry-run", 0, "", "print the commands, and run none", set_flag(order.dry_run)},
+       command::set_text(order.show)},
+      {"report", 0, "FILE", "write the summary as JSON", command::set_text(request.report_file)},
+      {"dry-run", 0, "", "print the commands, and run none", command::set_flag(order.dry_run)},
       {"allocate", 0, "COMMAND", "get nodes by submitting jobs with this sbatch or qsub",
-       set_parsed(request.submit_command, parse_submit)},
+       command::set_parsed(request.submit_command, parse_submit)},
       {"max-allocations", 0, "K", "have at most K such jobs at once (default 4)",
-       set_count(request.max_allocations, 1, kMaxAllocations)},
+       command::set_count(request.max_allocations, 1, kMaxAllocations)},
       {"join", 0, "FILE", "what such a job runs, to bring its nodes to the farm",
-       set_text(order.ticket_file)},
+       command::set_text(order.ticket_file)},
       {"skip-checks", 0, "", "do not check the directory and /dev/shm on each host",
-       set_flag(request.skip_checks)},
+       command::set_flag(request.skip_checks)},
   };
 }
 
-Syntax syntax_for(Order& order) {
-  Syntax syntax{
+command::Syntax syntax_for(Order& order) {
+  command::Syntax syntax{
       .command = "muster farm",
       .usage = "[OPTIONS] TASK_FILE\n       muster farm [OPTIONS] [--] COMMAND...",
       .about =
           "Runs many independent tasks, on this machine or on many, and resumes where it stopped.\n"
           "A task is a line of TASK_FILE or stdin, or COMMAND with a value in place of each {}.",
-      .options =
-          task_options(order.request) + farm_options(order) + host_options(order.request.where),
+      .options = task_options(order.request) + farm_options(order) +
+                 command::host_options(order.request.where),
       .examples =
           "muster farm tasks.txt\n"
           "muster farm --hosts 'n[1-8]' --range 1-1000 ./simulate --seed {}\n"
           "muster farm --files 'data/*.fa' './align {} > {.}.out'\n"
           "muster farm --allocate 'sbatch -N 2 -t 60' --csv runs.csv ./solve {mesh} {dt}",
       .operand_ends_options = true};
-  std::erase_if(syntax.options, [](const Option& option) { return option.name == "fan-out"; });
+  std::erase_if(syntax.options,
+                [](const command::Option& option) { return option.name == "fan-out"; });
   return syntax;
 }
 
@@ -119,8 +124,8 @@ bool is_command(const Strings& operands) {
 Result<Order> parse_order(const Strings& arguments) {
   Order order;
   farm::Source& source = order.request.source;
-  const Syntax syntax = syntax_for(order);
-  auto operands = parse_options(syntax, arguments);
+  const command::Syntax syntax = syntax_for(order);
+  auto operands = command::parse_options(syntax, arguments);
   if (!operands) return fail(operands.error());
   if (source.kind == Kind::kCommands && is_command(*operands)) source = {Kind::kValues, "-"};
 
@@ -136,7 +141,7 @@ Result<Order> parse_order(const Strings& arguments) {
     }
     source.command = std::move(*operands);
   } else if (!operands->empty()) {
-    const auto extra = parse_options(syntax, {operands->begin() + 1, operands->end()});
+    const auto extra = command::parse_options(syntax, {operands->begin() + 1, operands->end()});
     if (!extra) return fail(extra.error());
     if (!extra->empty() || source.kind != Kind::kCommands) {
       return fail({.cause = fmt::format("'{}' is neither one task file nor a command with a {{}}",
@@ -146,7 +151,7 @@ Result<Order> parse_order(const Strings& arguments) {
     source.name = operands->front();
   }
 
-  const request::HostOptions& where = order.request.where;
+  const model::HostOptions& where = order.request.where;
   const int places = static_cast<int>(!where.hosts.empty()) +
                      static_cast<int>(!where.host_file.empty()) +
                      static_cast<int>(!order.request.submit_command.empty());
@@ -161,7 +166,7 @@ Result<int> show_journal(const Order& order) {
   const farm::Request& request = order.request;
   std::optional<std::string> journal = request.journal;
   if (journal->empty() && !request.source.name.empty()) {
-    const auto tasks = farm::load_tasks(request.source, request.wishes);
+    const auto tasks = farm::load_tasks(request.source, request.need_options);
     if (!tasks) return fail(tasks.error());
     journal = farm::unnamed_journal(request.source, tasks->digest());
   } else if (journal->empty()) {
@@ -172,11 +177,12 @@ Result<int> show_journal(const Order& order) {
 }
 
 Result<int> print_commands(const farm::Request& request) {
-  return farm::load_tasks(request.source, request.wishes).map([](const farm::TaskList& tasks) {
-    for (std::size_t i = 0; i < tasks.size(); ++i)
-      fmt::print("{}\n", tasks.text_of(id_at<TaskId>(i)));
-    return 0;
-  });
+  return farm::load_tasks(request.source, request.need_options)
+      .map([](const farm::TaskList& tasks) {
+        for (std::size_t i = 0; i < tasks.size(); ++i)
+          fmt::print("{}\n", tasks.text_of(id_at<TaskId>(i)));
+        return 0;
+      });
 }
 
 Result<int> perform_farm(Order order) {
@@ -198,7 +204,7 @@ Result<int> perform_farm(Order order) {
 
 int farm(const Strings& arguments) {
   const auto code = parse_order(arguments).and_then(perform_farm);
-  return code ? *code : complain(code.error());
+  return code ? *code : command::complain(code.error());
 }
 
 }  // namespace muster::cli

@@ -5,14 +5,14 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/launch_options.h"
+#include "command/launch_options.h"
 #include "os/self.h"
 
 namespace muster::cli {
 namespace {
 
-using request::Level;
-using request::Mapping;
+using model::Mapping;
+using resource::Level;
 using Values = std::span<const std::string>;
 
 struct Flag {
@@ -33,8 +33,8 @@ class Translator {
     // Hydra and Intel's launcher never refuse a count of ranks.
     launch().oversubscribe = true;
     launch().per_host =
-        parse_count(value_of(caller, "I_MPI_PERHOST"), 1, request::kMaxSlotsPerHost).value_or(0);
-    for (const Strings& part : split_programs(arguments)) {
+        parse_count(value_of(caller, "I_MPI_PERHOST"), 1, model::kMaxSlotsPerHost).value_or(0);
+    for (const Strings& part : command::split_programs(arguments)) {
       launch().programs.emplace_back();
       if (auto read = read_part(part); !read) return fail(read.error());
     }
@@ -42,25 +42,25 @@ class Translator {
       if (auto joined = join_hosts_of_programs(); !joined) return fail(joined.error());
     }
     // Hydra deals ranks out over bare names, and Open MPI counts one slot for each.
-    const bool all_bare = std::ranges::none_of(launch().where.hosts, &request::Host::slots);
+    const bool all_bare = std::ranges::none_of(launch().where.hosts, &model::Host::slots);
     if (!mapping_given_ && launch().per_host == 0 && !launch().where.hosts.empty() && all_bare) {
       launch().mapping = Mapping::kRoundRobin;
       if (program().ranks == 0 && launch().programs.size() == 1) launch().per_host = 1;
     }
     // Asking for CPUs or for sockets means asking to be bound to them.
-    request::Binding& binding = launch().binding;
+    resource::Binding& binding = launch().binding;
     if (!binding_given_) binding.to = launch().cpus_per_rank ? Level::kCore : binding.across;
     return std::move(result_);
   }
 
   std::vector<Flag> flags() {
-    const auto with = [](const Setter& set) {
+    const auto with = [](const command::Setter& set) {
       return [set](Values v) { return set(v.empty() ? "" : v[0]); };
     };
-    const auto most = request::kMaxSlotsPerHost;
+    const auto most = model::kMaxSlotsPerHost;
     return {
-        {"n np c", 1, with(set_count(program().ranks, 1, request::kMaxRanks))},
-        {"ppn perhost grr npernode N", 1, with(set_count(launch().per_host, 1, most))},
+        {"n np c", 1, with(command::set_count(program().ranks, 1, model::kMaxRanks))},
+        {"ppn perhost grr npernode N", 1, with(command::set_count(launch().per_host, 1, most))},
         {"pernode", 0, [this](Values) { return map_by("ppr:1:node"); }},
         {"npersocket", 1, [this](Values v) { return map_by(fmt::format("ppr:{}:socket", v[0])); }},
         {"rr bynode", 0, [this](Values) { return map_by("node"); }},
@@ -70,26 +70,30 @@ class Translator {
         {"bind-to", 1, [this](Values v) { return bind_to(v[0]); }},
         {"bind-to-core", 0, [this](Values) { return bind_to("core"); }},
         {"bind-to-socket", 0, [this](Values) { return bind_to("socket"); }},
-        {"cpus-per-proc cpus-per-rank", 1, with(set_count(launch().cpus_per_rank, 1, most))},
-        {"report-bindings display-map print-rank-map", 0, with(set_flag(launch().binding.show))},
-        {"oversubscribe", 0, with(set_flag(launch().oversubscribe))},
-        {"nooversubscribe", 0, with(set_flag(launch().oversubscribe, false))},
+        {"cpus-per-proc cpus-per-rank", 1,
+         with(command::set_count(launch().cpus_per_rank, 1, most))},
+        {"report-bindings display-map print-rank-map", 0,
+         with(command::set_flag(launch().binding.show))},
+        {"oversubscribe", 0, with(command::set_flag(launch().oversubscribe))},
+        {"nooversubscribe", 0, with(command::set_flag(launch().oversubscribe, false))},
         {"host hosts hostlist H", 1, [this](Values v) { return add_hosts(v[0]); }},
         {"f hostfile machinefile machine default-hostfile", 1,
-         with(set_text(launch().where.host_file))},
+         with(command::set_text(launch().where.host_file))},
         {"launcher-exec bootstrap-exec", 1,
-         with(set_parsed(launch().where.remote_shell, shell_words))},
-        {"wdir wd gwdir", 1, with(set_text(program().directory))},
-        {"x", 1, [this](Values v) { return add_variable(v[0], launch().variables); }},
-        {"genv", 2, [this](Values v) { return add_variable(join(v, "="), launch().variables); }},
-        {"env", 2, [this](Values v) { return add_variable(join(v, "="), program().variables); }},
+         with(command::set_parsed(launch().where.remote_shell, shell_words))},
+        {"wdir wd gwdir", 1, with(command::set_text(program().directory))},
+        {"x", 1, [this](Values v) { return command::add_variable(v[0], launch().variables); }},
+        {"genv", 2,
+         [this](Values v) { return command::add_variable(join(v, "="), launch().variables); }},
+        {"env", 2,
+         [this](Values v) { return command::add_variable(join(v, "="), program().variables); }},
         {"genvlist envlist", 1, [this](Values v) { return pass_on(v[0]); }},
         {"mca gmca omca", 2, [this](Values v) { return set_parameter(v[0], v[1]); }},
-        {"l prepend-rank tag-output", 0, with(set_flag(launch().output.label))},
-        {"output-filename output-directory", 1, with(set_text(launch().output.directory))},
-        {"timeout", 1, with(set_parsed(launch().time_limit, parse_period))},
+        {"l prepend-rank tag-output", 0, with(command::set_flag(launch().output.label))},
+        {"output-filename output-directory", 1, with(command::set_text(launch().output.directory))},
+        {"timeout", 1, with(command::set_parsed(launch().time_limit, command::parse_period))},
         {"stdin s", 1, [this](Values v) { return give_input_to(v[0]); }},
-        {"disable-auto-cleanup continuous", 0, with(set_flag(launch().keep_going))},
+        {"disable-auto-cleanup continuous", 0, with(command::set_flag(launch().keep_going))},
         {"allow-run-as-root genvall envall q quiet v verbose enable-x disable-x", 0},
         {"launcher bootstrap rmk prefix", 1},
         {"genvnone envnone", 0, nullptr, "every rank gets the whole environment"},
@@ -102,16 +106,16 @@ class Translator {
     };
   }
 
-  request::Launch& launch() { return result_.launch; }
+  model::Launch& launch() { return result_.launch; }
 
  private:
-  request::Program& program() { return launch().programs.back(); }
+  model::Program& program() { return launch().programs.back(); }
 
   Result<void> read_part(const Strings& part) {
     const std::vector<Flag> known = flags();
     Values rest = part;
-    while (!rest.empty() && with_plain_dashes(rest[0]).starts_with('-')) {
-      const std::string typed = with_plain_dashes(rest[0]);
+    while (!rest.empty() && command::with_plain_dashes(rest[0]).starts_with('-')) {
+      const std::string typed = command::with_plain_dashes(rest[0]);
       rest = rest.subspan(1);
       if (typed == "--") break;
       const auto [dashed, attached] = cut(typed, '=');
@@ -153,12 +157,12 @@ class Translator {
     std::vector<std::string_view> parts = split(lower, ':');
     std::uint32_t each = 0;
     if (parts.size() >= 3 && parts[0] == "ppr") {
-      const auto count = parse_count(parts[1], 1, request::kMaxSlotsPerHost);
+      const auto count = parse_count(parts[1], 1, model::kMaxSlotsPerHost);
       if (!count) return fail(count.error());
       each = *count;
       parts.erase(parts.begin(), parts.begin() + 2);
     }
-    const auto level = request::parse_level(parts[0]);
+    const auto level = resource::parse_level(parts[0]);
     if (parts[0] == "node") {
       launch().per_host = each;
       if (each == 0) launch().mapping = Mapping::kRoundRobin;
@@ -178,7 +182,8 @@ class Translator {
 
   Result<void> modify_mapping(std::string_view modifier) {
     if (modifier.starts_with("pe=")) {
-      return set_count(launch().cpus_per_rank, 1, request::kMaxSlotsPerHost)(modifier.substr(3));
+      return command::set_count(launch().cpus_per_rank, 1,
+                                model::kMaxSlotsPerHost)(modifier.substr(3));
     }
     if (!modifier.ends_with("oversubscribe")) return unsupported(modifier);
     launch().oversubscribe = modifier == "oversubscribe";
@@ -188,11 +193,11 @@ class Translator {
   /// "core", Open MPI's "core:overload-allowed", or Hydra's "core:4".
   Result<void> bind_to(const std::string& policy) {
     const auto [name, qualifier] = cut(policy, ':');
-    const auto level = request::parse_level(name);
+    const auto level = resource::parse_level(name);
     if (!level) return unsupported(policy);
     binding_given_ = true;
     launch().binding.to = *level;
-    const auto width = parse_count(qualifier, 1, request::kMaxSlotsPerHost);
+    const auto width = parse_count(qualifier, 1, model::kMaxSlotsPerHost);
     if (width && (level == Level::kCore || level == Level::kThread))
       launch().cpus_per_rank = *width;
     return {};
@@ -201,16 +206,15 @@ class Translator {
   /// In "-host a -n 1 x : -host b -n 3 y", each program's hosts get slots for just its ranks, and
   /// filling them in order then puts each program where it was asked to be.
   Result<void> join_hosts_of_programs() {
-    request::Hosts mentions;
+    model::Hosts mentions;
     for (std::size_t i = 0; i < launch().programs.size(); ++i) {
-      const request::Hosts& hosts = hosts_of_program_[i];
+      const model::Hosts& hosts = hosts_of_program_[i];
       if (hosts.empty()) return fail({.cause = "either every program or one alone may have -host"});
       const std::size_t ranks = std::max(launch().programs[i].ranks, 1U);
       for (std::size_t rank = 0; rank < ranks; ++rank) {
-        const request::Host& host = hosts[rank * std::min(hosts.size(), ranks) / ranks];
-        const bool comes_back =
-            std::ranges::count(mentions, host.name, &request::Host::name) != 0 &&
-            mentions.back().name != host.name;
+        const model::Host& host = hosts[rank * std::min(hosts.size(), ranks) / ranks];
+        const bool comes_back = std::ranges::count(mentions, host.name, &model::Host::name) != 0 &&
+                                mentions.back().name != host.name;
         if (comes_back) {
           return fail(
               {.cause = fmt::format("the programs on {} do not follow one another", host.name),
@@ -219,12 +223,12 @@ class Translator {
         mentions.push_back({host.name, 1, host.user});
       }
     }
-    launch().where.hosts = merge_repeats(mentions, request::BareLine::kOneSlot);
+    launch().where.hosts = merge_repeats(mentions, model::BareLine::kOneSlot);
     return {};
   }
 
   Result<void> add_hosts(const std::string& list) {
-    return request::parse_host_list(list).map([this](const request::Hosts& hosts) {
+    return model::parse_host_list(list).map([this](const model::Hosts& hosts) {
       hosts_of_program_[launch().programs.size() - 1] = hosts;
       launch().where.hosts = hosts;
     });
@@ -232,16 +236,16 @@ class Translator {
 
   Result<void> pass_on(const std::string& names) {
     for (const std::string_view name : split(names, ',')) {
-      if (auto added = add_variable(name, launch().variables); !added) return added;
+      if (auto added = command::add_variable(name, launch().variables); !added) return added;
     }
     return {};
   }
 
   Result<void> set_parameter(const std::string& name, const std::string& value) {
     if (name == "plm_rsh_agent" || name == "plm_ssh_agent" || name == "orte_rsh_agent") {
-      return set_parsed(launch().where.remote_shell, shell_words)(value);
+      return command::set_parsed(launch().where.remote_shell, shell_words)(value);
     }
-    return add_variable(fmt::format("OMPI_MCA_{}={}", name, value), launch().variables);
+    return command::add_variable(fmt::format("OMPI_MCA_{}={}", name, value), launch().variables);
   }
 
   Result<void> give_input_to(const std::string& rank) {
@@ -250,7 +254,7 @@ class Translator {
   }
 
   Translation result_;
-  std::map<std::size_t, request::Hosts> hosts_of_program_;
+  std::map<std::size_t, model::Hosts> hosts_of_program_;
   bool mapping_given_ = false;
   bool binding_given_ = false;
 };
@@ -287,10 +291,10 @@ int mpirun(const Strings& arguments) {
     return 0;
   }
   auto translation = translate_mpirun(arguments, os::own_environment());
-  if (!translation) return complain(translation.error());
+  if (!translation) return command::complain(translation.error());
   for (const std::string& warning : translation->warnings)
-    complain({.cause = "warning: " + warning});
-  return launch_job(std::move(translation->launch));
+    command::complain({.cause = "warning: " + warning});
+  return command::launch_job(std::move(translation->launch));
 }
 
 }  // namespace muster::cli

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "base/environment.h"
-#include "request/launch.h"
+#include "model/launch.h"
 
 namespace muster::cli {
 
 struct Translation {
-  request::Launch launch;
+  model::Launch launch;
   Strings warnings;  ///< One for each flag that was understood, and has no effect here.
 };
 

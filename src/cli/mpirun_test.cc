@@ -15,7 +15,7 @@ Result<Translation> translate(std::string_view line) {
 }
 
 TEST(Mpirun, HydrasVariablesInBothForms) {
-  const request::Launch launch =
+  const model::Launch launch =
       translate("-genv A 1 -genv B=2 -n 1 x -n : -env C 3 -np 2 y").value().launch;
   EXPECT_THAT(launch.variables, ElementsAre(Pair("A", "1"), Pair("B", "2")));
   EXPECT_THAT(launch.programs.at(0).arguments, ElementsAre("x", "-n"));
@@ -24,16 +24,16 @@ TEST(Mpirun, HydrasVariablesInBothForms) {
 }
 
 TEST(Mpirun, OpenMpisMappingImpliesBinding) {
-  const request::Launch launch = translate("--map-by ppr:2:socket:PE=4 x").value().launch;
-  EXPECT_EQ(launch.binding.across, request::Level::kSocket);
+  const model::Launch launch = translate("--map-by ppr:2:socket:PE=4 x").value().launch;
+  EXPECT_EQ(launch.binding.across, resource::Level::kSocket);
   EXPECT_EQ(launch.binding.ranks_each, 2U);
   EXPECT_EQ(launch.cpus_per_rank, 4U);
-  EXPECT_EQ(launch.binding.to, request::Level::kCore);
+  EXPECT_EQ(launch.binding.to, resource::Level::kCore);
 }
 
 TEST(Mpirun, EachProgramMayHaveItsOwnHosts) {
   EXPECT_THAT(translate("-host a -n 1 x : -host b,c -n 4 y").value().launch.where.hosts,
-              ElementsAre(request::Host{"a", 1}, request::Host{"b", 2}, request::Host{"c", 2}));
+              ElementsAre(model::Host{"a", 1}, model::Host{"b", 2}, model::Host{"c", 2}));
 }
 
 TEST(Mpirun, NoFlagIsDroppedInSilence) {

@@ -6,7 +6,7 @@
 
 #include "base/host_list.h"
 #include "cli/commands.h"
-#include "cli/options.h"
+#include "command/options.h"
 #include "launch/control.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -79,18 +79,18 @@ void print_groups(const wire::RankSamples& answer, bool as_json) {
 
 int stacks(const Strings& arguments) {
   bool as_json = false;
-  const Syntax syntax{
+  const command::Syntax syntax{
       .command = "muster stacks",
       .usage = "[--json] [PID]",
       .about =
           "Shows where the ranks of a running job are, with equal stacks merged and the odd\n"
           "rank first. PID is that of the muster run, if you have several on this host.",
-      .options = {{"json", 0, "", "print JSON", set_flag(as_json)}},
+      .options = {{"json", 0, "", "print JSON", command::set_flag(as_json)}},
       .examples = "muster stacks\nsrun --jobid 1234 --overlap -N1 -n1 -r0 muster stacks"};
-  const auto operands = parse_options(syntax, arguments);
-  if (!operands) return complain(operands.error());
+  const auto operands = command::parse_options(syntax, arguments);
+  if (!operands) return command::complain(operands.error());
   const auto answer = choose_leader(*operands).and_then(launch::ask_for_stacks);
-  if (!answer) return complain(answer.error(), 1);
+  if (!answer) return command::complain(answer.error(), 1);
   print_groups(*answer, as_json);
   return 0;
 }

@@ -1,3 +1,4 @@
 muster_library(client
-  SOURCES api.cc client.cc location.cc
-  DEPENDS muster_store)
+  SOURCES client.cc job_text.cc json.cc listing.cc overview.cc submission.cc
+  TESTS submission_test.cc
+  DEPENDS muster_config)

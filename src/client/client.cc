@@ -25,18 +25,27 @@ constexpr std::size_t kLengthBytes = sizeof(std::uint32_t);
 constexpr Duration kReplyLimit = 60s;
 constexpr Duration kSayAfter = 3s;
 
-bool is_repeatable(const Call& call) {
-  if (std::holds_alternative<AddNote>(call)) return false;
-  const auto* act = std::get_if<Act>(&call);
-  return act == nullptr || (act->verb != Act::Verb::kSignal && act->verb != Act::Verb::kRequeue);
+/// For how long a silent controller is waited for, in one try.
+std::optional<Duration> reply_limit(protocol::Latency latency, Duration patience) {
+  if (latency == protocol::Latency::kUnbounded) return std::nullopt;
+  if (latency == protocol::Latency::kLong) return kReplyLimit;
+  return std::clamp<Duration>(2 * patience, 5s, kReplyLimit);
 }
 
-/// For how long a silent controller is waited for, in one try.
-std::optional<Duration> reply_limit(const Call& call, Duration patience) {
-  if (std::holds_alternative<Wait>(call) || std::holds_alternative<RunStep>(call))
-    return std::nullopt;
-  if (std::holds_alternative<ReadOutput>(call)) return kReplyLimit;
-  return std::clamp<Duration>(2 * patience, 5s, kReplyLimit);
+/// Every way in which a reply can say no becomes a Refused.
+std::optional<protocol::Reply> read_reply(std::string_view frame) {
+  auto received = protocol::decode_reply(frame);
+  if (received.fault == protocol::FrameFault::kOldRelease) {
+    return protocol::refusal({.cause = "this host's musterd is of release 0.1, and did nothing",
+                              .remedy = "let its jobs end, and then restart it from this release",
+                              .kind = Error::Kind::kUnsupported});
+  }
+  const auto* unsupported =
+      received.message ? std::get_if<protocol::Unsupported>(&*received.message) : nullptr;
+  if (unsupported == nullptr) return std::move(received.message);
+  return protocol::refusal({.cause = "the controller " + describe(*unsupported),
+                            .remedy = "it is older than this command, and must be upgraded first",
+                            .kind = Error::Kind::kUnsupported});
 }
 
 bool becomes_ready(int socket, short event, std::optional<Duration> limit) {
@@ -48,7 +57,7 @@ bool becomes_ready(int socket, short event, std::optional<Duration> limit) {
 
 Result<Client> Client::open(const Environment& environment, Say say) {
   Client client;
-  auto location = locate(environment);
+  auto location = config::locate(environment);
   if (!location) return fail(location.error());
   client.location_ = std::move(*location);
   client.environment_ = environment;
@@ -62,20 +71,20 @@ Result<Client> Client::open(const Environment& environment, Say say) {
   return client;
 }
 
-Client Client::with_pass(std::string pass) const {
+Client Client::with_token(std::string token) const {
   Client other;
   other.location_ = location_;
   other.environment_ = environment_;
   other.say_ = say_;
   other.patience_ = patience_;
-  other.pass_ = std::move(pass);
+  other.token_ = std::move(token);
   return other;
 }
 
 Result<void> Client::enter_folder() {
   if (chdir(location_.folder.c_str()) != 0)
     return fail(system_error("cannot enter " + location_.folder));
-  if (location_.folder != kSystemFolder) location_.folder = ".";
+  if (location_.folder != config::kSystemFolder) location_.folder = ".";
   return {};
 }
 
@@ -136,17 +145,18 @@ std::optional<std::string> Client::send_and_receive(const std::string& frame,
   return std::nullopt;
 }
 
-Result<Reply> Client::exchange(const Call& call) {
+Result<protocol::Reply> Client::exchange(const protocol::Call& call) {
   was_unanswered_ = false;
-  std::string frame = encode_call(call);
-  if (!pass_.empty()) frame = encode_call(WithPass{pass_, frame});
-  if (frame.size() > kMaxCallBytes) {
-    return fail(
-        {.cause = "the request is larger than the limit of " + format_bytes(kMaxCallBytes)});
+  std::string frame = protocol::encode_call(call);
+  if (!token_.empty()) frame = protocol::encode_call(protocol::WithToken{token_, frame});
+  if (frame.size() > protocol::kMaxCallBytes) {
+    return fail({.cause = "the request is larger than the limit of " +
+                          format_bytes(protocol::kMaxCallBytes)});
   }
   const std::uint32_t length = htonl(static_cast<std::uint32_t>(frame.size()));
   frame.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
-  const auto limit = reply_limit(call, patience_);
+  const protocol::CallRules& rules = rules_of(call);
+  const auto limit = reply_limit(rules.latency, patience_);
 
   const auto began = Clock::now();
   std::optional<Clock::time_point> troubled_since;
@@ -155,19 +165,19 @@ Result<Reply> Client::exchange(const Call& call) {
   for (Duration pause = 5ms;; pause = std::min<Duration>(2 * pause, 500ms)) {
     Result<void> trouble = socket_ ? Result<void>() : connect();
     if (!trouble && location_.is_personal()) {
-      const auto started = start_personal_cluster(std::holds_alternative<Submit>(call));
+      const auto started = start_personal_cluster(std::holds_alternative<protocol::Submit>(call));
       if (!started) return fail(started.error());
       trouble = connect();
     }
     if (trouble) {
       const auto bytes = send_and_receive(frame, limit);
-      auto reply = bytes ? decode_reply(*bytes) : std::nullopt;
-      const auto* refused = reply ? std::get_if<Refused>(&*reply) : nullptr;
+      auto reply = bytes ? read_reply(*bytes) : std::nullopt;
+      const auto* refused = reply ? std::get_if<protocol::Refused>(&*reply) : nullptr;
       if (reply && refused == nullptr) return std::move(*reply);
       trouble = fail(refused != nullptr
                          ? Error{refused->cause, refused->place, refused->remedy, refused->kind}
                          : Error{.cause = "the controller did not reply"});
-      if (refused != nullptr && !refused->is_passing) return fail(trouble.error());
+      if (refused != nullptr && !refused->is_temporary) return fail(trouble.error());
       may_be_done = may_be_done || refused == nullptr;
       socket_.close();
     }
@@ -175,7 +185,7 @@ Result<Reply> Client::exchange(const Call& call) {
     if (!troubled_since) troubled_since = limit ? began : Clock::now();
     const auto waited = Clock::now() - *troubled_since;
     if ((waited >= patience_ && (limit || !was_reached_)) ||
-        (may_be_done && !is_repeatable(call))) {
+        (may_be_done && !rules.is_repeatable)) {
       was_unanswered_ = true;
       if (may_be_done) trouble.error().remedy = "it may have been done even so: see muster jobs";
       return fail(trouble.error());
@@ -188,16 +198,5 @@ Result<Reply> Client::exchange(const Call& call) {
 }
 
 void Client::await_hang_up() { static_cast<void>(send_and_receive("", kReplyLimit)); }
-
-Result<void> Client::for_each_job(ListJobs query, const std::function<void(JobView&)>& visit) {
-  while (true) {
-    auto page = ask<JobPage>(query);
-    if (!page) return fail(page.error());
-    for (JobView& view : page->jobs) visit(view);
-    if (!page->more_after) return {};
-    query.after = *page->more_after;
-    query.ended_since = page->more_since;
-  }
-}
 
 }  // namespace muster::client

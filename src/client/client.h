@@ -3,9 +3,9 @@
 #include <functional>
 #include <optional>
 
-#include "client/api.h"
-#include "client/location.h"
+#include "config/location.h"
 #include "os/fd.h"
+#include "protocol/calls.h"
 
 namespace muster::client {
 
@@ -15,19 +15,19 @@ class Client {
  public:
   using Say = std::function<void(const std::string& note)>;
 
-  /// MUSTER_PATIENCE says for how long to keep trying. Wait and RunStep never give up, once the
+  /// MUSTER_PATIENCE says for how long to keep trying. Wait and RunCommand never give up, once the
   /// cluster has been reached.
   static Result<Client> open(const Environment& environment, Say say = {});
 
-  /// Another connection, for another thread, whose calls are made as the user whose pass this is.
-  /// With an empty pass they are made as ourselves.
-  Client with_pass(std::string pass) const;
+  /// Another connection, for another thread, whose calls are made as the user whose web token this
+  /// is. With an empty token they are made as ourselves.
+  Client with_token(std::string token) const;
 
   /// Finds the daemons from the working directory from now on, which a process can still do after
   /// it has given up the right to pass through the folders above.
   Result<void> enter_folder();
 
-  const Location& location() const { return location_; }
+  const config::Location& location() const { return location_; }
 
   /// False for a personal cluster that has never been started, and so has no jobs.
   bool exists() const;
@@ -38,31 +38,28 @@ class Client {
   /// Whether the last call failed for want of an answer, and not because it was refused.
   bool was_unanswered() const { return was_unanswered_; }
 
-  template <class Expected>
-  Result<Expected> ask(const Call& call) {
-    auto reply = exchange(call);
+  template <class Call>
+  Result<typename Call::Reply> call(Call call) {
+    auto reply = exchange(std::move(call));
     if (!reply) return fail(reply.error());
-    if (auto* expected = std::get_if<Expected>(&*reply)) return std::move(*expected);
+    if (auto* expected = std::get_if<typename Call::Reply>(&*reply)) return std::move(*expected);
     return fail({.cause = "the controller's reply makes no sense"});
   }
 
   /// Returns once the daemon has closed our connection.
   void await_hang_up();
 
-  /// Goes through all the pages of a listing.
-  Result<void> for_each_job(ListJobs query, const std::function<void(JobView&)>& visit);
-
  private:
-  Result<Reply> exchange(const Call& call);
+  Result<protocol::Reply> exchange(const protocol::Call& call);
   Result<void> connect();
   Result<void> start_personal_cluster(bool announce);
   std::optional<std::string> send_and_receive(const std::string& frame,
                                               std::optional<Duration> limit);
 
-  Location location_;
+  config::Location location_;
   Environment environment_;
   Say say_;
-  std::string pass_;
+  std::string token_;
   Duration patience_ = 30s;
   os::Fd socket_;
   bool was_reached_ = false;

@@ -6,11 +6,11 @@
 
 namespace muster::controller {
 
-Cluster::Cluster(Config config, const store::Archive& archive, store::Snapshot snapshot,
+Cluster::Cluster(config::Config config, const store::Archive& archive, store::Snapshot snapshot,
                  Instant now)
     : config_(std::move(config)),
-      books_(archive, std::move(snapshot)),
-      bookings_(config_, books_, nodes_, now) {
+      state_(archive, std::move(snapshot)),
+      bookings_(config_, state_, nodes_, now) {
   start_afresh(now);
 }
 
@@ -19,76 +19,112 @@ void Cluster::start_afresh(Instant now) {
   decisions_ = {};
   power_.configure(now);
   bookings_.publish();
-  lobby_.fill(now);
+  pending_.rebuild(now);
   needs_pass_ = true;
 }
 
-Result<void> Cluster::reconfigure(Config config, Instant now) {
-  for (const client::NodeView& node : nodes_.views()) {
-    if (!node.jobs.empty() && std::ranges::count(config.nodes, node.name, &NodeConfig::name) == 0) {
+Result<void> Cluster::reconfigure(config::Config config, Instant now) {
+  for (const protocol::NodeView& node : nodes_.views()) {
+    if (!node.jobs.empty() &&
+        std::ranges::count(config.nodes, node.name, &config::NodeConfig::name) == 0) {
       return fail({.cause = fmt::format("{} cannot be removed while jobs run on it", node.name),
                    .remedy = "drain it, and wait for them"});
     }
   }
   config_ = std::move(config);
   nodes_.configure();
-  care_.configure();
+  health_.configure();
   start_afresh(now);
   return {};
 }
 
-void Cluster::on_person(const schedule::Person& person, Instant now) {
-  const schedule::Person* known = books_.people.find(person.user);
-  if (known != nullptr && *known == person) return;
-  const bool has_accounts = known != nullptr || books_.count(person.user) != 0;
-  books_.people.edit(person.user) = person;
+void Cluster::on_user_info(const schedule::UserInfo& user_info, Instant now) {
+  const schedule::UserInfo* known = state_.users.find(user_info.user);
+  if (known != nullptr && *known == user_info) return;
+  const bool has_accounts = known != nullptr || state_.count(user_info.user) != 0;
+  state_.users.edit(user_info.user) = user_info;
   if (!has_accounts) return bookings_.publish();
   nodes_.configure();
   start_afresh(now);
 }
 
-void Cluster::on_switched(const PowerOrder& order, const Result<bool>& is_on, Instant now) {
+void Cluster::on_switched(const PowerCommand& order, const Result<bool>& is_on, Instant now) {
   if (const auto node = nodes_.find(order.node))
     power_.on_switched(*node, order.action, is_on, now);
   needs_pass_ = true;
 }
 
-void Cluster::on_hello(const std::string& host, const Hello& hello, Instant now) {
+void Cluster::on_hello(const std::string& host, const protocol::Hello& hello, Instant now) {
   if (const auto node = nodes_.find(host)) {
+    // The sets of nodes that the queued jobs may use are then out of date.
+    if (nodes_.set_capabilities(*node, hello.capabilities)) pending_.rebuild(now);
     power_.on_hello(*node, now);
-    runs_.on_hello(*node, hello, now);
+    attempts_.on_hello(*node, hello, now);
   }
-  care_.on_hello(host, hello, now);
+  health_.on_hello(host, hello, now);
   needs_pass_ = true;
 }
 
-void Cluster::on_report(const std::string& host, const Report& report, Instant now) {
-  if (const auto node = nodes_.find(host)) runs_.on_report(*node, report, now);
+void Cluster::on_report(const std::string& host, const protocol::Report& report, Instant now) {
+  if (const auto node = nodes_.find(host)) attempts_.on_report(*node, report, now);
   needs_pass_ = needs_pass_ || report.outcome.has_value();
 }
 
 void Cluster::on_disconnected(const std::string& host, Duration quiet_for, Instant now) {
-  care_.on_disconnected(host, quiet_for);
+  health_.on_disconnected(host, quiet_for);
   const auto node = nodes_.find(host);
   if (!node || !std::exchange(nodes_.at(*node).is_connected, false)) return;
   nodes_.at(*node).absent_for = quiet_for;
   nodes_.refresh(*node);
-  if (nodes_.is_down(*node)) runs_.on_down(*node, now);
+  if (nodes_.is_down(*node)) attempts_.on_down(*node, now);
   needs_pass_ = true;
 }
 
+void Cluster::on_old_agent(const std::string& host, Instant now) {
+  constexpr Duration kUntilItsNextTry = 30s;
+  const auto node = nodes_.find(host);
+  if (!node || nodes_.at(*node).is_connected) return;
+  if (std::exchange(nodes_.at(*node).old_agent_for, kUntilItsNextTry) > 0ms) return;
+  nodes_.at(*node).absent_for = 0ms;
+  nodes_.refresh(*node);
+  state_.log({.at = now,
+              .level = model::LogEntry::Level::kWarning,
+              .topic = "release",
+              .nodes = {host},
+              .text = "its agent is of Muster 0.1, so it takes no jobs; those that it has are left "
+                      "alone until it is upgraded"});
+}
+
+void Cluster::on_unsupported(const std::string& host, const protocol::Unsupported& answer,
+                             Instant now) {
+  state_.log({.at = now,
+              .level = model::LogEntry::Level::kWarning,
+              .topic = "release",
+              .nodes = {host},
+              .text = clipped(fmt::format("Muster there {}; upgrade it", describe(answer)))});
+}
+
 void Cluster::on_tick(Duration period, Instant now) {
-  if (lobby_.wake(now) || now >= decisions_.again_at) needs_pass_ = true;
+  if (pending_.wake(now) || now >= decisions_.again_at) needs_pass_ = true;
   if (bookings_.on_tick(now)) needs_pass_ = true;
-  if (care_.on_tick(period, now)) needs_pass_ = true;
+  if (health_.on_tick(period, now)) needs_pass_ = true;
   // Never on an outdated pass, which could have a node switched off just as work has come for it.
   is_power_due_ = needs_pass_;
   if (!needs_pass_ && power_.on_tick(decisions_, now)) needs_pass_ = true;
-  runs_.on_tick(now);
+  attempts_.on_tick(now);
+  check_silent_nodes(period, now);
+}
+
+void Cluster::check_silent_nodes(Duration period, Instant now) {
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     const auto id = id_at<NodeId>(i);
     Nodes::Node& node = nodes_.at(id);
     if (node.is_connected) continue;
+    if (node.old_agent_for > 0ms) {
+      node.old_agent_for -= period;
+      health_.on_disconnected(node.config.name, 0ms);
+      continue;
+    }
     const bool was_down = nodes_.is_down(id);
     node.absent_for += period;
     if (!was_down && nodes_.is_down(id)) {
@@ -98,9 +134,9 @@ void Cluster::on_tick(Duration period, Instant now) {
     if (!nodes_.is_down(id) || nodes_.machine().used(id).cpus == 0) continue;
     const bool is_overdue =
         config_.requeue_after && node.absent_for >= config_.lost_after + *config_.requeue_after;
-    if (!was_down) runs_.on_down(id, now);
+    if (!was_down) attempts_.on_down(id, now);
     if (is_overdue) {
-      runs_.give_up_on(
+      attempts_.give_up_on(
           id,
           fmt::format("{} was silent for {}", node.config.name, format_duration(node.absent_for)),
           now);
@@ -113,31 +149,14 @@ void Cluster::run_pass(Instant now) {
   const std::size_t queued = nodes_.scheduler().queue.size();
   decisions_ = schedule::run_pass(nodes_.scheduler(), now);
   bookings_.note_use(decisions_, now);
-  for (const schedule::Slot& slot : decisions_.starts) runs_.start(slot, now);
+  for (const schedule::Slot& slot : decisions_.starts) attempts_.start(slot, now);
   const std::size_t running = nodes_.machine().running().size();
-  for (const JobId id : decisions_.evictions) runs_.preempt(id, now);
+  for (const JobId id : decisions_.preemptions) attempts_.preempt(id, now);
   // Others may have waited for these to start, or the pass may have been cut short.
   needs_pass_ = nodes_.scheduler().queue.size() != queued - decisions_.starts.size() ||
                 nodes_.machine().running().size() != running ||
                 (decisions_.was_cut_short && !decisions_.starts.empty());
   if (std::exchange(is_power_due_, false) && power_.on_tick(decisions_, now)) needs_pass_ = true;
-}
-
-Result<client::Booked> Cluster::on(const Caller& caller, const client::Book& call, Instant now) {
-  needs_pass_ = true;
-  return bookings_.book(caller, call, now);
-}
-
-Result<client::Done> Cluster::on(const Caller& caller, const client::Unbook& call, Instant now) {
-  needs_pass_ = true;
-  return bookings_.cancel(caller, call.id, now);
-}
-
-bool Cluster::runs_job_of(const std::string& host, store::UserId user) const {
-  return std::ranges::any_of(nodes_.machine().running(), [&](const auto& entry) {
-    const store::JobRecord& job = *books_.at_hand(entry.first);
-    return job.user == user && std::ranges::count(job.seats, host, &store::Seat::node) != 0;
-  });
 }
 
 }  // namespace muster::controller

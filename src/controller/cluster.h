@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "client/api.h"
 #include "controller/bookings/bookings.h"
-#include "controller/care/care.h"
+#include "controller/health/health_manager.h"
 #include "controller/power/power.h"
+#include "protocol/calls.h"
 
 namespace muster::controller {
 
@@ -15,23 +15,28 @@ namespace muster::controller {
 /// and the outbox. If the save fails, it throws this away and makes another from the archive.
 class Cluster {
  public:
-  Cluster(Config config, const store::Archive& archive, store::Snapshot snapshot, Instant now);
+  Cluster(config::Config config, const store::Archive& archive, store::Snapshot snapshot,
+          Instant now);
 
-  const Config& config() const { return config_; }
-  const Books& books() const { return books_; }
-  Result<void> reconfigure(Config config, Instant now);
+  const config::Config& config() const { return config_; }
+  const ClusterState& state() const { return state_; }
+  Result<void> reconfigure(config::Config config, Instant now);
 
   /// Each ignores a host that is not a node.
-  void on_hello(const std::string& host, const Hello& hello, Instant now);
-  void on_report(const std::string& host, const Report& report, Instant now);
-  void on_health(const std::string& host, const Health& health, Instant now);
-  void on_pace_failed(const std::string& host, const PaceFailed& failed, Instant now);
+  void on_hello(const std::string& host, const protocol::Hello& hello, Instant now);
+  void on_report(const std::string& host, const protocol::Report& report, Instant now);
+  void on_health(const std::string& host, const protocol::HealthStatus& health, Instant now);
+  void on_pace_failed(const std::string& host, const protocol::PaceFailed& failed, Instant now);
   void on_disconnected(const std::string& host, Duration quiet_for, Instant now);
 
-  void on_switched(const PowerOrder& order, const Result<bool>& is_on, Instant now);
+  /// An agent of release 0.1 has tried to connect. Its node is alive, so its jobs are left alone.
+  void on_old_agent(const std::string& host, Instant now);
+  void on_unsupported(const std::string& host, const protocol::Unsupported& answer, Instant now);
+
+  void on_switched(const PowerCommand& order, const Result<bool>& is_on, Instant now);
 
   /// What the name service says of a user.
-  void on_person(const schedule::Person& person, Instant now);
+  void on_user_info(const schedule::UserInfo& user_info, Instant now);
 
   void on_tick(Duration period, Instant now);
 
@@ -42,70 +47,90 @@ class Cluster {
   /// When the calendar next calls for one.
   Instant next_pass() const { return decisions_.again_at; }
 
-  store::Changes changes() const { return books_.changes(); }
-  void on_saved() { books_.on_saved(); }
-  std::vector<Dispatch> take_outbox() { return runs_.take_outbox(); }
-  std::vector<PowerOrder> take_power_orders() { return power_.take_orders(); }
+  store::Changes changes() const { return state_.changes(); }
+  void on_saved() { state_.on_saved(); }
+  std::vector<Dispatch> take_outbox() { return attempts_.take_outbox(); }
+  std::vector<PowerCommand> take_power_commands() { return power_.take_commands(); }
 
-  // Most calls of clients are in calls/.
-  Result<client::Submitted> on(const Caller& caller, client::Submit call, Instant now);
-  Result<client::Done> on(const Caller& caller, const client::Act& call, Instant now);
-  Result<client::Done> on(const Caller& caller, const client::Change& call, Instant now);
-  Result<client::Done> on(const Caller& caller, const client::MarkNodes& call, Instant now);
-  Result<client::StepNoted> on(const Caller& caller, const client::NoteStep& call, Instant now);
-  Result<client::Booked> on(const Caller& caller, const client::Book& call, Instant now);
-  Result<client::Done> on(const Caller& caller, const client::Unbook& call, Instant now);
-  Result<client::BookingList> on(const Caller& caller, const client::ListBookings& call,
-                                 Instant now) const;
-  Result<client::UsageReport> on(const Caller& caller, const client::ReportUsage& call,
-                                 Instant now) const;
-  Result<client::Plan> on(const Caller& caller, const client::ShowPlan& call, Instant now) const;
-  Result<client::Description> on(const Caller& caller, const client::Describe& call,
-                                 Instant now) const;
-  Result<client::JobPage> on(const Caller& caller, const client::ListJobs& call, Instant now) const;
-  Result<client::Explanation> on(const Caller& caller, const client::Explain& call,
-                                 Instant now) const;
-  Result<request::Payload> on(const Caller& caller, const client::ShowScript& call,
-                              Instant now) const;
-  Result<client::NodeList> on(const Caller& caller, const client::ListNodes& call,
-                              Instant now) const;
-  Result<client::JobSurvey> on(const Caller& caller, const client::SurveyJobs& call,
-                               Instant now) const;
+  // Clients' calls, each of which must have been authorised (auth/authorise.h). A call with a Reply
+  // that is not here needs I/O, and so is the daemon's.
 
-  // Those about health and the operations log are in care/calls.cc.
-  Result<client::EventPage> on(const Caller& caller, const client::ListEvents& call,
-                               Instant now) const;
-  Result<client::HealthReport> on(const Caller& caller, const client::ShowHealth& call,
-                                  Instant now) const;
-  Result<client::Done> on(const Caller& caller, const client::AddNote& call, Instant now);
-  Result<client::Done> on(const Caller& caller, const client::CheckNodes& call, Instant now);
+  // In calls/submit.cc.
+  Result<protocol::Submitted> on(const Caller&, protocol::Submit, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::ChangeJobs&, Instant now);
 
-  /// The run that the step belongs in, if the caller may start it there.
-  Result<RunId> admit_step(const Caller& caller, const client::RunStep& step) const;
+  // In calls/actions.cc.
+  Result<protocol::Done> on(const Caller&, const protocol::CancelJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::HoldJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::ReleaseJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::ForceJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::RequeueJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::SignalJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::EndAllocation&, Instant now);
 
-  bool runs_job_of(const std::string& host, store::UserId user) const;
+  // In calls/steps.cc.
+  Result<protocol::StepNumber> on(const Caller&, const protocol::BeginStep&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::EndStep&, Instant now);
+
+  /// The attempt that the command belongs in, if it can be started there now.
+  Result<protocol::AttemptId> admit_command(const protocol::RunCommand& call) const;
+
+  // In calls/listings.cc and calls/explain.cc.
+  Result<protocol::JobPage> on(const Caller&, const protocol::ListJobs&, Instant now) const;
+  Result<protocol::JobSurvey> on(const Caller&, const protocol::SurveyJobs&, Instant now) const;
+  Result<protocol::Script> on(const Caller&, const protocol::ShowScript&, Instant now) const;
+  Result<protocol::Explanation> on(const Caller&, const protocol::Explain&, Instant now) const;
+  Result<protocol::Plan> on(const Caller&, const protocol::ShowPlan&, Instant now) const;
+
+  // In calls/site.cc and calls/mark_nodes.cc.
+  Result<protocol::Description> on(const Caller&, const protocol::Describe&, Instant now) const;
+  Result<protocol::NodeList> on(const Caller&, const protocol::ListNodes&, Instant now) const;
+  Result<protocol::UsageReport> on(const Caller&, const protocol::ReportUsage&, Instant now) const;
+  Result<protocol::BookingList> on(const Caller&, const protocol::ListBookings&, Instant now) const;
+  Result<protocol::Booked> on(const Caller&, const protocol::Book&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::Unbook&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::MarkNodes&, Instant now);
+
+  // In calls/health.cc.
+  Result<protocol::EventPage> on(const Caller&, const protocol::ListEvents&, Instant now) const;
+  Result<protocol::HealthReport> on(const Caller&, const protocol::ShowHealth&, Instant now) const;
+  Result<protocol::Done> on(const Caller&, const protocol::AddNote&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::CheckNodes&, Instant now);
 
  private:
-  /// What the names stand for, if it is all the caller's.
-  Result<std::vector<IdRange>> own_jobs(const Caller& caller, const client::JobNames& names) const;
-  Result<void> complete(store::JobRecord& job) const;
+  /// Says whether it made a difference to the job.
+  using Action = std::function<Result<bool>(const model::Job&)>;
+
   void start_afresh(Instant now);
+  void check_silent_nodes(Duration period, Instant now);
 
-  /// Gives whether it made a difference. `job` is as it was before.
-  Result<bool> act_on(const Caller& caller, const client::Act& call, const store::JobRecord& job,
-                      Instant now);
+  Result<void> complete(model::JobSpec& spec, model::Job job) const;
+  Result<void> check_room(UserId user, std::size_t more) const;
+  Strings warnings_for(const model::Job& job, Instant now);
+  Result<model::Revision> revise(const model::Job& job, model::SpecChange change) const;
 
-  Config config_;
-  Books books_;
-  Nodes nodes_{config_, books_};
-  Lobby lobby_{books_, nodes_};
-  Runs runs_{config_, books_, nodes_, lobby_};
+  /// An array counts as refused only if the action suits none of its elements.
+  Result<protocol::Done> act_on_each(const model::JobNames& names, const Action& act);
+  Result<bool> set_hold(const Caller& caller, const model::Job& job, bool holds, Instant now);
+  Result<void> check_revivable(const model::Job& job) const;
+
+  Result<const model::Job*> running_job(const model::JobName& name) const;
+  void add_forecast(protocol::Explanation& explanation, Instant now) const;
+
+  config::Config config_;
+  ClusterState state_;
+  Nodes nodes_{config_, state_};
+  PendingJobs pending_{state_, nodes_};
+  Attempts attempts_{config_, state_, nodes_, pending_};
   Bookings bookings_;
-  Power power_{config_, books_, nodes_, runs_};
-  Care care_{config_, books_, nodes_, runs_, power_};
+  Power power_{config_, state_, nodes_, attempts_};
+  HealthManager health_{config_, state_, nodes_, attempts_, power_};
   bool needs_pass_ = true;
   bool is_power_due_ = false;
   schedule::Decisions decisions_;  ///< The last pass's.
 };
+
+/// "job 12 is running, and " `rule`.
+tl::unexpected<Error> wrong_state(const model::Job& job, std::string_view rule);
 
 }  // namespace muster::controller

@@ -1,99 +1,36 @@
-#include "controller/cluster.h"
-
-#include <fmt/core.h>
-#include <gmock/gmock.h>
-
-#include "controller/jobs/letters.h"
-#include "controller/replay/memory_archive.h"
+#include "controller/cluster_fixture.h"
+#include "controller/jobs/mail.h"
 
 namespace muster::controller {
 namespace {
 
-using client::Act;
-using store::JobState;
+using model::JobState;
+
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-const Caller kAda{store::UserId{1000}};
-const Caller kBob{store::UserId{1001}};
-const Caller kRoot{store::UserId{0}, true};
-
-class ClusterTest : public testing::Test {
- protected:
-  ClusterTest() {
-    for (const char* node : {"n1", "n2", "n3"}) hello(node);
-  }
-
-  void hello(const std::string& node, const std::string& boot = "first",
-             std::vector<Report> runs = {}) {
-    cluster_.on_hello(node, {boot, {2, 1000, 0}, "", std::move(runs)}, now_);
-  }
-
-  Result<client::Submitted> try_submit(request::Job job) {
-    job.workdir = "/";
-    return cluster_.on(kAda, {std::to_string(++tokens_), job, {"true"}}, now_);
-  }
-
-  JobId submit(const request::Job& job) { return try_submit(job).value().id; }
-
-  /// What the nodes are then told, as "start 1 on n2".
-  Strings settle() {
-    while (cluster_.needs_pass()) cluster_.run_pass(now_);
-    archive_.save(cluster_.changes());
-    cluster_.on_saved();
-    Strings told;
-    for (const auto& [node, message] : cluster_.take_outbox()) {
-      if (const auto* start = std::get_if<Start>(&message))
-        told.push_back(fmt::format("start {} on {}", number(start->run.job), node));
-      if (const auto* stop = std::get_if<StopRun>(&message))
-        told.push_back(fmt::format("stop {} on {}", number(stop->run.job), node));
-    }
-    return told;
-  }
-
-  Strings report(JobId id, const std::string& node, std::optional<Outcome> outcome = {}) {
-    cluster_.on_report(node, {{id, job(id).attempt}, true, std::move(outcome)}, now_);
-    return settle();
-  }
-
-  Strings pass_time(Duration length) {
-    cluster_.on_tick(length, now_ = now_ + length);
-    return settle();
-  }
-
-  const store::JobRecord& job(JobId id) const { return archive_.jobs.at(id); }
-  client::Explanation explain(JobId id) const {
-    return *cluster_.on(kAda, client::Explain{{id}}, now_);
-  }
-  static Outcome exited(int code) { return {.status = ExitStatus{code}}; }
-
-  Instant now_{1h};
-  int tokens_ = 0;
-  MemoryArchive archive_;
-  Cluster cluster_{
-      {.nodes = {{"n1"}, {"n2"}, {.name = "n3", .features = {"xeon"}}}}, archive_, {}, now_};
-};
-
 TEST_F(ClusterTest, ReplacesANodeThatFailsAStartBeforeTheScriptRuns) {
-  const JobId id = submit({.nodes = 2, .requeue = false});
+  const JobId id = submit({.components = {{.nodes = 2}}, .requeue = false});
   EXPECT_THAT(settle(), ElementsAre("start 1 on n2"));
-  EXPECT_THAT(report(id, "n2", Outcome{.kind = Outcome::Kind::kNodeBroken, .node_fault = "prolog"}),
+  EXPECT_THAT(report(id, "n2",
+                     protocol::Outcome{.kind = protocol::Outcome::Kind::kNodeBroken,
+                                       .node_fault = "prolog"}),
               ElementsAre("start 1 on n3"));
   EXPECT_THAT(report(id, "n3"), ElementsAre("start 1 on n1"));
   EXPECT_EQ(job(id).restarts, 0U);
 }
 
 TEST_F(ClusterTest, RequeuesOnlyAfterTheGraceTimeAndIgnoresTheStaleResult) {
-  const JobId id = submit({.exclusive = true});
+  const JobId id = submit({.components = {{.exclusive = true}}});
   settle();
-  const RunId stale{id, job(id).attempt};
+  const protocol::AttemptId stale{id, job(id).last_attempt};
   cluster_.on_disconnected("n1", 30s, now_);
   EXPECT_THAT(pass_time(299s), IsEmpty());
   EXPECT_THAT(pass_time(1s), ElementsAre("start 1 on n2"));
 
   hello("n1", "first", {{stale, true}});
-  submit({.only_nodes = {"n1"}});
+  submit({.components = {{.only_nodes = {"n1"}}}});
   EXPECT_THAT(settle(), ElementsAre("stop 1 on n1"));
   cluster_.on_report("n1", {stale, true, exited(0)}, now_);
   EXPECT_THAT(settle(), ElementsAre("start 2 on n1"));
@@ -101,8 +38,8 @@ TEST_F(ClusterTest, RequeuesOnlyAfterTheGraceTimeAndIgnoresTheStaleResult) {
 }
 
 TEST_F(ClusterTest, RequeuesAtOnceOnARebootAtTheOldPlace) {
-  const JobId first = submit({.only_nodes = {"n1"}, .exclusive = true});
-  submit({.only_nodes = {"n1"}, .exclusive = true});
+  const JobId first = submit({.components = {{.only_nodes = {"n1"}, .exclusive = true}}});
+  submit({.components = {{.only_nodes = {"n1"}, .exclusive = true}}});
   settle();
   hello("n1", "second");
   EXPECT_THAT(settle(), ElementsAre("start 1 on n1"));
@@ -110,7 +47,7 @@ TEST_F(ClusterTest, RequeuesAtOnceOnARebootAtTheOldPlace) {
 }
 
 TEST_F(ClusterTest, BlamesALostNodeForTheFailureThatItCaused) {
-  const JobId id = submit({.nodes = 2});
+  const JobId id = submit({.components = {{.nodes = 2}}});
   settle();
   report(id, "n2");
   EXPECT_THAT(report(id, "n1", exited(75)), ElementsAre("stop 1 on n2"));
@@ -119,7 +56,7 @@ TEST_F(ClusterTest, BlamesALostNodeForTheFailureThatItCaused) {
 }
 
 TEST_F(ClusterTest, LetsAJobOutliveANodeIfItAsked) {
-  const JobId id = submit({.nodes = 2, .outlives_nodes = true});
+  const JobId id = submit({.components = {{.nodes = 2}}, .outlives_nodes = true});
   settle();
   report(id, "n2");
   hello("n2", "second");
@@ -133,7 +70,8 @@ TEST_F(ClusterTest, HoldsAJobThatWouldDrainEveryNode) {
   settle();
   for (const char* node : {"n1", "n2", "n3"})
     report(id, node,
-           Outcome{.kind = Outcome::Kind::kNodeBroken, .problem = "no", .node_fault = "no"});
+           protocol::Outcome{
+               .kind = protocol::Outcome::Kind::kNodeBroken, .problem = "no", .node_fault = "no"});
   EXPECT_THAT(explain(id).view.reason, HasSubstr("held, as it could not start: on n3, no"));
 }
 
@@ -148,16 +86,18 @@ TEST_F(ClusterTest, CancelsALongChainWhoseFirstJobFails) {
 TEST_F(ClusterTest, CountsRunningElementsAgainstALimitThatComesLater) {
   const JobId array = submit({.array = {1, 2, 3, 4, 5, 6, 7, 8}});
   ASSERT_EQ(settle().size(), 6U);
-  ASSERT_TRUE(cluster_.on(kAda, client::Change{{{array}}, {.array_limit = 2}}, now_));
+  ASSERT_TRUE(cluster_.on(
+      kAda, protocol::ChangeJobs{{{array}}, model::SpecChange::of({.array_limit = 2})}, now_));
   for (std::uint64_t id = 2; id <= 5; ++id)
-    EXPECT_THAT(report(JobId{id}, job(JobId{id}).seats.at(0).node, exited(0)), IsEmpty());
-  EXPECT_EQ(report(JobId{6}, job(JobId{6}).seats.at(0).node, exited(0)).size(), 1U);
+    EXPECT_THAT(report(JobId{id}, job(JobId{id}).attempt().allocation.at(0).node, exited(0)),
+                IsEmpty());
+  EXPECT_EQ(report(JobId{6}, job(JobId{6}).attempt().allocation.at(0).node, exited(0)).size(), 1U);
 }
 
 TEST_F(ClusterTest, KeepsAWideJobsSlotWhileANodeIsBrieflyAway) {
   const JobId running = submit({.time_limit = 1h});
   settle();
-  const JobId wide = submit({.nodes = 3, .exclusive = true, .time_limit = 1min});
+  const JobId wide = submit({.components = {{.nodes = 3, .exclusive = true}}, .time_limit = 1min});
   pass_time(1s);
   submit({.time_limit = 2h});
   cluster_.on_disconnected("n3", 0ms, now_);
@@ -168,59 +108,47 @@ TEST_F(ClusterTest, KeepsAWideJobsSlotWhileANodeIsBrieflyAway) {
 }
 
 TEST_F(ClusterTest, SaysWhyAJobCouldNeverRun) {
-  const auto why = [&](const request::Job& job) { return try_submit(job).error().text(); };
-  EXPECT_THAT(why({.nodes = 4}), HasSubstr("needs 4 nodes"));
-  EXPECT_THAT(why({.nodes = 2, .features = {"xeon"}}), HasSubstr("leave it 1"));
-  EXPECT_THAT(why({.tasks = 7}), HasSubstr("needs 7 CPUs, and the nodes open to it have 6"));
-  EXPECT_THAT(why({.cpus_per_task = 3}), HasSubstr("3 CPUs on a node"));
-  EXPECT_THAT(why({.memory_per_node_mib = 1001}), HasSubstr("1001 MiB"));
-  EXPECT_THAT(why({.gpus_per_node = 1}), HasSubstr("1 GPU on a node"));
-  EXPECT_THAT(why({.features = {"xeom"}}), HasSubstr("did you mean 'xeon'"));
+  const auto why = [&](const model::JobSpec& job) { return try_submit(job).error().text(); };
+  EXPECT_THAT(why({.components = {{.nodes = 4}}}), HasSubstr("needs 4 nodes"));
+  EXPECT_THAT(why({.components = {{.nodes = 2, .features = {"xeon"}}}}), HasSubstr("leave it 1"));
+  EXPECT_THAT(why({.components = {{.tasks = 7}}}),
+              HasSubstr("needs 7 CPUs, and the nodes open to it have 6"));
+  EXPECT_THAT(why({.components = {{.cpus_per_task = 3}}}), HasSubstr("3 CPUs on a node"));
+  EXPECT_THAT(why({.components = {{.per_node = {.memory_mib = 1001}}}}), HasSubstr("1001 MiB"));
+  EXPECT_THAT(why({.components = {{.per_node = {.gpus = 1}}}}), HasSubstr("1 GPU on a node"));
+  EXPECT_THAT(why({.components = {{.features = {"xeom"}}}}), HasSubstr("did you mean 'xeon'"));
   EXPECT_THAT(why({.queue = "mian"}), HasSubstr("no queue 'mian'"));
 }
 
 TEST_F(ClusterTest, NamesTheJobsInTheWayAndTheExpectedStart) {
-  submit({.tasks = 4, .time_limit = 1h});
-  const JobId wide = submit({.tasks = 6, .time_limit = 1h});
+  submit({.components = {{.tasks = 4}}, .time_limit = 1h});
+  const JobId wide = submit({.components = {{.tasks = 6}}, .time_limit = 1h});
   const JobId late = submit({.time_limit = 2h});
   settle();
   EXPECT_EQ(explain(wide).view.reason, "waiting for CPUs");
-  EXPECT_THAT(explain(wide).waits_for, ElementsAre(request::JobName{JobId{1}}));
+  EXPECT_THAT(explain(wide).waits_for, ElementsAre(model::JobName{JobId{1}}));
   EXPECT_EQ(explain(wide).expected_start, now_ + 1h);
   EXPECT_EQ(explain(late).view.reason, "it would delay job 2, which is ahead of it");
   EXPECT_EQ(explain(late).expected_start, now_ + 2h);
 }
 
-TEST_F(ClusterTest, ListsBulkyJobsInPagesThatAnAgentCanRelay) {
-  request::Job bulky{.excluded_nodes = Strings(1000, "n1"), .held = true};
-  for (std::uint32_t i = 0; i < 100; ++i) bulky.array.push_back(i);
-  submit(bulky);
-  const client::JobPage first = *cluster_.on(kBob, client::ListJobs{}, now_);
-  ASSERT_TRUE(first.more_after);
-  const client::JobPage rest =
-      *cluster_.on(kBob, client::ListJobs{.after = *first.more_after}, now_);
-  EXPECT_EQ(first.jobs.size() + rest.jobs.size(), 100U);
-
-  for (std::uint32_t i = 100; i < 10'000; ++i) bulky.array.push_back(i);
-  EXPECT_THAT(try_submit(bulky).error().cause, HasSubstr("128.0 MiB"));
-}
-
 TEST_F(ClusterTest, KeepsUsersToTheirOwnJobs) {
   const JobId id = submit({.held = true});
-  EXPECT_FALSE(cluster_.on(kBob, Act{Act::Verb::kCancel, {{id}}}, now_));
-  EXPECT_FALSE(cluster_.on(kBob, client::ShowScript{{id}}, now_));
-  EXPECT_FALSE(cluster_.on(kAda, Act{Act::Verb::kForce, {{id}}}, now_));
-  ASSERT_TRUE(cluster_.on(kRoot, Act{Act::Verb::kHold, {{id}}}, now_));
-  EXPECT_FALSE(cluster_.on(kAda, Act{Act::Verb::kRelease, {{id}}}, now_));
-  ASSERT_TRUE(cluster_.on(kRoot, Act{Act::Verb::kForce, {{id}}}, now_));
+  EXPECT_FALSE(call(kBob, protocol::CancelJobs{{{id}}}));
+  EXPECT_FALSE(call(kBob, protocol::ShowScript{{id}}));
+  EXPECT_FALSE(call(kAda, protocol::ForceJobs{{{id}}}));
+  ASSERT_TRUE(call(kRoot, protocol::HoldJobs{{{id}}}));
+  EXPECT_FALSE(call(kAda, protocol::ReleaseJobs{{{id}}}));
+  ASSERT_TRUE(call(kRoot, protocol::ForceJobs{{{id}}}));
   EXPECT_THAT(settle(), ElementsAre("start 1 on n1"));
 
   report(id, "n2", exited(0));
   EXPECT_EQ(job(id).state, JobState::kRunning) << "a node spoke for another";
-  report(id, "n1",
-         Outcome{.status = ExitStatus{1}, .from_log = {verdict::Cause::kAppAbort, "secret"}});
+  report(
+      id, "n1",
+      protocol::Outcome{.status = ExitStatus{1}, .from_log = {model::Cause::kAppAbort, "secret"}});
   EXPECT_EQ(explain(id).view.reason, "secret");
-  EXPECT_EQ(cluster_.on(kBob, client::Explain{{id}}, now_)->view.reason,
+  EXPECT_EQ(cluster_.on(kBob, protocol::Explain{{id}}, now_)->view.reason,
             "its script exited with status 1");
 }
 
@@ -237,6 +165,114 @@ TEST_F(ClusterTest, SendsOneMailForAnArrayAndKeepsItsNameOutOfTheHeaders) {
   const std::string message = as_message(archive_.mail[1], "");
   EXPECT_THAT(message, HasSubstr("\nSubject: =?UTF-8?Q?Array=201=20=28=C3=A9"));
   EXPECT_THAT(message, Not(HasSubstr("\nBcc")));
+}
+
+TEST_F(ClusterTest, RunsNamesakesOneAtATimeThoughNoneKnewOfTheOthers) {
+  for (int i = 0; i < 3; ++i) submit({.name = "once", .is_singleton = true});
+  submit({.name = "other", .is_singleton = true});
+  EXPECT_THAT(settle(), ElementsAre("start 1 on n1", "start 4 on n1"));
+  EXPECT_THAT(report(JobId{1}, "n1", exited(1)), ElementsAre("start 2 on n1"));
+  EXPECT_THAT(report(JobId{2}, "n1", exited(0)), ElementsAre("start 3 on n1"));
+}
+
+TEST_F(ClusterTest, CancellingAJobLeavesItsSpecAloneAndItsAttemptIsKept) {
+  const JobId id = submit({});
+  settle();
+  const model::JobSpec submitted = job(id).spec();
+  ASSERT_TRUE(call(kAda, protocol::CancelJobs{{{id}}}));
+  report(id, "n1", protocol::Outcome{.status = ExitStatus{.signal = 15}, .was_stopped = true});
+  ASSERT_TRUE(call(kAda, protocol::RequeueJobs{{{id}}}));
+  settle();
+  EXPECT_EQ(job(id).spec(), submitted);
+  hello("n1", "second");
+  EXPECT_THAT(settle(), ElementsAre("start 1 on n1")) << "it may still run again after a loss";
+  std::vector<model::StopReason> stops;
+  for (const model::Attempt& attempt : job(id).attempts) stops.push_back(attempt.stop);
+  using enum model::StopReason;
+  EXPECT_THAT(stops, ElementsAre(kCancelled, kNodeLost, kNone));
+}
+
+TEST_F(ClusterTest, RequeueingKeepsToTheLimitOnAUsersJobs) {
+  config::Config config = cluster_.config();
+  config.max_jobs_per_user = 2;
+  ASSERT_TRUE(cluster_.reconfigure(config, now_));
+  const JobId array = submit({.held = true, .array = {1, 2}});
+  ASSERT_TRUE(call(kAda, protocol::CancelJobs{{{array}}}));
+  settle();
+  submit({.held = true});
+  EXPECT_TRUE(call(kAda, protocol::RequeueJobs{{{array, 1}}}));
+  EXPECT_FALSE(call(kAda, protocol::RequeueJobs{{{array, 2}}}));
+  EXPECT_EQ(cluster_.state().count(kAda.user), 2U);
+}
+
+TEST_F(ClusterTest, DoesNotCountANodesDowntimeAsItsJobsTime) {
+  const JobId id = submit({.requeue = false});
+  settle();
+  pass_time(10s);
+  const Instant last_alive = now_;
+  cluster_.on_disconnected("n1", 0s, now_);
+  pass_time(4min);
+  const protocol::Outcome vanished{.kind = protocol::Outcome::Kind::kVanished, .ended = last_alive};
+  hello("n1", "second", {{{id, job(id).last_attempt}, true, vanished}});
+  settle();
+  EXPECT_EQ(job(id).state, JobState::kFailed);
+  EXPECT_EQ(elapsed(job(id).attempt(), now_), 10s);
+}
+
+TEST_F(ClusterTest, DoesNotCountTheWaitForASilentNodeEither) {
+  const JobId id = submit({.requeue = false});
+  settle();
+  pass_time(40s);
+  cluster_.on_disconnected("n1", 30s, now_);
+  pass_time(10min);
+  EXPECT_EQ(job(id).state, JobState::kFailed);
+  EXPECT_EQ(elapsed(job(id).attempt(), now_), 10s);
+}
+
+TEST_F(ClusterTest, HoldsAJobWhoseScriptCannotBeReadAndSendsNoEmptyOne) {
+  const JobId id = submit({.begin = now_ + 1min});
+  settle();
+  archive_.read_error = Error{.cause = "disk I/O error"};
+  EXPECT_THAT(pass_time(1min), IsEmpty());
+  archive_.read_error.reset();
+  EXPECT_THAT(explain(id).view.reason, HasSubstr("disk I/O error"));
+  ASSERT_TRUE(call(kAda, protocol::ReleaseJobs{{{id}}}));
+  EXPECT_THAT(settle(), ElementsAre("start 1 on n1"));
+}
+
+TEST_F(ClusterTest, NeverTakesAFailedReadForAJobThatDoesNotExist) {
+  const JobId id = submit({});
+  settle();
+  report(id, "n1", exited(0));
+  archive_.read_error = Error{.cause = "disk I/O error"};
+  for (const Error& error : {call(kAda, protocol::Explain{{id}}).error(),
+                             call(kAda, protocol::ListJobs{.ended_since = Instant{}}).error(),
+                             call(kAda, protocol::RequeueJobs{{{id}}}).error(),
+                             try_submit({.dependencies = {{.job = {id}}}}).error()}) {
+    EXPECT_THAT(error.text(), HasSubstr("disk I/O error"));
+    EXPECT_NE(error.kind, Error::Kind::kNotFound);
+  }
+}
+
+TEST_F(ClusterTest, StartsAJobOnlyWhereItsCapabilitiesWereAnnounced) {
+  const auto hello_without = [&](const std::string& node, const std::string& lacking) {
+    protocol::Hello hello{"first", {2, 1000, 0}};
+    std::erase(hello.capabilities, lacking);
+    cluster_.on_hello(node, hello, now_);
+  };
+  const auto allocate = [&] {
+    const model::JobSpec spec{
+        .kind = model::JobKind::kAllocation, .components = {{.exclusive = true}}, .workdir = "/"};
+    return call(kAda, protocol::Submit{std::to_string(++tokens_), spec});
+  };
+  for (const char* node : {"n1", "n2", "n3"}) hello_without(node, "allocation-jobs");
+  EXPECT_THAT(allocate().error().text(), HasSubstr("allocation-jobs"));
+  hello("n3");
+  for (int i = 0; i < 2; ++i) ASSERT_TRUE(allocate());
+  submit({});
+  EXPECT_THAT(settle(), ElementsAre("start 1 on n3", "start 3 on n1"));
+  hello("n2");
+  EXPECT_THAT(settle(), ElementsAre("start 2 on n2"));
 }
 
 }  // namespace

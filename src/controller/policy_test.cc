@@ -1,4 +1,4 @@
-// Bookings, power, giving way and usage, on a Cluster whose nodes and switches are played here.
+// Bookings, power, preemption and usage, on a Cluster whose nodes and switches are played here.
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -9,7 +9,7 @@
 namespace muster::controller {
 namespace {
 
-using store::JobState;
+using model::JobState;
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -22,14 +22,14 @@ constexpr Instant kLastOfMarch{1'932'681'600s};
 class PolicyTest : public testing::Test {
  protected:
   void configure(const std::string& policy) {
-    const auto config = parse_config(
+    const auto config = config::parse_config(
         "controller = 'head'\ntime_zone = 'UTC'\n[[nodes]]\nnames = 'n[1-3]'\n" + policy, "t", "/");
     ASSERT_TRUE(config) << config.error().text();
     config_ = *config;
     if (cluster_) settle();
     restart();
-    cluster_->on_person({kKim.user, "kim", {"kim", "chem"}}, now_);
-    cluster_->on_person({kLee.user, "lee", {"lee"}}, now_);
+    cluster_->on_user_info({kKim.user, "kim", {"kim", "chem"}}, now_);
+    cluster_->on_user_info({kLee.user, "lee", {"lee"}}, now_);
   }
 
   void restart() {
@@ -39,34 +39,34 @@ class PolicyTest : public testing::Test {
 
   void hello(const std::string& node) { cluster_->on_hello(node, {"boot", {2, 1000, 0}}, now_); }
 
-  Result<client::Submitted> try_submit(const Caller& who, request::Job job) {
+  Result<protocol::Submitted> try_submit(const Caller& who, model::JobSpec job) {
     job.workdir = "/";
     auto submitted = cluster_->on(who, {std::to_string(++tokens_), job, {"true"}}, now_);
     settle();
     return submitted;
   }
 
-  JobId submit(const Caller& who, const request::Job& job) {
+  JobId submit(const Caller& who, const model::JobSpec& job) {
     return try_submit(who, job).value().id;
   }
 
-  Result<client::Booked> book(const Caller& who, client::Book call) {
+  Result<protocol::Booked> book(const Caller& who, protocol::Book call) {
     call.token = std::to_string(++tokens_);
     auto booked = cluster_->on(who, call, now_);
     settle();
     return booked;
   }
 
-  void obey(const PowerOrder& order) {
-    if (order.action == PowerOrder::Action::kOn) {
+  void obey(const PowerCommand& order) {
+    if (order.action == PowerCommand::Action::kOn) {
       woken_.emplace_back(order.node, now_);
       powered_.insert(order.node);
-    } else if (order.action != PowerOrder::Action::kAsk) {
+    } else if (order.action != PowerCommand::Action::kAsk) {
       powered_.erase(order.node);
       cluster_->on_disconnected(order.node, 0s, now_);
     }
     cluster_->on_switched(order, powered_.contains(order.node), now_);
-    if (order.action == PowerOrder::Action::kOn && order.node != broken_) hello(order.node);
+    if (order.action == PowerCommand::Action::kOn && order.node != broken_) hello(order.node);
   }
 
   /// Nodes boot and prepare at once. What else they are told is kept.
@@ -75,14 +75,14 @@ class PolicyTest : public testing::Test {
       while (cluster_->needs_pass()) cluster_->run_pass(now_);
       archive_.save(cluster_->changes());
       cluster_->on_saved();
-      for (const PowerOrder& order : cluster_->take_power_orders()) {
+      for (const PowerCommand& order : cluster_->take_power_commands()) {
         obey(order);
         is_busy = true;
       }
       for (auto& [node, message] : cluster_->take_outbox()) {
-        const auto* start = std::get_if<Start>(&message);
-        if (start != nullptr && start->seat != 0)
-          cluster_->on_report(node, {start->run, true}, now_);
+        const auto* start = std::get_if<protocol::StartAttempt>(&message);
+        if (start != nullptr && start->position != 0)
+          cluster_->on_report(node, {start->id, true}, now_);
         told_.push_back(std::move(message));
         is_busy = true;
       }
@@ -94,10 +94,10 @@ class PolicyTest : public testing::Test {
       cluster_->on_tick(step, now_ = now_ + step);
   }
 
-  void end(JobId id, const Outcome& outcome = {.status = ExitStatus{}}) {
-    const store::JobRecord record = job(id);
-    for (const store::Seat& seat : record.seats)
-      cluster_->on_report(seat.node, {{id, record.attempt}, true, outcome}, now_);
+  void end(JobId id, const protocol::Outcome& outcome = {.status = ExitStatus{}}) {
+    const model::Job record = job(id);
+    for (const model::NodeAllocation& part : record.attempt().allocation)
+      cluster_->on_report(part.node, {{id, record.last_attempt}, true, outcome}, now_);
     settle();
   }
 
@@ -109,21 +109,21 @@ class PolicyTest : public testing::Test {
     return nullptr;
   }
 
-  const store::JobRecord& job(JobId id) const { return archive_.jobs.at(id); }
-  client::Explanation explain(JobId id) const {
-    return *cluster_->on(kKim, client::Explain{{id}}, now_);
+  const model::Job& job(JobId id) const { return archive_.jobs.at(id); }
+  protocol::Explanation explain(JobId id) const {
+    return *cluster_->on(kKim, protocol::Explain{{id}}, now_);
   }
-  client::UsageReport usage() const { return *cluster_->on(kKim, client::ReportUsage{}, now_); }
+  protocol::UsageReport usage() const { return *cluster_->on(kKim, protocol::ReportUsage{}, now_); }
 
   Instant now_ = kLastOfMarch;
   int tokens_ = 0;
-  Config config_;
+  config::Config config_;
   MemoryArchive archive_;
   std::optional<Cluster> cluster_;
   std::set<std::string> powered_{"n1", "n2", "n3"};
   std::string broken_;
   std::vector<std::pair<std::string, Instant>> woken_;
-  std::vector<ToAgent> told_;
+  std::vector<protocol::ToAgent> told_;
 };
 
 TEST_F(PolicyTest, RefusesAtSubmissionWhatThePolicyWouldNeverLetRun) {
@@ -142,28 +142,31 @@ TEST_F(PolicyTest, RefusesAtSubmissionWhatThePolicyWouldNeverLetRun) {
                from = "08:00"
                until = "18:00"
                max_time = "1h")");
-  const auto refusal = [&](const request::Job& job) { return try_submit(kLee, job).error().cause; };
+  const auto refusal = [&](const model::JobSpec& job) {
+    return try_submit(kLee, job).error().cause;
+  };
   EXPECT_THAT(refusal({.queue = "lab"}), HasSubstr("only for @chem"));
   EXPECT_THAT(refusal({.account = "chem"}), HasSubstr("not a member"));
-  EXPECT_THAT(refusal({.nodes = 3, .exclusive = true}), HasSubstr("each user 4 CPUs"));
+  EXPECT_THAT(refusal({.components = {{.nodes = 3, .exclusive = true}}}),
+              HasSubstr("each user 4 CPUs"));
   EXPECT_THAT(refusal({.time_limit = 16h}), HasSubstr("more than 15h"));
-  EXPECT_EQ(job(submit(kKim, {.queue = "lab"})).request.time_limit, 1h);
+  EXPECT_EQ(job(submit(kKim, {.queue = "lab"})).time_limit(), 1h);
   const auto late = try_submit(kKim, {.time_limit = 10h});
   EXPECT_THAT(late->warnings, ElementsAre(HasSubstr("it will start at 2031-03-31 18:00")));
 }
 
 TEST_F(PolicyTest, SplitsUsageAtTheMonthsEndAndRemembersIt) {
   configure("[[group]]\nname = 'chem'\nshare = 3\nmembers = '@chem'");
-  const JobId id = submit(kKim, {.tasks = 2});
+  const JobId id = submit(kKim, {.components = {{.tasks = 2}}});
   pass_time(30h, 1h);
   EXPECT_DOUBLE_EQ(usage().months.at(1).cpu_hours, 12);
   end(id);
-  const double recent = usage().standings.at(0).cpu_hours;
+  const double recent = usage().shares.at(0).cpu_hours;
   EXPECT_NEAR(recent, 56.4, 0.1);
   restart();
   pass_time(7 * 24h, 24h);
-  const client::UsageReport report = usage();
-  EXPECT_NEAR(report.standings.at(0).cpu_hours, recent / 2, 1e-6);
+  const protocol::UsageReport report = usage();
+  EXPECT_NEAR(report.shares.at(0).cpu_hours, recent / 2, 1e-6);
   EXPECT_EQ(report.months.at(0).month + report.months.at(0).group, "2031-03chem");
   EXPECT_DOUBLE_EQ(report.months.at(0).cpu_hours, 48);
   EXPECT_EQ(report.months.at(0).jobs + report.months.at(1).jobs, 1U);
@@ -174,7 +177,7 @@ TEST_F(PolicyTest, ABookingKeepsToTheQuotaAndAClashOffersTheNextSlot) {
   submit(kLee, {.time_limit = 90min + 10s});
   EXPECT_THAT(book(kKim, {.count = 3, .from = now_ + 2h, .length = 2h}).error().cause,
               HasSubstr("6 node-hours"));
-  const client::Booked clash = *book(kKim, {.count = 3, .from = now_ + 1h, .length = 1h});
+  const protocol::Booked clash = *book(kKim, {.count = 3, .from = now_ + 1h, .length = 1h});
   EXPECT_EQ(clash.clash, "at that time n1 is running jobs");
   EXPECT_EQ(clash.offer, now_ + 91min);
   EXPECT_THAT(book(kKim, {.count = 2, .from = now_ + 1h, .length = 2h})->booking->nodes,
@@ -182,7 +185,7 @@ TEST_F(PolicyTest, ABookingKeepsToTheQuotaAndAClashOffersTheNextSlot) {
   EXPECT_EQ(book(kLee, {.count = 2, .from = now_ + 2h, .length = 1h, .takes_next_free = true})
                 ->booking->from,
             now_ + 3h);
-  EXPECT_FALSE(cluster_->on(kLee, client::Unbook{store::BookingId{1}}, now_));
+  EXPECT_FALSE(cluster_->on(kLee, protocol::Unbook{model::BookingId{1}}, now_));
   EXPECT_FALSE(book(kLee, {.group = "chem", .count = 1, .from = now_, .length = 1min}));
 }
 
@@ -211,7 +214,8 @@ TEST_F(PolicyTest, ABookingIsKeptForAJobThatWaitedWhileTheControllerWasDown) {
 
 TEST_F(PolicyTest, ABookingLeavesARescuedJobItsSlotOnAFullCluster) {
   configure("[booking]\n[scheduling]\noverdue_after = '10m'");
-  for (int i = 0; i < 2; ++i) submit(kLee, {.nodes = 3, .exclusive = true, .time_limit = 1h});
+  for (int i = 0; i < 2; ++i)
+    submit(kLee, {.components = {{.nodes = 3, .exclusive = true}}, .time_limit = 1h});
   pass_time(20min);
   EXPECT_THAT(book(kKim, {.count = 1, .from = now_ + 1h, .length = 1h})->clash,
               HasSubstr("overdue"));
@@ -223,8 +227,8 @@ TEST_F(PolicyTest, UsageFromBeforeThereWereGroupsCountsAgainstThem) {
   pass_time(1h, 1h);
   end(id);
   configure("[[group]]\nname = 'lab'\nshare = 3\nmembers = 'kim'");
-  ASSERT_EQ(usage().standings.size(), 2U);
-  EXPECT_EQ(usage().standings[0].share_fraction * usage().standings[0].usage_fraction, 1);
+  ASSERT_EQ(usage().shares.size(), 2U);
+  EXPECT_EQ(usage().shares[0].share_fraction * usage().shares[0].usage_fraction, 1);
 }
 
 TEST_F(PolicyTest, AShutdownIsSeenThroughAfterARestartAndADrainedNodeStaysOff) {
@@ -237,12 +241,12 @@ TEST_F(PolicyTest, AShutdownIsSeenThroughAfterARestartAndADrainedNodeStaysOff) {
   EXPECT_FALSE(powered_.contains("n1"));
 
   const Caller root{UserId{0}, true};
-  using Mark = client::MarkNodes::Mark;
-  ASSERT_TRUE(cluster_->on(root, client::MarkNodes{Mark::kDrained, {"n1"}, "repair"}, now_));
+  using Mark = protocol::MarkNodes::Mark;
+  ASSERT_TRUE(cluster_->on(root, protocol::MarkNodes{Mark::kDrained, {"n1"}, "repair"}, now_));
   configure("[power]\ncommand = 'p'");
   pass_time(1min);
   EXPECT_THAT(woken_, IsEmpty());
-  ASSERT_TRUE(cluster_->on(root, client::MarkNodes{Mark::kResumed, {"n1"}}, now_));
+  ASSERT_TRUE(cluster_->on(root, protocol::MarkNodes{Mark::kResumed, {"n1"}}, now_));
   pass_time(1min);
   EXPECT_TRUE(powered_.contains("n1"));
 }
@@ -256,14 +260,14 @@ TEST_F(PolicyTest, ABookingWakesItsNodesInTurnAndTheyGoOffAfterwards) {
   EXPECT_THAT(try_submit(kLee, {})->warnings, ElementsAre(HasSubstr("muster book")));
   const Instant from = now_ + 2h;
   ASSERT_TRUE(book(kKim, {.count = 2, .from = from, .length = 1h}));
-  const auto submitted = try_submit(kKim, {.nodes = 2});
+  const auto submitted = try_submit(kKim, {.components = {{.nodes = 2}}});
   EXPECT_THAT(submitted->warnings, ElementsAre(HasSubstr("will start at 2031-03-31 02:02 UTC")));
   restart();
   pass_time(2h);
   ASSERT_EQ(woken_.size(), 2U);
   EXPECT_EQ(woken_[1].second - woken_[0].second, 20s);
   EXPECT_EQ(woken_[0].second, from + -(5min + 40s));
-  EXPECT_EQ(job(submitted->id).request.time_limit, 1h);
+  EXPECT_EQ(job(submitted->id).time_limit(), 1h);
   end(submitted->id);
   pass_time(59min);
   EXPECT_EQ(powered_.size(), 2U);
@@ -276,37 +280,39 @@ TEST_F(PolicyTest, ANodeThatWillNotBootIsRetriedAndThenReplaced) {
   configure("[power]\ncommand = 'p'\noff_after = '1m'");
   pass_time(2min);
   broken_ = "n1";
-  const JobId id = submit(kKim, {.nodes = 2});
+  const JobId id = submit(kKim, {.components = {{.nodes = 2}}});
   pass_time(1min);
   EXPECT_EQ(explain(id).view.reason, "waiting for n1 to boot");
   EXPECT_FALSE(powered_.contains("n3"));
   pass_time(31min);
   EXPECT_EQ(std::ranges::count(woken_, "n1", [](const auto& one) { return one.first; }), 2);
-  EXPECT_THAT(nodes_of(job(id)), ElementsAre("n2", "n3"));
+  EXPECT_THAT(nodes_of(job(id).attempt()), ElementsAre("n2", "n3"));
   EXPECT_THAT(archive_.log,
-              Contains(testing::Field(&store::LogEntry::level, store::LogEntry::Level::kAlert)));
+              Contains(testing::Field(&model::LogEntry::level, model::LogEntry::Level::kAlert)));
 }
 
 TEST_F(PolicyTest, ANodeThatFailsIsReplacedInItsBooking) {
   configure("[booking]");
   ASSERT_TRUE(book(kKim, {.count = 2, .from = now_ + 1h, .length = 1h}));
   cluster_->on_disconnected("n1", 1min, now_);
-  const JobId id = submit(kKim, {.nodes = 2, .time_limit = 10min, .booking = "1"});
+  const JobId id =
+      submit(kKim, {.components = {{.nodes = 2}}, .time_limit = 10min, .booking = "1"});
   pass_time(1h);
-  EXPECT_THAT(nodes_of(job(id)), ElementsAre("n2", "n3"));
+  EXPECT_THAT(nodes_of(job(id).attempt()), ElementsAre("n2", "n3"));
 }
 
 TEST_F(PolicyTest, ABackgroundJobGetsItsOwnSignalAndIsRequeuedHoweverItThenEnds) {
   configure(
       "[[queue]]\nname = 'main'\n[[queue]]\nname = 'idle'\nbackground = true\n[[limit]]\nper = "
       "'queue'\ncpus = 1");
-  const JobId low =
-      submit(kKim, {.queue = "idle", .nodes = 3, .exclusive = true, .warning = {{SIGUSR1, 30s}}});
+  const JobId low = submit(kKim, {.queue = "idle",
+                                  .components = {{.nodes = 3, .exclusive = true}},
+                                  .warning = {{SIGUSR1, 30s}}});
   const JobId high = submit(kLee, {});
-  ASSERT_NE(last_told<SignalRun>(), nullptr);
-  EXPECT_EQ(last_told<SignalRun>()->signal, SIGUSR1);
+  ASSERT_NE(last_told<protocol::SignalAttempt>(), nullptr);
+  EXPECT_EQ(last_told<protocol::SignalAttempt>()->signal, SIGUSR1);
   pass_time(20s);
-  EXPECT_EQ(last_told<StopRun>(), nullptr);
+  EXPECT_EQ(last_told<protocol::StopAttempt>(), nullptr);
   end(low);
   EXPECT_EQ(job(high).state, JobState::kRunning);
   EXPECT_EQ(job(low).state, JobState::kPending);
@@ -316,12 +322,12 @@ TEST_F(PolicyTest, ABackgroundJobGetsItsOwnSignalAndIsRequeuedHoweverItThenEnds)
 TEST_F(PolicyTest, AJobContinuesPastItsLimitOnlySoOften) {
   configure("");
   const JobId id = submit(kKim, {.time_limit = 1h, .continuations = 1});
-  EXPECT_EQ(last_told<Start>()->request.time_limit, 59min);
-  EXPECT_EQ(last_told<Start>()->rules.kill_after, 1min);
+  EXPECT_EQ(last_told<protocol::StartAttempt>()->spec.time_limit, 59min);
+  EXPECT_EQ(last_told<protocol::StartAttempt>()->settings.kill_after, 1min);
   end(id, {.status = ExitStatus{}, .ran_out_of_time = true});
-  EXPECT_EQ(last_told<Start>()->restarts, 1U);
+  EXPECT_EQ(last_told<protocol::StartAttempt>()->restarts, 1U);
   end(id, {.status = ExitStatus{}, .ran_out_of_time = true});
-  EXPECT_EQ(job(id).finding.cause, verdict::Cause::kTimeLimit);
+  EXPECT_EQ(observed_verdict(job(id)).cause, model::Cause::kTimeLimit);
 }
 
 }  // namespace

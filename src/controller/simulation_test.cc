@@ -12,31 +12,31 @@
 namespace muster::controller {
 namespace {
 
-using store::JobState;
+using model::JobState;
 
 constexpr std::uint32_t kCpus = 2;
 constexpr Duration kTick = 1s;
-const Caller kAdmin{store::UserId{0}, true};
+const Caller kAdmin{UserId{0}, true};
 
 int true_exit_code(JobId id) { return number(id) % 5 == 0 ? 3 : 0; }
 
 /// What an agent and its keepers do, as the protocol has it.
 struct Node {
   struct Run {
-    Start start;
-    Report report;
+    protocol::StartAttempt start;
+    protocol::Report report;
     int work_left = 0;
     bool is_stopping = false;
-    bool runs_script() const { return start.seat == 0 && report.is_ready && !report.outcome; }
+    bool runs_script() const { return start.position == 0 && report.is_ready && !report.outcome; }
   };
 
   std::string name;
   int boot = 0;
-  std::map<RunId, Run> runs;
+  std::map<protocol::AttemptId, Run> attempts;
   bool is_cut = false;
   bool is_linked = false;
-  std::deque<FromAgent> up;
-  std::deque<ToAgent> down;
+  std::deque<protocol::FromAgent> up;
+  std::deque<protocol::ToAgent> down;
 };
 
 class Simulation {
@@ -107,10 +107,10 @@ class Simulation {
   }
 
   void submit() {
-    request::Job job{.nodes = one_in(3) ? up_to(3) : 1,
-                     .cpus_per_task = up_to(kCpus),
-                     .workdir = "/",
-                     .requeue = !one_in(4)};
+    model::JobSpec job{
+        .components = {{.nodes = one_in(3) ? up_to(3) : 1, .cpus_per_task = up_to(kCpus)}},
+        .workdir = "/",
+        .requeue = !one_in(4)};
     if (one_in(2)) job.time_limit = up_to(9) * 1s;
     if (one_in(5)) {
       job.array = {1, 2, 3};
@@ -118,9 +118,9 @@ class Simulation {
     }
     if (!acknowledged_.empty() && one_in(4)) {
       job.dependencies = {
-          {request::Dependency::Kind::kEnded, {acknowledged_[random_() % acknowledged_.size()]}}};
+          {model::Dependency::Kind::kEnded, {acknowledged_[random_() % acknowledged_.size()]}}};
     }
-    const client::Submit call{std::to_string(acknowledged_.size()), job, {"script"}};
+    const protocol::Submit call{std::to_string(acknowledged_.size()), job, {"script"}};
     JobId id{};
     do {
       id = cluster_->on(kAdmin, call, now_).value().id;
@@ -136,20 +136,21 @@ class Simulation {
     if (kind == 2 || kind == 3) node.is_cut = !node.is_cut;
     if (kind == 4) {
       ++node.boot;
-      std::erase_if(node.runs, [&](const auto&) { return one_in(2); });  // Never reached the disk.
-      for (auto& [id, run] : node.runs) {
-        if (!run.report.outcome) run.report.outcome = {.kind = Outcome::Kind::kVanished};
+      std::erase_if(node.attempts,
+                    [&](const auto&) { return one_in(2); });  // Never reached the disk.
+      for (auto& [id, run] : node.attempts) {
+        if (!run.report.outcome) run.report.outcome = {.kind = protocol::Outcome::Kind::kVanished};
       }
       unlink(node, 0ms);
     }
-    if (kind == 5 && !node.runs.empty() && !node.runs.begin()->second.report.outcome) {
-      end(node, node.runs.begin()->second, {.kind = Outcome::Kind::kVanished});
+    if (kind == 5 && !node.attempts.empty() && !node.attempts.begin()->second.report.outcome) {
+      end(node, node.attempts.begin()->second, {.kind = protocol::Outcome::Kind::kVanished});
     }
     if (kind >= 6 && !acknowledged_.empty()) {
-      const client::Act call{kind == 6 ? client::Act::Verb::kCancel : client::Act::Verb::kRequeue,
-                             {{acknowledged_[random_() % acknowledged_.size()]}}};
+      const model::JobNames names{{acknowledged_[random_() % acknowledged_.size()]}};
       is_meddled_with_ = true;
-      static_cast<void>(cluster_->on(kAdmin, call, now_));
+      static_cast<void>(kind == 6 ? cluster_->on(kAdmin, protocol::CancelJobs{names}, now_)
+                                  : cluster_->on(kAdmin, protocol::RequeueJobs{names}, now_));
     }
   }
 
@@ -162,63 +163,63 @@ class Simulation {
       if (node.is_cut && node.is_linked && one_in(3)) unlink(node, config_.lost_after);
       if (!node.is_cut) talk(node);
     }
-    for (const auto& [id, job] : cluster_->books().jobs()) {
-      if (job.request.held)
-        static_cast<void>(
-            cluster_->on(kAdmin, client::Act{client::Act::Verb::kRelease, {{id}}}, now_));
+    for (const auto& [id, job] : cluster_->state().live_jobs()) {
+      if (job.is_held())
+        static_cast<void>(cluster_->on(kAdmin, protocol::ReleaseJobs{{{id}}}, now_));
     }
     flush();
   }
 
   void talk(Node& node) {
     if (!std::exchange(node.is_linked, true)) {
-      Hello hello{std::to_string(node.boot), {kCpus, 100, 0}};
-      for (const auto& [id, run] : node.runs) hello.runs.push_back(run.report);
+      protocol::Hello hello{std::to_string(node.boot), {kCpus, 100, 0}};
+      for (const auto& [id, run] : node.attempts) hello.attempts.push_back(run.report);
       node.up.emplace_back(std::move(hello));
     }
     for (; !node.up.empty() && !one_in(5); node.up.pop_front()) {
-      if (const auto* hello = std::get_if<Hello>(&node.up.front()))
+      if (const auto* hello = std::get_if<protocol::Hello>(&node.up.front()))
         cluster_->on_hello(node.name, *hello, now_);
-      if (const auto* report = std::get_if<Report>(&node.up.front()))
+      if (const auto* report = std::get_if<protocol::Report>(&node.up.front()))
         cluster_->on_report(node.name, *report, now_);
     }
     for (; !node.down.empty() && !one_in(5); node.down.pop_front()) obey(node, node.down.front());
   }
 
-  void obey(Node& node, const ToAgent& order) {
-    if (const auto* start = std::get_if<Start>(&order);
-        start != nullptr && !node.runs.contains(start->run)) {
-      node.runs[start->run] = {*start, {start->run}, static_cast<int>(up_to(6))};
-      std::uint32_t cpus = 0;
-      for (const auto& [id, run] : node.runs)
-        cpus += run.report.outcome ? 0 : run.start.seats[run.start.seat].resources.cpus;
+  void obey(Node& node, const protocol::ToAgent& order) {
+    if (const auto* start = std::get_if<protocol::StartAttempt>(&order);
+        start != nullptr && !node.attempts.contains(start->id)) {
+      node.attempts[start->id] = {*start, {start->id}, static_cast<int>(up_to(6))};
+      std::uint64_t cpus = 0;
+      for (const auto& [id, run] : node.attempts)
+        cpus += run.report.outcome ? 0 : run.start.allocation[run.start.position].resources.cpus;
       EXPECT_LE(cpus, kCpus) << node.name << " was given more than it has";
     }
-    if (const auto* stop = std::get_if<StopRun>(&order)) {
-      if (node.runs.contains(stop->run)) {
-        node.runs.at(stop->run).is_stopping = true;
+    if (const auto* stop = std::get_if<protocol::StopAttempt>(&order)) {
+      if (node.attempts.contains(stop->id)) {
+        node.attempts.at(stop->id).is_stopping = true;
       } else {
-        node.up.emplace_back(Report{stop->run, false, Outcome{.was_stopped = true}});
+        node.up.emplace_back(
+            protocol::Report{stop->id, false, protocol::Outcome{.was_stopped = true}});
       }
     }
-    if (const auto* forget = std::get_if<Forget>(&order)) {
-      std::erase_if(node.runs, [&](const auto& entry) {
-        return entry.first == forget->run && entry.second.report.outcome;
+    if (const auto* forget = std::get_if<protocol::Forget>(&order)) {
+      std::erase_if(node.attempts, [&](const auto& entry) {
+        return entry.first == forget->id && entry.second.report.outcome;
       });
     }
   }
 
   void work(Node& node) {
-    for (auto& [id, run] : node.runs) {
+    for (auto& [id, run] : node.attempts) {
       if (run.report.outcome) continue;
       if (run.is_stopping) {
         end(node, run,
             {.status = run.runs_script() ? std::optional(ExitStatus{.signal = 15}) : std::nullopt,
              .was_stopped = true});
       } else if (!run.report.is_ready && !is_healed_ && one_in(15)) {
-        end(node, run, {.kind = Outcome::Kind::kNodeBroken});
+        end(node, run, {.kind = protocol::Outcome::Kind::kNodeBroken});
       } else if (!run.report.is_ready) {
-        if (run.start.seat == 0) check_start(run.start);
+        if (run.start.position == 0) check_start(run.start);
         run.report.is_ready = true;
         if (node.is_linked) node.up.emplace_back(run.report);
       } else if (run.runs_script() && --run.work_left == 0) {
@@ -227,53 +228,53 @@ class Simulation {
     }
   }
 
-  static void end(Node& node, Node::Run& run, Outcome outcome) {
+  static void end(Node& node, Node::Run& run, protocol::Outcome outcome) {
     run.report.outcome = std::move(outcome);
     if (node.is_linked) node.up.emplace_back(run.report);
   }
 
-  void check_start(const Start& start) {
-    const JobId id = start.run.job;
+  void check_start(const protocol::StartAttempt& start) {
+    const JobId id = start.id.job;
     ASSERT_TRUE(archive_.jobs.contains(id)) << "a job ran before it was saved";
-    EXPECT_TRUE(launched_.insert(start.run).second) << "an attempt ran twice";
+    EXPECT_TRUE(launched_.insert(start.id).second) << "an attempt ran twice";
     ++starts_[id];
     if (has_grace_ || is_meddled_with_) return;  // Then a stale attempt may rightly still run.
 
     std::uint32_t siblings = 0;
     for (const Node& node : nodes_) {
-      for (const auto& [other, run] : node.runs) {
+      for (const auto& [other, run] : node.attempts) {
         if (!run.runs_script()) continue;
         EXPECT_NE(other.job, id) << "two attempts ran at once";
         if (run.start.name.id == start.name.id) ++siblings;
-        for (const request::Dependency& dependency : start.request.dependencies) {
+        for (const model::Dependency& dependency : start.spec.dependencies) {
           EXPECT_NE(run.start.name.id, dependency.job.id)
               << "a job ran beside one that it waits for";
         }
       }
     }
-    EXPECT_LT(siblings, start.request.array_limit.value_or(1));
+    EXPECT_LT(siblings, start.spec.array_limit.value_or(1));
   }
 
   bool is_finished() const {
-    return cluster_->books().count() == 0 &&
-           std::ranges::all_of(nodes_, [](const Node& node) { return node.runs.empty(); });
+    return cluster_->state().count() == 0 &&
+           std::ranges::all_of(nodes_, [](const Node& node) { return node.attempts.empty(); });
   }
 
   void check_the_end() {
     EXPECT_TRUE(is_finished());
     EXPECT_EQ(archive_.jobs.size(), expected_jobs_) << "a job was lost, or a retry made a second";
-    for (const JobId id : acknowledged_) EXPECT_TRUE(cluster_->books().resolve({id}));
+    for (const JobId id : acknowledged_) EXPECT_TRUE(cluster_->state().resolve({id}));
     for (const auto& [id, job] : archive_.jobs) {
       SCOPED_TRACE(number(id));
       EXPECT_LE(starts_[id], 1 + job.restarts) << "it ran again without being requeued";
-      const bool was_lost = job.finding.cause == verdict::Cause::kNodeFailure;
-      EXPECT_FALSE(was_lost && (job.request.requeue || is_gentle_));
+      const bool was_lost = observed_verdict(job).cause == model::Cause::kNodeFailure;
+      EXPECT_FALSE(was_lost && (job.spec().requeue || is_gentle_));
       EXPECT_TRUE(job.state != JobState::kCancelled || is_meddled_with_);
       if (job.state == JobState::kCancelled || was_lost) continue;
-      EXPECT_EQ(job.status.value_or(ExitStatus{-1}).shell_code(), true_exit_code(id));
+      EXPECT_EQ(job.attempt().status.value_or(ExitStatus{-1}).shell_code(), true_exit_code(id));
       EXPECT_EQ(job.state, true_exit_code(id) == 0 ? JobState::kCompleted : JobState::kFailed);
       // A failure while one of its nodes was down is put down to that, and it rightly runs again.
-      if (is_gentle_ && (job.seats.size() == 1 || true_exit_code(id) == 0)) {
+      if (is_gentle_ && (job.attempt().allocation.size() == 1 || true_exit_code(id) == 0)) {
         EXPECT_EQ(starts_[id], 1U);
       }
     }
@@ -285,14 +286,14 @@ class Simulation {
   bool is_healed_ = false;
   bool is_meddled_with_ = false;
   Instant now_{1h};
-  Config config_;
+  config::Config config_;
   MemoryArchive archive_;
   std::optional<Cluster> cluster_;
   std::vector<Node> nodes_;
 
   std::vector<JobId> acknowledged_;
   std::size_t expected_jobs_ = 0;
-  std::set<RunId> launched_;
+  std::set<protocol::AttemptId> launched_;
   std::map<JobId, std::uint32_t> starts_;
 };
 

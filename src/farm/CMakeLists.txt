@@ -1,12 +1,12 @@
 muster_library(farm
   SOURCES
-    crew/allocation_crew.cc crew/batch_system.cc crew/host_crew.cc crew/join.cc
-    crew/site_commands.cc
-    journal/journal.cc journal/reading.cc journal/records.cc journal/scribe.cc journal/show.cc
+    journal/journal.cc journal/reading.cc journal/records.cc journal/show.cc journal/writer.cc
     list/command_template.cc list/load.cc list/needs.cc list/shell_line.cc list/table.cc
     list/task_list.cc
-    schedule/allocation_policy.cc schedule/scheduler.cc schedule/trials.cc
-    console.cc errands.cc failures.cc leader.cc outcomes.cc progress.cc summary.cc
+    schedule/allocation_policy.cc schedule/probation.cc schedule/scheduler.cc
+    workers/allocation_provider.cc workers/batch_system.cc workers/host_list_provider.cc
+    workers/provider.cc workers/site_commands.cc
+    console.cc failures.cc io_thread.cc leader.cc progress.cc summary.cc task_results.cc
   TESTS
     journal/records_test.cc list/command_template_test.cc list/table_test.cc list/task_list_test.cc
     schedule/allocation_policy_test.cc schedule/scheduler_test.cc

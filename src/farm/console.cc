@@ -48,7 +48,7 @@ Console::Console(os::EventLoop& loop, const Request& request, const Journal& jou
     : request_(request),
       screen_(std::make_shared<Screen>(Screen{journal.files})),
       on_error_(std::move(on_error)),
-      errands_(loop) {}
+      io_thread_(loop) {}
 
 bool Console::would_show(const TaskRecord& task) const {
   const bool has_output = !task.out.extents.empty() || !task.err.extents.empty();
@@ -72,7 +72,7 @@ void Console::copy(const StoredStream& stream, int fd, const std::string& path) 
     const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
     return file ? screen->copy(stream, file->get()) : errno;
   };
-  errands_.add(work, [this, path](int error) {
+  io_thread_.add(work, [this, path](int error) {
     if (error == 0 || !on_error_) return;
     errno = error;
     std::exchange(on_error_, {})(system_error("cannot write the tasks' output to " + path), error);
@@ -82,7 +82,7 @@ void Console::copy(const StoredStream& stream, int fd, const std::string& path) 
 void Console::say(std::string_view text) { print(message_line(text)); }
 
 void Console::print(std::string text) {
-  errands_.add([screen = screen_, text = std::move(text)] {
+  io_thread_.add([screen = screen_, text = std::move(text)] {
     screen->begin_line();
     Screen::write(text);
     return 0;
@@ -90,7 +90,7 @@ void Console::print(std::string text) {
 }
 
 void Console::show_progress(std::string_view text) {
-  errands_.add([screen = screen_, line = fmt::format("\r{}\x1B[K", text)] {
+  io_thread_.add([screen = screen_, line = fmt::format("\r{}\x1B[K", text)] {
     if (screen->is_mid_line) screen->begin_line();
     Screen::write(line);
     screen->shows_progress = true;
@@ -110,7 +110,7 @@ void Console::flush(std::function<void()> then) {
     screen->erase_progress();
     return 0;
   };
-  errands_.add(work, [then = std::move(then)](int) { then(); });
+  io_thread_.add(work, [then = std::move(then)](int) { then(); });
 }
 
 }  // namespace muster::farm

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "farm/errands.h"
+#include "farm/io_thread.h"
 #include "farm/journal/journal.h"
 
 namespace muster::farm {
@@ -29,7 +29,7 @@ class Console {
   /// 0 if stderr is no terminal.
   static std::size_t columns();
 
-  std::size_t backlog() const { return errands_.backlog(); }
+  std::size_t backlog() const { return io_thread_.backlog(); }
   void flush(std::function<void()> then);
 
  private:
@@ -40,7 +40,7 @@ class Console {
   const Request& request_;
   std::shared_ptr<Screen> screen_;  ///< Belongs to the thread.
   std::function<void(const Error&, int)> on_error_;
-  Errands errands_;
+  IoThread io_thread_;
 };
 
 }  // namespace muster::farm

@@ -21,16 +21,17 @@ std::string shortened(std::string text, std::size_t most, char at) {
   return text + at + "...";
 }
 
-/// An MPI task is a `muster run`, which has had the last word: "muster: SUMMARY [CAUSE, BLAME]".
-std::optional<Verdict> verdict_of_inner_run(std::string_view last_words) {
+/// An MPI task is a `muster run`, whose last line is its verdict: "muster: SUMMARY [CAUSE, BLAME]".
+std::optional<Verdict> verdict_of_inner_run(std::string_view stderr_tail) {
   constexpr std::string_view kPrefix = "muster: ";
   std::optional<Verdict> found;
-  for (const std::string_view line : split(last_words, '\n')) {
+  for (const std::string_view line : split(stderr_tail, '\n')) {
     const std::size_t tag = line.rfind(" [");
     if (found && line.starts_with("  next:")) found->advice = trim(cut(line, ':').second);
     if (!line.starts_with(kPrefix) || !line.ends_with(']') || tag == std::string_view::npos)
       continue;
-    const auto cause = verdict::parse_cause(cut(cut(line.substr(tag + 2), ']').first, ',').first);
+    const auto cause =
+        from_label<verdict::Cause>(cut(cut(line.substr(tag + 2), ']').first, ',').first);
     if (!cause) continue;
     found = {.cause = *cause,
              .summary = "failed under MPI",
@@ -53,7 +54,7 @@ Verdict judge_task(const wire::TaskEnd& end, const wire::Needs& needs,
             .summary = "used more memory than the limit of " + format_bytes(needs.memory_bytes),
             .advice = "raise --memory"};
   }
-  if (auto inner = verdict_of_inner_run(end.last_words)) return std::move(*inner);
+  if (auto inner = verdict_of_inner_run(end.stderr_tail)) return std::move(*inner);
 
   // A shell passes on its child's death as 128 + the signal.
   ExitStatus status = end.status;
@@ -61,8 +62,8 @@ Verdict judge_task(const wire::TaskEnd& end, const wire::Needs& needs,
   const verdict::RankReport report{.status = status,
                                    .problem = end.problem,
                                    .memory_kill = end.memory_kill,
-                                   .last_words = end.last_words};
-  Verdict verdict = judge_run({.rank_count = 1, .fates = {{report, "?"}}}, read_log).verdict;
+                                   .stderr_tail = end.stderr_tail};
+  Verdict verdict = judge_run({.rank_count = 1, .rank_records = {{report, "?"}}}, read_log).verdict;
   const std::string subject = fmt::format("{} on ? ", verdict::name_rank({}));
   if (verdict.summary.starts_with(subject)) verdict.summary.erase(0, subject.size());
   verdict.rank.reset();
@@ -97,8 +98,10 @@ void Failures::add(TaskId task, const Verdict& verdict) {
 std::vector<const Failures::Group*> Failures::by_size() const {
   std::vector<const Group*> sorted;
   for (const auto& [key, group] : groups_) sorted.push_back(&group);
-  std::ranges::stable_sort(sorted, std::greater(),
-                           [](const Group* g) { return g->numbers.size(); });
+  const std::vector<verdict::Cause> causes = verdict::all_causes();
+  std::ranges::stable_sort(sorted, {}, [&](const Group* group) {
+    return std::pair(-std::ssize(group->numbers), std::ranges::find(causes, group->verdict.cause));
+  });
   return sorted;
 }
 

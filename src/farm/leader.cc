@@ -8,14 +8,12 @@
 
 #include "base/host_list.h"
 #include "base/overloaded.h"
-#include "farm/crew/crew.h"
 #include "farm/list/load.h"
-#include "farm/outcomes.h"
 #include "farm/summary.h"
+#include "farm/task_results.h"
+#include "farm/workers/provider.h"
 #include "os/files.h"
 #include "os/self.h"
-#include "request/variables.h"
-#include "wire/liveness.h"
 
 namespace muster::farm {
 namespace {
@@ -24,7 +22,6 @@ using verdict::Cause;
 using verdict::Judgement;
 
 constexpr Duration kTick = 100ms;
-constexpr Duration kLongestTick = 2s;  // More is time that we spent stopped.
 constexpr Duration kLogPeriod = 1min;
 constexpr Duration kGraceWhenStopped = 5s;
 
@@ -33,23 +30,19 @@ constexpr std::size_t kMaxUnshown = 4096;
 constexpr std::size_t kMaxUnwrittenBytes = 16 * kMiB;
 
 Result<wire::Job> describe_job(const Request& request) {
-  const auto directory = os::working_directory();
-  if (!directory) return fail(directory.error());
-  Environment environment = request::variables_for_all_hosts(os::own_environment());
-  if (environment.contains("SLURM_JOBID")) {
+  auto job = launch::inherited_job(os::own_environment());
+  if (!job) return job;
+  if (job->environment.contains("SLURM_JOBID")) {
     // A task may run Open MPI's own mpirun, which would then insist on the layout that is hidden.
     for (const char* name : {"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"})
-      environment.emplace(name, "^slurm");
+      job->environment.emplace(name, "^slurm");
   }
   // Checking the shell has each host check the working directory.
-  return wire::Job{.programs = {{.arguments = {"/bin/sh"}}},
-                   .environment = environment,
-                   .directory = *directory,
-                   .umask = os::own_umask(),
-                   .limits = os::own_limits(),
-                   .lost_after = request.where.lost_after,
-                   .output_window = 512 * kKiB,
-                   .skip_checks = request.skip_checks};
+  job->programs = {{.arguments = {"/bin/sh"}}};
+  job->lost_after = request.where.lost_after;
+  job->output_window = 512 * kKiB;
+  job->skip_checks = request.skip_checks;
+  return job;
 }
 
 /// Finds out now, and not after a day's work, that there is nowhere to write.
@@ -77,21 +70,22 @@ class Leader {
                  [this](int signal) { on_signal(signal); }),
         console_(loop_, request, journal,
                  [this](const Error& error, int code) { on_write_error(error, code); }),
-        scribe_(loop_, journal,
-                [this](int code) {
-                  errno = code;
-                  on_write_error(system_error("cannot write to " + journal_.files->path), code);
-                }),
-        outcomes_(tasks, journal, scribe_, console_, read_log),
+        journal_writer_(loop_, journal,
+                        [this](int code) {
+                          errno = code;
+                          on_write_error(system_error("cannot write to " + journal_.files->path),
+                                         code);
+                        }),
+        results_(tasks, journal, journal_writer_, console_, read_log),
         scheduler_(request.retries) {
     for (std::size_t i = 0; i < tasks.size(); ++i) {
       if (journal.is_done[i]) continue;
       const wire::Needs& needs = tasks.needs_of(id_at<TaskId>(i));
-      scheduler_.add(id_at<TaskId>(i), {needs.slots(), needs.memory_bytes, needs.gpus});
+      scheduler_.add(id_at<TaskId>(i), needs.amounts());
     }
   }
 
-  Crew::Surroundings surroundings() {
+  WorkerProvider::Context context() {
     return {loop_,
             children_,
             request_,
@@ -104,19 +98,19 @@ class Leader {
             }};
   }
 
-  /// `crew` is null if there is nothing to run.
-  int lead(std::unique_ptr<Crew> crew, const Strings& remarks) {
+  /// `provider` is null if there is nothing to run.
+  int lead(std::unique_ptr<WorkerProvider> provider, const Strings& remarks) {
     for (const std::string& remark : remarks) console_.say(remark);
-    if ((crew_ = std::move(crew))) {
+    if ((provider_ = std::move(provider))) {
       tick_ = loop_.every(kTick, [this] { on_tick(); });
       wait_until([this] { return scheduler_.is_over() || (stopped_ && unfinished_.empty()); });
       tick_.cancel();
     }
-    const Counts& counts = outcomes_.counts();
-    if (counts.done == counts.tasks) scribe_.record(CompleteRecord{});
-    outcomes_.commit();
-    wait_for([this](const auto& then) { scribe_.close(then); });
-    if (crew_) wait_for([this](const auto& then) { crew_->disband(then); });
+    const Counts& counts = results_.counts();
+    if (counts.done == counts.tasks) journal_writer_.record(CompleteRecord{});
+    results_.commit();
+    wait_for([this](const auto& then) { journal_writer_.close(then); });
+    if (provider_) wait_for([this](const auto& then) { provider_->shut_down(then); });
     wait_for([this](const auto& then) { console_.flush(then); });
     const int exit_code = sum_up();
     wait_for([this](const auto& then) { console_.flush(then); });
@@ -124,11 +118,11 @@ class Leader {
   }
 
  private:
-  /// Once the user has insisted, nothing is waited for longer than a moment.
+  /// After a second signal, nothing is waited for longer than a moment.
   void wait_until(std::function<bool()> is_over) {
     is_over_ = std::move(is_over);
     bool is_late = false;
-    const os::Subscription patience = loop_.every(1s, [&] {
+    const os::Subscription kill_check = loop_.every(1s, [&] {
       is_late = was_killed_;
       loop_.stop();
     });
@@ -145,20 +139,14 @@ class Leader {
     wait_until([is_done] { return *is_done; });
   }
 
-  Duration now() {
-    const auto time = std::chrono::steady_clock::now();
-    elapsed_ += std::min<decltype(elapsed_)>(time - std::exchange(last_look_, time), kLongestTick);
-    return std::chrono::floor<Duration>(elapsed_);
-  }
-
   void on_tick() {
-    const Duration time = now();
+    const Duration time = clock_.now();
     advance();
     if (stopped_ || scheduler_.is_over()) return;
     if (!is_held_up()) {
-      if (auto hopeless = crew_->tend(time)) return stop(std::move(*hopeless));
+      if (auto hopeless = provider_->tick(time)) return stop(std::move(*hopeless));
     }
-    Counts counts = outcomes_.counts();
+    Counts counts = results_.counts();
     for (const auto& [worker, host] : hosts_) counts.hosts += set_aside_.contains(host) ? 0 : 1;
     progress_.note(time, counts);
     if (const std::size_t columns = Console::columns(); columns != 0) {
@@ -170,62 +158,62 @@ class Leader {
   }
 
   bool is_held_up() const {
-    return console_.backlog() > kMaxUnshown || scribe_.backlog_bytes() > kMaxUnwrittenBytes;
+    return console_.backlog() > kMaxUnshown || journal_writer_.backlog_bytes() > kMaxUnwrittenBytes;
   }
 
   void advance() {
     if (tick_ && !stopped_ && !is_held_up()) {
-      scheduler_.expect_more(crew_->expects_more() || !dying_.empty());
-      for (const Scheduler::Effect& effect : scheduler_.advance(now())) {
-        std::visit(Overloaded{[this](const Scheduler::Assign& order) { assign(order); },
-                              [this](const Scheduler::Fail& fail) { outcomes_.on_fail(fail); },
-                              [this](const Scheduler::SetAside& order) { set_aside(order); },
-                              [this](Scheduler::TakeBack order) { take_back(order.worker); }},
+      scheduler_.expect_more(provider_->expects_more() || !dying_.empty());
+      for (const Scheduler::Effect& effect : scheduler_.advance(clock_.now())) {
+        std::visit(Overloaded{[this](const Scheduler::Assign& action) { assign(action); },
+                              [this](const Scheduler::Fail& fail) { results_.on_fail(fail); },
+                              [this](const Scheduler::SetAside& action) { set_aside(action); },
+                              [this](Scheduler::TakeBack action) { take_back(action.worker); }},
                    effect);
       }
     }
-    outcomes_.commit();
+    results_.commit();
     if (is_over_ && is_over_()) loop_.stop();
   }
 
-  void assign(const Scheduler::Assign& order) {
+  void assign(const Scheduler::Assign& action) {
     wire::RunTasks run;
-    for (const TaskId id : order.tasks) {
+    for (const TaskId id : action.tasks) {
       Command command = tasks_.command_of(id);
       command.variables["MUSTER_TASK"] = std::to_string(number(id) + 1);
       command.variables["MUSTER_TRY"] = std::to_string(scheduler_.failures_of(id) + 1);
       run.tasks.push_back(
           {id, std::move(command.arguments), std::move(command.variables), tasks_.needs_of(id)});
-      outcomes_.on_assigned(id);
+      results_.on_assigned(id);
     }
-    crew_->send(order.worker, std::move(run));
+    provider_->send(action.worker, std::move(run));
   }
 
-  void set_aside(const Scheduler::SetAside& order) {
-    if (!hosts_.contains(order.worker)) return;
-    const std::string& host = hosts_.at(order.worker);
+  void set_aside(const Scheduler::SetAside& action) {
+    if (!hosts_.contains(action.worker)) return;
+    const std::string& host = hosts_.at(action.worker);
     console_.say(
         fmt::format("setting {} aside: it failed {} in a row, and such tasks succeed "
                     "elsewhere; those failures do not count",
-                    host, count_of(order.failures, "task")));
-    set_aside_[host] = now();
-    crew_->set_aside(order.worker, true);
+                    host, count_of(action.failures, "task")));
+    set_aside_[host] = clock_.now();
+    provider_->set_aside(action.worker, true);
   }
 
   void take_back(WorkerId worker) {
     console_.say(fmt::format("giving {} another chance", hosts_.at(worker)));
     set_aside_.erase(hosts_.at(worker));
-    crew_->set_aside(worker, false);
+    provider_->set_aside(worker, false);
   }
 
   void on_message(WorkerId from, const wire::Message& message) {
     std::visit(Overloaded{
-                   [&](const wire::Inventory& inventory) { on_came(from, inventory); },
+                   [&](const wire::Inventory& inventory) { on_joined(from, inventory); },
                    [&](const wire::TaskOutput& output) {
-                     outcomes_.on_output(output);
+                     results_.on_output(output);
                      give_credit(from, output.out.size() + output.err.size());
                    },
-                   [&](const wire::TasksEnded& news) { on_ended(from, news); },
+                   [&](const wire::TasksEnded& report) { on_ended(from, report); },
                    [&](const wire::Notice& notice) { console_.say(notice.text); },
                    [&](const wire::Finished&) { unfinished_.erase(from); },
                    [](const auto&) {},
@@ -234,48 +222,48 @@ class Leader {
     advance();
   }
 
-  void on_came(WorkerId worker, const wire::Inventory& inventory) {
+  void on_joined(WorkerId worker, const wire::Inventory& inventory) {
     // A later allocation may bring a node that has been set aside.
     const auto aside = set_aside_.find(inventory.host);
-    if (stopped_ || (aside != set_aside_.end() && now() < aside->second + Scheduler::kTimeAside))
+    if (stopped_ ||
+        (aside != set_aside_.end() && clock_.now() < aside->second + Scheduler::kTimeAside))
       return;
     set_aside_.erase(inventory.host);
     hosts_[worker] = inventory.host;
     hosts_seen_.insert(inventory.host);
-    scheduler_.on_came(worker, {inventory.slots, inventory.memory_bytes, inventory.gpus});
+    scheduler_.on_joined(worker, {inventory.slots, inventory.memory_bytes / kMiB, inventory.gpus});
   }
 
-  void on_ended(WorkerId from, const wire::TasksEnded& news) {
+  void on_ended(WorkerId from, const wire::TasksEnded& report) {
     std::size_t bytes = 0;
-    for (const wire::TaskEnd& end : news.ended) {
+    for (const wire::TaskEnd& end : report.ended) {
       const TaskId task = end.rest.task;
       bytes += end.rest.out.size() + end.rest.err.size();
       if (!scheduler_.is_with(from, task)) continue;
       if (end.ok()) {
-        outcomes_.on_succeeded(end, hosts_.at(from));
+        results_.on_succeeded(end, hosts_.at(from));
         scheduler_.on_succeeded(from, task, static_cast<double>(end.microseconds) / 1e6);
       } else {
-        const verdict::Verdict& verdict = outcomes_.on_failed(end, hosts_.at(from));
+        const verdict::Verdict& verdict = results_.on_failed(end, hosts_.at(from));
         scheduler_.on_failed(from, task, may_be_fault_of_host(verdict));
       }
     }
-    for (const TaskId task : news.returned) scheduler_.on_returned(from, task);
+    for (const TaskId task : report.returned) scheduler_.on_returned(from, task);
     give_credit(from, bytes);
   }
 
   void give_credit(WorkerId to, std::size_t bytes) {
     if (bytes == 0) return;
-    scribe_.commit(
-        [this, to, bytes] { crew_->send(to, wire::Credit{static_cast<std::uint32_t>(bytes)}); });
+    journal_writer_.commit([this, to, bytes] {
+      provider_->send(to, wire::Credit{static_cast<std::uint32_t>(bytes)});
+    });
   }
 
   void on_lost(WorkerId worker) {
     if (unfinished_.erase(worker) != 0) console_.say(hosts_.at(worker) + " was lost");
     hosts_.erase(worker);
     scheduler_.on_leaving(worker);
-    // A shepherd that is cut off ends its tasks itself, on a clock like ours. They must be gone
-    // before they start elsewhere and open the same files.
-    const Duration margin = 3 * wire::Liveness::tick_for(job_.lost_after) + 1s;
+    const Duration margin = launch::restart_margin(job_.lost_after);
     dying_[worker] = loop_.after(scheduler_.is_busy(worker) ? margin : 0ms, [this, worker] {
       dying_.erase(worker);
       scheduler_.on_gone(worker);
@@ -291,13 +279,13 @@ class Leader {
     for (const auto& [worker, host] : hosts_) {
       if (!scheduler_.is_busy(worker)) continue;
       unfinished_.insert(worker);
-      crew_->send(worker, wire::Finish{kGraceWhenStopped});
+      provider_->send(worker, wire::Finish{kGraceWhenStopped});
     }
-    laggard_timer_ = loop_.after(kGraceWhenStopped + 1s, [this] { name_laggards(); });
+    straggler_timer_ = loop_.after(kGraceWhenStopped + 1s, [this] { name_stragglers(); });
     loop_.stop();
   }
 
-  void name_laggards() {
+  void name_stragglers() {
     Strings names;
     for (const WorkerId worker : unfinished_) names.push_back(hosts_.at(worker));
     if (names.empty()) return;
@@ -310,7 +298,7 @@ class Leader {
   void on_signal(int signal) {
     was_killed_ = std::exchange(was_signalled_, true);
     if (was_killed_) {
-      for (const WorkerId worker : unfinished_) crew_->send(worker, wire::Finish{0ms});
+      for (const WorkerId worker : unfinished_) provider_->send(worker, wire::Finish{0ms});
     }
     stop({{.cause = Cause::kCancelled,
            .summary = fmt::format("the farm was stopped by {}", signal_name(signal))},
@@ -331,9 +319,9 @@ class Leader {
     for (const auto& [host, since] : set_aside_) aside.push_back(host);
     const Summary summary{tasks_,
                           journal_,
-                          outcomes_.failures(),
-                          outcomes_.counts(),
-                          now(),
+                          results_.failures(),
+                          results_.counts(),
+                          clock_.now(),
                           {hosts_seen_.begin(), hosts_seen_.end()},
                           aside,
                           stopped_};
@@ -354,11 +342,11 @@ class Leader {
   os::Children children_;
   os::SignalWatch signals_;
   Console console_;
-  Scribe scribe_;
-  Outcomes outcomes_;
+  JournalWriter journal_writer_;
+  TaskResults results_;
   Scheduler scheduler_;
   Progress progress_;
-  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<WorkerProvider> provider_;
   std::map<WorkerId, std::string> hosts_;
   std::set<std::string> hosts_seen_;
   std::map<std::string, Duration> set_aside_;  ///< Since when.
@@ -368,11 +356,10 @@ class Leader {
   bool was_signalled_ = false;
   bool was_killed_ = false;
   std::function<bool()> is_over_;
-  std::chrono::steady_clock::time_point last_look_ = std::chrono::steady_clock::now();
-  std::chrono::steady_clock::duration elapsed_{};
+  launch::ActiveClock clock_;
   Duration next_log_line_ = kLogPeriod;
   os::Subscription tick_;
-  os::Subscription laggard_timer_;
+  os::Subscription straggler_timer_;
 };
 
 }  // namespace
@@ -381,7 +368,7 @@ Result<int> lead(const Request& request, const verdict::ReadLog& read_log) {
   os::prepare_standard_streams();
   std::signal(SIGXFSZ,
               SIG_IGN);  // A journal past `ulimit -f` is then an error that we can explain.
-  const auto tasks = load_tasks(request.source, request.wishes);
+  const auto tasks = load_tasks(request.source, request.need_options);
   if (!tasks) return fail(tasks.error());
   const bool allocates = !request.submit_command.empty();
   auto plan = allocates ? launch::Plan{} : plan_hosts(request.where);
@@ -397,16 +384,14 @@ Result<int> lead(const Request& request, const verdict::ReadLog& read_log) {
     remarks.push_back(tasks->first_mended() +
                       ": reading typographic dashes, quotes and spaces as plain ones");
   }
-  if (plan->hosts_are_allocated && plan->hosts.size() > 1) {
-    if (const auto risk = plan->enclosing_job->fragility()) remarks.push_back("warning: " + *risk);
-  }
-  os::raise_open_file_limit();  // Only now, for the tasks are to have the caller's limits.
+  if (const auto warning = plan->fragility_warning()) remarks.push_back(*warning);
+  os::raise_open_file_limit();  // This comes late, so that tasks get the caller's limits.
   Leader leader(request, *tasks, *journal, std::move(*job), read_log);
   if (journal->done == tasks->size()) return leader.lead(nullptr, remarks);
-  auto crew = allocates ? allocation_crew(leader.surroundings(), *journal)
-                        : host_crew(leader.surroundings(), std::move(*plan));
-  if (!crew) return fail(crew.error());
-  return leader.lead(std::move(*crew), remarks);
+  auto provider = allocates ? allocation_provider(leader.context(), *journal)
+                            : host_list_provider(leader.context(), std::move(*plan));
+  if (!provider) return fail(provider.error());
+  return leader.lead(std::move(*provider), remarks);
 }
 
 }  // namespace muster::farm

@@ -40,7 +40,8 @@ std::optional<Duration> Progress::time_left() const {
   const auto whole =
       std::chrono::ceil<Duration>((last.time - first.time) * static_cast<double>(last.left) /
                                   static_cast<double>(first.left - last.left));
-  // It counts down between completions, but the farm is not nearly over because they have ceased.
+  // The estimate counts down between completions, but must not reach zero just because they have
+  // stopped.
   return std::max(whole - (now_ - last.time), whole / 2);
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "farm/list/needs.h"
-#include "request/launch.h"
+#include "model/launch.h"
 
 namespace muster::farm {
 
@@ -19,10 +19,10 @@ struct Source {
 /// All that `muster farm` was asked.
 struct Request {
   Source source;
-  Wishes wishes;
+  NeedOptions need_options;
   std::uint32_t retries = 0;
 
-  request::HostOptions where;
+  model::HostOptions where;
   std::uint32_t slots_per_host = 0;  ///< 0 for each host's own.
   bool skip_checks = false;
   Strings submit_command;  ///< sbatch or qsub, if the farm is to get its own allocations.

@@ -102,7 +102,7 @@ void add_mounts(std::vector<Check>& checks, const Settings& settings, const Role
 }  // namespace
 
 Findings Check::run(const System& system, const Settings& settings, const Role& role,
-                    Memory memory) const {
+                    CheckState memory) const {
   Look state{system, settings, role, std::move(memory)};
   std::optional<Reading> reading = look(state);
   if (reading) {
@@ -114,7 +114,7 @@ Findings Check::run(const System& system, const Settings& settings, const Role& 
     reading->check = name;
     reading->subject = subject;
   }
-  return {std::move(reading), std::move(state.memory), std::move(state.deeds), state.again_in};
+  return {std::move(reading), std::move(state.memory), std::move(state.actions), state.again_in};
 }
 
 std::vector<Reading> Check::when_stuck(Instant now) const {

@@ -23,7 +23,7 @@ struct Check {
 
   /// `memory` is what the last run left.
   Findings run(const System& system, const Settings& settings, const Role& role,
-               Memory memory) const;
+               CheckState memory) const;
 
   /// What stands for its reading once it has outlasted its limit.
   std::vector<Reading> when_stuck(Instant now) const;

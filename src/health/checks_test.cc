@@ -52,8 +52,8 @@ struct Bench {
     system.clock += later;
     for (const Check& check : plan_checks(settings, role, mounts)) {
       if (check.key() != key) continue;
-      findings = check.run(system, settings, role, memories[key]);
-      memories[key] = findings.memory;
+      findings = check.run(system, settings, role, states[key]);
+      states[key] = findings.memory;
       return findings.reading.value_or(Reading{.message = "nothing to check"});
     }
     return {.message = "no such check"};
@@ -71,7 +71,7 @@ struct Bench {
   Settings settings;
   Role role{.name = "n1", .is_idle = true, .may_repair = true};
   std::string mounts = "30 1 0:40 / /data\\040set rw,relatime shared:5 - nfs4 server:/data rw\n";
-  std::map<std::string, Memory> memories;
+  std::map<std::string, CheckState> states;
   Findings findings;
 };
 
@@ -84,7 +84,7 @@ TEST_F(Checks, ABareMachineHasNothingToComplainOf) {
 
 TEST_F(Checks, EightHundredAndFiftyErrorsAMonthDrainAndAHundredDoNot) {
   for (const int monthly : {100, 850}) {
-    memories.clear();
+    states.clear();
     Reading last;
     for (int hour = 0; hour < 24 * 10; ++hour) {
       count_errors(monthly * hour / (24 * 30));
@@ -99,7 +99,7 @@ TEST_F(Checks, ErrorsFromBeforeTheFirstLookAreSpreadAndRebootsLoseNone) {
   count_errors(300);
   system.files[kController + "/seconds_since_reset"] = std::to_string(100 * 24 * 3600);
   EXPECT_EQ(look("memory-errors").status, Status::kOk);
-  memories["memory-errors"].this_boot.clear();
+  states["memory-errors"].this_boot.clear();
   system.files[kController + "/seconds_since_reset"] = "60";
   count_errors(5);
   EXPECT_EQ(look("memory-errors").value, 305);
@@ -177,7 +177,7 @@ TEST_F(Checks, NeitherTwoFallsNorAnEthernetPortDrainsANode) {
     system.files[kPort + "/counters/link_downed"] = falls;
     EXPECT_EQ(look("infiniband").status, Status::kOk);
   }
-  memories.clear();
+  states.clear();
   system.files[kPort + "/link_layer"] = "Ethernet\n";
   EXPECT_EQ(look("infiniband").message, "nothing to check");
 }

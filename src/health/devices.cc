@@ -48,7 +48,7 @@ std::optional<std::string> read_port(Look& look, const std::string& port, const 
   const auto code = parse_integer<int>(cut(state, ':').first);
   const auto rate = parse_real(cut(system.line(port + "/rate"), ' ').first);
   const bool is_active = code == 4;
-  Memory::Numbers& faults = look.memory.faults;
+  CheckState::Numbers& faults = look.memory.faults;
   if (!code || (is_active && !(rate > 0 && rate < 1e6))) {
     tally.doubts.push_back(name);
     return std::nullopt;
@@ -68,7 +68,7 @@ std::optional<std::string> read_port(Look& look, const std::string& port, const 
 
   const auto falls = system.count(port + "/counters/link_downed");
   if (!falls) return std::nullopt;
-  Memory::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = look.memory.recent;
   const std::int64_t before = recent.emplace("falls " + name, *falls).first->second;
   recent["falls " + name] = *falls;
   const std::int64_t now = system.uptime().count();

@@ -22,7 +22,7 @@ std::string bus_of(std::string_view text) {
 /// Says whether there were new ones, of any kind.
 bool note_xids(Look& look) {
   constexpr std::string_view kLead = "NVRM: Xid (PCI:";
-  Memory::Numbers& noted = look.memory.this_boot;
+  CheckState::Numbers& noted = look.memory.this_boot;
   bool has_news = false;
   for (const KernelRecord& record : kernel_records(look.system, kLead)) {
     if (noted.contains("serial") && record.serial <= noted["serial"]) continue;
@@ -49,7 +49,7 @@ bool has_nvidia_card(const System& system) {
 }  // namespace
 
 std::optional<Reading> check_gpus(Look& look) {
-  Memory& memory = look.memory;
+  CheckState& memory = look.memory;
   if (!look.system.has("/proc/driver/nvidia") && !memory.faults.contains("most")) {
     if (look.role.gpus == 0 || !has_nvidia_card(look.system)) return std::nullopt;
     Reading reading = failing("NVIDIA's driver is not loaded", Need::kNothing);

@@ -63,7 +63,7 @@ std::optional<Reading> check_temperature(Look& look) {
     }
   }
   if (sensors == 0) return std::nullopt;
-  Memory::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = look.memory.recent;
   // The one that has fallen silent may be the one that was hot.
   if (readable == 0 || (recent["steps"] != 0 && readable < recent["readable"]))
     return unknown(readable == 0 ? "no sensor can be read" : "a sensor has fallen silent");
@@ -103,7 +103,7 @@ std::optional<Reading> check_room(Look& look) {
 
 std::optional<Reading> check_cpu_cap(Look& look) {
   const System& system = look.system;
-  Memory::Numbers& uncapped = look.memory.this_boot;
+  CheckState::Numbers& uncapped = look.memory.this_boot;
   look.memory.recent.erase("was present");
   const bool is_slowed = look.role.is_slowed.value_or(!uncapped.empty());
   if (!look.role.may_repair || (!is_slowed && uncapped.empty())) return std::nullopt;
@@ -153,7 +153,7 @@ std::optional<Reading> check_throttling(Look& look) {
     if (const auto count = look.system.count(file_of(cpu))) total = total.value_or(0) + *count;
   }
   if (!total) return unknown("the counters of throttling cannot be read");
-  Memory::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = look.memory.recent;
   const bool has_risen = *total > recent.emplace("total", *total).first->second;
   recent["total"] = *total;
   std::int64_t& score = recent["score"];
@@ -173,7 +173,7 @@ std::optional<Reading> check_speed(Look& look) {
       model = last_line(cut(line, ':').second);
   }
   if (model.empty()) return std::nullopt;
-  Memory::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = look.memory.recent;
   // Not at the first look, when the node is being admitted and is busy with its other checks.
   if (recent["looks"]++ > 0 && look.role.is_idle && look.role.is_slowed != true)
     recent["earlier"] = std::exchange(recent["latest"], look.system.speed());

@@ -51,7 +51,7 @@ bool read_modules(const System& system, const std::string& controller,
 }
 
 /// How far a counter has risen. One that has fallen was reset.
-std::int64_t rise(Memory& memory, const std::string& key, std::int64_t count) {
+std::int64_t rise(CheckState& memory, const std::string& key, std::int64_t count) {
   if (count == 0) memory.this_boot.erase(key);
   if (count == 0) return 0;
   const std::int64_t before = std::exchange(memory.this_boot[key], count);
@@ -68,7 +68,7 @@ void note_uncorrected(Look& look, const Module& module) {
 
 /// Gives the errors of about the last day, in thousandths.
 std::int64_t note_corrected(Look& look, const Module& module, bool is_first_look) {
-  Memory::Numbers& faults = look.memory.faults;
+  CheckState::Numbers& faults = look.memory.faults;
   const std::int64_t fresh = rise(look.memory, "corrected " + module.name, module.corrected);
   const std::string rate = "rate " + module.name;
   if (fresh == 0 && !faults.contains(rate)) return 0;
@@ -133,7 +133,7 @@ std::optional<Reading> check_memory_errors(Look& look) {
       return unknown(fmt::format("the counters in {} cannot be read", controller));
   }
 
-  Memory& memory = look.memory;
+  CheckState& memory = look.memory;
   const bool is_first_look = memory.this_boot.emplace("has looked", 1).second;
   const std::int64_t limit = kWhole * look.settings.corrected_per_day;
   Strings faults;
@@ -218,8 +218,8 @@ std::optional<Reading> check_leftovers(Look& look) {
   const auto total = field_of(info, "MemTotal:");
   const auto shared = field_of(info, "Shmem:");
   if (!look.role.runs_jobs || !total || !shared) return std::nullopt;
-  Memory::Numbers& recent = look.memory.recent;
-  const Memory::Numbers before = recent;
+  CheckState::Numbers& recent = look.memory.recent;
+  const CheckState::Numbers before = recent;
   std::erase_if(recent, [](const auto& entry) { return entry.first.starts_with("busy "); });
   if (!look.role.is_idle) return ok("looked for only while no job runs");
 

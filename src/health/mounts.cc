@@ -37,7 +37,7 @@ Fullness fullness(double free, double warn, double hold, double freeze, std::int
 
 /// What is being used up in a second, smoothed over about a minute.
 double usage_rate(Look& look, const std::string& what, std::uint64_t free) {
-  Memory::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = look.memory.recent;
   const bool is_first = !recent.contains(what + " free");
   const auto level = static_cast<std::int64_t>(std::min<std::uint64_t>(free, INT64_MAX));
   const std::int64_t used = std::exchange(recent[what + " free"], level) - level;
@@ -66,7 +66,7 @@ std::string time_left(std::uint64_t free, double rate) {
 std::optional<Reading> check_mount(Look& look, const MountSettings& mount) {
   if (parse_mounts(look.system.read("/proc/self/mountinfo").value_or("")).empty())
     return unknown("the table of mounts cannot be read");
-  Memory::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = look.memory.recent;
   std::string trouble = trouble_with(look.system, mount);
   const Duration now = look.system.uptime();
   if (trouble.ends_with("not mounted") && look.role.may_repair &&
@@ -78,7 +78,7 @@ std::optional<Reading> check_mount(Look& look, const MountSettings& mount) {
     const auto output = look.system.run_within({"mount", mount.path}, kMountLimit);
     trouble = trouble_with(look.system, mount);
     if (trouble.empty())
-      look.deeds.push_back(fmt::format("mounted {}, which was missing", mount.path));
+      look.actions.push_back(fmt::format("mounted {}, which was missing", mount.path));
     if (!trouble.empty() && output && !output->status.ok())
       trouble += fmt::format(" ({})", last_line(cut(output->text, '\n').first));
   }
@@ -113,7 +113,7 @@ std::optional<Reading> check_space(Look& look, const std::string& path, const Ma
   step = fullness(free, marks.warn.on(size), hold, freeze, step);
 
   // One that has always been full is an archive, or does not tell the truth: it is not filling.
-  Memory::Numbers& lasting = look.memory.lasting;
+  CheckState::Numbers& lasting = look.memory.lasting;
   if (use == DiskUse::kDiscovered && step != kFrozen) lasting["has had room"] = 1;
   if (use == DiskUse::kDiscovered && !lasting.contains("has had room")) use = DiskUse::kWatched;
 

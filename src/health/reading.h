@@ -8,7 +8,7 @@
 #include "base/instant.h"
 #include "verdict/verdict.h"
 
-/// What a check says. These travel and are stored: add members and enumerators only at the end.
+/// What a check says.
 namespace muster::health {
 
 enum class Status : std::uint8_t {
@@ -19,8 +19,22 @@ enum class Status : std::uint8_t {
   kFailing,
 };
 
-/// What should be done while a reading stands. From kHold on, each includes those before it.
-enum class Need : std::uint8_t { kNothing, kDrain, kHold, kSlow, kFreeze, kPowerOff };
+MUSTER_LABELS(Status, {kOk, "ok"}, {kPending, "pending"}, {kUnknown, "unknown"},
+              {kWarning, "warning"}, {kFailing, "failing"})
+
+/// What should be done while a reading stands. Its value is its severity, and from kHold on each
+/// includes the milder ones.
+enum class Need : std::uint8_t {
+  kNothing = 0,
+  kDrain = 10,
+  kHold = 20,
+  kSlow = 30,
+  kFreeze = 40,
+  kPowerOff = 50
+};
+
+MUSTER_LABELS(Need, {kNothing, "nothing"}, {kDrain, "drain"}, {kHold, "hold"}, {kSlow, "slow"},
+              {kFreeze, "freeze"}, {kPowerOff, "power-off"})
 
 /// The checks that the controller or the agent knows by name.
 inline constexpr std::string_view kMemoryErrors = "memory-errors";
@@ -44,7 +58,7 @@ struct Clue {
   std::string text;  ///< Follows the node's name: "logged an uncorrectable error in DIMM B1".
   Instant at;
   bool is_exact = false;  ///< Otherwise `at` is when it was noticed.
-  MUSTER_FIELDS(cause, text, at, is_exact)
+  MUSTER_FIELDS({1, cause}, {2, text}, {3, at}, {4, is_exact})
 };
 
 struct Reading {
@@ -61,10 +75,13 @@ struct Reading {
   std::optional<Clue> clue;
 
   std::string name() const { return full_name(check, subject); }
-  MUSTER_FIELDS(check, subject, status, message, need, wants_reboot, value, bad_gpus, clue)
+  MUSTER_FIELDS({1, check}, {2, subject}, {3, status}, {4, message}, {5, need}, {6, wants_reboot},
+                {7, value}, {8, bad_gpus}, {9, clue})
 };
 
-std::string_view label(Status status);
+inline bool is_bad(Status status) {
+  return status == Status::kWarning || status == Status::kFailing;
+}
 
 inline bool is_known(Status status) {
   return status != Status::kPending && status != Status::kUnknown;

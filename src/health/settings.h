@@ -20,14 +20,14 @@ struct Mark {
   double on(double disk_bytes) const {
     return std::min(disk_bytes * millionths / 1e6, static_cast<double>(bytes));
   }
-  MUSTER_FIELDS(millionths, bytes)
+  MUSTER_FIELDS({1, millionths}, {2, bytes})
 };
 
 struct Marks {
   Mark warn{10 * Mark::kPercent, 2048 * kGiB};
   Mark hold{3 * Mark::kPercent, 200 * kGiB};
   Mark freeze{1 * Mark::kPercent, 50 * kGiB};
-  MUSTER_FIELDS(warn, hold, freeze)
+  MUSTER_FIELDS({1, warn}, {2, hold}, {3, freeze})
 };
 
 // In each of these, no hosts stands for all that run jobs.
@@ -38,7 +38,7 @@ struct MountSettings {
   std::string type;  ///< Empty for any.
   bool is_shared = true;
   Marks marks;
-  MUSTER_FIELDS(path, hosts, type, is_shared, marks)
+  MUSTER_FIELDS({1, path}, {2, hosts}, {3, type}, {4, is_shared}, {5, marks})
 };
 
 struct ServiceSettings {
@@ -46,7 +46,7 @@ struct ServiceSettings {
   Strings hosts;
   Strings test;  ///< A real request, for a service can run and not serve.
   std::uint32_t restarts = 3;
-  MUSTER_FIELDS(unit, hosts, test, restarts)
+  MUSTER_FIELDS({1, unit}, {2, hosts}, {3, test}, {4, restarts})
 };
 
 struct SiteCheck {
@@ -56,7 +56,7 @@ struct SiteCheck {
   std::optional<Duration> every;
   Duration limit = 1min;
   Need need = Need::kDrain;
-  MUSTER_FIELDS(name, hosts, command, every, limit, need)
+  MUSTER_FIELDS({1, name}, {2, hosts}, {3, command}, {4, every}, {5, limit}, {6, need})
 };
 
 struct RoomSettings {
@@ -66,7 +66,7 @@ struct RoomSettings {
 
   /// The degrees at which to hold, slow, freeze and power off.
   std::vector<std::uint32_t> steps{30, 33, 37, 41};
-  MUSTER_FIELDS(hosts, file, command, steps)
+  MUSTER_FIELDS({1, hosts}, {2, file}, {3, command}, {4, steps})
 };
 
 struct Settings {
@@ -86,8 +86,8 @@ struct Settings {
   bool is_off(const std::string& check, const std::string& subject = "") const {
     return std::ranges::count(off, check) + std::ranges::count(off, full_name(check, subject)) != 0;
   }
-  MUSTER_FIELDS(every, slow_every, mount_limit, off, corrected_per_day, marks, room, mounts,
-                services, checks)
+  MUSTER_FIELDS({1, every}, {2, slow_every}, {3, mount_limit}, {4, off}, {5, corrected_per_day},
+                {6, marks}, {7, room}, {8, mounts}, {9, services}, {10, checks})
 };
 
 }  // namespace muster::health

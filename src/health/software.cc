@@ -50,8 +50,8 @@ Reading tend(Look& look, const std::string& unit, std::int64_t most, Need need,
     last = now;
     look.system.run_within({"systemctl", "restart", "--", unit}, kServiceStepLimit);
     const std::string before = std::exchange(trouble, find_trouble());
-    look.deeds.push_back(fmt::format("restarted {} ({}), which {}", unit, before,
-                                     trouble.empty() ? "cured it" : "did not help"));
+    look.actions.push_back(fmt::format("restarted {} ({}), which {}", unit, before,
+                                       trouble.empty() ? "cured it" : "did not help"));
   }
   if (trouble.empty()) return ok("it is running");
   look.again_in = look.settings.every;

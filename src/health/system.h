@@ -63,14 +63,14 @@ class System {
 };
 
 /// What one check remembers from look to look.
-struct Memory {
+struct CheckState {
   using Numbers = std::map<std::string, std::int64_t>;
 
   Numbers lasting;
   Numbers this_boot;
   Numbers faults;  ///< These last too, but only until an administrator resumes the node.
   Numbers recent;  ///< An agent does not write these to its disk.
-  MUSTER_FIELDS(lasting, this_boot, faults, recent)
+  MUSTER_FIELDS({1, lasting}, {2, this_boot}, {3, faults}, {4, recent})
 };
 
 /// The host as the cluster knows it.
@@ -87,10 +87,10 @@ struct Role {
 /// What one run of a check leaves behind.
 struct Findings {
   std::optional<Reading> reading;  ///< Empty where there is nothing to check.
-  Memory memory;
-  Strings deeds;                     ///< For the operations log.
+  CheckState memory;
+  Strings actions;                   ///< For the operations log.
   std::optional<Duration> again_in;  ///< If sooner than usual.
-  MUSTER_FIELDS(reading, memory, deeds, again_in)
+  MUSTER_FIELDS({1, reading}, {2, memory}, {3, actions}, {4, again_in})
 };
 
 /// One run of a check.
@@ -98,8 +98,8 @@ struct Look {
   const System& system;
   const Settings& settings;
   const Role& role;
-  Memory memory;
-  Strings deeds;
+  CheckState memory;
+  Strings actions;
   std::optional<Duration> again_in;
 
   /// When the unbroken run of looks that have found a fault began. Call it at each look.

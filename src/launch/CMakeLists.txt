@@ -3,11 +3,13 @@ muster_library(launch
     bootstrap/bootstrap.cc bootstrap/calls.cc bootstrap/pbsdsh.cc bootstrap/remote_shell.cc
     bootstrap/own_agent.cc bootstrap/srun.cc
     site/enclosing_job.cc site/muster_job.cc site/pbs_job.cc site/slurm_job.cc
-    attempt.cc control.cc exchange.cc fleet.cc hang_watch.cc input_source.cc labeller.cc leader.cc
-    names.cc output_sink.cc plan.cc roll_call.cc roll_call_events.cc run.cc sampler.cc selection.cc
-    spawner.cc tally.cc where_is.cc worlds.cc
+    pool/group.cc pool/host_pool.cc pool/roll_call.cc pool/roll_call_events.cc pool/selection.cc
+    control.cc exchange.cc hang_watch.cc incarnation.cc input_source.cc labeller.cc leader.cc
+    name_service.cc output_sink.cc plan.cc run.cc run_recorder.cc sampler.cc spawner.cc where_is.cc
+    worlds.cc
   TESTS
-    exchange_test.cc labeller_test.cc names_test.cc roll_call_test.cc tally_test.cc worlds_test.cc
+    pool/group_test.cc pool/roll_call_test.cc
+    exchange_test.cc labeller_test.cc name_service_test.cc run_recorder_test.cc worlds_test.cc
   DEPENDS muster_shepherd muster_client)
 
 muster_library(launch_simulation

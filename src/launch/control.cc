@@ -18,7 +18,7 @@ std::string socket_name(pid_t leader) { return name_prefix() + std::to_string(le
 ControlServer::ControlServer(os::EventLoop& loop, Sampler& sampler)
     : loop_(loop), sampler_(sampler) {
   auto listener = os::listen_locally(socket_name(getpid()));
-  if (!listener) return;  // The job matters more than the means to look at it.
+  if (!listener) return;  // The job runs on, without `muster stacks`.
   listener_ = std::move(*listener);
   acceptable_ = loop.when_readable(listener_.get(), [this] { accept(); });
 }

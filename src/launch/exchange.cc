@@ -2,17 +2,17 @@
 
 namespace muster::launch {
 
-Letters Exchange::on(HostId from, const wire::Fence& fence) {
+Outbox Exchange::on(HostId from, const wire::Fence& fence) {
   const auto [entry, is_new] =
       fences_.try_emplace({fence.question.protocol, fence.question.number});
-  Gathering& gathering = entry->second;
-  if (is_new) gathering.hosts = worlds_.hosts_of(fence.members);
-  gathering.arrived[from] = fence.data;
-  if (gathering.arrived.size() < gathering.hosts.size()) return {};
+  PendingFence& pending = entry->second;
+  if (is_new) pending.hosts = worlds_.hosts_of(fence.members);
+  pending.arrived[from] = fence.data;
+  if (pending.arrived.size() < pending.hosts.size()) return {};
 
   wire::Answer answer{fence.question};
   std::vector<HostId> hosts;
-  for (const auto& [host, data] : gathering.arrived) {
+  for (const auto& [host, data] : pending.arrived) {
     hosts.push_back(host);
     answer.data += data;
   }
@@ -26,13 +26,13 @@ Letters Exchange::on(HostId from, const wire::Fence& fence) {
     told_[member.world].insert(hosts.begin(), hosts.end());
   }
   fences_.erase(entry);
-  Letters letters;
-  letters.push_back({std::move(hosts), std::move(answer)});
-  return letters;
+  Outbox outbox;
+  outbox.push_back({std::move(hosts), std::move(answer)});
+  return outbox;
 }
 
-Letters Exchange::on(HostId from, const wire::Fetch& fetch) {
-  // What is asked of a whole world is its layout, which is all that a host lacks of it.
+Outbox Exchange::on(HostId from, const wire::Fetch& fetch) {
+  // A fetch that names a whole world asks for its layout, which is all that a host lacks.
   const auto host = worlds_.host_of(fetch.process);
   if (!host || !worlds_.is_alive(fetch.process.world)) {
     wire::Answer answer{fetch.question, /*ok=*/worlds_.is_alive(fetch.process.world)};
@@ -46,13 +46,13 @@ Letters Exchange::on(HostId from, const wire::Fetch& fetch) {
   return {{{*host}, wire::Fetch{{wire::Protocol::kPmix, fetch_count_}, fetch.process}}};
 }
 
-Letters Exchange::on(HostId, const wire::Answer& fetched) {
+Outbox Exchange::on(HostId, const wire::Answer& fetched) {
   const auto asker = fetches_.extract(fetched.question.number);
   if (!asker) return {};
   return {{{asker.mapped().host}, wire::Answer{asker.mapped().question, fetched.ok, fetched.data}}};
 }
 
-Letters Exchange::forget(WorldId world) {
+Outbox Exchange::forget(WorldId world) {
   const ProcessId all{world, kEveryRank};
   std::set<HostId> hosts = std::move(told_[world]);
   told_.erase(world);

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "launch/letter.h"
+#include "launch/outbox.h"
 #include "launch/worlds.h"
 
 namespace muster::launch {
@@ -14,30 +14,30 @@ class Exchange {
  public:
   explicit Exchange(const Worlds& worlds) : worlds_(worlds) {}
 
-  [[nodiscard]] Letters on(HostId from, const wire::Fence& fence);
-  [[nodiscard]] Letters on(HostId from, const wire::Fetch& fetch);
-  [[nodiscard]] Letters on(HostId from, const wire::Answer& fetched);
+  [[nodiscard]] Outbox on(HostId from, const wire::Fence& fence);
+  [[nodiscard]] Outbox on(HostId from, const wire::Fetch& fetch);
+  [[nodiscard]] Outbox on(HostId from, const wire::Answer& fetched);
 
   /// `host` has been sent the layout of `world` by someone else.
   void note_told(WorldId world, HostId host) { told_[world].insert(host); }
 
   /// Tells every host that knows of a world that it has ended.
-  [[nodiscard]] Letters forget(WorldId world);
+  [[nodiscard]] Outbox forget(WorldId world);
 
  private:
-  struct Gathering {
+  struct PendingFence {
     std::vector<HostId> hosts;
     std::map<HostId, std::string> arrived;
   };
 
-  struct Asker {
+  struct Requester {
     HostId host;
     wire::Question question;
   };
 
   const Worlds& worlds_;
-  std::map<std::pair<wire::Protocol, std::uint64_t>, Gathering> fences_;
-  std::map<std::uint64_t, Asker> fetches_;
+  std::map<std::pair<wire::Protocol, std::uint64_t>, PendingFence> fences_;
+  std::map<std::uint64_t, Requester> fetches_;
   std::uint64_t fetch_count_ = 0;
   std::map<WorldId, std::set<HostId>> told_;
 };

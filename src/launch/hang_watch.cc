@@ -19,7 +19,8 @@ HangWatch::HangWatch(os::EventLoop& loop, Sampler& sampler, Duration limit, bool
 void HangWatch::on_activity() {
   ++silences_;
   silence_ = 0ms;
-  next_look_ = limit_ - watch_;  // So that the watch is over when the limit comes.
+  // Sampling starts early, so that it has finished when the limit is reached.
+  next_look_ = limit_ - watch_;
 }
 
 void HangWatch::on_tick() {

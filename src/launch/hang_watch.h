@@ -7,7 +7,7 @@
 
 namespace muster::launch {
 
-/// Looks into a job that has long been silent, and speaks up only if no rank is getting anywhere.
+/// Samples a job that has long been silent, and reports a hang only if no rank makes progress.
 class HangWatch {
  public:
   struct Handlers {

@@ -14,7 +14,7 @@ std::string Labeller::label(const wire::Output& output, const std::string& file,
   std::optional<ProcessId>& owner = mid_line_[{output.channel, file}];
   std::string labelled;
   if (owner && owner != output.process) {
-    labelled = "\n";  // Or this rank's words would seem to be the other's.
+    labelled = "\n";  // Without a break, this rank's output would seem to be the other's.
     owner.reset();
   }
   for (std::string_view rest = output.bytes; !rest.empty();) {

@@ -10,10 +10,9 @@
 #include <filesystem>
 
 #include "base/host_list.h"
-#include "launch/attempt.h"
+#include "launch/incarnation.h"
 #include "os/files.h"
 #include "os/self.h"
-#include "request/variables.h"
 
 namespace muster::launch {
 namespace {
@@ -21,37 +20,34 @@ namespace {
 using verdict::Cause;
 using verdict::Judgement;
 
-/// Output on its way to us: enough to keep a few hosts streaming, and bounded for thousands.
+/// How much output each host may have in flight. It keeps a few hosts streaming, and bounds the
+/// total for thousands.
 std::uint32_t output_window(std::size_t hosts) {
   return static_cast<std::uint32_t>(std::clamp(32 * kMiB / hosts, 16 * kKiB, kMiB));
 }
 
-Result<wire::Job> describe_job(const request::Launch& launch, const Plan& plan,
+Result<wire::Job> describe_job(const model::Launch& launch, const Plan& plan,
                                const Environment& caller) {
-  const auto directory = os::working_directory();
-  if (!directory) return fail(directory.error());
-  wire::Job job{.programs = launch.programs,
-                .environment = request::variables_for_all_hosts(caller),
-                .directory = *directory,
-                .umask = os::own_umask(),
-                .limits = os::own_limits(),
-                .binding = plan.binding,
-                .lost_after = plan.lost_after,
-                .output_window = output_window(plan.hosts.size()),
-                .may_relay = plan.hosts.size() > plan.roll_call.fan_out,
-                .skip_checks = launch.skip_checks,
-                .crash_stacks = launch.crash_stacks,
-                .forward_input = launch.output.forward_input,
-                .show_prompts = isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0 ||
-                                plan.roll_call.need.ranks == 1,
-                .rank_variables = launch.rank_variables,
-                .serves_mpi = launch.serves_mpi};
-  override_with(job.environment, launch.variables);
+  auto job = inherited_job(caller);
+  if (!job) return job;
+  override_with(job->environment, launch.variables);
+  job->programs = launch.programs;
+  job->binding = plan.binding;
+  job->lost_after = plan.lost_after;
+  job->output_window = output_window(plan.hosts.size());
+  job->may_relay = plan.hosts.size() > plan.roll_call.fan_out;
+  job->skip_checks = launch.skip_checks;
+  job->crash_stacks = launch.crash_stacks;
+  job->forward_input = launch.output.forward_input;
+  job->show_prompts =
+      isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0 || plan.roll_call.need.ranks == 1;
+  job->rank_variables = launch.rank_variables;
+  job->serves_mpi = launch.serves_mpi;
   return job;
 }
 
 /// Finds out now, and not after a day's work, that there is nowhere to write.
-Result<void> prepare_files(const request::Launch& launch) {
+Result<void> prepare_files(const model::Launch& launch) {
   if (const std::string& folder = launch.output.directory;
       !folder.empty() && !launch.roll_call_only) {
     std::error_code failure;
@@ -65,7 +61,7 @@ Result<void> prepare_files(const request::Launch& launch) {
 
 class Leader {
  public:
-  Leader(const request::Launch& launch, Plan plan, wire::Job job, const verdict::ReadLog& read_log,
+  Leader(const model::Launch& launch, Plan plan, wire::Job job, const verdict::ReadLog& read_log,
          const Review& review)
       : launch_(launch),
         plan_(std::move(plan)),
@@ -83,20 +79,18 @@ class Leader {
   int lead() {
     if (launch_.time_limit)
       time_limit_ = loop_.after(*launch_.time_limit, [this] { on_time_limit(); });
-    if (plan_.hosts_are_allocated && plan_.hosts.size() > 1) {
-      if (const auto warning = plan_.enclosing_job->fragility())
-        output_.say("warning: " + *warning);
-    }
-    const auto room = plan_.known_room();
-    const Need& need = plan_.roll_call.need;
-    const bool cannot_fit = room && (*room < need.ranks || *room == 0) && !need.oversubscribe;
-    Judgement judgement = cannot_fit ? too_few_slots(plan_, *room) : try_once();
+    if (const auto warning = plan_.fragility_warning()) output_.say(*warning);
+    const auto capacity = plan_.known_capacity();
+    const HostRequirement& need = plan_.roll_call.need;
+    const bool cannot_fit =
+        capacity && (*capacity < need.ranks || *capacity == 0) && !need.oversubscribe;
+    Judgement judgement = cannot_fit ? too_few_slots(plan_, *capacity) : try_once();
     while (may_restart(judgement)) {
       prepare_restart(judgement.verdict);
       judgement = try_once();
     }
     announce(judgement);
-    disband();
+    shut_down();
     report_bad_hosts(judgement.verdict);
     requeue_if_asked(judgement);
     return judgement.exit_code;
@@ -105,17 +99,17 @@ class Leader {
  private:
   Judgement try_once() {
     job_.launch_name = os::random_hex(16);
-    attempt_.emplace(
-        Attempt::Surroundings{loop_, children_, launch_, plan_, job_, output_, input_});
-    if (interruption_) attempt_->interrupt(*interruption_, SIGTERM, 0ms);
+    incarnation_.emplace(
+        Incarnation::Context{loop_, children_, launch_, plan_, job_, output_, input_});
+    if (interruption_) incarnation_->interrupt(*interruption_, SIGTERM, 0ms);
     loop_.run();
     flush_output();
 
-    const verdict::RunRecord* record = attempt_->record();
+    const verdict::RunRecord* record = incarnation_->record();
     Judgement judgement =
-        record != nullptr ? judge_run(*record, read_log_) : attempt_->judge_roll_call();
+        record != nullptr ? judge_run(*record, read_log_) : incarnation_->judge_roll_call();
     if (record != nullptr || judgement.exit_code == 0) {
-      for (const auto& [host, problem] : attempt_->absent()) note_replaced(host, problem.text);
+      for (const auto& [host, problem] : incarnation_->absent()) note_replaced(host, problem.text);
     }
     if (write_failure_ && judgement.exit_code == 0) judgement = *write_failure_;
     ask_batch_system(judgement);
@@ -160,8 +154,8 @@ class Leader {
   bool may_restart(const Judgement& judgement) const {
     // A program that itself exits with 75 is not a failure of the machines.
     const Cause cause = judgement.verdict.cause;
-    return job_.restart_count < launch_.restarts && !interruption_ && attempt_ &&
-           attempt_->record() != nullptr && !hosts_at_fault(judgement.verdict).empty() &&
+    return job_.restart_count < launch_.restarts && !interruption_ && incarnation_ &&
+           incarnation_->record() != nullptr && !hosts_at_fault(judgement.verdict).empty() &&
            (cause == Cause::kNodeFailure || cause == Cause::kSharedMemory);
   }
 
@@ -169,16 +163,14 @@ class Leader {
     ++job_.restart_count;
     output_.say(fmt::format("{}; starting the ranks again ({} of {})", verdict.summary,
                             job_.restart_count, launch_.restarts));
-    Strings doubtful = hosts_at_fault(verdict);
-    for (const std::string& host : doubtful) note_replaced(host, verdict.summary);
-    // Ranks that are cut off from us are ended by their own shepherds, on clocks like ours. They
-    // must be gone before new ones open the same files.
-    const Duration margin = 3 * wire::Liveness::tick_for(plan_.lost_after) + 1s;
-    disband();
-    const os::Subscription pause = loop_.after(margin, [this] { loop_.stop(); });
+    Strings suspects = hosts_at_fault(verdict);
+    for (const std::string& host : suspects) note_replaced(host, verdict.summary);
+    shut_down();
+    const os::Subscription pause =
+        loop_.after(restart_margin(plan_.lost_after), [this] { loop_.stop(); });
     loop_.run();
-    for (const verdict::ReplacedHost& replaced : replaced_) doubtful.push_back(replaced.host);
-    plan_.demote(doubtful, /*drop=*/launch_.shrink);
+    for (const verdict::ReplacedHost& replaced : replaced_) suspects.push_back(replaced.host);
+    plan_.demote(suspects, /*drop=*/launch_.shrink);
   }
 
   void note_replaced(const std::string& host, const std::string& reason) {
@@ -221,13 +213,13 @@ class Leader {
     flush_output();
   }
 
-  void disband() {
-    if (!attempt_) return;
-    last_absent_ = attempt_->absent();
-    failed_after_start_ = attempt_->record() != nullptr;
-    attempt_->disband();
+  void shut_down() {
+    if (!incarnation_) return;
+    last_absent_ = incarnation_->absent();
+    failed_after_start_ = incarnation_->record() != nullptr;
+    incarnation_->shut_down();
     loop_.run();
-    attempt_.reset();
+    incarnation_.reset();
   }
 
   void flush_output() {
@@ -237,8 +229,8 @@ class Leader {
       flushed = true;
       if (waiting) loop_.stop();
     });
-    // Once the user has insisted, a reader that takes nothing cannot keep us here.
-    const os::Subscription patience = loop_.every(1s, [this] {
+    // After a second signal, we stop waiting for a reader that takes no output.
+    const os::Subscription kill_check = loop_.every(1s, [this] {
       if (was_killed_) loop_.stop();
     });
     for (waiting = true; !flushed;) {
@@ -248,30 +240,30 @@ class Leader {
     if (!flushed) output_.forget_callbacks();
   }
 
-  void interrupt(verdict::Interruption why, int signal, std::optional<Duration> patience) {
+  void interrupt(verdict::Interruption why, int signal, std::optional<Duration> grace) {
     if (!interruption_) interruption_ = why;
-    if (attempt_) attempt_->interrupt(std::move(why), signal, patience);
+    if (incarnation_) incarnation_->interrupt(std::move(why), signal, grace);
   }
 
   void on_signal(int signal) {
     if (signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGCONT || signal == SIGTSTP) {
-      if (attempt_) attempt_->forward(signal == SIGTSTP ? SIGSTOP : signal);
+      if (incarnation_) incarnation_->forward(signal == SIGTSTP ? SIGSTOP : signal);
       if (signal == SIGTSTP) raise(SIGSTOP);
       return;
     }
     if (std::exchange(was_signalled_, true)) {
       was_killed_ = true;
-      if (attempt_) attempt_->kill();
+      if (incarnation_) incarnation_->kill();
       return;
     }
-    if (signal == SIGINT && isatty(STDERR_FILENO) != 0 && attempt_ &&
-        attempt_->record() != nullptr) {
+    if (signal == SIGINT && isatty(STDERR_FILENO) != 0 && incarnation_ &&
+        incarnation_->record() != nullptr) {
       output_.say("interrupted; press Ctrl-C again to kill the ranks");
     }
     interrupt({.cause = Cause::kCancelled,
                .summary = fmt::format("the job was cancelled by {}", signal_name(signal)),
                .exit_code = 128 + signal},
-              signal, signal == SIGINT ? std::nullopt : std::optional(patience_after_signal()));
+              signal, signal == SIGINT ? std::nullopt : std::optional(grace_after_signal()));
   }
 
   void on_time_limit() {
@@ -280,7 +272,7 @@ class Leader {
                                       format_duration(*launch_.time_limit)),
                .advice = "raise --time-limit, or have the program write checkpoints",
                .exit_code = verdict::kExitOutOfTime},
-              SIGTERM, std::min(kPatienceAfterSignal, *launch_.time_limit / 10));
+              SIGTERM, std::min(kGraceAfterSignal, *launch_.time_limit / 10));
   }
 
   void on_write_error(const Error& error, int code) {
@@ -300,7 +292,7 @@ class Leader {
     interrupt(std::move(why), SIGTERM, 0ms);
   }
 
-  const request::Launch& launch_;
+  const model::Launch& launch_;
   Plan plan_;
   wire::Job job_;
   const verdict::ReadLog& read_log_;
@@ -310,9 +302,9 @@ class Leader {
   os::SignalWatch signals_;
   OutputSink output_;
   InputSource input_;
-  std::optional<Attempt> attempt_;
+  std::optional<Incarnation> incarnation_;
   std::vector<verdict::ReplacedHost> replaced_;
-  Fleet::AbsentHosts last_absent_;
+  HostPool::AbsentHosts last_absent_;
   std::optional<verdict::Interruption> interruption_;
   std::optional<Judgement> write_failure_;
   bool failed_after_start_ = false;
@@ -324,7 +316,7 @@ class Leader {
 
 }  // namespace
 
-Result<int> lead(const request::Launch& launch, const verdict::ReadLog& read_log,
+Result<int> lead(const model::Launch& launch, const verdict::ReadLog& read_log,
                  const Review& review) {
   os::prepare_standard_streams();
   const Environment environment = os::own_environment();
@@ -333,8 +325,8 @@ Result<int> lead(const request::Launch& launch, const verdict::ReadLog& read_log
   auto job = describe_job(launch, *plan, environment);
   if (!job) return fail(job.error());
   if (const auto prepared = prepare_files(launch); !prepared) return fail(prepared.error());
-  os::raise_open_file_limit();  // Only now, for the ranks are to have the caller's limits.
-  // Or each batch of output would be given back to the kernel, and faulted in again.
+  os::raise_open_file_limit();  // This comes late, so that ranks get the caller's limits.
+  // Without these, malloc would return each batch of output to the kernel and fault it in again.
   mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 16 * kMiB);
   return Leader(launch, std::move(*plan), std::move(*job), read_log, review).lead();

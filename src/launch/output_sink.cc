@@ -24,7 +24,7 @@ int fd_of(wire::Channel channel) {
 }
 
 /// Empty for our own stream.
-std::string file_of(const request::OutputOptions& options, ProcessId process, bool is_stderr) {
+std::string file_of(const model::OutputOptions& options, ProcessId process, bool is_stderr) {
   if (options.directory.empty()) return options.file_of ? options.file_of(process, is_stderr) : "";
   const std::string world =
       process.world == WorldId{} ? "" : fmt::format("world.{}.", number(process.world));
@@ -128,7 +128,7 @@ class OutputSink::Writer : public std::enable_shared_from_this<Writer> {
   bool failed_ = false;
 };
 
-OutputSink::OutputSink(os::EventLoop& loop, request::OutputOptions options,
+OutputSink::OutputSink(os::EventLoop& loop, model::OutputOptions options,
                        std::function<void(const Error&, int)> on_error)
     : writer_(std::make_shared<Writer>(loop, options.append, std::move(on_error))),
       options_(std::move(options)) {}

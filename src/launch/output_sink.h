@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "model/launch.h"
 #include "os/event_loop.h"
-#include "request/launch.h"
 #include "wire/messages.h"
 
 namespace muster::launch {
@@ -14,8 +14,8 @@ namespace muster::launch {
 /// thread, for a pipe, a terminal or a file can each block for any time.
 class OutputSink {
  public:
-  /// `on_error` gets the first write that fails, and its errno. Later failures go untold.
-  OutputSink(os::EventLoop& loop, request::OutputOptions options,
+  /// `on_error` gets the first write that fails, and its errno. Later failures are not reported.
+  OutputSink(os::EventLoop& loop, model::OutputOptions options,
              std::function<void(const Error&, int)> on_error);
   ~OutputSink();
 
@@ -31,7 +31,7 @@ class OutputSink {
   /// On a terminal, a line that the next thing written replaces.
   void show_progress(std::string_view text);
 
-  /// As it is, to our stdout or stderr.
+  /// Writes `text` unchanged to our stdout or stderr.
   void print(wire::Channel channel, std::string text);
 
   /// Calls back when all that is queued has been written.
@@ -43,7 +43,7 @@ class OutputSink {
  private:
   class Writer;
   std::shared_ptr<Writer> writer_;  ///< Shared with the thread, which may never return.
-  request::OutputOptions options_;
+  model::OutputOptions options_;
 };
 
 }  // namespace muster::launch

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/host_list.h"
+#include "model/variables.h"
 #include "os/files.h"
 #include "os/self.h"
 
@@ -15,7 +16,7 @@ namespace {
 
 constexpr Duration kUsualTimeout = 1min;
 
-/// With no spare to turn to, this is cheap beside more days in the queue.
+/// A job with no spare waits this long for a host, because failing could cost days in the queue.
 constexpr Duration kTimeoutInAllocation = 10min;
 
 bool names_this_host(const std::string& name, const Environment& environment) {
@@ -29,30 +30,29 @@ bool names_this_host(const std::string& name, const Environment& environment) {
          name == value_of(environment, "MUSTER_JOB_NODE");
 }
 
-Result<request::Hosts> given_hosts(const request::HostOptions& where,
-                                   const Environment& environment) {
+Result<model::Hosts> given_hosts(const model::HostOptions& where, const Environment& environment) {
   if (where.host_file.empty()) return where.hosts;
   const bool is_node_file = where.host_file == value_of(environment, "PBS_NODEFILE");
   return os::read_file(where.host_file).and_then([&](const std::string& text) {
-    using request::BareLine;
+    using model::BareLine;
     return parse_host_file(text, where.host_file,
                            is_node_file ? BareLine::kOneSlot : BareLine::kOneSlotIfRepeated);
   });
 }
 
-std::uint64_t total_slots(const request::Hosts& hosts) {
+std::uint64_t total_slots(const model::Hosts& hosts) {
   return std::accumulate(hosts.begin(), hosts.end(), std::uint64_t{0},
                          [](std::uint64_t sum, const auto& host) { return sum + host.slots; });
 }
 
-std::uint64_t ranks_asked(const request::Launch& launch) {
+std::uint64_t ranks_asked(const model::Launch& launch) {
   std::uint64_t ranks = 0;
-  for (const request::Program& program : launch.programs) ranks += program.ranks;
+  for (const model::Program& program : launch.programs) ranks += program.ranks;
   return ranks;
 }
 
 /// Fills in the hosts, the bootstrap, and the CPUs for each rank.
-Result<void> find_hosts(const request::Launch& launch, const Environment& environment, Plan& plan) {
+Result<void> find_hosts(const model::Launch& launch, const Environment& environment, Plan& plan) {
   auto given = given_hosts(launch.where, environment);
   if (!given) return fail(given.error());
   plan.hosts = std::move(*given);
@@ -64,7 +64,7 @@ Result<void> find_hosts(const request::Launch& launch, const Environment& enviro
     const Strings names = allocation ? names_of(allocation->cpus) : Strings{};
     const std::set<std::string> allocated(names.begin(), names.end());
     plan.hosts_are_allocated = std::ranges::all_of(
-        plan.hosts, [&](const request::Host& host) { return allocated.contains(host.name); });
+        plan.hosts, [&](const model::Host& host) { return allocated.contains(host.name); });
     if (plan.hosts.empty()) {
       const std::uint32_t cpus = launch.cpus_per_rank.value_or(allocation->cpus_per_task);
       const bool fits_tasks = ranks_asked(launch) * cpus <= total_slots(allocation->tasks) &&
@@ -74,10 +74,10 @@ Result<void> find_hosts(const request::Launch& launch, const Environment& enviro
     }
   }
   if (plan.hosts.empty()) plan.hosts = {{os::host_name()}};
-  for (request::Host& host : plan.hosts) {
+  for (model::Host& host : plan.hosts) {
     if (host.name == "localhost") host.name = os::host_name();
   }
-  plan.hosts = merge_repeats(plan.hosts, request::BareLine::kOneSlotIfRepeated);
+  plan.hosts = merge_repeats(plan.hosts, model::BareLine::kOneSlotIfRepeated);
 
   const Strings& shell = launch.where.remote_shell;
   if (shell.empty() && plan.hosts_are_allocated) plan.bootstrap = plan.enclosing_job->bootstrap();
@@ -88,13 +88,19 @@ Result<void> find_hosts(const request::Launch& launch, const Environment& enviro
 
 }  // namespace
 
-std::optional<std::uint32_t> Plan::known_room() const {
+std::optional<std::uint32_t> Plan::known_capacity() const {
   std::uint64_t total = 0;
-  for (const auto room : std::span(roll_call.rooms).first(roll_call.need.hosts)) {
-    if (!room) return std::nullopt;
-    total += *room;
+  for (const auto capacity : std::span(roll_call.capacities).first(roll_call.need.hosts)) {
+    if (!capacity) return std::nullopt;
+    total += *capacity;
   }
-  return static_cast<std::uint32_t>(std::min<std::uint64_t>(total, request::kMaxRanks));
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(total, model::kMaxRanks));
+}
+
+std::optional<std::string> Plan::fragility_warning() const {
+  const auto risk =
+      hosts_are_allocated && hosts.size() > 1 ? enclosing_job->fragility() : std::nullopt;
+  return risk ? std::optional("warning: " + *risk) : std::nullopt;
 }
 
 void Plan::demote(const Strings& names, bool drop) {
@@ -105,18 +111,18 @@ void Plan::demote(const Strings& names, bool drop) {
   });
   if (drop && demoted != order.begin()) order.erase(demoted, order.end());
 
-  const request::Hosts old_hosts = std::exchange(hosts, {});
-  const auto old_rooms = std::exchange(roll_call.rooms, {});
+  const model::Hosts old_hosts = std::exchange(hosts, {});
+  const auto old_capacities = std::exchange(roll_call.capacities, {});
   const auto old_local = std::exchange(roll_call.local, std::nullopt);
   for (const std::size_t i : order) {
     if (id_at<HostId>(i) == old_local) roll_call.local = id_at<HostId>(hosts.size());
     hosts.push_back(old_hosts[i]);
-    roll_call.rooms.push_back(old_rooms[i]);
+    roll_call.capacities.push_back(old_capacities[i]);
   }
   roll_call.need.hosts = std::min(roll_call.need.hosts, static_cast<std::uint32_t>(hosts.size()));
 }
 
-Result<Plan> make_plan(const request::Launch& launch, const Environment& environment) {
+Result<Plan> make_plan(const model::Launch& launch, const Environment& environment) {
   Plan plan{.binding = launch.binding,
             .lost_after = launch.where.lost_after,
             .enclosing_job = find_enclosing_job(environment)};
@@ -126,8 +132,8 @@ Result<Plan> make_plan(const request::Launch& launch, const Environment& environ
                                       launch.where.spares, count_of(plan.hosts.size(), "host")),
                  .remedy = "name more hosts, or hold back fewer"});
   }
-  if (ranks_asked(launch) > request::kMaxRanks) {
-    return fail({.cause = fmt::format("a job may have at most {} ranks", request::kMaxRanks)});
+  if (ranks_asked(launch) > model::kMaxRanks) {
+    return fail({.cause = fmt::format("a job may have at most {} ranks", model::kMaxRanks)});
   }
 
   RollCall::Settings& settings = plan.roll_call;
@@ -138,24 +144,24 @@ Result<Plan> make_plan(const request::Launch& launch, const Environment& environ
   }
   const bool is_alone =
       plan.hosts.size() == 1 && settings.local && plan.hosts[0].slots == 0 && launch.per_host == 0;
-  Need& need =
+  HostRequirement& need =
       settings.need = {.ranks = static_cast<std::uint32_t>(ranks_asked(launch)),
                        .hosts = static_cast<std::uint32_t>(plan.hosts.size()) - launch.where.spares,
-                       .spread = launch.mapping == request::Mapping::kRoundRobin,
+                       .spread = launch.mapping == model::Mapping::kRoundRobin,
                        .oversubscribe = launch.oversubscribe || is_alone};
-  for (const request::Host& host : plan.hosts) {
-    auto& room = settings.rooms.emplace_back();
+  for (const model::Host& host : plan.hosts) {
+    auto& capacity = settings.capacities.emplace_back();
     if (launch.per_host != 0) {
-      room = launch.per_host;
+      capacity = launch.per_host;
     } else if (host.slots != 0 && plan.binding.ranks_each == 0) {
-      room = std::max(host.slots / plan.binding.cpus_per_rank, need.oversubscribe ? 1U : 0U);
+      capacity = std::max(host.slots / plan.binding.cpus_per_rank, need.oversubscribe ? 1U : 0U);
     }
   }
   // Fixing the size now means that it stays the same whichever hosts are replaced.
-  if (need.ranks == 0) need.ranks = plan.known_room().value_or(0);
+  if (need.ranks == 0) need.ranks = plan.known_capacity().value_or(0);
 
   std::vector<Candidate> candidates;
-  for (const auto room : settings.rooms) candidates.push_back({room.value_or(1)});
+  for (const auto capacity : settings.capacities) candidates.push_back({capacity.value_or(1)});
   const bool has_spare = select_hosts(need, candidates).hosts.size() < plan.hosts.size();
   const bool waits_long = plan.hosts_are_allocated && !has_spare && !launch.shrink;
   settings.timeout =
@@ -165,6 +171,15 @@ Result<Plan> make_plan(const request::Launch& launch, const Environment& environ
   settings.call_size = plan.bootstrap->call_size();
   settings.seed = std::random_device()();
   return plan;
+}
+
+Result<wire::Job> inherited_job(const Environment& caller) {
+  return os::working_directory().map([&](const std::string& directory) {
+    return wire::Job{.environment = model::variables_for_all_hosts(caller),
+                     .directory = directory,
+                     .umask = os::own_umask(),
+                     .limits = os::own_limits()};
+  });
 }
 
 }  // namespace muster::launch

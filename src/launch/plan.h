@@ -4,17 +4,18 @@
 #include <optional>
 
 #include "launch/bootstrap/bootstrap.h"
-#include "launch/roll_call.h"
+#include "launch/pool/roll_call.h"
 #include "launch/site/enclosing_job.h"
-#include "request/launch.h"
+#include "model/launch.h"
+#include "wire/messages.h"
 
 namespace muster::launch {
 
-/// A request, set against the hosts that there are.
+/// A request to launch, resolved against the available hosts.
 struct Plan {
-  request::Hosts hosts;  ///< A HostId is a position here.
+  model::Hosts hosts;  ///< A HostId is a position here.
   RollCall::Settings roll_call;
-  request::Binding binding;
+  resource::Binding binding;
   Duration lost_after{};
   std::unique_ptr<Bootstrap> bootstrap;
   std::unique_ptr<EnclosingJob> enclosing_job;  ///< Null outside any.
@@ -23,13 +24,20 @@ struct Plan {
   const std::string& name_of(HostId id) const { return hosts[number(id)].name; }
 
   /// How many ranks the hosts that are not spares have room for, if each of them has a count.
-  std::optional<std::uint32_t> known_room() const;
+  std::optional<std::uint32_t> known_capacity() const;
+
+  /// A warning, if the enclosing job would not survive the loss of one of these hosts.
+  std::optional<std::string> fragility_warning() const;
 
   /// Makes these the last hosts to be called. With `drop`, they are not called at all.
   void demote(const Strings& names, bool drop);
 };
 
 /// Fails on a bad host file or the like. It does not look at whether the ranks fit.
-Result<Plan> make_plan(const request::Launch& launch, const Environment& environment);
+Result<Plan> make_plan(const model::Launch& launch, const Environment& environment);
+
+/// A job with no programs yet, that has what processes inherit from the leader: its variables,
+/// directory, umask and limits.
+Result<wire::Job> inherited_job(const Environment& caller);
 
 }  // namespace muster::launch

@@ -13,59 +13,59 @@ namespace {
 
 constexpr Duration kGraceBeforeKill = 1s;
 
-std::vector<std::uint32_t> sizes_of(const std::vector<request::Program>& programs) {
+std::vector<std::uint32_t> sizes_of(const std::vector<model::Program>& programs) {
   std::vector<std::uint32_t> sizes;
   sizes.reserve(programs.size());
-  for (const request::Program& program : programs) sizes.push_back(program.ranks);
+  for (const model::Program& program : programs) sizes.push_back(program.ranks);
   return sizes;
 }
 
 }  // namespace
 
-Duration patience_after_signal() {
+Duration grace_after_signal() {
   const auto granted = parse_duration(value_of(os::own_environment(), "MUSTER_CHECKPOINT_SECONDS"));
-  return std::max(granted.value_or(0ms), kPatienceAfterSignal);
+  return std::max(granted.value_or(0ms), kGraceAfterSignal);
 }
 
-Run::Run(const Surroundings& surroundings, const std::vector<HostId>& hosts, std::uint32_t ranks,
+Run::Run(const Context& context, const std::vector<HostId>& hosts, std::uint32_t ranks,
          std::function<void()> on_over)
-    : around_(surroundings),
+    : context_(context),
       on_over_(std::move(on_over)),
-      worlds_(names_of(around_.plan.hosts)),
+      worlds_(names_of(context_.plan.hosts)),
       exchange_(worlds_),
-      spawner_(around_.fleet, around_.plan, worlds_,
+      spawner_(context_.pool, context_.plan, worlds_,
                {.start = [this](HostId asker, const auto& spawn,
                                 const auto& placed) { return start_spawned(asker, spawn, placed); },
                 .on_refused =
                     [this](const std::string& why) {
-                      around_.output.say(why);
-                      tally_.on_refused_spawn(why);
+                      context_.output.say(why);
+                      recorder_.on_refused_spawn(why);
                     }}),
-      tally_(around_.launch.programs.front().arguments.front(), around_.launch.keep_going),
-      sampler_(around_.loop, around_.fleet, around_.plan, worlds_),
-      control_(around_.loop, sampler_) {
-  std::vector<std::uint32_t> rooms;
-  rooms.reserve(hosts.size());
-  for (const HostId host : hosts) rooms.push_back(around_.fleet.roll_call().room_of(host));
+      recorder_(context_.launch.programs.front().arguments.front(), context_.launch.keep_going),
+      sampler_(context_.loop, context_.pool, context_.plan, worlds_),
+      control_(context_.loop, sampler_) {
+  std::vector<std::uint32_t> capacities;
+  capacities.reserve(hosts.size());
+  for (const HostId host : hosts) capacities.push_back(context_.pool.roll_call().capacity_of(host));
   std::vector<HostId> host_of_rank;
-  for (const std::uint32_t position : request::place(ranks, rooms, around_.launch.mapping)) {
+  for (const std::uint32_t position : model::place(ranks, capacities, context_.launch.mapping)) {
     host_of_rank.push_back(hosts[position]);
   }
-  const auto& programs = around_.launch.programs;
+  const auto& programs = context_.launch.programs;
   start_world({}, host_of_rank, programs.size() == 1 ? std::vector{ranks} : sizes_of(programs),
               std::nullopt);
 
-  if (around_.launch.output.forward_input) {
-    around_.input.begin([this, first = host_of_rank.front()](std::string bytes) {
-      around_.fleet.send(first, wire::Input{std::move(bytes)});
+  if (context_.launch.output.forward_input) {
+    context_.input.begin([this, first = host_of_rank.front()](std::string bytes) {
+      context_.pool.send(first, wire::Input{std::move(bytes)});
     });
   }
   watch_for_hang();
 }
 
 Run::~Run() {
-  around_.input.end();
-  around_.output.forget_callbacks();
+  context_.input.end();
+  context_.output.forget_callbacks();
 }
 
 wire::Layout Run::start_world(wire::StartWorld world, const std::vector<HostId>& host_of_rank,
@@ -76,10 +76,10 @@ wire::Layout Run::start_world(wire::StartWorld world, const std::vector<HostId>&
   const ProcessId all{world.layout.world, kEveryRank};
   const std::vector<HostId> hosts = worlds_.hosts_of({&all, 1});
   unfinished_.insert(hosts.begin(), hosts.end());
-  tally_.on_started(host_of_rank.size(), unfinished_.size());
-  around_.fleet.send(hosts, world);
+  recorder_.on_started(host_of_rank.size(), unfinished_.size());
+  context_.pool.send(hosts, world);
   for (std::size_t i = 0; i < host_of_rank.size(); ++i)
-    around_.output.begin_rank({all.world, id_at<Rank>(i)});
+    context_.output.begin_rank({all.world, id_at<Rank>(i)});
   return std::move(world.layout);
 }
 
@@ -96,19 +96,19 @@ std::optional<wire::Layout> Run::start_spawned(HostId asker, const wire::Spawn& 
 }
 
 void Run::watch_for_hang() {
-  const std::optional<Duration> fatal_after = around_.launch.hang_after;
+  const std::optional<Duration> fatal_after = context_.launch.hang_after;
   const auto on_hang = [this, fatal_after](verdict::Hang hang) {
     if (fatal_after) {
-      tally_.on_hang(std::move(hang));
+      recorder_.on_hang(std::move(hang));
       return finish(kGraceBeforeKill);
     }
-    around_.output.say(fmt::format("warning: the job may have hung: {}; muster stacks shows more",
-                                   verdict::judge_hang(hang).summary));
+    context_.output.say(fmt::format("warning: the job may have hung: {}; muster stacks shows more",
+                                    verdict::judge_hang(hang).summary));
   };
   const auto is_excused = [this] {
-    return is_suspended_ || is_finishing_ || around_.output.is_busy();
+    return is_suspended_ || is_finishing_ || context_.output.is_busy();
   };
-  hang_watch_.emplace(around_.loop, sampler_, fatal_after.value_or(around_.launch.warn_after),
+  hang_watch_.emplace(context_.loop, sampler_, fatal_after.value_or(context_.launch.warn_after),
                       /*needs_proof=*/fatal_after.has_value(),
                       HangWatch::Handlers{is_excused, on_hang});
 }
@@ -117,21 +117,21 @@ void Run::on_message(HostId from, wire::Message message) {
   if (auto* output = std::get_if<wire::Output>(&message))
     return on_output(from, std::move(*output));
   std::visit(Overloaded{
-                 [&](const wire::Credit& credit) { around_.input.on_credit(credit.bytes); },
+                 [&](const wire::Credit& credit) { context_.input.on_credit(credit.bytes); },
                  [&](const verdict::RankReport& report) { on_report(from, report); },
-                 [&](const wire::MpiStarted& mpi) { stop_in(tally_.on_mpi_started(mpi.world)); },
-                 [&](const wire::Fence& fence) { post(exchange_.on(from, fence)); },
-                 [&](const wire::Fetch& fetch) { post(exchange_.on(from, fetch)); },
-                 [&](const wire::Answer& fetched) { post(exchange_.on(from, fetched)); },
-                 [&](const wire::Publish& request) { post(names_.on(from, request)); },
-                 [&](const wire::Unpublish& request) { post(names_.on(from, request)); },
-                 [&](const wire::Lookup& request) { post(names_.on(from, request)); },
+                 [&](const wire::MpiStarted& mpi) { stop_in(recorder_.on_mpi_started(mpi.world)); },
+                 [&](const wire::Fence& fence) { send_all(exchange_.on(from, fence)); },
+                 [&](const wire::Fetch& fetch) { send_all(exchange_.on(from, fetch)); },
+                 [&](const wire::Answer& fetched) { send_all(exchange_.on(from, fetched)); },
+                 [&](const wire::Publish& request) { send_all(names_.on(from, request)); },
+                 [&](const wire::Unpublish& request) { send_all(names_.on(from, request)); },
+                 [&](const wire::Lookup& request) { send_all(names_.on(from, request)); },
                  [&](const wire::Spawn& spawn) { spawner_.on(from, spawn); },
                  [&](const wire::RankSamples& samples) { sampler_.on(from, samples); },
                  [&](const wire::Signal& sent) { on_shepherd_signalled(from, sent.signal); },
                  [&](const wire::Notice& notice) {
                    if (notice.topic.empty() || topics_shown_.insert(notice.topic).second) {
-                     around_.output.say(notice.text);
+                     context_.output.say(notice.text);
                    }
                  },
                  [&](const wire::Finished&) { on_finished(from); },
@@ -143,34 +143,34 @@ void Run::on_message(HostId from, wire::Message message) {
 void Run::on_output(HostId from, wire::Output output) {
   hang_watch_->on_activity();
   const auto give_credit = [this, from, bytes = static_cast<std::uint32_t>(output.bytes.size())] {
-    around_.fleet.send(from, wire::Credit{bytes});
+    context_.pool.send(from, wire::Credit{bytes});
   };
-  discards_output_ ? give_credit() : around_.output.write(std::move(output), give_credit);
+  discards_output_ ? give_credit() : context_.output.write(std::move(output), give_credit);
 }
 
 void Run::on_report(HostId from, const verdict::RankReport& report) {
-  stop_in(tally_.on_report(around_.plan.name_of(from), report));
+  stop_in(recorder_.on_report(context_.plan.name_of(from), report));
   if (!report.status) return;
   hang_watch_->on_activity();
   const bool world_is_over = worlds_.on_ended(report.process);
   if (worlds_.all_ended()) {
     if (!is_finishing_) finish(kGraceBeforeKill);
   } else if (world_is_over && !is_finishing_) {
-    post(exchange_.forget(report.process.world));
+    send_all(exchange_.forget(report.process.world));
   }
 }
 
 void Run::on_lost(const RollCall::HostLost& lost, const std::string& how) {
   const std::set<ProcessId>& ranks = worlds_.running_on(lost.host);
-  verdict::LostHost record{around_.plan.name_of(lost.host), how, {ranks.begin(), ranks.end()}};
+  verdict::LostHost record{context_.plan.name_of(lost.host), how, {ranks.begin(), ranks.end()}};
   bool cuts_off_ranks = false;
   for (const HostId host : lost.cut_off) {
-    record.cut_off.push_back(around_.plan.name_of(host));
+    record.cut_off.push_back(context_.plan.name_of(host));
     cuts_off_ranks = cuts_off_ranks || !worlds_.running_on(host).empty();
   }
-  const Tally::StopIn stop = tally_.on_lost(record, cuts_off_ranks);
+  const RunRecorder::StopIn stop = recorder_.on_lost(record, cuts_off_ranks);
   if (!stop && unfinished_.contains(lost.host)) {
-    around_.output.say(
+    context_.output.say(
         fmt::format("warning: {} was lost after its ranks had ended; the last of "
                     "their output may be missing",
                     record.host));
@@ -181,33 +181,33 @@ void Run::on_lost(const RollCall::HostLost& lost, const std::string& how) {
 }
 
 void Run::on_shepherd_signalled(HostId from, int signal) {
-  const std::string& host = around_.plan.name_of(from);
+  const std::string& host = context_.plan.name_of(from);
   interrupt({.cause = verdict::Cause::kNodeFailure,
              .summary = fmt::format("the shepherd on {} was sent {}", host, signal_name(signal)),
              .advice = "that host may be shutting down; run it again without it",
              .exit_code = verdict::kExitMachinesFailed,
              .host = host},
-            signal, patience_after_signal());
+            signal, grace_after_signal());
 }
 
-void Run::post(const Letters& letters) {
-  for (const Letter& letter : letters) around_.fleet.send(letter.to, letter.message);
+void Run::send_all(const Outbox& outbox) {
+  for (const OutgoingMessage& outgoing : outbox) context_.pool.send(outgoing.to, outgoing.message);
 }
 
 void Run::forward(int signal) {
   if (signal == SIGSTOP || signal == SIGCONT) is_suspended_ = signal == SIGSTOP;
-  around_.fleet.send(worlds_.busy_hosts(), wire::Signal{signal});
+  context_.pool.send(worlds_.busy_hosts(), wire::Signal{signal});
 }
 
-void Run::interrupt(verdict::Interruption why, int signal, std::optional<Duration> patience) {
-  const bool is_first = tally_.on_interrupted(std::move(why));
+void Run::interrupt(verdict::Interruption why, int signal, std::optional<Duration> grace) {
+  const bool is_first = recorder_.on_interrupted(std::move(why));
   if (is_finishing_) return;
   if (is_first) {
     forward(signal);
-    laggard_timer_ = around_.loop.after(5s, [this] { name_laggards(); });
+    straggler_timer_ = context_.loop.after(5s, [this] { name_stragglers(); });
   }
-  if (patience && !patience_timer_) {
-    patience_timer_ = around_.loop.after(*patience, [this] { stop_in(0ms); });
+  if (grace && !grace_timer_) {
+    grace_timer_ = context_.loop.after(*grace, [this] { stop_in(0ms); });
   }
 }
 
@@ -215,34 +215,34 @@ void Run::kill() {
   discards_output_ = true;
   // Output that the reader has not taken must not hold up the hosts any longer.
   const std::vector<HostId> hosts(unfinished_.begin(), unfinished_.end());
-  around_.fleet.send(hosts, wire::Credit{UINT32_MAX});
+  context_.pool.send(hosts, wire::Credit{UINT32_MAX});
   finish(0ms);
 }
 
-void Run::stop_in(Tally::StopIn delay) {
+void Run::stop_in(RunRecorder::StopIn delay) {
   if (!delay || is_finishing_ || (failure_timer_ && delay > 0ms)) return;
-  failure_timer_ = around_.loop.after(*delay, [this] { finish(kGraceBeforeKill); });
+  failure_timer_ = context_.loop.after(*delay, [this] { finish(kGraceBeforeKill); });
 }
 
 void Run::finish(Duration grace) {
   is_finishing_ = true;
   failure_timer_.cancel();
   const std::vector<HostId> hosts(unfinished_.begin(), unfinished_.end());
-  around_.fleet.send(hosts, wire::Finish{grace});
+  context_.pool.send(hosts, wire::Finish{grace});
   if (hosts.empty()) return on_over_();
   if (!record().interruption)
-    laggard_timer_ = around_.loop.after(grace + 2s, [this] { name_laggards(); });
+    straggler_timer_ = context_.loop.after(grace + 2s, [this] { name_stragglers(); });
 }
 
-void Run::name_laggards() {
+void Run::name_stragglers() {
   Strings names;
   for (const HostId host : unfinished_) {
-    if (!worlds_.running_on(host).empty()) names.push_back(around_.plan.name_of(host));
+    if (!worlds_.running_on(host).empty()) names.push_back(context_.plan.name_of(host));
   }
   if (names.empty()) return;
-  around_.output.say(
+  context_.output.say(
       fmt::format("waiting for the ranks on {} to end; a host is given up after {} of silence",
-                  fold_hosts(names), format_duration(around_.plan.lost_after)));
+                  fold_hosts(names), format_duration(context_.plan.lost_after)));
 }
 
 void Run::on_finished(HostId host) {

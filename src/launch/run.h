@@ -8,48 +8,48 @@
 #include "launch/exchange.h"
 #include "launch/hang_watch.h"
 #include "launch/input_source.h"
-#include "launch/names.h"
+#include "launch/name_service.h"
 #include "launch/output_sink.h"
+#include "launch/run_recorder.h"
 #include "launch/spawner.h"
-#include "launch/tally.h"
 
 namespace muster::launch {
 
 /// As long as Slurm and PBS usually leave between SIGTERM and SIGKILL.
-inline constexpr Duration kPatienceAfterSignal = 30s;
+inline constexpr Duration kGraceAfterSignal = 30s;
 
-/// That, or longer in a batch job that has been granted time to checkpoint.
-Duration patience_after_signal();
+/// kGraceAfterSignal, or longer in a batch job that has been granted time to checkpoint.
+Duration grace_after_signal();
 
 /// The ranks' life, from the end of the roll call until the last host has cleaned up after them.
 class Run {
  public:
-  struct Surroundings {
+  struct Context {
     os::EventLoop& loop;
-    const request::Launch& launch;
+    const model::Launch& launch;
     const Plan& plan;
-    Fleet& fleet;
+    HostPool& pool;
     OutputSink& output;
     InputSource& input;
   };
 
   /// Starts the ranks on `hosts`. `on_over` must not destroy the run.
-  Run(const Surroundings& surroundings, const std::vector<HostId>& hosts, std::uint32_t ranks,
+  Run(const Context& context, const std::vector<HostId>& hosts, std::uint32_t ranks,
       std::function<void()> on_over);
   ~Run();
 
   void on_message(HostId from, wire::Message message);
   void on_lost(const RollCall::HostLost& lost, const std::string& how);
-  void on_summoned() { spawner_.retry(); }
+  void on_request_answered() { spawner_.retry(); }
 
   void forward(int signal);
 
-  /// Forwards `signal`, unless an earlier interruption has, and stops the ranks after `patience`.
-  void interrupt(verdict::Interruption why, int signal, std::optional<Duration> patience);
+  /// Forwards `signal`, unless an earlier interruption has, and stops the ranks after `grace`.
+  void interrupt(verdict::Interruption why, int signal, std::optional<Duration> grace);
 
   void kill();
 
-  const verdict::RunRecord& record() const { return tally_.record(); }
+  const verdict::RunRecord& record() const { return recorder_.record(); }
 
  private:
   wire::Layout start_world(wire::StartWorld world, const std::vector<HostId>& host_of_rank,
@@ -61,19 +61,19 @@ class Run {
   void on_output(HostId from, wire::Output output);
   void on_report(HostId from, const verdict::RankReport& report);
   void on_shepherd_signalled(HostId from, int signal);
-  void post(const Letters& letters);
-  void stop_in(Tally::StopIn delay);
+  void send_all(const Outbox& outbox);
+  void stop_in(RunRecorder::StopIn delay);
   void finish(Duration grace);
-  void name_laggards();
+  void name_stragglers();
   void on_finished(HostId host);
 
-  Surroundings around_;
+  Context context_;
   std::function<void()> on_over_;
   Worlds worlds_;
   Exchange exchange_;
-  Names names_;
+  NameService names_;
   Spawner spawner_;
-  Tally tally_;
+  RunRecorder recorder_;
   Sampler sampler_;
   ControlServer control_;
   std::optional<HangWatch> hang_watch_;
@@ -83,8 +83,8 @@ class Run {
   bool is_finishing_ = false;
   bool discards_output_ = false;
   os::Subscription failure_timer_;
-  os::Subscription patience_timer_;
-  os::Subscription laggard_timer_;
+  os::Subscription grace_timer_;
+  os::Subscription straggler_timer_;
 };
 
 }  // namespace muster::launch

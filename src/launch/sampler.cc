@@ -7,8 +7,8 @@ constexpr Duration kAnswerLimit = 1min;
 
 }  // namespace
 
-Sampler::Sampler(os::EventLoop& loop, Fleet& fleet, const Plan& plan, const Worlds& worlds)
-    : loop_(loop), fleet_(fleet), plan_(plan), worlds_(worlds) {}
+Sampler::Sampler(os::EventLoop& loop, HostPool& pool, const Plan& plan, const Worlds& worlds)
+    : loop_(loop), pool_(pool), plan_(plan), worlds_(worlds) {}
 
 void Sampler::sample(wire::SampleRanks request, OnSamples on_samples) {
   const std::vector<HostId> hosts = worlds_.busy_hosts();
@@ -18,7 +18,7 @@ void Sampler::sample(wire::SampleRanks request, OnSamples on_samples) {
   round.on_samples = std::move(on_samples);
   round.deadline = loop_.after(hosts.empty() ? 0ms : request.watch + kAnswerLimit,
                                [this, id = request.round] { close(id); });
-  fleet_.send(hosts, request);
+  pool_.send(hosts, request);
 }
 
 void Sampler::on(HostId from, const wire::RankSamples& answer) {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "launch/fleet.h"
+#include "launch/pool/host_pool.h"
 #include "launch/worlds.h"
 
 namespace muster::launch {
@@ -14,7 +14,7 @@ class Sampler {
  public:
   using OnSamples = std::function<void(wire::RankSamples)>;
 
-  Sampler(os::EventLoop& loop, Fleet& fleet, const Plan& plan, const Worlds& worlds);
+  Sampler(os::EventLoop& loop, HostPool& pool, const Plan& plan, const Worlds& worlds);
 
   /// The ranks of a host that does not answer in time count as working, with no stack.
   void sample(wire::SampleRanks request, OnSamples on_samples);
@@ -32,7 +32,7 @@ class Sampler {
   void close(std::uint32_t round);
 
   os::EventLoop& loop_;
-  Fleet& fleet_;
+  HostPool& pool_;
   const Plan& plan_;
   const Worlds& worlds_;
   std::map<std::uint32_t, Round> rounds_;

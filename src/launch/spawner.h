@@ -3,7 +3,7 @@
 #include <functional>
 #include <list>
 
-#include "launch/fleet.h"
+#include "launch/pool/host_pool.h"
 #include "launch/worlds.h"
 
 namespace muster::launch {
@@ -13,18 +13,18 @@ namespace muster::launch {
 class Spawner {
  public:
   struct Handlers {
-    /// Is to start the world, and give its layout, unless the job is ending.
+    /// Starts the world and returns its layout. Returns nothing if the job is ending.
     std::function<std::optional<wire::Layout>(HostId asker, const wire::Spawn&,
                                               const std::vector<HostId>&)>
         start;
     std::function<void(const std::string&)> on_refused;
   };
 
-  Spawner(Fleet& fleet, const Plan& plan, const Worlds& worlds, Handlers handlers);
+  Spawner(HostPool& pool, const Plan& plan, const Worlds& worlds, Handlers handlers);
 
   void on(HostId from, const wire::Spawn& spawn);
 
-  /// A summoned host has come, or has been given up.
+  /// Tries the waiting spawns again, after a requested host has joined or been given up.
   void retry();
 
   /// How many ranks the job's hosts have room for: MPI_UNIVERSE_SIZE.
@@ -33,7 +33,7 @@ class Spawner {
  private:
   std::vector<Worlds::Offer> offers() const;
 
-  Fleet& fleet_;
+  HostPool& pool_;
   const Plan& plan_;
   const Worlds& worlds_;
   Handlers handlers_;

@@ -11,7 +11,7 @@ namespace muster::launch {
 namespace {
 
 std::optional<std::string> find_here(const verdict::HostProblem& problem, const wire::Job& job,
-                                     const request::Program& program) {
+                                     const model::Program& program) {
   const std::string directory = shepherd::directory_of(job, program);
   const Environment environment = shepherd::environment_of(job, program);
   if (problem.cause != verdict::Cause::kMissingLibrary) {
@@ -27,7 +27,7 @@ std::optional<std::string> find_here(const verdict::HostProblem& problem, const 
 }  // namespace
 
 std::string where_leader_has(const verdict::HostProblem& problem, const wire::Job& job) {
-  for (const request::Program& program : job.programs) {
+  for (const model::Program& program : job.programs) {
     if (problem.missing == shepherd::directory_of(job, program)) {
       if (access(problem.missing.c_str(), X_OK) != 0)
         return "create it, or name another with --wdir";

@@ -83,10 +83,10 @@ std::vector<HostId> Worlds::busy_hosts() const {
 }
 
 Result<std::vector<HostId>> Worlds::hosts_named(const std::string& list, ProcessId parent) const {
-  const auto named = request::parse_host_list(list);
+  const auto named = model::parse_host_list(list);
   if (!named) return fail(named.error());
   std::vector<HostId> hosts;
-  for (const request::Host& host : *named) {
+  for (const model::Host& host : *named) {
     auto found = std::ranges::find(host_names_, host.name);
     if (found == host_names_.end()) {
       found = std::ranges::find(host_names_, short_host_name(host.name), short_host_name);
@@ -121,8 +121,8 @@ Result<std::vector<HostId>> Worlds::place_spawn(const wire::Spawn& spawn,
   for (const auto& running : running_) taken.push_back(running.size());
   const auto crowding = [&](HostId host) {
     const Offer& offer = offers[number(host)];
-    const double load = static_cast<double>(taken[number(host)]) / std::max(offer.room, 1U);
-    return std::pair(taken[number(host)] < offer.room ? 0 : load, !offer.is_joined);
+    const double load = static_cast<double>(taken[number(host)]) / std::max(offer.capacity, 1U);
+    return std::pair(taken[number(host)] < offer.capacity ? 0 : load, !offer.is_joined);
   };
 
   // Programs that name their hosts choose first, or the others could take their slots.

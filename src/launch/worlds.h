@@ -38,7 +38,7 @@ class Worlds {
 
   /// What placing a spawn needs to know of a host.
   struct Offer {
-    std::uint32_t room = 0;
+    std::uint32_t capacity = 0;
     bool is_joined = false;
     bool is_spare = false;  ///< Used only if it is asked for by name.
     bool is_gone = false;

@@ -21,7 +21,7 @@ TEST(Worlds, EachWorldNumbersItsHostsFromZero) {
 
 TEST(Worlds, AProgramThatNamesItsHostKeepsItToItself) {
   const wire::Spawn spawn{.programs = {{{.ranks = 1}}, {{.ranks = 1}, "a"}}};
-  const std::vector<Worlds::Offer> offers{{.room = 1}, {.room = 1}};
+  const std::vector<Worlds::Offer> offers{{.capacity = 1}, {.capacity = 1}};
   EXPECT_THAT(Worlds({"a", "b"}).place_spawn(spawn, offers).value(),
               ElementsAre(HostId{1}, HostId{0}));
 }
@@ -30,7 +30,7 @@ TEST(Worlds, ASpawnTakesFreeSlotsThenCrowdsAndLeavesSparesAlone) {
   Worlds worlds({"a", "b.example", "spare"});
   worlds.add({HostId{0}}, {1}, 3, {});
   const std::vector<Worlds::Offer> offers{
-      {.room = 1, .is_joined = true}, {.room = 2}, {.room = 9, .is_spare = true}};
+      {.capacity = 1, .is_joined = true}, {.capacity = 2}, {.capacity = 9, .is_spare = true}};
   EXPECT_THAT(worlds.place_spawn(spawn_of(3), offers).value(),
               ElementsAre(HostId{1}, HostId{1}, HostId{0}));
   EXPECT_THAT(worlds.place_spawn(spawn_of(1, "b"), offers).value(), ElementsAre(HostId{1}));

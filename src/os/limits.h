@@ -12,7 +12,8 @@ struct ResourceLimit {
   int resource = 0;
   std::uint64_t soft = 0;
   std::uint64_t hard = 0;
-  MUSTER_FIELDS(resource, soft, hard)
+  friend bool operator==(const ResourceLimit&, const ResourceLimit&) = default;
+  MUSTER_FIELDS({1, resource}, {2, soft}, {3, hard})
 };
 
 std::vector<ResourceLimit> own_limits();

@@ -20,7 +20,7 @@ struct Address {
   std::uint16_t port = 0;
 
   bool is_loopback() const { return ip.starts_with("127.") || ip == "::1"; }
-  MUSTER_FIELDS(ip, port)
+  MUSTER_FIELDS({1, ip}, {2, port})
 };
 
 using Addresses = std::vector<Address>;

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <csignal>
 #include <cstdlib>
 
@@ -64,7 +65,7 @@ std::string random_bytes(std::size_t count) {
 
 std::string random_hex(std::size_t digits) {
   std::string hex = random_bytes(digits);
-  for (char& digit : hex) digit = "0123456789abcdef"[digit & 0xF];
+  for (char& digit : hex) std::to_chars(&digit, &digit + 1, digit & 0xF, 16);
   return hex;
 }
 

@@ -1,6 +1,9 @@
 muster_library(schedule
   SOURCES
-    accounts.cc calendar.cc forecast.cc machine.cc placement.cc planner.cc policy.cc queue.cc
-    rescue.cc scheduler.cc standings.cc timetable.cc vacancies.cc walk.cc
-  TESTS invariants_test.cc placement_test.cc scheduler_test.cc timetable_test.cc
-  DEPENDS muster_request)
+    accounting.cc accounts.cc calendar.cc forecast.cc free_capacity.cc machine.cc placement.cc
+    planner.cc policy.cc queue.cc rescue.cc scheduler.cc timetable.cc walk.cc workload.cc
+    steps/step_layout.cc
+  TESTS
+    invariants_test.cc placement_test.cc scheduler_test.cc timetable_test.cc workload_test.cc
+    steps/step_layout_test.cc
+  DEPENDS muster_dialect)

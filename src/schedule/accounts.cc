@@ -30,40 +30,41 @@ void FadingUsage::add(const FadingUsage& more, Duration half_life) {
 }
 
 Accounts::Accounts(std::shared_ptr<const Policy> policy) : policy_(std::move(policy)) {
-  for (const Group& group : policy_->groups) team_of(group.name);
+  for (const Group& group : policy_->groups) group_account_of(group.name);
 }
 
-std::size_t Accounts::team_of(const std::string& group) {
-  const auto [entry, is_new] = team_index_.try_emplace(group, teams_.size());
+std::size_t Accounts::group_account_of(const std::string& group) {
+  const auto [entry, is_new] = group_index_.try_emplace(group, group_accounts_.size());
   const Group* stated = is_new ? policy_->group(group) : nullptr;
-  if (is_new) teams_.push_back({group, stated != nullptr ? stated->share : 1});
+  if (is_new) group_accounts_.push_back({group, stated != nullptr ? stated->share : 1});
   return entry->second;
 }
 
 std::size_t Accounts::member_of(const std::string& group, UserId user) {
-  const std::size_t team = team_of(group);
-  const auto [entry, is_new] = member_index_.try_emplace({team, user}, members_.size());
-  if (is_new) members_.push_back({team, user});
+  const std::size_t group_account = group_account_of(group);
+  const auto [entry, is_new] = member_index_.try_emplace({group_account, user}, members_.size());
+  if (is_new) members_.push_back({group_account, user});
   return entry->second;
 }
 
-AccountId Accounts::open(const Person& person, const std::string& group, const std::string& queue) {
+AccountId Accounts::open(const UserInfo& user_info, const std::string& group,
+                         const std::string& queue) {
   const QueuePolicy* found = policy_->queue(queue);
   Account account{
-      .user = person.user,
-      .team = team_of(group),
-      .member = member_of(group, person.user),
+      .user = user_info.user,
+      .group_account = group_account_of(group),
+      .member = member_of(group, user_info.user),
       .queue = found != nullptr ? static_cast<std::size_t>(found - policy_->queues.data()) : 0};
   const auto [entry, is_new] = account_index_.try_emplace({account.member, account.queue},
                                                           id_at<AccountId>(accounts_.size()));
   if (!is_new) return entry->second;
 
   for (const Limit& limit : policy_->limits) {
-    if (!policy_->applies(limit, person, group, queue)) continue;
+    if (!policy_->applies(limit, user_info, group, queue)) continue;
     const std::string subject = limit.per == Limit::Per::kGroup ? group
                                 : limit.per == Limit::Per::kQueue
                                     ? queue
-                                    : std::to_string(number(person.user));
+                                    : std::to_string(number(user_info.user));
     const auto [cap, is_first] = cap_index_.try_emplace({&limit, subject}, caps_.size());
     if (is_first) caps_.push_back({&limit, subject});
     account.caps.push_back(cap->second);
@@ -82,11 +83,11 @@ void Accounts::charge(AccountId account, const FadingUsage& usage) {
 }
 
 bool Accounts::is_due_a_rescue(AccountId id, Instant now) const {
-  return teams_[rescue_team(id)].next_rescue <= now;
+  return group_accounts_[rescue_group(id)].next_rescue <= now;
 }
 
 void Accounts::note_rescue(AccountId id, Instant now) {
-  teams_[rescue_team(id)].next_rescue = now + policy_->overdue_after;
+  group_accounts_[rescue_group(id)].next_rescue = now + policy_->overdue_after;
 }
 
 }  // namespace muster::schedule

@@ -20,21 +20,21 @@ struct FadingUsage {
   static FadingUsage of_run(std::uint64_t cpus, Instant from, Instant until, Duration half_life);
   double at(Instant now, Duration half_life) const;
   void add(const FadingUsage& more, Duration half_life);
-  MUSTER_FIELDS(cpu_seconds, as_of)
+  MUSTER_FIELDS({1, cpu_seconds}, {2, as_of})
 };
 
 /// Works out once, for each user, group and queue, what the policy says of their jobs, and keeps
 /// the usage of the jobs that have ended.
 class Accounts {
  public:
-  struct Team {
+  struct GroupAccount {
     std::string group;
     double share = 1;
     Instant next_rescue{-kNever.since_epoch};
   };
 
   struct Member {
-    std::size_t team = 0;
+    std::size_t group_account = 0;
     UserId user{};
     FadingUsage usage;
   };
@@ -47,7 +47,7 @@ class Accounts {
 
   struct Account {
     UserId user{};
-    std::size_t team = 0;
+    std::size_t group_account = 0;
     std::size_t member = 0;
     std::size_t queue = 0;  ///< In the policy's list.
     std::vector<std::size_t> caps;
@@ -56,7 +56,7 @@ class Accounts {
   explicit Accounts(std::shared_ptr<const Policy> policy);
 
   /// A queue that the policy does not have is taken for the default one.
-  AccountId open(const Person& person, const std::string& group, const std::string& queue);
+  AccountId open(const UserInfo& user_info, const std::string& group, const std::string& queue);
   void charge(const std::string& group, UserId user, const FadingUsage& usage);
   void charge(AccountId account, const FadingUsage& usage);
 
@@ -66,27 +66,27 @@ class Accounts {
   void note_rescue(AccountId id, Instant now);
 
   /// Mere labels, which users make up, are one group in this.
-  std::size_t rescue_team(AccountId id) const {
-    return policy_->has_groups() ? (*this)[id].team : 0;
+  std::size_t rescue_group(AccountId id) const {
+    return policy_->has_groups() ? (*this)[id].group_account : 0;
   }
 
   const Policy& policy() const { return *policy_; }
   const Account& operator[](AccountId id) const { return accounts_[number(id)]; }
   const QueuePolicy& queue_of(AccountId id) const { return policy_->queues[(*this)[id].queue]; }
-  const std::vector<Team>& teams() const { return teams_; }
+  const std::vector<GroupAccount>& group_accounts() const { return group_accounts_; }
   const std::vector<Member>& members() const { return members_; }
   const std::vector<Cap>& caps() const { return caps_; }
 
  private:
-  std::size_t team_of(const std::string& group);
+  std::size_t group_account_of(const std::string& group);
   std::size_t member_of(const std::string& group, UserId user);
 
   std::shared_ptr<const Policy> policy_;
-  std::vector<Team> teams_;
+  std::vector<GroupAccount> group_accounts_;
   std::vector<Member> members_;
   std::vector<Cap> caps_;
   std::vector<Account> accounts_;
-  std::map<std::string, std::size_t> team_index_;
+  std::map<std::string, std::size_t> group_index_;
   std::map<std::pair<std::size_t, UserId>, std::size_t> member_index_;
   std::map<std::pair<const Limit*, std::string>, std::size_t> cap_index_;
   std::map<std::pair<std::size_t, std::size_t>, AccountId> account_index_;

@@ -7,7 +7,7 @@
 namespace muster::schedule {
 
 /// Nodes that only some users may use for a time: a booking or, if none may, maintenance.
-struct Closure {
+struct Reservation {
   std::string name;
   Instant from;
   Instant until;
@@ -29,7 +29,7 @@ struct Window {
 class Calendar {
  public:
   Calendar() = default;
-  Calendar(std::size_t nodes, std::vector<Closure> closures, bool is_open_only_when_booked);
+  Calendar(std::size_t nodes, std::vector<Reservation> reservations, bool is_open_only_when_booked);
 
   /// For a job that starts at `start`, the best first: in its owner's bookings, anywhere, and last
   /// with its limit cut to end with such a booking.
@@ -45,14 +45,14 @@ class Calendar {
   Instant next_change(Instant after) const;
 
   bool has_booking(UserId user) const;
-  bool is_blank() const { return closures_.empty() && !is_open_only_when_booked_; }
+  bool is_blank() const { return reservations_.empty() && !is_open_only_when_booked_; }
 
   /// In order of start.
-  const std::vector<Closure>& closures() const { return closures_; }
+  const std::vector<Reservation>& reservations() const { return reservations_; }
 
  private:
   std::size_t nodes_ = 0;
-  std::vector<Closure> closures_;
+  std::vector<Reservation> reservations_;
   bool is_open_only_when_booked_ = false;
 };
 

@@ -17,17 +17,17 @@ std::optional<Scheduler> front_of(const Scheduler& scheduler, Instant now,
   copy.machine = scheduler.machine;
   copy.machine.wake_all();
 
-  Standings standings(scheduler.accounts, scheduler.machine, now);
-  const Ranker ranker(scheduler.accounts, standings, now);
-  Walk walk(ranker, ranker.fronts_of(scheduler.queue));
+  Accounting accounting(scheduler.accounts, scheduler.machine, now);
+  const Ranker ranker(scheduler.accounts, accounting, now);
+  QueueWalk walk(ranker, ranker.fronts_of(scheduler.queue));
   const auto lacks_last = [&] { return last && copy.queue.line_of(*last) == nullptr; };
   while (copy.queue.size() < (lacks_last() ? kMostJobs : kLeastJobs)) {
-    const auto turn = walk.next();
-    if (!turn) break;
-    copy.queue.add(turn->waiter, turn->demand()).capped_until =
-        scheduler.queue.ticket_of(turn->waiter.job).capped_until;
-    standings.add(turn->demand().account, tally_of(turn->demand().shape));
-    walk.go_on_behind(*turn, scheduler.queue);
+    const auto key = walk.next();
+    if (!key) break;
+    copy.queue.add(key->arrival, key->demand()).capped_until =
+        scheduler.queue.queued_job(key->arrival.job).capped_until;
+    accounting.add(key->demand().account, totals_of(key->demand().shape));
+    walk.go_on_behind(*key, scheduler.queue);
   }
   return lacks_last() ? std::nullopt : std::optional(std::move(copy));
 }
@@ -36,16 +36,17 @@ std::optional<Scheduler> front_of(const Scheduler& scheduler, Instant now,
 Instant end_jobs(Scheduler& scheduler, Instant now) {
   Instant next = kNever;
   std::vector<JobId> ended;
-  for (const auto& [job, holding] : scheduler.machine.running()) {
-    if (holding.until > now && !holding.is_leaving) {
-      next = std::min(next, holding.until);
+  for (const auto& [job, running_job] : scheduler.machine.running()) {
+    if (running_job.until > now && !running_job.is_leaving) {
+      next = std::min(next, running_job.until);
       continue;
     }
     ended.push_back(job);
-    if (holding.is_background) continue;
+    if (running_job.is_background) continue;
     scheduler.accounts.charge(
-        holding.account, FadingUsage::of_run(tally_of(holding.placement).cpus, holding.since, now,
-                                             scheduler.policy().half_life));
+        running_job.account,
+        FadingUsage::of_run(totals_of(running_job.placement).resources.cpus, running_job.since, now,
+                            scheduler.policy().half_life));
   }
   for (const JobId job : ended) scheduler.machine.release(job);
   return next;
@@ -59,7 +60,7 @@ std::vector<Slot> forecast(const Scheduler& scheduler, Instant now, std::optiona
   auto trial = front_of(scheduler, now, last);
   const Instant booted = now + scheduler.policy().boot_time;
   const Instant horizon = now + 400 * 24h;
-  const auto needs_boot = [&](const Share& share) {
+  const auto needs_boot = [&](const NodePlacement& share) {
     const Machine::State state = scheduler.machine.state(share.node);
     return state == Machine::State::kAsleep || state == Machine::State::kBooting;
   };
@@ -78,7 +79,7 @@ std::vector<Slot> forecast(const Scheduler& scheduler, Instant now, std::optiona
     }
     work += decisions.work + trial->machine.size() +
             kWorkForAJob * (trial->machine.running().size() + trial->queue.lines() + 100);
-    if (!decisions.starts.empty() || !decisions.evictions.empty()) continue;
+    if (!decisions.starts.empty() || !decisions.preemptions.empty()) continue;
     now = std::min(end_jobs(*trial, now), decisions.again_at);
     if (now > horizon) break;
   }

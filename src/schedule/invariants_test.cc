@@ -11,46 +11,47 @@ namespace muster::schedule {
 namespace {
 
 constexpr std::size_t kNodes = 5;
-constexpr Resources kNode{4, 16, 2};
+constexpr resource::Amounts kNode{4, 16, 2};
 
 class World {
  public:
   explicit World(unsigned seed) : random_(seed + 1), scheduler_(random_policy(), kNodes) {
-    std::vector<Closure> closures;
-    for (Instant from{below(6) * 1h}; closures.size() < 6; from = from + below(9) * 1h) {
-      Closure closure{"c", from, from + (1 + below(6)) * 1h};
+    std::vector<Reservation> reservations;
+    for (Instant from{below(6) * 1h}; reservations.size() < 6; from = from + below(9) * 1h) {
+      Reservation reservation{"c", from, from + (1 + below(6)) * 1h};
       for (std::size_t i = 0; i < kNodes; ++i) {
-        if (below(3) != 0) closure.nodes.push_back(id_at<NodeId>(i));
+        if (below(3) != 0) reservation.nodes.push_back(id_at<NodeId>(i));
       }
-      if (below(4) != 0) closure.users = {UserId{below(3)}, UserId{below(3)}};
-      closures.push_back(std::move(closure));
+      if (below(4) != 0) reservation.users = {UserId{below(3)}, UserId{below(3)}};
+      reservations.push_back(std::move(reservation));
     }
-    scheduler_.calendar = {kNodes, closures, scheduler_.policy().runs_only_when_booked};
+    scheduler_.calendar = {kNodes, reservations, scheduler_.policy().runs_only_when_booked};
     for (std::size_t i = 0; i < kNodes; ++i)
       set_state(id_at<NodeId>(i), below(3) == 0 ? Machine::State::kAsleep : Machine::State::kOpen);
   }
 
   void run() {
     for (; now_ < Instant{48h} && !testing::Test::HasFailure(); now_ = now_ + 20min) {
-      for (const auto& [job, holding] : std::map(scheduler_.machine.running())) {
-        if (holding.until <= now_ || holding.is_leaving || below(8) == 0)
+      for (const auto& [job, running_job] : std::map(scheduler_.machine.running())) {
+        if (running_job.until <= now_ || running_job.is_leaving || below(8) == 0)
           scheduler_.machine.release(job);
       }
       if (now_ < Instant{30h} && below(3) != 0) submit();
       const Decisions decisions = run_pass(scheduler_, now_);
       for (const Slot& slot : decisions.starts) check_start(slot);
-      for (const JobId job : decisions.evictions) EXPECT_EQ(jobs_.at(job).queue, "idle");
+      for (const JobId job : decisions.preemptions) EXPECT_EQ(jobs_.at(job).queue, "idle");
       check_holdings();
       for (const Slot& slot : decisions.earmarks) {
-        for (const Share& share : slot.placement) set_state(share.node, Machine::State::kOpen);
+        for (const NodePlacement& share : slot.placement)
+          set_state(share.node, Machine::State::kOpen);
       }
       starts += decisions.starts.size();
-      evictions += decisions.evictions.size();
+      preemptions += decisions.preemptions.size();
     }
   }
 
   std::size_t starts = 0;
-  std::size_t evictions = 0;
+  std::size_t preemptions = 0;
 
  private:
   struct Job {
@@ -63,7 +64,7 @@ class World {
   std::uint32_t below(std::uint32_t end) { return static_cast<std::uint32_t>(random_() % end); }
 
   Policy random_policy() {
-    return {.order = id_at<Order>(below(3)),
+    return {.order = id_at<QueueOrder>(below(3)),
             .overdue_after = 5h,
             .switch_wait = below(2) * 1h,
             .queues = {{"main"},
@@ -71,8 +72,8 @@ class World {
                        {.name = "idle", .is_background = true}},
             .has_fair_share = below(2) == 0,
             .limits = {{.jobs = 2 + below(4)},
-                       {.per = Limit::Per::kGroup, .cpus = 8 + below(12)},
-                       {.per = Limit::Per::kQueue, .queues = {"urgent"}, .gpus = 2}},
+                       {.per = Limit::Per::kGroup, .resources = {.cpus = 8 + below(12)}},
+                       {.per = Limit::Per::kQueue, .queues = {"urgent"}, .resources = {.gpus = 2}}},
             .periods = {{.from = 8h, .until = 18h, .queues = {"main"}, .max_time = 2h}},
             .runs_only_when_booked = below(4) == 0};
   }
@@ -86,8 +87,8 @@ class World {
     job.group = job.user == UserId{0} ? "a" : "b";
     const Shape shape{.nodes = below(3),
                       .tasks = 2 + below(7),
+                      .per_node = {.gpus = below(3) / 2},
                       .memory_per_cpu_mib = below(6),
-                      .gpus_per_node = below(3) / 2,
                       .exclusive = below(6) == 0};
     job.demand = {.shape = shape,
                   .limit = (1 + below(12)) * 30min,
@@ -102,11 +103,11 @@ class World {
 
   void check_calendar(const Job& job, NodeId node, Instant moment) const {
     bool is_booked = false;
-    for (const Closure& closure : scheduler_.calendar.closures()) {
-      if (moment < closure.from || moment >= closure.until ||
-          std::ranges::count(closure.nodes, node) == 0)
+    for (const Reservation& reservation : scheduler_.calendar.reservations()) {
+      if (moment < reservation.from || moment >= reservation.until ||
+          std::ranges::count(reservation.nodes, node) == 0)
         continue;
-      EXPECT_TRUE(closure.users.contains(job.user));
+      EXPECT_TRUE(reservation.users.contains(job.user));
       is_booked = true;
     }
     EXPECT_TRUE(is_booked || !scheduler_.policy().runs_only_when_booked);
@@ -118,32 +119,32 @@ class World {
     EXPECT_LE(granted, job.demand.limit);
     EXPECT_TRUE(job.demand.is_elastic || 10 * granted >= 9 * job.demand.limit);
     std::uint32_t tasks = 0;
-    for (const Share& share : slot.placement) {
+    for (const NodePlacement& share : slot.placement) {
       EXPECT_EQ(scheduler_.machine.state(share.node), Machine::State::kOpen);
       tasks += share.tasks;
     }
     EXPECT_EQ(tasks, job.demand.shape.tasks);
     for (Instant moment = now_; moment < slot.until && job.queue != "idle";
          moment = moment + 10min) {
-      for (const Share& share : slot.placement) check_calendar(job, share.node, moment);
+      for (const NodePlacement& share : slot.placement) check_calendar(job, share.node, moment);
       const Duration hour = moment.since_epoch % 24h;
       EXPECT_FALSE(job.queue == "main" && hour >= 8h && hour < 18h && slot.until - moment > 2h);
     }
   }
 
   void check_holdings() const {
-    std::map<NodeId, Resources> used;
+    std::map<NodeId, resource::Amounts> used;
     std::map<UserId, std::uint64_t> jobs;
-    std::map<std::string, Resources> of_groups;
-    std::map<std::string, Resources> of_queues;
-    for (const auto& [id, holding] : scheduler_.machine.running()) {
+    std::map<std::string, resource::Amounts> of_groups;
+    std::map<std::string, resource::Amounts> of_queues;
+    for (const auto& [id, running_job] : scheduler_.machine.running()) {
       const Job& job = jobs_.at(id);
-      if (!holding.is_background) ++jobs[job.user];
-      for (const Share& share : holding.placement) {
+      if (!running_job.is_background) ++jobs[job.user];
+      for (const NodePlacement& share : running_job.placement) {
         used[share.node] += share.resources;
-        if (!holding.is_background) of_groups[job.group] += share.resources;
+        if (!running_job.is_background) of_groups[job.group] += share.resources;
         of_queues[job.queue] += share.resources;
-        if (!holding.is_leaving) check_calendar(job, share.node, now_);
+        if (!running_job.is_leaving) check_calendar(job, share.node, now_);
       }
     }
     for (const auto& [node, all] : used)
@@ -151,7 +152,7 @@ class World {
                   all.gpus <= kNode.gpus);
     const std::vector<Limit>& limits = scheduler_.policy().limits;
     for (const auto& [user, count] : jobs) EXPECT_LE(count, limits[0].jobs);
-    for (const auto& [group, all] : of_groups) EXPECT_LE(all.cpus, limits[1].cpus);
+    for (const auto& [group, all] : of_groups) EXPECT_LE(all.cpus, limits[1].resources.cpus);
     EXPECT_LE(of_queues["urgent"].gpus, 2U);
   }
 
@@ -163,16 +164,16 @@ class World {
 
 TEST(Invariants, NoResourceIsGivenTwiceAndNoBookingOrLimitIsBroken) {
   std::size_t starts = 0;
-  std::size_t evictions = 0;
+  std::size_t preemptions = 0;
   for (unsigned seed = 0; seed < 60 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     World world(seed);
     world.run();
     starts += world.starts;
-    evictions += world.evictions;
+    preemptions += world.preemptions;
   }
   EXPECT_GT(starts, 1000U);
-  EXPECT_GT(evictions, 20U);
+  EXPECT_GT(preemptions, 20U);
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ class Machine {
     kAway,    ///< It takes no job now, and is expected back so soon that promises count on it.
   };
 
-  struct Holding {
+  struct RunningJob {
     Instant until;  ///< By the job's time limit. kNever if it has none.
     Placement placement;
     AccountId account{};
@@ -34,47 +34,47 @@ class Machine {
     JobId job{};
     Instant since;
     Instant until;
-    Tally held;
+    Totals held;
     AccountId account{};
     bool is_background = false;
   };
 
   explicit Machine(std::size_t nodes = 0) : nodes_(nodes) {}
 
-  void set_node(NodeId node, Resources total, State state, SwitchId at = {});
+  void set_node(NodeId node, resource::Amounts total, State state, SwitchId at = {});
   void wake_all();
 
-  void occupy(JobId job, Holding holding);
+  void occupy(JobId job, RunningJob running_job);
   void release(JobId job);
   void release(JobId job, NodeId node);
   void mark_leaving(JobId job) { running_.at(job).is_leaving = true; }
 
   std::size_t size() const { return nodes_.size(); }
-  const std::map<JobId, Holding>& running() const { return running_; }
+  const std::map<JobId, RunningJob>& running() const { return running_; }
   std::span<const Summary> summaries() const { return summaries_; }
   State state(NodeId node) const;
-  const Resources& used(NodeId node) const;
-  const Resources& used_by_background(NodeId node) const;
+  const resource::Amounts& used(NodeId node) const;
+  const resource::Amounts& used_by_background(NodeId node) const;
   std::size_t background_jobs() const { return background_jobs_; }
 
   /// For each node, as plans see it: awake, and with no background job. First as it is now, then as
   /// it would be with no job at all.
-  std::vector<Room> rooms() const;
-  std::vector<Room> empty_rooms() const;
+  std::vector<Capacity> capacities() const;
+  std::vector<Capacity> empty_capacities() const;
 
  private:
   struct Node {
-    Resources total;
-    Resources used;
-    Resources used_by_background;
+    resource::Amounts total;
+    resource::Amounts used;
+    resource::Amounts used_by_background;
     State state = State::kClosed;
     SwitchId at{};
   };
 
-  void vacate(const Share& share, bool is_background);
+  void vacate(const NodePlacement& share, bool is_background);
 
   std::vector<Node> nodes_;
-  std::map<JobId, Holding> running_;
+  std::map<JobId, RunningJob> running_;
   std::vector<Summary> summaries_;
   std::unordered_map<JobId, std::size_t> summary_of_;
   std::size_t background_jobs_ = 0;

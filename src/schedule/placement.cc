@@ -10,34 +10,34 @@ namespace {
 
 struct Offer {
   std::uint32_t room = 0;  ///< For how many of the job's tasks.
-  const Room* node = nullptr;
+  const Capacity* node = nullptr;
   std::uint32_t tasks = 0;
 };
 
 using Offers = std::vector<Offer>;
 
-inline std::uint32_t room_for(const Shape& shape, const Room& room) {
-  const Resources& free = room.free;
-  if (free.cpus < shape.cpus_per_task || free.gpus < shape.gpus_per_node ||
-      free.memory_mib < shape.memory_per_node_mib || (shape.exclusive && free != room.total) ||
+inline std::uint32_t room_for(const Shape& shape, const Capacity& room) {
+  const resource::Amounts& free = room.free;
+  if (free.cpus < shape.cpus_per_task || !free.covers(shape.per_node) ||
+      (shape.exclusive && free != room.total) ||
       (shape.all_memory && free.memory_mib != room.total.memory_mib)) {
     return 0;
   }
   // It divides only where it must, as this is the innermost loop.
-  std::uint32_t tasks = free.cpus;
+  auto tasks = static_cast<std::uint32_t>(std::min<std::uint64_t>(free.cpus, UINT32_MAX));
   if (tasks * shape.memory_per_cpu_mib > free.memory_mib)
     tasks = static_cast<std::uint32_t>(free.memory_mib / shape.memory_per_cpu_mib);
   if (shape.cpus_per_task != 1) tasks /= shape.cpus_per_task;
   return std::min(tasks, shape.most_tasks_per_node);
 }
 
-Resources resources_for(const Shape& shape, std::uint32_t tasks, const Room& room) {
+resource::Amounts resources_for(const Shape& shape, std::uint32_t tasks, const Capacity& room) {
   if (shape.exclusive) return room.total;
-  const std::uint32_t cpus = tasks * shape.cpus_per_task;
-  return {cpus,
-          shape.all_memory ? room.total.memory_mib
-                           : shape.memory_per_node_mib + cpus * shape.memory_per_cpu_mib,
-          shape.gpus_per_node};
+  resource::Amounts taken = shape.per_node;
+  taken.cpus = std::uint64_t{tasks} * shape.cpus_per_task;
+  taken.memory_mib += taken.cpus * shape.memory_per_cpu_mib;
+  if (shape.all_memory) taken.memory_mib = room.total.memory_mib;
+  return taken;
 }
 
 /// `offers` rise in room, and have enough in all. Takes the largest until one will hold the rest.
@@ -132,67 +132,47 @@ Offers under_fewest_switches(const Shape& shape, Offers offers) {
   return offers;
 }
 
-Share share_of(const Shape& shape, const Offer& offer) {
+NodePlacement share_of(const Shape& shape, const Offer& offer) {
   return {offer.node->node, offer.tasks, resources_for(shape, offer.tasks, *offer.node),
           offer.node->at};
 }
 
 }  // namespace
 
-Resources least_of(const Resources& a, const Resources& b) {
-  return {std::min(a.cpus, b.cpus), std::min(a.memory_mib, b.memory_mib), std::min(a.gpus, b.gpus)};
+Totals totals_of(const Placement& placement) {
+  Totals totals{.jobs = 1};
+  for (const NodePlacement& share : placement) totals.resources += share.resources;
+  return totals;
 }
 
-Tally tally_of(const Placement& placement) {
-  Tally tally{.jobs = 1};
-  for (const Share& share : placement) {
-    tally.cpus += share.resources.cpus;
-    tally.gpus += share.resources.gpus;
-  }
-  return tally;
-}
-
-Tally tally_of(const Shape& shape) {
-  return {1, shape.cpus(), std::uint64_t{shape.gpus_per_node} * std::max(shape.nodes, 1U)};
+Totals totals_of(const Shape& shape) {
+  Totals least{1, shape.per_node * std::max(shape.nodes, 1U)};
+  least.resources += {shape.cpus(), shape.cpus() * shape.memory_per_cpu_mib};
+  return least;
 }
 
 std::size_t count_switches(const Placement& placement) {
   std::set<SwitchId> switches;
-  for (const Share& share : placement) switches.insert(share.at);
+  for (const NodePlacement& share : placement) switches.insert(share.at);
   return switches.size();
 }
 
-Resources& Resources::operator+=(const Resources& more) {
-  cpus += more.cpus;
-  memory_mib += more.memory_mib;
-  gpus += more.gpus;
-  return *this;
-}
-
-Resources& Resources::operator-=(const Resources& fewer) {
-  cpus -= std::min(cpus, fewer.cpus);
-  memory_mib -= std::min(memory_mib, fewer.memory_mib);
-  gpus -= std::min(gpus, fewer.gpus);
-  return *this;
-}
-
-Shape shape_of(const request::Job& job) {
+Shape shape_of(const model::Component& job) {
   const std::uint32_t per_node = job.tasks_per_node.value_or(1);
   Shape shape{.nodes = job.nodes.value_or(0),
               .tasks = job.tasks.value_or(job.nodes.value_or(1) * per_node),
               .most_tasks_per_node = job.tasks_per_node.value_or(UINT32_MAX),
               .cpus_per_task = job.cpus_per_task.value_or(1),
-              .memory_per_node_mib = job.memory_per_node_mib.value_or(0),
+              .per_node = job.per_node.or_else({}),
               .memory_per_cpu_mib = job.memory_per_cpu_mib.value_or(0),
-              .gpus_per_node = job.gpus_per_node.value_or(0),
-              .all_memory = job.memory_per_node_mib == 0U,
+              .all_memory = job.per_node.memory_mib == 0U,
               .exclusive = job.exclusive};
   if (!job.nodes && job.tasks_per_node) shape.nodes = (shape.tasks + per_node - 1) / per_node;
   return shape;
 }
 
-std::optional<Placement> place(const Shape& shape, std::span<const Room> rooms) {
-  const auto room_in = [&](const Room& room) {
+std::optional<Placement> place(const Shape& shape, std::span<const Capacity> capacities) {
+  const auto room_in = [&](const Capacity& room) {
     return !shape.allowed || (*shape.allowed)[number(room.node)] ? room_for(shape, room) : 0;
   };
   // Most jobs fit on one node or not at all, which one look at each can tell.
@@ -201,19 +181,19 @@ std::optional<Placement> place(const Shape& shape, std::span<const Room> rooms) 
   std::size_t count = 0;
   bool any_costs = false;
   bool spans_switches = false;
-  for (const Room& room : rooms) {
+  for (const Capacity& room : capacities) {
     const Offer offer{room_in(room), &room, shape.tasks};
     if (offer.room == 0) continue;
     all_room += offer.room;
     ++count;
     any_costs = any_costs || room.cost != Cost::kNone;
-    spans_switches = spans_switches || room.at != rooms.front().at;
+    spans_switches = spans_switches || room.at != capacities.front().at;
     if (shape.nodes > 1 || offer.room < shape.tasks) continue;
     if (!alone || std::pair(room.cost, tightness_of(offer)) <
                       std::pair(alone->node->cost, tightness_of(*alone))) {
       alone = offer;
       if (room.cost == Cost::kNone && room.free.cpus == shape.cpus() &&
-          room.free.gpus == shape.gpus_per_node)
+          room.free.gpus == shape.per_node.gpus)
         break;  // None could be tighter.
     }
   }
@@ -222,7 +202,7 @@ std::optional<Placement> place(const Shape& shape, std::span<const Room> rooms) 
 
   Offers offers;
   offers.reserve(count);
-  for (const Room& room : rooms) {
+  for (const Capacity& room : capacities) {
     if (const std::uint32_t tasks = room_in(room)) offers.push_back({tasks, &room});
   }
   if (any_costs) offers = cheapest(shape, std::move(offers));

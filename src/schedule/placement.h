@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/fields.h"
-#include "request/job.h"
+#include "model/spec.h"
 
 /// Which nodes a job fits on.
 namespace muster::schedule {
@@ -19,30 +19,16 @@ enum class NodeId : std::uint32_t {};
 /// The same for all nodes where there is no map of switches.
 enum class SwitchId : std::uint32_t {};
 
-struct Resources {
-  std::uint32_t cpus = 0;
-  std::uint64_t memory_mib = 0;
-  std::uint32_t gpus = 0;
-
-  Resources& operator+=(const Resources& more);
-  Resources& operator-=(const Resources& fewer);  ///< Stops at zero: a busy node can shrink.
-  friend bool operator==(const Resources&, const Resources&) = default;
-  MUSTER_FIELDS(cpus, memory_mib, gpus)
-};
-
-/// Of each kind, the smaller.
-Resources least_of(const Resources& a, const Resources& b);
-
 /// One node's part in a job.
-struct Share {
+struct NodePlacement {
   NodeId node{};
   std::uint32_t tasks = 0;
-  Resources resources;
+  resource::Amounts resources;
   SwitchId at{};
 };
 
 /// In order of node.
-using Placement = std::vector<Share>;
+using Placement = std::vector<NodePlacement>;
 
 std::size_t count_switches(const Placement& placement);
 
@@ -55,9 +41,8 @@ struct Shape {
   std::uint32_t tasks = 1;
   std::uint32_t most_tasks_per_node = UINT32_MAX;
   std::uint32_t cpus_per_task = 1;
-  std::uint64_t memory_per_node_mib = 0;
+  resource::Amounts per_node;  ///< Beside what its tasks take.
   std::uint64_t memory_per_cpu_mib = 0;
-  std::uint32_t gpus_per_node = 0;
   bool all_memory = false;
   bool exclusive = false;
   std::shared_ptr<const NodeSet> allowed;  ///< Null for all. Compared by address.
@@ -66,28 +51,27 @@ struct Shape {
   friend auto operator<=>(const Shape&, const Shape&) = default;
 };
 
-/// Fills in the counts that a valid request leaves unstated.
-Shape shape_of(const request::Job& job);
+/// Fills in the counts that a valid spec leaves unstated.
+Shape shape_of(const model::Component& component);
 
 /// What jobs hold, as limits count it.
-struct Tally {
+struct Totals {
   std::uint64_t jobs = 0;
-  std::uint64_t cpus = 0;
-  std::uint64_t gpus = 0;
+  resource::Amounts resources;
 };
 
-Tally tally_of(const Placement& placement);
+Totals totals_of(const Placement& placement);
 
 /// The least that a job of this shape can come to hold.
-Tally tally_of(const Shape& shape);
+Totals totals_of(const Shape& shape);
 
-/// What it takes to get a node.
-enum class Cost : std::uint8_t { kNone, kWait, kEviction, kBoot };
+/// What it takes to get a node. A lower value is cheaper.
+enum class Cost : std::uint8_t { kNone = 0, kWait = 1, kPreemption = 2, kBoot = 3 };
 
 /// A node at some moment.
-struct Room {
-  Resources total;
-  Resources free;
+struct Capacity {
+  resource::Amounts total;
+  resource::Amounts free;
   NodeId node{};
   SwitchId at{};
   Cost cost = Cost::kNone;
@@ -96,6 +80,6 @@ struct Room {
 /// Nothing if the job does not fit. `rooms` are in order of node. It takes as few costly nodes as
 /// it can, then as few switches, and then the fewest and tightest nodes, so that wide jobs find
 /// whole ones.
-std::optional<Placement> place(const Shape& shape, std::span<const Room> rooms);
+std::optional<Placement> place(const Shape& shape, std::span<const Capacity> capacities);
 
 }  // namespace muster::schedule

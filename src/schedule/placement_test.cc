@@ -14,13 +14,14 @@ namespace {
 using testing::ElementsAre;
 
 /// The tasks that each node gets, of nodes that have 8 CPUs and these free.
-std::vector<std::uint32_t> spread(const request::Job& job, const std::vector<std::uint32_t>& free) {
-  std::vector<Room> rooms;
-  rooms.reserve(free.size());
+std::vector<std::uint32_t> spread(const model::Component& job,
+                                  const std::vector<std::uint32_t>& free) {
+  std::vector<Capacity> capacities;
+  capacities.reserve(free.size());
   for (const std::uint32_t cpus : free)
-    rooms.push_back({{8, 1000}, {cpus, 1000}, id_at<NodeId>(rooms.size())});
+    capacities.push_back({{8, 1000}, {cpus, 1000}, id_at<NodeId>(capacities.size())});
   std::vector<std::uint32_t> tasks(free.size());
-  for (const Share& share : place(shape_of(job), rooms).value_or(Placement{}))
+  for (const NodePlacement& share : place(shape_of(job), capacities).value_or(Placement{}))
     tasks[number(share.node)] = share.tasks;
   return tasks;
 }
@@ -39,32 +40,33 @@ TEST(Placement, SpreadsOverAStatedNumberOfNodes) {
 }
 
 TEST(Placement, WakesAsFewNodesAsItCan) {
-  std::vector<Room> rooms;
+  std::vector<Capacity> capacities;
   for (const Cost cost : {Cost::kBoot, Cost::kBoot, Cost::kNone, Cost::kWait})
-    rooms.push_back({{4}, {4}, id_at<NodeId>(rooms.size()), {}, cost});
-  const Placement placement = place(shape_of({.nodes = 3}), rooms).value();
-  EXPECT_THAT(placement, ElementsAre(testing::Field(&Share::node, NodeId{0}),
-                                     testing::Field(&Share::node, NodeId{2}),
-                                     testing::Field(&Share::node, NodeId{3})));
+    capacities.push_back({{4}, {4}, id_at<NodeId>(capacities.size()), {}, cost});
+  const Placement placement = place(shape_of({.nodes = 3}), capacities).value();
+  EXPECT_THAT(placement, ElementsAre(testing::Field(&NodePlacement::node, NodeId{0}),
+                                     testing::Field(&NodePlacement::node, NodeId{2}),
+                                     testing::Field(&NodePlacement::node, NodeId{3})));
 }
 
 RC_GTEST_PROP(Placement, UsesTheFewestSwitchesThatWillDo, ()) {
   const auto below = [](std::uint32_t end) {
     return *rc::gen::resize(100, rc::gen::inRange(0U, end));
   };
-  std::vector<Room> rooms;
-  while (rooms.size() < 12)
-    rooms.push_back({{4}, {below(5)}, id_at<NodeId>(rooms.size()), SwitchId{below(4)}});
+  std::vector<Capacity> capacities;
+  while (capacities.size() < 12)
+    capacities.push_back({{4}, {below(5)}, id_at<NodeId>(capacities.size()), SwitchId{below(4)}});
   const Shape shape = below(2) == 0 ? shape_of({.tasks = 1 + below(20)})
                                     : shape_of({.nodes = 1 + below(6), .tasks_per_node = 2});
   std::size_t fewest = 0;
   for (unsigned switches = 1; switches < 16; ++switches) {
-    std::vector<Room> some = rooms;
-    std::erase_if(some, [&](const Room& room) { return (switches >> number(room.at) & 1) == 0; });
+    std::vector<Capacity> some = capacities;
+    std::erase_if(some,
+                  [&](const Capacity& room) { return (switches >> number(room.at) & 1) == 0; });
     const auto count = static_cast<std::size_t>(std::popcount(switches));
     if (place(shape, some) && (fewest == 0 || count < fewest)) fewest = count;
   }
-  RC_ASSERT(count_switches(place(shape, rooms).value_or(Placement{})) == fewest);
+  RC_ASSERT(count_switches(place(shape, capacities).value_or(Placement{})) == fewest);
 }
 
 RC_GTEST_PROP(Placement, IsFoundJustWhenOneExistsAndTakesOnlyWhatIsFree, ()) {
@@ -73,37 +75,38 @@ RC_GTEST_PROP(Placement, IsFoundJustWhenOneExistsAndTakesOnlyWhatIsFree, ()) {
   };
   Shape shape{.nodes = up_to(3),
               .cpus_per_task = 1 + up_to(2),
-              .memory_per_cpu_mib = up_to(3),
-              .gpus_per_node = up_to(1)};
+              .per_node = {.gpus = up_to(1)},
+              .memory_per_cpu_mib = up_to(3)};
   shape.tasks = std::max(shape.nodes, 1U) + up_to(8);
-  std::vector<Room> rooms(1 + up_to(5));
-  std::vector<std::uint32_t> capacities;
-  for (Room& room : rooms) {
+  std::vector<Capacity> capacities(1 + up_to(5));
+  std::vector<std::uint32_t> room_for_tasks;
+  for (Capacity& room : capacities) {
     room = {{8, 20, 2},
             {up_to(8), up_to(20), up_to(2)},
-            id_at<NodeId>(static_cast<std::size_t>(&room - rooms.data())),
+            id_at<NodeId>(static_cast<std::size_t>(&room - capacities.data())),
             SwitchId{up_to(2)},
             id_at<Cost>(up_to(3))};
     std::uint32_t tasks = 0;
     for (std::uint32_t cpus = shape.cpus_per_task; cpus <= room.free.cpus;
          cpus += shape.cpus_per_task) {
       if (cpus * shape.memory_per_cpu_mib <= room.free.memory_mib &&
-          shape.gpus_per_node <= room.free.gpus)
+          shape.per_node.gpus <= room.free.gpus)
         ++tasks;
     }
-    if (tasks != 0) capacities.push_back(tasks);
+    if (tasks != 0) room_for_tasks.push_back(tasks);
   }
-  std::ranges::sort(capacities, std::greater());
-  const bool has_nodes = capacities.size() >= shape.nodes;
-  if (shape.nodes != 0) capacities.resize(shape.nodes);
-  const auto placement = place(shape, rooms);
-  RC_ASSERT(placement.has_value() ==
-            (has_nodes && std::reduce(capacities.begin(), capacities.end()) >= shape.tasks));
+  std::ranges::sort(room_for_tasks, std::greater());
+  const bool has_nodes = room_for_tasks.size() >= shape.nodes;
+  if (shape.nodes != 0) room_for_tasks.resize(shape.nodes);
+  const auto placement = place(shape, capacities);
+  RC_ASSERT(
+      placement.has_value() ==
+      (has_nodes && std::reduce(room_for_tasks.begin(), room_for_tasks.end()) >= shape.tasks));
   if (!placement) return;
 
   std::uint32_t tasks = 0;
-  for (const Share& share : *placement) {
-    const Resources& free = rooms[number(share.node)].free;
+  for (const NodePlacement& share : *placement) {
+    const resource::Amounts& free = capacities[number(share.node)].free;
     RC_ASSERT(share.tasks > 0U && share.resources.cpus <= free.cpus);
     RC_ASSERT(share.resources.memory_mib <= free.memory_mib && share.resources.gpus <= free.gpus);
     tasks += share.tasks;

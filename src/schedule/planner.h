@@ -21,64 +21,67 @@ class Planner {
   Planner(const Accounts& accounts, const Calendar& calendar, const Machine& machine, Instant now);
 
   /// Whether the time of day lets the job start now.
-  bool is_in_season(const Demand& demand) const;
+  bool fits_time_of_day(const Demand& demand) const;
 
   /// On the nodes that are not closed, with no other job and no calendar.
   bool could_ever_fit(const Shape& shape);
 
   /// Whether the job could start now, but for other jobs.
-  bool waits_only_for_jobs(const Turn& turn);
+  bool waits_only_for_jobs(const SortKey& key);
 
   /// Whether the job could start as the booking begins, but for other jobs.
-  bool fits_in(const Turn& turn, const Closure& booking);
+  bool fits_in(const SortKey& key, const Reservation& booking);
 
   std::vector<Window> windows_now(const Demand& demand) const;
-  std::optional<Slot> fit_now(const Turn& turn, const Window& window, std::span<const Room> rooms);
+  std::optional<Slot> fit_now(const SortKey& key, const Window& window,
+                              std::span<const Capacity> capacities);
 
   /// Call for each slot that `fit_now` gave and is taken. An earmark is one that the machine lacks.
   void take(const Slot& slot, bool is_earmark);
 
   /// Promises the job the first slot there is, if all others run to their limits.
-  std::optional<Slot> promise(const Turn& turn);
-  std::vector<Slot> promises() const;
+  std::optional<Slot> reserve(const SortKey& key);
+  std::vector<Slot> backfill_reservations() const;
 
   /// In visits to a node or a job.
   std::size_t work() const { return work_; }
 
  private:
-  struct Promise {
+  struct BackfillReservation {
     Slot slot;
-    Turn turn;
+    SortKey key;
     Window window;
-    std::vector<Room> spare;  ///< For each node, what is left at its start.
+    std::vector<Capacity> spare;  ///< For each node, what is left at its start.
     std::uint64_t spare_cpus = 0;
   };
 
   class Future;
 
-  std::optional<Placement> fit(const Turn& turn, Instant start, const Window& window,
-                               std::span<const Room> rooms, bool heeds_promises = true);
-  std::optional<Placement> fit_by_moving(Promise& promise, const Turn& turn, const Window& window,
-                                         std::span<const Room> rooms);
-  bool is_compact_enough(const Turn& turn, Instant start, const Placement& placement);
-  bool fits_alone(const Turn& turn, Instant start);
+  std::optional<Placement> fit(const SortKey& key, Instant start, const Window& window,
+                               std::span<const Capacity> capacities,
+                               bool heeds_reservations = true);
+  std::optional<Placement> fit_by_moving(BackfillReservation& backfill, const SortKey& key,
+                                         const Window& window,
+                                         std::span<const Capacity> capacities);
+  bool is_compact_enough(const SortKey& key, Instant start, const Placement& placement);
+  bool fits_alone(const SortKey& key, Instant start);
   std::size_t fewest_switches(const Shape& shape);
-  const std::vector<Room>& empty_rooms();
+  const std::vector<Capacity>& empty_capacities();
 
   /// For every node, unless those that are of no use to a shape are to be left out.
-  std::vector<Room> rooms_at(Future& future, Instant moment, const Shape* only_for);
-  std::optional<Promise> fit_at(const Turn& turn, Future& future, Instant start);
-  std::optional<Promise> first_fit(const Turn& turn, Future& future, Instant from);
+  std::vector<Capacity> capacities_at(Future& future, Instant moment, const Shape* only_for);
+  std::optional<BackfillReservation> fit_at(const SortKey& key, Future& future, Instant start);
+  std::optional<BackfillReservation> first_fit(const SortKey& key, Future& future, Instant from);
 
   const Accounts& accounts_;
   const Calendar& calendar_;
   const Machine& machine_;
   Instant now_;
   std::vector<Duration> longest_now_;  ///< For each queue.
-  std::vector<Room> empty_rooms_;
+  std::vector<Capacity> empty_capacities_;
   std::map<Shape, std::size_t> fewest_switches_;  ///< 0 if it never fits.
   std::vector<Slot> earmarks_;                    ///< Taken, and not on the machine.
-  std::vector<Promise> promises_;
+  std::vector<BackfillReservation> backfill_reservations_;
   std::size_t work_ = 0;
 };
 

@@ -6,31 +6,32 @@
 #include <vector>
 
 #include "base/time_zone.h"
-#include "request/job.h"
+#include "model/spec.h"
 
 /// What a site has decided about who runs when.
 namespace muster::schedule {
 
 /// A user, as the name service knows them.
-struct Person {
+struct UserInfo {
   UserId user{};
   std::string name;
   Strings groups;  ///< Unix groups. The first is the primary one.
-  friend bool operator==(const Person&, const Person&) = default;
-  MUSTER_FIELDS(user, name, groups)
+  friend bool operator==(const UserInfo&, const UserInfo&) = default;
+  MUSTER_FIELDS({1, user}, {2, name}, {3, groups})
 };
 
 /// Each of `names` is a user's name or number, or "@" and a Unix group.
-bool is_among(const Person& person, const Strings& names);
+bool is_among(const UserInfo& user_info, const Strings& names);
 
-enum class Order : std::uint8_t {
+enum class QueueOrder : std::uint8_t {
   kDefault,  ///< By Priority::age, and backfill by time limit.
   kEasy,     ///< By arrival, with backfill.
   kFcfs,     ///< By arrival alone.
 };
 
-Result<Order> parse_order(std::string_view name);
-std::string_view label(Order order);
+MUSTER_LABELS(QueueOrder, {kDefault, "default"}, {kEasy, "easy"}, {kFcfs, "fcfs"})
+
+Result<QueueOrder> parse_order(std::string_view name);
 
 struct QueuePolicy {
   std::string name;
@@ -63,11 +64,10 @@ struct Limit {
   Strings queues;
   Strings except;
   std::optional<std::uint64_t> jobs;
-  std::optional<std::uint64_t> cpus;
-  std::optional<std::uint64_t> gpus;
+  resource::StatedAmounts resources;
 };
 
-std::string_view label(Limit::Per per);
+MUSTER_LABELS(Limit::Per, {kUser, "user"}, {kGroup, "group"}, {kQueue, "queue"})
 
 /// Some hours of the week, by the site's clocks.
 struct Period {
@@ -81,7 +81,7 @@ struct Period {
 };
 
 struct Policy {
-  Order order = Order::kDefault;
+  QueueOrder order = QueueOrder::kDefault;
   Duration overdue_after = 72h;
   Duration switch_wait{};
   std::vector<QueuePolicy> queues{{.name = "main"}};  ///< The first is the default.
@@ -101,17 +101,17 @@ struct Policy {
   const Group* group(std::string_view name) const;
 
   /// Whom a job is charged to. `account` is what it asked for, which may be empty.
-  std::string group_for(const Person& person, const std::string& account) const;
+  std::string group_for(const UserInfo& user_info, const std::string& account) const;
 
   /// Whom usage counts against that was once charged to `group`, perhaps under another policy.
-  std::string heir_of(const Person& person, const std::string& group) const;
+  std::string heir_of(const UserInfo& user_info, const std::string& group) const;
 
   /// If not, a job's account is only a label for reports.
   bool has_groups() const { return has_fair_share || !groups.empty(); }
 
   /// Background jobs count only against a limit that names their queue, or they would keep out the
   /// very jobs that they must give way to.
-  bool applies(const Limit& limit, const Person& person, std::string_view group,
+  bool applies(const Limit& limit, const UserInfo& user_info, std::string_view group,
                std::string_view queue) const;
 };
 

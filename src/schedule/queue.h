@@ -28,10 +28,10 @@ struct Demand {
   friend auto operator<=>(const Demand&, const Demand&) = default;
 };
 
-struct Waiter {
+struct Arrival {
   Instant since;
   JobId job{};
-  friend auto operator<=>(const Waiter&, const Waiter&) = default;
+  friend auto operator<=>(const Arrival&, const Arrival&) = default;
 };
 
 /// The jobs that could start if there were room. Those with equal demands wait in one line, of
@@ -39,7 +39,7 @@ struct Waiter {
 class Queue {
  public:
   struct Line {
-    std::set<Waiter> waiters;
+    std::set<Arrival> arrivals;
     std::size_t front = 0;  ///< Among its account's fronts.
   };
 
@@ -48,11 +48,11 @@ class Queue {
 
   /// A job, with the parts of its demand that decide its turn. A pass reads one for every line, and
   /// would spend most of its time on missing the cache if they were not side by side.
-  struct Ticket {
-    Waiter waiter;
+  struct QueuedJob {
+    Arrival arrival;
     Instant capped_until;  ///< Its line ages only from then. kNever while a limit holds it.
     Duration limit{};
-    Tally least;
+    Totals least;
     AccountId account{};
     std::uint32_t nice = 0;
     bool is_forced = false;
@@ -64,16 +64,16 @@ class Queue {
   Queue& operator=(Queue&&) = default;
 
   /// Gives the front of its line.
-  Ticket& add(const Waiter& waiter, const Demand& demand);
+  QueuedJob& add(const Arrival& arrival, const Demand& demand);
   void remove(JobId job);
 
   /// Null if the job is not here.
   const Entry* line_of(JobId job) const;
-  Ticket ticket_of(JobId job) const;
-  std::optional<Ticket> behind(const Entry& line, const Waiter& waiter) const;
+  QueuedJob queued_job(JobId job) const;
+  std::optional<QueuedJob> behind(const Entry& line, const Arrival& arrival) const;
 
   /// For each account, the fronts of its lines in no order.
-  using Fronts = std::vector<Ticket>;
+  using Fronts = std::vector<QueuedJob>;
   std::span<Fronts> fronts() { return fronts_; }
   std::span<const Fronts> fronts() const { return fronts_; }
   std::size_t lines() const { return lines_.size(); }
@@ -85,7 +85,7 @@ class Queue {
     Instant since;
   };
 
-  Ticket front_of(const Entry& line, const Waiter& as) const;
+  QueuedJob front_of(const Entry& line, const Arrival& as) const;
 
   Lines lines_;
   std::vector<Fronts> fronts_;

@@ -9,29 +9,27 @@ constexpr std::size_t kMostCandidates = 16;
 constexpr std::size_t kMostPromised = 4;
 
 /// For each group, the oldest that no limit holds back, and the oldest that one does.
-std::map<std::pair<std::size_t, bool>, std::set<Waiter>> find_candidates(const Scheduler& scheduler,
-                                                                         const Standings& standings,
-                                                                         Planner& planner,
-                                                                         Instant now) {
+std::map<std::pair<std::size_t, bool>, std::set<Arrival>> find_candidates(
+    const Scheduler& scheduler, const Accounting& accounting, Planner& planner, Instant now) {
   const Accounts& accounts = scheduler.accounts;
-  std::map<std::pair<std::size_t, bool>, std::set<Waiter>> candidates;
+  std::map<std::pair<std::size_t, bool>, std::set<Arrival>> candidates;
   for (const Queue::Fronts& fronts : scheduler.queue.fronts()) {
     if (fronts.empty() || !accounts.is_due_a_rescue(fronts.front().account, now) ||
         accounts.queue_of(fronts.front().account).is_background) {
       continue;
     }
-    for (const Queue::Ticket& front : fronts) {
-      if (now - front.waiter.since <= accounts.policy().overdue_after) continue;
-      std::set<Waiter>& oldest =
-          candidates[{accounts.rescue_team(front.account),
-                      standings.excess(front.account, front.least).has_value()}];
-      if (oldest.size() == kMostCandidates && *oldest.rbegin() < front.waiter) continue;
+    for (const Queue::QueuedJob& front : fronts) {
+      if (now - front.arrival.since <= accounts.policy().overdue_after) continue;
+      std::set<Arrival>& oldest =
+          candidates[{accounts.rescue_group(front.account),
+                      accounting.excess(front.account, front.least).has_value()}];
+      if (oldest.size() == kMostCandidates && *oldest.rbegin() < front.arrival) continue;
       const Demand& demand = front.line->first;
-      if (!demand.booking.empty() || standings.never_allows(front.account, front.least) ||
+      if (!demand.booking.empty() || accounting.never_allows(front.account, front.least) ||
           !planner.could_ever_fit(demand.shape)) {
         continue;
       }
-      oldest.insert(front.waiter);
+      oldest.insert(front.arrival);
       if (oldest.size() > kMostCandidates) oldest.erase(*oldest.rbegin());
     }
   }
@@ -40,15 +38,15 @@ std::map<std::pair<std::size_t, bool>, std::set<Waiter>> find_candidates(const S
 
 }  // namespace
 
-std::vector<JobId> choose_rescues(const Scheduler& scheduler, const Standings& standings,
+std::vector<JobId> choose_rescues(const Scheduler& scheduler, const Accounting& accounting,
                                   Planner& planner, Ranker& ranker, Instant now) {
   std::vector<JobId> rescued;
-  if (scheduler.policy().order != Order::kDefault) return rescued;
-  for (const auto& [key, oldest] : find_candidates(scheduler, standings, planner, now)) {
-    for (const Waiter& waiter : oldest) {
+  if (scheduler.policy().order != QueueOrder::kDefault) return rescued;
+  for (const auto& [key, oldest] : find_candidates(scheduler, accounting, planner, now)) {
+    for (const Arrival& arrival : oldest) {
       const bool waits_only_for_jobs =
-          planner.waits_only_for_jobs(ranker.turn_of(scheduler.queue.ticket_of(waiter.job)));
-      if (waits_only_for_jobs || waiter == *oldest.begin()) rescued.push_back(waiter.job);
+          planner.waits_only_for_jobs(ranker.key_of(scheduler.queue.queued_job(arrival.job)));
+      if (waits_only_for_jobs || arrival == *oldest.begin()) rescued.push_back(arrival.job);
       if (waits_only_for_jobs) break;
     }
   }
@@ -56,15 +54,16 @@ std::vector<JobId> choose_rescues(const Scheduler& scheduler, const Standings& s
   return rescued;
 }
 
-std::vector<Slot> promise_rescues(const Scheduler& scheduler, Instant now) {
-  const Standings standings(scheduler.accounts, scheduler.machine, now);
+std::vector<Slot> reserve_for_rescues(const Scheduler& scheduler, Instant now) {
+  const Accounting accounting(scheduler.accounts, scheduler.machine, now);
   Planner planner(scheduler.accounts, scheduler.calendar, scheduler.machine, now);
-  Ranker ranker(scheduler.accounts, standings, now);
-  std::vector<JobId> rescued = choose_rescues(scheduler, standings, planner, ranker, now);
-  std::ranges::sort(rescued, {}, [&](JobId job) { return scheduler.queue.ticket_of(job).waiter; });
+  Ranker ranker(scheduler.accounts, accounting, now);
+  std::vector<JobId> rescued = choose_rescues(scheduler, accounting, planner, ranker, now);
+  std::ranges::sort(rescued, {},
+                    [&](JobId job) { return scheduler.queue.queued_job(job).arrival; });
   rescued.resize(std::min(rescued.size(), kMostPromised));
-  for (const JobId job : rescued) planner.promise(ranker.turn_of(scheduler.queue.ticket_of(job)));
-  return planner.promises();
+  for (const JobId job : rescued) planner.reserve(ranker.key_of(scheduler.queue.queued_job(job)));
+  return planner.backfill_reservations();
 }
 
 }  // namespace muster::schedule

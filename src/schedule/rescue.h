@@ -7,10 +7,10 @@ namespace muster::schedule {
 
 /// Has `ranker` put first the oldest overdue job of each group that is due a rescue, and gives
 /// them. One that waits for a limit or for the calendar does not use up its group's turn.
-std::vector<JobId> choose_rescues(const Scheduler& scheduler, const Standings& standings,
+std::vector<JobId> choose_rescues(const Scheduler& scheduler, const Accounting& accounting,
                                   Planner& planner, Ranker& ranker, Instant now);
 
 /// The slots that the oldest of those would be promised, however full the cluster is.
-std::vector<Slot> promise_rescues(const Scheduler& scheduler, Instant now);
+std::vector<Slot> reserve_for_rescues(const Scheduler& scheduler, Instant now);
 
 }  // namespace muster::schedule

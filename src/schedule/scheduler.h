@@ -10,11 +10,11 @@ struct Decisions {
 
   /// Jobs that stay queued, and will start once these nodes are awake and rid of background jobs.
   std::vector<Slot> earmarks;
-  std::vector<JobId> evictions;
+  std::vector<JobId> preemptions;
 
   /// For the first job that waits only for other jobs, and for up to three ahead of it that wait
   /// for the calendar too. Not looked for once no CPU is free.
-  std::vector<Slot> promises;
+  std::vector<Slot> backfill_reservations;
 
   std::optional<JobId> limits_kept_for;  ///< A rescued job, which others under its limits wait for.
   Instant again_at = kNever;             ///< When time alone could change the outcome.

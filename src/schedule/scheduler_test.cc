@@ -17,7 +17,7 @@ struct Bench : Scheduler {
   std::uint64_t last_id = 0;
   Instant now;
 
-  Bench(std::size_t nodes, Resources each, Policy rules = {.order = Order::kEasy})
+  Bench(std::size_t nodes, resource::Amounts each, Policy rules = {.order = QueueOrder::kEasy})
       : Scheduler(std::move(rules), nodes) {
     for (std::size_t i = 0; i < nodes; ++i)
       machine.set_node(id_at<NodeId>(i), each, Machine::State::kOpen, id_at<SwitchId>(i / 2));
@@ -27,9 +27,9 @@ struct Bench : Scheduler {
     return accounts.open({UserId{user}}, "other", in);
   }
 
-  void add(const request::Job& job, Duration limit, std::uint32_t user = 0) {
+  void add(const model::JobSpec& job, Duration limit, std::uint32_t user = 0) {
     queue.add({now, JobId{++last_id}},
-              {.shape = shape_of(job),
+              {.shape = shape_of(job.first()),
                .limit = limit,
                .account = account(user, job.queue.empty() ? "main" : job.queue),
                .nice = job.nice,
@@ -55,12 +55,12 @@ struct Bench : Scheduler {
 
 TEST(Backfill, FillsGapsButNeverDelaysTheHead) {
   Bench bench(2, {4, 100, 0});
-  bench.add({.tasks = 4}, 10min);
-  bench.add({.tasks = 7}, 1h);
-  bench.add({.tasks = 2}, 11min);
-  bench.add({.tasks = 2}, 10min);
-  bench.add({.tasks = 1}, kNoLimit);
-  bench.add({.tasks = 1}, kNoLimit);
+  bench.add({.components = {{.tasks = 4}}}, 10min);
+  bench.add({.components = {{.tasks = 7}}}, 1h);
+  bench.add({.components = {{.tasks = 2}}}, 11min);
+  bench.add({.components = {{.tasks = 2}}}, 10min);
+  bench.add({.components = {{.tasks = 1}}}, kNoLimit);
+  bench.add({.components = {{.tasks = 1}}}, kNoLimit);
   EXPECT_THAT(bench.pass(), ElementsAre(1, 4, 5));
   EXPECT_EQ(bench.start_of(2), 10min);
   EXPECT_EQ(bench.start_of(3), 70min);
@@ -68,18 +68,18 @@ TEST(Backfill, FillsGapsButNeverDelaysTheHead) {
 
 TEST(Backfill, ReservesMemoryAndGpusToo) {
   Bench bench(1, {8, 100, 2});
-  bench.add({.gpus_per_node = 1}, 10min);
-  bench.add({.memory_per_node_mib = 60, .gpus_per_node = 2}, 1h);
-  bench.add({.gpus_per_node = 1}, 1h);
-  bench.add({.memory_per_node_mib = 50}, 1h);
-  bench.add({.memory_per_node_mib = 40}, 1h);
+  bench.add({.components = {{.per_node = {.gpus = 1}}}}, 10min);
+  bench.add({.components = {{.per_node = {.memory_mib = 60, .gpus = 2}}}}, 1h);
+  bench.add({.components = {{.per_node = {.gpus = 1}}}}, 1h);
+  bench.add({.components = {{.per_node = {.memory_mib = 50}}}}, 1h);
+  bench.add({.components = {{.per_node = {.memory_mib = 40}}}}, 1h);
   EXPECT_THAT(bench.pass(), ElementsAre(1, 5));
 }
 
 TEST(Backfill, PassesOverAJobWhoseNodesAreDownAndHonoursPriority) {
   Bench bench(2, {1, 100, 0});
   bench.machine.set_node(NodeId{1}, {1, 100, 0}, Machine::State::kClosed);
-  bench.add({.nodes = 2}, 1h);
+  bench.add({.components = {{.nodes = 2}}}, 1h);
   bench.add({.nice = 1}, kNoLimit);
   bench.add({}, kNoLimit);
   EXPECT_THAT(bench.pass(), ElementsAre(3));
@@ -88,7 +88,7 @@ TEST(Backfill, PassesOverAJobWhoseNodesAreDownAndHonoursPriority) {
 
 TEST(Backfill, WorkFollowsTheKindsOfJobAndNotTheirNumber) {
   Bench bench(10, {4, 100, 0});
-  for (int i = 0; i < 20'000; ++i) bench.add({.cpus_per_task = 3}, 1h);
+  for (int i = 0; i < 20'000; ++i) bench.add({.components = {{.cpus_per_task = 3}}}, 1h);
   EXPECT_EQ(bench.pass().size(), 10U);
   EXPECT_LT(bench.decide(0s).work, 200U);
 }
@@ -113,11 +113,11 @@ TEST(Scheduler, UsersShareAnIdleClusterWithinOnePass) {
 TEST(Scheduler, AWideJobIsRescuedFromAStreamOfBetterOnes) {
   Bench bench(1, {2}, {.overdue_after = 10h});
   bench.add({}, 1h);
-  bench.add({.tasks = 2, .nice = 5}, 1h);
+  bench.add({.components = {{.tasks = 2}}, .nice = 5}, 1h);
   Duration now = 0s;
   for (; !bench.machine.running().contains(JobId{2}) && now < 100h; now += 30min) {
-    for (const auto& [job, holding] : std::map(bench.machine.running())) {
-      if (holding.until <= Instant{now}) bench.machine.release(job);
+    for (const auto& [job, running_job] : std::map(bench.machine.running())) {
+      if (running_job.until <= Instant{now}) bench.machine.release(job);
     }
     if (now > 0s) bench.add({}, 1h);
     bench.pass(now);
@@ -128,9 +128,9 @@ TEST(Scheduler, AWideJobIsRescuedFromAStreamOfBetterOnes) {
 
 TEST(Scheduler, ARescuedJobThatCannotStartHoldsUpNobody) {
   for (const std::uint32_t tasks : {4U, 5U}) {
-    Bench bench(1, {8}, {.overdue_after = 1h, .limits = {{.cpus = 4}}});
+    Bench bench(1, {8}, {.overdue_after = 1h, .limits = {{.resources = {.cpus = 4}}}});
     bench.calendar = {1, {{"m", {900h}, {901h}, {NodeId{0}}}}, false};
-    bench.add({.tasks = tasks}, kNoLimit);
+    bench.add({.components = {{.tasks = tasks}}}, kNoLimit);
     bench.now = {2h};
     bench.add({}, 1min);
     EXPECT_THAT(bench.pass(2h), ElementsAre(2));
@@ -138,9 +138,9 @@ TEST(Scheduler, ARescuedJobThatCannotStartHoldsUpNobody) {
 }
 
 TEST(Scheduler, KeepsRoomUnderALimitForARescuedJob) {
-  Bench bench(1, {8}, {.overdue_after = 1h, .limits = {{.cpus = 4}}});
+  Bench bench(1, {8}, {.overdue_after = 1h, .limits = {{.resources = {.cpus = 4}}}});
   bench.add({}, 3h);
-  bench.add({.tasks = 4}, 3h);
+  bench.add({.components = {{.tasks = 4}}}, 3h);
   bench.pass();
   bench.now = {2h};
   bench.add({}, 3h);
@@ -148,12 +148,13 @@ TEST(Scheduler, KeepsRoomUnderALimitForARescuedJob) {
 }
 
 TEST(Scheduler, KeepsTonightsSlotForALongJobAndTodaysForAWideOne) {
-  Bench bench(2, {1},
-              {.order = Order::kEasy, .periods = {{.from = 8h, .until = 18h, .max_time = 1h}}});
+  Bench bench(
+      2, {1},
+      {.order = QueueOrder::kEasy, .periods = {{.from = 8h, .until = 18h, .max_time = 1h}}});
   bench.now = {16h};
   bench.add({}, 30min);
-  bench.add({.nodes = 2}, 6h);
-  bench.add({.nodes = 2}, 1h);
+  bench.add({.components = {{.nodes = 2}}}, 6h);
+  bench.add({.components = {{.nodes = 2}}}, 1h);
   bench.add({}, 1h);
   EXPECT_THAT(bench.pass(16h), ElementsAre(1));
   EXPECT_EQ(bench.start_of(2), 18h);
@@ -185,12 +186,12 @@ TEST(Scheduler, EvictsOnlyTheYoungestBackgroundJobsThatAreInTheWay) {
     bench.add({.queue = "idle"}, kNoLimit);
     bench.pass(i * 1s);
   }
-  bench.add({.tasks = 2}, 1h);
+  bench.add({.components = {{.tasks = 2}}}, 1h);
   bench.add({.queue = "idle"}, kNoLimit);
   const Decisions first = bench.decide(5s);
-  EXPECT_THAT(first.evictions, ElementsAre(JobId{3}));
+  EXPECT_THAT(first.preemptions, ElementsAre(JobId{3}));
   EXPECT_THAT(first.starts, IsEmpty());
-  EXPECT_THAT(bench.decide(6s).evictions, IsEmpty());
+  EXPECT_THAT(bench.decide(6s).preemptions, IsEmpty());
   bench.machine.release(JobId{3});
   EXPECT_THAT(bench.pass(7s), ElementsAre(4));
 }
@@ -200,7 +201,7 @@ TEST(Scheduler, WaitsForFewerSwitchesOnlySoLong) {
   for (const std::size_t node : {0U, 2U})
     bench.machine.occupy(JobId{90 + node},
                          {{1h}, {{id_at<NodeId>(node), 1, {1}}}, bench.account(0)});
-  bench.add({.nodes = 2}, 1h);
+  bench.add({.components = {{.nodes = 2}}}, 1h);
   EXPECT_EQ(bench.decide(0s).again_at, Instant{10min});
   EXPECT_THAT(bench.pass(10min), ElementsAre(1));
 }
@@ -256,7 +257,7 @@ TEST(Backfill, StartsEachJobWhenPlainEasyWould) {
       if (from_one_to(2) == 1) {
         const std::uint32_t limit = from_one_to(9);
         jobs.push_back({from_one_to(8), limit * 1s, from_one_to(limit) * 1s});
-        bench.add({.tasks = jobs.back().width}, jobs.back().limit);
+        bench.add({.components = {{.tasks = jobs.back().width}}}, jobs.back().limit);
       }
       plain_easy(jobs, 8, now);
       std::vector<std::uint64_t> expected;

@@ -14,10 +14,10 @@ using Tier = Priority::Tier;
 
 constexpr double kNoLoad = 0;
 
-const Turn& top_of(const Turn& turn) { return turn; }
+const SortKey& top_of(const SortKey& key) { return key; }
 
 template <class Heap>
-const Turn& top_of(const Heap* heap) {
+const SortKey& top_of(const Heap* heap) {
   return top_of(heap->front());
 }
 
@@ -41,144 +41,141 @@ Item pop(std::vector<Item>& heap) {
 
 }  // namespace
 
-std::string_view label(Tier tier) {
-  constexpr std::array kLabels{"background", "ordinary", "rescued", "urgent", "forced"};
-  return kLabels.at(std::min(static_cast<std::size_t>(tier), kLabels.size() - 1));
-}
-
-bool goes_after(const Turn& a, const Turn& b) {
+bool goes_after(const SortKey& a, const SortKey& b) {
   if (a.tier != b.tier) return a.tier < b.tier;
   if (a.level != b.level) return a.level < b.level;
-  if (*a.team_load != *b.team_load) return *a.team_load > *b.team_load;
+  if (*a.group_load != *b.group_load) return *a.group_load > *b.group_load;
   if (*a.member_load != *b.member_load) return *a.member_load > *b.member_load;
-  if (a.urge != b.urge) return a.urge < b.urge;
-  return a.waiter > b.waiter;
+  if (a.age_priority != b.age_priority) return a.age_priority < b.age_priority;
+  return a.arrival > b.arrival;
 }
 
-Ranker::Ranker(const Accounts& accounts, const Standings& standings, Instant now)
-    : accounts_(accounts), standings_(standings), now_(now) {
+Ranker::Ranker(const Accounts& accounts, const Accounting& accounting, Instant now)
+    : accounts_(accounts), accounting_(accounting), now_(now) {
   for (const QueuePolicy& queue : accounts.policy().queues)
     time_of_day_.push_back(priority_at(accounts.policy(), queue.name, now));
 }
 
-Priority Ranker::priority_of(const Queue::Ticket& ticket) const {
-  const Waiter& waiter = ticket.waiter;
+Priority Ranker::priority_of(const Queue::QueuedJob& queued) const {
+  const Arrival& arrival = queued.arrival;
   const Policy& policy = accounts_.policy();
-  const QueuePolicy& queue = accounts_.queue_of(ticket.account);
-  Priority priority{.tier = ticket.is_forced                ? Tier::kForced
-                            : queue.is_urgent               ? Tier::kUrgent
-                            : queue.is_background           ? Tier::kBackground
-                            : rescued_.contains(waiter.job) ? Tier::kRescued
-                                                            : Tier::kOrdinary,
+  const QueuePolicy& queue = accounts_.queue_of(queued.account);
+  Priority priority{.tier = queued.is_forced                 ? Tier::kForced
+                            : queue.is_urgent                ? Tier::kUrgent
+                            : queue.is_background            ? Tier::kBackground
+                            : rescued_.contains(arrival.job) ? Tier::kRescued
+                                                             : Tier::kOrdinary,
                     .queue = queue.priority,
-                    .time_of_day = time_of_day_[accounts_[ticket.account].queue],
-                    .nice = ticket.nice,
-                    .waited = std::max(now_ - std::max(waiter.since, ticket.capped_until), 0ms)};
-  if (policy.order != Order::kDefault) return priority;
+                    .time_of_day = time_of_day_[accounts_[queued.account].queue],
+                    .nice = queued.nice,
+                    .waited = std::max(now_ - std::max(arrival.since, queued.capped_until), 0ms)};
+  if (policy.order != QueueOrder::kDefault) return priority;
   // Wide jobs need the promise of a slot, where narrow ones find gaps. Of jobs with no limit
   // nothing is known, so they keep their order.
-  const double width = ticket.limit == kNoLimit ? 1 : static_cast<double>(ticket.least.cpus);
+  const double width =
+      queued.limit == kNoLimit ? 1 : static_cast<double>(queued.least.resources.cpus);
   priority.age = in_seconds(priority.waited) * std::sqrt(width) /
-                 in_seconds(std::clamp<Duration>(ticket.limit, 1s, 30 * 24h));
+                 in_seconds(std::clamp<Duration>(queued.limit, 1s, 30 * 24h));
   priority.is_overdue = priority.waited > policy.overdue_after;
   return priority;
 }
 
-Turn Ranker::turn_of(const Queue::Ticket& ticket) const {
-  const Priority priority = priority_of(ticket);
-  const Waiter& waiter = ticket.waiter;
-  Turn turn{priority.tier, ticket.account, priority.level(), &kNoLoad,          &kNoLoad,
-            priority.age,  waiter,         ticket.line,      ticket.least.cpus, ticket.limit};
-  if (priority.is_overdue) turn.urge = std::numeric_limits<double>::infinity();
-  if (is_for_backfill_) turn.urge = -in_seconds(turn.limit);
+SortKey Ranker::key_of(const Queue::QueuedJob& queued) const {
+  const Priority priority = priority_of(queued);
+  const Arrival& arrival = queued.arrival;
+  SortKey key{priority.tier, queued.account, priority.level(),
+              &kNoLoad,      &kNoLoad,       priority.age,
+              arrival,       queued.line,    queued.least.resources.cpus,
+              queued.limit};
+  if (priority.is_overdue) key.age_priority = std::numeric_limits<double>::infinity();
+  if (is_for_backfill_) key.age_priority = -in_seconds(key.limit);
   // The oldest rescue goes first whatever the shares do, so that it keeps its reservation.
-  if (priority.tier == Tier::kRescued) turn.level = -waiter.since.since_epoch.count();
+  if (priority.tier == Tier::kRescued) key.level = -arrival.since.since_epoch.count();
   if (accounts_.policy().has_fair_share) {
-    const Accounts::Account& account = accounts_[ticket.account];
-    turn.team_load = &standings_.team_load(account.team);
-    turn.member_load = &standings_.member_load(account.member);
+    const Accounts::Account& account = accounts_[queued.account];
+    key.group_load = &accounting_.group_load(account.group_account);
+    key.member_load = &accounting_.member_load(account.member);
   }
-  return turn;
+  return key;
 }
 
-void Ranker::rank_for_backfill(std::span<Turn> given) {
-  if (accounts_.policy().order != Order::kDefault) return;
+void Ranker::rank_for_backfill(std::span<SortKey> given) {
+  if (accounts_.policy().order != QueueOrder::kDefault) return;
   is_for_backfill_ = true;
-  for (Turn& turn : given) turn.urge = -in_seconds(turn.limit);
+  for (SortKey& key : given) key.age_priority = -in_seconds(key.limit);
 }
 
-std::vector<Turn> Ranker::fronts_of(const Queue& queue) const {
+std::vector<SortKey> Ranker::fronts_of(const Queue& queue) const {
   std::vector<std::pair<std::size_t, const Queue::Fronts*>> by_member;
   for (const Queue::Fronts& fronts : queue.fronts()) {
     if (!fronts.empty()) by_member.emplace_back(accounts_[fronts.front().account].member, &fronts);
   }
   std::ranges::sort(by_member);
-  std::vector<Turn> turns;
+  std::vector<SortKey> turns;
   turns.reserve(queue.lines());
   for (const auto& [member, fronts] : by_member) {
-    for (const Queue::Ticket& ticket : *fronts) turns.push_back(turn_of(ticket));
+    for (const Queue::QueuedJob& queued : *fronts) turns.push_back(key_of(queued));
   }
   return turns;
 }
 
-Walk::Walk(const Ranker& ranker, std::vector<Turn> fronts)
-    : ranker_(ranker), turns_(std::move(fronts)) {
+QueueWalk::QueueWalk(const Ranker& ranker, std::vector<SortKey> fronts)
+    : ranker_(ranker), keys_(std::move(fronts)) {
   const Accounts& accounts = ranker.accounts();
   const bool by_shares = accounts.policy().has_fair_share;
-  teams_.resize(by_shares ? accounts.teams().size() : 1);
-  const auto member_of = [&](const Turn& turn) {
-    return by_shares ? accounts[turn.account].member : 0;
+  group_accounts_.resize(by_shares ? accounts.group_accounts().size() : 1);
+  const auto member_of = [&](const SortKey& key) {
+    return by_shares ? accounts[key.account].member : 0;
   };
-  for (auto first = turns_.begin(); first != turns_.end();) {
-    const auto end =
-        std::ranges::upper_bound(first, turns_.end(), member_of(*first), {}, member_of);
+  for (auto first = keys_.begin(); first != keys_.end();) {
+    const auto end = std::ranges::upper_bound(first, keys_.end(), member_of(*first), {}, member_of);
     std::ranges::make_heap(members_.emplace_back(first, end), kByTop);
     first = end;
   }
   for (Member& member : members_)
-    push(teams_[by_shares ? accounts[member.front().account].team : 0], &member);
-  for (Team& team : teams_) {
-    if (!team.empty()) push(heap_, &team);
+    push(group_accounts_[by_shares ? accounts[member.front().account].group_account : 0], &member);
+  for (GroupAccount& group_account : group_accounts_) {
+    if (!group_account.empty()) push(heap_, &group_account);
   }
 }
 
-void Walk::put_back() {
-  if (team_in_hand_ == nullptr) return;
-  if (!member_in_hand_->empty()) push(*team_in_hand_, member_in_hand_);
-  if (!team_in_hand_->empty()) push(heap_, team_in_hand_);
-  team_in_hand_ = nullptr;
+void QueueWalk::put_back() {
+  if (current_group_ == nullptr) return;
+  if (!current_member_->empty()) push(*current_group_, current_member_);
+  if (!current_group_->empty()) push(heap_, current_group_);
+  current_group_ = nullptr;
 }
 
-std::optional<Turn> Walk::next() {
+std::optional<SortKey> QueueWalk::next() {
   put_back();
   if (heap_.empty()) return std::nullopt;
-  team_in_hand_ = pop(heap_);
-  member_in_hand_ = pop(*team_in_hand_);
-  Member& turns = *member_in_hand_;
+  current_group_ = pop(heap_);
+  current_member_ = pop(*current_group_);
+  Member& turns = *current_member_;
   std::ranges::pop_heap(turns, kByTop);
-  const Turn turn = turns.back();
+  const SortKey key = turns.back();
   turns = turns.first(turns.size() - 1);
-  return turn;
+  return key;
 }
 
-void Walk::go_on_behind(const Turn& turn, const Queue& queue) {
-  const auto behind = queue.behind(*turn.line, turn.waiter);
+void QueueWalk::go_on_behind(const SortKey& key, const Queue& queue) {
+  const auto behind = queue.behind(*key.line, key.arrival);
   if (!behind) return;
   // Into the place that `turn` has left.
-  Member& turns = *member_in_hand_ = {member_in_hand_->data(), member_in_hand_->size() + 1};
-  turns.back() = ranker_.turn_of(*behind);
+  Member& turns = *current_member_ = {current_member_->data(), current_member_->size() + 1};
+  turns.back() = ranker_.key_of(*behind);
   std::ranges::push_heap(turns, kByTop);
 }
 
-std::vector<Turn> Walk::rest(std::uint64_t most_cpus) && {
-  auto kept = turns_.begin();
+std::vector<SortKey> QueueWalk::rest(std::uint64_t most_cpus) && {
+  auto kept = keys_.begin();
   for (const Member& member : members_) {
-    for (const Turn& turn : member) {
-      if (turn.cpus <= most_cpus) *kept++ = turn;
+    for (const SortKey& key : member) {
+      if (key.cpus <= most_cpus) *kept++ = key;
     }
   }
-  turns_.erase(kept, turns_.end());
-  return std::move(turns_);
+  keys_.erase(kept, keys_.end());
+  return std::move(keys_);
 }
 
 }  // namespace muster::schedule

@@ -2,14 +2,21 @@
 
 #include <set>
 
-#include "schedule/standings.h"
+#include "schedule/accounting.h"
 
 namespace muster::schedule {
 
 /// Why a job stands where it does. Two jobs are compared by each of these in turn, and the first
 /// that differs decides: the tier, the level, the two factors, and the age.
 struct Priority {
-  enum class Tier : std::uint8_t { kBackground, kOrdinary, kRescued, kUrgent, kForced };
+  /// A tier with a higher value goes first.
+  enum class Tier : std::uint8_t {
+    kBackground = 0,
+    kOrdinary = 1,
+    kRescued = 2,
+    kUrgent = 3,
+    kForced = 4
+  };
 
   Tier tier = Tier::kOrdinary;
   std::int32_t queue = 0;
@@ -22,20 +29,22 @@ struct Priority {
   bool is_overdue = false;  ///< Such jobs have the highest age, and go by arrival.
 
   std::int64_t level() const { return std::int64_t{queue} + time_of_day - nice; }
-  MUSTER_FIELDS(tier, queue, time_of_day, nice, group_factor, user_factor, waited, age, is_overdue)
+  MUSTER_FIELDS({1, tier}, {2, queue}, {3, time_of_day}, {4, nice}, {5, group_factor},
+                {6, user_factor}, {7, waited}, {8, age}, {9, is_overdue})
 };
 
-std::string_view label(Priority::Tier tier);
+MUSTER_LABELS(Priority::Tier, {kBackground, "background"}, {kOrdinary, "ordinary"},
+              {kRescued, "rescued"}, {kUrgent, "urgent"}, {kForced, "forced"})
 
 /// A job's place in the order of one moment.
-struct Turn {
+struct SortKey {
   Priority::Tier tier{};
   AccountId account{};
   std::int64_t level = 0;
-  const double* team_load = nullptr;
+  const double* group_load = nullptr;
   const double* member_load = nullptr;
-  double urge = 0;
-  Waiter waiter;
+  double age_priority = 0;
+  Arrival arrival;
   const Queue::Entry* line = nullptr;
   std::uint64_t cpus = 0;
   Duration limit{};
@@ -43,29 +52,29 @@ struct Turn {
   const Demand& demand() const { return line->first; }
 };
 
-bool goes_after(const Turn& a, const Turn& b);
+bool goes_after(const SortKey& a, const SortKey& b);
 
 /// Gives jobs their turns.
 class Ranker {
  public:
-  Ranker(const Accounts& accounts, const Standings& standings, Instant now);
+  Ranker(const Accounts& accounts, const Accounting& accounting, Instant now);
 
   /// Puts a job before all but the urgent ones.
   void rescue(JobId job) { rescued_.insert(job); }
 
   /// From here on the shortest job goes first among equals, if the policy says so.
-  void rank_for_backfill(std::span<Turn> given);
+  void rank_for_backfill(std::span<SortKey> given);
 
   /// Without the two factors.
-  Priority priority_of(const Queue::Ticket& ticket) const;
-  Turn turn_of(const Queue::Ticket& ticket) const;
-  std::vector<Turn> fronts_of(const Queue& queue) const;
+  Priority priority_of(const Queue::QueuedJob& queued) const;
+  SortKey key_of(const Queue::QueuedJob& queued) const;
+  std::vector<SortKey> fronts_of(const Queue& queue) const;
 
   const Accounts& accounts() const { return accounts_; }
 
  private:
   const Accounts& accounts_;
-  const Standings& standings_;
+  const Accounting& accounting_;
   Instant now_;
   std::vector<std::int32_t> time_of_day_;  ///< For each queue.
   std::set<JobId> rescued_;
@@ -74,34 +83,34 @@ class Ranker {
 
 /// Visits jobs in order. The job in hand may be removed from the queue, and added to the standings,
 /// on the way; what that does to its group's and its user's places shows in the next step.
-class Walk {
+class QueueWalk {
  public:
   /// `fronts` are as `Ranker::fronts_of` or `rest` gives them: in order of member.
-  Walk(const Ranker& ranker, std::vector<Turn> fronts);
+  QueueWalk(const Ranker& ranker, std::vector<SortKey> fronts);
 
   /// Gives the first job not yet visited, and leaves out the rest of its line from then on...
-  std::optional<Turn> next();
+  std::optional<SortKey> next();
 
   /// ...unless this is called, before the job is removed.
-  void go_on_behind(const Turn& turn, const Queue& queue);
+  void go_on_behind(const SortKey& key, const Queue& queue);
 
   /// The fronts that have not been visited and ask for no more than this.
-  std::vector<Turn> rest(std::uint64_t most_cpus) &&;
+  std::vector<SortKey> rest(std::uint64_t most_cpus) &&;
 
  private:
   // Heaps of heaps, as a start moves all of one user's jobs together, and all of one group's.
-  using Member = std::span<Turn>;
-  using Team = std::vector<Member*>;
+  using Member = std::span<SortKey>;
+  using GroupAccount = std::vector<Member*>;
 
   void put_back();
 
   const Ranker& ranker_;
-  std::vector<Turn> turns_;  ///< Each member's, side by side.
+  std::vector<SortKey> keys_;  ///< Each member's, side by side.
   std::vector<Member> members_;
-  std::vector<Team> teams_;
-  std::vector<Team*> heap_;
-  Member* member_in_hand_ = nullptr;
-  Team* team_in_hand_ = nullptr;
+  std::vector<GroupAccount> group_accounts_;
+  std::vector<GroupAccount*> heap_;
+  Member* current_member_ = nullptr;
+  GroupAccount* current_group_ = nullptr;
 };
 
 }  // namespace muster::schedule

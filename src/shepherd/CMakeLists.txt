@@ -18,7 +18,7 @@ muster_program(muster-shepherd SOURCES main.cc DEPENDS muster_shepherd)
 
 # The shepherd's helpers. Each holds a library that the shepherd must be able to run without.
 muster_program(muster-pmix
-  SOURCES pmix/door.cc pmix/main.cc pmix/requests.cc pmix/server.cc pmix/worlds.cc
+  SOURCES pmix/listener_hooks.cc pmix/main.cc pmix/requests.cc pmix/server.cc pmix/worlds.cc
   DEPENDS muster_wire PkgConfig::PMIX)
 muster_program(muster-stack
   SOURCES stacks/main.cc stacks/progress.cc stacks/tracee.cc stacks/unwinder.cc

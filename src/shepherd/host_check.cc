@@ -12,7 +12,7 @@
 namespace muster::shepherd {
 namespace {
 
-Result<request::Topology> discover_topology(const wire::Job& job) {
+Result<resource::Topology> discover_topology(const wire::Job& job) {
   // hwloc's plugins look for GPUs and displays, which takes long and says nothing about CPUs.
   Environment settings{{"HWLOC_PLUGINS_PATH", "/nonexistent"}};
   for (const auto& [name, value] : job.environment) {
@@ -21,7 +21,7 @@ Result<request::Topology> discover_topology(const wire::Job& job) {
   const auto result = os::run_command(
       {.arguments = {os::installed_file("muster-topology")}, .environment = settings}, 1min);
   if (!result) return fail(result.error());
-  auto topology = wire::decode<request::Topology>(result->output);
+  auto topology = wire::decode<resource::Topology>(result->output);
   if (!topology) return fail({.cause = std::string(trim(result->errors))});
   return std::move(*topology);
 }
@@ -42,7 +42,7 @@ HostCheck check_host(const wire::Job& job) {
   }
   if (job.skip_checks) return check;
 
-  for (const request::Program& program : job.programs) {
+  for (const model::Program& program : job.programs) {
     auto found = check_program(program.arguments.front(), directory_of(job, program),
                                environment_of(job, program));
     if (!found) {
@@ -59,12 +59,12 @@ HostCheck check_host(const wire::Job& job) {
   return check;
 }
 
-std::uint32_t room_on(const HostCheck& check, const request::Binding& binding) {
-  const auto count = [&](request::Level level) {
+std::uint32_t rank_capacity(const HostCheck& check, const resource::Binding& binding) {
+  const auto count = [&](resource::Level level) {
     return static_cast<std::uint32_t>(check.topology.at(level).size());
   };
   if (binding.ranks_each != 0) return binding.ranks_each * count(binding.across);
-  const bool by_thread = binding.to == request::Level::kThread;
+  const bool by_thread = binding.to == resource::Level::kThread;
   return (by_thread ? count(binding.to) : check.cores) / binding.cpus_per_rank;
 }
 

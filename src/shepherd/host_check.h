@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "request/binding.h"
+#include "resource/binding.h"
 #include "shepherd/program_check.h"
 #include "wire/messages.h"
 
@@ -14,14 +14,14 @@ struct HostCheck {
   std::optional<verdict::HostProblem> problem;
   std::vector<FoundProgram> programs;  ///< One for each of the job's, unless checks are skipped.
   std::uint32_t cores = 0;
-  request::Topology topology;  ///< Empty unless the binding needs it.
-  MUSTER_FIELDS(problem, programs, cores, topology)
+  resource::Topology topology;  ///< Empty unless the binding needs it.
+  MUSTER_FIELDS({1, problem}, {2, programs}, {3, cores}, {4, topology})
 };
 
 /// Can hang on a mount, so a shepherd runs it in a child.
 HostCheck check_host(const wire::Job& job);
 
 /// How many ranks fit on a host that was given no count.
-std::uint32_t room_on(const HostCheck& check, const request::Binding& binding);
+std::uint32_t rank_capacity(const HostCheck& check, const resource::Binding& binding);
 
 }  // namespace muster::shepherd

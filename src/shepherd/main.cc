@@ -30,11 +30,11 @@ Result<wire::Ticket> read_ticket(const Strings& arguments) {
   return wire::parse_ticket_line(line);
 }
 
-Result<wire::Ticket::Seat> own_seat(const wire::Ticket& ticket) {
-  if (ticket.seats.size() == 1) return ticket.seats.front();
+Result<wire::Ticket::Callee> own_callee(const wire::Ticket& ticket) {
+  if (ticket.callees.size() == 1) return ticket.callees.front();
   const std::string node(value_of(os::own_environment(), "SLURMD_NODENAME"));
-  const auto seat = std::ranges::find(ticket.seats, node, &wire::Ticket::Seat::host);
-  if (seat != ticket.seats.end()) return *seat;
+  const auto callee = std::ranges::find(ticket.callees, node, &wire::Ticket::Callee::host);
+  if (callee != ticket.callees.end()) return *callee;
   return fail({.cause = fmt::format("the ticket is not for the node '{}'", node)});
 }
 
@@ -47,18 +47,18 @@ int give_up(const Error& error, int exit_code) {
 int serve(const Strings& arguments) {
   os::prepare_standard_streams();
   const auto ticket = read_ticket(arguments);
-  const auto seat = ticket.and_then(own_seat);
-  if (!seat) return give_up(seat.error(), kCannotRun);
+  const auto callee = ticket.and_then(own_callee);
+  if (!callee) return give_up(callee.error(), kCannotRun);
 
   // From here on we notice the leader's end by ourselves, and have cleaning up to do after it.
   prctl(PR_SET_PDEATHSIG, 0);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   os::raise_open_file_limit();
-  // Or each batch of output would be given back to the kernel, and faulted in again.
+  // Without these, malloc would return each batch of output to the kernel and fault it in again.
   mallopt(M_MMAP_THRESHOLD, 1 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 2 * kMiB);
-  const auto outcome = Shepherd(*ticket, *seat).run();
-  return outcome ? 0 : give_up(outcome.error(), kCannotConnect);
+  const auto result = Shepherd(*ticket, *callee).run();
+  return result ? 0 : give_up(result.error(), kCannotConnect);
 }
 
 }  // namespace

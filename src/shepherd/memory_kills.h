@@ -14,8 +14,7 @@ class MemoryKills {
  public:
   explicit MemoryKills(os::EventLoop& loop);
 
-  /// What shows that the kernel killed something in the last half minute or so. Empty if it did
-  /// not.
+  /// Evidence that the kernel killed a process in the last half minute or so, or else empty.
   std::string recent_evidence() const;
 
  private:

@@ -9,8 +9,8 @@
 
 namespace muster::shepherd {
 
-/// Says so if some of the ranks, whose allowed CPUs these are, are confined to one and the same
-/// core while another core has no rank.
+/// Gives a warning if several ranks are confined to the same core while another core has no rank.
+/// `ranks` holds each rank's allowed CPUs.
 std::optional<std::string> find_pile_up(
     std::span<const os::Cpus> ranks, const os::Cpus& online,
     const std::function<std::uint32_t(const os::Cpus&)>& count_cores);

@@ -18,9 +18,9 @@ namespace {
 
 using verdict::Cause;
 using verdict::HostProblem;
-using Finding = tl::expected<FoundProgram, HostProblem>;
+using CheckedProgram = tl::expected<FoundProgram, HostProblem>;
 
-constexpr Duration kLoaderLimit = 10min;  // The roll call decides sooner that we are too slow.
+constexpr Duration kLoaderLimit = 10min;  // The roll call's own timeout is shorter.
 
 tl::unexpected<HostProblem> problem(HostProblem what) { return tl::unexpected(std::move(what)); }
 
@@ -75,8 +75,9 @@ std::string dynamic_loader_of(const os::Fd& file) {
 }
 
 /// Asks glibc's loader what it would load, as ldd does.
-Finding check_libraries(const std::string& name, const std::string& path, const std::string& loader,
-                        const std::string& directory, Environment environment) {
+CheckedProgram check_libraries(const std::string& name, const std::string& path,
+                               const std::string& loader, const std::string& directory,
+                               Environment environment) {
   FoundProgram found{.path = path};
   // Any other loader would ignore the request, and run the program.
   if (!base_name(loader).starts_with("ld-linux") && !base_name(loader).starts_with("ld64.so")) {
@@ -117,8 +118,8 @@ Finding check_libraries(const std::string& name, const std::string& path, const 
   return found;
 }
 
-Finding check_interpreter(const std::string& name, std::string_view first_line,
-                          const std::string& directory, const Environment& environment) {
+CheckedProgram check_interpreter(const std::string& name, std::string_view first_line,
+                                 const std::string& directory, const Environment& environment) {
   if (first_line.ends_with('\r')) {
     return problem({Cause::kMissingProgram,
                     fmt::format("{} has Windows line ends, so its #! line names no program", name),
@@ -150,8 +151,8 @@ std::optional<std::string> locate_program(const std::string& name, const std::st
   return std::nullopt;
 }
 
-Finding check_program(const std::string& name, const std::string& directory,
-                      const Environment& environment) {
+CheckedProgram check_program(const std::string& name, const std::string& directory,
+                             const Environment& environment) {
   if (access((directory + "/.").c_str(), X_OK) != 0) {
     const int error = errno;
     return problem({is_mount_failure(error) ? Cause::kFilesystem : Cause::kMissingProgram,
@@ -163,7 +164,7 @@ Finding check_program(const std::string& name, const std::string& directory,
   if (!path) return problem(why_not_runnable(name, directory));
 
   const auto file = os::open_file(*path, O_RDONLY);
-  if (!file) return FoundProgram{.path = *path};  // One may be allowed to run what one cannot read.
+  if (!file) return FoundProgram{.path = *path};  // A program can be executable and not readable.
   if (const std::string start = read_at(*file, 0, 256); start.starts_with("#!")) {
     return check_interpreter(name, cut(start, '\n').first.substr(2), directory, environment)
         .map([&](const FoundProgram&) { return FoundProgram{.path = *path}; });

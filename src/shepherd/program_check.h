@@ -11,7 +11,7 @@ namespace muster::shepherd {
 struct FoundProgram {
   std::string path;
   Strings libraries;  ///< The paths of those that it loads.
-  MUSTER_FIELDS(path, libraries)
+  MUSTER_FIELDS({1, path}, {2, libraries})
 };
 
 /// Looks `name` up as it would be in `directory`: on the PATH, and then in the directory itself.

@@ -1,18 +1,18 @@
 #include "shepherd/rank_environment.h"
 
+#include "model/variables.h"
 #include "os/self.h"
-#include "request/variables.h"
 
 namespace muster::shepherd {
 
-std::string directory_of(const wire::Job& job, const request::Program& program) {
+std::string directory_of(const wire::Job& job, const model::Program& program) {
   if (program.directory.empty()) return job.directory;
   return program.directory.starts_with('/') ? program.directory
                                             : job.directory + "/" + program.directory;
 }
 
-Environment environment_of(const wire::Job& job, const request::Program& program) {
-  Environment environment = request::variables_of_this_host(os::own_environment());
+Environment environment_of(const wire::Job& job, const model::Program& program) {
+  Environment environment = model::variables_of_this_host(os::own_environment());
   override_with(environment, job.environment);
   override_with(environment, program.variables);
   if (!program.directory.empty()) environment["PWD"] = directory_of(job, program);

@@ -11,10 +11,10 @@ namespace muster::shepherd {
 /// Where a rank finds its PMI-1 socket. Wrapper scripts take the low numbers for their own use.
 inline constexpr int kPmiFd = 21;
 
-std::string directory_of(const wire::Job& job, const request::Program& program);
+std::string directory_of(const wire::Job& job, const model::Program& program);
 
 /// The job's variables, this host's own, and the program's.
-Environment environment_of(const wire::Job& job, const request::Program& program);
+Environment environment_of(const wire::Job& job, const model::Program& program);
 
 struct RankPlace {
   ProcessId process;

@@ -38,7 +38,7 @@ Result<os::Fd> RankOutput::open(ProcessId process, wire::Channel channel) {
   auto pipe = os::make_pipe();
   if (!pipe) return fail(pipe.error());
   sources_[{process, channel}].pipe = std::move(pipe->read);
-  last_words_.try_emplace(process);
+  stderr_tail_.try_emplace(process);
   listen({process, channel});
   return std::move(pipe->write);
 }
@@ -48,14 +48,14 @@ void RankOutput::listen(Key key) {
   source.readable = context_.loop.when_readable(source.pipe.get(), [this, key, &source] {
     if (!is_held_up()) return static_cast<void>(read(key));
     source.readable.cancel();
-    source.pause.cancel();  // The rest of the line may be in the pipe: the pause is ours.
+    source.pause.cancel();  // We stopped reading, so the rest of the line may be in the pipe.
     awaiting_credit_.push_back(key);
   });
 }
 
 void RankOutput::on(wire::Credit credit) {
   credit_ += credit.bytes;
-  // Longest waiting first, so that one talkative rank cannot starve the others.
+  // The longest waiting goes first, so that one talkative rank cannot starve the others.
   for (const Key& key : std::exchange(awaiting_credit_, {})) {
     if (!sources_.contains(key)) continue;
     if (is_held_up()) {
@@ -77,11 +77,11 @@ os::ReadStatus RankOutput::read(Key key) {
     sources_.erase(key);
     return os::ReadStatus::kEnd;
   }
-  if (const auto words = last_words_.find(key.first);
-      key.second == wire::Channel::kStderr && words != last_words_.end()) {
+  if (const auto words = stderr_tail_.find(key.first);
+      key.second == wire::Channel::kStderr && words != stderr_tail_.end()) {
     std::string& kept = words->second;
-    kept.append(bytes, bytes.size() - std::min(bytes.size() - held, kLastWordsBytes));
-    kept.erase(0, kept.size() - std::min(kept.size(), kLastWordsBytes));
+    kept.append(bytes, bytes.size() - std::min(bytes.size() - held, kStderrTailBytes));
+    kept.erase(0, kept.size() - std::min(kept.size(), kStderrTailBytes));
   }
 
   std::string lines = source.lines.take_lines();
@@ -102,10 +102,10 @@ void RankOutput::send(Key key, std::string bytes) {
   context_.tell_leader(wire::Output{key.first, key.second, std::move(bytes)});
 }
 
-std::string RankOutput::take_last_words(ProcessId process) {
+std::string RankOutput::take_stderr_tail(ProcessId process) {
   // One read empties a pipe of the usual size. It is taken on credit that we may not have.
   if (const Key key{process, wire::Channel::kStderr}; sources_.contains(key)) read(key);
-  auto words = last_words_.extract(process);
+  auto words = stderr_tail_.extract(process);
   return words ? std::move(words.mapped()) : "";
 }
 

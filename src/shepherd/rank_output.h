@@ -23,7 +23,7 @@ class RankOutput {
 
   /// The end of what a rank has written to stderr, including what is still in the pipe. To be asked
   /// once, for it is then forgotten.
-  std::string take_last_words(ProcessId process);
+  std::string take_stderr_tail(ProcessId process);
 
   bool is_held_up() const { return credit_ <= 0; }
 
@@ -50,7 +50,7 @@ class RankOutput {
   bool closing_ = false;
   std::map<Key, Source> sources_;
   std::vector<Key> awaiting_credit_;
-  std::map<ProcessId, std::string> last_words_;
+  std::map<ProcessId, std::string> stderr_tail_;
 };
 
 }  // namespace muster::shepherd

@@ -99,7 +99,7 @@ void Ranks::start_world(const wire::StartWorld& world) {
   if (!is_spawned && ours.size() > 1) look_for_pile_up(kFirstLook);
 }
 
-void Ranks::start_rank(const request::Program& program, const std::string& known_path,
+void Ranks::start_rank(const model::Program& program, const std::string& known_path,
                        const RankPlace& place) {
   const wire::Job& job = context_.job;
   const ProcessId id = place.process;
@@ -214,12 +214,12 @@ void Ranks::on_exit(ProcessId process, ExitStatus status) {
 
 void Ranks::report(Running& rank) {
   verdict::RankReport& report = rank.report;
-  report.last_words += output_.take_last_words(report.process);
+  report.stderr_tail += output_.take_stderr_tail(report.process);
   if (report.status && report.status->ok() && !report.abort_code) {
-    report.stack.clear();  // A child of it crashed, and it coped.
-    if (report.mpi != MpiState::kInitialised) report.last_words.clear();
+    report.stack.clear();  // A child of the rank crashed, and the rank survived.
+    if (report.mpi != MpiState::kInitialised) report.stderr_tail.clear();
   } else if (report.signalled_by_us) {
-    report.last_words.clear();
+    report.stderr_tail.clear();
   } else {
     report.shared_memory_full = report.shared_memory_full || shared_memory_is_full();
   }
@@ -269,7 +269,7 @@ void Ranks::look_for_pile_up(Duration next_look, bool was_seen) {
 }
 
 void Ranks::finish(Duration grace) {
-  if (phase_ > Phase::kEnding) return;
+  if (has_cleaned_up()) return;
   const auto clean_up = [this, grace] {
     lingering_.cancel();
     cleanup_.begin(grace, [this] {
@@ -278,8 +278,8 @@ void Ranks::finish(Duration grace) {
     });
   };
   const bool is_first_call = std::exchange(phase_, Phase::kEnding) == Phase::kRunning;
-  context_.children.any_left();  // Those that have already died did not die by our hand.
-  // Nor does one that is in the middle of crashing.
+  context_.children.any_left();  // Reaps the ranks that died before we signalled.
+  // A rank that is already crashing does not count as ended by us either.
   for (auto& [id, rank] : running_) rank.report.signalled_by_us = rank.report.stack.empty();
   if (!running_.empty() || !is_first_call) return clean_up();
 
@@ -300,7 +300,9 @@ void Ranks::send_rest_of_output() {
 }
 
 void Ranks::abandon(std::function<void()> on_done) {
-  if (std::exchange(phase_, Phase::kOver) > Phase::kEnding) return on_done();
+  const bool was_clean = has_cleaned_up();
+  phase_ = Phase::kOver;
+  if (was_clean) return on_done();
   lingering_.cancel();
   if (running_.empty()) pmix_.stop();
   cleanup_.begin(kGraceWithoutLeader, std::move(on_done));

@@ -38,7 +38,7 @@ class Ranks {
   };
 
   void start_world(const wire::StartWorld& world);
-  void start_rank(const request::Program& program, const std::string& known_path,
+  void start_rank(const model::Program& program, const std::string& known_path,
                   const RankPlace& place);
   Result<pid_t> spawn(os::Process process, ProcessId id);
   void from_server(const wire::Message& message);
@@ -50,6 +50,7 @@ class Ranks {
   void look_for_pile_up(Duration next_look, bool was_seen = false);
   void finish(Duration grace);
   void send_rest_of_output();
+  bool has_cleaned_up() const { return phase_ == Phase::kSendingRest || phase_ == Phase::kOver; }
 
   const Context& context_;
   HostCheck check_;

@@ -91,7 +91,7 @@ void SharedMemoryFiles::remove_abandoned() const {
   std::set<ino_t> in_use;
   const dev_t device = our_device();
   for (const pid_t process : os::all_processes()) {
-    // In this order, for a library opens a file, maps it, and then closes it.
+    // The order matters, since a library opens a file, maps it, and then closes it.
     add_open(process, device, in_use);
     add_mapped(process, device, in_use);
   }

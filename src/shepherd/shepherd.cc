@@ -9,36 +9,36 @@
 namespace muster::shepherd {
 namespace {
 
-constexpr Duration kCheckLimit = 10min;  // The roll call decides sooner that we are too slow.
+constexpr Duration kCheckLimit = 10min;  // The roll call's own timeout is shorter.
 
 }  // namespace
 
-Shepherd::Shepherd(const wire::Ticket& ticket, const wire::Ticket::Seat& seat)
-    : self_(seat.shepherd),
-      given_slots_(seat.slots),
+Shepherd::Shepherd(const wire::Ticket& ticket, const wire::Ticket::Callee& callee)
+    : self_(callee.shepherd),
+      given_slots_(callee.slots),
       children_(loop_),
       // A batch system signals every process of a job, so the ranks get these without our help.
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT},
                [this](int signal) { on_signal(signal); }),
       tls_(ticket.key),
-      context_{loop_, children_, job_, seat.host,
+      context_{loop_, children_, job_, callee.host,
                [this](const wire::Message& message) { uplink_.send(self_, wire::pack(message)); }},
       uplink_(loop_, tls_, ticket, self_,
               {.on_envelope = [this](const wire::Envelope& envelope) { on_envelope(envelope); },
                .on_lost = [this] { on_parent_lost(); },
                .on_gave_up =
                    [this](const Error& error) {
-                     outcome_ = fail(error);
+                     result_ = fail(error);
                      leave();
                    }}) {}
 
 Result<void> Shepherd::run() {
   loop_.run();
-  return outcome_;
+  return result_;
 }
 
 void Shepherd::on_envelope(const wire::Envelope& envelope) {
-  if (branches_) branches_->send(envelope.shepherds, envelope.packet);
+  if (downlinks_) downlinks_->send(envelope.shepherds, envelope.packet);
   if (std::ranges::count(envelope.shepherds, self_) == 0) return;
   const auto message = wire::unpack(envelope.packet);
   if (!message) return leave();
@@ -47,7 +47,7 @@ void Shepherd::on_envelope(const wire::Envelope& envelope) {
                  [this](const wire::Job& job) { on_job(job); },
                  [this](const wire::Confirm&) { answer_roll_call(); },
                  [this](const wire::Move& move) {
-                   if (branches_) branches_->drop_all();
+                   if (downlinks_) downlinks_->drop_all();
                    uplink_.move_to(move.parent);
                  },
                  [this](const wire::Dismiss&) { leave(); },
@@ -60,7 +60,7 @@ void Shepherd::on_envelope(const wire::Envelope& envelope) {
                    if (tasks_) return tasks_->on(*message);
                    if (!check_) return;
                    if (!ranks_) ranks_.emplace(context_, *check_);
-                   if (branches_) branches_->stop_listening();
+                   if (downlinks_) downlinks_->stop_listening();
                    ranks_->on(*message);
                  },
              },
@@ -81,7 +81,7 @@ void Shepherd::on_job(const wire::Job& job) {
     answer_roll_call();
   });
   if (job_.may_relay) {
-    branches_.emplace(
+    downlinks_.emplace(
         loop_, tls_, self_, job_,
         [this](ShepherdId from, const wire::Packet& packet) { uplink_.send(from, packet); });
   }
@@ -89,21 +89,22 @@ void Shepherd::on_job(const wire::Job& job) {
 
 void Shepherd::answer_roll_call() {
   if (!check_) return;
-  wire::Checked answer{.problem = check_->problem, .room = room_on(*check_, job_.binding)};
+  wire::Checked answer{.problem = check_->problem,
+                       .capacity = rank_capacity(*check_, job_.binding)};
   // A host that cannot listen is simply given no children.
-  if (branches_) answer.addresses = branches_->listen().value_or(os::Addresses{});
+  if (downlinks_) answer.addresses = downlinks_->listen().value_or(os::Addresses{});
   context_.tell_leader(answer);
 }
 
 void Shepherd::on_parent_lost() {
-  if (branches_) branches_->drop_all();
+  if (downlinks_) downlinks_->drop_all();
   if (ranks_ || tasks_ || !uplink_.rejoin()) leave();
 }
 
 void Shepherd::on_signal(int signal) {
   if (signal == SIGTSTP || signal == SIGCONT) return uplink_.set_suspending(signal == SIGTSTP);
   if (signal == SIGUSR1 || signal == SIGUSR2) return;
-  // The leader knows best why: the time may be up, and the ranks writing a checkpoint.
+  // The leader decides what follows, since the time may be up and the ranks writing a checkpoint.
   ranks_ ? context_.tell_leader(wire::Signal{signal}) : leave();
 }
 

@@ -7,7 +7,7 @@
 #include "shepherd/ranks.h"
 #include "shepherd/tasks/tasks.h"
 #include "shepherd/uplink.h"
-#include "wire/branches.h"
+#include "wire/downlinks.h"
 
 namespace muster::shepherd {
 
@@ -16,7 +16,7 @@ namespace muster::shepherd {
 /// after that, the loss ends them.
 class Shepherd {
  public:
-  Shepherd(const wire::Ticket& ticket, const wire::Ticket::Seat& seat);
+  Shepherd(const wire::Ticket& ticket, const wire::Ticket::Callee& callee);
 
   /// Returns when nothing of the job is left on this host.
   Result<void> run();
@@ -38,12 +38,12 @@ class Shepherd {
   wire::Job job_;
   Context context_;
   Uplink uplink_;
-  std::optional<wire::Branches> branches_;
+  std::optional<wire::Downlinks> downlinks_;
   std::optional<HostCheck> check_;
   std::optional<Ranks> ranks_;
   std::optional<Tasks> tasks_;  ///< In a farm, in place of the ranks.
   bool has_job_ = false;
-  Result<void> outcome_;
+  Result<void> result_;
 };
 
 }  // namespace muster::shepherd

@@ -87,7 +87,7 @@ void Uplink::on_candidate_failed(Candidate& candidate, int error) {
     last_failure_ = fmt::format("{} port {}: {}", candidate.address.ip, candidate.address.port,
                                 std::strerror(error));
   }
-  // Our own loopback refuses us whatever has become of a leader that is elsewhere.
+  // A refusal on our own loopback says nothing about a leader on another host.
   const bool is_telling = !candidate.address.is_loopback() || leader_.front().is_loopback();
   refused_ = refused_ || (error == ECONNREFUSED && is_telling);
   candidates_.remove_if([&](const Candidate& other) { return &other == &candidate; });
@@ -140,7 +140,7 @@ void Uplink::watch_parent(Duration lost_after) {
     send(self_, wire::pack(wire::Heartbeat{suspending_}));
     // A parent that has merely stalled is waited for: a stopped leader must not cost the job.
     const auto finding = liveness_->on_tick(os::unanswered_for(link_->fd()));
-    if (finding == wire::Liveness::Finding::kUnreachable) lose();
+    if (finding == wire::Liveness::Status::kUnreachable) lose();
   });
 }
 

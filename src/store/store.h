@@ -3,7 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "base/error.h"
+#include "os/fd.h"
+#include "store/database.h"
 #include "store/records.h"
 
 namespace muster::store {
@@ -12,9 +13,11 @@ namespace muster::store {
 /// it needs no shared memory, and works on NFS.
 class Store final : public Archive {
  public:
-  /// Opens or makes `folder`/queue.db. Refuses one that is in use, or from a later release.
-  static Result<std::unique_ptr<Store>> open(const std::string& folder);
-  ~Store() override;
+  using Say = std::function<void(const std::string& news)>;
+
+  /// Opens or makes `folder`/queue.db, and migrates one of an earlier format. Refuses one that is
+  /// in use, or from a later release.
+  static Result<std::unique_ptr<Store>> open(const std::string& folder, const Say& say = {});
 
   Result<Snapshot> load() const;
 
@@ -32,21 +35,23 @@ class Store final : public Archive {
   /// Drops all but the last `most` entries, which must be one or more, and those that are kept.
   void shorten_log(std::uint64_t most);
 
-  std::optional<JobRecord> job(JobId id) const override;
-  std::optional<ArrayRecord> array(JobId id) const override;
-  std::optional<request::Payload> payload(JobId submission) const override;
-  std::optional<JobId> submission_with(UserId user, std::string_view token) const override;
-  std::vector<Ending> endings_after(Ending last, std::optional<UserId> user,
-                                    std::size_t most) const override;
-  std::vector<LogEntry> log_between(std::uint64_t after, std::uint64_t before,
-                                    std::size_t most) const override;
+  Lookup<model::Job> job(JobId id) const override;
+  Lookup<model::ArrayCounts> array(JobId id) const override;
+  Lookup<model::Payload> payload(JobId submission) const override;
+  Lookup<JobId> submission_with(UserId user, std::string_view token) const override;
+  Result<std::vector<model::JobEvent>> history(JobId job, std::size_t most) const override;
+  Result<void> for_each_ended(const HistoryQuery& query,
+                              const std::function<bool(const model::Job&)>& visit) const override;
+  Result<std::vector<model::LogEntry>> log_between(std::uint64_t after, std::uint64_t before,
+                                                   std::size_t most) const override;
 
  private:
-  class Database;
-  Store();
-  Result<void> write(const Changes& changes);
+  Store() = default;
+  Result<void> open_database(const std::string& folder, const Say& say);
+  Result<void> commit(const Changes& changes);
 
-  std::unique_ptr<Database> database_;
+  os::Fd lock_;
+  mutable Database database_;
   std::string reserve_path_;
   bool has_reserve_ = false;
 };

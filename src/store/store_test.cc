@@ -14,6 +14,17 @@ class StoreTest : public testing::Test {
  protected:
   ~StoreTest() override { os::remove_tree(folder_); }
 
+  static model::Job job_of(const Submission& submission) {
+    return {.id = submission.id,
+            .name = {submission.id},
+            .user = submission.user,
+            .revision = {.submitted = submission.spec, .current = submission.spec}};
+  }
+
+  static Submission submission(std::uint64_t id, std::uint32_t user, const std::string& script) {
+    return {JobId{id}, UserId{user}, script, {1s}, std::make_shared<model::JobSpec>(), {script}};
+  }
+
   void run_sql(const char* sql) const {
     sqlite3* database = nullptr;
     sqlite3_open((folder_ + "/queue.db").c_str(), &database);
@@ -28,71 +39,154 @@ TEST_F(StoreTest, ALongLogLosesItsOldEntriesButNoNoteOrFailure) {
   const auto store = std::move(*Store::open(folder_));
   ASSERT_TRUE(store->save({.log = {{.topic = "note"}, {.topic = "old"}, {.failures = 1}, {}, {}}}));
   store->shorten_log(2);
+  const auto entries = store->log_between(0, 5, 10).value();
   std::vector<std::uint64_t> ids;
-  for (const LogEntry& entry : store->log_between(0, 5, 10)) ids.push_back(entry.id);
+  for (const model::LogEntry& entry : entries) ids.push_back(entry.id);
   EXPECT_THAT(ids, testing::ElementsAre(4, 3, 1));
 }
 
 TEST_F(StoreTest, LoadsOnlyWhatIsNotOverAndKeepsTheRest) {
-  const Submission first{JobId{1}, UserId{5}, "a", {1s}, {.script = "one"}};
-  const Submission second{JobId{2}, UserId{5}, "b", {1s}, {.script = "two"}};
-  const JobRecord pending{.id = JobId{1}, .name = {JobId{1}}};
-  JobRecord ending{.id = JobId{2}, .name = {JobId{2}}};
+  const Submission first = submission(1, 5, "one");
+  const Submission second = submission(2, 5, "two");
+  const model::Job pending = job_of(first);
+  model::Job ending = job_of(second);
   {
     const auto store = std::move(*Store::open(folder_));
-    ASSERT_TRUE(store->save({.submissions = {&first, &second}, .jobs = {&pending, &ending}}));
-    ending.state = JobState::kFailed;
-    ASSERT_TRUE(store->save({.jobs = {&ending}}));
+    ASSERT_TRUE(store->save({.submissions = {&first, &second}, .jobs = {{&pending}, {&ending}}}));
+    ending.state = model::JobState::kFailed;
+    ending.ended = Instant{1s};
+    ASSERT_TRUE(store->save({.jobs = {{&ending}}}));
     EXPECT_THAT(Store::open(folder_).error().cause, HasSubstr("already running"));
   }
   const auto store = std::move(*Store::open(folder_));
   EXPECT_EQ(store->load()->jobs.size(), 1U);
   EXPECT_EQ(store->load()->last_id, JobId{2});
-  EXPECT_EQ(store->submission_with(UserId{5}, "b"), JobId{2});
-  EXPECT_EQ(store->submission_with(UserId{6}, "b"), std::nullopt);
+  EXPECT_EQ(store->submission_with(UserId{5}, "two").value(), JobId{2});
+  EXPECT_EQ(store->submission_with(UserId{6}, "two").value(), std::nullopt);
 
   store->forget_payloads({2s});
-  EXPECT_EQ(store->payload(JobId{1})->script, "one");
-  EXPECT_FALSE(store->payload(JobId{2}));
-  EXPECT_EQ(store->job(JobId{2})->state, JobState::kFailed);
+  EXPECT_EQ(store->payload(JobId{1}).value().value().script, "one");
+  EXPECT_FALSE(store->payload(JobId{2}).value());
+  EXPECT_EQ(store->job(JobId{2}).value().value().state, model::JobState::kFailed);
 }
 
-TEST_F(StoreTest, ListsEndingsInOrderFromAnyPlace) {
+TEST_F(StoreTest, GivesBackEveryMemberOfAJob) {
+  using model::Cause;
+  const Submission submitted = submission(1, 5, "x");
+  const model::Step step{3,    "token",     "solve", "n[1-2]", 2, 4, {8, 9, 1, {{"licence", 2}}},
+                         {5s}, Instant{6s}, {7, 8}};
+  const model::Attempt attempt{model::AttemptNumber{2},
+                               Instant{3s},
+                               Instant{9s},
+                               {{"n1", 2, {4, 100, 1, {{"licence", 2}}}, true}},
+                               "chem",
+                               1h,
+                               true,
+                               true,
+                               false,
+                               Instant{8s},
+                               {model::Pace::kHalf, "hot", {4s}, 2s},
+                               model::StopReason::kPreempted,
+                               ExitStatus{1, 2},
+                               {Cause::kAppExit, "seen"},
+                               {Cause::kGpu, "logged"},
+                               {7s, 1234},
+                               {step}};
+  model::Job job{JobId{1},
+                 {JobId{1}},
+                 UserId{5},
+                 {1s},
+                 job_of(submitted).revision.changed_by(model::SpecChange::of({.name = "new"})),
+                 model::JobState::kFailed,
+                 Instant{9s},
+                 model::Hold::kAdmin,
+                 Instant{2s},
+                 {{.job = {JobId{9}}}},
+                 Instant{2s},
+                 true,
+                 {"n3"},
+                 {},
+                 true,
+                 1,
+                 2,
+                 3,
+                 4,
+                 5,
+                 attempt.number,
+                 {{model::AttemptNumber{1}}, attempt}};
+  job.attempts[0].was_requeued = true;
   const auto store = std::move(*Store::open(folder_));
-  const auto ended = [](std::uint64_t id, Duration at, std::uint32_t user) {
-    return JobRecord{
-        .id = JobId{id}, .user = UserId{user}, .state = JobState::kFailed, .ended = Instant{at}};
+  const std::vector<ChangedStep> steps{{job.id, attempt.number, step}};
+  ASSERT_TRUE(store->save({.submissions = {&submitted}, .jobs = {{&job}}, .steps = steps}));
+
+  const model::Job read = store->job(job.id).value().value();
+  EXPECT_EQ(wire::encode(read), wire::encode(job));
+  EXPECT_EQ(*read.revision.submitted, *submitted.spec);
+  EXPECT_EQ(read.event_count, 5U);
+}
+
+TEST_F(StoreTest, ListsEndedJobsInOrderFromAnyPlace) {
+  const auto store = std::move(*Store::open(folder_));
+  const auto save = [&](std::uint64_t id, std::uint32_t user, std::optional<Instant> ended) {
+    const Submission submitted = submission(id, user, std::to_string(id));
+    model::Job job = job_of(submitted);
+    job.state = ended ? model::JobState::kFailed : model::JobState::kPending;
+    job.ended = ended;
+    ASSERT_TRUE(store->save({.submissions = {&submitted}, .jobs = {{&job}}}));
   };
-  const JobRecord late = ended(1, 9s, 5);
-  const JobRecord early = ended(2, 3s, 5);
-  const JobRecord others = ended(3, 3s, 6);
-  const JobRecord pending{.id = JobId{4}};
-  ASSERT_TRUE(store->save({.jobs = {&late, &early, &others, &pending}}));
-  using Endings = std::vector<Ending>;
-  EXPECT_EQ(store->endings_after({}, {}, 2), (Endings{{{3s}, JobId{2}}, {{3s}, JobId{3}}}));
-  EXPECT_EQ(store->endings_after({{3s}, JobId{2}}, {}, 9),
-            (Endings{{{3s}, JobId{3}}, {{9s}, JobId{1}}}));
-  EXPECT_EQ(store->endings_after({}, UserId{6}, 9), (Endings{{{3s}, JobId{3}}}));
+  save(1, 5, Instant{9s});
+  save(2, 5, Instant{3s});
+  save(3, 6, Instant{3s});
+  save(4, 5, std::nullopt);
+  const auto ids = [&](HistoryQuery query) {
+    std::string all;
+    query.last = JobId{9};
+    EXPECT_TRUE(store->for_each_ended(query, [&](const model::Job& job) {
+      all += std::to_string(number(job.id));
+      return true;
+    }));
+    return all;
+  };
+  EXPECT_EQ(ids({}), "123");
+  EXPECT_EQ(ids({.after = JobId{1}}), "23");
+  EXPECT_EQ(ids({.ended_since = {4s}}), "1");
+  EXPECT_EQ(ids({.user = UserId{6}}), "3");
 }
 
 TEST_F(StoreTest, SavesAllOrNothing) {
   const auto store = std::move(*Store::open(folder_));
-  const Submission one{JobId{1}, UserId{5}, "a"};
+  const Submission one = submission(1, 5, "a");
   EXPECT_FALSE(store->save({.submissions = {&one, &one}}));
-  EXPECT_FALSE(store->payload(JobId{1}));
+  EXPECT_FALSE(store->payload(JobId{1}).value());
 }
 
-TEST_F(StoreTest, RefusesALaterFormatAndADamagedRecord) {
-  ASSERT_TRUE(Store::open(folder_));
-  run_sql("INSERT INTO jobs VALUES (1, 1, 1, 0, 0, x'c1')");
-  EXPECT_THAT((*Store::open(folder_))->load().error().cause, HasSubstr("damaged"));
-  run_sql("PRAGMA user_version = 2");
-  EXPECT_THAT(Store::open(folder_).error().cause, HasSubstr("format 2"));
+TEST_F(StoreTest, RefusesALaterFormatAndNeverTakesDamageForAbsence) {
+  const Submission one = submission(1, 5, "a");
+  const model::Job job = job_of(one);
+  ASSERT_TRUE((*Store::open(folder_))->save({.submissions = {&one}, .jobs = {{&job}}}));
+  run_sql("UPDATE specs SET record = x'c1'; UPDATE payloads SET record = x'c1'");
+  {
+    const auto store = std::move(*Store::open(folder_));
+    EXPECT_THAT(store->load().error().cause, HasSubstr("damaged"));
+    EXPECT_THAT(store->job(job.id).error().cause, HasSubstr("damaged"));
+    EXPECT_THAT(store->payload(job.id).error().cause, HasSubstr("damaged"));
+  }
+  run_sql("PRAGMA user_version = 3");
+  EXPECT_THAT(Store::open(folder_).error().cause, HasSubstr("format 3"));
 }
 
 // These bytes are a record of the first format. They must always read the same.
 TEST_F(StoreTest, ReadsARecordOfFormatOne) {
-  ASSERT_TRUE(Store::open(folder_));
+  run_sql(R"(
+      CREATE TABLE jobs (id, submission, live, user, ended, record);
+      CREATE TABLE submissions (id, user, token, at, payload);
+      CREATE TABLE log (id, at, kept, record);
+      CREATE TABLE arrays (record); CREATE TABLE nodes (record); CREATE TABLE people (record);
+      CREATE TABLE bookings (record); CREATE TABLE usage (record); CREATE TABLE savings (record);
+      CREATE TABLE mail (record);
+      CREATE INDEX live_jobs ON jobs (live); CREATE INDEX ended_jobs ON jobs (ended);
+      CREATE INDEX passing_log ON log (id);
+      PRAGMA user_version = 1)");
   run_sql(
       "INSERT INTO jobs VALUES (7, 5, 0, 1000, 0, x'"
       "dc001907920503cd03e8dc0020c403666974c4046d61696ec400c4000208c0c0cd0200c0c091c402"
@@ -100,17 +194,19 @@ TEST_F(StoreTest, ReadsARecordOfFormatOne) {
       "910291039001000090000101029194c4026e31089308cd0200000101019203009204c40465786974"
       "9200c40092094d91929102c40773746172746564"
       "')");
-  const JobRecord job = (*Store::open(folder_))->job(JobId{7}).value();
-  EXPECT_EQ(job.name, (request::JobName{JobId{5}, 3}));
-  EXPECT_EQ(job.request.memory_per_node_mib, 512U);
-  EXPECT_EQ(job.request.time_limit, 1min);
-  EXPECT_EQ(job.request.mail_to, "ada");
-  EXPECT_TRUE(job.request.core_dumps);
-  EXPECT_EQ(job.state, JobState::kFailed);
-  EXPECT_EQ(job.seats.at(0).resources.cpus, 8U);
-  EXPECT_EQ(job.status->code, 3);
-  EXPECT_EQ(job.finding.cause, verdict::Cause::kAppExit);
-  EXPECT_EQ(job.events.at(0).text, "started");
+  const auto store = std::move(Store::open(folder_).value());
+  const model::Job job = store->job(JobId{7}).value().value();
+  EXPECT_EQ(job.name, (model::JobName{JobId{5}, 3}));
+  EXPECT_EQ(job.spec().first().per_node.memory_mib, 512U);
+  EXPECT_EQ(job.spec().time_limit, 1min);
+  EXPECT_EQ(job.spec().mail_to, "ada");
+  EXPECT_TRUE(job.spec().core_dumps);
+  EXPECT_EQ(job.state, model::JobState::kFailed);
+  EXPECT_EQ(job.attempt().allocation.at(0).resources.cpus, 8U);
+  EXPECT_EQ(job.attempt().status.value().code, 3);
+  EXPECT_EQ(observed_verdict(job).cause, model::Cause::kAppExit);
+  EXPECT_THAT(describe(store->history(job.id, 9).value().at(0), job),
+              testing::ElementsAre("started"));
 }
 
 }  // namespace

@@ -11,36 +11,38 @@ namespace muster::verdict {
 namespace {
 
 struct Suspect {
-  const RankFate* fate = nullptr;
+  const RankRecord* rank_record = nullptr;
   Suspicion suspicion = Suspicion::kNone;
 };
 
 /// A batch system signals the ranks too, and their deaths can be heard of before its signal to us.
-bool may_be_interrupted(const RankFate& fate) {
-  const int signal = fate.report.status.value_or(ExitStatus{}).shell_code() - 128;
-  return fate.after_interruption ||
-         (is_request_to_end(signal) && (signal != SIGKILL || fate.report.memory_kill.empty()));
+bool may_be_interrupted(const RankRecord& rank_record) {
+  const int signal = rank_record.report.status.value_or(ExitStatus{}).shell_code() - 128;
+  return rank_record.after_interruption ||
+         (is_request_to_end(signal) &&
+          (signal != SIGKILL || rank_record.report.memory_kill.empty()));
 }
 
 Suspect prime_suspect(const RunRecord& record) {
   Suspect prime;
-  for (const RankFate& fate : record.fates) {
-    if (record.interruption && may_be_interrupted(fate)) continue;
-    const Suspicion suspicion =
-        suspicion_of(fate.report, record.worlds_in_mpi.contains(fate.report.process.world),
-                     /*is_first=*/prime.fate == nullptr);
-    if (suspicion > prime.suspicion) prime = {&fate, suspicion};
+  for (const RankRecord& rank_record : record.rank_records) {
+    if (record.interruption && may_be_interrupted(rank_record)) continue;
+    const Suspicion suspicion = suspicion_of(
+        rank_record.report, record.worlds_in_mpi.contains(rank_record.report.process.world),
+        /*is_first=*/prime.rank_record == nullptr);
+    if (degree_of(suspicion) > degree_of(prime.suspicion)) prime = {&rank_record, suspicion};
   }
   return prime;
 }
 
 /// What became of the ranks other than `culprit`, in one line.
-Strings fold_fallout(const RunRecord& record, const RankFate* culprit) {
+Strings fold_fallout(const RunRecord& record, const RankRecord* culprit) {
   constexpr std::size_t kMaxKinds = 4;
   std::map<std::string, std::vector<ProcessId>> by_end;
-  for (const RankFate& fate : record.fates) {
-    const RankReport& report = fate.report;
-    if (&fate == culprit || (!report.abort_code && report.status.value_or(ExitStatus{}).ok()))
+  for (const RankRecord& rank_record : record.rank_records) {
+    const RankReport& report = rank_record.report;
+    if (&rank_record == culprit ||
+        (!report.abort_code && report.status.value_or(ExitStatus{}).ok()))
       continue;
     const std::string end = report.signalled_by_us ? "stopped by Muster"
                             : report.abort_code    ? "aborted"
@@ -114,10 +116,10 @@ void describe_signal_death(const RankReport& report, const std::string& who, Ver
   }
 }
 
-Judgement blame_rank(const RunRecord& record, const RankFate& fate) {
-  const RankReport& report = fate.report;
-  const std::string who = fmt::format("{} on {}", name_rank(report.process), fate.host);
-  Verdict verdict{.rank = number(report.process.rank), .host = fate.host};
+Judgement blame_rank(const RunRecord& record, const RankRecord& rank_record) {
+  const RankReport& report = rank_record.report;
+  const std::string who = fmt::format("{} on {}", name_rank(report.process), rank_record.host);
+  Verdict verdict{.rank = number(report.process.rank), .host = rank_record.host};
   int code = report.status.value_or(ExitStatus{}).shell_code();
   if (report.problem) {
     verdict.cause = report.problem->cause;
@@ -170,11 +172,11 @@ void look_deeper(const RankReport& report, const ReadLog& read_log, Judgement& j
     judgement.exit_code = kExitMachinesFailed;
     return;
   }
-  const std::string_view said = trim(report.last_words);
+  const std::string_view said = trim(report.stderr_tail);
   if (said.empty() || (signal != 0 && signal != SIGABRT)) return;
 
   const Verdict logged = read_log(said);
-  // These are events that the leader sees for itself. In a rank's text they are hearsay.
+  // These are events that the leader sees for itself. A rank's text is no evidence of them.
   const bool is_hearsay = usual_blame(logged.cause) == Blame::kNobody ||
                           logged.cause == Cause::kUnknown || logged.cause == Cause::kTimeLimit ||
                           logged.cause == Cause::kNodeFailure || logged.cause == Cause::kHang ||
@@ -196,12 +198,13 @@ void look_deeper(const RankReport& report, const ReadLog& read_log, Judgement& j
 /// After a signal, a job whose ranks all ended well has simply done as it was asked.
 bool was_cut_short(const RunRecord& record) {
   if (!record.interruption) return false;
-  const auto ended_well = [](const RankFate& fate) {
-    return fate.report.status && fate.report.status->ok() && !fate.report.signalled_by_us &&
-           fate.report.mpi != MpiState::kInitialised;
+  const auto ended_well = [](const RankRecord& rank_record) {
+    return rank_record.report.status && rank_record.report.status->ok() &&
+           !rank_record.report.signalled_by_us && rank_record.report.mpi != MpiState::kInitialised;
   };
   return record.interruption->cause != Cause::kCancelled || record.rank_count == 0 ||
-         record.fates.size() < record.rank_count || !std::ranges::all_of(record.fates, ended_well);
+         record.rank_records.size() < record.rank_count ||
+         !std::ranges::all_of(record.rank_records, ended_well);
 }
 
 }  // namespace
@@ -210,14 +213,15 @@ Judgement judge_run(const RunRecord& record, const ReadLog& read_log) {
   if (record.hang) return {judge_hang(*record.hang), kExitOutOfTime};
 
   const Suspect prime = prime_suspect(record);
-  const bool blames_host =
-      !record.lost_hosts.empty() && prime.suspicion < Suspicion::kLostHost && !record.interruption;
+  const bool blames_host = !record.lost_hosts.empty() &&
+                           degree_of(prime.suspicion) < degree_of(Suspicion::kLostHost) &&
+                           !record.interruption;
   Judgement judgement;
   if (blames_host) {
     judgement = blame_host(record);
-  } else if (prime.fate != nullptr) {
-    judgement = blame_rank(record, *prime.fate);
-    look_deeper(prime.fate->report, read_log, judgement);
+  } else if (prime.rank_record != nullptr) {
+    judgement = blame_rank(record, *prime.rank_record);
+    look_deeper(prime.rank_record->report, read_log, judgement);
   } else if (was_cut_short(record)) {
     const auto& [cause, summary, advice, exit_code, host] = *record.interruption;
     judgement = {{.cause = cause, .host = host, .summary = summary, .advice = advice}, exit_code};
@@ -227,7 +231,7 @@ Judgement judge_run(const RunRecord& record, const ReadLog& read_log) {
                              record.program, count_of(record.host_count, "host"))}};
   }
   Verdict& verdict = judgement.verdict;
-  verdict.fallout = fold_fallout(record, blames_host ? nullptr : prime.fate);
+  verdict.fallout = fold_fallout(record, blames_host ? nullptr : prime.rank_record);
   if (!record.refused_spawn.empty()) verdict.evidence.push_back({record.refused_spawn});
   if (!blames_host && !record.lost_hosts.empty()) {
     Strings lost;

@@ -10,7 +10,7 @@
 namespace muster::verdict {
 namespace {
 
-RankFate fate(std::uint32_t rank, ExitStatus status, std::optional<int> abort_code = {}) {
+RankRecord rank_record(std::uint32_t rank, ExitStatus status, std::optional<int> abort_code = {}) {
   return {{.process = {{}, Rank{rank}},
            .status = status,
            .mpi = MpiState::kInitialised,
@@ -19,7 +19,7 @@ RankFate fate(std::uint32_t rank, ExitStatus status, std::optional<int> abort_co
 }
 
 Judgement judge(RunRecord record) {
-  record.rank_count = record.fates.size();
+  record.rank_count = record.rank_records.size();
   return judge_run(record, [](std::string_view) { return Verdict{}; });
 }
 
@@ -27,36 +27,40 @@ RC_GTEST_PROP(JudgeRun, TheCulpritIsFoundInWhateverOrderTheNewsArrives, (unsigne
   const auto status =
       *rc::gen::element(ExitStatus{.signal = SIGSEGV}, ExitStatus{.signal = SIGKILL},
                         ExitStatus{.code = 3}, ExitStatus{});
-  RunRecord record{.fates = {fate(0, {.code = 14}, 14), fate(1, {.code = 15}, 741461519),
-                             fate(2, {.signal = SIGTERM}), fate(3, status)}};
-  record.fates[2].report.signalled_by_us = true;
-  std::ranges::shuffle(record.fates, std::minstd_rand(seed));
+  RunRecord record{.rank_records = {rank_record(0, {.code = 14}, 14),
+                                    rank_record(1, {.code = 15}, 741461519),
+                                    rank_record(2, {.signal = SIGTERM}), rank_record(3, status)}};
+  record.rank_records[2].report.signalled_by_us = true;
+  std::ranges::shuffle(record.rank_records, std::minstd_rand(seed));
   const auto [verdict, exit_code] = judge(record);
   RC_ASSERT(verdict.rank == 3U && verdict.host == "n3" && verdict.fallout.size() == 1);
   RC_ASSERT(exit_code == std::max(status.shell_code(), 1));
 }
 
 TEST(JudgeRun, NeitherARefusedSpawnNorAHostLostDuringACancelGoesUntold) {
-  const RunRecord aborted{.fates = {fate(0, {}, 50)}, .refused_spawn = "n9 is not ours"};
+  const RunRecord aborted{.rank_records = {rank_record(0, {}, 50)},
+                          .refused_spawn = "n9 is not ours"};
   EXPECT_EQ(judge(aborted).verdict.evidence.back().text, "n9 is not ours");
   const RunRecord cancelled{.lost_hosts = {{.host = "n9"}}, .interruption = Interruption{}};
   EXPECT_EQ(judge(cancelled).verdict.notes, Strings{"contact with n9 was lost meanwhile"});
 }
 
 TEST(JudgeRun, AnAbortNeverGivesStatusZero) {
-  for (const int code : {0, 256}) EXPECT_EQ(judge({.fates = {fate(0, {}, code)}}).exit_code, 1);
+  for (const int code : {0, 256})
+    EXPECT_EQ(judge({.rank_records = {rank_record(0, {}, code)}}).exit_code, 1);
 }
 
 TEST(JudgeRun, ALostHostExplainsAnAbortButNotASegfault) {
-  RunRecord record{.fates = {fate(0, {.code = 1}, 1)}, .lost_hosts = {{.host = "n9"}}};
+  RunRecord record{.rank_records = {rank_record(0, {.code = 1}, 1)},
+                   .lost_hosts = {{.host = "n9"}}};
   EXPECT_EQ(judge(record).verdict.host, "n9");
   EXPECT_EQ(judge(record).exit_code, kExitMachinesFailed);
-  record.fates.push_back(fate(1, {.signal = SIGSEGV}));
+  record.rank_records.push_back(rank_record(1, {.signal = SIGSEGV}));
   EXPECT_EQ(judge(record).verdict.cause, Cause::kAppCrash);
 }
 
 TEST(JudgeRun, RanksThatHearOfATimeLimitFirstAreNotBlamed) {
-  const Verdict verdict = judge({.fates = {fate(0, {.signal = SIGTERM})},
+  const Verdict verdict = judge({.rank_records = {rank_record(0, {.signal = SIGTERM})},
                                  .interruption = Interruption{.cause = Cause::kTimeLimit}})
                               .verdict;
   EXPECT_EQ(verdict.cause, Cause::kTimeLimit);

@@ -20,18 +20,19 @@ struct HostProblem {
   std::string missing;  ///< The file that is absent, for the leader to look for.
   std::string advice;
   bool is_bad_name = false;  ///< There is no such host.
-  MUSTER_FIELDS(cause, text, missing, advice, is_bad_name)
+  MUSTER_FIELDS({1, cause}, {2, text}, {3, missing}, {4, advice}, {5, is_bad_name})
 };
 
 enum class MpiState : std::uint8_t {
-  kUnused,
-  kInitialised,
-  kFinalised,
-  kSingleton,  ///< It called MPI_Init, and its library never spoke to us.
+  kUnused = 0,
+  kInitialised = 1,
+  kFinalised = 2,
+  kSingleton = 3,  ///< It called MPI_Init, and its library never spoke to us.
 };
 
 /// How a rank ended, or that it has asked for the job to end.
 struct RankReport {
+  static constexpr std::string_view kKind = "rank-report";
   ProcessId process;
   std::optional<ExitStatus> status;  ///< Nothing while it still runs.
   MpiState mpi = MpiState::kUnused;
@@ -40,11 +41,12 @@ struct RankReport {
   bool signalled_by_us = false;        ///< We had asked it to end, so its end explains nothing.
   std::string memory_kill;             ///< The kernel's evidence that it was killed for memory.
   bool shared_memory_full = false;
-  Stack stack;             ///< Where it crashed.
-  std::string last_words;  ///< The end of its stderr.
+  Stack stack;              ///< Where it crashed.
+  std::string stderr_tail;  ///< The end of its stderr.
 
-  MUSTER_FIELDS(process, status, mpi, abort_code, problem, signalled_by_us, memory_kill,
-                shared_memory_full, stack, last_words)
+  MUSTER_FIELDS({1, process}, {2, status}, {3, mpi}, {4, abort_code}, {5, problem},
+                {6, signalled_by_us}, {7, memory_kill}, {8, shared_memory_full}, {9, stack},
+                {10, stderr_tail})
 };
 
 }  // namespace muster::verdict

@@ -11,7 +11,7 @@
 
 namespace muster::verdict {
 
-struct RankFate {
+struct RankRecord {
   RankReport report;
   std::string host;
   bool after_interruption = false;
@@ -45,12 +45,12 @@ struct RunRecord {
   std::string program;
   std::size_t rank_count = 0;
   std::size_t host_count = 0;
-  std::vector<RankFate> fates;  ///< In the order that each rank was first heard of.
+  std::vector<RankRecord> rank_records;  ///< In the order that each rank was first heard of.
   std::set<WorldId> worlds_in_mpi;
   std::vector<LostHost> lost_hosts;
   std::optional<Interruption> interruption;
   std::optional<Hang> hang;
-  std::string refused_spawn;  ///< Why the latest was, if any was.
+  std::string refused_spawn;  ///< The reason for the latest refusal, if there was one.
 };
 
 }  // namespace muster::verdict

@@ -21,7 +21,7 @@ struct Frame {
 
   /// "solve at solver.c:42", or failing that "solve in libsolver.so".
   std::string text() const;
-  MUSTER_FIELDS(function, file, line, module, offset)
+  MUSTER_FIELDS({1, function}, {2, file}, {3, line}, {4, module}, {5, offset})
 };
 
 /// Innermost first.
@@ -40,7 +40,7 @@ struct RankSample {
   ProcessId process;
   bool is_working = true;  ///< Otherwise it used no CPU, or stayed in one MPI call.
   Stack stack;             ///< Of its main thread, or of the thread that is in an MPI call.
-  MUSTER_FIELDS(process, is_working, stack)
+  MUSTER_FIELDS({1, process}, {2, is_working}, {3, stack})
 };
 
 /// Ranks that are at the same place in the program.

@@ -4,6 +4,30 @@
 
 namespace muster::verdict {
 
+int degree_of(Suspicion suspicion) {
+  switch (suspicion) {
+    case Suspicion::kNone:
+      return 0;
+    case Suspicion::kAfterFinalize:
+      return 1;
+    case Suspicion::kEcho:
+      return 2;
+    case Suspicion::kLibraryAbort:
+      return 3;
+    case Suspicion::kAbort:
+      return 4;
+    case Suspicion::kOwnEnd:
+      return 5;
+    case Suspicion::kKilled:
+      return 6;
+    case Suspicion::kLostHost:
+      return 7;
+    case Suspicion::kCertain:
+      return 8;
+  }
+  return 0;
+}
+
 int fatal_signal(const RankReport& report) {
   if (!report.status) return 0;
   const int passed_on = report.status->code - 128;

@@ -10,34 +10,34 @@ namespace {
 
 struct CauseFacts {
   Cause cause;
-  std::string_view label;
+
   Blame blame;
 };
 
 constexpr auto kCauses = std::to_array<CauseFacts>({
-    {Cause::kNone, "none", Blame::kNobody},
-    {Cause::kUnknown, "unknown", Blame::kUnknown},
-    {Cause::kAppCrash, "app-crash", Blame::kProgram},
-    {Cause::kAppAbort, "app-abort", Blame::kProgram},
-    {Cause::kAppExit, "app-exit", Blame::kProgram},
-    {Cause::kIllegalInstruction, "illegal-instruction", Blame::kProgram},
-    {Cause::kOutOfMemory, "out-of-memory", Blame::kRequest},
-    {Cause::kTimeLimit, "time-limit", Blame::kRequest},
-    {Cause::kCancelled, "cancelled", Blame::kNobody},
-    {Cause::kPreempted, "preempted", Blame::kNobody},
-    {Cause::kNodeFailure, "node-failure", Blame::kMachine},
-    {Cause::kLaunchConnect, "launch-connect", Blame::kMachine},
-    {Cause::kMissingLibrary, "missing-library", Blame::kRequest},
-    {Cause::kMissingProgram, "missing-program", Blame::kRequest},
-    {Cause::kMpiMismatch, "mpi-mismatch", Blame::kRequest},
-    {Cause::kTooFewSlots, "too-few-slots", Blame::kRequest},
-    {Cause::kFabric, "fabric", Blame::kMachine},
-    {Cause::kSharedMemory, "shared-memory", Blame::kMachine},
-    {Cause::kResourceLimit, "resource-limit", Blame::kMachine},
-    {Cause::kDiskFull, "disk-full", Blame::kMachine},
-    {Cause::kFilesystem, "filesystem", Blame::kMachine},
-    {Cause::kGpu, "gpu", Blame::kUnknown},
-    {Cause::kHang, "hang", Blame::kProgram},
+    {Cause::kNone, Blame::kNobody},
+    {Cause::kUnknown, Blame::kUnknown},
+    {Cause::kAppCrash, Blame::kProgram},
+    {Cause::kAppAbort, Blame::kProgram},
+    {Cause::kAppExit, Blame::kProgram},
+    {Cause::kIllegalInstruction, Blame::kProgram},
+    {Cause::kOutOfMemory, Blame::kRequest},
+    {Cause::kTimeLimit, Blame::kRequest},
+    {Cause::kCancelled, Blame::kNobody},
+    {Cause::kPreempted, Blame::kNobody},
+    {Cause::kNodeFailure, Blame::kMachine},
+    {Cause::kLaunchConnect, Blame::kMachine},
+    {Cause::kMissingLibrary, Blame::kRequest},
+    {Cause::kMissingProgram, Blame::kRequest},
+    {Cause::kMpiMismatch, Blame::kRequest},
+    {Cause::kTooFewSlots, Blame::kRequest},
+    {Cause::kFabric, Blame::kMachine},
+    {Cause::kSharedMemory, Blame::kMachine},
+    {Cause::kResourceLimit, Blame::kMachine},
+    {Cause::kDiskFull, Blame::kMachine},
+    {Cause::kFilesystem, Blame::kMachine},
+    {Cause::kGpu, Blame::kUnknown},
+    {Cause::kHang, Blame::kProgram},
 });
 
 const CauseFacts& facts_of(Cause cause) {
@@ -73,16 +73,27 @@ Strings hosts_at_fault(const Verdict& verdict) {
   return verdict.hosts.empty() && verdict.host ? Strings{*verdict.host} : verdict.hosts;
 }
 
-std::string_view label(Cause cause) { return facts_of(cause).label; }
-
 std::string_view label(Blame blame) {
-  constexpr std::array kLabels{"nobody", "unknown", "program", "request", "machine"};
-  return kLabels.at(static_cast<std::size_t>(blame));
+  switch (blame) {
+    case Blame::kNobody:
+      return "nobody";
+    case Blame::kUnknown:
+      return "unknown";
+    case Blame::kProgram:
+      return "program";
+    case Blame::kRequest:
+      return "request";
+    case Blame::kMachine:
+      return "machine";
+  }
+  return "unknown";
 }
 
-std::optional<Cause> parse_cause(std::string_view label) {
-  const auto* found = std::ranges::find(kCauses, label, &CauseFacts::label);
-  return found == kCauses.end() ? std::nullopt : std::optional(found->cause);
+std::vector<Cause> all_causes() {
+  std::vector<Cause> causes;
+  causes.reserve(kCauses.size());
+  for (const CauseFacts& facts : kCauses) causes.push_back(facts.cause);
+  return causes;
 }
 
 Blame usual_blame(Cause cause) { return facts_of(cause).blame; }

@@ -8,43 +8,27 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "model/cause.h"
 
 namespace muster::verdict {
 
-/// Why a job ended. The labels (see `label`) are part of the JSON format.
-enum class Cause : std::uint8_t {
-  kNone,
-  kUnknown,
-  kAppCrash,
-  kAppAbort,
-  kAppExit,
-  kIllegalInstruction,
-  kOutOfMemory,
-  kTimeLimit,
-  kCancelled,
-  kPreempted,
-  kNodeFailure,
-  kLaunchConnect,
-  kMissingLibrary,
-  kMissingProgram,
-  kMpiMismatch,
-  kTooFewSlots,
-  kFabric,
-  kSharedMemory,
-  kResourceLimit,
-  kDiskFull,
-  kFilesystem,
-  kGpu,
-  kHang,
-};
+using model::Cause;
 
 /// Whose fault a failure is.
-enum class Blame : std::uint8_t { kNobody, kUnknown, kProgram, kRequest, kMachine };
+enum class Blame : std::uint8_t {
+  kNobody = 0,
+  kUnknown = 1,
+  kProgram = 2,
+  kRequest = 3,
+  kMachine = 4
+};
 
-std::string_view label(Cause cause);
 std::string_view label(Blame blame);
-std::optional<Cause> parse_cause(std::string_view label);
+
 Blame usual_blame(Cause cause);
+
+/// Every cause, in the order in which they are shown to a user.
+std::vector<Cause> all_causes();
 
 /// A fact that supports a verdict: a line of a log, or something that Muster saw.
 struct Evidence {
@@ -79,7 +63,7 @@ std::string render(const Verdict& verdict);
 /// The documented keys. A caller may append its own.
 Json::Object to_json(const Verdict& verdict);
 
-/// Its own, or else the one that is usual for its cause.
+/// The verdict's own blame, or else the one that is usual for its cause.
 Blame blame_of(const Verdict& verdict);
 Strings hosts_at_fault(const Verdict& verdict);
 

@@ -6,9 +6,7 @@ namespace muster::verdict {
 namespace {
 
 TEST(Verdict, EveryCauseHasALabelThatReadsBack) {
-  for (int i = 0; i <= static_cast<int>(Cause::kHang); ++i) {
-    EXPECT_EQ(parse_cause(label(static_cast<Cause>(i))), static_cast<Cause>(i));
-  }
+  for (const Cause cause : all_causes()) EXPECT_EQ(from_label<Cause>(label(cause)), cause);
 }
 
 TEST(Verdict, RendersTheCauseFirstAndEscapesControlCharacters) {

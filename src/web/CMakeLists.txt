@@ -15,7 +15,7 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/page_files.cc PROPERTIES
 muster_library(web
   SOURCES api.cc api_jobs.cc api_site.cc fields.cc guard.cc metrics.cc page_files.cc site.cc
   TESTS web_test.cc
-  DEPENDS muster_cli)
+  DEPENDS muster_command)
 
 # cpp-httplib is a shared library that takes our strings and throws through our code, so the two
 # must use one libstdc++. Its flags change its classes, and would spoil the precompiled header.

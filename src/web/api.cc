@@ -4,41 +4,38 @@
 
 #include <array>
 
-#include "cli/cluster/session.h"
+#include "command/session.h"
 
 namespace muster::web {
 namespace {
 
-using client::ManagePass;
-
-Json::Object session_json(const client::Pass& pass) {
-  return {{"user", cli::name_of(pass.user)},
-          {"admin", pass.is_admin},
-          {"expires", format_utc(pass.expires)}};
+Json::Object session_json(const protocol::Token& token) {
+  return {{"user", client::name_of(token.user)},
+          {"admin", token.is_admin},
+          {"expires", format_utc(token.expires)}};
 }
 
 Response post_session(Visit& visit) {
-  const auto pass = visit.ask<client::Pass>(
-      ManagePass{ManagePass::Verb::kRedeem, visit.fields.text("link")}, Status::kNotSignedIn);
-  if (!pass) return pass.error();
-  Json::Object json = session_json(*pass);
-  json.emplace_back("token", pass->secret);
+  const auto token =
+      visit.call(protocol::RedeemLink{visit.fields.text("link")}, Status::kNotSignedIn);
+  if (!token) return token.error();
+  Json::Object json = session_json(*token);
+  json.emplace_back("token", token->secret);
   return success(json);
 }
 
 Response get_session(Visit& visit) {
-  const auto described = visit.ask<client::Description>(client::Describe{});
+  const auto described = visit.call(protocol::Describe{});
   if (!described) return described.error();
-  Json::Object json = session_json(visit.pass);
+  Json::Object json = session_json(visit.token);
   json.emplace_back("controller", described->controller);
   json.emplace_back("version", MUSTER_VERSION);
   return success(json);
 }
 
 Response delete_session(Visit& visit) {
-  visit.cluster = visit.cluster.with_pass("");
-  const auto revoked =
-      visit.ask<client::Pass>(ManagePass{ManagePass::Verb::kRevoke, visit.pass.secret});
+  visit.cluster = visit.cluster.with_token("");
+  const auto revoked = visit.call(protocol::RevokeToken{visit.token.secret});
   return revoked ? success(Json::Object{}) : revoked.error();
 }
 
@@ -97,7 +94,7 @@ Response route(Visit& visit, const Request& request) {
 }  // namespace
 
 Response answer_api(const client::Client& cluster, const Request& request) {
-  Visit visit{.cluster = cluster.with_pass(""), .fields = Fields(request)};
+  Visit visit{.cluster = cluster.with_token(""), .fields = Fields(request)};
   const bool signs_in = request.method == "POST" && request.path == "/api/session";
   if (!signs_in) {
     const auto [scheme, rest] = cut(value_of(request.headers, "authorization"), ' ');
@@ -107,11 +104,11 @@ Response answer_api(const client::Client& cluster, const Request& request) {
                      {.cause = "you are not signed in",
                       .remedy = "send 'Authorization: Bearer TOKEN', from muster web --token"});
     }
-    const auto pass = visit.cluster.ask<client::Pass>(ManagePass{ManagePass::Verb::kShow, token});
-    if (!pass) return visit.refusal(pass.error(), Status::kNotSignedIn);
-    visit.pass = *pass;
-    visit.pass.secret = token;
-    visit.cluster = cluster.with_pass(token);
+    const auto shown = visit.cluster.call(protocol::ShowToken{token});
+    if (!shown) return visit.refusal(shown.error(), Status::kNotSignedIn);
+    visit.token = *shown;
+    visit.token.secret = token;
+    visit.cluster = cluster.with_token(token);
   }
   // No form on another site can send this type.
   if (!request.body.empty() &&

@@ -11,18 +11,18 @@ Response answer_api(const client::Client& cluster, const Request& request);
 /// One request of a user who is signed in.
 struct Visit {
   client::Client cluster;  ///< Its calls are checked as that user's.
-  client::Pass pass;
+  protocol::Token token;
   Fields fields;
   std::string operand;  ///< What stood for the * in the route.
 
   /// Says what is wrong with the parameters, if anything is, or else makes the call. `status` is
   /// for a refusal of no particular kind.
-  template <class Reply>
-  tl::expected<Reply, Response> ask(const client::Call& call, Status status = Status::kRefused) {
+  template <class Call>
+  tl::expected<typename Call::Reply, Response> call(const Call& call,
+                                                    Status status = Status::kRefused) {
     if (const auto read = fields.check(); !read)
       return tl::unexpected(failure(Status::kBadRequest, read.error()));
-    return cluster.ask<Reply>(call).map_error(
-        [&](const Error& error) { return refusal(error, status); });
+    return cluster.call(call).map_error([&](const Error& error) { return refusal(error, status); });
   }
 
   Response refusal(const Error& error, Status status = Status::kRefused) const {
@@ -32,8 +32,8 @@ struct Visit {
   }
 
   /// By the parameter "mine".
-  std::optional<store::UserId> only_user() {
-    return fields.flag("mine") ? std::optional(pass.user) : std::nullopt;
+  std::optional<UserId> only_user() {
+    return fields.flag("mine") ? std::optional(token.user) : std::nullopt;
   }
 };
 

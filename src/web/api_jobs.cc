@@ -2,56 +2,56 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/cluster/json_keys.h"
-#include "cli/cluster/session.h"
-#include "cli/watch/overview.h"
+#include "client/json.h"
+#include "client/overview.h"
+#include "command/session.h"
+#include "model/spec_text.h"
 #include "os/self.h"
-#include "request/job_text.h"
+#include "schedule/placement.h"
 #include "web/api.h"
 
 namespace muster::web {
 namespace {
 
-using client::ReadOutput;
+using protocol::ReadOutput;
 
-Json seats_json(const store::JobRecord& job) {
-  Json::Array seats;
-  for (const store::Seat& seat : job.seats) {
-    if (seat.is_released && !is_over(job.state)) continue;
-    seats.emplace_back(Json::Object{{"node", seat.node}, {"cpus", seat.resources.cpus}});
+Json allocation_json(const model::Job& job) {
+  Json::Array nodes;
+  for (const model::NodeAllocation& part : job.attempt().allocation) {
+    if (part.is_released && !is_over(job.state)) continue;
+    nodes.emplace_back(Json::Object{{"node", part.node}, {"cpus", part.resources.cpus}});
   }
-  return seats;
+  return nodes;
 }
 
 /// Only what a list shows, since the overview is sent every few seconds.
-Json::Object brief_json(const client::JobView& view, Instant now) {
+Json::Object brief_json(const protocol::JobView& view, Instant now) {
   constexpr auto kKept =
       std::to_array<std::string_view>({"id", "array_id", "array_index", "name", "user", "queue",
                                        "state", "reason", "submitted", "started", "elapsed_s"});
-  Json::Object json = cli::to_json(view, now);
+  Json::Object json = client::to_json(view, now);
   std::erase_if(json, [&](const auto& item) { return std::ranges::count(kKept, item.first) == 0; });
-  const request::Job& asked = view.job.request;
-  const Duration limit = asked.time_limit.value_or(0ms);
-  json.emplace_back("cpus_asked", schedule::shape_of(asked).cpus());
+  const Duration limit = view.job.time_limit().value_or(0ms);
+  json.emplace_back("cpus_asked", schedule::shape_of(view.job.spec().first()).cpus());
   json.emplace_back("time_limit_s", limit == 0ms ? Json() : Json(limit / 1s));
   return json;
 }
 
-Json::Object brief_json(client::NodeView node) {
+Json::Object brief_json(protocol::NodeView node) {
   const auto passed =
-      std::erase_if(node.checks, [](const client::CheckView& one) { return one.status == "ok"; });
-  Json::Object json = cli::to_json(node);
+      std::erase_if(node.checks, [](const protocol::CheckView& one) { return one.status == "ok"; });
+  Json::Object json = client::to_json(node);
   json.emplace_back("checks_passed", passed);
   return json;
 }
 
-Json overview_json(const cli::Overview& overview) {
+Json overview_json(const client::Overview& overview) {
   Json::Array nodes;
-  for (const client::NodeView& node : overview.nodes) nodes.emplace_back(brief_json(node));
+  for (const protocol::NodeView& node : overview.nodes) nodes.emplace_back(brief_json(node));
   Json::Array started;
-  for (const client::JobView& view : overview.started) {
+  for (const protocol::JobView& view : overview.started) {
     Json::Object json = brief_json(view, overview.now);
-    json.emplace_back("seats", seats_json(view.job));
+    json.emplace_back("seats", allocation_json(view.job));
     started.emplace_back(std::move(json));
   }
   Json::Array waiting;
@@ -70,7 +70,7 @@ Json overview_json(const cli::Overview& overview) {
     planned.emplace_back(std::move(json));
   }
   Json::Array queues;
-  for (const client::JobSurvey::Queue& queue : overview.queues) {
+  for (const protocol::JobSurvey::Queue& queue : overview.queues) {
     queues.emplace_back(Json::Object{{"name", queue.name},
                                      {"pending", queue.pending},
                                      {"running", queue.running},
@@ -84,15 +84,15 @@ Json overview_json(const cli::Overview& overview) {
 
 /// The job that the path names, and what the controller has to say of it.
 struct NamedJob {
-  request::JobName name;
-  client::Explanation explanation;
+  model::JobName name;
+  protocol::Explanation explanation;
 };
 
 tl::expected<NamedJob, Response> find_job(Visit& visit) {
-  const auto name = request::parse_job_name(visit.operand);
+  const auto name = model::parse_job_name(visit.operand);
   if (!name) return tl::unexpected(failure(Status::kNotFound, name.error()));
-  return visit.ask<client::Explanation>(client::Explain{*name}, Status::kNotFound)
-      .map([&](client::Explanation explanation) {
+  return visit.call(protocol::Explain{*name}, Status::kNotFound)
+      .map([&](protocol::Explanation explanation) {
         return NamedJob{*name, std::move(explanation)};
       });
 }
@@ -100,7 +100,7 @@ tl::expected<NamedJob, Response> find_job(Visit& visit) {
 Response read_output(Visit& visit, ReadOutput::Part part, std::optional<std::uint64_t> from) {
   const auto job = find_job(visit);
   if (!job) return job.error();
-  auto document = visit.ask<client::Document>(ReadOutput{job->name, part, from});
+  auto document = visit.call(ReadOutput{job->name, part, from});
   return document ? Response{Status::kOk, std::move(document->json)} : document.error();
 }
 
@@ -110,20 +110,27 @@ Response get_overview(Visit& visit) {
   const auto only = visit.only_user();
   if (const auto read = visit.fields.check(); !read)
     return failure(Status::kBadRequest, read.error());
-  const auto overview = cli::fetch_overview(visit.cluster, only);
+  const auto overview = client::fetch_overview(visit.cluster, only);
   return overview ? success(overview_json(*overview)) : visit.refusal(overview.error());
 }
 
 Response get_jobs(Visit& visit) {
-  client::ListJobs query{.with_history = visit.fields.flag("all"),
-                         .user = visit.only_user(),
-                         .last = visit.fields.number("last"),
-                         .after = JobId{visit.fields.number("after").value_or(0)}};
-  query.with_history = query.with_history || query.last;
-  const auto page = visit.ask<client::JobPage>(query);
+  constexpr std::size_t kMostJobs = 1000;
+  protocol::ListJobs query{.last = visit.fields.number("last"),
+                           .after = JobId{visit.fields.number("after").value_or(0)}};
+  if (visit.fields.flag("all") || query.last) query.ended_since = Instant{};
+  if (const auto user = visit.only_user()) query.filter.users = {*user};
+  auto page = visit.call(query);
   if (!page) return page.error();
   Json::Array jobs;
-  for (const client::JobView& view : page->jobs) jobs.emplace_back(cli::to_json(view, os::now()));
+  JobId last{};
+  for (const protocol::JobView& entry : page->jobs) {
+    client::for_each_element(entry, [&, now = os::now()](const protocol::JobView& view) {
+      if (jobs.size() == kMostJobs) return void(page->more_after = last);
+      jobs.emplace_back(client::to_json(view, now));
+      last = view.job.id;
+    });
+  }
   return success(
       Json::Object{{"jobs", std::move(jobs)},
                    {"more_after", page->more_after ? Json(number(*page->more_after)) : Json()}});
@@ -132,17 +139,17 @@ Response get_jobs(Visit& visit) {
 Response get_job(Visit& visit) {
   const auto found = find_job(visit);
   if (!found) return found.error();
-  const client::Explanation& explanation = found->explanation;
-  const store::JobRecord& job = explanation.view.job;
+  const protocol::Explanation& explanation = found->explanation;
+  const model::Job& job = explanation.view.job;
   Json::Array events;
-  for (const store::Event& event : job.events)
+  for (const protocol::HistoryLine& event : explanation.history)
     events.emplace_back(Json::Object{{"time", format_utc(event.at)}, {"text", event.text}});
 
-  Json::Object json = cli::to_json(explanation.view, os::now());
-  json.insert(json.end(), {{"seats", seats_json(job)},
+  Json::Object json = client::to_json(explanation.view, os::now());
+  json.insert(json.end(), {{"seats", allocation_json(job)},
                            {"events", std::move(events)},
                            {"expected_start", time_or_null(explanation.expected_start)},
-                           {"waits_for", cli::names_of(explanation.waits_for)},
+                           {"waits_for", client::names_of(explanation.waits_for)},
                            {"notes", explanation.details}});
   return success(json);
 }
@@ -158,7 +165,7 @@ Response get_log(Visit& visit) {
 Response post_cancel(Visit& visit) {
   const auto job = find_job(visit);
   if (!job) return job.error();
-  const auto done = visit.ask<client::Done>(client::Act{client::Act::Verb::kCancel, {job->name}});
+  const auto done = visit.call(protocol::CancelJobs{{job->name}});
   return done ? success(Json::Object{{"cancelled", done->count}}) : done.error();
 }
 

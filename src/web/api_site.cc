@@ -2,15 +2,13 @@
 #include <algorithm>
 
 #include "base/host_list.h"
-#include "cli/cluster/json_keys.h"
-#include "cli/cluster/session.h"
+#include "client/json.h"
+#include "command/session.h"
 #include "os/self.h"
 #include "web/api.h"
 
 namespace muster::web {
 namespace {
-
-using store::kLevelNames;
 
 /// A parameter that is a list of names, or folded ones such as "n[1-4]".
 Strings names_in(Fields& fields, std::string_view name) {
@@ -29,16 +27,16 @@ std::string month_in(Fields& fields, std::string_view name) {
 }  // namespace
 
 Response get_nodes(Visit& visit) {
-  const auto list = visit.ask<client::NodeList>(client::ListNodes{});
+  const auto list = visit.call(protocol::ListNodes{});
   if (!list) return list.error();
   Json::Array nodes;
-  for (const client::NodeView& node : list->nodes) nodes.emplace_back(cli::to_json(node));
+  for (const protocol::NodeView& node : list->nodes) nodes.emplace_back(client::to_json(node));
   return success(Json::Object{{"nodes", std::move(nodes)}});
 }
 
 Response get_events(Visit& visit) {
   Fields& fields = visit.fields;
-  client::ListEvents query{
+  protocol::ListEvents query{
       .most = static_cast<std::uint32_t>(fields.number("last", 1000).value_or(100)),
       .before = fields.number("before"),
       .after = fields.number("after").value_or(0),
@@ -46,25 +44,25 @@ Response get_events(Visit& visit) {
       .node = fields.text("node"),
       .since = fields.instant("since")};
   if (const std::string level = fields.text("level"); !level.empty()) {
-    const auto* found = std::ranges::find(kLevelNames, level);
-    if (found == kLevelNames.end()) fields.reject("level", "must be info, warning or alert");
-    query.least = static_cast<store::LogEntry::Level>(found - kLevelNames.begin());
+    const auto found = from_label<model::LogEntry::Level>(level);
+    if (!found) fields.reject("level", "must be info, warning or alert");
+    query.least = found.value_or(query.least);
   }
-  const auto page = visit.ask<client::EventPage>(query);
+  const auto page = visit.call(query);
   if (!page) return page.error();
   Json::Array entries;
-  for (const store::LogEntry& entry : page->entries) entries.emplace_back(cli::to_json(entry));
+  for (const model::LogEntry& entry : page->entries) entries.emplace_back(client::to_json(entry));
   return success(Json::Object{{"events", std::move(entries)}, {"more_before", page->more_before}});
 }
 
 Response get_bookings(Visit& visit) {
-  const auto list = visit.ask<client::BookingList>(
-      client::ListBookings{visit.fields.instant("from").value_or(os::now()),
-                           visit.fields.instant("until").value_or(kNever)});
+  const auto list =
+      visit.call(protocol::ListBookings{visit.fields.instant("from").value_or(os::now()),
+                                        visit.fields.instant("until").value_or(kNever)});
   if (!list) return list.error();
   Json::Array bookings;
-  for (const store::Booking& booking : list->bookings)
-    bookings.emplace_back(cli::to_json(booking, os::now()));
+  for (const model::Booking& booking : list->bookings)
+    bookings.emplace_back(client::to_json(booking, os::now()));
   return success(
       Json::Object{{"bookings", std::move(bookings)},
                    {"time_zone", text_or_null(list->time_zone)},
@@ -79,7 +77,7 @@ Response post_booking(Visit& visit) {
   if (visit.cluster.location().is_personal())
     return failure(Status::kRefused, {.cause = "a personal cluster has nothing to book"});
   Fields& fields = visit.fields;
-  client::Book call{
+  protocol::Book call{
       .token = os::random_hex(32),
       .name = fields.text("name"),
       .group = fields.text("group"),
@@ -92,10 +90,10 @@ Response post_booking(Visit& visit) {
   if (call.length == 0s) fields.reject("length_s", "must be given, and at least 1");
   if (call.count == 0 && call.nodes.empty())
     fields.reject("nodes", "or 'only_nodes' must be given");
-  const auto booked = visit.ask<client::Booked>(call);
+  const auto booked = visit.call(call);
   if (!booked) return booked.error();
   if (booked->booking)
-    return {Status::kCreated, Json(cli::to_json(*booked->booking, os::now())).text()};
+    return {Status::kCreated, Json(client::to_json(*booked->booking, os::now())).text()};
   Json::Object json = to_json(Error{.cause = booked->clash});
   json.emplace_back("offer", time_or_null(booked->offer));
   return {Status::kRefused, Json(std::move(json)).text()};
@@ -104,14 +102,14 @@ Response post_booking(Visit& visit) {
 Response delete_booking(Visit& visit) {
   const auto id = parse_integer<std::uint64_t>(visit.operand);
   if (!id) return failure(Status::kNotFound, {.cause = "a booking is named by its number"});
-  const auto done = visit.ask<client::Done>(client::Unbook{store::BookingId{*id}});
+  const auto done = visit.call(protocol::Unbook{model::BookingId{*id}});
   return done ? success(Json::Object{{"cancelled", done->count}}) : done.error();
 }
 
 Response get_usage(Visit& visit) {
-  const auto report = visit.ask<client::UsageReport>(client::ReportUsage{
-      month_in(visit.fields, "first_month"), month_in(visit.fields, "last_month")});
-  return report ? success(cli::to_json(*report)) : report.error();
+  const auto report = visit.call(protocol::ReportUsage{month_in(visit.fields, "first_month"),
+                                                       month_in(visit.fields, "last_month")});
+  return report ? success(client::to_json(*report)) : report.error();
 }
 
 }  // namespace muster::web

@@ -3,8 +3,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "cli/cluster/session.h"
-#include "controller/config/config.h"
+#include "command/session.h"
+#include "config/config.h"
 #include "os/network.h"
 #include "os/self.h"
 #include "os/users.h"
@@ -14,9 +14,8 @@
 namespace muster::web {
 namespace {
 
-using cli::complain;
-using cli::kRefused;
-using client::ManagePass;
+using command::complain;
+using command::kRefused;
 
 constexpr std::uint16_t kUsualPort = 8433;
 
@@ -33,17 +32,17 @@ struct Wishes {
 };
 
 Result<Wishes> read_wishes(const Strings& arguments) {
-  using cli::set_flag;
-  using cli::set_text;
+  using command::set_flag;
+  using command::set_text;
   Wishes wishes;
-  const auto parsed = cli::parse_only_options(
+  const auto parsed = command::parse_only_options(
       {.command = "muster web",
        .usage = "[OPTIONS]",
        .about =
            "Serves the cluster's web pages, its JSON API and /metrics, and prints a link that\n"
            "signs you in. One server can be used by everyone, each with a link of their own.",
        .options = {{"port", 'p', "P", "the port, or 0 for any (8433, or any if that is taken)",
-                    cli::set_count(wishes.port, 0, UINT16_MAX)},
+                    command::set_count(wishes.port, 0, UINT16_MAX)},
                    {"listen", 0, "ADDRESS", "the IP address to listen on (127.0.0.1)",
                     set_text(wishes.address)},
                    {"url", 0, "URL", "where browsers find the pages, if by a proxy or a tunnel",
@@ -57,7 +56,7 @@ Result<Wishes> read_wishes(const Strings& arguments) {
                    {"token", 0, "", "only print a token, for scripts that use the API",
                     set_flag(wishes.only_token)},
                    {"valid", 0, "TIME", "how long the link (5m) or the token (30d) lasts",
-                    cli::set_parsed(wishes.life, parse_duration)},
+                    command::set_parsed(wishes.life, parse_duration)},
                    {"sign-out", 0, "", "end all your sign-ins, links and tokens",
                     set_flag(wishes.signs_out)}},
        .examples =
@@ -83,15 +82,15 @@ std::string url_of(const std::string& address, std::uint32_t port) {
 }
 
 Result<std::string> site_url(const client::Client& cluster) {
-  return controller::load_config(cluster.location()).map([](const controller::Config& config) {
+  return config::load_config(cluster.location()).map([](const config::Config& config) {
     return config.web_url;
   });
 }
 
 /// After the #, a secret reaches no proxy's log, and no program that previews links uses it up.
-std::string link_to(std::string_view url, const client::Pass& pass) {
+std::string link_to(std::string_view url, const protocol::Token& token) {
   url = cut(url, '#').first;
-  return fmt::format("{}{}#/sign-in/{}", url, url.ends_with('/') ? "" : "/", pass.secret);
+  return fmt::format("{}{}#/sign-in/{}", url, url.ends_with('/') ? "" : "/", token.secret);
 }
 
 int manage_passes(client::Client& cluster, const Wishes& wishes) {
@@ -107,12 +106,13 @@ int manage_passes(client::Client& cluster, const Wishes& wishes) {
     return complain({.cause = "muster.toml has no web_url for a link to lead to",
                      .remedy = "add the --port or the --url of a muster web that is running"});
   }
-  const auto verb = wishes.only_link    ? ManagePass::Verb::kMakeLink
-                    : wishes.only_token ? ManagePass::Verb::kMakeToken
-                                        : ManagePass::Verb::kRevokeAll;
-  const auto pass = cluster.ask<client::Pass>(ManagePass{.verb = verb, .life = wishes.life});
-  if (!pass) return cli::give_up(cluster, pass.error());
-  if (!wishes.signs_out) fmt::print("{}\n", wishes.only_link ? link_to(url, *pass) : pass->secret);
+  if (!wishes.only_link && !wishes.only_token) {
+    const auto revoked = cluster.call(protocol::RevokeTokens{});
+    return revoked ? 0 : command::give_up(cluster, revoked.error());
+  }
+  const auto token = cluster.call(protocol::MakeToken{wishes.only_link, wishes.life});
+  if (!token) return command::give_up(cluster, token.error());
+  fmt::print("{}\n", wishes.only_link ? link_to(url, *token) : token->secret);
   return 0;
 }
 
@@ -121,7 +121,7 @@ Result<void> give_up_root(client::Client& cluster, const std::string& wanted) {
     return wanted.empty() ? Result<void>() : fail({.cause = "only root can use --user"});
   if (cluster.location().is_personal()) {
     if (!wanted.empty()) return fail({.cause = "a personal cluster answers only its owner"});
-    cli::say("warning: this stays root's process, since the personal cluster is root's");
+    command::say("warning: this stays root's process, since the personal cluster is root's");
     return {};
   }
   const std::string name = wanted.empty() ? "nobody" : wanted;
@@ -144,16 +144,15 @@ int run_server(client::Client& cluster, const Wishes& wishes) {
   auto listener = listen_as_wished(wishes);
   if (!listener) return complain(listener.error(), kRefused);
   const std::string own_url = url_of(wishes.address, listener->port);
-  std::optional<client::Pass> link;
+  std::optional<protocol::Token> link;
   if (!wishes.gives_no_link) {
-    const auto made =
-        cluster.ask<client::Pass>(ManagePass{ManagePass::Verb::kMakeLink, "", wishes.life});
-    if (!made) return cli::give_up(cluster, made.error());
+    const auto made = cluster.call(protocol::MakeToken{.is_link = true, .life = wishes.life});
+    if (!made) return command::give_up(cluster, made.error());
     link = *made;
   }
 
   const auto public_url = wishes.url.empty() ? site_url(cluster) : wishes.url;
-  if (!public_url) cli::say("warning: web_url is not known: " + public_url.error().text());
+  if (!public_url) command::say("warning: web_url is not known: " + public_url.error().text());
   const Guard guard{os::Address{wishes.address}.is_loopback(), public_url.value_or("")};
   // A page would rather say that the controller is away than wait for it.
   Environment environment = os::own_environment();
@@ -164,16 +163,16 @@ int run_server(client::Client& cluster, const Wishes& wishes) {
   if (!lowered) return complain(lowered.error(), kRefused);
   prctl(PR_SET_DUMPABLE, 0);  // Users' tokens pass through our memory.
 
-  cli::say(fmt::format("serving {} as {}", own_url, os::user_name(geteuid())));
+  command::say(fmt::format("serving {} as {}", own_url, os::user_name(geteuid())));
   if (!guard.is_on_loopback)
-    cli::say("warning: it has no TLS, so whoever can watch the network can take a sign-in");
+    command::say("warning: it has no TLS, so whoever can watch the network can take a sign-in");
   if (link) {
     const std::string url = wishes.url.empty() ? own_url : wishes.url;
     const std::string where = url == url_of(Wishes().address, listener->port)
                                   ? fmt::format("--port {}", listener->port)
                                   : "--url " + shell_quote(url);
-    cli::say(fmt::format("this link works once, until {}; for another: muster web --link {}",
-                         format_local(link->expires).substr(11, 5), where));
+    command::say(fmt::format("this link works once, until {}; for another: muster web --link {}",
+                             format_local(link->expires).substr(11, 5), where));
     fmt::print("{}\n", link_to(url, *link));
     std::fflush(stdout);
   }
@@ -185,7 +184,7 @@ int run(const Strings& arguments) {
   os::prepare_standard_streams();
   const auto wishes = read_wishes(arguments);
   if (!wishes) return complain(wishes.error());
-  auto cluster = cli::open_cluster();
+  auto cluster = command::open_cluster();
   if (!cluster) return complain(cluster.error(), kRefused);
   const bool serves = !wishes->only_link && !wishes->only_token && !wishes->signs_out;
   return serves ? run_server(*cluster, *wishes) : manage_passes(*cluster, *wishes);

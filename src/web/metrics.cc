@@ -7,7 +7,7 @@
 namespace muster::web {
 namespace {
 
-using client::NodeView;
+using protocol::NodeView;
 
 class Exposition {
  public:
@@ -75,13 +75,13 @@ void expose_nodes(Exposition& out, const std::vector<NodeView>& nodes) {
   out.family("node_checks", "A node's health checks in each status.");
   for (const NodeView& node : nodes) {
     for (const char* status : {"ok", "pending", "unknown", "warning", "failing"}) {
-      out.sample(std::ranges::count(node.checks, status, &client::CheckView::status),
+      out.sample(std::ranges::count(node.checks, status, &protocol::CheckView::status),
                  {{"node", node.name}, {"status", status}});
     }
   }
 }
 
-void expose_jobs(Exposition& out, const client::JobSurvey& jobs, Instant now) {
+void expose_jobs(Exposition& out, const protocol::JobSurvey& jobs, Instant now) {
   out.family("jobs", "Jobs that are not over.");
   for (const auto& queue : jobs.queues) {
     out.sample(queue.pending, {{"queue", queue.name}, {"state", "pending"}});
@@ -98,7 +98,8 @@ void expose_jobs(Exposition& out, const client::JobSurvey& jobs, Instant now) {
 
 }  // namespace
 
-std::string metrics_of(const client::NodeList& nodes, const client::JobSurvey& jobs, Instant now) {
+std::string metrics_of(const protocol::NodeList& nodes, const protocol::JobSurvey& jobs,
+                       Instant now) {
   Exposition out;
   expose_answer(out, true);
   expose_nodes(out, nodes.nodes);

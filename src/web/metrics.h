@@ -2,13 +2,14 @@
 
 #include <string>
 
-#include "client/api.h"
+#include "protocol/calls.h"
 
 namespace muster::web {
 
 /// In Prometheus's text format. It names nodes and queues, and no user or job, since it is served
 /// without a sign-in.
-std::string metrics_of(const client::NodeList& nodes, const client::JobSurvey& jobs, Instant now);
+std::string metrics_of(const protocol::NodeList& nodes, const protocol::JobSurvey& jobs,
+                       Instant now);
 
 /// For when the controller does not answer.
 std::string metrics_of_silence();

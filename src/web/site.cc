@@ -43,10 +43,10 @@ Response Site::answer(const Request& request) {
 std::string Site::metrics() {
   const std::lock_guard lock(metrics_mutex_);
   if (std::chrono::steady_clock::now() < metrics_good_until_) return metrics_;
-  client::Client cluster = cluster_.with_pass("");
-  const auto nodes = cluster.ask<client::NodeList>(client::ListNodes{});
-  const auto jobs = nodes.and_then(
-      [&](const auto&) { return cluster.ask<client::JobSurvey>(client::SurveyJobs{}); });
+  client::Client cluster = cluster_.with_token("");
+  const auto nodes = cluster.call(protocol::ListNodes{});
+  const auto jobs =
+      nodes.and_then([&](const auto&) { return cluster.call(protocol::SurveyJobs{}); });
   metrics_ = jobs ? metrics_of(*nodes, *jobs, os::now()) : metrics_of_silence();
   metrics_good_until_ = std::chrono::steady_clock::now() + kMetricsLife;
   return metrics_;

@@ -65,7 +65,7 @@ RC_GTEST_PROP(Fields, RefusesNoise, (const std::string& noise)) {
 }
 
 TEST(Metrics, EscapeTheirLabels) {
-  const client::NodeList nodes{{{.name = "n\"1\n", .state = "busy", .millidegrees = 61500}}};
+  const protocol::NodeList nodes{{{.name = "n\"1\n", .state = "busy", .millidegrees = 61500}}};
   const std::string text = metrics_of(nodes, {}, {});
   EXPECT_THAT(text, HasSubstr(R"(muster_node_temperature_celsius{node="n\"1\\x0a"} 61.5)"));
   EXPECT_THAT(text, HasSubstr(R"(muster_nodes{state="down"} 0)"));

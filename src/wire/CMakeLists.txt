@@ -1,7 +1,9 @@
 muster_library(wire
-  SOURCES branches.cc codec.cc link.cc liveness.cc messages.cc mpi_messages.cc stream.cc ticket.cc tls.cc
+  SOURCES
+    codec.cc downlinks.cc link.cc liveness.cc messages.cc mpi_messages.cc stream.cc ticket.cc tls.cc
+    untagged.cc
   TESTS codec_test.cc link_test.cc liveness_test.cc
-  DEPENDS muster_os muster_request muster_verdict)
+  DEPENDS muster_os muster_verdict)
 target_link_libraries(muster_wire PRIVATE OpenSSL::SSL)
 target_include_directories(muster_wire SYSTEM PRIVATE ${MSGPACK_INCLUDE_DIR})
 target_compile_definitions(muster_wire PRIVATE MSGPACK_NO_BOOST)

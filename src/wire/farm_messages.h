@@ -9,6 +9,7 @@
 #include "base/fields.h"
 #include "base/ids.h"
 #include "base/units.h"
+#include "resource/amounts.h"
 #include "verdict/reports.h"
 
 /// What the leader of a farm and its shepherds say to each other, once they have joined.
@@ -16,16 +17,18 @@ namespace muster::wire {
 
 /// This shepherd is to run tasks. It answers with an Inventory.
 struct OpenFarm {
+  static constexpr std::string_view kKind = "open-farm";
   std::uint32_t slots = 0;  ///< 0 to leave it to the host.
-  MUSTER_FIELDS(slots)
+  MUSTER_FIELDS({1, slots})
 };
 
 struct Inventory {
+  static constexpr std::string_view kKind = "inventory";
   std::string host;
   std::uint32_t slots = 0;
   std::uint64_t memory_bytes = 0;
   std::uint32_t gpus = 0;
-  MUSTER_FIELDS(host, slots, memory_bytes, gpus)
+  MUSTER_FIELDS({1, host}, {2, slots}, {3, memory_bytes}, {4, gpus})
 };
 
 /// What one task takes of a host.
@@ -37,8 +40,9 @@ struct Needs {
   Duration time_limit{};  ///< 0 for none.
 
   std::uint32_t slots() const { return (cpus == 0 ? 1 : cpus) * (ranks == 0 ? 1 : ranks); }
+  resource::Amounts amounts() const { return {slots(), (memory_bytes + kMiB - 1) / kMiB, gpus}; }
   friend auto operator<=>(const Needs&, const Needs&) = default;
-  MUSTER_FIELDS(cpus, ranks, memory_bytes, gpus, time_limit)
+  MUSTER_FIELDS({1, cpus}, {2, ranks}, {3, memory_bytes}, {4, gpus}, {5, time_limit})
 };
 
 struct Task {
@@ -46,25 +50,27 @@ struct Task {
   Strings arguments;
   Environment variables;
   Needs needs;
-  MUSTER_FIELDS(id, arguments, variables, needs)
+  MUSTER_FIELDS({1, id}, {2, arguments}, {3, variables}, {4, needs})
 };
 
-/// They start in this order, as slots come free.
+/// The tasks start in this order, as slots come free.
 struct RunTasks {
+  static constexpr std::string_view kKind = "run-tasks";
   std::vector<Task> tasks;
-  MUSTER_FIELDS(tasks)
+  MUSTER_FIELDS({1, tasks})
 };
 
 /// The leader gives Credit for these bytes once it has stored them.
 struct TaskOutput {
+  static constexpr std::string_view kKind = "task-output";
   TaskId task{};
   std::string out;
   std::string err;
-  MUSTER_FIELDS(task, out, err)
+  MUSTER_FIELDS({1, task}, {2, out}, {3, err})
 };
 
 struct TaskEnd {
-  enum class Limit : std::uint8_t { kNone, kTime, kMemory };
+  enum class Limit : std::uint8_t { kNone = 0, kTime = 1, kMemory = 2 };
 
   TaskOutput rest;  ///< Names the task.
   std::uint64_t microseconds = 0;
@@ -72,16 +78,18 @@ struct TaskEnd {
   Limit exceeded = Limit::kNone;
   std::optional<verdict::HostProblem> problem;  ///< It could not be started.
   std::string memory_kill;
-  std::string last_words;
+  std::string stderr_tail;
 
   bool ok() const { return status.ok() && exceeded == Limit::kNone; }
-  MUSTER_FIELDS(rest, microseconds, status, exceeded, problem, memory_kill, last_words)
+  MUSTER_FIELDS({1, rest}, {2, microseconds}, {3, status}, {4, exceeded}, {5, problem},
+                {6, memory_kill}, {7, stderr_tail})
 };
 
 struct TasksEnded {
+  static constexpr std::string_view kKind = "tasks-ended";
   std::vector<TaskEnd> ended;
   std::vector<TaskId> returned;  ///< They found no free slot soon, and have not run.
-  MUSTER_FIELDS(ended, returned)
+  MUSTER_FIELDS({1, ended}, {2, returned})
 };
 
 }  // namespace muster::wire

@@ -13,11 +13,11 @@ void Liveness::on_heard(bool suspending) {
   suspending_ = suspending;
 }
 
-Liveness::Finding Liveness::on_tick(Duration unanswered) {
+Liveness::Status Liveness::on_tick(Duration unanswered) {
   quiet_for_ += tick_for(lost_after_);
-  if (quiet_for_ >= lost_after_ && unanswered >= lost_after_) return Finding::kUnreachable;
-  if (quiet_for_ >= kStallFactor * lost_after_ && !suspending_) return Finding::kStalled;
-  return Finding::kAlive;
+  if (quiet_for_ >= lost_after_ && unanswered >= lost_after_) return Status::kUnreachable;
+  if (quiet_for_ >= kStallFactor * lost_after_ && !suspending_) return Status::kStalled;
+  return Status::kAlive;
 }
 
 }  // namespace muster::wire

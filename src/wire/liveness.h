@@ -13,18 +13,18 @@ class Liveness {
   /// A host whose kernel still answers gets this many times as long. It may only be swapping.
   static constexpr int kStallFactor = 4;
 
-  enum class Finding : std::uint8_t { kAlive, kUnreachable, kStalled };
+  enum class Status : std::uint8_t { kAlive, kUnreachable, kStalled };
 
   explicit Liveness(Duration lost_after) : lost_after_(lost_after) {}
 
   /// How often to call `on_tick`, and to send the peer a heartbeat.
   static Duration tick_for(Duration lost_after);
 
-  /// The peer has said something. If that it is being suspended, it may stall for any time.
+  /// Records that the peer was heard from. A peer that is `suspending` may stall for any time.
   void on_heard(bool suspending = false);
 
   /// `unanswered` is for how long the peer's kernel has not acknowledged us.
-  [[nodiscard]] Finding on_tick(Duration unanswered);
+  [[nodiscard]] Status on_tick(Duration unanswered);
 
  private:
   Duration lost_after_;

@@ -9,23 +9,10 @@ namespace {
 
 struct Head {
   std::uint32_t version = 0;
-  std::uint32_t kind = 0;
+  std::string kind;
   std::vector<ShepherdId> shepherds;
-  MUSTER_FIELDS(version, kind, shepherds)
+  MUSTER_FIELDS({1, version}, {2, kind}, {3, shepherds})
 };
-
-template <std::size_t Kind>
-std::optional<Message> unpack_kind(std::string_view body) {
-  std::optional<Message> message(std::in_place, std::in_place_index<Kind>);
-  Reader reader(body);
-  if (!read(reader, std::get<Kind>(*message))) message.reset();
-  return message;
-}
-
-template <std::size_t... Kinds>
-constexpr auto unpackers(std::index_sequence<Kinds...>) {
-  return std::array{unpack_kind<Kinds>...};
-}
 
 }  // namespace
 
@@ -36,16 +23,18 @@ Message& Message::operator=(Message&&) noexcept = default;
 Message::~Message() = default;
 
 Packet pack(const Message& message) {
-  std::string body = std::visit([](const auto& content) { return encode(content); }, message);
-  return {static_cast<std::uint32_t>(message.index()),
-          std::make_shared<std::string>(std::move(body))};
+  const AnyMessage& content = message;
+  const auto body = std::make_shared<std::string>();
+  Writer writer(*body);
+  write_content(writer, content);
+  return {std::string(kind_of(content)), body};
 }
 
 std::optional<Message> unpack(const Packet& packet) {
-  constexpr auto kUnpackers =
-      unpackers(std::make_index_sequence<std::variant_size_v<AnyMessage>>());
-  if (packet.kind >= kUnpackers.size()) return std::nullopt;
-  return kUnpackers.at(packet.kind)(*packet.body);
+  std::optional<Message> message(std::in_place, Heartbeat{});
+  Reader reader(*packet.body);
+  if (!read_content(reader, packet.kind, *message)) message.reset();
+  return message;
 }
 
 void send(Link& link, std::span<const ShepherdId> shepherds, const Packet& packet) {

@@ -10,9 +10,9 @@
 #include "base/environment.h"
 #include "base/fields.h"
 #include "base/ids.h"
+#include "model/launch.h"
 #include "os/limits.h"
 #include "os/network.h"
-#include "request/launch.h"
 #include "verdict/reports.h"
 #include "wire/farm_messages.h"
 #include "wire/link.h"
@@ -21,47 +21,52 @@
 /// What the leader and the shepherds of a launch say to each other.
 namespace muster::wire {
 
-inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr std::uint32_t kProtocolVersion = 2;
 
 // Forming the tree.
 
-/// A shepherd's first words on each connection. They are numbered, for news of an old connection
-/// can reach the leader after news of a newer one that took another path.
+/// A shepherd's first message on each connection. Connections are numbered, because a report on an
+/// old one can reach the leader after a report on a newer one that took another path.
 struct Hello {
+  static constexpr std::string_view kKind = "hello";
   std::uint32_t connection = 0;
-  MUSTER_FIELDS(connection)
+  MUSTER_FIELDS({1, connection})
 };
 
 /// Sent up by a parent, on behalf of the child that said Hello.
 struct Joined {
+  static constexpr std::string_view kKind = "joined";
   std::uint32_t connection = 0;
   std::optional<ShepherdId> parent;  ///< Nothing for the leader.
-  MUSTER_FIELDS(connection, parent)
+  MUSTER_FIELDS({1, connection}, {2, parent})
 };
 
-/// Likewise, for a child that has gone, and all below it.
+/// Sent up by a parent when a child has gone, with all below it.
 struct Lost {
-  enum class How : std::uint8_t { kClosed, kUnreachable, kStalled };
+  static constexpr std::string_view kKind = "lost";
+  enum class How : std::uint8_t { kClosed = 0, kUnreachable = 1, kStalled = 2 };
   std::uint32_t connection = 0;
   How how = How::kClosed;
-  MUSTER_FIELDS(connection, how)
+  MUSTER_FIELDS({1, connection}, {2, how})
 };
 
 /// Goes one hop only, in either direction.
 struct Heartbeat {
+  static constexpr std::string_view kKind = "heartbeat";
   bool suspending = false;
-  MUSTER_FIELDS(suspending)
+  MUSTER_FIELDS({1, suspending})
 };
 
 /// What is the same on every host. Each parent gives it to the children that join it.
 struct Job {
+  static constexpr std::string_view kKind = "job";
   std::string launch_name;
-  std::vector<request::Program> programs;
+  std::vector<model::Program> programs;
   Environment environment;
   std::string directory;
   std::uint32_t umask = 0;
   std::vector<os::ResourceLimit> limits;
-  request::Binding binding;
+  resource::Binding binding;
   Duration lost_after{};
   std::uint32_t output_window = 0;  ///< How many bytes a host may have on their way to the leader.
   bool may_relay = false;
@@ -72,115 +77,132 @@ struct Job {
   std::uint32_t restart_count = 0;
   Environment rank_variables;
   bool serves_mpi = true;
-  MUSTER_FIELDS(launch_name, programs, environment, directory, umask, limits, binding, lost_after,
-                output_window, may_relay, skip_checks, crash_stacks, forward_input, show_prompts,
-                restart_count, rank_variables, serves_mpi)
+  MUSTER_FIELDS({1, launch_name}, {2, programs}, {3, environment}, {4, directory}, {5, umask},
+                {6, limits}, {7, binding}, {8, lost_after}, {9, output_window}, {10, may_relay},
+                {11, skip_checks}, {12, crash_stacks}, {13, forward_input}, {14, show_prompts},
+                {15, restart_count}, {16, rank_variables}, {17, serves_mpi})
 };
 
 /// A host's answer to the roll call.
 struct Checked {
+  static constexpr std::string_view kKind = "checked";
   std::optional<verdict::HostProblem> problem;
-  std::uint32_t room = 0;   ///< How many ranks its hardware has room for.
-  os::Addresses addresses;  ///< Where it awaits children.
-  MUSTER_FIELDS(problem, room, addresses)
+  std::uint32_t capacity = 0;  ///< How many ranks its hardware has room for.
+  os::Addresses addresses;     ///< Where it awaits children.
+  MUSTER_FIELDS({1, problem}, {2, capacity}, {3, addresses})
 };
 
-/// Say Checked again.
+/// Asks a shepherd to send Checked again.
 struct Confirm {
+  static constexpr std::string_view kKind = "confirm";
   MUSTER_FIELDS()
 };
 
-/// Leave this parent, and join the one at `parent`.
+/// Tells a shepherd to leave its parent and join the one at `parent`.
 struct Move {
+  static constexpr std::string_view kKind = "move";
   os::Addresses parent;
-  MUSTER_FIELDS(parent)
+  MUSTER_FIELDS({1, parent})
 };
 
 /// This shepherd is not needed.
 struct Dismiss {
+  static constexpr std::string_view kKind = "dismiss";
   MUSTER_FIELDS()
 };
 
 // Running ranks.
 
 struct StartWorld {
+  static constexpr std::string_view kKind = "start-world";
   Layout layout;
-  std::vector<request::Program> programs;  ///< Empty for those of the Job.
+  std::vector<model::Program> programs;  ///< Empty for those of the Job.
   Entries preput;
-  MUSTER_FIELDS(layout, programs, preput)
+  MUSTER_FIELDS({1, layout}, {2, programs}, {3, preput})
 };
 
 /// All of a world's ranks have ended.
 struct ForgetWorld {
+  static constexpr std::string_view kKind = "forget-world";
   WorldId world{};
-  MUSTER_FIELDS(world)
+  MUSTER_FIELDS({1, world})
 };
 
 /// The first of a world's ranks on this host has called MPI_Init.
 struct MpiStarted {
+  static constexpr std::string_view kKind = "mpi-started";
   WorldId world{};
-  MUSTER_FIELDS(world)
+  MUSTER_FIELDS({1, world})
 };
 
-enum class Channel : std::uint8_t { kStdout, kStderr };
+enum class Channel : std::uint8_t { kStdout = 0, kStderr = 1 };
 
 struct Output {
+  static constexpr std::string_view kKind = "output";
   ProcessId process;
   Channel channel = Channel::kStdout;
   std::string bytes;
-  MUSTER_FIELDS(process, channel, bytes)
+  MUSTER_FIELDS({1, process}, {2, channel}, {3, bytes})
 };
 
 /// So many bytes of Output, or of Input, have been written, and as many more may be sent.
 struct Credit {
+  static constexpr std::string_view kKind = "credit";
   std::uint32_t bytes = 0;
-  MUSTER_FIELDS(bytes)
+  MUSTER_FIELDS({1, bytes})
 };
 
-/// For rank 0's stdin. Empty at the end.
+/// Bytes for rank 0's stdin. An empty message marks the end.
 struct Input {
+  static constexpr std::string_view kKind = "input";
   std::string bytes;
-  MUSTER_FIELDS(bytes)
+  MUSTER_FIELDS({1, bytes})
 };
 
 /// Downwards, a signal to give the ranks. Upwards, one that the shepherd itself was sent.
 struct Signal {
+  static constexpr std::string_view kKind = "signal";
   int signal = 0;
-  MUSTER_FIELDS(signal)
+  MUSTER_FIELDS({1, signal})
 };
 
 /// A line for the user that is not the job's output.
 struct Notice {
+  static constexpr std::string_view kKind = "notice";
   std::string text;
   std::string topic;  ///< Only the first notice on a topic is shown. Empty to show them all.
-  MUSTER_FIELDS(text, topic)
+  MUSTER_FIELDS({1, text}, {2, topic})
 };
 
 struct SampleRanks {
+  static constexpr std::string_view kKind = "sample-ranks";
   std::uint32_t round = 0;
   Duration watch{};  ///< For how long to see whether they make progress. 0 for the stacks alone.
   bool follow_mpi_calls = false;  ///< Whether to prove that a rank stayed inside one call.
-  MUSTER_FIELDS(round, watch, follow_mpi_calls)
+  MUSTER_FIELDS({1, round}, {2, watch}, {3, follow_mpi_calls})
 };
 
 struct RankSamples {
+  static constexpr std::string_view kKind = "rank-samples";
   std::uint32_t round = 0;
   std::vector<verdict::RankSample> samples;
-  Strings hosts;  ///< That of each sample. The leader fills it in for `muster stacks`.
-  MUSTER_FIELDS(round, samples, hosts)
+  Strings hosts;  ///< Each sample's host. The leader fills it in for `muster stacks`.
+  MUSTER_FIELDS({1, round}, {2, samples}, {3, hosts})
 };
 
-/// End whatever still runs, send the rest of its output, clean up, and say Finished.
+/// Tells a shepherd to end whatever still runs, send the rest of its output, clean up, and answer
+/// with Finished.
 struct Finish {
+  static constexpr std::string_view kKind = "finish";
   Duration grace{};  ///< Between SIGTERM and SIGKILL.
-  MUSTER_FIELDS(grace)
+  MUSTER_FIELDS({1, grace})
 };
 
 struct Finished {
+  static constexpr std::string_view kKind = "finished";
   MUSTER_FIELDS()
 };
 
-/// A message's position here is its kind on the wire, so add new ones at the end.
 using AnyMessage =
     std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, Dismiss, StartWorld,
                  ForgetWorld, MpiStarted, Output, Credit, Input, Signal, Notice, SampleRanks,
@@ -200,12 +222,12 @@ struct Message : AnyMessage {
 
 /// A message that is encoded once, however many links it crosses.
 struct Packet {
-  std::uint32_t kind = 0;
+  std::string kind;
   SharedBytes body;
 
   template <class Alternative>
   bool is() const {
-    return kind == Message(std::in_place_type<Alternative>).index();
+    return kind == Alternative::kKind;
   }
 };
 

@@ -25,7 +25,7 @@ Result<Ticket> parse_ticket_line(std::string_view line) {
                  .remedy = "install the same version of Muster on every host"});
   }
   auto ticket = decode<Ticket>(from_hex(trim(hex)).value_or(""));
-  if (!ticket || ticket->seats.empty()) {
+  if (!ticket || ticket->callees.empty()) {
     return fail({.cause = "no ticket arrived on stdin",
                  .remedy = "only muster starts this program, and --rsh must pass stdin on"});
   }

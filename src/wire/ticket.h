@@ -15,18 +15,18 @@ inline constexpr int kLocalLinkFd = 3;
 /// All that a shepherd needs to join a launch. It holds the key, so it travels on stdin or in a
 /// private file, and never on a command line.
 struct Ticket {
-  struct Seat {
+  struct Callee {
     std::string host;
     ShepherdId shepherd{};
     std::uint32_t slots = 0;  ///< For a host that the leader does not know beforehand.
-    MUSTER_FIELDS(host, shepherd, slots)
+    MUSTER_FIELDS({1, host}, {2, shepherd}, {3, slots})
   };
 
   std::string key;
-  os::Addresses parent;     ///< Empty if the parent is the leader.
-  os::Addresses leader;     ///< Empty if the leader started us itself, connected on kLocalLinkFd.
-  std::vector<Seat> seats;  ///< Several if one srun starts several shepherds.
-  MUSTER_FIELDS(key, parent, leader, seats)
+  os::Addresses parent;  ///< Empty if the parent is the leader.
+  os::Addresses leader;  ///< Empty if the leader started us itself, connected on kLocalLinkFd.
+  std::vector<Callee> callees;  ///< Several if one srun starts several shepherds.
+  MUSTER_FIELDS({1, key}, {2, parent}, {3, leader}, {4, callees})
 };
 
 /// One line of text, with the version of the protocol, which survives any remote shell.

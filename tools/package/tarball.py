@@ -1,5 +1,5 @@
 """A Muster that runs wherever it is unpacked. It carries every library that the programs need, and
-a glibc for hosts whose own is older; src/cli/portable/starter.cc describes the layout."""
+a glibc for hosts whose own is older; src/main/portable/starter.cc describes the layout."""
 
 import os
 import re

@@ -27,11 +27,11 @@ bool is_same_news(const Reading& one, const Reading& other) {
 
 }  // namespace
 
-Monitor::Monitor(os::EventLoop& loop, os::Children& children, Memories memories,
+Monitor::Monitor(os::EventLoop& loop, os::Children& children, CheckStates states,
                  std::vector<health::Check> extra_checks, Callback on_news)
     : loop_(loop),
       children_(children),
-      memories_(std::move(memories)),
+      states_(std::move(states)),
       extra_checks_(std::move(extra_checks)),
       on_news_(std::move(on_news)) {}
 
@@ -106,7 +106,7 @@ void Monitor::set_idle(bool is_idle) {
 void Monitor::recheck(const Strings& forgiven) {
   for (auto& [key, probe] : probes_) {
     const bool is_forgiven = std::ranges::count(forgiven, key) != 0;
-    if (is_forgiven) memories_.forgive(key);
+    if (is_forgiven) states_.forgive(key);
     if (!is_forgiven && !probe.check.gates_admission) continue;
     probe.is_void = probe.is_void || (is_forgiven && probe.child != 0);
     if (!probe.readings.empty()) mark_pending(probe);
@@ -159,7 +159,7 @@ void Monitor::start(Probe& probe) {
     return fork_child({{kFindingsFd, file.get()}}, [&] {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       const health::Findings findings =
-          probe.check.run(system_, settings_, role_, memories_.of(probe.check.key()));
+          probe.check.run(system_, settings_, role_, states_.of(probe.check.key()));
       return os::write_all(kFindingsFd, wire::encode(findings)) ? 0 : 1;
     });
   });
@@ -182,9 +182,9 @@ void Monitor::on_exit(Probe& probe) {
   if (!findings)
     return conclude(probe,
                     {{check.name, check.subject, health::Status::kUnknown, "it was killed"}});
-  memories_.set(check.key(), std::move(findings->memory));
-  for (std::string& deed : findings->deeds) {
-    if (deeds_.size() < kMostUnsentDeeds) deeds_.emplace_back(check.name, std::move(deed));
+  states_.set(check.key(), std::move(findings->memory));
+  for (std::string& deed : findings->actions) {
+    if (actions_.size() < kMostUnsentDeeds) actions_.emplace_back(check.name, std::move(deed));
     tell_soon();
   }
   probe.again_in = findings->again_in;

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "agent/checks/memories.h"
+#include "agent/checks/check_states.h"
 #include "agent/checks/real_system.h"
 #include "health/checks.h"
 #include "os/children.h"
@@ -19,7 +19,7 @@ class Monitor {
   using Deeds = std::vector<std::pair<std::string, std::string>>;
 
   /// `on_news` is called when a reading changes in more than its wording, and once a period.
-  Monitor(os::EventLoop& loop, os::Children& children, Memories memories,
+  Monitor(os::EventLoop& loop, os::Children& children, CheckStates states,
           std::vector<health::Check> extra_checks, Callback on_news);
 
   /// Starts the checks, or changes them. `role.is_idle` is left to `set_idle`.
@@ -34,7 +34,7 @@ class Monitor {
   void look_for_clues(Callback then);
 
   std::vector<health::Reading> readings() const;
-  Deeds take_deeds() { return std::exchange(deeds_, {}); }
+  Deeds take_actions() { return std::exchange(actions_, {}); }
 
   /// Whether each check has answered, or has outlasted its limit.
   bool has_all_answered() const;
@@ -76,14 +76,14 @@ class Monitor {
   os::EventLoop& loop_;
   os::Children& children_;
   RealSystem system_;
-  Memories memories_;
+  CheckStates states_;
   std::vector<health::Check> extra_checks_;
   Callback on_news_;
   health::Settings settings_;
   health::Role role_;
   std::string mounts_;  ///< As they were when the checks were last planned.
   std::map<std::string, Probe> probes_;
-  Deeds deeds_;
+  Deeds actions_;
   std::vector<Waiter> waiters_;
   os::Subscription waiting_;
   os::Subscription telling_;

@@ -11,14 +11,14 @@
 
 #include "agent/keeper/private_tmp.h"
 #include "agent/keeper/tmpdir.h"
+#include "model/spec_text.h"
 #include "os/files.h"
 #include "os/self.h"
-#include "request/job_text.h"
 
 namespace muster::agent {
 namespace {
 
-using Kind = controller::Outcome::Kind;
+using Kind = protocol::Outcome::Kind;
 
 tl::unexpected<Refusal> refuse(Kind kind, const Error& error) {
   return tl::unexpected(Refusal{kind, error.text()});
@@ -54,7 +54,7 @@ Result<pid_t> fork_child(const std::map<int, int>& fds, const std::function<int(
   _exit(body());
 }
 
-Permitted<os::User> enter_run(const Assignment& assignment, mode_t mask) {
+Permitted<os::User> enter_attempt(const Assignment& assignment, mode_t mask) {
   const pid_t keeper = getppid();
   const uid_t uid = number(assignment.start.user);
   auto user = os::find_user(uid);
@@ -71,7 +71,7 @@ Permitted<os::User> enter_run(const Assignment& assignment, mode_t mask) {
   static_cast<void>(os::write_file("/proc/self/oom_score_adj", "0"));
   rlimit core{};
   getrlimit(RLIMIT_CORE, &core);
-  core.rlim_cur = assignment.start.request.core_dumps ? core.rlim_max : 0;
+  core.rlim_cur = assignment.start.spec.core_dumps ? core.rlim_max : 0;
   setrlimit(RLIMIT_CORE, &core);
 
   if (uid != geteuid()) {
@@ -83,27 +83,27 @@ Permitted<os::User> enter_run(const Assignment& assignment, mode_t mask) {
   umask(077);
   if (auto made = make_tmpdir(assignment); !made) return refuse(Kind::kNodeUnsuited, made.error());
   umask(mask & 0777);
-  const std::string& folder = assignment.start.request.workdir;
+  const std::string& folder = assignment.start.spec.workdir;
   if (chdir(folder.c_str()) != 0)
     return refuse(Kind::kNodeUnsuited, system_error("cannot enter " + folder));
   return *user;
 }
 
 Strings output_paths(const Assignment& assignment, const os::User& user) {
-  const controller::Start& start = assignment.start;
-  return request::output_files(start.request, {start.run.job, start.name, start.request.name,
-                                               user.name, start.seats.front().node});
+  const protocol::StartAttempt& start = assignment.start;
+  return model::output_files(start.spec, {start.id.job, start.name, start.spec.name, user.name,
+                                          start.allocation.front().node});
 }
 
 Permitted<void> open_output(const Assignment& assignment, const os::User& user) {
-  const bool appends = assignment.start.request.append || assignment.start.restarts != 0;
+  const bool appends = assignment.start.spec.append || assignment.start.restarts != 0;
   const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (appends ? 0 : O_TRUNC);
   const mode_t mask = os::own_umask();
   int first_target = STDOUT_FILENO;
   for (const std::string& path : output_paths(assignment, user)) {
     auto file = os::open_file(path, flags);
     // A folder named after the job could not have been made beforehand.
-    const request::Job& asked = assignment.start.request;
+    const model::JobSpec& asked = assignment.start.spec;
     const std::string& pattern =
         first_target == STDOUT_FILENO ? asked.stdout_path : asked.stderr_path;
     if (!file && contains(pattern.substr(0, pattern.rfind('/') + 1), "%") &&
@@ -116,7 +116,7 @@ Permitted<void> open_output(const Assignment& assignment, const os::User& user) 
   return {};
 }
 
-Strings script_command(const request::Payload& payload, const std::string& path) {
+Strings script_command(const model::Payload& payload, const std::string& path) {
   const std::string_view line =
       payload.script.starts_with("#!") ? trim(cut(payload.script, '\n').first.substr(2)) : "";
   // As the kernel has it, all that follows the interpreter is one argument.

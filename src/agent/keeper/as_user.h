@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "agent/run_file.h"
+#include "agent/attempt_file.h"
 #include "os/users.h"
 
 /// What is done in a forked child of the keeper. All of it may hang, and all that touches a path of
@@ -11,7 +11,7 @@
 namespace muster::agent {
 
 struct Refusal {
-  controller::Outcome::Kind kind{};
+  protocol::Outcome::Kind kind{};
   std::string problem;
 };
 
@@ -23,7 +23,7 @@ using Permitted = tl::expected<T, Refusal>;
 Result<pid_t> fork_child(const std::map<int, int>& fds, const std::function<int()>& body);
 
 /// Enters the run's cgroup, takes on its limits and its user, and goes to its directory.
-Permitted<os::User> enter_run(const Assignment& assignment, mode_t mask);
+Permitted<os::User> enter_attempt(const Assignment& assignment, mode_t mask);
 
 /// Those of stdout and, if it has its own, of stderr.
 Strings output_paths(const Assignment& assignment, const os::User& user);
@@ -32,7 +32,7 @@ Strings output_paths(const Assignment& assignment, const os::User& user);
 Permitted<void> open_output(const Assignment& assignment, const os::User& user);
 
 /// The command that runs the script. It does not rely on the folder allowing execution.
-Strings script_command(const request::Payload& payload, const std::string& path);
+Strings script_command(const model::Payload& payload, const std::string& path);
 
 /// Returns only on failure, with what a shell would exit with, having said why on stderr.
 int execute(const Strings& arguments, Environment environment, const os::User& user);

@@ -36,7 +36,7 @@ void Hook::run(const std::string& name, const std::string& path,
                                                        said.empty() ? "" : ": ", said));
                       });
   if (!pid) return then(fmt::format("the {}: {}", name, pid.error().text()));
-  const Duration limit = assignment_.start.rules.hook_limit;
+  const Duration limit = assignment_.start.settings.hook_limit;
   deadline_ = loop_.after(limit, [=, this, group = *pid] {
     children_.forget(group);
     kill(-group, SIGKILL);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/run_file.h"
+#include "agent/attempt_file.h"
 #include "os/children.h"
 
 namespace muster::agent {

@@ -23,7 +23,7 @@ namespace muster::agent {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using request::Audience;
+using model::SignalTarget;
 
 constexpr int kRefusalFd = 3;
 constexpr Duration kStartLimit = 2min;
@@ -42,7 +42,7 @@ std::vector<pid_t> ranks_among(const std::vector<pid_t>& processes) {
   return groups;
 }
 
-store::Usage usage_of_children() {
+model::Usage usage_of_children() {
   rusage used{};
   getrusage(RUSAGE_CHILDREN, &used);
   const auto length = [](const timeval& time) {
@@ -54,7 +54,7 @@ store::Usage usage_of_children() {
 
 }  // namespace
 
-Keeper::Keeper(Assignment assignment, std::optional<request::Payload> payload)
+Keeper::Keeper(Assignment assignment, std::optional<model::Payload> payload)
     : assignment_(std::move(assignment)),
       payload_(std::move(payload)),
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP},
@@ -63,13 +63,14 @@ Keeper::Keeper(Assignment assignment, std::optional<request::Payload> payload)
                  if (phase_ == Phase::kDone || (outcome_.status && outcome_.status->ok())) return;
                  outcome_.kind = Kind::kVanished;
                  outcome_.problem = "its keeper was told to quit, as at a shutdown";
-                 stop(assignment_.start.rules.kill_after);
+                 stop(assignment_.start.settings.kill_after);
                }),
-      steps_(children_, assignment_, [this](const client::StepEnded& ended) { tell(ended); }),
+      commands_(loop_, children_, assignment_,
+                [this](const protocol::CommandEnded& ended) { tell(ended); }),
       freezer_(
           loop_, assignment_.cgroup, [this] { return processes(); },
           [this](std::string problem) {
-            tell(controller::PaceFailed{assignment_.start.run, std::move(problem)});
+            tell(protocol::PaceFailed{assignment_.start.id, std::move(problem)});
           }) {}
 
 void Keeper::run() {
@@ -95,60 +96,62 @@ void Keeper::accept_agent() {
 }
 
 void Keeper::on_order(std::string_view frame) {
-  const auto order = controller::decode_down(frame);
+  auto received = protocol::decode_down(frame);
+  for (const protocol::FromAgent& answer : decline(received)) tell(answer);
+  const auto& order = received.message;
   if (!order) return;
   std::visit(Overloaded{
-                 [&](const controller::StopRun& told) {
-                   if (phase_ <= Phase::kRunning) outcome_.was_stopped = true;
-                   stop(told.is_stale ? 0ms : assignment_.start.rules.kill_after);
+                 [&](const protocol::StopAttempt& told) {
+                   if (phase_ == Phase::kPreparing || is_under_way()) outcome_.was_stopped = true;
+                   stop(told.is_stale ? 0ms : assignment_.start.settings.kill_after);
                  },
-                 [&](const controller::SignalRun& told) {
-                   if (phase_ == Phase::kStarting || phase_ == Phase::kRunning)
-                     signal(told.signal, told.audience);
+                 [&](const protocol::SignalAttempt& told) {
+                   if (is_under_way()) signal(told.signal, told.target);
                  },
-                 [&](const controller::SetPace& told) {
+                 [&](const protocol::SetPace& told) {
                    (told.is_from_agent ? agents_pace_ : controllers_pace_) = told.pace;
                    is_ending_ = is_ending_ || told.is_last;
                    keep_pace();
                  },
-                 [&](const controller::StartStep& told) {
+                 [&](const protocol::StartCommand& told) {
                    if (freezer_.is_frozen()) {
-                     steps_for_thaw_[told.step.token] = told.step;
+                     commands_for_thaw_[told.command.token] = told.command;
                      return;
                    }
-                   if (phase_ == Phase::kStarting || phase_ == Phase::kRunning)
-                     return steps_.start(told.step, *payload_);
-                   tell(client::StepEnded{
-                       told.step.token, {.code = 255}, "", "the job is starting or ending\n"});
+                   if (is_under_way()) return commands_.start(told.command, *payload_);
+                   tell(protocol::CommandEnded{
+                       told.command.token, {.code = 255}, "", "the job is starting or ending\n"});
                  },
                  [](const auto&) {},
              },
              *order);
 }
 
-void Keeper::tell(const controller::FromAgent& message) {
-  if (agent_) agent_->send(controller::encode_up(message));
+void Keeper::tell(const protocol::FromAgent& message) {
+  if (agent_) agent_->send(protocol::encode_up(message));
 }
 
 void Keeper::report() {
   // Only the other nodes' readiness is waited for.
   if (phase_ != Phase::kDone && (!is_ready_ || assignment_.is_first())) return;
-  tell(controller::Report{assignment_.start.run, is_ready_,
-                          phase_ == Phase::kDone ? std::optional(outcome_) : std::nullopt});
+  tell(protocol::Report{assignment_.start.id, is_ready_,
+                        phase_ == Phase::kDone ? std::optional(outcome_) : std::nullopt});
   // If the disk would not take the outcome, we hold it until an agent has.
   if (phase_ == Phase::kDone && (agent_ ? agent_->unsent_bytes() == 0 : is_recorded_)) loop_.stop();
 }
 
 void Keeper::prepare() {
   if (!payload_) {
-    outcome_ = {.kind = Kind::kVanished, .problem = "its keeper was killed, or the node went down"};
+    outcome_ = {.kind = Kind::kVanished,
+                .problem = "its keeper was killed, or the node went down",
+                .ended = last_marked_alive(assignment_.own_path)};
     phase_ = Phase::kRunning;
     return stop(0ms);
   }
   const auto prepared = mark_begun(assignment_.own_path)
                             .and_then([&] {
                               return assignment_.cgroup.create(
-                                  assignment_.seat().resources.memory_mib, assignment_.cpus);
+                                  assignment_.own().resources.memory_mib, assignment_.cpus);
                             })
                             .and_then([&] { return make_private_tmp(assignment_); })
                             .and_then([&] {
@@ -157,9 +160,8 @@ void Keeper::prepare() {
                                          : Result<void>();
                             });
   if (!prepared) return refuse({Kind::kNodeBroken, prepared.error().text()});
-  if (assignment_.is_first() && payload_->script.empty())
-    return refuse({Kind::kNodeUnsuited, "the controller has lost its script"});
-  hook_.run("prolog", assignment_.start.rules.prolog, std::nullopt,
+
+  hook_.run("prolog", assignment_.start.settings.prolog, std::nullopt,
             [this](const std::string& trouble) {
               if (!trouble.empty()) return refuse({Kind::kNodeBroken, trouble});
               is_unwanted_ ? close() : start();
@@ -189,10 +191,10 @@ void Keeper::start() {
   });
 }
 
-/// On the other nodes it stops short of the script, having shown that steps will start.
+/// Where there is no script to run, it only shows that commands will start.
 int Keeper::become_script() const {
-  auto user = enter_run(assignment_, payload_->umask);
-  if (user && assignment_.is_first()) {
+  auto user = enter_attempt(assignment_, payload_->umask);
+  if (user && assignment_.runs_script()) {
     if (const auto opened = open_output(assignment_, *user); !opened)
       user = tl::unexpected(opened.error());
   }
@@ -201,7 +203,7 @@ int Keeper::become_script() const {
         os::write_all(kRefusalFd, static_cast<char>(user.error().kind) + user.error().problem));
     return 1;
   }
-  if (!assignment_.is_first()) return 0;
+  if (!assignment_.runs_script()) return 0;
   Environment environment = job_environment(assignment_, payload_->environment);
   set_tmpdir(environment, assignment_);
   return execute(script_command(*payload_, script_beside(assignment_.own_path)), environment,
@@ -215,33 +217,45 @@ void Keeper::on_started() {
   if (phase_ != Phase::kStarting) return;
   phase_ = Phase::kRunning;
   deadline_.cancel();
-  if (assignment_.is_first()) watch_the_clock();
+  if (assignment_.is_first()) {
+    watch_the_clock();
+    stay_marked_alive(0ms);
+  }
   keep_pace();
   report();
 }
 
+/// Often enough that a crash costs the record no more than a tenth of the time, or a minute.
+void Keeper::stay_marked_alive(Duration running_for) {
+  const Duration pause = std::clamp<Duration>(running_for / 10, 1s, 1min);
+  marking_ = loop_.after(pause, [this, next = running_for + pause] {
+    mark_alive(assignment_.own_path);
+    stay_marked_alive(next);
+  });
+}
+
 void Keeper::watch_the_clock() {
-  const request::Job& asked = assignment_.start.request;
+  const model::JobSpec& asked = assignment_.start.spec;
   if (!asked.time_limit) return;
   clock_.after(*asked.time_limit, [this] {
     outcome_.ran_out_of_time = true;
-    stop(assignment_.start.rules.kill_after);
+    stop(assignment_.start.settings.kill_after);
   });
   if (!asked.warning) return;
   // Never at the very start, when the script would have no handler yet.
   clock_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),
-               [this, warning = *asked.warning] { signal(warning.signal, warning.audience); });
+               [this, warning = *asked.warning] { signal(warning.signal, warning.target); });
 }
 
 void Keeper::keep_pace() {
   if (phase_ != Phase::kRunning) return;
-  const store::Pace pace =
-      is_ending_ ? store::Pace::kFull : std::max(controllers_pace_, agents_pace_);
+  const model::Pace pace =
+      is_ending_ ? model::Pace::kFull : slower_of(controllers_pace_, agents_pace_);
   clock_.set_pace(pace);
-  if (pace == store::Pace::kFrozen) return freezer_.freeze();
+  if (pace == model::Pace::kFrozen) return freezer_.freeze();
   if (freezer_.is_frozen()) freezer_.thaw();
-  for (const auto& [token, step] : std::exchange(steps_for_thaw_, {}))
-    steps_.start(step, *payload_);
+  for (const auto& [token, step] : std::exchange(commands_for_thaw_, {}))
+    commands_.start(step, *payload_);
 }
 
 void Keeper::on_script_exit(ExitStatus status) {
@@ -251,18 +265,18 @@ void Keeper::on_script_exit(ExitStatus status) {
     }
     on_started();
   }
-  if (!assignment_.is_first() || !is_ready_) return;
+  if (!assignment_.runs_script() || !is_ready_) return;
   outcome_.status = status;
   outcome_.ended = os::now();
   if (phase_ == Phase::kRunning)
-    stop(std::min(kGraceForLeftovers, assignment_.start.rules.kill_after));
+    stop(std::min(kGraceForLeftovers, assignment_.start.settings.kill_after));
 }
 
 void Keeper::refuse(const Refusal& refusal) {
   if (outcome_.kind == Kind::kEnded) outcome_ = {.kind = refusal.kind, .problem = refusal.problem};
   if (refusal.kind == Kind::kNodeBroken) {
     outcome_.node_fault =
-        fmt::format("{} (job {})", refusal.problem, number(assignment_.start.run.job));
+        fmt::format("{} (job {})", refusal.problem, number(assignment_.start.id.job));
   }
   phase_ == Phase::kPreparing ? close() : stop(0ms);
 }
@@ -274,12 +288,12 @@ std::vector<pid_t> Keeper::processes() const {
   return marked_processes(assignment_);  // They are nobody's children now.
 }
 
-void Keeper::signal(int signal, Audience audience) {
-  if (audience == Audience::kScript) {
-    if (script_ != 0 && assignment_.is_first()) kill(script_, signal);
+void Keeper::signal(int signal, SignalTarget target) {
+  if (target == SignalTarget::kScript) {
+    if (script_ != 0 && assignment_.runs_script()) kill(script_, signal);
     return;
   }
-  if (audience == Audience::kSteps) {
+  if (target == SignalTarget::kSteps) {
     for (const pid_t pid : ranks_among(processes())) kill(pid, signal);
     return;
   }
@@ -290,17 +304,22 @@ void Keeper::signal(int signal, Audience audience) {
 /// A later call can only bring the SIGKILL forward.
 void Keeper::stop(Duration grace) {
   if (phase_ == Phase::kPreparing) is_unwanted_ = true;
-  if (phase_ == Phase::kPreparing || phase_ > Phase::kEmptying) return;
+  if (!is_under_way() && phase_ != Phase::kEmptying) return;
   kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + grace);
   if (std::exchange(phase_, Phase::kEmptying) == Phase::kEmptying) return;
   deadline_.cancel();
   clock_.cancel();
+  if (payload_ && assignment_.is_first() && !assignment_.runs_script()) {
+    // An allocation has no script whose end could be reported, and is ended from outside.
+    outcome_.status = ExitStatus{.signal = SIGTERM};
+    outcome_.ended = os::now();
+  }
   if (freezer_.is_frozen() || !payload_) freezer_.thaw();
   // From the loop, and not from inside the reaping of children.
   polling_ = loop_.after(0ms, [this, grace] {
     if (grace > 0ms && children_.any_left()) {
-      signal(SIGTERM, Audience::kEveryProcess);
-      signal(SIGCONT, Audience::kEveryProcess);
+      signal(SIGTERM, SignalTarget::kEveryProcess);
+      signal(SIGCONT, SignalTarget::kEveryProcess);
     }
     await_empty();
   });
@@ -310,20 +329,20 @@ void Keeper::await_empty() {
   const bool any_left =
       children_.any_left() || !(payload_ ? assignment_.cgroup.processes() : processes()).empty();
   if (!any_left) return on_empty();
-  if (Clock::now() >= *kill_at_ + assignment_.start.rules.unkillable_after) {
+  if (Clock::now() >= *kill_at_ + assignment_.start.settings.unkillable_after) {
     // Where its agent can watch them, the node returns by itself once they have gone.
-    outcome_.has_survivors = !assignment_.config_file.empty() &&
-                             !assignment_.cgroup.processes().empty() &&
-                             create_run_file(assignment_.own_path + kSurvivorsEnding, assignment_);
+    outcome_.has_survivors =
+        !assignment_.config_file.empty() && !assignment_.cgroup.processes().empty() &&
+        create_attempt_file(assignment_.own_path + kSurvivorsEnding, assignment_);
     if (!outcome_.has_survivors) {
       outcome_.node_fault =
-          fmt::format("processes of job {} would not die", number(assignment_.start.run.job));
+          fmt::format("processes of job {} would not die", number(assignment_.start.id.job));
     }
     if (script_ != 0 && is_ready_) outcome_.status = ExitStatus{.signal = SIGKILL};
     children_.forget(script_);
     return on_empty();
   }
-  if (Clock::now() >= *kill_at_) signal(SIGKILL, Audience::kEveryProcess);
+  if (Clock::now() >= *kill_at_) signal(SIGKILL, SignalTarget::kEveryProcess);
   polling_ = loop_.after(10ms, [this] { await_empty(); });
 }
 
@@ -347,7 +366,7 @@ void Keeper::read_log() {
   const auto pid = answer.and_then([&](const os::Fd& file) {
     return fork_child({{STDOUT_FILENO, file.get()}}, [this] {
       assignment_.cgroup = {};
-      const auto user = enter_run(assignment_, 077);
+      const auto user = enter_attempt(assignment_, 077);
       if (!user) return 1;
       Strings command = output_paths(assignment_, *user);
       command.insert(command.begin(), {os::installed_file("muster"), "cluster", "read-log"});
@@ -364,7 +383,7 @@ void Keeper::read_log() {
   children_.watch(*pid, [this](ExitStatus) {
     const std::string text = os::read_back(from_child_);
     const auto [label, summary] = cut(trim(text), ' ');
-    if (const auto cause = verdict::parse_cause(label))
+    if (const auto cause = from_label<verdict::Cause>(label))
       outcome_.from_log = {*cause, std::string(summary.substr(0, 400))};
     close();
   });
@@ -373,11 +392,11 @@ void Keeper::read_log() {
 void Keeper::close() {
   phase_ = Phase::kClosing;
   deadline_.cancel();
-  hook_.run("epilog", assignment_.start.rules.epilog, outcome_.status,
+  hook_.run("epilog", assignment_.start.settings.epilog, outcome_.status,
             [this](const std::string& trouble) {
               if (!trouble.empty() && outcome_.node_fault.empty()) {
                 outcome_.node_fault =
-                    fmt::format("{} (job {})", trouble, number(assignment_.start.run.job));
+                    fmt::format("{} (job {})", trouble, number(assignment_.start.id.job));
               }
               remove_temporary_files();
             });
@@ -386,7 +405,7 @@ void Keeper::close() {
 void Keeper::remove_temporary_files() {
   const Strings command = temporary_files_removal(assignment_);
   if (command.empty() || outcome_.has_survivors) return finish();
-  children_.capture({.arguments = command}, assignment_.start.rules.hook_limit,
+  children_.capture({.arguments = command}, assignment_.start.settings.hook_limit,
                     [this](const auto&) {
                       if (const Strings rest = leftover_private_tmp(assignment_);
                           !rest.empty() && outcome_.node_fault.empty())
@@ -399,7 +418,7 @@ void Keeper::finish() {
   assignment_.cgroup.remove();
   remove_script(assignment_);
   phase_ = Phase::kDone;
-  const bool is_marked = read_run_file(assignment_.own_path).value_or(RunFile{}).has_begun;
+  const bool is_marked = read_attempt_file(assignment_.own_path).value_or(AttemptFile{}).has_begun;
   is_recorded_ = is_marked && record_outcome(assignment_.own_path, outcome_);
   report();
 }

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "agent/keeper/as_user.h"
+#include "agent/keeper/commands.h"
 #include "agent/keeper/hook.h"
 #include "agent/keeper/pace.h"
-#include "agent/keeper/steps.h"
 #include "wire/link.h"
 
 namespace muster::agent {
@@ -15,17 +15,17 @@ namespace muster::agent {
 class Keeper {
  public:
   /// With no payload, it only cleans up after a keeper that has died.
-  Keeper(Assignment assignment, std::optional<request::Payload> payload);
+  Keeper(Assignment assignment, std::optional<model::Payload> payload);
 
   void run();
 
  private:
-  using Kind = controller::Outcome::Kind;
+  using Kind = protocol::Outcome::Kind;
   enum class Phase : std::uint8_t { kPreparing, kStarting, kRunning, kEmptying, kClosing, kDone };
 
   void accept_agent();
   void on_order(std::string_view frame);
-  void tell(const controller::FromAgent& message);
+  void tell(const protocol::FromAgent& message);
   void report();
 
   void prepare();
@@ -34,11 +34,13 @@ class Keeper {
   void on_started();
   void on_script_exit(ExitStatus status);
   void watch_the_clock();
+  void stay_marked_alive(Duration running_for);
+  bool is_under_way() const { return phase_ == Phase::kStarting || phase_ == Phase::kRunning; }
   void keep_pace();
   void refuse(const Refusal& refusal);
 
   std::vector<pid_t> processes() const;
-  void signal(int signal, request::Audience audience);
+  void signal(int signal, model::SignalTarget target);
   void stop(Duration grace);
   void await_empty();
   void on_empty();
@@ -48,12 +50,12 @@ class Keeper {
   void finish();
 
   Assignment assignment_;
-  std::optional<request::Payload> payload_;
+  std::optional<model::Payload> payload_;
   os::EventLoop loop_;
   os::Children children_{loop_};
   os::SignalWatch signals_;
   Hook hook_{loop_, children_, assignment_};
-  Steps steps_;
+  Commands commands_;
   JobClock clock_{loop_};
   Freezer freezer_;
   os::Fd listener_{kKeeperListenerFd};
@@ -64,11 +66,11 @@ class Keeper {
   bool is_ready_ = false;
   bool is_unwanted_ = false;  ///< Told to stop while the prolog ran.
   bool is_recorded_ = false;
-  controller::Outcome outcome_;
-  store::Pace controllers_pace_{};
-  store::Pace agents_pace_{};
+  protocol::Outcome outcome_;
+  model::Pace controllers_pace_{};
+  model::Pace agents_pace_{};
   bool is_ending_ = false;  ///< On another node, and so it is frozen no more.
-  std::map<std::string, client::RunStep> steps_for_thaw_;
+  std::map<std::string, protocol::RunCommand> commands_for_thaw_;
   Duration cpu_before_{};
   pid_t script_ = 0;
   os::Fd from_child_;  ///< Why it could not run the script; later, what the log says.
@@ -77,6 +79,7 @@ class Keeper {
   os::Subscription starting_;
   os::Subscription deadline_;
   os::Subscription polling_;
+  os::Subscription marking_;
 };
 
 }  // namespace muster::agent

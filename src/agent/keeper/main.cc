@@ -8,7 +8,7 @@
 int main(int argc, char** argv) {
   using namespace muster;
   os::prepare_standard_streams();
-  auto file = argc == 2 ? agent::read_run_file(argv[1]) : std::nullopt;
+  auto file = argc == 2 ? agent::read_attempt_file(argv[1]) : std::nullopt;
   if (!file) {
     fmt::print(stderr, "muster-keeper: this program is started by musterd, and not by hand\n");
     return 2;

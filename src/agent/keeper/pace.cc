@@ -12,16 +12,16 @@ void JobClock::after(Duration length, std::function<void()> callback) {
 
 void JobClock::wind(std::list<Alarm>::iterator alarm) {
   alarm->timer.cancel();
-  if (pace_ == store::Pace::kFrozen) return;
-  alarm->timer = loop_.after(alarm->left * (pace_ == store::Pace::kHalf ? 2 : 1), [this, alarm] {
+  if (pace_ == model::Pace::kFrozen) return;
+  alarm->timer = loop_.after(alarm->left * (pace_ == model::Pace::kHalf ? 2 : 1), [this, alarm] {
     const std::function<void()> callback = std::move(alarm->callback);
     alarms_.erase(alarm);
     callback();
   });
 }
 
-void JobClock::set_pace(store::Pace pace) {
-  const store::Pace before = std::exchange(pace_, pace);
+void JobClock::set_pace(model::Pace pace) {
+  const model::Pace before = std::exchange(pace_, pace);
   if (before == pace) return;
   const auto now = Clock::now();
   for (auto alarm = alarms_.begin(); alarm != alarms_.end(); ++alarm) {

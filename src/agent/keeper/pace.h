@@ -4,7 +4,7 @@
 #include <functional>
 #include <list>
 
-#include "agent/run_file.h"
+#include "agent/attempt_file.h"
 #include "os/event_loop.h"
 
 namespace muster::agent {
@@ -15,7 +15,7 @@ class JobClock {
   explicit JobClock(os::EventLoop& loop) : loop_(loop) {}
 
   void after(Duration length, std::function<void()> callback);
-  void set_pace(store::Pace pace);
+  void set_pace(model::Pace pace);
   void cancel() { alarms_.clear(); }
 
  private:
@@ -31,7 +31,7 @@ class JobClock {
   void wind(std::list<Alarm>::iterator alarm);
 
   os::EventLoop& loop_;
-  store::Pace pace_ = store::Pace::kFull;
+  model::Pace pace_ = model::Pace::kFull;
   std::list<Alarm> alarms_;
 };
 

@@ -17,9 +17,9 @@ struct PrivateFolder {
 };
 
 std::vector<PrivateFolder> private_folders(const Assignment& assignment) {
-  if (!assignment.start.rules.has_private_tmp || geteuid() != 0) return {};
+  if (!assignment.start.settings.has_private_tmp || geteuid() != 0) return {};
   const std::string name =
-      fmt::format("muster-job-{}-{}", number(assignment.start.run.job), assignment.token);
+      fmt::format("muster-job-{}-{}", number(assignment.start.id.job), assignment.token);
   return {{"/tmp", "/tmp/" + name}, {"/dev/shm", "/dev/shm/" + name}};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/run_file.h"
+#include "agent/attempt_file.h"
 
 /// A job's own /tmp and /dev/shm. Each is a folder in the node's, where only root can reach it, and
 /// every process that the keeper starts mounts the same two. These do nothing unless the site has

@@ -16,15 +16,17 @@ Result<void> write_script(const Assignment& assignment, std::string_view script)
     if (geteuid() != 0 || lchown(path.c_str(), user, static_cast<gid_t>(-1)) == 0) return {};
     return fail(system_error("cannot write " + path));
   };
-  const request::Job& asked = assignment.start.request;
+  const model::JobSpec& asked = assignment.start.spec;
   const auto shares = shares_of(assignment);
   return write(script_beside(assignment.own_path), script, 0500)
       .and_then(
           [&] { return write(nodes_beside(assignment.own_path), node_file_text(shares), 0600); })
       .and_then([&]() -> Result<void> {
-        if (asked.dialect != request::Dialect::kPbs) return {};
+        if (asked.dialect != model::Dialect::kPbs) return {};
         return write(gpus_beside(assignment.own_path),
-                     gpu_file_text(shares, asked.gpus_per_node.value_or(0)), 0400);
+                     gpu_file_text(shares, static_cast<std::uint32_t>(
+                                               asked.first().per_node.gpus.value_or(0))),
+                     0400);
       });
 }
 

@@ -13,9 +13,9 @@ constexpr std::string_view kTmpdirPrefix = "/tmp/muster-tmp.";
 /// The time keeps the jobs of different clusters apart. The path is short, since MPI libraries put
 /// sockets below it.
 std::string tmpdir_of(const Assignment& assignment) {
-  const controller::Start& start = assignment.start;
-  return fmt::format("{}{}.{}.{:x}", kTmpdirPrefix, number(start.run.job),
-                     number(start.run.attempt), start.allocated.since_epoch.count());
+  const protocol::StartAttempt& start = assignment.start;
+  return fmt::format("{}{}.{}.{:x}", kTmpdirPrefix, number(start.id.job), number(start.id.attempt),
+                     start.allocated.since_epoch.count());
 }
 
 bool is_users_folder(const std::string& path, const Assignment& assignment) {
@@ -36,7 +36,7 @@ Result<void> make_tmpdir(const Assignment& assignment) {
 void set_tmpdir(Environment& environment, const Assignment& assignment) {
   std::string& path = environment["TMPDIR"];
   // PBS always gives a job a folder of its own. One that was inherited from another job will go.
-  const bool is_chosen = assignment.start.request.dialect != request::Dialect::kPbs &&
+  const bool is_chosen = assignment.start.spec.dialect != model::Dialect::kPbs &&
                          path.starts_with('/') && path != "/tmp" && path != "/tmp/" &&
                          !path.starts_with(kTmpdirPrefix);
   if (!is_chosen || access((path + "/.").c_str(), W_OK | X_OK) != 0) path = tmpdir_of(assignment);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/run_file.h"
+#include "agent/attempt_file.h"
 
 /// A job's $TMPDIR: a folder of its own, with the same path on each of its nodes. Scripts empty
 /// $TMPDIR when they end, so it must never be unset, nor be the /tmp that all jobs share.

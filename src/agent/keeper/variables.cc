@@ -21,33 +21,33 @@ std::vector<pid_t> marked_processes(const Assignment& assignment) {
 }
 
 Environment variables_of(const Assignment& assignment) {
-  const controller::Start& start = assignment.start;
-  const request::Job& asked = start.request;
+  const protocol::StartAttempt& start = assignment.start;
+  const model::JobSpec& asked = start.spec;
   // With no count, `muster run` starts as many ranks as it is asked to, as on any one machine.
-  const bool states_size =
-      asked.nodes || asked.tasks || asked.tasks_per_node || asked.cpus_per_task;
+  const bool states_size = asked.first().nodes || asked.first().tasks ||
+                           asked.first().tasks_per_node || asked.first().cpus_per_task;
   Strings nodes;
   Strings tasks;
   Strings cpus;
   std::uint64_t all_tasks = 0;
-  for (const store::Seat& seat : start.seats) {
-    nodes.push_back(seat.node);
-    tasks.push_back(states_size ? fmt::format("{}:{}", seat.node, seat.tasks) : seat.node);
-    cpus.push_back(states_size ? fmt::format("{}:{}", seat.node, seat.resources.cpus) : seat.node);
-    all_tasks += seat.tasks;
+  for (const model::NodeAllocation& part : start.allocation) {
+    nodes.push_back(part.node);
+    tasks.push_back(states_size ? fmt::format("{}:{}", part.node, part.tasks) : part.node);
+    cpus.push_back(states_size ? fmt::format("{}:{}", part.node, part.resources.cpus) : part.node);
+    all_tasks += part.tasks;
   }
   Environment variables{
-      {"MUSTER_JOB_ID", std::to_string(number(start.run.job))},
+      {"MUSTER_JOB_ID", std::to_string(number(start.id.job))},
       {"MUSTER_JOB_NAME", asked.name},
       {"MUSTER_JOB_QUEUE", asked.queue},
       {"MUSTER_JOB_UID", std::to_string(number(start.user))},
-      {"MUSTER_JOB_ATTEMPT", std::to_string(number(start.run.attempt))},
+      {"MUSTER_JOB_ATTEMPT", std::to_string(number(start.id.attempt))},
       {"MUSTER_JOB_RESTARTS", std::to_string(start.restarts)},
-      {"MUSTER_JOB_NODE", assignment.seat().node},
+      {"MUSTER_JOB_NODE", assignment.own().node},
       {"MUSTER_JOB_NODES", fold_hosts(nodes)},
       {"MUSTER_JOB_NODE_COUNT", std::to_string(nodes.size())},
       {"MUSTER_JOB_TASKS", std::to_string(all_tasks)},
-      {"MUSTER_JOB_CPUS_PER_TASK", std::to_string(asked.cpus_per_task.value_or(1))},
+      {"MUSTER_JOB_CPUS_PER_TASK", std::to_string(asked.first().cpus_per_task.value_or(1))},
       {"MUSTER_JOB_TASKS_BY_NODE", join(tasks, ",")},
       {"MUSTER_JOB_CPUS_BY_NODE", join(cpus, ",")},
       {kTokenVariable, assignment.token},
@@ -70,10 +70,10 @@ Environment variables_of(const Assignment& assignment) {
   return variables;
 }
 
-std::vector<request::NodeShare> shares_of(const Assignment& assignment) {
-  std::vector<request::NodeShare> shares;
-  for (const store::Seat& seat : assignment.start.seats) {
-    shares.push_back({seat.node, seat.tasks, seat.resources.cpus});
+std::vector<dialect::NodeShare> shares_of(const Assignment& assignment) {
+  std::vector<dialect::NodeShare> shares;
+  for (const model::NodeAllocation& part : assignment.start.allocation) {
+    shares.push_back({part.node, part.tasks, static_cast<std::uint32_t>(part.resources.cpus)});
   }
   return shares;
 }
@@ -81,7 +81,7 @@ std::vector<request::NodeShare> shares_of(const Assignment& assignment) {
 namespace {
 
 /// So that an MPI library's own mpiexec needs no ssh.
-void lead_launchers_to_nodes(Environment& environment, request::Dialect dialect,
+void lead_launchers_to_nodes(Environment& environment, model::Dialect dialect,
                              const std::string& node_file) {
   const std::string rsh = os::installed_file("shims/muster-rsh");
   // Open MPI puts its own folder first on the PATH, and a real srun may be in there.
@@ -89,7 +89,7 @@ void lead_launchers_to_nodes(Environment& environment, request::Dialect dialect,
                       {"OMPI_MCA_plm_rsh_agent", rsh},
                       {"PRTE_MCA_plm", "ssh"},
                       {"PRTE_MCA_plm_ssh_agent", rsh}});
-  if (dialect == request::Dialect::kSlurm) return;  // Hydra finds our srun, and all find the nodes.
+  if (dialect == model::Dialect::kSlurm) return;  // Hydra finds our srun, and all find the nodes.
   environment.insert({{"HYDRA_LAUNCHER", "ssh"},
                       {"HYDRA_LAUNCHER_EXEC", rsh},
                       {"I_MPI_HYDRA_BOOTSTRAP", "ssh"},
@@ -111,15 +111,17 @@ Environment job_environment(const Assignment& assignment, Environment submitted)
     return entry.second.ends_with(nodes_beside(".run")) || entry.second.ends_with("/muster-rsh");
   });
   override_with(submitted, variables_of(assignment));
-  const controller::Start& start = assignment.start;
+  const protocol::StartAttempt& start = assignment.start;
   const std::string node_file = nodes_beside(assignment.own_path);
-  add_start_variables(submitted, start.request,
-                      {start.run.job, start.name, shares_of(assignment), start.seat, start.restarts,
-                       os::now(), node_file, gpus_beside(assignment.own_path)});
+  dialect::add_start_variables(
+      submitted, start.spec,
+      {start.id.job, start.name, shares_of(assignment), start.position, start.restarts, os::now(),
+       node_file, gpus_beside(assignment.own_path)});
   if (assignment.is_first()) submitted["MUSTER_JOB_LOCK_FILE"] = node_file;
-  if (start.seats.size() > 1) lead_launchers_to_nodes(submitted, start.request.dialect, node_file);
+  if (start.allocation.size() > 1)
+    lead_launchers_to_nodes(submitted, start.spec.dialect, node_file);
   if (submitted.contains("HOSTNAME")) submitted["HOSTNAME"] = os::host_name();
-  submitted["PWD"] = assignment.start.request.workdir;
+  submitted["PWD"] = assignment.start.spec.workdir;
   // mpirun is ours, so that it starts on the job's nodes; and muster is found on any node.
   submitted["PATH"] = fmt::format("{}:{}:{}", os::installed_file("shims"),
                                   search_path_of(submitted), os::installed_file("."));

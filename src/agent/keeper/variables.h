@@ -1,7 +1,7 @@
 #pragma once
 
-#include "agent/run_file.h"
-#include "request/dialect/job_variables.h"
+#include "agent/attempt_file.h"
+#include "dialect/job_variables.h"
 
 namespace muster::agent {
 
@@ -14,7 +14,7 @@ std::vector<pid_t> marked_processes(const Assignment& assignment);
 /// The MUSTER_ variables that describe a run, and those that hand it its GPUs.
 Environment variables_of(const Assignment& assignment);
 
-std::vector<request::NodeShare> shares_of(const Assignment& assignment);
+std::vector<dialect::NodeShare> shares_of(const Assignment& assignment);
 
 /// The submitter's, less any that describe another job, and with this run's.
 Environment job_environment(const Assignment& assignment, Environment submitted);

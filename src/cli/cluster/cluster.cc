@@ -5,9 +5,9 @@
 
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
-#include "cli/cluster/session.h"
-#include "cli/dispatch.h"
-#include "controller/config/config.h"
+#include "command/dispatch.h"
+#include "command/session.h"
+#include "config/config.h"
 #include "os/files.h"
 #include "os/self.h"
 
@@ -15,51 +15,54 @@ namespace muster::cli {
 namespace {
 
 /// Of what this host can see: it may hold only its own key, and only nodes need the prolog.
-void warn_of_oddities(const controller::Config& config) {
-  for (const std::string& hook : {config.rules.prolog, config.rules.epilog}) {
+void warn_of_oddities(const config::Config& config) {
+  for (const std::string& hook : {config.keeper.prolog, config.keeper.epilog}) {
     if (!hook.empty() && !os::is_executable_file(hook)) {
-      say(fmt::format("warning: {} cannot be run here; a node where it cannot will be drained",
-                      hook));
+      command::say(fmt::format(
+          "warning: {} cannot be run here; a node where it cannot will be drained", hook));
     }
   }
   const Strings& power =
       config.power.command.empty() ? config.power.ipmitool : config.power.command;
   if (config.power.off_after &&
       !os::find_program(power.front(), search_path_of(os::own_environment()))) {
-    say(fmt::format("warning: there is no {} here to switch nodes with", power.front()));
+    command::say(fmt::format("warning: there is no {} here to switch nodes with", power.front()));
   }
   if (config.policy.runs_only_when_booked && !config.booking)
-    say("warning: jobs run only in booked time, and with no [booking] only administrators can "
+    command::say(
+        "warning: jobs run only in booked time, and with no [booking] only administrators can "
         "book");
   if (config.sendmail.empty() ||
       !os::find_program(config.sendmail.front(), search_path_of(os::own_environment()))) {
-    say("warning: there is no sendmail here, and the controller's host needs one to send mail");
+    command::say(
+        "warning: there is no sendmail here, and the controller's host needs one to send mail");
   }
 }
 
 int check(const Strings& arguments) {
-  const auto operands =
-      parse_options({.command = "muster cluster check",
-                     .usage = "[FILE]",
-                     .about = "Checks muster.toml and, on the controller's host, the keys.",
-                     .examples = "muster cluster check\nmuster cluster check draft.toml"},
-                    arguments);
-  if (!operands) return complain(operands.error());
+  const auto operands = command::parse_options(
+      {.command = "muster cluster check",
+       .usage = "[FILE]",
+       .about = "Checks muster.toml and, on the controller's host, the keys.",
+       .examples = "muster cluster check\nmuster cluster check draft.toml"},
+      arguments);
+  if (!operands) return command::complain(operands.error());
   Environment environment = os::own_environment();
   if (!operands->empty()) environment["MUSTER_CONFIG"] = operands->front();
-  const auto location = client::locate(environment);
-  if (!location) return complain(location.error(), kRefused);
+  const auto location = config::locate(environment);
+  if (!location) return command::complain(location.error(), command::kRefused);
   if (location->is_personal())
-    return complain(
+    return command::complain(
         {.cause = "no cluster is configured", .remedy = "see muster cluster init --help"},
-        kRefused);
-  const auto config = controller::load_config(*location);
-  if (!config) return complain(config.error(), kRefused);
+        command::kRefused);
+  const auto config = config::load_config(*location);
+  if (!config) return command::complain(config.error(), command::kRefused);
   const bool is_controller = short_host_name(config->controller) == location->host &&
                              access(config->key_folder.c_str(), X_OK) == 0;
   for (const std::string& host : config->agent_hosts()) {
     if (!is_controller && access(config->key_file(host).c_str(), R_OK) != 0) continue;
-    if (const auto key = read_key(*config, host); !key) return complain(key.error(), kRefused);
+    if (const auto key = read_key(*config, host); !key)
+      return command::complain(key.error(), command::kRefused);
   }
   warn_of_oddities(*config);
   fmt::print("{} is in order: {}, {}.\n", location->config_file,
@@ -69,42 +72,42 @@ int check(const Strings& arguments) {
 }
 
 int reload(const Strings& arguments) {
-  const auto parsed =
-      parse_only_options({.command = "muster cluster reload",
-                          .about = "Has the controller read muster.toml and the keys again. If "
-                                   "they have a fault, it\nkeeps what it has.",
-                          .examples = "muster cluster check && muster cluster reload"},
-                         arguments);
-  if (!parsed) return complain(parsed.error());
-  auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), kRefused);
+  const auto parsed = command::parse_only_options(
+      {.command = "muster cluster reload",
+       .about = "Has the controller read muster.toml and the keys again. If "
+                "they have a fault, it\nkeeps what it has.",
+       .examples = "muster cluster check && muster cluster reload"},
+      arguments);
+  if (!parsed) return command::complain(parsed.error());
+  auto cluster = command::open_cluster();
+  if (!cluster) return command::complain(cluster.error(), command::kRefused);
   if (cluster->location().is_personal())
-    return complain({.cause = "no cluster is configured"}, kRefused);
-  const auto done = cluster->ask<client::Done>(client::Reload{});
-  return done ? 0 : give_up(*cluster, done.error());
+    return command::complain({.cause = "no cluster is configured"}, command::kRefused);
+  const auto done = cluster->call(protocol::Reload{});
+  return done ? 0 : command::give_up(*cluster, done.error());
 }
 
 int stop(const Strings& arguments) {
-  const auto parsed =
-      parse_only_options({.command = "muster cluster stop",
-                          .about = "Stops the controller, or the personal cluster. Running jobs "
-                                   "go on, and the queue is\nkept for its next start.",
-                          .examples = "muster cluster stop"},
-                         arguments);
-  if (!parsed) return complain(parsed.error());
-  auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), kRefused);
+  const auto parsed = command::parse_only_options(
+      {.command = "muster cluster stop",
+       .about = "Stops the controller, or the personal cluster. Running jobs "
+                "go on, and the queue is\nkept for its next start.",
+       .examples = "muster cluster stop"},
+      arguments);
+  if (!parsed) return command::complain(parsed.error());
+  auto cluster = command::open_cluster();
+  if (!cluster) return command::complain(cluster.error(), command::kRefused);
   if (!cluster->is_running()) return 0;
-  const auto done = cluster->ask<client::Done>(client::ShutDown{});
-  if (!done) return give_up(*cluster, done.error());
+  const auto done = cluster->call(protocol::ShutDown{});
+  if (!done) return command::give_up(*cluster, done.error());
   cluster->await_hang_up();
   if (done->count != 0)
-    say(fmt::format("stopped; its queue keeps {}, and those that are running go on",
-                    count_of(done->count, "job")));
+    command::say(fmt::format("stopped; its queue keeps {}, and those that are running go on",
+                             count_of(done->count, "job")));
   return 0;
 }
 
-constexpr auto kSubcommands = std::to_array<Command>({
+constexpr auto kSubcommands = std::to_array<command::Command>({
     {"init", cluster_init, "write a new cluster's muster.toml and keys"},
     {"check", check, "check muster.toml and the keys"},
     {"keys", cluster_keys, "make the keys of new hosts"},
@@ -118,7 +121,7 @@ constexpr auto kSubcommands = std::to_array<Command>({
 }  // namespace
 
 int cluster(const Strings& arguments) {
-  return dispatch(
+  return command::dispatch(
       {.command = "muster cluster",
        .usage = "COMMAND [ARGUMENTS]",
        .about = "Sets up and looks after a cluster in which Muster is the batch system.",

@@ -1,57 +1,59 @@
 #include <unistd.h>
 
 #include "cli/cluster/commands.h"
-#include "cli/cluster/session.h"
+#include "command/session.h"
+#include "model/spec_text.h"
 #include "os/self.h"
-#include "request/job_text.h"
 
 namespace muster::cli {
 
 int exec(const Strings& arguments) {
   constexpr int kCannotRun = 255;  // As ssh has it.
-  client::RunStep step{.token = os::random_hex(32)};
-  std::optional<request::JobName> job;
+  protocol::RunCommand step{.token = os::random_hex(32)};
+  std::optional<model::JobName> job;
   bool takes_input = false;
-  const auto operands = parse_options(
+  const auto operands = command::parse_options(
       {.command = "muster exec",
        .usage = "[OPTIONS] NODE COMMAND...",
        .about =
            "Runs a command inside one of your running jobs, on one of its nodes, with no ssh.\n"
            "The first MiB of its output is printed when it ends.",
        .options = {{"job", 'j', "JOB", "which job (default: the one that this runs in)",
-                    set_parsed(job, request::parse_job_name)},
-                   {"input", 0, "", "pass on stdin, up to 1 MiB", set_flag(takes_input)},
-                   {"bare", 0, "", "leave out the job's environment", set_flag(step.is_bare)}},
+                    command::set_parsed(job, model::parse_job_name)},
+                   {"input", 0, "", "pass on stdin, up to 1 MiB", command::set_flag(takes_input)},
+                   {"bare", 0, "", "leave out the job's environment",
+                    command::set_flag(step.is_bare)}},
        .examples = "muster exec --job 27 n3 nvidia-smi",
        .operand_ends_options = true},
       arguments);
-  if (!operands) return complain(operands.error());
+  if (!operands) return command::complain(operands.error());
   if (operands->size() < 2)
-    return complain({.cause = "muster exec takes a node, and then a command"});
+    return command::complain({.cause = "muster exec takes a node, and then a command"});
   if (!job) {
     const Environment environment = os::own_environment();
-    const auto own = request::parse_job_name(value_of(environment, "MUSTER_JOB_ID"));
+    const auto own = model::parse_job_name(value_of(environment, "MUSTER_JOB_ID"));
     if (!own)
-      return complain({.cause = "this is not inside a job", .remedy = "name one with --job"});
+      return command::complain(
+          {.cause = "this is not inside a job", .remedy = "name one with --job"});
     job = *own;
     const auto attempt = parse_integer<std::uint32_t>(value_of(environment, "MUSTER_JOB_ATTEMPT"));
-    if (attempt) step.attempt = store::Attempt{*attempt};
+    if (attempt) step.attempt = model::AttemptNumber{*attempt};
   }
   step.job = *job;
   step.node = operands->front();
   step.arguments.assign(operands->begin() + 1, operands->end());
-  while (takes_input && step.input.size() <= client::kMaxStepInputBytes &&
+  while (takes_input && step.input.size() <= protocol::kMaxCommandInputBytes &&
          os::read_some(STDIN_FILENO, step.input) == os::ReadStatus::kData) {
   }
 
-  const auto ended = open_cluster_for({step.job}).and_then([&](client::Client cluster) {
-    return cluster.ask<client::StepEnded>(step);
+  const auto ended = command::open_cluster_for({step.job}).and_then([&](client::Client cluster) {
+    return cluster.call(step);
   });
-  if (!ended) return complain(ended.error(), kCannotRun);
+  if (!ended) return command::complain(ended.error(), kCannotRun);
   const bool is_printed =
       os::write_all(STDOUT_FILENO, ended->output) && os::write_all(STDERR_FILENO, ended->errors);
   if (ended->output.size() >= kMiB || ended->errors.size() >= kMiB)
-    say("warning: output past the first MiB is left out");
+    command::say("warning: output past the first MiB is left out");
   return is_printed ? ended->status.shell_code() : kCannotRun;
 }
 

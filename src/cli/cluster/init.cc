@@ -5,8 +5,8 @@
 
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
-#include "cli/cluster/session.h"
-#include "controller/config/config.h"
+#include "command/session.h"
+#include "config/config.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "wire/tls.h"
@@ -166,7 +166,7 @@ name = "main"
 )";
 
 /// Gives how many were missing.
-Result<std::size_t> make_keys(const controller::Config& config) {
+Result<std::size_t> make_keys(const config::Config& config) {
   if (auto made = os::make_directories(config.key_folder, 0700); !made) return fail(made.error());
   std::size_t count = 0;
   for (const std::string& host : config.agent_hosts()) {
@@ -186,38 +186,40 @@ int cluster_init(const Strings& arguments) {
   Strings nodes;
   Strings logins;
   std::optional<std::uint32_t> cpus;
-  std::uint32_t port = controller::kDefaultPort;
-  const auto operands = parse_options(
+  std::uint32_t port = config::kDefaultPort;
+  const auto operands = command::parse_options(
       {.command = "muster cluster init",
        .usage = "DIR --controller HOST --nodes NODES",
        .about = "Writes DIR/muster.toml, and a key for each host.",
-       .options = {{"controller", 0, "HOST", "where the controller will run", set_text(head)},
+       .options = {{"controller", 0, "HOST", "where the controller will run",
+                    command::set_text(head)},
                    {"nodes", 0, "NODES", "the compute nodes, like 'n[1-4]'",
-                    set_parsed(nodes, expand_hosts)},
+                    command::set_parsed(nodes, expand_hosts)},
                    {"login", 0, "HOSTS", "other hosts from which users submit",
-                    set_parsed(logins, expand_hosts)},
+                    command::set_parsed(logins, expand_hosts)},
                    {"cpus", 0, "K", "CPUs on each node (default: as discovered)",
-                    set_count(cpus, 1, UINT16_MAX)},
+                    command::set_count(cpus, 1, UINT16_MAX)},
                    {"port", 0, "PORT", fmt::format("the controller's (default: {})", port),
-                    set_count(port, 1, UINT16_MAX)}},
+                    command::set_count(port, 1, UINT16_MAX)}},
        .examples = "muster cluster init /etc/muster --controller head --nodes 'n[1-64]'"},
       arguments);
-  if (!operands) return complain(operands.error());
+  if (!operands) return command::complain(operands.error());
   if (operands->size() != 1 || operands->front().empty() || head.empty() || nodes.empty()) {
-    return complain({.cause = "muster cluster init takes a folder, --controller and --nodes",
-                     .remedy = "see muster cluster init --help"});
+    return command::complain(
+        {.cause = "muster cluster init takes a folder, --controller and --nodes",
+         .remedy = "see muster cluster init --help"});
   }
   std::string folder = operands->front();
   while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
   if (!folder.starts_with('/')) folder = os::working_directory().value_or(".") + "/" + folder;
   const std::string file = folder + "/muster.toml";
   if (access(file.c_str(), F_OK) == 0) {
-    return complain({.cause = file + " is there already",
-                     .remedy = "edit it, and run muster cluster keys for any new hosts"},
-                    kRefused);
+    return command::complain({.cause = file + " is there already",
+                              .remedy = "edit it, and run muster cluster keys for any new hosts"},
+                             command::kRefused);
   }
 
-  const bool is_system = folder == client::kSystemFolder;
+  const bool is_system = folder == config::kSystemFolder;
   const std::string text = fmt::format(
       kTemplate, fmt::arg("controller", head), fmt::arg("port", port),
       fmt::arg("nodes", fold_hosts(nodes)),
@@ -225,13 +227,13 @@ int cluster_init(const Strings& arguments) {
       fmt::arg("login", logins.empty() ? R"(# login_hosts = "login[1-2]")"
                                        : fmt::format(R"(login_hosts = "{}")", fold_hosts(logins))),
       fmt::arg("cpus", cpus ? fmt::format("cpus = {}", *cpus) : "# cpus = 64"));
-  const auto config = controller::parse_config(text, "muster.toml", folder);
-  if (!config) return complain({.cause = config.error().cause});
+  const auto config = config::parse_config(text, "muster.toml", folder);
+  if (!config) return command::complain({.cause = config.error().cause});
   const auto written =
       os::make_directories(folder, 0755)
           .and_then([&] { return make_keys(*config); })
           .and_then([&](std::size_t) { return os::write_new_file(file, text, 0644); });
-  if (!written) return complain(written.error(), kRefused);
+  if (!written) return command::complain(written.error(), command::kRefused);
   fmt::print("Wrote {}, and {} in {}.\n", file, count_of(config->agent_hosts().size(), "key"),
              config->key_folder);
   if (!is_system) fmt::print("On every host:  export MUSTER_CONFIG={}\n", shell_quote(file));
@@ -241,19 +243,19 @@ int cluster_init(const Strings& arguments) {
 }
 
 int cluster_keys(const Strings& arguments) {
-  const auto parsed = parse_only_options(
+  const auto parsed = command::parse_only_options(
       {.command = "muster cluster keys",
        .about = "Makes a key for each host in muster.toml that has "
                 "none. To replace one, remove it first.",
        .examples = "muster cluster keys\nrm /etc/muster/keys/n3.key && muster cluster keys"},
       arguments);
-  if (!parsed) return complain(parsed.error());
-  const auto location = client::locate(os::own_environment());
-  if (!location) return complain(location.error(), kRefused);
+  if (!parsed) return command::complain(parsed.error());
+  const auto location = config::locate(os::own_environment());
+  if (!location) return command::complain(location.error(), command::kRefused);
   if (location->is_personal())
-    return complain({.cause = "the personal cluster needs no keys"}, kRefused);
-  const auto count = controller::load_config(*location).and_then(make_keys);
-  if (!count) return complain(count.error(), kRefused);
+    return command::complain({.cause = "the personal cluster needs no keys"}, command::kRefused);
+  const auto count = config::load_config(*location).and_then(make_keys);
+  if (!count) return command::complain(count.error(), command::kRefused);
   fmt::print("Made {}.\n", count_of(*count, "key"));
   return 0;
 }

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "base/host_list.h"
-#include "cli/cluster/session.h"
+#include "command/session.h"
+#include "model/launch.h"
+#include "model/spec_text.h"
 #include "os/self.h"
-#include "request/job_text.h"
-#include "request/launch.h"
 
 namespace muster::cli {
 namespace {
@@ -23,83 +23,90 @@ Result<Strings> parse_features(std::string_view text) {
 Result<Duration> parse_time_limit(std::string_view text) {
   auto limit = parse_duration(text);
   if (limit && *limit != 0ms && parse_integer<std::uint64_t>(text))
-    say(fmt::format("warning: --time {0} is {0} seconds; for sbatch's minutes, write {0}m", text));
+    command::say(
+        fmt::format("warning: --time {0} is {0} seconds; for sbatch's minutes, write {0}m", text));
   return limit;
 }
 
 }  // namespace
 
-std::vector<Option> demand_options(request::Job& job) {
-  using request::kMaxRanks;
+std::vector<command::Option> demand_options(model::JobSpec& job) {
+  using model::kMaxRanks;
   const auto add_dependencies = [&job](std::string_view text) {
-    return request::parse_dependencies(text).map([&](const auto& more) {
+    return model::parse_dependencies(text).map([&](const auto& more) {
       job.dependencies.insert(job.dependencies.end(), more.begin(), more.end());
     });
   };
   return {
-      {"name", 'J', "NAME", "what to call it (default: the script's name)", set_text(job.name)},
-      {"queue", 'q', "QUEUE", "the queue to wait in", set_text(job.queue)},
+      {"name", 'J', "NAME", "what to call it (default: the script's name)",
+       command::set_text(job.name)},
+      {"queue", 'q', "QUEUE", "the queue to wait in", command::set_text(job.queue)},
       {"nodes", 'N', "N", "how many nodes (default: as few as will do)",
-       set_count(job.nodes, 1, kMaxRanks)},
+       command::set_count(job.first().nodes, 1, kMaxRanks)},
       {"tasks", 'n', "N", "how many tasks, or MPI ranks, in all",
-       set_count(job.tasks, 1, kMaxRanks)},
+       command::set_count(job.first().tasks, 1, kMaxRanks)},
       {"tasks-per-node", 0, "K", "how many on each node",
-       set_count(job.tasks_per_node, 1, kMaxRanks)},
+       command::set_count(job.first().tasks_per_node, 1, kMaxRanks)},
       {"cpus-per-task", 'c', "K", "how many CPUs for each (default: 1)",
-       set_count(job.cpus_per_task, 1, kMaxRanks)},
+       command::set_count(job.first().cpus_per_task, 1, kMaxRanks)},
       {"mem", 0, "SIZE", "memory on each node, like 16G; 0 for all of it",
-       set_parsed(job.memory_per_node_mib, request::parse_memory_mib)},
+       command::set_parsed(job.first().per_node.memory_mib, model::parse_memory_mib)},
       {"mem-per-cpu", 0, "SIZE", "or memory for each CPU",
-       set_parsed(job.memory_per_cpu_mib, request::parse_memory_mib)},
-      {"gpus", 0, "K", "GPUs on each node", set_count(job.gpus_per_node, 0, request::kMaxGpus)},
+       command::set_parsed(job.first().memory_per_cpu_mib, model::parse_memory_mib)},
+      {"gpus", 0, "K", "GPUs on each node",
+       command::set_count(job.first().per_node.gpus, 0, model::kMaxGpus)},
       {"features", 'C', "A,B", "what every node must have",
-       set_parsed(job.features, parse_features)},
-      {"on", 0, "NODES", "choose only among these nodes", set_parsed(job.only_nodes, expand_hosts)},
-      {"exclude", 0, "NODES", "keep off these", set_parsed(job.excluded_nodes, expand_hosts)},
-      {"exclusive", 0, "", "share no node with another job", set_flag(job.exclusive)},
+       command::set_parsed(job.first().features, parse_features)},
+      {"on", 0, "NODES", "choose only among these nodes",
+       command::set_parsed(job.first().only_nodes, expand_hosts)},
+      {"exclude", 0, "NODES", "keep off these",
+       command::set_parsed(job.first().excluded_nodes, expand_hosts)},
+      {"exclusive", 0, "", "share no node with another job",
+       command::set_flag(job.first().exclusive)},
       {"time", 't', "TIME", "the time limit, like 90m or 01:30:00",
-       set_parsed(job.time_limit, parse_time_limit)},
+       command::set_parsed(job.time_limit, parse_time_limit)},
       {"begin", 0, "WHEN", "start no sooner than 18:30, 2031-03-09T18:30 or +2h",
-       set_parsed(job.begin, [](std::string_view text) { return parse_instant(text, os::now()); })},
+       command::set_parsed(job.begin,
+                           [](std::string_view text) { return parse_instant(text, os::now()); })},
       {"after", 0, "[HOW:]JOB",
        "wait until JOB is ok (default), failed, started,\nor has ended in any way",
        add_dependencies},
-      {"nice", 0, "N", "lower its priority by N", set_count(job.nice, 0, kMaxNice)},
-      {"booking", 0, "NAME", "start only in this booking", set_text(job.booking)},
-      {"account", 'A', "GROUP", "the group to charge it to", set_text(job.account)},
-      {"comment", 0, "TEXT", "a note to keep with it", set_text(job.comment)},
+      {"nice", 0, "N", "lower its priority by N", command::set_count(job.nice, 0, kMaxNice)},
+      {"booking", 0, "NAME", "start only in this booking", command::set_text(job.booking)},
+      {"account", 'A', "GROUP", "the group to charge it to", command::set_text(job.account)},
+      {"comment", 0, "TEXT", "a note to keep with it", command::set_text(job.comment)},
   };
 }
 
-std::vector<Option> conduct_options(request::Job& job) {
+std::vector<command::Option> conduct_options(model::JobSpec& job) {
   return {
       {"array", 'a', "LIST[%K]", "a job for each index in 1-100 or 0,4-20:4; K at a time",
-       [&job](std::string_view text) { return request::parse_array(text, job); }},
-      {"hold", 0, "", "wait for muster release", set_flag(job.held)},
+       [&job](std::string_view text) { return model::parse_array(text, job); }},
+      {"hold", 0, "", "wait for muster release", command::set_flag(job.held)},
       {"workdir", 'D', "DIR", "start in DIR, and not in the current directory",
-       set_text(job.workdir)},
+       command::set_text(job.workdir)},
       {"output", 'o', "FILE",
        "for its output (default: muster-%j.out); %j is the id,\n%A the array, %a the index, %x the "
        "name",
-       set_text(job.stdout_path)},
-      {"error", 'e', "FILE", "for its stderr (default: the same file)", set_text(job.stderr_path)},
-      {"append", 0, "", "add to those files, and do not empty them", set_flag(job.append)},
+       command::set_text(job.stdout_path)},
+      {"error", 'e', "FILE", "for its stderr (default: the same file)",
+       command::set_text(job.stderr_path)},
+      {"append", 0, "", "add to those files, and do not empty them", command::set_flag(job.append)},
       {"mail-on", 0, "WHEN", "any of begin,end,fail, or all",
-       set_parsed(job.mail_on, request::parse_mail_on)},
-      {"mail-to", 0, "ADDRESS", "where to send it (default: to you)", set_text(job.mail_to)},
+       command::set_parsed(job.mail_on, model::parse_mail_on)},
+      {"mail-to", 0, "ADDRESS", "where to send it (default: to you)",
+       command::set_text(job.mail_to)},
       {"warn", 0, "SIGNAL@TIME", "signal the script so long before its limit: USR1@5m",
-       set_parsed(job.warning, request::parse_warning)},
+       command::set_parsed(job.warning, model::parse_warning)},
       {"continue", 0, "K", "at its time limit, let it checkpoint and requeue it, up to K times",
-       set_count(job.continuations, 0, kMaxContinuations)},
+       command::set_count(job.continuations, 0, kMaxContinuations)},
       {"switches", 0, "K[@TIME]", "wait up to TIME for nodes under at most K switches",
-       [&job](std::string_view text) {
-         return request::parse_switches(text, parse_duration, job);
-       }},
+       [&job](std::string_view text) { return model::parse_switches(text, parse_duration, job); }},
       {"no-requeue", 0, "", "fail if a node is lost, and do not run again",
-       set_flag(job.requeue, false)},
+       command::set_flag(job.requeue, false)},
       {"outlive-nodes", 0, "", "go on if any node but the first is lost",
-       set_flag(job.outlives_nodes)},
-      {"core-dumps", 0, "", "let it write core files", set_flag(job.core_dumps)},
+       command::set_flag(job.outlives_nodes)},
+      {"core-dumps", 0, "", "let it write core files", command::set_flag(job.core_dumps)},
   };
 }
 

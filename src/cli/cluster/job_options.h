@@ -2,15 +2,15 @@
 
 #include <vector>
 
-#include "cli/options.h"
-#include "request/job.h"
+#include "command/options.h"
+#include "model/spec.h"
 
 namespace muster::cli {
 
 /// What a job needs and when it may start: all that can be changed while it waits.
-std::vector<Option> demand_options(request::Job& job);
+std::vector<command::Option> demand_options(model::JobSpec& job);
 
 /// The rest of a request.
-std::vector<Option> conduct_options(request::Job& job);
+std::vector<command::Option> conduct_options(model::JobSpec& job);
 
 }  // namespace muster::cli

@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "cli/cluster/commands.h"
-#include "cli/cluster/session.h"
+#include "command/session.h"
+#include "model/spec_text.h"
 #include "os/files.h"
-#include "request/job_text.h"
 
 namespace muster::cli {
 namespace {
@@ -41,32 +41,34 @@ class Tails {
   std::map<std::string, off_t> offsets_;
 };
 
-int show(client::Client& cluster, const client::JobNames& names, bool follows) {
+int show(client::Client& cluster, const model::JobNames& names, bool follows) {
   Tails tails;
   for (;; std::this_thread::sleep_for(kFollowPeriod)) {
     bool all_are_over = true;
     std::vector<Error> troubles;
-    std::optional<client::JobView> unstarted;
-    const auto listed = cluster.for_each_job({.jobs = names}, [&](const client::JobView& view) {
-      const store::JobRecord& job = view.job;
-      all_are_over = all_are_over && is_over(job.state);
-      if (!job.is_launched && job.restarts == 0) {
-        if (!unstarted) unstarted = view;
-        return;
-      }
-      int stream = STDOUT_FILENO;
-      for (const std::string& path : output_files_of(job)) {
-        const auto copied = tails.copy(path, stream++);
-        // One that has only just started may not have made its file yet.
-        if (!copied && (is_over(job.state) || errno != ENOENT)) troubles.push_back(copied.error());
-      }
-    });
-    if (!listed) return give_up(cluster, listed.error());
+    std::optional<protocol::JobView> unstarted;
+    const auto listed =
+        client::for_each_job(cluster, {.jobs = names}, [&](const protocol::JobView& view) {
+          const model::Job& job = view.job;
+          all_are_over = all_are_over && is_over(job.state);
+          if (!job.attempt().is_launched && job.restarts == 0) {
+            if (!unstarted) unstarted = view;
+            return;
+          }
+          int stream = STDOUT_FILENO;
+          for (const std::string& path : client::output_files_of(job)) {
+            const auto copied = tails.copy(path, stream++);
+            // One that has only just started may not have made its file yet.
+            if (!copied && (is_over(job.state) || errno != ENOENT))
+              troubles.push_back(copied.error());
+          }
+        });
+    if (!listed) return command::give_up(cluster, listed.error());
     if (follows && !all_are_over && troubles.empty()) continue;
     if (unstarted)
-      say(fmt::format("job {} has not run: {}", format_job_name(unstarted->job.name),
-                      unstarted->reason));
-    return troubles.empty() ? 0 : complain(troubles.front(), kRefused);
+      command::say(fmt::format("job {} has not run: {}", format_job_name(unstarted->job.name),
+                               unstarted->reason));
+    return troubles.empty() ? 0 : command::complain(troubles.front(), command::kRefused);
   }
 }
 
@@ -74,13 +76,14 @@ int show(client::Client& cluster, const client::JobNames& names, bool follows) {
 
 int logs(const Strings& arguments) {
   bool follows = false;
-  return with_jobs(
+  return command::with_jobs(
       {.command = "muster logs",
        .usage = "[--follow] JOB...",
        .about = "Prints the jobs' output. A separate error file goes to stderr.",
-       .options = {{"follow", 'f', "", "go on until the jobs are over", set_flag(follows)}},
+       .options = {{"follow", 'f', "", "go on until the jobs are over",
+                    command::set_flag(follows)}},
        .examples = "muster logs 27\nmuster logs --follow $(muster submit solve.sh)"},
-      arguments, [&](client::Client& cluster, const client::JobNames& names) {
+      arguments, [&](client::Client& cluster, const model::JobNames& names) {
         return show(cluster, names, follows);
       });
 }

@@ -4,19 +4,19 @@
 
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
-#include "cli/cluster/json_keys.h"
-#include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
+#include "client/json.h"
+#include "command/session.h"
 
 namespace muster::cli {
 namespace {
 
-using client::MarkNodes;
-using client::NodeView;
+using protocol::MarkNodes;
+using protocol::NodeView;
 
 void print_json(const std::vector<NodeView>& nodes) {
   JsonList list;
-  for (const NodeView& node : nodes) list.add(to_json(node));
+  for (const NodeView& node : nodes) list.add(client::to_json(node));
 }
 
 void print_table(const std::vector<NodeView>& nodes) {
@@ -42,35 +42,35 @@ void print_gaps(const std::vector<NodeView>& nodes) {
 int mark(const Result<Strings>& operands, MarkNodes call) {
   const auto names =
       operands.and_then([](const Strings& lists) { return expand_hosts(join(lists, ",")); });
-  if (!names) return complain(names.error());
+  if (!names) return command::complain(names.error());
   if (names->empty())
-    return complain({.cause = "no node was named", .remedy = "muster nodes lists them"});
+    return command::complain({.cause = "no node was named", .remedy = "muster nodes lists them"});
   if (call.mark == MarkNodes::Mark::kDrained && call.reason.empty()) {
-    return complain({.cause = "a drain needs a reason", .remedy = "add --reason TEXT"});
+    return command::complain({.cause = "a drain needs a reason", .remedy = "add --reason TEXT"});
   }
   call.nodes = *names;
-  auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), kRefused);
-  const auto done = cluster->ask<client::Done>(call);
-  return done ? 0 : give_up(*cluster, done.error());
+  auto cluster = command::open_cluster();
+  if (!cluster) return command::complain(cluster.error(), command::kRefused);
+  const auto done = cluster->call(call);
+  return done ? 0 : command::give_up(*cluster, done.error());
 }
 
 }  // namespace
 
 int nodes(const Strings& arguments) {
   bool as_json = false;
-  const auto parsed =
-      parse_only_options({.command = "muster nodes",
-                          .usage = "[--json]",
-                          .about = "Lists the nodes, with what each has in use and in all.",
-                          .options = {{"json", 0, "", "print JSON", set_flag(as_json)}},
-                          .examples = "muster nodes\nmuster nodes --json"},
-                         arguments);
-  if (!parsed) return complain(parsed.error());
-  auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), kRefused);
-  const auto list = cluster->ask<client::NodeList>(client::ListNodes{});
-  if (!list) return give_up(*cluster, list.error());
+  const auto parsed = command::parse_only_options(
+      {.command = "muster nodes",
+       .usage = "[--json]",
+       .about = "Lists the nodes, with what each has in use and in all.",
+       .options = {{"json", 0, "", "print JSON", command::set_flag(as_json)}},
+       .examples = "muster nodes\nmuster nodes --json"},
+      arguments);
+  if (!parsed) return command::complain(parsed.error());
+  auto cluster = command::open_cluster();
+  if (!cluster) return command::complain(cluster.error(), command::kRefused);
+  const auto list = cluster->call(protocol::ListNodes{});
+  if (!list) return command::give_up(*cluster, list.error());
   as_json ? print_json(list->nodes) : print_table(list->nodes);
   if (!as_json) print_gaps(list->nodes);
   return 0;
@@ -79,14 +79,14 @@ int nodes(const Strings& arguments) {
 int drain(const Strings& arguments) {
   std::string reason;
   bool is_off = false;
-  const auto operands = parse_options(
+  const auto operands = command::parse_options(
       {.command = "muster drain",
        .usage = "NODES... --reason TEXT | --off",
        .about = "Starts no more jobs on these nodes until muster resume. Running jobs go on.",
-       .options = {{"reason", 'r', "TEXT", "why, for everyone to see", set_text(reason)},
+       .options = {{"reason", 'r', "TEXT", "why, for everyone to see", command::set_text(reason)},
                    {"off", 0, "",
                     "vouch that they are powered off, so that their jobs\nare requeued at once",
-                    set_flag(is_off)}},
+                    command::set_flag(is_off)}},
        .examples = "muster drain 'n[3-4]' --reason 'new DIMMs on Friday'"},
       arguments);
   return mark(operands, {.mark = is_off ? MarkNodes::Mark::kPoweredOff : MarkNodes::Mark::kDrained,
@@ -94,11 +94,11 @@ int drain(const Strings& arguments) {
 }
 
 int resume(const Strings& arguments) {
-  return mark(parse_options({.command = "muster resume",
-                             .usage = "NODES...",
-                             .about = "Returns drained nodes to service.",
-                             .examples = "muster resume 'n[3-4]'"},
-                            arguments),
+  return mark(command::parse_options({.command = "muster resume",
+                                      .usage = "NODES...",
+                                      .about = "Returns drained nodes to service.",
+                                      .examples = "muster resume 'n[3-4]'"},
+                                     arguments),
               {.mark = MarkNodes::Mark::kResumed});
 }
 

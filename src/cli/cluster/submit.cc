@@ -1,3 +1,5 @@
+#include "command/submit.h"
+
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -6,48 +8,48 @@
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
 #include "cli/cluster/job_options.h"
-#include "cli/cluster/ordering.h"
-#include "cli/cluster/session.h"
+#include "command/session.h"
+#include "dialect/directives.h"
+#include "dialect/pbs_options.h"
+#include "dialect/slurm_options.h"
+#include "model/spec_text.h"
 #include "os/self.h"
-#include "request/dialect/directives.h"
-#include "request/dialect/pbs_options.h"
-#include "request/dialect/slurm_options.h"
-#include "request/job_text.h"
 #include "schedule/placement.h"
 
 namespace muster::cli {
 namespace {
 
-struct Manner {
+struct Options {
   std::optional<std::string> wrapped;
   std::optional<std::string> token;
-  std::optional<request::Dialect> dialect;
+  std::optional<model::Dialect> dialect;
   bool as_json = false;
   bool waits = false;
   bool is_dry_run = false;
   bool is_local = false;
 };
 
-Result<request::Dialect> parse_dialect(std::string_view text) {
-  if (text == "slurm") return request::Dialect::kSlurm;
-  if (text == "pbs") return request::Dialect::kPbs;
+Result<model::Dialect> parse_dialect(std::string_view text) {
+  if (text == "slurm") return model::Dialect::kSlurm;
+  if (text == "pbs") return model::Dialect::kPbs;
   return fail(
       {.cause = fmt::format("'{}' is not a dialect", text), .remedy = "choose slurm or pbs"});
 }
 
-Syntax syntax_of(request::Job& job, Manner& manner) {
-  const std::vector<Option> own{
-      {"wrap", 0, "COMMAND", "run a shell command, in place of a script", set_text(manner.wrapped)},
-      {"wait", 'W', "", "wait for the job, and exit as it did", set_flag(manner.waits)},
+command::Syntax syntax_of(model::JobSpec& job, Options& options) {
+  const std::vector<command::Option> own{
+      {"wrap", 0, "COMMAND", "run a shell command, in place of a script",
+       command::set_text(options.wrapped)},
+      {"wait", 'W', "", "wait for the job, and exit as it did", command::set_flag(options.waits)},
       {"dry-run", 0, "", "show how the request is understood, and stop",
-       set_flag(manner.is_dry_run)},
+       command::set_flag(options.is_dry_run)},
       {"dialect", 0, "slurm|pbs", "whose directives to read (default: those that it has)",
-       set_parsed(manner.dialect, parse_dialect)},
-      {"json", 0, "", "print JSON", set_flag(manner.as_json)},
+       command::set_parsed(options.dialect, parse_dialect)},
+      {"json", 0, "", "print JSON", command::set_flag(options.as_json)},
       {"token", 0, "TEXT", "make no second job if one was submitted with TEXT",
-       set_text(manner.token)},
+       command::set_text(options.token)},
       {"local", 0, "", "use the personal cluster even at a Slurm or PBS site",
-       set_flag(manner.is_local)},
+       command::set_flag(options.is_local)},
   };
   return {
       .command = "muster submit",
@@ -63,60 +65,62 @@ Syntax syntax_of(request::Job& job, Manner& manner) {
       .operand_ends_options = true};
 }
 
-Result<Script> script_of(const Manner& manner, const Strings& operands) {
-  if (manner.wrapped) {
+Result<client::Script> script_of(const Options& options, const Strings& operands) {
+  if (options.wrapped) {
     if (!operands.empty()) {
       return fail({.cause = fmt::format("'{}' follows a wrapped command", operands[0]),
                    .remedy = "put the whole command in quotes"});
     }
-    if (trim(*manner.wrapped).empty()) return fail({.cause = "the command to wrap is empty"});
-    return Script{.name = "wrap", .saved = fmt::format("#!/bin/sh\n{}\n", *manner.wrapped)};
+    if (trim(*options.wrapped).empty()) return fail({.cause = "the command to wrap is empty"});
+    return client::Script{.name = "wrap",
+                          .saved = fmt::format("#!/bin/sh\n{}\n", *options.wrapped)};
   }
   if (operands.empty()) {
     return fail(
         {.cause = "there is nothing to run", .remedy = "name a script, or use --wrap COMMAND"});
   }
-  auto script = read_script(operands[0]);
+  auto script = command::read_script(operands[0]);
   if (!script)
     script.error().remedy = "to run a program and not a script, use --wrap 'PROGRAM ARGS'";
   return script;
 }
 
 /// The script's directives, overridden by our own options.
-Result<request::Order> order_of(const Script& script, Manner manner, const Strings& arguments) {
-  using request::Dialect;
-  const Dialect dialect = manner.dialect.value_or(
-      manner.wrapped ? Dialect::kNative : request::dialect_of(script.saved));
+Result<dialect::Request> request_of(const client::Script& script, Options options,
+                                    const Strings& arguments) {
+  using model::Dialect;
+  const Dialect dialect = options.dialect.value_or(
+      options.wrapped ? Dialect::kNative : dialect::dialect_of(script.saved));
   const Environment environment = os::own_environment();
-  const request::Caller caller{environment, os::now()};
-  auto order = dialect == Dialect::kSlurm
-                   ? request::slurm::read_batch_order(script.saved, script.name, {}, caller)
-               : dialect == Dialect::kPbs
-                   ? request::pbs::read_order(script.saved, script.name, {}, caller)
-                   : request::Order{};
-  if (!order) return order;
-  request::Job& job = order->job;
-  const auto per_node = std::exchange(job.memory_per_node_mib, std::nullopt);
-  const auto per_cpu = std::exchange(job.memory_per_cpu_mib, std::nullopt);
-  const Strings operands = parse_options(syntax_of(job, manner), arguments).value_or(Strings{});
-  if (!job.memory_per_node_mib && !job.memory_per_cpu_mib) {
-    job.memory_per_node_mib = per_node;
-    job.memory_per_cpu_mib = per_cpu;
+  const dialect::Context context{environment, os::now()};
+  auto request = dialect == Dialect::kSlurm
+                     ? dialect::slurm::read_batch_request(script.saved, script.name, {}, context)
+                 : dialect == Dialect::kPbs
+                     ? dialect::pbs::read_request(script.saved, script.name, {}, context)
+                     : dialect::Request{};
+  if (!request) return request;
+  model::JobSpec& job = request->spec;
+  const auto per_node = std::exchange(job.first().per_node.memory_mib, std::nullopt);
+  const auto per_cpu = std::exchange(job.first().memory_per_cpu_mib, std::nullopt);
+  const Strings operands =
+      command::parse_options(syntax_of(job, options), arguments).value_or(Strings{});
+  if (!job.first().per_node.memory_mib && !job.first().memory_per_cpu_mib) {
+    job.first().per_node.memory_mib = per_node;
+    job.first().memory_per_cpu_mib = per_cpu;
   }
-  if (operands.size() > 1) order->arguments.assign(operands.begin() + 1, operands.end());
+  if (operands.size() > 1) request->arguments.assign(operands.begin() + 1, operands.end());
   if (job.name.empty()) job.name = base_name(script.name);
   return validate(job)
-      .and_then(
-          [&] { return validate(request::Payload{request::as_runnable_script(script.saved)}); })
-      .map([&] { return *order; });
+      .and_then([&] { return validate(model::Payload{model::as_runnable_script(script.saved)}); })
+      .map([&] { return *request; });
 }
 
-void describe(const request::Job& job) {
-  const schedule::Shape shape = schedule::shape_of(job);
+void describe(const model::JobSpec& job) {
+  const schedule::Shape shape = schedule::shape_of(job.first());
   fmt::print("{} of {} on {}\n", count_of(shape.tasks, "task"),
              count_of(shape.cpus_per_task, "CPU"),
              shape.nodes == 0 ? "as few nodes as will do" : count_of(shape.nodes, "node"));
-  const Json::Object unstated = to_json(request::Job{});
+  const Json::Object unstated = to_json(model::JobSpec{});
   const Json::Object stated = to_json(job);
   for (std::size_t i = 0; i < stated.size(); ++i) {
     const auto& [key, value] = stated[i];
@@ -134,34 +138,35 @@ void describe(const request::Job& job) {
 }  // namespace
 
 int submit(const Strings& arguments) {
-  request::Job job;
-  Manner manner;
+  model::JobSpec job;
+  Options options;
   const auto script =
-      parse_options(syntax_of(job, manner), arguments).and_then([&](const Strings& operands) {
-        return script_of(manner, operands);
-      });
-  if (!script) return complain(script.error());
-  const auto order = order_of(*script, manner, arguments);
-  if (!order) return complain(order.error());
-  for (const std::string& warning : order->warnings) say("warning: " + warning);
-  if (manner.is_dry_run) {
-    manner.as_json ? fmt::print("{}", Json(to_json(order->job)).text()) : describe(order->job);
+      command::parse_options(syntax_of(job, options), arguments)
+          .and_then([&](const Strings& operands) { return script_of(options, operands); });
+  if (!script) return command::complain(script.error());
+  const auto request = request_of(*script, options, arguments);
+  if (!request) return command::complain(request.error());
+  for (const std::string& warning : request->warnings) command::say("warning: " + warning);
+  if (options.is_dry_run) {
+    options.as_json ? fmt::print("{}", Json(to_json(request->spec)).text())
+                    : describe(request->spec);
     return 0;
   }
-  if (!job.mail_to.empty() && !order->job.mail_on.any()) {
-    say("warning: no mail will be sent without --mail-on");
+  if (!job.mail_to.empty() && !request->spec.mail_on.any()) {
+    command::say("warning: no mail will be sent without --mail-on");
   }
 
-  auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), kRefused);
-  const auto submitted = place_order(*cluster, *order, *script, {manner.token, manner.is_local});
-  if (!submitted) return give_up(*cluster, submitted.error());
-  for (const std::string& warning : submitted->warnings) say("warning: " + warning);
+  auto cluster = command::open_cluster();
+  if (!cluster) return command::complain(cluster.error(), command::kRefused);
+  const auto submitted =
+      command::submit_request(*cluster, *request, *script, {options.token, options.is_local});
+  if (!submitted) return command::give_up(*cluster, submitted.error());
+  for (const std::string& warning : submitted->warnings) command::say("warning: " + warning);
   const auto id = number(submitted->id);
   fmt::print("{}",
-             manner.as_json ? Json(Json::Object{{"id", id}}).text() : fmt::format("{}\n", id));
+             options.as_json ? Json(Json::Object{{"id", id}}).text() : fmt::format("{}\n", id));
   std::fflush(stdout);
-  return manner.waits || order->wait ? await_jobs(*cluster, {{submitted->id}}) : 0;
+  return options.waits || request->wait ? command::await_jobs(*cluster, {{submitted->id}}) : 0;
 }
 
 }  // namespace muster::cli

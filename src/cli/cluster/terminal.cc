@@ -1,5 +1,5 @@
 // The job's end of `muster shell`.
-#include "cli/cluster/terminal.h"
+#include "command/terminal.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 #include <csignal>
 
 #include "cli/cluster/commands.h"
-#include "cli/options.h"
+#include "command/options.h"
 #include "os/children.h"
 #include "os/process.h"
 #include "os/self.h"
@@ -43,7 +43,8 @@ class Terminal {
     waiting_.cancel();
     link_.reset();
     if (untried_.empty()) {
-      exit_code_ = complain({.cause = "cannot connect back to muster shell"}, kCannotConnect);
+      exit_code_ =
+          command::complain({.cause = "cannot connect back to muster shell"}, kCannotConnect);
       return loop_.stop();
     }
     auto socket = os::start_connecting(untried_.back());
@@ -60,10 +61,10 @@ class Terminal {
   }
 
   void on_frame(std::string_view frame) {
-    if (frame.starts_with(kBytes) && master_) {
+    if (frame.starts_with(command::kBytes) && master_) {
       input_ += frame.substr(1);
       writing_ = loop_.when_writable(master_.get(), [this] { write_input(); });
-    } else if (frame.starts_with(kWindow)) {
+    } else if (frame.starts_with(command::kWindow)) {
       const auto [rows, columns] = cut(frame.substr(1), ' ');
       winsize size{parse_integer<std::uint16_t>(rows).value_or(0),
                    parse_integer<std::uint16_t>(columns).value_or(0)};
@@ -74,7 +75,8 @@ class Terminal {
   void start(winsize size) {
     int master = -1;
     const pid_t pid = forkpty(&master, nullptr, nullptr, &size);
-    if (pid < 0) return finish(complain(system_error("cannot open a terminal"), kCannotConnect));
+    if (pid < 0)
+      return finish(command::complain(system_error("cannot open a terminal"), kCannotConnect));
     if (pid == 0) {
       sigset_t none;
       sigemptyset(&none);
@@ -82,7 +84,7 @@ class Terminal {
       std::signal(SIGPIPE, SIG_DFL);
       std::vector<char*> argv = os::argv_of(command_);
       execvp(argv[0], argv.data());
-      _exit(complain(system_error("cannot start " + command_[0]), 127));
+      _exit(command::complain(system_error("cannot start " + command_[0]), 127));
     }
     master_ = os::Fd(master);
     fcntl(master, F_SETFL, O_NONBLOCK);
@@ -101,7 +103,7 @@ class Terminal {
     input_.erase(0, count < 0 ? input_.size() : static_cast<std::size_t>(count));
     if (!input_.empty()) return;
     writing_.cancel();
-    link_->send(std::string(1, kTaken));
+    link_->send(std::string(1, command::kTaken));
   }
 
   void await_output() {
@@ -113,7 +115,7 @@ class Terminal {
   }
 
   os::ReadStatus pass_output() {
-    std::string frame(1, kBytes);
+    std::string frame(1, command::kBytes);
     const os::ReadStatus status = os::read_some(master_.get(), frame);
     if (status == os::ReadStatus::kData) link_->send(frame);
     return status;
@@ -124,7 +126,7 @@ class Terminal {
     has_finished_ = true;
     exit_code_ = exit_code;
     reading_.cancel();
-    link_->send(fmt::format("{}{}", char{kExit}, exit_code));
+    link_->send(fmt::format("{}{}", char{command::kExit}, exit_code));
     waiting_ = loop_.after(1min, [this] { loop_.stop(); });
   }
 
@@ -147,10 +149,11 @@ class Terminal {
 
 int cluster_terminal(const Strings& command) {
   os::prepare_standard_streams();
-  const auto ticket = wire::parse_ticket_line(value_of(os::own_environment(), kTerminalVariable));
+  const auto ticket =
+      wire::parse_ticket_line(value_of(os::own_environment(), command::kTerminalVariable));
   if (!ticket || command.empty())
-    return complain({.cause = "this is started by muster shell, and not by hand"});
-  unsetenv(kTerminalVariable);
+    return command::complain({.cause = "this is started by muster shell, and not by hand"});
+  unsetenv(command::kTerminalVariable);
   return Terminal(*ticket, command).run();
 }
 

@@ -1,17 +1,17 @@
 #include "cli/cluster/commands.h"
-#include "cli/cluster/session.h"
+#include "command/session.h"
 
 namespace muster::cli {
 
 int wait(const Strings& arguments) {
-  return with_jobs(
+  return command::with_jobs(
       {.command = "muster wait",
        .usage = "JOB...",
        .about =
            "Waits until the jobs are over, through any restart of the cluster. Exits with 0 if\n"
            "all completed, and otherwise as the first that did not.",
        .examples = "muster wait $(muster submit solve.sh) && ./plot"},
-      arguments, await_jobs);
+      arguments, command::await_jobs);
 }
 
 }  // namespace muster::cli

@@ -3,20 +3,20 @@
 
 #include "agent/checks/monitor.h"
 #include "base/host_list.h"
-#include "cli/cluster/json_keys.h"
-#include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 #include "cli/commands.h"
 #include "cli/health/slurm_node.h"
-#include "controller/config/config.h"
+#include "client/json.h"
+#include "command/session.h"
+#include "config/config.h"
 #include "os/files.h"
 #include "os/self.h"
 
 namespace muster::cli {
 namespace {
 
-using client::CheckView;
-using Saving = agent::Memories::Saving;
+using protocol::CheckView;
+using Saving = agent::CheckStates::Saving;
 
 constexpr int kCannotTell = 3;
 
@@ -40,38 +40,37 @@ struct LocalChecks {
 
 Result<LocalChecks> find_local_checks(std::string config_file) {
   LocalChecks local;
-  const auto location = client::locate(os::own_environment());
+  const auto location = config::locate(os::own_environment());
   if (config_file.empty() && location && !location->is_personal()) {
-    const auto config = controller::load_config(*location);
+    const auto config = config::load_config(*location);
     if (!config) return fail(config.error());
     const Strings hosts = config->agent_hosts();
     if (std::ranges::count(hosts, os::host_name()) != 0) local.role.name = os::host_name();
-    const auto node =
-        std::ranges::find(config->nodes, local.role.name, &controller::NodeConfig::name);
-    local.settings = config->care.checks;
-    local.role.runs_jobs = node != config->nodes.end() && node->cpus != 0U;
-    if (local.role.runs_jobs) local.role.gpus = node->gpus.value_or(0);
+    const auto node = std::ranges::find(config->nodes, local.role.name, &config::NodeConfig::name);
+    local.settings = config->health.checks;
+    local.role.runs_jobs = node != config->nodes.end() && node->declared.cpus != 0U;
+    if (local.role.runs_jobs)
+      local.role.gpus = static_cast<std::uint32_t>(node->declared.gpus.value_or(0));
     local.agents_history = fmt::format("{}/{}/health", config->state_folder, local.role.name);
     return local;
   }
-  const std::string usual = fmt::format("{}/health.toml", client::kSystemFolder);
+  const std::string usual = fmt::format("{}/health.toml", config::kSystemFolder);
   if (config_file.empty() && access(usual.c_str(), F_OK) != 0) return local;
   if (config_file.empty()) config_file = usual;
   return os::read_file(config_file, 4 * kMiB)
-      .and_then([&](const std::string& saved) {
-        return controller::parse_care_config(saved, config_file);
-      })
-      .map([&](const controller::CareConfig& config) {
+      .and_then(
+          [&](const std::string& saved) { return config::parse_health_config(saved, config_file); })
+      .map([&](const config::HealthConfig& config) {
         local.settings = config.checks;
         return local;
       });
 }
 
-std::vector<health::Reading> take_readings(const LocalChecks& local, agent::Memories memories) {
+std::vector<health::Reading> take_readings(const LocalChecks& local, agent::CheckStates states) {
   os::EventLoop loop;
   os::Children children(loop);
   std::optional<agent::Monitor> monitor;
-  monitor.emplace(loop, children, std::move(memories), std::vector<health::Check>{}, [&] {
+  monitor.emplace(loop, children, std::move(states), std::vector<health::Check>{}, [&] {
     if (monitor->has_all_answered()) loop.stop();
   });
   monitor->set_idle(local.role.is_idle);
@@ -98,7 +97,7 @@ int print_readings(const std::vector<health::Reading>& readings, bool as_json) {
     checks.push_back({one.name(), std::string(label(one.status)), one.message});
   if (as_json) {
     JsonList list;
-    for (const CheckView& check : checks) list.add(to_json(check));
+    for (const CheckView& check : checks) list.add(client::to_json(check));
   } else {
     Table table({"CHECK", "STATUS", "MESSAGE"});
     for (const CheckView& check : checks) table.add({check.name, check.status, check.message});
@@ -108,25 +107,25 @@ int print_readings(const std::vector<health::Reading>& readings, bool as_json) {
 
 int serve_slurm(LocalChecks local, const HealthOptions& options) {
   auto node = SlurmNode::find();
-  if (!node) return complain(node.error(), kCannotTell);
+  if (!node) return command::complain(node.error(), kCannotTell);
   std::string state = options.state_file;
   if (state.empty()) {
     const std::string folder = "/var/lib/muster/" + local.role.name;
     if (auto made = os::make_directories(folder, 0755); !made)
-      return complain(made.error(), kCannotTell);
+      return command::complain(made.error(), kCannotTell);
     state = folder + "/health";
   }
-  agent::Memories memories(state, Saving::kAll);
+  agent::CheckStates states(state, Saving::kAll);
   // Whoever has resumed the node has accepted what we drained it for.
-  const health::Memory::Numbers drained_for = memories.of("slurm").faults;
+  const health::CheckState::Numbers drained_for = states.of("slurm").faults;
   for (const auto& entry : drained_for) {
-    if (!node->is_drained()) memories.forgive(entry.first);
+    if (!node->is_drained()) states.forgive(entry.first);
   }
   local.role.is_idle = node->is_idle();
   local.role.longest_check = kSlurmsPatience;
-  const auto readings = take_readings(local, std::move(memories));
+  const auto readings = take_readings(local, std::move(states));
 
-  health::Memory unfit;
+  health::CheckState unfit;
   std::string trouble;
   bool is_sure = true;
   for (const health::Reading& one : readings) {
@@ -141,9 +140,9 @@ int serve_slurm(LocalChecks local, const HealthOptions& options) {
   const int exit_code = print_readings(readings, options.as_json);
   if (trouble.empty() && !is_sure) return exit_code;
   if (const auto settled = node->settle(trouble); !settled)
-    return complain(settled.error(), kCannotTell);
-  agent::Memories(state, Saving::kAll)
-      .set("slurm", node->is_drained_by_us() ? unfit : health::Memory{});
+    return command::complain(settled.error(), kCannotTell);
+  agent::CheckStates(state, Saving::kAll)
+      .set("slurm", node->is_drained_by_us() ? unfit : health::CheckState{});
   return exit_code;
 }
 
@@ -151,10 +150,10 @@ int serve_slurm(LocalChecks local, const HealthOptions& options) {
 bool is_hearsay(const CheckView& check) { return check.message.starts_with("last heard"); }
 
 /// Hosts that say the same share a line. Of those that are in order, only the named are listed.
-void print_hosts(const std::vector<client::HostHealth>& hosts, bool lists_all) {
+void print_hosts(const std::vector<protocol::HostHealth>& hosts, bool lists_all) {
   std::map<std::tuple<std::string, std::string, std::string>, Strings> names_by_finding;
   Strings sound;
-  for (const client::HostHealth& host : hosts) {
+  for (const protocol::HostHealth& host : hosts) {
     if (!host.checks.empty() && exit_code_for(host.checks) == 0) sound.push_back(host.name);
     for (const CheckView& check : host.checks) {
       if (lists_all || (check.status != "ok" && !is_hearsay(check)))
@@ -170,19 +169,19 @@ void print_hosts(const std::vector<client::HostHealth>& hosts, bool lists_all) {
 
 int show_cluster(const Strings& operands, bool as_json) {
   const auto named = expand_hosts(join(operands, ","));
-  if (!named) return complain(named.error(), kCannotTell);
-  auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), kCannotTell);
+  if (!named) return command::complain(named.error(), kCannotTell);
+  auto cluster = command::open_cluster();
+  if (!cluster) return command::complain(cluster.error(), kCannotTell);
   if (cluster->location().is_personal())
-    return complain({"no cluster is configured", "", "muster health alone checks this machine"},
-                    kCannotTell);
-  auto report = cluster->ask<client::HealthReport>(client::ShowHealth{});
-  if (!report) return complain(report.error(), kCannotTell);
-  std::vector<client::HostHealth>& hosts = report->hosts;
+    return command::complain(
+        {"no cluster is configured", "", "muster health alone checks this machine"}, kCannotTell);
+  auto report = cluster->call(protocol::ShowHealth{});
+  if (!report) return command::complain(report.error(), kCannotTell);
+  std::vector<protocol::HostHealth>& hosts = report->hosts;
   for (const std::string& name : *named) {
-    if (std::ranges::count(hosts, name, &client::HostHealth::name) == 0)
-      return complain({fmt::format("there is no host '{}'", name), "", "muster nodes lists them"},
-                      kCannotTell);
+    if (std::ranges::count(hosts, name, &protocol::HostHealth::name) == 0)
+      return command::complain(
+          {fmt::format("there is no host '{}'", name), "", "muster nodes lists them"}, kCannotTell);
   }
   std::erase_if(hosts, [&](const auto& host) {
     return !named->empty() && std::ranges::count(*named, host.name) == 0;
@@ -190,11 +189,11 @@ int show_cluster(const Strings& operands, bool as_json) {
   std::vector<CheckView> all;
   std::optional<JsonList> list;
   if (as_json) list.emplace();
-  for (client::HostHealth& host : hosts) {
+  for (protocol::HostHealth& host : hosts) {
     if (!host.first_seen) host.checks = {{"node", "unknown", "it has never connected"}};
     std::ranges::remove_copy_if(host.checks, std::back_inserter(all), is_hearsay);
     for (const CheckView& check : host.checks) {
-      Json::Object json = to_json(check);
+      Json::Object json = client::to_json(check);
       json.insert(json.begin(), {"host", host.name});
       if (list) list->add(json);
     }
@@ -207,33 +206,33 @@ int show_cluster(const Strings& operands, bool as_json) {
 
 int show_health(const Strings& arguments) {
   HealthOptions options;
-  const auto operands = parse_options(
+  const auto operands = command::parse_options(
       {.command = "muster health",
        .usage = "[--json] [--cluster [HOSTS...]]",
        .about = "Checks this machine, with or without a cluster, and changes nothing. Exits with 0 "
                 "if all\n"
                 "is well, 1 after a warning, 2 if a check is failing, and 3 if one cannot tell.",
-       .options = {{"json", 0, "", "print JSON", set_flag(options.as_json)},
+       .options = {{"json", 0, "", "print JSON", command::set_flag(options.as_json)},
                    {"cluster", 0, "",
                     "show what the agents have found: all that is wrong, or\nall about HOSTS",
-                    set_flag(options.of_cluster)},
+                    command::set_flag(options.of_cluster)},
                    {"config", 0, "FILE",
                     "the checks, where there is no cluster\n(default: /etc/muster/health.toml)",
-                    set_text(options.config_file)},
+                    command::set_text(options.config_file)},
                    {"state", 0, "FILE", "keep history there, to see rates and what has shrunk",
-                    set_text(options.state_file)},
+                    command::set_text(options.state_file)},
                    {"slurm", 0, "", "drain or resume this node in the site's Slurm",
-                    set_flag(options.for_slurm)}},
+                    command::set_flag(options.for_slurm)}},
        .examples = "muster health\nmuster health --cluster n12"},
       arguments);
-  if (!operands) return complain(operands.error(), kCannotTell);
+  if (!operands) return command::complain(operands.error(), kCannotTell);
   if (options.of_cluster) return show_cluster(*operands, options.as_json);
   if (!operands->empty())
-    return complain({.cause = "muster health checks only this machine",
-                     .remedy = "add --cluster to see other hosts"},
-                    kCannotTell);
+    return command::complain({.cause = "muster health checks only this machine",
+                              .remedy = "add --cluster to see other hosts"},
+                             kCannotTell);
   const auto local = find_local_checks(options.config_file);
-  if (!local) return complain(local.error(), kCannotTell);
+  if (!local) return command::complain(local.error(), kCannotTell);
   if (options.for_slurm) return serve_slurm(*local, options);
   const bool has_own_state = !options.state_file.empty();
   return print_readings(

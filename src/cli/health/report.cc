@@ -29,29 +29,29 @@ struct Reliability {
   health::MemoryCensus memory;
 };
 
-Reliability tally_reliability(const client::HealthReport& cluster,
-                              const std::vector<store::LogEntry>& log, Instant until) {
+Reliability tally_reliability(const protocol::HealthReport& cluster,
+                              const std::vector<model::LogEntry>& log, Instant until) {
   Reliability found;
-  for (const client::PartBatch& batch : cluster.parts)
+  for (const protocol::PartBatch& batch : cluster.parts)
     found.parts[batch.name].add(batch.count, batch.since, until);
   // A site that declares its nodes as a part knows of service from before Muster's.
   const bool counts_nodes = !found.parts.contains("node");
-  std::map<std::string, health::NodeMemory> memories;
-  for (const client::HostHealth& host : cluster.hosts) {
+  std::map<std::string, health::NodeMemory> states;
+  for (const protocol::HostHealth& host : cluster.hosts) {
     if (host.is_node && host.first_seen && counts_nodes)
       found.parts["node"].add(1, *host.first_seen, until);
     if (host.is_node && host.corrected_errors)
-      memories[host.name].corrected = static_cast<std::uint64_t>(*host.corrected_errors);
+      states[host.name].corrected = static_cast<std::uint64_t>(*host.corrected_errors);
   }
-  for (const store::LogEntry& entry : log) {
-    if (entry.level == store::LogEntry::Level::kAlert) ++found.alerts[entry.topic];
+  for (const model::LogEntry& entry : log) {
+    if (entry.level == model::LogEntry::Level::kAlert) ++found.alerts[entry.topic];
     if (entry.failures != 0) found.parts[entry.failed_part].failures += entry.failures;
     if (entry.failed_part != "module") continue;
-    for (const std::string& node : entry.nodes) ++memories[node].modules_replaced;
+    for (const std::string& node : entry.nodes) ++states[node].modules_replaced;
   }
   std::vector<health::NodeMemory> nodes;
-  nodes.reserve(memories.size());
-  for (const auto& [name, memory] : memories) nodes.push_back(memory);
+  nodes.reserve(states.size());
+  for (const auto& [name, memory] : states) nodes.push_back(memory);
   found.memory = health::take_census(nodes);
   return found;
 }
@@ -121,8 +121,8 @@ void print_parts(const Reliability& found) {
 
 }  // namespace
 
-void print_reliability(const client::HealthReport& cluster, const std::vector<store::LogEntry>& log,
-                       Instant until, bool as_json) {
+void print_reliability(const protocol::HealthReport& cluster,
+                       const std::vector<model::LogEntry>& log, Instant until, bool as_json) {
   const Reliability found = tally_reliability(cluster, log, until);
   if (as_json) return print_reliability_json(found);
   print_parts(found);

@@ -8,7 +8,7 @@ namespace muster::cli {
 
 struct Past {
   std::vector<controller::PastJob> jobs;
-  std::vector<controller::NodeConfig> nodes;  ///< That they ran on.
+  std::vector<config::NodeConfig> nodes;  ///< That they ran on.
   std::size_t unusable = 0;
   bool is_trace = false;
 };

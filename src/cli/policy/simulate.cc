@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 #include "cli/policy/commands.h"
 #include "cli/policy/past.h"
+#include "command/session.h"
 #include "os/files.h"
 #include "os/self.h"
 
 namespace muster::cli {
 namespace {
 
-using controller::Config;
+using config::Config;
 using controller::ReplayScore;
 
 struct Trial {
@@ -24,26 +24,28 @@ struct Trial {
 
 /// Gives the configuration the nodes that the jobs ran on, as far as it does not describe its own.
 void furnish(Config& config, const Past& past, bool keeps_pool) {
-  const auto is_declared = [](const controller::NodeConfig& node) { return node.cpus.has_value(); };
+  const auto is_declared = [](const config::NodeConfig& node) {
+    return node.declared.cpus.has_value();
+  };
   if (config.nodes.empty() ||
       (past.is_trace && (keeps_pool || !std::ranges::all_of(config.nodes, is_declared)))) {
     config.nodes = past.nodes;
     for (schedule::QueuePolicy& queue : config.policy.queues) queue.nodes.clear();
-    for (store::Booking& window : config.maintenance) window.nodes = {past.nodes.front().name};
+    for (model::Booking& window : config.maintenance) window.nodes = {past.nodes.front().name};
   }
-  for (controller::NodeConfig& node : config.nodes) {
-    const auto real = std::ranges::find(past.nodes, node.name, &controller::NodeConfig::name);
-    const controller::NodeConfig found =
-        real != past.nodes.end() ? *real : controller::NodeConfig{.cpus = 0};
-    if (!node.cpus) node.cpus = found.cpus;
-    if (!node.memory_mib) node.memory_mib = found.memory_mib;
-    if (!node.gpus) node.gpus = found.gpus;
+  for (config::NodeConfig& node : config.nodes) {
+    const auto real = std::ranges::find(past.nodes, node.name, &config::NodeConfig::name);
+    const config::NodeConfig found =
+        real != past.nodes.end() ? *real : config::NodeConfig{.declared = {.cpus = 0}};
+    if (!node.declared.cpus) node.declared.cpus = found.declared.cpus;
+    if (!node.declared.memory_mib) node.declared.memory_mib = found.declared.memory_mib;
+    if (!node.declared.gpus) node.declared.gpus = found.declared.gpus;
   }
 }
 
 Result<Config> read_config(const std::string& path) {
   return os::read_file(path, 4 * kMiB).and_then([&](const std::string& text) {
-    return controller::parse_config(text, path, ".");
+    return config::parse_config(text, path, ".");
   });
 }
 
@@ -121,12 +123,12 @@ void print_scores(const std::vector<Trial>& trials) {
 
 /// One for each configuration and policy.
 Result<std::vector<Trial>> plan_trials(const Strings& files,
-                                       const std::vector<schedule::Order>& orders) {
+                                       const std::vector<schedule::QueueOrder>& orders) {
   std::vector<Trial> trials;
   for (const std::string& file : files.empty() ? Strings{""} : files) {
     const auto config = file.empty() ? Config{} : read_config(file);
     if (!config) return fail(config.error());
-    for (const schedule::Order order :
+    for (const schedule::QueueOrder order :
          orders.empty() ? std::vector{config->policy.order} : orders) {
       Strings title;
       if (!file.empty()) title.push_back(file);
@@ -140,7 +142,7 @@ Result<std::vector<Trial>> plan_trials(const Strings& files,
 }  // namespace
 
 int simulate(const Strings& arguments) {
-  std::vector<schedule::Order> orders;
+  std::vector<schedule::QueueOrder> orders;
   Strings files;
   std::optional<std::uint32_t> cpus;
   bool replays_history = false;
@@ -158,7 +160,7 @@ int simulate(const Strings& arguments) {
     files.emplace_back(file);
     return Result<void>();
   };
-  const auto operands = parse_options(
+  const auto operands = command::parse_options(
       {.command = "muster simulate",
        .usage = "[OPTIONS] TRACE.swf[.gz] | --history",
        .about =
@@ -169,29 +171,29 @@ int simulate(const Strings& arguments) {
                    {"config", 0, "FILE", "a muster.toml to follow; may be given more than once",
                     add_file},
                    {"cpus", 0, "N", "the size of a trace's machine (default: its MaxProcs)",
-                    set_count(cpus, 1, 100'000'000)},
+                    command::set_count(cpus, 1, 100'000'000)},
                    {"history", 0, "",
                     "replay this cluster's own jobs (default: under its muster.toml)",
-                    set_flag(replays_history)},
+                    command::set_flag(replays_history)},
                    {"last", 0, "TIME", "only the jobs of the last 30d, say",
-                    set_parsed(last, parse_duration)},
+                    command::set_parsed(last, parse_duration)},
                    {"json", 0, "", "print JSON: an object, or an array for a comparison",
-                    set_flag(as_json)}},
+                    command::set_flag(as_json)}},
        .examples = "muster simulate --policy easy,default KTH-SP2-1996-2.1-cln.swf.gz\n"
                    "muster simulate --history --config /etc/muster/muster.toml --config new.toml"},
       arguments);
-  if (!operands) return complain(operands.error());
+  if (!operands) return command::complain(operands.error());
   if (operands->size() != (replays_history ? 0 : 1) ||
       (replays_history ? cpus.has_value() : last.has_value())) {
-    return complain(
+    return command::complain(
         {.cause = "muster simulate takes one trace, with --cpus if need be, or else --history",
          .remedy = "see muster simulate --help"});
   }
 
   Result<Past> past;
   if (replays_history) {
-    auto cluster = open_cluster();
-    if (!cluster) return complain(cluster.error(), kRefused);
+    auto cluster = command::open_cluster();
+    if (!cluster) return command::complain(cluster.error(), command::kRefused);
     if (files.empty() && !cluster->location().is_personal())
       files = {cluster->location().config_file};
     past = read_history(*cluster, last ? os::now() + -*last : Instant{});
@@ -199,7 +201,7 @@ int simulate(const Strings& arguments) {
     past = read_trace(operands->front(), cpus);
   }
   auto trials = past.and_then([&](const Past&) { return plan_trials(files, orders); });
-  if (!trials) return complain(trials.error(), kRefused);
+  if (!trials) return command::complain(trials.error(), command::kRefused);
 
   Json::Array scores;
   for (Trial& trial : *trials) {
@@ -207,8 +209,8 @@ int simulate(const Strings& arguments) {
     trial.score = replay(trial.config, past->jobs);
     scores.push_back(score_as_json(trial, past->unusable));
     if (trial.score.left_out == 0) continue;
-    say(fmt::format("{}: {} left out; the first, as {}", trial.title,
-                    count_of(trial.score.left_out, "job"), trial.score.why_left_out));
+    command::say(fmt::format("{}: {} left out; the first, as {}", trial.title,
+                             count_of(trial.score.left_out, "job"), trial.score.why_left_out));
   }
   if (as_json) {
     fmt::print("{}", (scores.size() == 1 ? scores.front() : Json(scores)).text());
@@ -216,7 +218,7 @@ int simulate(const Strings& arguments) {
   }
   print_scores(*trials);
   if (past->unusable != 0)
-    say(count_of(past->unusable, "job") + " had no length, limit or width to replay");
+    command::say(count_of(past->unusable, "job") + " had no length, limit or width to replay");
   return 0;
 }
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/cluster/json_keys.h"
-#include "cli/cluster/session.h"
 #include "cli/cluster/table.h"
 #include "cli/policy/commands.h"
+#include "client/json.h"
+#include "command/session.h"
 
 namespace muster::cli {
 namespace {
@@ -37,11 +37,11 @@ void print_rows(const Strings& headings, const Rows& rows, bool as_csv) {
   }
 }
 
-void print_usage(const client::UsageReport& report, bool by_group, bool as_csv) {
+void print_usage(const protocol::UsageReport& report, bool by_group, bool as_csv) {
   std::map<Strings, std::pair<double, std::uint64_t>> sums;
-  for (const client::MonthlyUsage& row : report.months) {
+  for (const protocol::MonthlyUsage& row : report.months) {
     Strings key{row.month, row.group};
-    if (!by_group) key.push_back(name_of(row.user));
+    if (!by_group) key.push_back(client::name_of(row.user));
     sums[key].first += row.cpu_hours;
     sums[key].second += row.jobs;
   }
@@ -56,14 +56,14 @@ void print_usage(const client::UsageReport& report, bool by_group, bool as_csv) 
   print_rows(headings, rows, as_csv);
 }
 
-void print_shares(const client::UsageReport& report, bool by_group, bool as_csv) {
+void print_shares(const protocol::UsageReport& report, bool by_group, bool as_csv) {
   const auto part = [&](double fraction) {
     return as_csv ? fmt::format("{:.6f}", fraction) : fmt::format("{:.1f}%", 100 * fraction);
   };
   Rows rows;
-  for (const client::Standing& row : report.standings) {
+  for (const schedule::ShareUsage& row : report.shares) {
     if (by_group && row.user) continue;
-    rows.push_back({row.group, row.user ? name_of(*row.user) : "", part(row.share_fraction),
+    rows.push_back({row.group, row.user ? client::name_of(*row.user) : "", part(row.share_fraction),
                     part(row.usage_fraction), fmt::format("{:.2f}", row.cpu_hours),
                     fmt::format("{:.3f}", row.factor)});
   }
@@ -72,9 +72,9 @@ void print_shares(const client::UsageReport& report, bool by_group, bool as_csv)
     fmt::print("\nNo shares are configured, so these decide nothing.\n");
 }
 
-void print_energy(const client::UsageReport& report, bool as_csv) {
+void print_energy(const protocol::UsageReport& report, bool as_csv) {
   Rows rows;
-  for (const store::SavingRecord& row : report.savings)
+  for (const model::EnergySaving& row : report.savings)
     rows.push_back(
         {row.month, fmt::format("{:.2f}", row.node_hours_off), fmt::format("{:.2f}", row.kwh)});
   print_rows({"MONTH", "NODE-HOURS-OFF", "KWH-SAVED"}, rows, as_csv);
@@ -83,7 +83,7 @@ void print_energy(const client::UsageReport& report, bool as_csv) {
 }  // namespace
 
 int usage(const Strings& arguments) {
-  client::ReportUsage call;
+  protocol::ReportUsage call;
   std::string user;
   std::string group;
   bool by_group = false;
@@ -94,46 +94,47 @@ int usage(const Strings& arguments) {
   const auto set_month = [&](std::string_view text) {
     return parse_month(text).map([&](const auto& month) { call = {month, month}; });
   };
-  const auto parsed = parse_only_options(
+  const auto parsed = command::parse_only_options(
       {.command = "muster usage",
        .about =
            "Reports CPU-hours by month, group and user: the CPUs that jobs held, times how long.\n"
            "Running jobs count up to now.",
        .options = {{"month", 'm', "MONTH", "only this month, like 2031-03", set_month},
                    {"since", 0, "MONTH", "from this month on",
-                    set_parsed(call.first_month, parse_month)},
+                    command::set_parsed(call.first_month, parse_month)},
                    {"until", 0, "MONTH", "up to and with this month",
-                    set_parsed(call.last_month, parse_month)},
-                   {"user", 'u', "USER", "only this user", set_text(user)},
-                   {"group", 'g', "GROUP", "only this group", set_text(group)},
-                   {"by-group", 0, "", "sum each group's users", set_flag(by_group)},
-                   {"shares", 0, "", "show recent usage against shares", set_flag(shows_shares)},
+                    command::set_parsed(call.last_month, parse_month)},
+                   {"user", 'u', "USER", "only this user", command::set_text(user)},
+                   {"group", 'g', "GROUP", "only this group", command::set_text(group)},
+                   {"by-group", 0, "", "sum each group's users", command::set_flag(by_group)},
+                   {"shares", 0, "", "show recent usage against shares",
+                    command::set_flag(shows_shares)},
                    {"energy", 0, "", "show what switching nodes off has saved",
-                    set_flag(shows_energy)},
-                   {"csv", 0, "", "print CSV", set_flag(as_csv)},
-                   {"json", 0, "", "print all three reports as JSON", set_flag(as_json)}},
+                    command::set_flag(shows_energy)},
+                   {"csv", 0, "", "print CSV", command::set_flag(as_csv)},
+                   {"json", 0, "", "print all three reports as JSON", command::set_flag(as_json)}},
        .examples = "muster usage --month 2031-03 --by-group\nmuster usage --csv >usage.csv\n"
                    "muster usage --shares"},
       arguments);
-  if (!parsed) return complain(parsed.error());
+  if (!parsed) return command::complain(parsed.error());
   if ((as_csv && as_json) || (shows_shares && shows_energy)) {
-    return complain(
+    return command::complain(
         {.cause = as_csv && as_json ? "choose --csv or --json" : "choose --shares or --energy"});
   }
-  auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), kRefused);
-  auto report = cluster->exists() ? cluster->ask<client::UsageReport>(call) : client::UsageReport{};
-  if (!report) return give_up(*cluster, report.error());
+  auto cluster = command::open_cluster();
+  if (!cluster) return command::complain(cluster.error(), command::kRefused);
+  auto report = cluster->exists() ? cluster->call(call) : protocol::UsageReport{};
+  if (!report) return command::give_up(*cluster, report.error());
 
   const auto is_left_out = [&](const auto& row) {
     const std::optional<UserId> whose = row.user;
     return (!group.empty() && row.group != group) ||
-           (!user.empty() && (!whose || name_of(*whose) != user));
+           (!user.empty() && (!whose || client::name_of(*whose) != user));
   };
   std::erase_if(report->months, is_left_out);
-  std::erase_if(report->standings, is_left_out);
+  std::erase_if(report->shares, is_left_out);
   if (as_json) {
-    fmt::print("{}", Json(to_json(*report)).text());
+    fmt::print("{}", Json(client::to_json(*report)).text());
   } else if (shows_shares) {
     print_shares(*report, by_group, as_csv);
   } else if (shows_energy) {

@@ -31,21 +31,21 @@ constexpr auto kVacancies = std::to_array<Vacancy>({{"idle", '.', "2"},
                                                     {"drained", '~', "33"},
                                                     {"down", '!', "1;31"}});
 
-const Vacancy& vacancy_of(const client::NodeView& node) {
+const Vacancy& vacancy_of(const protocol::NodeView& node) {
   const auto* found = std::ranges::find(kVacancies, node.state, &Vacancy::state);
   return found == kVacancies.end() ? kVacancies.front() : *found;
 }
 
 class GridPainter {
  public:
-  GridPainter(const Overview& overview, const Legend& legend, std::size_t columns)
+  GridPainter(const client::Overview& overview, const Legend& legend, std::size_t columns)
       : nodes_(overview.nodes), legend_(legend), columns_(columns) {
-    for (const client::JobView& view : overview.started) {
-      for (const store::Seat& seat : view.job.seats) {
-        if (!seat.is_released) tenants_[seat.node].push_back({view.job.id, seat.resources.cpus});
+    for (const protocol::JobView& view : overview.started) {
+      for (const model::NodeAllocation& part : view.job.attempt().allocation) {
+        if (!part.is_released) tenants_[part.node].push_back({view.job.id, part.resources.cpus});
       }
     }
-    for (const client::NodeView& node : nodes_) {
+    for (const protocol::NodeView& node : nodes_) {
       label_ = std::max(label_, std::min({node.name.size(), kLongestLabel, (columns - 1) / 2}));
       most_cpus_ = std::max<std::size_t>(most_cpus_, node.total.cpus);
     }
@@ -72,7 +72,7 @@ class GridPainter {
   Grid by_cores(std::size_t cores, std::size_t across) {
     Grid grid{.scale = count_of(cores, "core")};
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
-      const client::NodeView& node = nodes_[i];
+      const protocol::NodeView& node = nodes_[i];
       if (i % across == 0) grid.lines.emplace_back();
       const std::size_t size = std::max<std::size_t>(1, divide_up(node.total.cpus, cores));
       const Vacancy& vacancy = vacancy_of(node);
@@ -107,10 +107,10 @@ class GridPainter {
   }
 
   /// Trouble, if there is any, or else the largest job.
-  std::string cell_for(std::span<const client::NodeView> nodes) {
+  std::string cell_for(std::span<const protocol::NodeView> nodes) {
     const Vacancy* gravest = kVacancies.data();
     Tenant largest;
-    for (const client::NodeView& node : nodes) {
+    for (const protocol::NodeView& node : nodes) {
       gravest = std::max(gravest, &vacancy_of(node));
       for (const Tenant& tenant : tenants_[node.name]) {
         if (tenant.cpus > largest.cpus) largest = tenant;
@@ -121,7 +121,7 @@ class GridPainter {
     return legend_.styled({&gravest->mark, 1}, gravest->style);
   }
 
-  const std::vector<client::NodeView>& nodes_;
+  const std::vector<protocol::NodeView>& nodes_;
   const Legend& legend_;
   std::size_t columns_;
   std::size_t label_ = 0;
@@ -131,17 +131,17 @@ class GridPainter {
 
 }  // namespace
 
-void Legend::update(const std::vector<client::JobView>& started) {
+void Legend::update(const std::vector<protocol::JobView>& started) {
   std::map<JobId, std::size_t> kept;
   std::set<std::size_t> taken;
-  for (const client::JobView& view : started) {
+  for (const protocol::JobView& view : started) {
     if (const auto old = slots_.find(view.job.id); old != slots_.end()) {
       kept.insert(*old);
       taken.insert(old->second);
     }
   }
   std::size_t slot = 0;
-  for (const client::JobView& view : started) {
+  for (const protocol::JobView& view : started) {
     while (taken.contains(slot)) ++slot;
     if (kept.try_emplace(view.job.id, slot).second) ++slot;
   }
@@ -162,7 +162,7 @@ std::string Legend::styled(std::string_view text, std::string_view style) const 
   return fmt::format("\x1b[{}m{}\x1b[m", style, text);
 }
 
-Grid draw_grid(const Overview& overview, const Legend& legend, std::size_t columns,
+Grid draw_grid(const client::Overview& overview, const Legend& legend, std::size_t columns,
                std::size_t rows) {
   if (overview.nodes.empty() || columns == 0 || rows == 0) return {};
   return GridPainter(overview, legend, columns).paint(rows);

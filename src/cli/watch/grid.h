@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "cli/watch/overview.h"
+#include "client/overview.h"
 
 /// The nodes of `muster top`, as lines of text.
 namespace muster::cli {
@@ -14,7 +14,7 @@ class Legend {
  public:
   explicit Legend(Colours colours) : colours_(colours) {}
 
-  void update(const std::vector<client::JobView>& started);
+  void update(const std::vector<protocol::JobView>& started);
 
   /// `count` cells in the job's letter and colour.
   std::string cells(JobId job, std::size_t count) const;
@@ -33,7 +33,7 @@ struct Grid {
 };
 
 /// In as much detail as fits: a cell is a core, some cores, a node or some nodes.
-Grid draw_grid(const Overview& overview, const Legend& legend, std::size_t columns,
+Grid draw_grid(const client::Overview& overview, const Legend& legend, std::size_t columns,
                std::size_t rows);
 
 /// Cut or padded to `columns`, with control characters escaped.

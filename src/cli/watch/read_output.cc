@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "cli/cluster/commands.h"
-#include "cli/cluster/session.h"
 #include "cli/commands.h"
+#include "command/session.h"
+#include "model/spec_text.h"
 #include "os/files.h"
 #include "os/users.h"
-#include "request/job_text.h"
 
 namespace muster::cli {
 namespace {
@@ -62,28 +62,29 @@ Result<Json::Object> piece_of_log(const std::string& path, std::optional<std::ui
 
 }  // namespace
 
-/// Takes the owner's uid, the job, the number of the part, and an offset that may be empty.
+/// Takes the owner's uid, the job, the label of the part, and an offset that may be empty.
 int cluster_read_output(const Strings& arguments) {
-  using Part = client::ReadOutput::Part;
+  using Part = protocol::ReadOutput::Part;
   dup2(STDOUT_FILENO, STDERR_FILENO);
   const auto uid = arguments.size() == 4 ? parse_integer<uid_t>(arguments[0]) : std::nullopt;
-  if (!uid) return complain({.cause = "only the controller runs this"});
-  if (const auto became = become_owner(*uid); !became) return complain(became.error());
-  const Part part{parse_integer<std::uint8_t>(arguments[2]).value_or(0)};
+  if (!uid) return command::complain({.cause = "only the controller runs this"});
+  if (const auto became = become_owner(*uid); !became) return command::complain(became.error());
+  const Part part = from_label<Part>(arguments[2]).value_or(Part::kStdout);
   if (part == Part::kVerdict) return why({"--json", arguments[1]});
 
-  return with_jobs({}, {arguments[1]}, [&](client::Client& cluster, const client::JobNames& names) {
-    const auto piece =
-        cluster.ask<client::Explanation>(client::Explain{names.front()})
-            .and_then([&](const client::Explanation& explanation) {
-              const Strings paths = output_files_of(explanation.view.job);
-              return piece_of_log(part == Part::kStderr ? paths.back() : paths.front(),
-                                  parse_integer<std::uint64_t>(arguments[3]));
-            });
-    if (!piece) return complain(piece.error());
-    fmt::print("{}", Json(*piece).text());
-    return 0;
-  });
+  return command::with_jobs(
+      {}, {arguments[1]}, [&](client::Client& cluster, const model::JobNames& names) {
+        const auto piece =
+            cluster.call(protocol::Explain{names.front()})
+                .and_then([&](const protocol::Explanation& explanation) {
+                  const Strings paths = client::output_files_of(explanation.view.job);
+                  return piece_of_log(part == Part::kStderr ? paths.back() : paths.front(),
+                                      parse_integer<std::uint64_t>(arguments[3]));
+                });
+        if (!piece) return command::complain(piece.error());
+        fmt::print("{}", Json(*piece).text());
+        return 0;
+      });
 }
 
 }  // namespace muster::cli

@@ -5,72 +5,73 @@
 #include <algorithm>
 
 #include "base/host_list.h"
-#include "cli/cluster/session.h"
-#include "request/job_text.h"
+#include "command/session.h"
+#include "model/spec_text.h"
 
 namespace muster::cli {
 namespace {
 
 struct JobLine {
-  const client::JobView* view;
-  const Overview::Waiting* waiting = nullptr;
+  const protocol::JobView* view;
+  const client::Overview::Waiting* waiting = nullptr;
 };
 
-std::string summary_of_nodes(const Overview& overview) {
+std::string summary_of_nodes(const client::Overview& overview) {
   std::map<std::string, std::size_t> states;
-  for (const client::NodeView& node : overview.nodes) ++states[node.state];
+  for (const protocol::NodeView& node : overview.nodes) ++states[node.state];
   Strings parts;
   for (const auto& [state, count] : states) parts.push_back(fmt::format("{} {}", count, state));
   return fmt::format("{}: {}", count_of(overview.nodes.size(), "node"), join(parts, ", "));
 }
 
-std::string summary_of_load(const Overview& overview) {
-  schedule::Resources used;
-  schedule::Resources total;
-  for (const client::NodeView& node : overview.nodes) {
+std::string summary_of_load(const client::Overview& overview) {
+  resource::Amounts used;
+  resource::Amounts total;
+  for (const protocol::NodeView& node : overview.nodes) {
     used += node.used;
     total += node.total;
   }
   std::uint64_t pending = 0;
   for (const auto& queue : overview.queues) pending += queue.pending;
-  const auto suspended = std::ranges::count_if(
-      overview.started, [](const client::JobView& view) { return is_frozen(view.job); });
-  return fmt::format("{} running, {}{} pending   {}/{} cores ({}%){}",
-                     std::ssize(overview.started) - suspended,
-                     suspended == 0 ? "" : fmt::format("{} suspended, ", suspended), pending,
-                     used.cpus, total.cpus, 100ULL * used.cpus / std::max(total.cpus, 1U),
-                     total.gpus == 0 ? "" : fmt::format("   {}/{} GPUs", used.gpus, total.gpus));
+  const auto suspended = std::ranges::count_if(overview.started, [](const protocol::JobView& view) {
+    return view.job.state == model::JobState::kSuspended;
+  });
+  return fmt::format(
+      "{} running, {}{} pending   {}/{} cores ({}%){}", std::ssize(overview.started) - suspended,
+      suspended == 0 ? "" : fmt::format("{} suspended, ", suspended), pending, used.cpus,
+      total.cpus, 100ULL * used.cpus / std::max<std::uint64_t>(total.cpus, 1),
+      total.gpus == 0 ? "" : fmt::format("   {}/{} GPUs", used.gpus, total.gpus));
 }
 
 /// Only the marks that are in use.
-std::string key_to(const Grid& grid, const Overview& overview) {
+std::string key_to(const Grid& grid, const client::Overview& overview) {
   std::string key = fmt::format("a cell is {}   . free", grid.scale);
   for (const std::string_view entry : {"~ drained", "! down", "_ off", "^ booting"}) {
-    if (std::ranges::count(overview.nodes, entry.substr(2), &client::NodeView::state) != 0)
+    if (std::ranges::count(overview.nodes, entry.substr(2), &protocol::NodeView::state) != 0)
       key += fmt::format("   {}", entry);
   }
   return key;
 }
 
 Strings cells_of(const JobLine& line, Instant now) {
-  const store::JobRecord& job = line.view->job;
+  const model::Job& job = line.view->job;
   std::string id = format_job_name(job.name);
-  std::uint64_t cpus = cpus_of(job);
+  std::uint64_t cpus = resources_of(job.attempt()).cpus;
   std::string last = line.view->reason;
   if (line.waiting == nullptr) {
-    last = fold_hosts(nodes_of(job)) + (last.empty() ? "" : ": " + last);
+    last = fold_hosts(nodes_of(job.attempt())) + (last.empty() ? "" : ": " + last);
   } else {
-    cpus = schedule::shape_of(job.request).cpus();
+    cpus = schedule::shape_of(job.spec().first()).cpus();
     if (line.waiting->count > 1) id += fmt::format("+{}", line.waiting->count - 1);
   }
-  std::string time = line.waiting == nullptr ? format_clock(elapsed(job, now)) : "-";
+  std::string time = line.waiting == nullptr ? format_clock(elapsed(job.attempt(), now)) : "-";
   if (line.waiting != nullptr && line.waiting->expected_start)
     time = "in " + format_clock(std::max(*line.waiting->expected_start - now, 0ms));
-  const Duration limit = job.request.time_limit.value_or(0ms);
+  const Duration limit = job.time_limit().value_or(0ms);
   return {id,
-          name_of(job.user),
-          job.request.name,
-          std::string(label(job.state)),
+          client::name_of(job.user),
+          job.spec().name,
+          std::string(label(as_shown(job.state))),
           std::to_string(cpus),
           time,
           limit == 0ms ? "-" : format_duration(limit),
@@ -110,14 +111,14 @@ Strings draw_jobs(std::span<const JobLine> jobs, const Legend& legend, std::size
 
 }  // namespace
 
-Strings draw_screen(const Overview& overview, const Legend& legend, Viewport& viewport) {
+Strings draw_screen(const client::Overview& overview, const Legend& legend, Viewport& viewport) {
   const std::size_t columns = viewport.columns;
   std::vector<JobLine> jobs;
-  const auto list = [&](const client::JobView& view, const Overview::Waiting* waiting) {
+  const auto list = [&](const protocol::JobView& view, const client::Overview::Waiting* waiting) {
     if (view.job.user == viewport.only.value_or(view.job.user)) jobs.push_back({&view, waiting});
   };
-  for (const client::JobView& view : overview.started) list(view, nullptr);
-  for (const Overview::Waiting& waiting : overview.waiting) list(waiting.view, &waiting);
+  for (const protocol::JobView& view : overview.started) list(view, nullptr);
+  for (const client::Overview::Waiting& waiting : overview.waiting) list(waiting.view, &waiting);
 
   // The summary, the key, the headings, the last line and one gap.
   constexpr std::size_t kFixedRows = 6;

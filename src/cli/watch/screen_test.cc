@@ -11,28 +11,32 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Overview cluster_of(std::size_t nodes, std::uint32_t cpus) {
-  Overview overview;
+client::Overview cluster_of(std::size_t nodes, std::uint32_t cpus) {
+  client::Overview overview;
   for (std::size_t i = 1; i <= nodes; ++i)
     overview.nodes.push_back({.name = fmt::format("n{}", i), .state = "idle", .total = {cpus}});
   return overview;
 }
 
-void start_on(Overview& overview, std::size_t node, std::uint32_t cpus) {
+void start_on(client::Overview& overview, std::size_t node, std::uint32_t cpus) {
   const JobId id{overview.started.size() + 1};
-  store::JobRecord job{.id = id, .name = {id}, .state = store::JobState::kRunning};
-  job.seats.push_back({.node = overview.nodes.at(node).name, .resources = {cpus}});
+  const model::Allocation allocation{{.node = overview.nodes.at(node).name, .resources = {cpus}}};
+  const model::Job job{.id = id,
+                       .name = {id},
+                       .revision = {.current = std::make_shared<model::JobSpec>()},
+                       .state = model::JobState::kRunning,
+                       .attempts = {{.allocation = allocation}}};
   overview.started.push_back({job});
 }
 
-Strings plain_screen(const Overview& overview, Viewport viewport) {
+Strings plain_screen(const client::Overview& overview, Viewport viewport) {
   Legend legend(Colours::kNone);
   legend.update(overview.started);
   return draw_screen(overview, legend, viewport);
 }
 
 TEST(Top, GivesEachCoreACellWhereThereIsRoom) {
-  Overview overview = cluster_of(3, 4);
+  client::Overview overview = cluster_of(3, 4);
   start_on(overview, 0, 1);
   start_on(overview, 0, 2);
   start_on(overview, 1, 1);
@@ -42,7 +46,7 @@ TEST(Top, GivesEachCoreACellWhereThereIsRoom) {
 }
 
 TEST(Top, ShowsEachOfAThousandNodesOnASmallTerminal) {
-  Overview overview = cluster_of(1000, 64);
+  client::Overview overview = cluster_of(1000, 64);
   for (std::size_t i = 0; i < 990; ++i) start_on(overview, i, 64);
   overview.nodes[998].state = "down";
   const Strings roomy = plain_screen(overview, {132, 43});
@@ -54,7 +58,7 @@ TEST(Top, ShowsEachOfAThousandNodesOnASmallTerminal) {
 }
 
 TEST(Top, AJobKeepsItsLetter) {
-  Overview overview = cluster_of(1, 4);
+  client::Overview overview = cluster_of(1, 4);
   start_on(overview, 0, 1);
   start_on(overview, 0, 1);
   Legend legend(Colours::kNone);
@@ -72,7 +76,7 @@ TEST(Top, CutsByColumnsAndEscapesControls) {
 
 RC_GTEST_PROP(Top, FitsAnyTerminal, ()) {
   const auto up_to = [](std::size_t most) { return *rc::gen::inRange<std::size_t>(1, most + 1); };
-  Overview overview = cluster_of(up_to(2000), static_cast<std::uint32_t>(up_to(300) - 1));
+  client::Overview overview = cluster_of(up_to(2000), static_cast<std::uint32_t>(up_to(300) - 1));
   for (std::size_t jobs = up_to(80); jobs > 1; --jobs)
     start_on(overview, up_to(overview.nodes.size()) - 1, static_cast<std::uint32_t>(up_to(99)));
   const Viewport viewport{up_to(250), up_to(70), up_to(200)};

@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "cli/cluster/commands.h"
-#include "cli/cluster/session.h"
 #include "cli/watch/screen.h"
+#include "command/session.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "os/signal_watch.h"
@@ -47,7 +47,7 @@ class LiveTop {
         viewport_(std::move(viewport)),
         period_(period) {}
 
-  [[noreturn]] void run(Overview first) {
+  [[noreturn]] void run(client::Overview first) {
     const os::SignalWatch signals(loop_,
                                   {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP, SIGCONT},
                                   [this](int signal) { on_signal(signal); });
@@ -109,7 +109,7 @@ class LiveTop {
     if (key == 'j') on_special_key("B");
     if (key == 'k') on_special_key("A");
     if (key == 'm')
-      viewport_.only = viewport_.only ? std::nullopt : std::optional(store::UserId{geteuid()});
+      viewport_.only = viewport_.only ? std::nullopt : std::optional(UserId{geteuid()});
     if (key == ' ' || key == 'm') {
       shown_.clear();
       fetch();
@@ -134,7 +134,7 @@ class LiveTop {
     });
     os::start_thread([this, only = viewport_.only] {
       const auto began = std::chrono::steady_clock::now();
-      auto fetched = fetch_overview(cluster_, only);
+      auto fetched = client::fetch_overview(cluster_, only);
       const auto took = std::chrono::ceil<Duration>(std::chrono::steady_clock::now() - began);
       loop_.post([this, took, fetched = std::move(fetched)]() mutable {
         on_fetched(std::move(fetched), took);
@@ -142,7 +142,7 @@ class LiveTop {
     });
   }
 
-  void on_fetched(Result<Overview> fetched, Duration took) {
+  void on_fetched(Result<client::Overview> fetched, Duration took) {
     is_fetching_ = false;
     viewport_.trouble = fetched ? "" : fetched.error().cause + "; still trying";
     if (fetched) overview_ = std::move(*fetched);
@@ -173,7 +173,7 @@ class LiveTop {
   Viewport viewport_;
   Duration period_;
   termios usual_{};
-  Overview overview_;
+  client::Overview overview_;
   Strings shown_;
   bool is_fetching_ = false;
   bool is_wanted_again_ = false;
@@ -187,27 +187,29 @@ int top(const Strings& arguments) {
   bool is_once = false;
   bool is_mine = false;
   bool is_plain = false;
-  const auto parsed = parse_only_options(
+  const auto parsed = command::parse_only_options(
       {.command = "muster top",
        .usage = "[OPTIONS]",
        .about = "Shows the nodes' cores, lettered and coloured by job, with the queue below.\n"
                 "Space refreshes, j and k scroll, m lists only your jobs, and q quits.",
        .options = {{"every", 'd', "TIME", "how often to refresh (2s)",
-                    set_parsed(period, parse_duration)},
-                   {"me", 0, "", "list only your jobs", set_flag(is_mine)},
-                   {"once", 0, "", "print it once, as it does into a pipe", set_flag(is_once)},
-                   {"no-color", 0, "", "use letters alone, as NO_COLOR does", set_flag(is_plain)}},
+                    command::set_parsed(period, parse_duration)},
+                   {"me", 0, "", "list only your jobs", command::set_flag(is_mine)},
+                   {"once", 0, "", "print it once, as it does into a pipe",
+                    command::set_flag(is_once)},
+                   {"no-color", 0, "", "use letters alone, as NO_COLOR does",
+                    command::set_flag(is_plain)}},
        .examples = "muster top\nmuster top --once --me"},
       arguments);
-  if (!parsed) return complain(parsed.error());
-  if (period < 100ms) return complain({.cause = "--every must be at least 100ms"});
+  if (!parsed) return command::complain(parsed.error());
+  if (period < 100ms) return command::complain({.cause = "--every must be at least 100ms"});
 
-  auto cluster = open_cluster();
-  if (!cluster) return complain(cluster.error(), kRefused);
+  auto cluster = command::open_cluster();
+  if (!cluster) return command::complain(cluster.error(), command::kRefused);
   Viewport viewport{.columns = 120};
-  if (is_mine) viewport.only = store::UserId{geteuid()};
-  auto first = fetch_overview(*cluster, viewport.only);
-  if (!first) return give_up(*cluster, first.error());
+  if (is_mine) viewport.only = UserId{geteuid()};
+  auto first = client::fetch_overview(*cluster, viewport.only);
+  if (!first) return command::give_up(*cluster, first.error());
 
   Environment environment = os::own_environment();
   Legend legend(is_plain ? Colours::kNone : colours_for(environment));
@@ -223,7 +225,7 @@ int top(const Strings& arguments) {
 
   environment["MUSTER_PATIENCE"] = "0";
   auto quiet = client::Client::open(environment);
-  if (!quiet) return complain(quiet.error(), kRefused);
+  if (!quiet) return command::complain(quiet.error(), command::kRefused);
   viewport.columns = 80;
   viewport.rows = 24;
   LiveTop(std::move(*keyboard), std::move(*quiet), legend, viewport, period).run(std::move(*first));

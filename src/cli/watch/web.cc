@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cluster/commands.h"
-#include "cli/cluster/session.h"
+#include "command/session.h"
 #include "os/process.h"
 #include "os/self.h"
 
@@ -13,7 +13,7 @@ int web(const Strings& arguments) {
   line.insert(line.end(), arguments.begin(), arguments.end());
   std::vector<char*> argv = os::argv_of(line);
   execv(argv[0], argv.data());
-  return complain(system_error("cannot start " + line[0]), kRefused);
+  return command::complain(system_error("cannot start " + line[0]), command::kRefused);
 }
 
 }  // namespace muster::cli

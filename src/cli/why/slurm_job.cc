@@ -9,11 +9,11 @@
 #include <map>
 #include <set>
 
+#include "model/spec_text.h"
 #include "os/command.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "os/shims.h"
-#include "request/job_text.h"
 
 namespace muster::cli {
 namespace {
@@ -112,7 +112,7 @@ std::string expand_path(std::string_view pattern, const Record& job) {
                                            {'N', field(job, "BatchHost")},
                                            {'%', "%"}};
   return (pattern.starts_with('/') ? "" : field(job, "WorkDir") + "/") +
-         request::replace_fields(pattern, [&](char letter) {
+         model::replace_fields(pattern, [&](char letter) {
            return values.contains(letter) ? std::optional(values.at(letter)) : std::nullopt;
          });
 }

@@ -5,11 +5,11 @@
 #include <cstdlib>
 
 #include "cli/commands.h"
-#include "cli/options.h"
 #include "cli/why/log_file.h"
 #include "cli/why/slurm_job.h"
 #include "cli/why/why_job.h"
-#include "client/location.h"
+#include "command/options.h"
+#include "config/location.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "verdict/log/diagnosis.h"
@@ -26,7 +26,7 @@ bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 /// rules.toml, beside the cluster's muster.toml.
 std::string site_rules_path() {
-  const std::string config = client::config_path(os::own_environment());
+  const std::string config = config::config_path(os::own_environment());
   return config.substr(0, config.rfind('/') + 1) + "rules.toml";
 }
 
@@ -57,7 +57,7 @@ Result<Verdict> diagnose(const Strings& operands, Rules site_rules) {
   if (job->state == "RUNNING" || job->state == "PENDING" || job->state == "SUSPENDED") {
     verdict.summary =
         fmt::format("the job is still {}; so far, {}", lower_case(job->state), verdict.summary);
-    if (verdict.cause == verdict::Cause::kNone) verdict.advice = "ask again when it has ended";
+    if (verdict.cause == model::Cause::kNone) verdict.advice = "ask again when it has ended";
   }
   verdict.notes.insert(verdict.notes.end(), job->notes.begin(), job->notes.end());
   return verdict;
@@ -84,32 +84,32 @@ int why(const Strings& arguments) {
     rule_files.emplace_back(path);
     return {};
   };
-  const Syntax syntax{
+  const command::Syntax syntax{
       .command = "muster why",
       .usage = "[OPTIONS] LOG... | - | JOB",
       .about =
           "Finds the root cause in the logs of one job, whichever system ran it. A log may be\n"
           "gzipped, and - is stdin. Given the id of a Muster or Slurm job, it finds the logs\n"
           "and the record, and says too why a job of Muster's still waits.",
-      .options = {{"json", 0, "", "print the verdict as JSON", set_flag(as_json)},
+      .options = {{"json", 0, "", "print the verdict as JSON", command::set_flag(as_json)},
                   {"rules", 0, "FILE",
                    "add rules of your own, before those in\n" + site_rules_path(), add_rules}},
       .examples =
           "muster why slurm-146557.out job.e42\nmuster why 146557\n"
           "mpirun ./solver 2>&1 | tee run.log | muster why -"};
-  const auto operands = parse_options(syntax, arguments);
-  if (!operands) return complain(operands.error());
+  const auto operands = command::parse_options(syntax, arguments);
+  if (!operands) return command::complain(operands.error());
   if (operands->empty()) {
-    return complain({.cause = "muster why needs something to read",
-                     .remedy = "give it a job's logs, a job id, or - for stdin"});
+    return command::complain({.cause = "muster why needs something to read",
+                              .remedy = "give it a job's logs, a job id, or - for stdin"});
   }
   auto rules = load_rules(rule_files);
-  if (!rules) return complain(rules.error());
+  if (!rules) return command::complain(rules.error());
   if (operands->size() == 1 && !exists(operands->front())) {
     if (const auto exit_code = why_job(operands->front(), *rules, as_json)) return *exit_code;
   }
   const auto verdict = diagnose(*operands, std::move(*rules));
-  if (!verdict) return complain(verdict.error());
+  if (!verdict) return command::complain(verdict.error());
   fmt::print("{}", as_json ? Json(to_json(made_printable(*verdict))).text() : render(*verdict));
   return 0;
 }

@@ -6,19 +6,19 @@
 #include <unistd.h>
 
 #include "cli/cluster/commands.h"
-#include "cli/cluster/json_keys.h"
-#include "cli/cluster/session.h"
 #include "cli/why/log_file.h"
+#include "client/json.h"
+#include "command/session.h"
+#include "model/spec_text.h"
 #include "os/files.h"
 #include "os/self.h"
-#include "request/job_text.h"
 #include "verdict/log/diagnosis.h"
 
 namespace muster::cli {
 namespace {
 
-using store::JobRecord;
-using verdict::Cause;
+using model::Cause;
+using model::Job;
 using verdict::Verdict;
 
 bool explains(const Verdict& verdict) {
@@ -31,9 +31,9 @@ bool is_safe_to_open(const std::string& path) {
   return stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode);
 }
 
-std::string advice_for(const JobRecord& job) {
+std::string advice_for(const Job& job) {
   const std::string name = format_job_name(job.name);
-  switch (job.finding.cause) {
+  switch (observed_verdict(job).cause) {
     case Cause::kTimeLimit:
       return "ask for more --time, or save the work at the signal of --warn";
     case Cause::kOutOfMemory:
@@ -81,21 +81,21 @@ Strings part_under(std::string_view summary, std::string_view part, std::string_
 }
 
 /// What Muster saw stands, unless that was only how the script exited.
-Verdict judge_ended(const JobRecord& job, const verdict::log::Rules& site_rules) {
-  const store::Finding& finding = best_finding(job);
+Verdict judge_ended(const Job& job, const verdict::log::Rules& site_rules) {
+  const model::ShortVerdict& finding = best_verdict(job);
   Verdict own{.cause = finding.cause, .summary = finding.summary, .advice = advice_for(job)};
-  const Cause seen = job.finding.cause;
+  const Cause seen = observed_verdict(job).cause;
   if (seen != Cause::kAppExit && seen != Cause::kAppCrash && seen != Cause::kIllegalInstruction)
     return own;
 
   verdict::log::Diagnosis diagnosis(site_rules);
-  for (const std::string& path : output_files_of(job)) {
+  for (const std::string& path : client::output_files_of(job)) {
     const auto read = is_safe_to_open(path) ? read_log(path, diagnosis, own.notes) : Result<void>();
     if (!read) own.notes.push_back(read.error().text());
   }
   Verdict from_log = diagnosis.verdict();
   if (!explains(from_log)) return own;
-  const std::string tail = tail_of(output_files_of(job).back());
+  const std::string tail = tail_of(client::output_files_of(job).back());
   from_log.stack = part_under(from_log.summary, "stack:", tail);
   if (const Strings advice = part_under(from_log.summary, "next:", tail); !advice.empty())
     from_log.advice = join(advice, " ");
@@ -103,23 +103,24 @@ Verdict judge_ended(const JobRecord& job, const verdict::log::Rules& site_rules)
   return from_log;
 }
 
-std::string list_of(const client::JobNames& names) {
+std::string list_of(const model::JobNames& names) {
   constexpr std::size_t kMostNamed = 12;
   Strings texts;
-  for (const request::JobName& name : std::span(names).first(std::min(names.size(), kMostNamed))) {
+  for (const model::JobName& name : std::span(names).first(std::min(names.size(), kMostNamed))) {
     texts.push_back(format_job_name(name));
   }
   return join(texts, ", ") +
          (names.size() > kMostNamed ? fmt::format(" and {} more", names.size() - kMostNamed) : "");
 }
 
-Verdict judge(const client::Explanation& explanation, const verdict::log::Rules& site_rules) {
-  const JobRecord& job = explanation.view.job;
+Verdict judge(const protocol::Explanation& explanation, const verdict::log::Rules& site_rules) {
+  const Job& job = explanation.view.job;
   Verdict verdict = is_over(job.state) ? judge_ended(job, site_rules)
                                        : Verdict{.summary = explanation.view.reason};
-  verdict.summary = headline(job, verdict.summary);
-  verdict.evidence.push_back({format_local(job.submitted) + " submitted by " + name_of(job.user)});
-  for (const store::Event& event : job.events)
+  verdict.summary = client::headline(job, verdict.summary);
+  verdict.evidence.push_back(
+      {format_local(job.submitted) + " submitted by " + client::name_of(job.user)});
+  for (const protocol::HistoryLine& event : explanation.history)
     verdict.evidence.push_back({format_local(event.at) + " " + event.text});
   if (const auto& names = explanation.waits_for; !names.empty()) {
     verdict.notes.push_back(
@@ -139,13 +140,13 @@ Verdict judge(const client::Explanation& explanation, const verdict::log::Rules&
 
 std::optional<int> why_job(const std::string& operand, const verdict::log::Rules& site_rules,
                            bool as_json) {
-  const auto name = parse_job_operand(operand);
+  const auto name = command::parse_job_operand(operand);
   if (!name) return std::nullopt;
-  auto cluster = open_cluster();
+  auto cluster = command::open_cluster();
   if (!cluster || !cluster->exists()) return std::nullopt;
-  const auto explanation = cluster->ask<client::Explanation>(client::Explain{*name});
+  const auto explanation = cluster->call(protocol::Explain{*name});
   if (!explanation && cluster->location().is_personal()) return std::nullopt;
-  if (!explanation) return give_up(*cluster, explanation.error());
+  if (!explanation) return command::give_up(*cluster, explanation.error());
 
   const Verdict verdict = judge(*explanation, site_rules);
   if (!as_json) {
@@ -157,8 +158,8 @@ std::optional<int> why_job(const std::string& operand, const verdict::log::Rules
   }
   Json::Object json = to_json(verdict);
   json.emplace_back("expected_start", time_or_null(explanation->expected_start));
-  json.emplace_back("waits_for", names_of(explanation->waits_for));
-  json.emplace_back("job", to_json(explanation->view, os::now()));
+  json.emplace_back("waits_for", client::names_of(explanation->waits_for));
+  json.emplace_back("job", client::to_json(explanation->view, os::now()));
   fmt::print("{}", Json(std::move(json)).text());
   return 0;
 }

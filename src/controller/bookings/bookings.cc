@@ -10,8 +10,8 @@
 namespace muster::controller {
 namespace {
 
-using store::Booking;
-using store::BookingId;
+using model::Booking;
+using model::BookingId;
 
 constexpr std::string_view kEveryone = "everyone";
 constexpr std::size_t kMostHeld = 2000;
@@ -29,20 +29,20 @@ bool includes_all(const Strings& all, const Strings& some) {
 
 }  // namespace
 
-Bookings::Bookings(const Config& config, Books& books, Nodes& nodes, Instant now)
-    : config_(config), books_(books), nodes_(nodes), awake_since_(now) {
-  for (const auto& [id, booking] : books.bookings.all()) {
+Bookings::Bookings(const config::Config& config, ClusterState& state, Nodes& nodes, Instant now)
+    : config_(config), state_(state), nodes_(nodes), awake_since_(now) {
+  for (const auto& [id, booking] : state.bookings.all()) {
     if (booking.state == Booking::State::kHeld) held_.insert(id);
   }
 }
 
 Strings Bookings::groups_of(UserId user) const {
-  const schedule::Person person = books_.person(user);
+  const schedule::UserInfo user_info = state_.user_info(user);
   Strings groups;
   for (const schedule::Group& group : config_.policy.groups) {
-    if (group.members.empty() || is_among(person, group.members)) groups.push_back(group.name);
+    if (group.members.empty() || is_among(user_info, group.members)) groups.push_back(group.name);
   }
-  for (const std::string& group : person.groups) {
+  for (const std::string& group : user_info.groups) {
     if (config_.policy.group(group) == nullptr) groups.push_back(group);
   }
   groups.emplace_back(kEveryone);
@@ -57,25 +57,25 @@ bool Bookings::admits(const Booking& booking, UserId user) const {
 void Bookings::publish() {
   std::map<std::string, std::set<UserId>> members;
   if (!held_.empty()) {
-    for (const auto& [user, person] : books_.people.all()) {
+    for (const auto& [user, user_info] : state_.users.all()) {
       for (const std::string& group : groups_of(user)) members[group].insert(user);
     }
   }
-  std::vector<schedule::Closure> closures;
+  std::vector<schedule::Reservation> reservations;
   const auto add = [&](const Booking& booking) {
-    schedule::Closure closure{booking.name, booking.from, booking.until};
+    schedule::Reservation reservation{booking.name, booking.from, booking.until};
     for (const std::string& name : booking.nodes) {
-      if (const auto node = nodes_.find(name)) closure.nodes.push_back(*node);
+      if (const auto node = nodes_.find(name)) reservation.nodes.push_back(*node);
     }
-    std::ranges::sort(closure.nodes);
-    closure.is_for_everyone = booking.group == kEveryone;
-    if (!closure.is_for_everyone) closure.users = members[booking.group];
-    if (booking.owner) closure.users.insert(*booking.owner);
-    closures.push_back(std::move(closure));
+    std::ranges::sort(reservation.nodes);
+    reservation.is_for_everyone = booking.group == kEveryone;
+    if (!reservation.is_for_everyone) reservation.users = members[booking.group];
+    if (booking.owner) reservation.users.insert(*booking.owner);
+    reservations.push_back(std::move(reservation));
   };
   for (const Booking& window : config_.maintenance) add(window);
   for (const BookingId id : held_) add(at(id));
-  nodes_.scheduler().calendar = {nodes_.size(), std::move(closures),
+  nodes_.scheduler().calendar = {nodes_.size(), std::move(reservations),
                                  config_.policy.runs_only_when_booked};
 }
 
@@ -90,7 +90,7 @@ std::optional<double> Bookings::node_hours_left(const Caller& caller, Instant no
   return std::max(left, 0.0);
 }
 
-Result<void> Bookings::check_rules(const Caller& caller, const client::Book& call,
+Result<void> Bookings::check_rules(const Caller& caller, const protocol::Book& call,
                                    std::size_t count, Instant now) const {
   const auto own = std::ranges::count(held_, caller.user, [&](auto id) { return at(id).owner; });
   if (held_.size() >= kMostHeld ||
@@ -104,7 +104,7 @@ Result<void> Bookings::check_rules(const Caller& caller, const client::Book& cal
     return not_allowed("you may not book nodes on this cluster",
                        "ask an administrator; it is [booking] in muster.toml");
   }
-  const BookingRules& rules = *config_.booking;
+  const config::BookingRules& rules = *config_.booking;
   const Strings groups = groups_of(caller.user);
   if (!call.group.empty() && std::ranges::count(groups, call.group) == 0) {
     return fail({.cause = fmt::format("you are not in a group '{}'", call.group),
@@ -127,7 +127,7 @@ Result<void> Bookings::check_rules(const Caller& caller, const client::Book& cal
 }
 
 Result<std::vector<NodeId>> Bookings::candidates_for(const Caller& caller,
-                                                     const client::Book& call) const {
+                                                     const protocol::Book& call) const {
   for (const std::string& name : call.nodes) {
     if (!nodes_.find(name)) {
       return fail({.cause = fmt::format("there is no node '{}'", name),
@@ -138,8 +138,8 @@ Result<std::vector<NodeId>> Bookings::candidates_for(const Caller& caller,
   const Strings open = caller.is_admin || !config_.booking ? Strings{} : config_.booking->nodes;
   std::vector<NodeId> found;
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
-    const NodeConfig& node = nodes_.at(id_at<NodeId>(i)).config;
-    if (node.cpus != 0U && (named.empty() || named.contains(node.name)) &&
+    const config::NodeConfig& node = nodes_.at(id_at<NodeId>(i)).config;
+    if (node.declared.cpus != 0U && (named.empty() || named.contains(node.name)) &&
         schedule::is_listed(node.name, open) && includes_all(node.features, call.features)) {
       found.push_back(id_at<NodeId>(i));
     }
@@ -151,13 +151,14 @@ Result<std::vector<NodeId>> Bookings::candidates_for(const Caller& caller,
                .remedy = "muster nodes shows what there is"});
 }
 
-Result<client::Booked> Bookings::book(const Caller& caller, const client::Book& call, Instant now) {
+Result<protocol::Booked> Bookings::book(const Caller& caller, const protocol::Book& call,
+                                        Instant now) {
   if (call.token.empty() ||
       std::max({call.token.size(), call.name.size(), call.group.size()}) > kMostTextBytes) {
     return fail({.cause = fmt::format("a booking's name has at most {} bytes", kMostTextBytes)});
   }
   for (const BookingId id : held_) {
-    if (at(id).owner == caller.user && at(id).token == call.token) return client::Booked{at(id)};
+    if (at(id).owner == caller.user && at(id).token == call.token) return protocol::Booked{at(id)};
   }
   if (call.length < 1s || call.length > kTenYears || call.from > now + kTenYears)
     return fail({.cause = "a booking lasts at least a second, and lies within ten years"});
@@ -177,14 +178,14 @@ Result<client::Booked> Bookings::book(const Caller& caller, const client::Book& 
     const Duration ahead = caller.is_admin ? kTenYears : config_.booking->max_ahead;
     const auto offer = finder.next_free(*candidates, count, from, call.length, now + ahead);
     if (!offer || !call.takes_next_free)
-      return client::Booked{
+      return protocol::Booked{
           {}, finder.describe_clash(*candidates, from, from + call.length), offer};
     from = *offer;
   }
 
-  const auto& all = books_.bookings.all();
+  const auto& all = state_.bookings.all();
   const BookingId id{all.empty() ? 1 : number(all.rbegin()->first) + 1};
-  const Booking& booking = books_.bookings.edit(id) = {
+  const Booking& booking = state_.bookings.edit(id) = {
       .id = id,
       .owner = caller.user,
       .group = call.group,
@@ -196,43 +197,43 @@ Result<client::Booked> Bookings::book(const Caller& caller, const client::Book& 
       .takes_any_nodes = call.nodes.empty()};
   held_.insert(id);
   publish();
-  return client::Booked{booking};
+  return protocol::Booked{booking};
 }
 
 void Bookings::end(BookingId id, Booking::State state, Instant now) {
-  Booking& booking = books_.bookings.edit(id);
+  Booking& booking = state_.bookings.edit(id);
   booking.state = state;
   if (now > booking.from) booking.until = std::min(booking.until, now);
   held_.erase(id);
-  if (books_.bookings.all().size() <= kMostInMemory) return;
+  if (state_.bookings.all().size() <= kMostInMemory) return;
   const auto oldest = std::ranges::find_if(
-      books_.bookings.all(), [&](const auto& entry) { return !held_.contains(entry.first); });
-  books_.bookings.drop(BookingId{oldest->first});
+      state_.bookings.all(), [&](const auto& entry) { return !held_.contains(entry.first); });
+  state_.bookings.drop(BookingId{oldest->first});
 }
 
-Result<client::Done> Bookings::cancel(const Caller& caller, BookingId id, Instant now) {
-  const Booking* booking = books_.bookings.find(id);
+Result<protocol::Done> Bookings::cancel(const Caller& caller, BookingId id, Instant now) {
+  const Booking* booking = state_.bookings.find(id);
   if (booking == nullptr) {
     return not_found(fmt::format("there is no booking {}", number(id)), "muster book lists them");
   }
   if (!caller.is_admin && booking->owner != caller.user)
     return not_allowed(fmt::format("booking {} is another user's", number(id)));
-  if (!held_.contains(id)) return client::Done{0};
+  if (!held_.contains(id)) return protocol::Done{0};
   end(id, Booking::State::kCancelled, now);
   publish();
-  return client::Done{1};
+  return protocol::Done{1};
 }
 
-client::BookingList Bookings::list(const Caller& caller, const client::ListBookings& call,
-                                   Instant now) const {
-  const std::optional<BookingRules>& rules = config_.booking;
-  client::BookingList list{
+protocol::BookingList Bookings::list(const Caller& caller, const protocol::ListBookings& call,
+                                     Instant now) const {
+  const std::optional<config::BookingRules>& rules = config_.booking;
+  protocol::BookingList list{
       .time_zone = config_.policy.zone.name(),
       .is_off_unless_booked = config_.policy.runs_only_when_booked,
       .wake_ahead = config_.power.off_after ? config_.policy.boot_time : 0ms,
-      .may_book =
-          caller.is_admin ||
-          (rules && (rules->users.empty() || is_among(books_.person(caller.user), rules->users))),
+      .may_book = caller.is_admin ||
+                  (rules &&
+                   (rules->users.empty() || is_among(state_.user_info(caller.user), rules->users))),
       .node_hours_left = node_hours_left(caller, now),
       .groups = groups_of(caller.user)};
   const auto add = [&](const Booking& booking) {
@@ -240,7 +241,7 @@ client::BookingList Bookings::list(const Caller& caller, const client::ListBooki
     list.bookings.emplace_back(booking).token.clear();
   };
   for (const Booking& window : config_.maintenance) add(window);
-  for (const auto& [id, booking] : books_.bookings.all()) {
+  for (const auto& [id, booking] : state_.bookings.all()) {
     if (booking.state != Booking::State::kCancelled || booking.was_used) add(booking);
   }
   std::ranges::stable_sort(list.bookings, {}, &Booking::from);
@@ -267,21 +268,21 @@ void Bookings::note_use(const schedule::Decisions& decisions, Instant now) {
   for (const BookingId id : held_) {
     if (at(id).was_used || at(id).from > now) continue;
     const auto uses = [&](const schedule::Slot& slot) {
-      return is_used_by(at(id), books_.at_hand(slot.job)->user, slot.placement);
+      return is_used_by(at(id), state_.live(slot.job).user, slot.placement);
     };
     if (std::ranges::any_of(decisions.starts, uses) ||
         std::ranges::any_of(decisions.earmarks, uses))
-      books_.bookings.edit(id).was_used = true;
+      state_.bookings.edit(id).was_used = true;
   }
 }
 
 /// By a job that began before it did, or by one that can run nowhere else.
 bool Bookings::is_in_demand(const Booking& booking) const {
   const schedule::Scheduler& scheduler = nodes_.scheduler();
-  for (const auto& [job, holding] : scheduler.machine.running()) {
-    if (is_used_by(booking, books_.at_hand(job)->user, holding.placement)) return true;
+  for (const auto& [job, running_job] : scheduler.machine.running()) {
+    if (is_used_by(booking, state_.live(job).user, running_job.placement)) return true;
   }
-  const auto needs_it = [&](const schedule::Queue::Ticket& front) {
+  const auto needs_it = [&](const schedule::Queue::QueuedJob& front) {
     const std::string& named = front.line->first.booking;
     return named.empty() ? config_.policy.runs_only_when_booked : named == booking.name;
   };
@@ -299,7 +300,7 @@ bool Bookings::replace_failed_nodes(const Booking& booking, Instant now) {
         !(nodes_.is_down(*failed) || nodes_.record(*failed).drained_for)) {
       continue;
     }
-    const client::Book alike{.features = nodes_.at(*failed).config.features};
+    const protocol::Book alike{.features = nodes_.at(*failed).config.features};
     auto spares = candidates_for({*booking.owner}, alike).value_or(std::vector<NodeId>{});
     std::erase_if(spares, [&](NodeId node) {
       return nodes_.machine().state(node) == schedule::Machine::State::kClosed ||
@@ -309,12 +310,12 @@ bool Bookings::replace_failed_nodes(const Booking& booking, Instant now) {
     const auto spare = SlotFinder(nodes_, *booking.owner, now)
                            .pick(spares, 1, std::max(booking.from, now), booking.until);
     if (!spare) continue;
-    books_.log(
+    state_.log(
         {.at = now,
          .topic = "booking",
          .nodes = {booking.nodes[i]},
          .text = fmt::format("replaced by {} in booking {}", spare->front(), number(booking.id))});
-    books_.bookings.edit(booking.id).nodes[i] = spare->front();
+    state_.bookings.edit(booking.id).nodes[i] = spare->front();
     publish();
     has_changed = true;
   }
@@ -331,8 +332,8 @@ bool Bookings::on_tick(Instant now) {
       has_changed = true;
     } else if (patience && !booking.was_used &&
                now - std::max(booking.from, awake_since_) >= *patience) {
-      if ((books_.bookings.edit(id).was_used = is_in_demand(booking))) continue;
-      books_.log({.at = now,
+      if ((state_.bookings.edit(id).was_used = is_in_demand(booking))) continue;
+      state_.log({.at = now,
                   .topic = "booking",
                   .nodes = booking.nodes,
                   .text = fmt::format("booking {} was released, as no job had come in {}",

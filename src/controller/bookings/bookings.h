@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/calls/caller.h"
+#include "controller/auth/authorise.h"
 #include "controller/state/nodes.h"
 
 namespace muster::controller {
@@ -9,16 +9,16 @@ namespace muster::controller {
 /// the maintenance windows.
 class Bookings {
  public:
-  Bookings(const Config& config, Books& books, Nodes& nodes, Instant now);
+  Bookings(const config::Config& config, ClusterState& state, Nodes& nodes, Instant now);
 
   /// Call whenever the nodes have been configured, or a user has been looked up.
   void publish();
 
   /// Takes no node from a running job, nor from a rescued one.
-  Result<client::Booked> book(const Caller& caller, const client::Book& call, Instant now);
-  Result<client::Done> cancel(const Caller& caller, store::BookingId id, Instant now);
-  client::BookingList list(const Caller& caller, const client::ListBookings& call,
-                           Instant now) const;
+  Result<protocol::Booked> book(const Caller& caller, const protocol::Book& call, Instant now);
+  Result<protocol::Done> cancel(const Caller& caller, model::BookingId id, Instant now);
+  protocol::BookingList list(const Caller& caller, const protocol::ListBookings& call,
+                             Instant now) const;
 
   /// The name of the booking that `user` means by a name or a number.
   Result<std::string> name_for(const std::string& text, UserId user) const;
@@ -29,24 +29,25 @@ class Bookings {
   bool on_tick(Instant now);
 
  private:
-  const store::Booking& at(store::BookingId id) const { return *books_.bookings.find(id); }
+  const model::Booking& at(model::BookingId id) const { return *state_.bookings.find(id); }
   Strings groups_of(UserId user) const;
-  bool admits(const store::Booking& booking, UserId user) const;
-  bool is_used_by(const store::Booking& booking, UserId user,
+  bool admits(const model::Booking& booking, UserId user) const;
+  bool is_used_by(const model::Booking& booking, UserId user,
                   const schedule::Placement& placement) const;
-  bool is_in_demand(const store::Booking& booking) const;
+  bool is_in_demand(const model::Booking& booking) const;
   std::optional<double> node_hours_left(const Caller& caller, Instant now) const;
-  Result<void> check_rules(const Caller& caller, const client::Book& call, std::size_t count,
+  Result<void> check_rules(const Caller& caller, const protocol::Book& call, std::size_t count,
                            Instant now) const;
-  Result<std::vector<NodeId>> candidates_for(const Caller& caller, const client::Book& call) const;
-  bool replace_failed_nodes(const store::Booking& booking, Instant now);
-  void end(store::BookingId id, store::Booking::State state, Instant now);
+  Result<std::vector<NodeId>> candidates_for(const Caller& caller,
+                                             const protocol::Book& call) const;
+  bool replace_failed_nodes(const model::Booking& booking, Instant now);
+  void end(model::BookingId id, model::Booking::State state, Instant now);
 
-  const Config& config_;
-  Books& books_;
+  const config::Config& config_;
+  ClusterState& state_;
   Nodes& nodes_;
   Instant awake_since_;  ///< Nobody could come to a booking while the controller was down.
-  std::set<store::BookingId> held_;
+  std::set<model::BookingId> held_;
 };
 
 }  // namespace muster::controller

@@ -12,20 +12,20 @@ namespace muster::controller {
 SlotFinder::SlotFinder(const Nodes& nodes, UserId user, Instant now)
     : nodes_(nodes), claims_(nodes.size()) {
   const schedule::Scheduler& scheduler = nodes.scheduler();
-  for (const schedule::Closure& closure : scheduler.calendar.closures()) {
-    for (const NodeId node : closure.nodes) {
-      claims_[number(node)].push_back(
-          {closure.from, closure.until, closure.is_maintenance() ? "in maintenance" : "booked"});
+  for (const schedule::Reservation& reservation : scheduler.calendar.reservations()) {
+    for (const NodeId node : reservation.nodes) {
+      claims_[number(node)].push_back({reservation.from, reservation.until,
+                                       reservation.is_maintenance() ? "in maintenance" : "booked"});
     }
   }
-  for (const auto& [job, holding] : scheduler.machine.running()) {
-    if (holding.is_background || scheduler.accounts[holding.account].user == user) continue;
-    for (const schedule::Share& share : holding.placement)
-      claims_[number(share.node)].push_back({now, holding.until, "running jobs"});
+  for (const auto& [job, running_job] : scheduler.machine.running()) {
+    if (running_job.is_background || scheduler.accounts[running_job.account].user == user) continue;
+    for (const schedule::NodePlacement& share : running_job.placement)
+      claims_[number(share.node)].push_back({now, running_job.until, "running jobs"});
   }
   // Or one booking after another could keep a wide job out for ever.
-  for (const schedule::Slot& slot : promise_rescues(scheduler, now)) {
-    for (const schedule::Share& share : slot.placement)
+  for (const schedule::Slot& slot : reserve_for_rescues(scheduler, now)) {
+    for (const schedule::NodePlacement& share : slot.placement)
       claims_[number(share.node)].push_back({slot.at, slot.until, "promised to an overdue job"});
   }
 }
@@ -39,21 +39,21 @@ const SlotFinder::Claim* SlotFinder::clash_on(NodeId node, Instant from, Instant
 
 std::optional<Strings> SlotFinder::pick(std::span<const NodeId> candidates, std::size_t count,
                                         Instant from, Instant until) const {
-  std::vector<schedule::Room> rooms;
+  std::vector<schedule::Capacity> capacities;
   for (const NodeId node : candidates) {
     if (clash_on(node, from, until) != nullptr) continue;
     const bool is_closed = nodes_.machine().state(node) == schedule::Machine::State::kClosed;
-    rooms.push_back({{1},
-                     {1},
-                     node,
-                     nodes_.at(node).config.at,
-                     is_closed ? schedule::Cost::kWait : schedule::Cost::kNone});
+    capacities.push_back({{1},
+                          {1},
+                          node,
+                          nodes_.at(node).config.at,
+                          is_closed ? schedule::Cost::kWait : schedule::Cost::kNone});
   }
   const auto many = static_cast<std::uint32_t>(count);
-  const auto placement = place(schedule::Shape{.nodes = many, .tasks = many}, rooms);
+  const auto placement = place(schedule::Shape{.nodes = many, .tasks = many}, capacities);
   if (!placement) return std::nullopt;
   Strings names;
-  for (const schedule::Share& share : *placement)
+  for (const schedule::NodePlacement& share : *placement)
     names.push_back(nodes_.at(share.node).config.name);
   return names;
 }

@@ -5,10 +5,11 @@
 
 namespace muster::controller {
 
-Result<client::Done> Cluster::on(const Caller& caller, const client::MarkNodes& call, Instant now) {
+Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::MarkNodes& call,
+                                   Instant now) {
   constexpr std::size_t kMaxReasonBytes = 1024;
-  using Mark = client::MarkNodes::Mark;
-  if (!caller.is_admin) return only_for_admins("drain or resume nodes");
+  using Mark = protocol::MarkNodes::Mark;
+
   if (call.reason.size() > kMaxReasonBytes ||
       (call.mark == Mark::kDrained && call.reason.empty())) {
     return fail(
@@ -24,24 +25,24 @@ Result<client::Done> Cluster::on(const Caller& caller, const client::MarkNodes& 
                    .remedy = "if it has just gone off, try again once muster nodes shows it down"});
     }
   }
-  care_.before_marking(call, caller.user, now);
+  health_.before_marking(call, caller.user, now);
   for (const std::string& name : call.nodes) {
     const NodeId node = *nodes_.find(name);
     if (call.mark == Mark::kResumed) {
-      books_.edit_node(name).drained_for.reset();
-      books_.edit_node(name).drained_by.reset();
+      state_.edit_node(name).drained_for.reset();
+      state_.edit_node(name).drained_by.reset();
       nodes_.refresh(node);
       power_.on_resumed(node, now);
     } else if (!call.reason.empty()) {
       nodes_.drain(node, call.reason, caller.user);
     }
     if (call.mark == Mark::kPoweredOff) {
-      books_.edit_node(name).is_off = true;
-      runs_.give_up_on(node, name + " was powered off", now);
+      state_.edit_node(name).is_off = true;
+      attempts_.give_up_on(node, name + " was powered off", now);
     }
   }
   needs_pass_ = true;
-  return client::Done{call.nodes.size()};
+  return protocol::Done{call.nodes.size()};
 }
 
 }  // namespace muster::controller

@@ -1,66 +1,83 @@
-// Numbering a job's steps, and admitting them to its nodes.
+// Recording a job's steps, and admitting commands to its nodes.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "controller/cluster.h"
-#include "request/job_text.h"
+#include "model/spec_text.h"
 
 namespace muster::controller {
+namespace {
 
-using store::JobRecord;
-using store::JobState;
-
-Result<client::StepNoted> Cluster::on(const Caller& caller, const client::NoteStep& call,
-                                      Instant now) {
-  constexpr std::size_t kStepsKept = 500;
-  constexpr std::size_t kMaxNodesBytes = 4096;
-  const auto ranges = own_jobs(caller, {call.job});
-  if (!ranges) return fail(ranges.error());
-  const JobRecord* job = books_.at_hand(ranges->front().own);
-  if (job == nullptr || job->state != JobState::kRunning) {
-    return fail({.cause = fmt::format("job {} is not running", format_job_name(call.job))});
-  }
-  const store::Step& told = call.step;
-  if (told.token.size() > kMaxTokenBytes) return fail({.cause = "the step's token is too long"});
-
-  std::vector<store::Step>& steps = books_.edit(job->id).steps;
-  if (const auto known = std::ranges::find(steps, told.token, &store::Step::token);
-      known != steps.end()) {
-    if (told.ended && !known->ended) {
-      known->ended = now;
-      known->status = told.status;
-    }
-    return client::StepNoted{known->number};
-  }
-  if (told.ended) return client::StepNoted{told.number};
-  const std::uint32_t number = steps.empty() ? 0 : steps.back().number + 1;
-  if (steps.size() == kStepsKept) steps.erase(steps.begin());
-  steps.push_back({number, told.token, told.name.substr(0, kMaxTokenBytes),
-                   told.nodes.substr(0, kMaxNodesBytes), told.node_count, told.tasks, told.cpus,
-                   now});
-  return client::StepNoted{number};
+tl::unexpected<Error> not_running(const model::JobName& name) {
+  return fail({.cause = fmt::format("job {} is not running", format_job_name(name))});
 }
 
-Result<RunId> Cluster::admit_step(const Caller& caller, const client::RunStep& step) const {
-  const auto ranges = own_jobs({caller.user}, {step.job});
-  if (!ranges) return fail(ranges.error());
-  const JobRecord* job = books_.at_hand(ranges->front().own);
-  const std::string name = format_job_name(step.job);
-  if (job == nullptr || job->state != JobState::kRunning || !job->is_launched ||
-      step.attempt.value_or(job->attempt) != job->attempt) {
-    return fail({.cause = fmt::format("job {} is not running", name)});
+const model::Step* find_step(const model::Job& job, const std::string& token) {
+  const std::vector<model::Step>& steps = job.attempt().steps;
+  const auto found = std::ranges::find(steps, token, &model::Step::token);
+  return found == steps.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Result<const model::Job*> Cluster::running_job(const model::JobName& name) const {
+  return state_.resolve(name).and_then([&](const IdRange& range) -> Result<const model::Job*> {
+    const model::Job* job = state_.find_live(range.own);
+    if (job == nullptr || !holds_nodes(job->state)) return not_running(name);
+    return job;
+  });
+}
+
+Result<protocol::StepNumber> Cluster::on(const Caller&, const protocol::BeginStep& call,
+                                         Instant now) {
+  constexpr std::size_t kMaxNodesBytes = 4096;
+  const auto job = running_job(call.job);
+  if (!job) return fail(job.error());
+  const model::Step& told = call.step;
+  if (told.token.size() > protocol::kMaxTokenBytes)
+    return fail({.cause = "the step's token is too long"});
+  if (find_step(**job, told.token) == nullptr) {
+    const resource::Amounts& used = told.resources;
+    state_.apply(
+        (*job)->id, now,
+        model::event::StepStarted{{.token = told.token,
+                                   .name = std::string(cut_to(told.name, protocol::kMaxTokenBytes)),
+                                   .nodes = told.nodes.substr(0, kMaxNodesBytes),
+                                   .node_count = told.node_count,
+                                   .tasks = told.tasks,
+                                   .resources = least_of(used, resources_of((*job)->attempt()))}});
   }
-  const auto seat = std::ranges::find(job->seats, step.node, &store::Seat::node);
-  if (seat == job->seats.end() || seat->is_released) {
-    return fail({.cause = fmt::format("{} is not one of the nodes of job {}", step.node, name)});
+  return protocol::StepNumber{find_step(**job, told.token)->number};
+}
+
+Result<protocol::Done> Cluster::on(const Caller&, const protocol::EndStep& call, Instant now) {
+  return running_job(call.job).map([&](const model::Job* job) {
+    const model::Step* step = find_step(*job, call.token);
+    const bool has_ended =
+        step != nullptr &&
+        state_.apply(job->id, now, model::event::StepEnded{step->number, call.status});
+    return protocol::Done{has_ended ? 1U : 0U};
+  });
+}
+
+Result<protocol::AttemptId> Cluster::admit_command(const protocol::RunCommand& call) const {
+  const auto found = running_job(call.job);
+  if (!found) return fail(found.error());
+  const model::Job& job = **found;
+  if (!job.attempt().is_launched || call.attempt.value_or(job.last_attempt) != job.last_attempt)
+    return not_running(call.job);
+  if (!held_position(job, call.node)) {
+    return fail({.cause = fmt::format("{} is not one of the nodes of job {}", call.node,
+                                      format_job_name(call.job))});
   }
-  if (nodes_.is_down(*nodes_.find(step.node))) return fail({.cause = step.node + " is down"});
-  if (step.arguments.empty() || step.token.size() > kMaxTokenBytes ||
-      step.input.size() > client::kMaxStepInputBytes) {
-    return fail({.cause = "a step needs a command, and takes up to 1 MiB of input"});
+  const NodeId node = *nodes_.find(call.node);
+  if (nodes_.is_down(node)) return fail({.cause = call.node + " is down"});
+  if (call.arguments.empty() || call.token.size() > protocol::kMaxTokenBytes ||
+      call.input.size() > protocol::kMaxCommandInputBytes) {
+    return fail({.cause = "a command needs a program, and takes up to 1 MiB of input"});
   }
-  return RunId{job->id, job->attempt};
+  return nodes_.check_takes(node, protocol::StartCommand::kKind).map([&] {
+    return attempt_id(job);
+  });
 }
 
 }  // namespace muster::controller

@@ -1,20 +1,17 @@
 // Taking a job, and changing one that waits.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "controller/cluster.h"
+#include "controller/jobs/dependencies.h"
 #include "controller/jobs/reasons.h"
-#include "request/job_text.h"
+#include "model/spec_text.h"
 #include "schedule/timetable.h"
+#include "wire/codec.h"
 
 namespace muster::controller {
 namespace {
 
-using store::JobRecord;
-using store::JobState;
-
-/// Each element of an array has its own copy of the request.
+/// An array's elements share a spec, but each has its own dependencies and changes.
 Result<void> check_weight(std::size_t bytes) {
   constexpr std::size_t kMostBytes = 128 * kMiB;
   if (bytes <= kMostBytes) return {};
@@ -23,51 +20,13 @@ Result<void> check_weight(std::size_t bytes) {
        .remedy = "use a smaller array, or shorter lists of nodes and dependencies"});
 }
 
-/// Gives the names of the parts that it has replaced.
-Strings overlay(request::Job& job, const client::Change& call) {
-  const request::Job& stated = call.stated;
-  const request::Job unstated;
-  Strings changed;
-  using Part = client::Change::Part;
-  const auto take = [&](const char* name, auto member, std::optional<Part> part = {}) {
-    if (stated.*member == unstated.*member && std::ranges::count(call.cleared, part) == 0) return;
-    job.*member = stated.*member;
-    changed.emplace_back(name);
-  };
-  if (stated.memory_per_node_mib || stated.memory_per_cpu_mib) {
-    job.memory_per_node_mib = job.memory_per_cpu_mib = std::nullopt;
-  }
-  using request::Job;
-  take("name", &Job::name);
-  take("queue", &Job::queue);
-  take("account", &Job::account);
-  take("comment", &Job::comment, Part::kComment);
-  take("nodes", &Job::nodes);
-  take("tasks", &Job::tasks);
-  take("tasks per node", &Job::tasks_per_node);
-  take("CPUs", &Job::cpus_per_task);
-  take("memory", &Job::memory_per_node_mib);
-  take("memory", &Job::memory_per_cpu_mib);
-  take("GPUs", &Job::gpus_per_node);
-  take("features", &Job::features, Part::kFeatures);
-  take("node list", &Job::only_nodes, Part::kOnlyNodes);
-  take("excluded nodes", &Job::excluded_nodes, Part::kExcludedNodes);
-  take("exclusive use", &Job::exclusive);
-  take("time limit", &Job::time_limit);
-  take("start time", &Job::begin);
-  take("dependencies", &Job::dependencies, Part::kDependencies);
-  take("booking", &Job::booking, Part::kBooking);
-  take("array limit", &Job::array_limit);
-  if (call.nice) {
-    job.nice = *call.nice;
-    changed.emplace_back("priority");
-  }
-  return changed;
+std::size_t weight_of(const std::vector<model::Dependency>& unmet) {
+  return unmet.size() * sizeof(model::Dependency);
 }
 
 /// For a job that gives no limit, one with which it can start at any hour. For one that gives 0,
 /// the longest that is allowed.
-std::optional<Duration> limit_for(const schedule::Policy& policy, const request::Job& asked,
+std::optional<Duration> limit_for(const schedule::Policy& policy, const model::JobSpec& asked,
                                   Instant now) {
   const schedule::QueuePolicy* queue = policy.queue(asked.queue);
   if (queue == nullptr) return std::nullopt;
@@ -81,131 +40,157 @@ std::optional<Duration> limit_for(const schedule::Policy& policy, const request:
   return limit == schedule::kNoLimit ? std::nullopt : std::optional(limit);
 }
 
-Result<std::vector<request::Dependency>> by_own_id(const Books& books,
-                                                   std::vector<request::Dependency> dependencies) {
-  for (request::Dependency& dependency : dependencies) {
-    const auto range = books.resolve(dependency.job);
-    if (!range) return fail({.cause = range.error().cause + " to depend on"});
-    dependency.job = {range->own};
-  }
-  return dependencies;
-}
-
 }  // namespace
 
-/// Fills in the defaults, and refuses what could never run.
-Result<void> Cluster::complete(JobRecord& job) const {
-  request::Job& asked = job.request;
-  if (auto valid = validate(asked); !valid) return valid;
-  if (!asked.workdir.starts_with('/'))
+using model::Job;
+using model::JobSpec;
+using model::SpecChange;
+
+/// Fills in the defaults, and refuses what could never run. `job` gives all but the spec.
+Result<void> Cluster::complete(JobSpec& spec, Job job) const {
+  if (auto valid = validate(spec); !valid) return valid;
+  if (!spec.workdir.starts_with('/'))
     return fail({.cause = "the working directory is not an absolute path"});
-  if (asked.mail_on.any() && asked.mail_to.empty())
+  if (spec.mail_on.any() && spec.mail_to.empty())
     return fail({.cause = "there is nobody to send mail to"});
-  if (asked.name.empty()) asked.name = "job";
-  if (asked.queue.empty()) asked.queue = config_.policy.queues.front().name;
-  if (asked.stdout_path.empty()) asked.stdout_path = default_output(asked);
-  if (asked.time_limit.value_or(0ms) == 0ms) {
-    job.has_default_limit = true;
-    asked.time_limit = limit_for(config_.policy, asked, job.submitted);
+
+  if (spec.name.empty()) spec.name = "job";
+  if (spec.queue.empty()) spec.queue = config_.policy.queues.front().name;
+  if (spec.stdout_path.empty()) spec.stdout_path = default_output(spec);
+  if (spec.time_limit.value_or(0ms) == 0ms) {
+    spec.has_default_limit = true;
+    spec.time_limit = limit_for(config_.policy, spec, job.submitted);
   }
-  if (!asked.booking.empty()) {
-    auto name = bookings_.name_for(asked.booking, job.user);
+  if (!spec.booking.empty()) {
+    auto name = bookings_.name_for(spec.booking, job.user);
     if (!name) return fail(name.error());
-    asked.booking = std::move(*name);
+    spec.booking = std::move(*name);
   }
+  job.revision.current = std::make_shared<const JobSpec>(spec);
   return nodes_.check_possible(job);
 }
 
-Result<client::Submitted> Cluster::on(const Caller& caller, client::Submit call, Instant now) {
-  if (call.token.empty() || call.token.size() > kMaxTokenBytes) {
-    return fail({.cause = fmt::format("a submission's token has 1 to {} bytes", kMaxTokenBytes)});
-  }
-  if (const auto earlier = books_.submission_with(caller.user, call.token))
-    return client::Submitted{*earlier};
-
-  JobRecord job{.user = caller.user, .request = std::move(call.request), .submitted = now};
-  const auto unmet = validate(call.payload).and_then([&] { return complete(job); }).and_then([&] {
-    return by_own_id(books_, job.request.dependencies);
-  });
-  if (!unmet) return fail(unmet.error());
-  job.unmet = *unmet;
-  const std::size_t count = std::max<std::size_t>(job.request.array.size(), 1);
-  const bool is_over_own = books_.count(caller.user) + count > config_.max_jobs_per_user;
-  if (is_over_own || books_.count() + count > config_.max_jobs) {
-    return fail({.cause = is_over_own
-                              ? fmt::format("a user may have at most {} jobs waiting or running",
-                                            config_.max_jobs_per_user)
-                              : fmt::format("the queue holds at most {} jobs", config_.max_jobs),
-                 .remedy = "submit it when some have ended"});
-  }
-  const request::Job& asked = job.request;
-  if (auto light = check_weight(count * weight_of(asked)); !light) return fail(light.error());
-
-  client::Submitted submitted;
-  if (asked.memory_per_node_mib || asked.memory_per_cpu_mib) {
-    const auto allowed = nodes_.demand_of(job).shape.allowed;
-    for (std::size_t i = 0; i < allowed->size() && submitted.warnings.empty(); ++i) {
-      const store::NodeRecord& node = nodes_.record(id_at<NodeId>(i));
-      if ((*allowed)[i] && contains(node.unenforced, "memory")) {
-        submitted.warnings.push_back(
-            fmt::format("not enforced on {}: {}", node.name, node.unenforced));
-      }
-    }
-  }
-  if (!asked.account.empty() && !config_.policy.groups.empty() &&
-      nodes_.group_of(job) != asked.account) {
-    submitted.warnings.push_back(fmt::format("there is no group '{}', so it is charged to {}",
-                                             asked.account, nodes_.group_of(job)));
-  }
-  const IdRange range = books_.add(std::move(job), std::move(call.token), std::move(call.payload));
-  for (JobId id = range.first; id <= range.last; id = next(id)) lobby_.consider(id, now);
-  needs_pass_ = true;
-  submitted.id = range.own;
-  if (auto delay = Reasons(nodes_, decisions_, now).foretell_delay(range.first))
-    submitted.warnings.push_back(std::move(*delay));
-  return submitted;
+Result<void> Cluster::check_room(UserId user, std::size_t more) const {
+  const bool is_over_own = state_.count(user) + more > config_.max_jobs_per_user;
+  if (!is_over_own && state_.count() + more <= config_.max_jobs) return {};
+  return fail({.cause = is_over_own
+                            ? fmt::format("a user may have at most {} jobs waiting or running",
+                                          config_.max_jobs_per_user)
+                            : fmt::format("the queue holds at most {} jobs", config_.max_jobs),
+               .remedy = "try again when some have ended",
+               .kind = Error::Kind::kOverLimit});
 }
 
-Result<client::Done> Cluster::on(const Caller& caller, const client::Change& call, Instant now) {
-  const auto ranges = own_jobs(caller, call.jobs);
-  if (!ranges) return fail(ranges.error());
+Strings Cluster::warnings_for(const Job& job, Instant now) {
+  const JobSpec& spec = job.spec();
+  Strings warnings;
+  if (spec.first().per_node.memory_mib || spec.first().memory_per_cpu_mib) {
+    const auto allowed = nodes_.demand_of(job).shape.allowed;
+    for (std::size_t i = 0; i < allowed->size() && warnings.empty(); ++i) {
+      const store::NodeRecord& node = nodes_.record(id_at<NodeId>(i));
+      if ((*allowed)[i] && contains(node.unenforced, "memory"))
+        warnings.push_back(fmt::format("not enforced on {}: {}", node.name, node.unenforced));
+    }
+  }
+  if (!spec.account.empty() && !config_.policy.groups.empty() &&
+      nodes_.group_of(job) != spec.account) {
+    warnings.push_back(fmt::format("there is no group '{}', so it is charged to {}", spec.account,
+                                   nodes_.group_of(job)));
+  }
+  if (auto delay = Reasons(nodes_, decisions_, now).foretell_delay(job.id))
+    warnings.push_back(std::move(*delay));
+  return warnings;
+}
+
+Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit call, Instant now) {
+  if (call.token.empty() || call.token.size() > protocol::kMaxTokenBytes)
+    return fail(
+        {.cause = fmt::format("a submission's token has 1 to {} bytes", protocol::kMaxTokenBytes)});
+  const auto earlier = state_.submission_with(caller.user, call.token);
+  if (!earlier) return fail(earlier.error());
+  if (*earlier) return protocol::Submitted{**earlier};
+
+  JobSpec& spec = call.spec;
+  spec.has_default_limit = false;
+  const std::size_t count = std::max<std::size_t>(spec.array.size(), 1);
   const auto unmet =
-      validate(call.stated).and_then([&] { return by_own_id(books_, call.stated.dependencies); });
+      validate(call.payload, spec.kind)
+          .and_then([&] { return complete(spec, {.user = caller.user, .submitted = now}); })
+          .and_then([&] { return check_room(caller.user, count); })
+          .and_then([&] { return check_weight(count * weight_of(spec.dependencies)); })
+          .and_then([&] { return by_own_id(spec.dependencies, state_); });
   if (!unmet) return fail(unmet.error());
 
-  std::vector<JobRecord> changed;
+  const std::vector<std::uint32_t> indices = std::exchange(spec.array, {});
+  const IdRange range = state_.add({.user = caller.user,
+                                    .token = std::move(call.token),
+                                    .at = now,
+                                    .spec = std::make_shared<const JobSpec>(std::move(spec)),
+                                    .payload = std::move(call.payload)},
+                                   indices, *unmet);
+  for (JobId id = range.first; id <= range.last; id = next(id)) pending_.consider(id, now);
+  needs_pass_ = true;
+  return protocol::Submitted{range.own, warnings_for(state_.live(range.first), now)};
+}
+
+/// The job's revision after `change`, with any default that the change calls for.
+Result<model::Revision> Cluster::revise(const Job& job, SpecChange change) const {
+  change.values.has_default_limit = false;
+  JobSpec asked = job.spec();
+  change.apply_to(asked);
+  JobSpec completed = asked;
+  return complete(completed, job).map([&] {
+    change.append(SpecChange::between(asked, completed));
+    return job.revision.changed_by(change);
+  });
+}
+
+Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::ChangeJobs& call,
+                                   Instant now) {
+  const auto ranges = state_.resolve_all(call.jobs);
+  if (!ranges) return fail(ranges.error());
+  const JobSpec& values = call.change.values;
+  const auto unmet =
+      validate(values).and_then([&] { return by_own_id(values.dependencies, state_); });
+  if (!unmet) return fail(unmet.error());
+  SpecChange change;
+  change.append(call.change);  // This names each part once.
+  if (change.parts.empty()) return fail({.cause = "nothing was given to change"});
+
+  // Nothing is changed unless all can be.
+  std::vector<std::pair<JobId, model::Revision>> revised;
   std::size_t weight = 0;
   for (const IdRange& range : *ranges) {
-    const std::size_t before = changed.size();
+    const Job* alike = nullptr;
+    std::size_t weight_of_one = 0;
     for (JobId id = range.first; id <= range.last; id = next(id)) {
-      const JobRecord* old = books_.at_hand(id);
-      if (old == nullptr || old->state != JobState::kPending) continue;
-      JobRecord& job = changed.emplace_back(*old);
-      const Strings parts = overlay(job.request, call);
-      if (call.stated.time_limit) job.has_default_limit = false;
-      if (parts.empty()) return fail({.cause = "nothing was given to change"});
-      if (auto completed = complete(job); !completed) return fail(completed.error());
-      if (auto light = check_weight(weight += weight_of(job.request)); !light)
-        return fail(light.error());
+      const Job* job = state_.find_live(id);
+      if (job == nullptr || job->state != model::JobState::kPending) continue;
       // Depending only on earlier jobs rules out a circle.
-      if (std::ranges::any_of(*unmet, [&](const auto& one) { return one.job.id >= job.name.id; })) {
+      if (std::ranges::any_of(*unmet, [&](const auto& one) { return one.job.id >= job->name.id; }))
         return fail({.cause = "a job can depend only on jobs that were submitted before it"});
-      }
-      if (!unmet->empty() || job.request.dependencies.empty()) job.unmet = *unmet;
-      job.is_forced = false;
-      note(job, now, fmt::format("changed {}: {}", by(caller, job), join(parts, ", ")));
+      const bool is_new = alike == nullptr || alike->revision.current != job->revision.current ||
+                          alike->avoided_nodes != job->avoided_nodes;
+      auto revision = is_new ? revise(*job, change) : revised.back().second;
+      if (!revision) return fail(revision.error());
+      if (is_new) weight_of_one = wire::encode(*revision->changes).size() + 2 * weight_of(*unmet);
+      if (auto light = check_weight(weight += weight_of_one); !light) return fail(light.error());
+      revised.emplace_back(id, std::move(*revision));
+      alike = job;
     }
-    if (changed.size() == before)
-      return wrong_state(*books_.job(range.first), "only a pending job can be changed");
+    if (alike != nullptr) continue;
+    const auto job = state_.job(range.first);
+    return job ? wrong_state(*job, "only a pending job can be changed") : fail(job.error());
   }
-  for (const JobRecord& job : changed) {
+
+  for (auto& [id, revision] : revised) {
     // One that waited for another of these may have been cancelled meanwhile.
-    if (books_.at_hand(job.id)->state != JobState::kPending) continue;
-    books_.edit(job.id) = job;
-    lobby_.consider(job.id, now);
+    const model::Actor by = caller.acting_on(state_.live(id));
+    if (state_.apply(id, now, model::event::Changed{by, change.parts, std::move(revision), *unmet}))
+      pending_.consider(id, now);
   }
   needs_pass_ = true;
-  return client::Done{changed.size()};
+  return protocol::Done{revised.size()};
 }
 
 }  // namespace muster::controller

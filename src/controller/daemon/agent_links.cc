@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "controller/daemon/log.h"
+#include "os/log.h"
 #include "os/network.h"
 
 namespace muster::controller {
@@ -12,6 +12,7 @@ namespace {
 
 constexpr Duration kHandshakeLimit = 20s;
 constexpr std::size_t kSpareHandshakes = 256;
+constexpr std::size_t kMostMentioned = 64;
 constexpr std::size_t kMaxUnsentBytes = 256 * kMiB;
 
 }  // namespace
@@ -63,31 +64,57 @@ void AgentLinks::add(std::unique_ptr<wire::Stream> stream, std::string trusted_h
           },
       .on_close = [this, serial] { drop(serial, "the connection closed"); }};
   peers_[serial].link = std::make_unique<wire::Link>(loop_, std::move(stream), std::move(handlers),
-                                                     kMaxAgentFrameBytes);
+                                                     protocol::kMaxAgentFrameBytes);
 }
 
 void AgentLinks::on_frame(Serial serial, const std::string& host, std::string_view frame) {
   Peer& peer = peers_.at(serial);
-  auto message = decode_up(frame);
-  if (!message || std::holds_alternative<Hello>(*message) != peer.host.empty()) {
-    if (peer.host.empty()) log(fmt::format("{} does not speak this release's protocol", host));
+  const auto received = protocol::decode_up(frame);
+  if (received.fault == protocol::FrameFault::kOldRelease) {
+    drop(serial, "it is of Muster 0.1");
+    return handlers_.on_old_release(host);
+  }
+  const auto* hello = received.message ? std::get_if<protocol::Hello>(&*received.message) : nullptr;
+  if (received.fault == protocol::FrameFault::kMalformed ||
+      (hello != nullptr) != peer.host.empty()) {
+    if (peer.host.empty()) os::log(fmt::format("{} does not speak Muster's protocol", host));
     return drop(serial, "it sent a malformed message");
   }
   peer.quiet_for = 0ms;
-  if (peer.host.empty()) {
+  if (hello != nullptr) {
     hang_up(host, "it has connected again");
     peer.host = host;
+    peer.capabilities = hello->capabilities;
     peer.since_ping = 24h;  // The first ping tells it how patient to be.
     serial_of_[host] = serial;
-    log(host + " is connected");
+    os::log(host + " is connected");
+    peer.link->send(encode_down(protocol::Welcome{}));
   }
-  handlers_.on_message(host, *message);
+  const auto is_new = [&](const std::string& what) {
+    return peer.mentioned.size() < kMostMentioned && peer.mentioned.insert(what).second;
+  };
+  if (const auto* answer =
+          received.message ? std::get_if<protocol::Unsupported>(&*received.message) : nullptr) {
+    if (!is_new("theirs " + answer->kind)) return;
+  } else if (received.is_unsupported()) {
+    peer.link->send(encode_down(unsupported(received)));
+    if (is_new("ours " + received.kind))
+      os::log(fmt::format("this controller {} from {}", describe(unsupported(received)), host));
+  }
+  if (received.message) handlers_.on_message(host, *received.message);
 }
 
-bool AgentLinks::send(const std::string& host, const ToAgent& message) {
+bool AgentLinks::send(const std::string& host, const protocol::ToAgent& message) {
   const auto found = serial_of_.find(host);
-  if (found != serial_of_.end()) peers_.at(found->second).link->send(encode_down(message));
-  return found != serial_of_.end();
+  if (found == serial_of_.end()) return false;
+  Peer& peer = peers_.at(found->second);
+  const bool is_taken = protocol::has_capability(peer.capabilities, kind_of(message));
+  if (is_taken) {
+    peer.link->send(encode_down(message));
+  } else if (peer.mentioned.emplace(kind_of(message)).second) {
+    os::log(fmt::format("{} does not support '{}', and so is not sent it", host, kind_of(message)));
+  }
+  return is_taken;
 }
 
 void AgentLinks::on_tick(Duration period, Duration lost_after) {
@@ -99,7 +126,7 @@ void AgentLinks::on_tick(Duration period, Duration lost_after) {
       silent.push_back(serial);
     } else if (!peer.host.empty() && (peer.since_ping += period) >= lost_after / 4) {
       peer.since_ping = 0ms;
-      peer.link->send(encode_down(Ping{lost_after}));
+      peer.link->send(protocol::encode_down(protocol::Ping{lost_after}));
     }
   }
   for (const Serial serial : silent) drop(serial, "it has stopped answering");
@@ -119,7 +146,7 @@ void AgentLinks::drop(Serial serial, std::string_view why) {
   const Peer peer = std::move(peers_.extract(serial).mapped());
   if (peer.host.empty()) return;
   serial_of_.erase(peer.host);
-  log(fmt::format("{} is disconnected: {}", peer.host, why));
+  os::log(fmt::format("{} is disconnected: {}", peer.host, why));
   handlers_.on_gone(peer.host, peer.quiet_for);
 }
 

@@ -2,8 +2,9 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
-#include "controller/daemon/door.h"
+#include "protocol/client_listener.h"
 #include "wire/tls.h"
 
 namespace muster::controller {
@@ -13,9 +14,10 @@ namespace muster::controller {
 class AgentLinks {
  public:
   struct Handlers {
-    std::function<void(const std::string& host, const FromAgent&)>
+    std::function<void(const std::string& host, const protocol::FromAgent&)>
         on_message;  ///< A Hello comes first.
     std::function<void(const std::string& host, Duration quiet_for)> on_gone;
+    std::function<void(const std::string& host)> on_old_release;
   };
 
   using Keys = std::map<std::string, std::string, std::less<>>;
@@ -30,8 +32,8 @@ class AgentLinks {
   /// For an agent in this very process.
   void adopt(os::Fd socket, const std::string& host);
 
-  /// False if the host is not connected.
-  bool send(const std::string& host, const ToAgent& message);
+  /// False if the host is not connected, or has not announced that it takes such a message.
+  bool send(const std::string& host, const protocol::ToAgent& message);
 
   void on_tick(Duration period, Duration lost_after);
   void hang_up(const std::string& host, std::string_view why);
@@ -45,6 +47,8 @@ class AgentLinks {
     std::string host;  ///< Empty until its Hello.
     Duration quiet_for{};
     Duration since_ping{};
+    protocol::Capabilities capabilities;
+    std::set<std::string> mentioned;  ///< So that each difference between us is logged once.
   };
 
   void add(std::unique_ptr<wire::Stream> stream, std::string trusted_host);
@@ -58,7 +62,7 @@ class AgentLinks {
   std::map<Serial, Peer> peers_;
   std::map<std::string, Serial> serial_of_;
   Serial last_serial_ = 0;
-  std::optional<Acceptor> acceptor_;
+  std::optional<protocol::Acceptor> acceptor_;
 };
 
 }  // namespace muster::controller

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/overloaded.h"
-#include "controller/care/alerts.h"
-#include "controller/daemon/log.h"
+#include "controller/health/alerts.h"
 #include "os/files.h"
 #include "os/local_socket.h"
+#include "os/log.h"
 #include "os/network.h"
 #include "os/self.h"
 
@@ -16,7 +16,7 @@ namespace muster::controller {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using client::refusal;
+using protocol::refusal;
 
 constexpr Duration kTick = 250ms;
 constexpr std::uint64_t kMostLogEntries = 100'000;
@@ -24,48 +24,54 @@ constexpr std::uint64_t kMostLogEntries = 100'000;
 }  // namespace
 
 Result<std::unique_ptr<Controller>> Controller::start(os::EventLoop& loop, os::Children& children,
-                                                      const client::Location& location) {
-  auto config = load_config(location);
+                                                      const config::Location& location) {
+  auto config = config::load_config(location);
   if (!config) return fail(config.error());
   const std::string folder = fmt::format("{}/{}", config->state_folder, location.host);
   const mode_t mode = location.is_personal() ? 0700 : 0755;
   auto store = os::make_directories(folder, mode)
                    .and_then([&] { return os::make_directories(location.run_folder(), mode); })
-                   .and_then([&] { return store::Store::open(folder); });
+                   .and_then([&] { return store::Store::open(folder, os::log); });
   if (!store) return fail(store.error());
 
   std::unique_ptr<Controller> controller(
       new Controller(loop, children, location, std::move(*store)));
-  controller->web_desk_.emplace(children, location, folder);
+  controller->web_auth_.emplace(folder);
   if (!location.is_personal()) {
     auto keys = controller->read_keys(*config);
     if (!keys) return fail(keys.error());
     auto listener = os::listen_everywhere(config->port);
     if (!listener) return fail({listener.error().cause, fmt::format("port {}", config->port)});
-    controller->web_desk_->trust(*config, *keys);
+    controller->web_auth_->trust(*config, *keys);
     controller->links_.set_keys(std::move(*keys));
     controller->links_.listen(std::move(listener->socket));
   }
   if (auto loaded = controller->load(std::move(*config)); !loaded) return fail(loaded.error());
-  log(fmt::format("the controller has started, with {}",
-                  count_of(controller->cluster_->books().count(), "job")));
+  os::log(fmt::format("the controller has started, with {}",
+                      count_of(controller->cluster_->state().count(), "job")));
   return controller;
 }
 
-Controller::Controller(os::EventLoop& loop, os::Children& children, client::Location location,
+Controller::Controller(os::EventLoop& loop, os::Children& children, config::Location location,
                        std::unique_ptr<store::Store> store)
     : loop_(loop),
       location_(std::move(location)),
       store_(std::move(store)),
       mailer_(loop, children, *store_),
       alerter_(loop, children, *store_),
-      directory_(children, [this](UserId user, const auto& person) { on_looked_up(user, person); }),
+      directory_(children,
+                 [this](UserId user, const auto& user_info) { on_looked_up(user, user_info); }),
       power_switch_(loop, children,
                     [this](const auto& order, const auto& is_on) { on_switched(order, is_on); }),
       links_(loop,
-             {.on_message = [this](const auto& host,
-                                   const FromAgent& message) { on_agent_message(host, message); },
-              .on_gone = [this](const auto& host, Duration quiet) { on_agent_gone(host, quiet); }}),
+             {.on_message =
+                  [this](const auto& host, const protocol::FromAgent& message) {
+                    on_agent_message(host, message);
+                  },
+              .on_gone = [this](const auto& host, Duration quiet) { on_agent_gone(host, quiet); },
+              .on_old_release =
+                  [this](const auto& host) { cluster_->on_old_agent(host, os::now()); }}),
+      output_readers_(children, location_),
       ticking_(loop.every(kTick, [this] { on_tick(); })),
       pruning_(loop.every(1min, [this] {
         flush();
@@ -73,7 +79,7 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, client::Loca
         store_->shorten_log(kMostLogEntries);
       })) {}
 
-Result<void> Controller::load(Config config) {
+Result<void> Controller::load(config::Config config) {
   auto snapshot = store_->load();
   if (!snapshot) return fail(snapshot.error());
   mailer_.configure(config);
@@ -86,28 +92,29 @@ Result<void> Controller::load(Config config) {
   return {};
 }
 
-Result<AgentLinks::Keys> Controller::read_keys(const Config& config) const {
+Result<AgentLinks::Keys> Controller::read_keys(const config::Config& config) const {
   AgentLinks::Keys keys;
   for (const std::string& host : config.agent_hosts()) {
-    auto key = read_key(config, host);
+    auto key = config::read_key(config, host);
     if (!key) return fail(key.error());
     keys[host] = std::move(*key);
   }
   return keys;
 }
 
-Result<void> Controller::open_door() {
+Result<void> Controller::listen() {
   auto listener = os::listen_at(location_.controller_socket());
   if (!listener) return fail(listener.error());
-  door_.emplace(loop_, std::move(*listener),
-                Door::Handlers{.on_call =
-                                   [this](Channel channel, store::UserId user, auto frame) {
-                                     on_call({"", channel}, user, frame);
-                                   },
-                               .on_gone =
-                                   [this](Channel channel) {
-                                     forget({"", channel});
-                                   }});
+  listener_.emplace(loop_, std::move(*listener),
+                    protocol::ClientListener::Handlers{
+                        .on_call =
+                            [this](protocol::Channel channel, UserId user, auto frame) {
+                              on_call({"", channel}, user, frame);
+                            },
+                        .on_gone =
+                            [this](protocol::Channel channel) {
+                              forget({"", channel});
+                            }});
   return {};
 }
 
@@ -121,9 +128,9 @@ Result<os::Fd> Controller::connect_own_agent() {
 Result<void> Controller::reload() {
   if (location_.is_personal())
     return fail({.cause = "the personal cluster has no configuration to reload"});
-  const auto fresh = load_config(location_);
+  const auto fresh = config::load_config(location_);
   if (!fresh) return fail(fresh.error());
-  const Config old = config();
+  const config::Config old = config();
   if (fresh->port != old.port || fresh->state_folder != old.state_folder ||
       fresh->uses_cgroups != old.uses_cgroups) {
     return fail({"port, state and cgroups cannot change while the cluster runs",
@@ -132,7 +139,7 @@ Result<void> Controller::reload() {
   auto keys = read_keys(*fresh);
   if (!keys) return fail(keys.error());
   if (auto taken = cluster_->reconfigure(*fresh, os::now()); !taken) return taken;
-  web_desk_->trust(*fresh, *keys);
+  web_auth_->trust(*fresh, *keys);
   links_.set_keys(std::move(*keys));
   for (const std::string& host : old.login_hosts) {
     if (std::ranges::count(fresh->login_hosts, host) == 0)
@@ -141,31 +148,38 @@ Result<void> Controller::reload() {
   mailer_.configure(*fresh);
   alerter_.configure(*fresh);
   directory_.forget();
-  log("reloaded " + location_.config_file);
+  os::log("reloaded " + location_.config_file);
   flush_soon();
   return {};
 }
 
-void Controller::on_agent_message(const std::string& host, const FromAgent& message) {
+void Controller::on_agent_message(const std::string& host, const protocol::FromAgent& message) {
   std::visit(
       Overloaded{
-          [&](const Hello& hello) { cluster_->on_hello(host, hello, os::now()); },
-          [&](const Report& report) { cluster_->on_report(host, report, os::now()); },
-          [&](const Relay& relay) {
+          [&](const protocol::Hello& hello) { cluster_->on_hello(host, hello, os::now()); },
+          [&](const protocol::Report& report) { cluster_->on_report(host, report, os::now()); },
+          [&](const protocol::Relay& relay) {
             relay.frame.empty() ? forget({host, relay.channel})
                                 : on_call({host, relay.channel}, relay.user, relay.frame);
           },
-          [&](const client::StepEnded& ended) {
-            std::erase_if(steps_, [&](const auto& entry) {
-              const client::RunStep& call = entry.second.call;
+          [&](const protocol::CommandEnded& ended) {
+            std::erase_if(commands_, [&](const auto& entry) {
+              const protocol::RunCommand& call = entry.second;
               const bool is_it = call.node == host && call.token == ended.token;
               if (is_it) reply(entry.first, ended);
               return is_it;
             });
           },
-          [&](const Health& health) { cluster_->on_health(host, health, os::now()); },
-          [&](const PaceFailed& failed) { cluster_->on_pace_failed(host, failed, os::now()); },
-          [](const Heartbeat&) {},
+          [&](const protocol::HealthStatus& health) {
+            cluster_->on_health(host, health, os::now());
+          },
+          [&](const protocol::PaceFailed& failed) {
+            cluster_->on_pace_failed(host, failed, os::now());
+          },
+          [&](const protocol::Unsupported& answer) {
+            cluster_->on_unsupported(host, answer, os::now());
+          },
+          [](const protocol::Heartbeat&) {},
       },
       message);
   flush_soon();
@@ -175,14 +189,14 @@ void Controller::on_agent_gone(const std::string& host, Duration quiet_for) {
   cluster_->on_disconnected(host, quiet_for, os::now());
   // The next agent there will number its clients afresh.
   const auto came_through = [&](const auto& entry) { return entry.first.host == host; };
-  std::erase_if(replies_, came_through);
+  std::erase_if(replies_, [&](const HeldReply& reply) { return reply.session.host == host; });
   std::erase_if(waiters_, came_through);
   std::erase_if(awaiting_look_up_, came_through);
-  std::erase_if(steps_, came_through);
+  std::erase_if(commands_, came_through);
   std::erase_if(reads_, came_through);
-  std::erase_if(steps_, [&](const auto& entry) {
-    if (entry.second.call.node != host) return false;
-    reply(entry.first, refusal({.cause = host + " is not connected"}, /*is_passing=*/true));
+  std::erase_if(commands_, [&](const auto& entry) {
+    if (entry.second.node != host) return false;
+    reply(entry.first, refusal({.cause = host + " is not connected"}, /*is_temporary=*/true));
     return true;
   });
   flush_soon();
@@ -191,17 +205,17 @@ void Controller::on_agent_gone(const std::string& host, Duration quiet_for) {
 void Controller::on_tick() {
   links_.on_tick(kTick, config().lost_after);
   cluster_->on_tick(kTick, os::now());
-  std::erase_if(steps_, [&](const auto& entry) {
-    const auto run = cluster_->admit_step(entry.second.caller, entry.second.call);
-    if (!run) reply(entry.first, refusal(run.error()));
-    return !run;
+  std::erase_if(commands_, [&](const auto& entry) {
+    const auto admitted = cluster_->admit_command(entry.second);
+    if (!admitted) reply(entry.first, refusal(admitted.error()));
+    return !admitted;
   });
-  const bool is_idle = cluster_->books().count() == 0 && (!door_ || door_->is_empty());
+  const bool is_idle = cluster_->state().count() == 0 && (!listener_ || listener_->is_empty());
   idle_for_ = is_idle ? idle_for_ + kTick : 0ms;
   flush_soon();
 }
 
-void Controller::on_switched(const PowerOrder& order, const Result<bool>& is_on) {
+void Controller::on_switched(const PowerCommand& order, const Result<bool>& is_on) {
   // A node that loses power does not close its connection.
   if (is_on == false) links_.hang_up(order.node, "it is switched off");
   cluster_->on_switched(order, is_on, os::now());
@@ -233,32 +247,29 @@ void Controller::flush() {
   if (!changes.empty()) {
     add_alerts(changes, config(), os::random_hex(16));
     if (const auto saved = store_->save(changes); !saved) return recover(saved.error());
-    for (const store::LogEntry& entry : changes.log) log(one_line(entry));
+    for (const model::LogEntry& entry : changes.log) os::log(one_line(entry));
     answer_waiters();
     cluster_->on_saved();
     for (store::Mail& mail : changes.mail) send(std::move(mail));
   }
   for (const Dispatch& dispatch : cluster_->take_outbox())
     links_.send(dispatch.node, dispatch.message);
-  for (const PowerOrder& order : cluster_->take_power_orders())
+  for (const PowerCommand& order : cluster_->take_power_commands())
     power_switch_.perform(order, config());
-  for (auto& [session, frame] : std::exchange(replies_, {})) deliver(session, std::move(frame));
+  for (HeldReply& held : std::exchange(replies_, {})) deliver(held.session, std::move(held.frame));
   if (is_stopping_) loop_.stop();
 }
 
 /// Goes back to what is on disk, as after a crash. The agents will report again.
 void Controller::recover(const Error& error) {
-  log("cannot save the queue: " + error.text());
+  os::log("cannot save the queue: " + error.text());
   const Error refused{.cause = "the controller cannot save its queue: " + error.cause,
                       .remedy = "nothing was changed; tell an administrator"};
-  for (const auto& [session, unsent] : std::exchange(replies_, {})) {
-    const bool is_new_job =
-        std::holds_alternative<client::Submitted>(*client::decode_reply(unsent));
-    deliver(session, encode_reply(refusal(refused, /*is_passing=*/!is_new_job)));
-  }
+  for (const HeldReply& held : std::exchange(replies_, {}))
+    deliver(held.session, encode_reply(refusal(refused, /*is_temporary=*/!held.is_of_new_job)));
   for (const std::string& host : links_.hosts()) links_.hang_up(host, "the queue was not saved");
   if (const auto loaded = load(config()); !loaded) {
-    log("cannot read the queue: " + loaded.error().text());
+    os::log("cannot read the queue: " + loaded.error().text());
     has_failed_ = true;
     loop_.stop();
   }

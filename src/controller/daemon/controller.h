@@ -4,11 +4,12 @@
 #include <map>
 #include <memory>
 
+#include "controller/auth/web_auth.h"
 #include "controller/cluster.h"
 #include "controller/daemon/agent_links.h"
-#include "controller/daemon/directory.h"
 #include "controller/daemon/mailer.h"
-#include "controller/daemon/web_desk.h"
+#include "controller/daemon/output_readers.h"
+#include "controller/daemon/user_directory.h"
 #include "controller/power/power_switch.h"
 
 namespace muster::controller {
@@ -19,7 +20,7 @@ class Controller {
  public:
   /// Stops the loop when it is told to shut down, or can no longer read its store.
   static Result<std::unique_ptr<Controller>> start(os::EventLoop& loop, os::Children& children,
-                                                   const client::Location& location);
+                                                   const config::Location& location);
 
   /// Keeps the running configuration if the file has a fault.
   Result<void> reload();
@@ -27,11 +28,11 @@ class Controller {
   /// Connects an agent in this process, and gives its end.
   Result<os::Fd> connect_own_agent();
 
-  const Config& config() const { return cluster_->config(); }
+  const config::Config& config() const { return cluster_->config(); }
 
   /// Holds back clients until the agent has reported, so that they find this machine's real size.
   bool has_agent() const { return !links_.hosts().empty(); }
-  Result<void> open_door();
+  Result<void> listen();
 
   /// For how long it has had no job and no client.
   Duration idle_for() const { return idle_for_; }
@@ -41,39 +42,43 @@ class Controller {
   /// A client: of the agent on `host`, or if that is empty of our own socket.
   struct Session {
     std::string host;
-    Channel channel{};
+    protocol::Channel channel{};
     friend auto operator<=>(const Session&, const Session&) = default;
   };
 
-  struct Step {
-    Caller caller;
-    client::RunStep call;
+  struct HeldReply {
+    Session session;
+    std::string frame;
+    bool is_of_new_job = false;
   };
 
-  Controller(os::EventLoop& loop, os::Children& children, client::Location location,
-             std::unique_ptr<store::Store> store);
-  Result<void> load(Config config);
-  Result<AgentLinks::Keys> read_keys(const Config& config) const;
+  /// Empty if the reply is to come later.
+  template <class Call>
+  using Answer = std::optional<Result<typename Call::Reply>>;
 
-  void on_agent_message(const std::string& host, const FromAgent& message);
+  Controller(os::EventLoop& loop, os::Children& children, config::Location location,
+             std::unique_ptr<store::Store> store);
+  Result<void> load(config::Config config);
+  Result<AgentLinks::Keys> read_keys(const config::Config& config) const;
+
+  void on_agent_message(const std::string& host, const protocol::FromAgent& message);
   void on_agent_gone(const std::string& host, Duration quiet_for);
-  void on_switched(const PowerOrder& order, const Result<bool>& is_on);
+  void on_switched(const PowerCommand& order, const Result<bool>& is_on);
   void on_tick();
 
   // These are in sessions.cc.
-  void on_call(const Session& session, store::UserId user, std::string_view frame);
-  Result<Caller> identify(const Session& session, store::UserId user,
-                          const client::Call& call) const;
-  std::optional<client::Reply> answer(const Session& session, const Caller& caller,
-                                      client::Call call);
-  void on_looked_up(UserId user, const std::optional<schedule::Person>& person);
-  std::optional<client::Reply> begin_wait(const Session& session, const client::Wait& call);
-  std::optional<client::Reply> begin_step(const Session& session, const Caller& caller,
-                                          client::RunStep call);
-  std::optional<client::Reply> begin_read(const Session& session, const Caller& caller,
-                                          const client::ReadOutput& call);
+  void on_call(const Session& session, UserId user, std::string_view frame);
+  void answer(const Session& session, const Caller& caller, protocol::Call call);
+  void on_looked_up(UserId user, const std::optional<schedule::UserInfo>& info);
+  Answer<protocol::Submit> serve(const Session&, const Caller&, protocol::Submit&);
+  Answer<protocol::Wait> serve(const Session&, const Caller&, protocol::Wait&);
+  Answer<protocol::RunCommand> serve(const Session&, const Caller&, protocol::RunCommand&);
+  Answer<protocol::ReadOutput> serve(const Session&, const Caller&, protocol::ReadOutput&);
+  static Answer<protocol::WithToken> serve(const Session&, const Caller&, protocol::WithToken&);
+  Answer<protocol::Reload> serve(const Session&, const Caller&, protocol::Reload&);
+  Answer<protocol::ShutDown> serve(const Session&, const Caller&, protocol::ShutDown&);
   void answer_waiters();
-  void reply(const Session& session, const client::Reply& reply);
+  void reply(const Session& session, const protocol::Reply& reply);
   void deliver(const Session& session, std::string frame);
   void forget(const Session& session);
 
@@ -84,21 +89,22 @@ class Controller {
   void recover(const Error& error);
 
   os::EventLoop& loop_;
-  client::Location location_;
+  config::Location location_;
   std::unique_ptr<store::Store> store_;
   std::optional<Cluster> cluster_;
   Mailer mailer_;
   Mailer alerter_;  ///< Apart, so that no alert waits behind the jobs' mail.
-  Directory directory_;
+  UserDirectory directory_;
   PowerSwitch power_switch_;
   AgentLinks links_;
-  std::optional<Door> door_;
-  std::optional<WebDesk> web_desk_;
+  std::optional<protocol::ClientListener> listener_;
+  std::optional<WebAuth> web_auth_;
+  OutputReaders output_readers_;
 
-  std::vector<std::pair<Session, std::string>> replies_;
+  std::vector<HeldReply> replies_;  ///< Until what they tell of is on disk.
   std::map<Session, std::vector<JobId>> waiters_;
-  std::map<Session, Step> steps_;
-  std::map<Session, std::pair<Caller, client::Call>> awaiting_look_up_;
+  std::map<Session, protocol::RunCommand> commands_;
+  std::map<Session, std::pair<Caller, protocol::Call>> awaiting_look_up_;
   std::map<Session, std::uint64_t> reads_;
   std::uint64_t last_read_ = 0;
 
@@ -107,6 +113,7 @@ class Controller {
   bool is_flush_due_ = false;
   bool is_stopping_ = false;
   bool has_failed_ = false;
+  bool has_met_old_client_ = false;
   os::Subscription pass_timer_;
   os::Subscription ticking_;
   os::Subscription pruning_;

@@ -6,50 +6,50 @@
 #include <algorithm>
 #include <csignal>
 
-#include "controller/daemon/log.h"
-#include "controller/jobs/letters.h"
+#include "controller/jobs/mail.h"
+#include "os/log.h"
 #include "os/self.h"
 
 namespace muster::controller {
 namespace {
 
-constexpr std::size_t kMostLetters = 10'000;
+constexpr std::size_t kMostQueued = 10'000;
 constexpr Duration kSendLimit = 1min;
 constexpr Duration kLongestPause = 15min;
 constexpr Duration kGiveUpAfter = 24h;
 
 }  // namespace
 
-void Mailer::configure(const Config& config) {
+void Mailer::configure(const config::Config& config) {
   command_ = config.sendmail;
   command_.insert(command_.end(), {"-t", "-oi"});
-  alert_command_ = config.care.alert_command;
+  alert_command_ = config.health.alert_command;
   if (alert_command_.empty()) alert_command_ = {"true"};  // For those from before a reload.
   from_ = config.mail_from;
 }
 
 void Mailer::add(store::Mail mail) {
-  if (letters_.size() >= kMostLetters) {
-    log(fmt::format("dropped mail to {}: {} others are waiting", mail.to, letters_.size()));
+  if (queue_.size() >= kMostQueued) {
+    os::log(fmt::format("dropped mail to {}: {} others are waiting", mail.to, queue_.size()));
     return store_.forget_mail(mail.id);
   }
-  letters_.push_back({std::move(mail)});
-  if (!in_hand_) send_next();
+  queue_.push_back({std::move(mail)});
+  if (!sending_) send_next();
 }
 
 void Mailer::send_next() {
   timer_.cancel();
-  if (letters_.empty()) return;
-  const auto first = std::ranges::min_element(letters_, {}, &Letter::due);
+  if (queue_.empty()) return;
+  const auto first = std::ranges::min_element(queue_, {}, &QueuedMail::due);
   if (const Duration left = first->due - os::now(); left > 0ms) {
     timer_ = loop_.after(std::min(left, kLongestPause), [this] { send_next(); });
     return;
   }
-  in_hand_ = std::move(*first);
-  letters_.erase(first);
+  sending_ = std::move(*first);
+  queue_.erase(first);
 
   if (auto file = os::make_memory_file("")) errors_ = std::move(*file);
-  const store::Mail& mail = in_hand_->mail;
+  const store::Mail& mail = sending_->mail;
   const bool is_for_command = mail.to.empty();
   Environment environment = os::own_environment();
   if (is_for_command) environment["MUSTER_ALERT"] = mail.subject;
@@ -73,17 +73,18 @@ void Mailer::send_next() {
 }
 
 void Mailer::on_result(const std::optional<std::string>& trouble) {
-  Letter letter = *std::exchange(in_hand_, std::nullopt);
+  QueuedMail letter = *std::exchange(sending_, std::nullopt);
   const bool tries_again = trouble && os::now() - letter.mail.written < kGiveUpAfter;
   if (trouble) {
-    log(fmt::format("{} failed, and will {}be tried again: {}",
+    os::log(
+        fmt::format("{} failed, and will {}be tried again: {}",
                     letter.mail.to.empty() ? "the command for alerts" : "mail to " + letter.mail.to,
                     tries_again ? "" : "not ", *trouble));
   }
   if (tries_again) {
     letter.due = os::now() + letter.pause;
     letter.pause = std::min(2 * letter.pause, kLongestPause);
-    letters_.push_back(std::move(letter));
+    queue_.push_back(std::move(letter));
   } else {
     store_.forget_mail(letter.mail.id);
   }

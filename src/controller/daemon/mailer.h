@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "controller/config/config.h"
+#include "config/config.h"
 #include "os/children.h"
 #include "store/store.h"
 
@@ -16,7 +16,7 @@ class Mailer {
   Mailer(os::EventLoop& loop, os::Children& children, store::Store& store)
       : loop_(loop), children_(children), store_(store) {}
 
-  void configure(const Config& config);
+  void configure(const config::Config& config);
   void add(store::Mail mail);
 
  private:
@@ -30,14 +30,14 @@ class Mailer {
   Strings alert_command_;
   std::string from_;
 
-  struct Letter {
+  struct QueuedMail {
     store::Mail mail;
     Duration pause = 1s;  ///< Its own, so that one bad address holds up no other.
     Instant due;
   };
 
-  std::deque<Letter> letters_;
-  std::optional<Letter> in_hand_;
+  std::deque<QueuedMail> queue_;
+  std::optional<QueuedMail> sending_;
   os::Fd errors_;
   os::Subscription timer_;
 };

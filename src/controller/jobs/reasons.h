@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/calls/caller.h"
+#include "controller/auth/authorise.h"
 #include "controller/state/nodes.h"
 
 namespace muster::controller {
@@ -11,7 +11,14 @@ class Reasons {
   Reasons(const Nodes& nodes, const schedule::Decisions& last_pass, Instant now)
       : nodes_(nodes), scheduler_(nodes.scheduler()), last_pass_(last_pass), now_(now) {}
 
-  client::JobView view(store::JobRecord job, const Caller& caller);
+  /// `summary` is as much of the job as the caller may see.
+  protocol::JobView view(const model::Job& job, model::Job summary);
+
+  /// To which the job is, or would be, charged.
+  std::string group_of(const model::Job& job) const;
+
+  /// Whether `job`, which is like that of `entry` in all else, has its reason and priority too.
+  bool wait_alike(const protocol::JobView& entry, const model::Job& job) const;
 
   /// A queued job's place, and the parts of its priority.
   Strings explain_priority(JobId job);
@@ -21,38 +28,38 @@ class Reasons {
 
  private:
   struct Reason {
-    client::Obstacle obstacle{};
+    protocol::Obstacle obstacle{};
     std::string text;
   };
 
   /// What a pass would work with. Only a queued job needs it.
-  struct Order {
-    Order(const schedule::Scheduler& scheduler, Instant now);
+  struct Ranking {
+    Ranking(const schedule::Scheduler& scheduler, Instant now);
 
-    schedule::Standings standings;
+    schedule::Accounting accounting;
     schedule::Planner planner;
     schedule::Ranker ranker;
-    std::vector<schedule::Standing> teams;  ///< These two only with fair share.
-    std::vector<schedule::Standing> members;
+    std::vector<schedule::ShareUsage> group_accounts;  ///< These two only with fair share.
+    std::vector<schedule::ShareUsage> members;
   };
 
-  Order& order();
-  schedule::Turn turn_of(JobId job);
+  Ranking& ranking();
+  schedule::SortKey key_of(JobId job);
   schedule::Priority priority_of(JobId job);
 
-  Reason of_pending(const store::JobRecord& job);
-  Reason of_queued(const store::JobRecord& job);
-  Reason of_limit(const schedule::Excess& excess) const;
-  Reason of_calendar(const schedule::Turn& turn);
-  Reason of_room(const schedule::Turn& turn);
+  Reason of_pending(const model::Job& job);
+  Reason of_queued(const model::Job& job);
+  Reason of_limit(const schedule::ExceededLimit& exceeded) const;
+  Reason of_calendar(const schedule::SortKey& key);
+  Reason of_room(const schedule::SortKey& key);
   Reason of_earmark(const schedule::Slot& slot) const;
-  std::string of_running(const store::JobRecord& job) const;
+  std::string of_running(const model::Job& job) const;
 
   const Nodes& nodes_;
   const schedule::Scheduler& scheduler_;
   const schedule::Decisions& last_pass_;
   Instant now_;
-  std::optional<Order> order_;
+  std::optional<Ranking> ranking_;
   std::map<const schedule::Queue::Entry*, Reason> of_lines_;
   std::map<JobId, const schedule::Slot*> earmarks_;
 };

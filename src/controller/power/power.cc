@@ -32,7 +32,7 @@ void Power::configure(Instant now) {
 }
 
 bool Power::can_switch(NodeId node) const {
-  const NodeConfig& config = nodes_.at(node).config;
+  const config::NodeConfig& config = nodes_.at(node).config;
   return config.name != config_.controller &&
          (!config_.power.command.empty() || !config.bmc.empty());
 }
@@ -43,7 +43,7 @@ bool Power::is_switching(NodeId node) const {
 }
 
 void Power::log(NodeId node, Level level, const std::string& text, Instant now) {
-  books_.log({.at = now,
+  state_.log({.at = now,
               .level = level,
               .topic = "power",
               .nodes = {nodes_.at(node).config.name},
@@ -59,7 +59,7 @@ void Power::enter(NodeId node, Phase phase, Instant now) {
 void Power::order(NodeId node, Action action, Phase phase, Instant now) {
   const std::string& name = nodes_.at(node).config.name;
   under_way_[name] = action;
-  orders_.push_back({name, action});
+  commands_.push_back({name, action});
   enter(node, phase, now);
 }
 
@@ -79,23 +79,24 @@ std::vector<std::string_view> Power::wants(const schedule::Decisions& decisions,
     return start - now <=
            config_.policy.boot_time + config_.power.stagger * static_cast<std::int64_t>(count);
   };
-  for (const auto* slots : {&decisions.earmarks, &decisions.promises}) {
+  for (const auto* slots : {&decisions.earmarks, &decisions.backfill_reservations}) {
     for (const schedule::Slot& slot : *slots) {
       if (!is_near(slot.at, slot.placement.size())) continue;
-      for (const schedule::Share& share : slot.placement)
+      for (const schedule::NodePlacement& share : slot.placement)
         wanted[number(share.node)] = "work is waiting for it";
     }
   }
-  const auto& closures = nodes_.scheduler().calendar.closures();
+  const auto& reservations = nodes_.scheduler().calendar.reservations();
   // Bookings that begin together queue for the one stagger.
   std::map<Instant, std::size_t> waking;
-  for (const schedule::Closure& closure : closures) waking[closure.from] += closure.nodes.size();
-  for (const schedule::Closure& closure : closures) {
-    if (closure.is_maintenance() || closure.until <= now ||
-        !is_near(closure.from, waking[closure.from])) {
+  for (const schedule::Reservation& reservation : reservations)
+    waking[reservation.from] += reservation.nodes.size();
+  for (const schedule::Reservation& reservation : reservations) {
+    if (reservation.is_maintenance() || reservation.until <= now ||
+        !is_near(reservation.from, waking[reservation.from])) {
       continue;
     }
-    for (const NodeId node : closure.nodes) wanted[number(node)] = "it is booked";
+    for (const NodeId node : reservation.nodes) wanted[number(node)] = "it is booked";
   }
   return wanted;
 }
@@ -107,7 +108,7 @@ bool Power::on_tick(const schedule::Decisions& decisions, Instant now) {
     const auto node = id_at<NodeId>(i);
     if (!can_switch(node)) continue;
     if (!wanted) wanted = wants(decisions, now);
-    if (tend(node, (*wanted)[i], now)) has_changed = true;
+    if (update(node, (*wanted)[i], now)) has_changed = true;
   }
   return has_changed;
 }
@@ -115,21 +116,21 @@ bool Power::on_tick(const schedule::Decisions& decisions, Instant now) {
 /// Someone may be at work on a node that is drained, or in maintenance.
 bool Power::may_sleep(NodeId node, Instant now) const {
   const Nodes::Node& one = nodes_.at(node);
-  const auto is_being_maintained = [&](const schedule::Closure& closure) {
-    return closure.is_maintenance() && closure.from <= now && now < closure.until &&
-           std::ranges::binary_search(closure.nodes, node);
+  const auto is_being_maintained = [&](const schedule::Reservation& reservation) {
+    return reservation.is_maintenance() && reservation.from <= now && now < reservation.until &&
+           std::ranges::binary_search(reservation.nodes, node);
   };
   return config_.power.off_after && nodes_.is_open(node) && now >= one.power.stays_on_until &&
          nodes_.machine().used(node).cpus == 0 &&
          std::ranges::count(config_.power.keep_on, one.config.name) == 0 &&
-         std::ranges::none_of(nodes_.scheduler().calendar.closures(), is_being_maintained);
+         std::ranges::none_of(nodes_.scheduler().calendar.reservations(), is_being_maintained);
 }
 
-bool Power::tend(NodeId node, std::string_view wanted_for, Instant now) {
+bool Power::update(NodeId node, std::string_view wanted_for, Instant now) {
   Nodes::Node& one = nodes_.at(node);
   PowerState& power = one.power;
   const store::NodeRecord& record = nodes_.record(node);
-  const PowerRules& rules = config_.power;
+  const config::PowerRules& rules = config_.power;
   const bool has_room = under_way_.size() < kMostUnderWay;
 
   if (power.phase == Phase::kOn) {
@@ -141,7 +142,7 @@ bool Power::tend(NodeId node, std::string_view wanted_for, Instant now) {
     if (!wanted_for.empty() || !may_sleep(node, now)) power.since = now;
     if (!rules.off_after || now - power.since < *rules.off_after || !has_room) return false;
     power.why = "it was idle";
-    books_.edit_node(one.config.name).asleep_since = now;
+    state_.edit_node(one.config.name).asleep_since = now;
     order(node, Action::kShutDown, Phase::kGoingOff, now);
     return true;
   }
@@ -167,8 +168,8 @@ bool Power::tend(NodeId node, std::string_view wanted_for, Instant now) {
 
 void Power::end_sleep(NodeId node, Instant now) {
   if (!nodes_.record(node).asleep_since) return;
-  store::NodeRecord& record = books_.edit_node(nodes_.at(node).config.name);
-  credit_sleep(*std::exchange(record.asleep_since, std::nullopt), now, config_, books_);
+  store::NodeRecord& record = state_.edit_node(nodes_.at(node).config.name);
+  credit_sleep(*std::exchange(record.asleep_since, std::nullopt), now, config_, state_);
   record.is_off = false;
 }
 
@@ -211,16 +212,16 @@ void Power::on_switched(NodeId node, Action action, const Result<bool>& is_on, I
   }
   power.comes_back = false;
   if (action == Action::kCut) power.stays_on_until = now + 1h;
-  books_.edit_node(nodes_.at(node).config.name).asleep_since.reset();
+  state_.edit_node(nodes_.at(node).config.name).asleep_since.reset();
   enter(node, Phase::kOn, now);
 }
 
 void Power::on_off(NodeId node, Instant now) {
   const std::string& name = nodes_.at(node).config.name;
-  store::NodeRecord& record = books_.edit_node(name);
+  store::NodeRecord& record = state_.edit_node(name);
   record.is_off = true;
   if (!record.asleep_since) record.asleep_since = now;
-  runs_.give_up_on(node, name + " was switched off", now);
+  attempts_.give_up_on(node, name + " was switched off", now);
   enter(node, Phase::kOff, now);
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "controller/jobs/runs.h"
+#include "controller/jobs/attempts.h"
 
 namespace muster::controller {
 
 /// For the shell: do it, read the node's state back, and call `on_switched`.
-struct PowerOrder {
+struct PowerCommand {
   enum class Action : std::uint8_t { kAsk, kOn, kShutDown, kCut };
 
   std::string node;
@@ -17,8 +17,8 @@ struct PowerOrder {
 /// goes into the operations log, and one that fails as an alert.
 class Power {
  public:
-  Power(const Config& config, Books& books, Nodes& nodes, Runs& runs)
-      : config_(config), books_(books), nodes_(nodes), runs_(runs) {}
+  Power(const config::Config& config, ClusterState& state, Nodes& nodes, Attempts& attempts)
+      : config_(config), state_(state), nodes_(nodes), attempts_(attempts) {}
 
   /// Call whenever the nodes have been configured.
   void configure(Instant now);
@@ -39,21 +39,22 @@ class Power {
   bool on_tick(const schedule::Decisions& decisions, Instant now);
 
   void on_hello(NodeId node, Instant now);
-  void on_switched(NodeId node, PowerOrder::Action action, const Result<bool>& is_on, Instant now);
+  void on_switched(NodeId node, PowerCommand::Action action, const Result<bool>& is_on,
+                   Instant now);
 
   /// Switches on a node that would not boot, or that an administrator had switched off.
   void on_resumed(NodeId node, Instant now);
 
-  std::vector<PowerOrder> take_orders() { return std::exchange(orders_, {}); }
+  std::vector<PowerCommand> take_commands() { return std::exchange(commands_, {}); }
 
  private:
   using Phase = PowerState::Phase;
-  using Action = PowerOrder::Action;
-  using Level = store::LogEntry::Level;
+  using Action = PowerCommand::Action;
+  using Level = model::LogEntry::Level;
 
   /// For each node, why it is to be on. Empty if it need not be.
   std::vector<std::string_view> wants(const schedule::Decisions& decisions, Instant now) const;
-  bool tend(NodeId node, std::string_view wanted_for, Instant now);
+  bool update(NodeId node, std::string_view wanted_for, Instant now);
   bool may_sleep(NodeId node, Instant now) const;
 
   void enter(NodeId node, Phase phase, Instant now);
@@ -63,12 +64,12 @@ class Power {
   void end_sleep(NodeId node, Instant now);
   void log(NodeId node, Level level, const std::string& text, Instant now);
 
-  const Config& config_;
-  Books& books_;
+  const config::Config& config_;
+  ClusterState& state_;
   Nodes& nodes_;
-  Runs& runs_;
+  Attempts& attempts_;
   std::map<std::string, Action> under_way_;
-  std::vector<PowerOrder> orders_;
+  std::vector<PowerCommand> commands_;
   Instant next_wake_;
 };
 

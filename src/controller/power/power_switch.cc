@@ -12,16 +12,21 @@
 namespace muster::controller {
 namespace {
 
-Strings power_command(const Config& config, const std::string& node, PowerOrder::Action action) {
-  const PowerRules& rules = config.power;
-  const auto found = std::ranges::find(config.nodes, node, &NodeConfig::name);
+const char* verb_for(PowerCommand::Action action, const char* for_shut_down) {
+  using enum PowerCommand::Action;
+  return action == kAsk ? "status" : action == kOn ? "on" : action == kCut ? "off" : for_shut_down;
+}
+
+Strings power_command(const config::Config& config, const std::string& node,
+                      PowerCommand::Action action) {
+  const config::PowerRules& rules = config.power;
+  const auto found = std::ranges::find(config.nodes, node, &config::NodeConfig::name);
   if (found == config.nodes.end() || found->bmc.empty()) {
-    constexpr std::array kVerbs{"status", "on", "shutdown", "off"};
     Strings command = rules.command;
-    command.insert(command.end(), {kVerbs.at(number(action)), node});
+    command.insert(command.end(), {verb_for(action, "shutdown"), node});
     return command;
   }
-  constexpr std::array kVerbs{"status", "on", "soft", "off"};
+
   const bool has_port = std::ranges::count(found->bmc, ':') == 1;
   const auto [host, port] = cut(found->bmc, has_port ? ':' : '\0');
   Strings command = rules.ipmitool;
@@ -32,7 +37,7 @@ Strings power_command(const Config& config, const std::string& node, PowerOrder:
   add("-p", port);
   add("-U", rules.ipmi_user);
   add("-f", rules.ipmi_password_file);
-  command.insert(command.end(), {"chassis", "power", kVerbs.at(number(action))});
+  command.insert(command.end(), {"chassis", "power", verb_for(action, "soft")});
   return command;
 }
 
@@ -45,13 +50,13 @@ std::optional<bool> state_in(const std::string& output) {
 
 }  // namespace
 
-void PowerSwitch::perform(const PowerOrder& order, const Config& config) {
+void PowerSwitch::perform(const PowerCommand& order, const config::Config& config) {
   const auto task = tasks_[order.node] = std::make_shared<Task>(
       Task{.order = order,
-           .status_command = power_command(config, order.node, PowerOrder::Action::kAsk),
+           .status_command = power_command(config, order.node, PowerCommand::Action::kAsk),
            .limit = config.power.switch_limit,
            .deadline = std::chrono::steady_clock::now() + config.power.switch_limit});
-  if (order.action == PowerOrder::Action::kAsk) return read_back(*task);
+  if (order.action == PowerCommand::Action::kAsk) return read_back(*task);
   run(task, power_command(config, order.node, order.action),
       [this](Task& same, const std::string&, const std::string& errors) {
         same.complaint = errors;
@@ -81,7 +86,7 @@ void PowerSwitch::run(const std::shared_ptr<Task>& task, const Strings& command,
 void PowerSwitch::read_back(Task& task) {
   run(tasks_.at(task.order.node), task.status_command,
       [this](Task& same, const std::string& output, const std::string& errors) {
-        using Action = PowerOrder::Action;
+        using Action = PowerCommand::Action;
         const std::optional<bool> is_on = state_in(output);
         const Action action = same.order.action;
         const bool is_done = is_on && (action == Action::kAsk || *is_on == (action == Action::kOn));

@@ -12,16 +12,16 @@ namespace muster::controller {
 /// is as ordered or the time is up. A new order for a node replaces the one under way.
 class PowerSwitch {
  public:
-  using OnDone = std::function<void(const PowerOrder&, const Result<bool>& is_on)>;
+  using OnDone = std::function<void(const PowerCommand&, const Result<bool>& is_on)>;
 
   PowerSwitch(os::EventLoop& loop, os::Children& children, OnDone on_done)
       : loop_(loop), children_(children), on_done_(std::move(on_done)) {}
 
-  void perform(const PowerOrder& order, const Config& config);
+  void perform(const PowerCommand& order, const config::Config& config);
 
  private:
   struct Task {
-    PowerOrder order;
+    PowerCommand order;
     Strings status_command;
     Duration limit{};
     std::chrono::steady_clock::time_point deadline;

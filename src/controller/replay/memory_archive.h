@@ -8,14 +8,15 @@
 namespace muster::controller {
 
 /// A store in memory, for simulations and tests.
-class MemoryArchive final : public store::Archive {
+class MemoryArchive : public store::Archive {
  public:
   void save(const store::Changes& changes) {
     for (const auto* one : changes.submissions) submissions_[one->id] = *one;
-    for (const auto* one : changes.jobs) jobs[one->id] = *one;
+    for (const auto& one : changes.jobs) jobs[one.job->id] = *one.job;
+    for (const auto& one : changes.events) events_[one.job].push_back(one.event);
     for (const auto* one : changes.arrays) arrays_[one->id] = *one;
     for (const auto* one : changes.nodes) nodes_[one->name] = *one;
-    for (const auto* one : changes.people) people_[one->user] = *one;
+    for (const auto* one : changes.users) people_[one->user] = *one;
     for (const auto* one : changes.bookings) bookings_[one->id] = *one;
     for (const auto* one : changes.usage) usage_[{one->month, one->group, one->user}] = *one;
     for (const auto* one : changes.savings) savings_[one->month] = *one;
@@ -29,67 +30,84 @@ class MemoryArchive final : public store::Archive {
       snapshot.last_id = id;
       if (!is_over(job.state)) snapshot.jobs.push_back(job);
     }
+    for (const auto& [id, array] : arrays_) {
+      if (array.unfinished != 0) snapshot.arrays.push_back(array);
+    }
     for (const auto& [name, node] : nodes_) snapshot.nodes.push_back(node);
-    for (const auto& [key, one] : people_) snapshot.people.push_back(one);
+    for (const auto& [key, one] : people_) snapshot.users.push_back(one);
     for (const auto& [key, one] : bookings_) snapshot.bookings.push_back(one);
     for (const auto& [key, one] : usage_) snapshot.usage.push_back(one);
     for (const auto& [key, one] : savings_) snapshot.savings.push_back(one);
     return snapshot;
   }
 
-  std::optional<store::JobRecord> job(JobId id) const override {
-    return jobs.contains(id) ? std::optional(jobs.at(id)) : std::nullopt;
+  store::Lookup<model::Job> job(JobId id) const override { return look_up(jobs, id); }
+  store::Lookup<model::ArrayCounts> array(JobId id) const override { return look_up(arrays_, id); }
+
+  store::Lookup<model::Payload> payload(JobId id) const override {
+    return look_up(submissions_, id).map([](const auto& found) {
+      return found ? std::optional(found->payload) : std::nullopt;
+    });
   }
 
-  std::optional<store::ArrayRecord> array(JobId id) const override {
-    return arrays_.contains(id) ? std::optional(arrays_.at(id)) : std::nullopt;
-  }
-
-  std::optional<request::Payload> payload(JobId id) const override {
-    return submissions_.contains(id) ? std::optional(submissions_.at(id).payload) : std::nullopt;
-  }
-
-  std::optional<JobId> submission_with(store::UserId user, std::string_view token) const override {
+  store::Lookup<JobId> submission_with(UserId user, std::string_view token) const override {
     for (const auto& [id, submission] : submissions_) {
       if (submission.user == user && submission.token == token) return id;
     }
     return std::nullopt;
   }
 
-  std::vector<store::Ending> endings_after(store::Ending last, std::optional<store::UserId> user,
-                                           std::size_t most) const override {
-    std::vector<store::Ending> endings;
-    for (const auto& [id, job] : jobs) {
-      const store::Ending ending{job.ended.value_or(Instant{}), id};
-      if (is_over(job.state) && job.user == user.value_or(job.user) && ending > last)
-        endings.push_back(ending);
-    }
-    std::ranges::sort(endings);
-    endings.resize(std::min(endings.size(), most));
-    return endings;
+  Result<std::vector<model::JobEvent>> history(JobId job, std::size_t most) const override {
+    return look_up(events_, job).map([most](const auto& found) {
+      auto events = found.value_or(std::vector<model::JobEvent>());
+      events.erase(events.begin(),
+                   events.end() - static_cast<std::ptrdiff_t>(std::min(most, events.size())));
+      return events;
+    });
   }
 
-  std::vector<store::LogEntry> log_between(std::uint64_t after, std::uint64_t before,
-                                           std::size_t most) const override {
-    std::vector<store::LogEntry> entries;
+  Result<void> for_each_ended(const store::HistoryQuery& query,
+                              const std::function<bool(const model::Job&)>& visit) const override {
+    if (read_error) return fail(*read_error);
+    for (auto one = jobs.upper_bound(query.after); one != jobs.end() && one->first <= query.last;
+         ++one) {
+      const model::Job& job = one->second;
+      if (job.ended >= query.ended_since && job.user == query.user.value_or(job.user) &&
+          !visit(job))
+        break;
+    }
+    return {};
+  }
+
+  Result<std::vector<model::LogEntry>> log_between(std::uint64_t after, std::uint64_t before,
+                                                   std::size_t most) const override {
+    std::vector<model::LogEntry> entries;
     for (std::uint64_t id = log.size(); id > after && entries.size() < most; --id) {
       if (id < before) entries.emplace_back(log[id - 1]).id = id;
     }
     return entries;
   }
 
-  std::map<JobId, store::JobRecord> jobs;
+  std::optional<Error> read_error;  ///< While it is set, jobs and scripts cannot be read.
+  std::map<JobId, model::Job> jobs;
   std::vector<store::Mail> mail;
-  std::vector<store::LogEntry> log;
+  std::vector<model::LogEntry> log;
 
  private:
+  template <class Record>
+  store::Lookup<Record> look_up(const std::map<JobId, Record>& records, JobId id) const {
+    if (read_error) return fail(*read_error);
+    return records.contains(id) ? std::optional(records.at(id)) : std::nullopt;
+  }
+
+  std::map<JobId, std::vector<model::JobEvent>> events_;
   std::map<JobId, store::Submission> submissions_;
-  std::map<JobId, store::ArrayRecord> arrays_;
+  std::map<JobId, model::ArrayCounts> arrays_;
   std::map<std::string, store::NodeRecord> nodes_;
-  std::map<UserId, schedule::Person> people_;
-  std::map<store::BookingId, store::Booking> bookings_;
+  std::map<UserId, schedule::UserInfo> people_;
+  std::map<model::BookingId, model::Booking> bookings_;
   std::map<std::tuple<std::string, std::string, UserId>, store::UsageRecord> usage_;
-  std::map<std::string, store::SavingRecord> savings_;
+  std::map<std::string, model::EnergySaving> savings_;
 };
 
 }  // namespace muster::controller

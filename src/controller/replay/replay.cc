@@ -9,23 +9,29 @@ namespace muster::controller {
 namespace {
 
 /// Nodes are always on, and nothing is mailed or run on the way.
-Config for_replay(Config config) {
+config::Config for_replay(config::Config config) {
   config.power = {};
-  config.care.is_on = false;
+  config.health.is_on = false;
   config.policy.runs_only_when_booked = false;
   config.max_jobs = config.max_jobs_per_user = UINT32_MAX;
-  for (NodeConfig& node : config.nodes) node.bmc.clear();
+  for (config::NodeConfig& node : config.nodes) node.bmc.clear();
   return config;
 }
 
+/// It is never written to, so that ended jobs take no memory, and has one script for every job.
+class ReplayArchive final : public MemoryArchive {
+ public:
+  store::Lookup<model::Payload> payload(JobId) const override { return model::Payload{"true"}; }
+};
+
 class Replay {
  public:
-  Replay(Config config, Instant start)
+  Replay(config::Config config, Instant start)
       : now_(start), first_(start), cluster_(for_replay(std::move(config)), archive_, {}, start) {
-    for (const NodeConfig& node : cluster_.config().nodes) {
+    for (const config::NodeConfig& node : cluster_.config().nodes) {
       constexpr std::uint64_t kAmpleMemoryMib = 1ULL << 30;
-      cluster_.on_hello(node.name, {"up", {*node.cpus, kAmpleMemoryMib, 0}}, now_);
-      cpus_ += *node.cpus;
+      cluster_.on_hello(node.name, {"up", {*node.declared.cpus, kAmpleMemoryMib, 0}}, now_);
+      cpus_ += *node.declared.cpus;
     }
   }
 
@@ -59,7 +65,7 @@ class Replay {
     Instant submitted;
     Duration length{};
     Duration left{};
-    RunId run;
+    protocol::AttemptId id;
     Instant since;
     std::string first_node;
     std::string group;
@@ -71,17 +77,17 @@ class Replay {
   }
 
   void submit(const PastJob& past) {
-    cluster_.on_person(past.person, now_);
-    client::Submit call{std::to_string(++tokens_), past.request, {"true"}};
+    cluster_.on_user_info(past.user_info, now_);
+    protocol::Submit call{std::to_string(++tokens_), past.spec, {"true"}};
     const schedule::Policy& policy = cluster_.config().policy;
-    if (policy.queue(call.request.queue) == nullptr) call.request.queue.clear();
-    call.request.account = policy.group_for(past.person, call.request.account);
-    call.request.workdir = "/";
-    call.request.requeue = true;
-    call.request.warning.reset();
-    const auto submitted = cluster_.on(Caller{past.person.user}, std::move(call), now_);
+    if (policy.queue(call.spec.queue) == nullptr) call.spec.queue.clear();
+    call.spec.account = policy.group_for(past.user_info, call.spec.account);
+    call.spec.workdir = "/";
+    call.spec.requeue = true;
+    call.spec.warning.reset();
+    const auto submitted = cluster_.on(Caller{past.user_info.user}, std::move(call), now_);
     if (!submitted) return leave_out(submitted.error().cause);
-    const auto limit = cluster_.books().at_hand(submitted->id)->request.time_limit;
+    const auto limit = cluster_.state().live(submitted->id).spec().time_limit;
     const Duration length = std::min(past.length, limit.value_or(past.length));
     live_[submitted->id] = {now_, length, length};
     if (tokens_ % 256 == 0) cluster_.on_saved();
@@ -91,30 +97,31 @@ class Replay {
   void obey() {
     for (auto outbox = cluster_.take_outbox(); !outbox.empty(); outbox = cluster_.take_outbox()) {
       for (const auto& [node, message] : outbox) {
-        if (const auto* start = std::get_if<Start>(&message)) {
-          if (start->seat != 0) cluster_.on_report(node, {start->run, true}, now_);
-          if (start->seat == 0) begin(*start);
-        } else if (const auto* stop = std::get_if<StopRun>(&message)) {
-          const auto live = live_.find(stop->run.job);
+        if (const auto* start = std::get_if<protocol::StartAttempt>(&message)) {
+          if (start->position != 0) cluster_.on_report(node, {start->id, true}, now_);
+          if (start->position == 0) begin(*start);
+        } else if (const auto* stop = std::get_if<protocol::StopAttempt>(&message)) {
+          const auto live = live_.find(stop->id.job);
           if (live != live_.end() && live->second.first_node == node) {
-            end(stop->run.job, true);
+            end(stop->id.job, true);
           } else {
-            cluster_.on_report(node, {stop->run, true, Outcome{.was_stopped = true}}, now_);
+            cluster_.on_report(node, {stop->id, true, protocol::Outcome{.was_stopped = true}},
+                               now_);
           }
         }
       }
     }
   }
 
-  void begin(const Start& start) {
-    Live& job = live_.at(start.run.job);
-    job.run = start.run;
+  void begin(const protocol::StartAttempt& start) {
+    Live& job = live_.at(start.id.job);
+    job.id = start.id;
     job.since = now_;
-    job.first_node = start.seats.front().node;
-    job.group = cluster_.books().at_hand(start.run.job)->group;
+    job.first_node = start.allocation.front().node;
+    job.group = cluster_.state().find_live(start.id.job)->attempt().group;
     job.cpus = 0;
-    for (const store::Seat& seat : start.seats) job.cpus += seat.resources.cpus;
-    ends_.emplace(now_ + job.left, start.run.job);
+    for (const model::NodeAllocation& part : start.allocation) job.cpus += part.resources.cpus;
+    ends_.emplace(now_ + job.left, start.id.job);
   }
 
   void count_work(const Live& job, Instant until) {
@@ -124,15 +131,16 @@ class Replay {
     last_ = until;
   }
 
-  void end(JobId id, bool gives_way) {
+  void end(JobId id, bool is_preempted) {
     Live& job = live_.at(id);
     ends_.erase({job.since + job.left, id});
     count_work(job, now_);
     job.left -= now_ - job.since;
-    cluster_.on_report(std::exchange(job.first_node, ""),
-                       {job.run, true, Outcome{.status = ExitStatus{}, .was_stopped = gives_way}},
-                       now_);
-    if (gives_way) {
+    cluster_.on_report(
+        std::exchange(job.first_node, ""),
+        {job.id, true, protocol::Outcome{.status = ExitStatus{}, .was_stopped = is_preempted}},
+        now_);
+    if (is_preempted) {
       ++score_.preemptions;
       return;
     }
@@ -167,7 +175,7 @@ class Replay {
   Instant now_;
   Instant first_;
   Instant last_;
-  MemoryArchive archive_;  ///< Never written to, so ended jobs take no memory.
+  ReplayArchive archive_;
   Cluster cluster_;
   std::uint64_t cpus_ = 0;
   std::uint64_t tokens_ = 0;
@@ -180,7 +188,7 @@ class Replay {
 
 }  // namespace
 
-ReplayScore replay(Config config, std::span<const PastJob> jobs, Instant until) {
+ReplayScore replay(config::Config config, std::span<const PastJob> jobs, Instant until) {
   if (jobs.empty()) return {};
   return Replay(std::move(config), jobs.front().submitted).run(jobs, until);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "controller/config/config.h"
+#include "config/config.h"
 
 /// Runs a past workload through the controller's own decisions, on a simulated clock and with nodes
 /// that never fail. Starting and ending cost nothing.
@@ -9,8 +9,8 @@ namespace muster::controller {
 struct PastJob {
   Instant submitted;
   Duration length{};
-  schedule::Person person;
-  request::Job request;
+  schedule::UserInfo user_info;
+  model::JobSpec spec;
 };
 
 struct ReplayScore {
@@ -35,9 +35,9 @@ struct ReplayScore {
 };
 
 /// Every node of `config` must declare its CPUs. `jobs` are in order of arrival. At each instant
-/// jobs end, then others arrive, and then there is a pass. A job that gives way loses no work, and
-/// one whose queue is gone goes to the default one.
-/// With `until`, only what has run by then is counted.
-ReplayScore replay(Config config, std::span<const PastJob> jobs, Instant until = kNever);
+/// jobs end, then others arrive, and then there is a pass. A job that is preempted loses no work,
+/// and one whose queue is gone goes to the default one. With `until`, only what has run by then is
+/// counted.
+ReplayScore replay(config::Config config, std::span<const PastJob> jobs, Instant until = kNever);
 
 }  // namespace muster::controller

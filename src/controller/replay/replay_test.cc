@@ -9,11 +9,12 @@ namespace muster::controller {
 namespace {
 
 PastJob past(Duration at, std::uint32_t cpus, Duration length, Duration limit) {
-  return {{at}, length, {}, {.tasks = cpus, .time_limit = limit}};
+  return {{at}, length, {}, {.components = {{.tasks = cpus}}, .time_limit = limit}};
 }
 
 TEST(Replay, ScoresAScheduleThatIsKnown) {
-  Config config{.nodes = {{"a", 2}, {"b", 2}}, .policy = {.order = schedule::Order::kFcfs}};
+  config::Config config{.nodes = {{"a", {2}}, {"b", {2}}},
+                        .policy = {.order = schedule::QueueOrder::kFcfs}};
   const std::array jobs{past(0s, 3, 100s, 200s), past(10s, 4, 50s, 50s), past(20s, 1, 5s, 60s),
                         past(30s, 5, 1s, 1s)};
   const ReplayScore plain = replay(config, jobs);
@@ -23,20 +24,21 @@ TEST(Replay, ScoresAScheduleThatIsKnown) {
   EXPECT_EQ(plain.wide_sum_wait, 90s);
   EXPECT_DOUBLE_EQ(plain.bounded_slowdown, (1 + 140.0 / 50 + 135.0 / 10) / 3);
   EXPECT_DOUBLE_EQ(plain.utilisation, 505.0 / (4 * 155));
-  config.policy.order = schedule::Order::kEasy;
+  config.policy.order = schedule::QueueOrder::kEasy;
   EXPECT_EQ(replay(config, jobs).sum_wait, 90s);
 }
 
 TEST(Replay, GoesOnAfterYearsWithNoJob) {
   const std::array jobs{past(0s, 1, 1s, 1s), past(20'000h, 1, 1s, 1s)};
-  EXPECT_EQ(replay({.nodes = {{"a", 1}}}, jobs).jobs, 2U);
+  EXPECT_EQ(replay({.nodes = {{"a", {1}}}}, jobs).jobs, 2U);
 }
 
-TEST(Replay, ABackgroundJobGivesWayAndLosesNoWork) {
-  const Config config{.nodes = {{"a", 2}},
-                      .policy = {.queues = {{"main"}, {.name = "idle", .is_background = true}}}};
+TEST(Replay, ABackgroundJobIsPreemptedAndLosesNoWork) {
+  const config::Config config{
+      .nodes = {{"a", {2}}},
+      .policy = {.queues = {{"main"}, {.name = "idle", .is_background = true}}}};
   std::array jobs{past(0s, 2, 100s, 200s), past(10s, 1, 50s, 50s)};
-  jobs[0].request.queue = "idle";
+  jobs[0].spec.queue = "idle";
   const ReplayScore score = replay(config, jobs);
   EXPECT_EQ(score.preemptions, 1U);
   EXPECT_EQ(score.sum_wait, 50s);
@@ -47,7 +49,8 @@ class SaturatedCluster : public testing::TestWithParam<std::array<std::uint32_t,
 
 TEST_P(SaturatedCluster, GivesGroupsTheirSharesHoweverMuchEachSubmits) {
   constexpr std::array kShares{30.0, 2.5, 1.0};
-  Config config{.nodes = {{"pool", 48}}, .policy = {.overdue_after = 24h, .has_fair_share = true}};
+  config::Config config{.nodes = {{"pool", {48}}},
+                        .policy = {.overdue_after = 24h, .has_fair_share = true}};
   std::minstd_rand random(GetParam()[0]);
   std::vector<PastJob> jobs;
   for (std::uint32_t group = 0; group < 3; ++group) {
@@ -58,8 +61,8 @@ TEST_P(SaturatedCluster, GivesGroupsTheirSharesHoweverMuchEachSubmits) {
       const Duration limit = (1 + random() % 2) * 2h;
       PastJob& job =
           jobs.emplace_back(past(0s, 1U << random() % 4, limit - random() % 100 * 1min, limit));
-      job.person.user = UserId{100 * group + i % GetParam().at(group)};
-      job.request.account = name;
+      job.user_info.user = UserId{100 * group + i % GetParam().at(group)};
+      job.spec.account = name;
     }
   }
   std::ranges::shuffle(jobs, random);

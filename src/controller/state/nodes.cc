@@ -6,48 +6,46 @@
 
 namespace muster::controller {
 
-using schedule::Resources;
-
-Resources declared_or(const NodeConfig& node, const Resources& found) {
-  return {node.cpus.value_or(found.cpus), node.memory_mib.value_or(found.memory_mib),
-          node.gpus.value_or(found.gpus)};
-}
+using resource::Amounts;
 
 void Nodes::configure() {
   std::map<std::string, Node> known;
   for (Node& node : std::exchange(nodes_, {})) known[node.config.name] = node;
   ids_.clear();
   sets_.clear();
-  const auto add = [&](const NodeConfig& config) {
+  last_set_ = {};
+  const auto add = [&](const config::NodeConfig& config) {
     if (!ids_.emplace(config.name, id_at<NodeId>(nodes_.size())).second) return;
     nodes_.emplace_back(std::move(known[config.name])).config = config;
   };
-  for (const NodeConfig& node : config_.nodes) add(node);
+  for (const config::NodeConfig& node : config_.nodes) add(node);
   // One that was struck from the file while it had jobs stays, with no CPUs, until they have gone.
-  for (const auto& [id, job] : books_.jobs()) {
-    for (const store::Seat& seat : job.seats) add({.name = seat.node, .cpus = 0});
+  for (const auto& [id, job] : state_.live_jobs()) {
+    for (const model::NodeAllocation& part : job.attempt().allocation)
+      add({part.node, {.cpus = 0}});
   }
 
   scheduler_ = {config_.policy, nodes_.size()};
-  for (const auto& [key, used] : books_.usage.all())
-    scheduler_.accounts.charge(config_.policy.heir_of(books_.person(used.user), used.group),
+  for (const auto& [key, used] : state_.usage.all())
+    scheduler_.accounts.charge(config_.policy.heir_of(state_.user_info(used.user), used.group),
                                used.user, used.for_fair_share);
-  for (const auto& [id, job] : books_.jobs()) {
-    if (job.state != store::JobState::kRunning) continue;
-    schedule::Machine::Holding holding{
-        schedule::end_of(*job.started, job.request.time_limit.value_or(schedule::kNoLimit))};
-    const schedule::Person person = books_.person(job.user);
-    holding.account = scheduler_.accounts.open(person, config_.policy.heir_of(person, job.group),
-                                               job.request.queue);
-    holding.since = *job.started;
-    holding.is_background = scheduler_.accounts.queue_of(holding.account).is_background;
-    holding.is_leaving =
-        holding.is_background && (job.gives_way_at || job.stop != store::Stop::kNone);
-    for (const store::Seat& seat : job.seats) {
-      if (!seat.is_released)
-        holding.placement.push_back({*find(seat.node), seat.tasks, seat.resources});
+  for (const auto& [id, job] : state_.live_jobs()) {
+    if (!holds_nodes(job.state)) continue;
+    const model::Attempt& attempt = job.attempt();
+    const schedule::UserInfo user = state_.user_info(job.user);
+    schedule::Machine::RunningJob running{
+        .until = schedule::end_of(*attempt.started, job.time_limit().value_or(schedule::kNoLimit)),
+        .account = scheduler_.accounts.open(user, config_.policy.heir_of(user, attempt.group),
+                                            job.spec().queue),
+        .since = *attempt.started};
+    running.is_background = scheduler_.accounts.queue_of(running.account).is_background;
+    running.is_leaving = running.is_background &&
+                         (attempt.preemption_deadline || job.state == model::JobState::kEnding);
+    for (const model::NodeAllocation& part : attempt.allocation) {
+      if (!part.is_released)
+        running.placement.push_back({*find(part.node), part.tasks, part.resources});
     }
-    machine().occupy(id, std::move(holding));
+    machine().occupy(id, std::move(running));
   }
   for (std::size_t i = 0; i < nodes_.size(); ++i) refresh(id_at<NodeId>(i));
 }
@@ -62,13 +60,14 @@ void Nodes::refresh(NodeId id) {
   using State = schedule::Machine::State;
   const Phase phase = at(id).power.phase;
   State state = is_open(id) ? State::kOpen : State::kClosed;
-  if (phase >= Phase::kGoingOff && !record(id).drained_for && at(id).held_for.empty() &&
+  if (at(id).power.is_switched() && !record(id).drained_for && at(id).held_for.empty() &&
       machine().used(id).cpus == 0) {
-    state = phase >= Phase::kGoingOn ? State::kBooting : State::kAsleep;
+    state = at(id).power.is_coming_on() ? State::kBooting : State::kAsleep;
   }
   if (phase == Phase::kOn && !record(id).drained_for) {
     // Or each restart of a daemon would let long jobs into the slot that a wide one was promised.
-    const bool is_expected = record(id).hardware && !record(id).is_off && !is_down(id);
+    const bool is_expected =
+        at(id).old_agent_for <= 0ms && record(id).hardware && !record(id).is_off && !is_down(id);
     if (!at(id).is_connected && is_expected && at(id).held_for.empty()) state = State::kAway;
     if (at(id).is_being_checked)
       state = machine().used(id).cpus == 0 ? State::kBooting : State::kAway;
@@ -76,17 +75,41 @@ void Nodes::refresh(NodeId id) {
   machine().set_node(id, total(id), state, at(id).config.at);
 }
 
-void Nodes::drain(NodeId id, std::string reason, std::optional<store::UserId> by) {
+bool Nodes::set_capabilities(NodeId id, const protocol::Capabilities& announced) {
+  at(id).old_agent_for = 0ms;
+  const auto lacks = protocol::missing_from(announced, protocol::agent_capabilities());
+  if (std::exchange(at(id).lacks, lacks) == lacks) return false;
+  sets_.clear();
+  last_set_ = {};
+  return true;
+}
+
+protocol::Capabilities Nodes::lacks_for(NodeId id, const model::JobSpec& spec) const {
+  if (at(id).lacks.empty()) return {};
+  protocol::Capabilities needed = protocol::needed_by(spec);
+  std::erase_if(needed,
+                [&](const auto& one) { return !protocol::has_capability(at(id).lacks, one); });
+  return needed;
+}
+
+Result<void> Nodes::check_takes(NodeId id, std::string_view kind) const {
+  if (!protocol::has_capability(at(id).lacks, kind)) return {};
+  return fail({.cause = fmt::format("Muster on {} does not support '{}'", at(id).config.name, kind),
+               .remedy = "ask an administrator to upgrade it",
+               .kind = Error::Kind::kUnsupported});
+}
+
+void Nodes::drain(NodeId id, std::string reason, std::optional<UserId> by) {
   if (!by && record(id).drained_for) return;
-  store::NodeRecord& edited = books_.edit_node(at(id).config.name);
+  store::NodeRecord& edited = state_.edit_node(at(id).config.name);
   edited.drained_for = std::move(reason);
   edited.drained_by = by;
   refresh(id);
 }
 
-Resources Nodes::total(NodeId id) const {
-  Resources all = declared_or(at(id).config, record(id).hardware.value_or(Resources{}));
-  all.gpus = std::min(all.gpus, at(id).most_gpus);
+Amounts Nodes::total(NodeId id) const {
+  Amounts all = at(id).config.declared.or_else(record(id).hardware.value_or(Amounts{}));
+  all.gpus = std::min<std::uint64_t>(all.gpus, at(id).most_gpus);
   return all;
 }
 
@@ -99,21 +122,24 @@ bool Nodes::is_down(NodeId id) const {
   return !at(id).is_connected && at(id).absent_for >= config_.lost_after;
 }
 
-std::vector<client::NodeView> Nodes::views() const {
-  std::vector<client::NodeView> views;
+std::vector<protocol::NodeView> Nodes::views() const {
+  std::vector<protocol::NodeView> views;
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     const auto id = id_at<NodeId>(i);
     const store::NodeRecord& saved = record(id);
-    client::NodeView view{.name = saved.name,
-                          .state = machine().used(id).cpus == 0 ? "idle" : "busy",
-                          .total = total(id),
-                          .used = machine().used(id),
-                          .features = at(id).config.features,
-                          .unenforced = saved.unenforced};
+    protocol::NodeView view{.name = saved.name,
+                            .state = machine().used(id).cpus == 0 ? "idle" : "busy",
+                            .total = total(id),
+                            .used = machine().used(id),
+                            .features = at(id).config.features,
+                            .unenforced = saved.unenforced};
     Strings reasons;
-    if (const PowerState& power = at(id).power; power.phase >= PowerState::Phase::kGoingOff) {
-      view.state = power.phase >= PowerState::Phase::kGoingOn ? "booting" : "off";
+    if (const PowerState& power = at(id).power; power.is_switched()) {
+      view.state = power.is_coming_on() ? "booting" : "off";
       if (!power.why.empty()) reasons.push_back(power.why);
+    } else if (at(id).old_agent_for > 0ms) {
+      view.state = "down";
+      reasons.emplace_back("its agent is of Muster 0.1, and must be upgraded");
     } else if (!at(id).is_connected && !power.trouble.empty()) {
       view.state = "down";
       reasons.push_back(power.trouble);
@@ -137,10 +163,10 @@ std::vector<client::NodeView> Nodes::views() const {
   for (const schedule::QueuePolicy& one : config_.policy.queues) {
     for (const std::string& name : one.nodes) views[number(*find(name))].queues.push_back(one.name);
     if (!one.nodes.empty()) continue;
-    for (client::NodeView& view : views) view.queues.push_back(one.name);
+    for (protocol::NodeView& view : views) view.queues.push_back(one.name);
   }
-  for (const auto& [job, holding] : machine().running()) {
-    for (const schedule::Share& share : holding.placement)
+  for (const auto& [job, running_job] : machine().running()) {
+    for (const schedule::NodePlacement& share : running_job.placement)
       views[number(share.node)].jobs.push_back(job);
   }
   return views;

@@ -3,8 +3,9 @@
 #include <map>
 #include <set>
 
-#include "controller/config/config.h"
-#include "controller/state/books.h"
+#include "config/config.h"
+#include "controller/state/cluster_state.h"
+#include "protocol/cluster_calls.h"
 #include "schedule/scheduler.h"
 
 namespace muster::controller {
@@ -14,6 +15,10 @@ using schedule::NodeId;
 /// Where a node is in being switched. Power keeps it.
 struct PowerState {
   enum class Phase : std::uint8_t { kOn, kBeingAsked, kGoingOff, kOff, kGoingOn, kBooting };
+
+  /// Whether the node is off, or on its way from on to off or back.
+  bool is_switched() const { return phase != Phase::kOn && phase != Phase::kBeingAsked; }
+  bool is_coming_on() const { return phase == Phase::kGoingOn || phase == Phase::kBooting; }
 
   Phase phase = Phase::kOn;
   Instant since;  ///< In this phase; while it is on, since it was last needed.
@@ -29,18 +34,22 @@ struct PowerState {
 class Nodes {
  public:
   struct Node {
-    NodeConfig config;
+    config::NodeConfig config;
     bool is_connected = false;
     Duration absent_for{};  ///< Counted in ticks, so our own pauses are not held against it.
-    std::set<RunId> stale;  ///< It takes no work until these have gone.
-    std::string held_for;   ///< While set, it takes no work and is not woken.
-    bool is_being_checked = false;  ///< That is all it is held for, so plans may count on it.
+    std::set<protocol::AttemptId> stale;  ///< It takes no work until these have gone.
+    std::string held_for;                 ///< While set, it takes no work and is not woken.
+    bool is_being_checked = false;        ///< That is all it is held for, so plans may count on it.
     PowerState power;
     std::uint32_t most_gpus = UINT32_MAX;  ///< Fewer while some have failed.
+    protocol::Capabilities lacks;  ///< Those of this release that its agent has not announced.
+    Duration old_agent_for{};      ///< For so much longer, it is taken to run release 0.1.
   };
 
   /// `config` may change in place, if `configure` is then called.
-  Nodes(const Config& config, Books& books) : config_(config), books_(books) { configure(); }
+  Nodes(const config::Config& config, ClusterState& state) : config_(config), state_(state) {
+    configure();
+  }
 
   /// Keeps what is known of each node. The scheduler is made anew, with an empty queue.
   void configure();
@@ -49,15 +58,24 @@ class Nodes {
   std::optional<NodeId> find(const std::string& name) const;
   Node& at(NodeId id) { return nodes_.at(number(id)); }
   const Node& at(NodeId id) const { return nodes_.at(number(id)); }
-  const store::NodeRecord& record(NodeId id) const { return books_.node(at(id).config.name); }
+  const store::NodeRecord& record(NodeId id) const { return state_.node(at(id).config.name); }
 
   /// Call after any change to a node or its record.
   void refresh(NodeId id);
 
-  /// `by` is empty if Muster does it, which never replaces a person's reason.
-  void drain(NodeId id, std::string reason, std::optional<store::UserId> by);
+  /// Takes what the node's agent has announced. Says whether that differs from what was known.
+  bool set_capabilities(NodeId id, const protocol::Capabilities& announced);
 
-  schedule::Resources total(NodeId id) const;
+  /// Those that the job needs, and the node lacks.
+  protocol::Capabilities lacks_for(NodeId id, const model::JobSpec& spec) const;
+
+  /// Refuses if the node's agent does not take this kind of message.
+  Result<void> check_takes(NodeId id, std::string_view kind) const;
+
+  /// `by` is empty if Muster does it, which never replaces a person's reason.
+  void drain(NodeId id, std::string reason, std::optional<UserId> by);
+
+  resource::Amounts total(NodeId id) const;
   bool is_open(NodeId id) const;
 
   /// Silent for so long that it counts as lost.
@@ -69,24 +87,26 @@ class Nodes {
   const schedule::Machine& machine() const { return scheduler_.machine; }
 
   // These three are in demands.cc.
-  std::string group_of(const store::JobRecord& job) const;
-  schedule::Demand demand_of(const store::JobRecord& job);
+  std::string group_of(const model::Job& job) const;
+  schedule::Demand demand_of(const model::Job& job);
 
   /// Says why, if the job could not run even on an idle cluster with every node up.
-  Result<void> check_possible(const store::JobRecord& job) const;
+  Result<void> check_possible(const model::Job& job) const;
 
-  std::vector<client::NodeView> views() const;
+  std::vector<protocol::NodeView> views() const;
 
  private:
-  using SetKey = std::tuple<std::string, Strings, Strings, Strings>;
+  using SetKey = std::tuple<std::string, Strings, Strings, Strings, protocol::Capabilities>;
 
-  std::shared_ptr<const schedule::NodeSet> allowed_for(const store::JobRecord& job) const;
-  schedule::Shape shape_of(const store::JobRecord& job) const;
-  Result<void> check_policy(const store::JobRecord& job, const schedule::Placement& least) const;
-  Error explain_misfit(const schedule::Shape& shape, std::span<const schedule::Room> rooms) const;
+  std::shared_ptr<const schedule::NodeSet> allowed_for(const model::Job& job) const;
+  schedule::NodeSet find_allowed(const SetKey& key) const;
+  schedule::Shape shape_of(const model::Job& job) const;
+  Result<void> check_policy(const model::Job& job, const schedule::Placement& least) const;
+  Error explain_misfit(const schedule::Shape& shape,
+                       std::span<const schedule::Capacity> capacities) const;
 
-  const Config& config_;
-  Books& books_;
+  const config::Config& config_;
+  ClusterState& state_;
   std::vector<Node> nodes_;
   std::map<std::string, NodeId> ids_;
   schedule::Scheduler scheduler_{{}, 0};
@@ -94,9 +114,10 @@ class Nodes {
   /// So that jobs which ask alike share a set, and with it a line in the queue.
   mutable std::map<SetKey, std::shared_ptr<const schedule::NodeSet>> sets_;
   mutable std::size_t sweep_sets_at_ = 0;
-};
 
-/// What the configuration declares of a node, and for the rest what was `found`.
-schedule::Resources declared_or(const NodeConfig& node, const schedule::Resources& found);
+  /// The elements of an array ask one after another, and their lists can be long.
+  mutable std::pair<std::shared_ptr<const model::JobSpec>, std::shared_ptr<const schedule::NodeSet>>
+      last_set_;
+};
 
 }  // namespace muster::controller

@@ -24,19 +24,20 @@ std::vector<PartOfMonth> split_by_month(const TimeZone& zone, Instant from, Inst
 
 /// Adds the attempt to the records that `record_for` gives for each key.
 template <class RecordFor>
-void add_attempt(const store::JobRecord& job, const schedule::Policy& policy, Instant now,
+void add_attempt(const model::Job& job, const schedule::Policy& policy, Instant now,
                  RecordFor record_for) {
-  const std::uint64_t cpus = cpus_of(job);
-  const schedule::QueuePolicy* queue = policy.queue(job.request.queue);
+  const model::Attempt& attempt = job.attempt();
+  const std::uint64_t cpus = resources_of(attempt).cpus;
+  const schedule::QueuePolicy* queue = policy.queue(job.spec().queue);
   bool is_new = job.restarts == 0;
   for (const auto& [month, from, until] :
-       split_by_month(policy.zone, *job.started, job.ended.value_or(now))) {
+       split_by_month(policy.zone, *attempt.started, attempt.ended.value_or(now))) {
     const auto usage = queue != nullptr && queue->is_background
                            ? schedule::FadingUsage{}
                            : schedule::FadingUsage::of_run(cpus, from, until, policy.half_life);
-    store::UsageRecord& record = record_for(std::tuple(month, job.group, job.user), usage);
+    store::UsageRecord& record = record_for(std::tuple(month, attempt.group, job.user), usage);
     record.month = month;
-    record.group = job.group;
+    record.group = attempt.group;
     record.user = job.user;
     record.cpu_seconds += static_cast<double>(cpus) * in_seconds(until - from);
     record.jobs += std::exchange(is_new, false) ? 1U : 0U;
@@ -45,9 +46,9 @@ void add_attempt(const store::JobRecord& job, const schedule::Policy& policy, In
 }
 
 template <class RecordFor>
-void add_sleep(Instant from, Instant until, const Config& config, RecordFor record_for) {
+void add_sleep(Instant from, Instant until, const config::Config& config, RecordFor record_for) {
   for (const PartOfMonth& part : split_by_month(config.policy.zone, from, until)) {
-    store::SavingRecord& record = record_for(part.month);
+    model::EnergySaving& record = record_for(part.month);
     const double hours = in_seconds(part.until - part.from) / 3600;
     record.month = part.month;
     record.node_hours_off += hours;
@@ -55,45 +56,46 @@ void add_sleep(Instant from, Instant until, const Config& config, RecordFor reco
   }
 }
 
-std::vector<client::Standing> standings_of(const schedule::Scheduler& scheduler, Instant now) {
-  schedule::Standings standings(scheduler.accounts, scheduler.machine, now);
-  standings.count_usage(scheduler.machine, now);
-  std::vector<client::Standing> all = standings.of_teams();
-  for (client::Standing& member : standings.of_members()) all.push_back(std::move(member));
+std::vector<schedule::ShareUsage> share_usage_of(const schedule::Scheduler& scheduler,
+                                                 Instant now) {
+  schedule::Accounting accounting(scheduler.accounts, scheduler.machine, now);
+  accounting.count_usage(scheduler.machine, now);
+  std::vector<schedule::ShareUsage> all = accounting.of_groups();
+  for (schedule::ShareUsage& member : accounting.of_members()) all.push_back(std::move(member));
   std::ranges::sort(all, {}, [](const auto& one) { return std::tie(one.group, one.user); });
   return all;
 }
 
 }  // namespace
 
-void charge_attempt(const store::JobRecord& job, Books& books, schedule::Accounts& accounts,
+void charge_attempt(const model::Job& job, ClusterState& state, schedule::Accounts& accounts,
                     Instant now) {
   add_attempt(
       job, accounts.policy(),
       now, [&](const auto& key, const schedule::FadingUsage& usage) -> auto& {
-        accounts.charge(accounts.policy().heir_of(books.person(job.user), job.group), job.user,
-                        usage);
-        return books.usage.edit(key);
+        accounts.charge(accounts.policy().heir_of(state.user_info(job.user), job.attempt().group),
+                        job.user, usage);
+        return state.usage.edit(key);
       });
 }
 
-void credit_sleep(Instant from, Instant until, const Config& config, Books& books) {
+void credit_sleep(Instant from, Instant until, const config::Config& config, ClusterState& state) {
   add_sleep(
       from, until,
-      config, [&](const std::string& month) -> auto& { return books.savings.edit(month); });
+      config, [&](const std::string& month) -> auto& { return state.savings.edit(month); });
 }
 
-client::UsageReport report_usage(const client::ReportUsage& call, const Config& config,
-                                 const Books& books, const Nodes& nodes, Instant now) {
-  auto usage = books.usage.all();
-  for (const auto& [id, holding] : nodes.machine().running()) {
-    const store::JobRecord& job = *books.at_hand(id);
-    if (!job.is_launched) continue;
+protocol::UsageReport report_usage(const protocol::ReportUsage& call, const config::Config& config,
+                                   const ClusterState& state, const Nodes& nodes, Instant now) {
+  auto usage = state.usage.all();
+  for (const auto& [id, running_job] : nodes.machine().running()) {
+    const model::Job& job = *state.find_live(id);
+    if (!job.attempt().is_launched) continue;
     add_attempt(
         job, config.policy,
         now, [&](const auto& key, const schedule::FadingUsage&) -> auto& { return usage[key]; });
   }
-  auto savings = books.savings.all();
+  auto savings = state.savings.all();
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     if (const auto since = nodes.record(id_at<NodeId>(i)).asleep_since)
       add_sleep(
@@ -103,8 +105,8 @@ client::UsageReport report_usage(const client::ReportUsage& call, const Config& 
   const auto is_wanted = [&](const std::string& month) {
     return month >= call.first_month && (call.last_month.empty() || month <= call.last_month);
   };
-  client::UsageReport report{.standings = standings_of(nodes.scheduler(), now),
-                             .has_fair_share = config.policy.has_fair_share};
+  protocol::UsageReport report{.shares = share_usage_of(nodes.scheduler(), now),
+                               .has_fair_share = config.policy.has_fair_share};
   for (const auto& [key, used] : usage) {
     if (is_wanted(used.month))
       report.months.push_back(

@@ -1,18 +1,19 @@
 #pragma once
 
 #include "controller/state/nodes.h"
+#include "protocol/policy_calls.h"
 
 /// Who has held how many CPUs for how long, and how long nodes have been off, by the month.
 namespace muster::controller {
 
 /// For an attempt that has just ended.
-void charge_attempt(const store::JobRecord& job, Books& books, schedule::Accounts& accounts,
+void charge_attempt(const model::Job& job, ClusterState& state, schedule::Accounts& accounts,
                     Instant now);
 
 /// For a node that has just been woken.
-void credit_sleep(Instant from, Instant until, const Config& config, Books& books);
+void credit_sleep(Instant from, Instant until, const config::Config& config, ClusterState& state);
 
-client::UsageReport report_usage(const client::ReportUsage& call, const Config& config,
-                                 const Books& books, const Nodes& nodes, Instant now);
+protocol::UsageReport report_usage(const protocol::ReportUsage& call, const config::Config& config,
+                                   const ClusterState& state, const Nodes& nodes, Instant now);
 
 }  // namespace muster::controller

@@ -29,7 +29,7 @@ struct History {
   bool is_complete = false;
 };
 
-/// Hidden, so that no `*` in a task or in --files ever matches it.
+/// The file is hidden, so that no `*` in a task or in --files ever matches it.
 std::string unnamed_folder() {
   const auto state = os::state_home(os::own_environment());
   if (access(".", W_OK) == 0 || !state) return ".muster";

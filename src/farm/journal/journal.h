@@ -21,7 +21,7 @@ struct Journal {
   std::uint64_t output_bytes = 0;
   std::vector<bool> is_done;  ///< For each task of the list.
   std::size_t done = 0;
-  Strings remarks;  ///< What the user should know of how it was found.
+  Strings remarks;  ///< Lines for the user about the state it was found in.
 };
 
 /// Starts a journal or resumes one. It never removes a record: a journal that is started afresh is

@@ -6,7 +6,7 @@
 namespace muster::farm {
 namespace {
 
-/// So much with not one sound line in it is some other file.
+/// A file with this many bytes and no valid line is not a journal.
 constexpr std::size_t kMaxBytesBeforeRecord = kMiB;
 
 }  // namespace

@@ -156,7 +156,7 @@ std::string line_of(const Record& record) {
 }
 
 std::optional<Record> parse_record(std::string_view line) {
-  if (line.ends_with('\r')) line.remove_suffix(1);  // It has been through Windows.
+  if (line.ends_with('\r')) line.remove_suffix(1);  // An editor has saved it with CRLF.
   const auto [checksum, body] = cut(line, '\t');
   if (body.empty() || parse_integer<std::uint32_t>(checksum, 16) != checksum_of(body)) {
     return std::nullopt;

@@ -9,12 +9,12 @@
 namespace muster::farm {
 namespace {
 
-using Placeholder = Pattern::Placeholder;
+using Placeholder = TemplateText::Placeholder;
 
 constexpr std::string_view kShells = " sh bash dash ash ksh mksh zsh ";
 
-/// They give their arguments to a shell, or evaluate them, where quoting is no protection.
-/// The second list's are common words, which count only as the name of a command.
+/// These commands give their arguments to a shell, or evaluate them, where quoting is no
+/// protection. The second list holds common words, which count only as the name of a command.
 constexpr std::string_view kRereaders = " csh tcsh ssh rsh runuser --wrap ";
 constexpr std::string_view kRereadingCommands =
     " eval fish su sg watch parallel flock script trap let declare typeset local ";
@@ -196,8 +196,8 @@ std::string Placeholder::value_in(const Table& table, std::size_t row) const {
   return std::string(value);
 }
 
-Result<Pattern> Pattern::parse(std::string_view text, const Strings& columns) {
-  Pattern pattern;
+Result<TemplateText> TemplateText::parse(std::string_view text, const Strings& columns) {
+  TemplateText pattern;
   std::string literal;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text[at] != '{' || (at > 0 && text[at - 1] == '$')) {
@@ -234,7 +234,7 @@ Result<Pattern> Pattern::parse(std::string_view text, const Strings& columns) {
   return pattern;
 }
 
-std::string Pattern::filled(const Table& table, std::size_t row) const {
+std::string TemplateText::filled(const Table& table, std::size_t row) const {
   std::string text;
   for (const Piece& piece : pieces) {
     std::visit(Overloaded{[&](const std::string& literal) { text += literal; },
@@ -244,7 +244,7 @@ std::string Pattern::filled(const Table& table, std::size_t row) const {
   return text;
 }
 
-bool Pattern::has_placeholder() const {
+bool TemplateText::has_placeholder() const {
   return std::ranges::any_of(pieces, [](const Piece& piece) { return piece.index() != 0; });
 }
 
@@ -252,11 +252,11 @@ Result<CommandTemplate> CommandTemplate::parse(const Strings& words, const Strin
                                                const Shell& shell) {
   CommandTemplate made;
   for (const std::string& word : words) {
-    auto pattern = Pattern::parse(word, columns);
+    auto pattern = TemplateText::parse(word, columns);
     if (!pattern) return fail(pattern.error());
     made.shown_.push_back(std::move(*pattern));
   }
-  if (std::ranges::none_of(made.shown_, &Pattern::has_placeholder)) {
+  if (std::ranges::none_of(made.shown_, &TemplateText::has_placeholder)) {
     if (columns.size() > 1) {
       return fail({.cause = "the command uses none of the columns",
                    .remedy = fmt::format("put in a placeholder, such as {{{}}}", columns.front())});
@@ -270,7 +270,7 @@ Result<CommandTemplate> CommandTemplate::parse(const Strings& words, const Strin
   made.is_one_line_ = words.size() == 1;
   if (made.is_one_line_) {
     std::string masked;  // The line without its placeholders, whose braces are no shell syntax.
-    for (const Pattern::Piece& piece : made.shown_.front().pieces) {
+    for (const TemplateText::Piece& piece : made.shown_.front().pieces) {
       masked += piece.index() == 0 ? std::get<std::string>(piece) : "x";
     }
     const auto plain = shell.plain_words(masked);
@@ -280,7 +280,7 @@ Result<CommandTemplate> CommandTemplate::parse(const Strings& words, const Strin
   }
   const auto script = find_script(arguments);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    auto pattern = Pattern::parse(arguments[i], columns);
+    auto pattern = TemplateText::parse(arguments[i], columns);
     if (!pattern) return fail(pattern.error());
     if (i == script) made.hide_values_from(*pattern);
     made.arguments_.push_back(std::move(*pattern));
@@ -290,9 +290,9 @@ Result<CommandTemplate> CommandTemplate::parse(const Strings& words, const Strin
   return made;
 }
 
-void CommandTemplate::hide_values_from(Pattern& script) {
+void CommandTemplate::hide_values_from(TemplateText& script) {
   Quoting quoting;
-  for (Pattern::Piece& piece : script.pieces) {
+  for (TemplateText::Piece& piece : script.pieces) {
     if (const auto* literal = std::get_if<std::string>(&piece)) {
       quoting.read(*literal);
       continue;
@@ -306,7 +306,8 @@ void CommandTemplate::hide_values_from(Pattern& script) {
 
 Command CommandTemplate::command_for(const Table& table, std::size_t row) const {
   Command command;
-  for (const Pattern& pattern : arguments_) command.arguments.push_back(pattern.filled(table, row));
+  for (const TemplateText& pattern : arguments_)
+    command.arguments.push_back(pattern.filled(table, row));
   for (std::size_t i = 0; i < variables_.size(); ++i) {
     command.variables[variable_name(i)] = variables_[i].value_in(table, row);
   }
@@ -316,10 +317,10 @@ Command CommandTemplate::command_for(const Table& table, std::size_t row) const 
 std::string CommandTemplate::text_for(const Table& table, std::size_t row) const {
   Strings parts;
   if (!is_one_line_) {
-    for (const Pattern& word : shown_) parts.push_back(shell_quote(word.filled(table, row)));
+    for (const TemplateText& word : shown_) parts.push_back(shell_quote(word.filled(table, row)));
     return join(parts, " ");
   }
-  for (const Pattern::Piece& piece : shown_.front().pieces) {
+  for (const TemplateText::Piece& piece : shown_.front().pieces) {
     const auto* value = std::get_if<Placeholder>(&piece);
     parts.push_back(value != nullptr ? shell_quote(value->value_in(table, row))
                                      : std::get<std::string>(piece));
@@ -329,8 +330,8 @@ std::string CommandTemplate::text_for(const Table& table, std::size_t row) const
 
 Result<void> CommandTemplate::check(const Table& table, std::size_t row) const {
   if (rereader_.empty()) return {};
-  for (const Pattern& pattern : shown_) {
-    for (const Pattern::Piece& piece : pattern.pieces) {
+  for (const TemplateText& pattern : shown_) {
+    for (const TemplateText::Piece& piece : pattern.pieces) {
       const auto* placeholder = std::get_if<Placeholder>(&piece);
       const std::string value = placeholder != nullptr ? placeholder->value_in(table, row) : "";
       if (value.empty() || shell_quote(value) == value) continue;

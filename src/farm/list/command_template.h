@@ -17,7 +17,7 @@ struct Command {
 
 /// Text with placeholders: {}, {NAME} or {2}, each perhaps with one of . / // /. before the closing
 /// brace, and {#}.
-class Pattern {
+class TemplateText {
  public:
   struct Placeholder {
     std::optional<std::size_t> column;  ///< Nothing for the task's number.
@@ -26,7 +26,7 @@ class Pattern {
   };
   using Piece = std::variant<std::string, Placeholder>;
 
-  static Result<Pattern> parse(std::string_view text, const Strings& columns);
+  static Result<TemplateText> parse(std::string_view text, const Strings& columns);
 
   std::string filled(const Table& table, std::size_t row) const;
   bool has_placeholder() const;
@@ -52,12 +52,12 @@ class CommandTemplate {
   Result<void> check(const Table& table, std::size_t row) const;
 
  private:
-  void hide_values_from(Pattern& script);
+  void hide_values_from(TemplateText& script);
 
-  std::vector<Pattern> shown_;
+  std::vector<TemplateText> shown_;
   bool is_one_line_ = false;
-  std::vector<Pattern> arguments_;
-  std::vector<Pattern::Placeholder> variables_;
+  std::vector<TemplateText> arguments_;
+  std::vector<TemplateText::Placeholder> variables_;
   std::string rereader_;  ///< What in the command reads its arguments as code, if anything.
 };
 

@@ -69,16 +69,16 @@ Result<void> check_syntax(const Strings& arguments, const std::string& line) {
 
 }  // namespace
 
-Result<TaskList> load_tasks(const Source& source, const Wishes& wishes) {
+Result<TaskList> load_tasks(const Source& source, const NeedOptions& need_options) {
   auto table = load_table(source);
   if (!table) return fail(table.error());
   // People write their lines for bash, and dash would read `&>` as something else without a word.
   Shell shell = Shell::of(os::is_executable_file("/bin/bash") ? "/bin/bash" : "/bin/sh",
                           os::own_environment());
   if (source.kind == Source::Kind::kCommands) {
-    return TaskList::of_commands(std::move(*table), wishes, std::move(shell));
+    return TaskList::of_commands(std::move(*table), need_options, std::move(shell));
   }
-  auto tasks = TaskList::of_template(source.command, std::move(*table), wishes, shell);
+  auto tasks = TaskList::of_template(source.command, std::move(*table), need_options, shell);
   if (!tasks || tasks->size() == 0 || source.command.size() != 1) return tasks;
   const Strings first = tasks->command_of({}).arguments;
   if (first.size() == 3 && first[0] == shell.path && first[1] == "-c") {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "request/hosts.h"
-#include "request/job.h"
+#include "model/hosts.h"
+#include "model/spec.h"
 
 namespace muster::farm {
 namespace {
@@ -20,10 +20,10 @@ Result<void> set_need(wire::Needs& needs, std::string_view name, std::string_vie
   const auto store = [](auto& target, const auto& parsed) {
     return parsed.map([&](auto result) { target = result; });
   };
-  constexpr std::uint32_t kMost = request::kMaxSlotsPerHost;
+  constexpr std::uint32_t kMost = model::kMaxSlotsPerHost;
   if (name == "cpus") return store(needs.cpus, parse_count(value, 1, kMost));
   if (name == "ranks") return store(needs.ranks, parse_count(value, 1, kMost));
-  if (name == "gpus") return store(needs.gpus, parse_count(value, 0, request::kMaxGpus));
+  if (name == "gpus") return store(needs.gpus, parse_count(value, 0, model::kMaxGpus));
   if (name == "memory") return store(needs.memory_bytes, parse_memory(trim(value)));
   if (name == "time-limit") return store(needs.time_limit, parse_duration(value));
   return fail({.cause = fmt::format("a task cannot ask for '{}'", name),
@@ -43,7 +43,8 @@ Result<wire::Needs> parse_needs(std::string_view options, wire::Needs usual) {
   return usual;
 }
 
-std::string describe_room(std::uint32_t slots, std::uint64_t memory_bytes, std::uint32_t gpus) {
+std::string describe_resources(std::uint32_t slots, std::uint64_t memory_bytes,
+                               std::uint32_t gpus) {
   Strings parts{count_of(slots, "slot")};
   if (memory_bytes != 0) parts.push_back(format_bytes(memory_bytes));
   if (gpus != 0) parts.push_back(count_of(gpus, "GPU"));

@@ -10,7 +10,7 @@
 namespace muster::farm {
 
 /// The options that say what a task needs, by name and as typed, for they may hold placeholders.
-using Wishes = std::map<std::string, std::string>;
+using NeedOptions = std::map<std::string, std::string>;
 
 /// `name` is cpus, ranks, memory, gpus or time-limit.
 Result<void> set_need(wire::Needs& needs, std::string_view name, std::string_view value);
@@ -19,6 +19,6 @@ Result<void> set_need(wire::Needs& needs, std::string_view name, std::string_vie
 Result<wire::Needs> parse_needs(std::string_view options, wire::Needs usual);
 
 /// "4 slots, 2.0 GiB and 1 GPU".
-std::string describe_room(std::uint32_t slots, std::uint64_t memory_bytes, std::uint32_t gpus);
+std::string describe_resources(std::uint32_t slots, std::uint64_t memory_bytes, std::uint32_t gpus);
 
 }  // namespace muster::farm

@@ -17,9 +17,9 @@ Error placed(Error error, std::string place) {
 
 }  // namespace
 
-Result<TaskList> TaskList::of_commands(Table lines, const Wishes& wishes, Shell shell) {
+Result<TaskList> TaskList::of_commands(Table lines, const NeedOptions& need_options, Shell shell) {
   wire::Needs usual;
-  for (const auto& [name, value] : wishes) {
+  for (const auto& [name, value] : need_options) {
     const auto set = set_need(usual, name, value);
     if (!set) return fail(placed(set.error(), "--" + name));
   }
@@ -36,7 +36,7 @@ Result<TaskList> TaskList::of_commands(Table lines, const Wishes& wishes, Shell 
       if (!needs) needs.error().place = table.place_of(row);
     }
     if (line.empty() || line.starts_with('#')) return false;
-    // Its halves would run as two tasks, and the first without its last arguments.
+    // A continued line would run as two tasks, the first without its last arguments.
     if ((line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1 &&
         !table.cell(row).ends_with(' ')) {
       needs = fail(
@@ -54,8 +54,8 @@ Result<TaskList> TaskList::of_commands(Table lines, const Wishes& wishes, Shell 
   return list;
 }
 
-Result<TaskList> TaskList::of_template(const Strings& words, Table values, const Wishes& wishes,
-                                       Shell shell) {
+Result<TaskList> TaskList::of_template(const Strings& words, Table values,
+                                       const NeedOptions& need_options, Shell shell) {
   TaskList list(std::move(values), std::move(shell));
   const Table& table = list.table_;
   auto command = CommandTemplate::parse(words, table.columns(), list.shell_);
@@ -63,9 +63,9 @@ Result<TaskList> TaskList::of_template(const Strings& words, Table values, const
   list.template_ = std::move(*command);
 
   wire::Needs usual;
-  std::map<std::string, Pattern> by_row;
-  for (const auto& [name, value] : wishes) {
-    auto pattern = Pattern::parse(value, table.columns());
+  std::map<std::string, TemplateText> by_row;
+  for (const auto& [name, value] : need_options) {
+    auto pattern = TemplateText::parse(value, table.columns());
     if (!pattern) return fail(placed(pattern.error(), "--" + name));
     if (pattern->has_placeholder()) {
       by_row[name] = std::move(*pattern);

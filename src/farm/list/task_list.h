@@ -17,10 +17,10 @@ enum class TaskKey : std::uint64_t {};
 class TaskList {
  public:
   /// Each row is a command, a comment, or a #MUSTER line that says what those after it need.
-  static Result<TaskList> of_commands(Table lines, const Wishes& wishes, Shell shell);
+  static Result<TaskList> of_commands(Table lines, const NeedOptions& need_options, Shell shell);
 
-  static Result<TaskList> of_template(const Strings& words, Table values, const Wishes& wishes,
-                                      Shell shell);
+  static Result<TaskList> of_template(const Strings& words, Table values,
+                                      const NeedOptions& need_options, Shell shell);
 
   std::size_t size() const { return table_.size(); }
   Command command_of(TaskId task) const;

@@ -8,9 +8,9 @@ namespace {
 using testing::ElementsAre;
 using testing::StartsWith;
 
-Result<TaskList> list_of(const std::string& text, const Wishes& wishes = {}) {
+Result<TaskList> list_of(const std::string& text, const NeedOptions& need_options = {}) {
   const Shell shell = Shell::of("/bin/sh", {{"BASH_FUNC_module%%", "() { :; }"}});
-  return TaskList::of_commands(*Table::of_lines(text, "f"), wishes, shell);
+  return TaskList::of_commands(*Table::of_lines(text, "f"), need_options, shell);
 }
 
 Strings arguments_of(const std::string& line) { return list_of(line)->command_of({}).arguments; }

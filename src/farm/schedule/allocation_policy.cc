@@ -26,7 +26,7 @@ void AllocationPolicy::on_refused(AllocationId id) {
   back_off();
 }
 
-void AllocationPolicy::on_node_came(AllocationId id, std::uint32_t slots) {
+void AllocationPolicy::on_node_joined(AllocationId id, std::uint32_t slots) {
   const auto found = live_.find(id);
   if (found == live_.end()) return;
   Allocation& allocation = found->second;
@@ -63,7 +63,7 @@ std::vector<AllocationPolicy::Effect> AllocationPolicy::advance(
   std::vector<Effect> effects;
   std::uint64_t wanted = (waiting_slots + usual_slots_ - 1) / usual_slots_;
   bool is_submitting = false;
-  // The oldest come first, so those that are cancelled have the least waiting to lose.
+  // The oldest allocations are kept, so that cancelling loses the least time in the queue.
   for (auto entry = live_.begin(); entry != live_.end();) {
     auto& [id, allocation] = *entry;
     if (busy.contains(id)) allocation.last_busy = now;

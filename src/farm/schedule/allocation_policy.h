@@ -35,7 +35,7 @@ class AllocationPolicy {
 
   void on_accepted(AllocationId id);
   void on_refused(AllocationId id);
-  void on_node_came(AllocationId id, std::uint32_t slots);
+  void on_node_joined(AllocationId id, std::uint32_t slots);
   void on_task_ended(AllocationId id);
 
   /// It has left the queue, or its last node has gone. Says whether it counts as a failure.

@@ -63,7 +63,7 @@ struct Site {
         EXPECT_FALSE(policy.on_ended(id));
         jobs.erase(id);
       } else if (now == job.starts) {
-        policy.on_node_came(id, kSlots);
+        policy.on_node_joined(id, kSlots);
       } else if (now > job.starts && work != 0) {
         work -= std::min<std::uint64_t>(work, kSlots);
         policy.on_task_ended(id);
@@ -99,7 +99,7 @@ TEST(AllocationPolicy, CancelsWhatIsQueuedAtOnceAndWhatIsIdleSoon) {
     ASSERT_EQ(policy.advance(0s, 4, {}).size(), 1U);
     policy.on_accepted(AllocationId{id});
   }
-  policy.on_node_came(AllocationId{1}, 4);
+  policy.on_node_joined(AllocationId{1}, 4);
   const auto cancelled = [&](Duration now, const std::set<AllocationId>& busy) {
     const auto effects = policy.advance(now, 0, busy);
     return effects.empty() ? 0 : number(std::get<AllocationPolicy::Cancel>(effects.front()).id);

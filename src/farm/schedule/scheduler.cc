@@ -1,4 +1,4 @@
-// Who gets which task. trials.cc decides what follows from a failure.
+// This file decides which worker gets which task. probation.cc decides what follows from a failure.
 #include "farm/schedule/scheduler.h"
 
 #include <algorithm>
@@ -22,26 +22,26 @@ constexpr double kClearlyFaster = 1.3;
 constexpr std::uint64_t kLastRounds = 16;
 constexpr Duration kRest = 50ms;
 
-constexpr Room kOneSlot{};
+const Amounts kOneSlot{.cpus = 1};
 
 }  // namespace
 
-bool Scheduler::Worker::has_room_for(const Room& takes) const {
-  return room.holds(
-      {used.slots + takes.slots, used.memory_bytes + takes.memory_bytes, used.gpus + takes.gpus});
+bool Scheduler::Worker::can_fit(const Amounts& takes) const {
+  Amounts with_it = used;
+  return capacity.covers(with_it += takes);
 }
 
-void Scheduler::add(TaskId task, const Room& takes) {
+void Scheduler::add(TaskId task, const Amounts& takes) {
   fresh_[takes].push(task);
   ++fresh_count_;
   ++unsettled_;
 }
 
-void Scheduler::on_came(WorkerId id, const Room& room) {
-  if (!workers_.try_emplace(id, Worker{.room = room}).second) return;
-  total_slots_ += room.slots;
-  rooms_seen_.insert(room);
-  hungry_.insert(id);
+void Scheduler::on_joined(WorkerId id, const Amounts& capacity) {
+  if (!workers_.try_emplace(id, Worker{.capacity = capacity}).second) return;
+  total_slots_ += capacity.cpus;
+  capacities_seen_.insert(capacity);
+  needing_tasks_.insert(id);
 }
 
 bool Scheduler::is_with(WorkerId id, TaskId task) const {
@@ -51,17 +51,15 @@ bool Scheduler::is_with(WorkerId id, TaskId task) const {
   return std::ranges::find(tasks, task, &Assignment::task) != tasks.end();
 }
 
-std::optional<Room> Scheduler::release(WorkerId id, TaskId task) {
+std::optional<Amounts> Scheduler::release(WorkerId id, TaskId task) {
   if (!is_with(id, task)) return std::nullopt;
   Worker& worker = workers_.at(id);
   const auto held = std::ranges::find(worker.tasks, task, &Assignment::task);
-  const Room takes = held->takes;
+  const Amounts takes = held->takes;
   worker.tasks.erase(held);
-  worker.used.slots -= takes.slots;
-  worker.used.memory_bytes -= takes.memory_bytes;
-  worker.used.gpus -= takes.gpus;
+  worker.used -= takes;
   --assigned_;
-  hungry_.insert(id);
+  needing_tasks_.insert(id);
   return takes;
 }
 
@@ -72,42 +70,42 @@ void Scheduler::on_succeeded(WorkerId id, TaskId task, double seconds) {
   worker.has_succeeded = true;
   worker.samples = std::min(worker.samples + 1, kSamplesRemembered);
   worker.mean_seconds += (seconds - worker.mean_seconds) / worker.samples;
-  if (const auto trouble = troubles_.find(task); trouble != troubles_.end()) {
-    hear_witness(task, trouble->second.failed_on != id);
-    troubles_.erase(task);
+  if (const auto history = histories_.find(task); history != histories_.end()) {
+    on_probe_ended(task, history->second.failed_on != id);
+    histories_.erase(task);
   }
-  // On trial, a task that began before the host went bad proves nothing.
-  if (worker.standing == Standing::kWorking && worker.streak != 0) clear(id);
+  // On probation, a task that began before the host went bad proves nothing.
+  if (worker.state == WorkerState::kWorking && worker.streak != 0) clear(id);
 }
 
 void Scheduler::on_returned(WorkerId id, TaskId task) {
   const auto takes = release(id, task);
   if (!takes) return;
   workers_.at(id).samples = 0;  // Its tasks are no longer short.
-  if (troubles_.contains(task)) return again_.push_back(task);
+  if (histories_.contains(task)) return again_.push_back(task);
   fresh_[*takes].push(task);
   ++fresh_count_;
 }
 
 void Scheduler::on_leaving(WorkerId id) {
-  if (workers_.contains(id)) workers_.at(id).standing = Standing::kLeaving;
+  if (workers_.contains(id)) workers_.at(id).state = WorkerState::kLeaving;
 }
 
 void Scheduler::on_gone(WorkerId id) {
   auto node = workers_.extract(id);
   if (!node) return;
   Worker& worker = node.mapped();
-  hungry_.erase(id);
-  total_slots_ -= worker.room.slots;
+  needing_tasks_.erase(id);
+  total_slots_ -= worker.capacity.cpus;
   assigned_ -= worker.tasks.size();
-  pardon_tasks_of(worker);  // A host that is dying often fails its last tasks.
+  discount_failures_of(worker);  // A host that is dying often fails its last tasks.
   std::uint64_t slots = 0;
   for (const Assignment& held : worker.tasks) {
-    Trouble& trouble = troubles_[held.task];
-    trouble.takes = held.takes;
-    const bool had_started = (slots += held.takes.slots) <= worker.room.slots;
-    if (had_started && ++trouble.losses >= kMaxLosses) {
-      hear_witness(held.task, false);
+    TaskHistory& history = histories_[held.task];
+    history.takes = held.takes;
+    const bool had_started = (slots += held.takes.cpus) <= worker.capacity.cpus;
+    if (had_started && ++history.losses >= kMaxLosses) {
+      on_probe_ended(held.task, false);
       fail(held.task, Fail::Why::kLostTooOften);
     } else {
       again_.push_back(held.task);
@@ -119,17 +117,17 @@ std::vector<Scheduler::Effect> Scheduler::advance(Duration now) {
   now_ = now;
   take_back_hosts();
   const auto feed_all = [this] {
-    for (auto id = hungry_.begin();
-         id != hungry_.end() && (fresh_count_ != 0 || !again_.empty());) {
+    for (auto id = needing_tasks_.begin();
+         id != needing_tasks_.end() && (fresh_count_ != 0 || !again_.empty());) {
       Worker& worker = workers_.at(*id);
-      const bool is_working = worker.standing == Standing::kWorking;
+      const bool is_working = worker.state == WorkerState::kWorking;
       if (is_working) feed(*id, worker);
-      id = is_working && worker.has_room_for(kOneSlot) ? std::next(id) : hungry_.erase(id);
+      id = is_working && worker.can_fit(kOneSlot) ? std::next(id) : needing_tasks_.erase(id);
     }
   };
   feed_all();
   if (assigned_ == 0 && unsettled_ != 0) {
-    end_trials();
+    end_probations();
     if (!expects_more_) fail_unfit();
     feed_all();
   }
@@ -143,9 +141,7 @@ void Scheduler::feed(WorkerId id, Worker& worker) {
     if (!next) next = take_fresh(worker);
     if (!next) break;
     worker.tasks.push_back(*next);
-    worker.used.slots += next->takes.slots;
-    worker.used.memory_bytes += next->takes.memory_bytes;
-    worker.used.gpus += next->takes.gpus;
+    worker.used += next->takes;
     ++assigned_;
     assign.tasks.push_back(next->task);
   }
@@ -153,27 +149,27 @@ void Scheduler::feed(WorkerId id, Worker& worker) {
 }
 
 std::optional<Scheduler::Assignment> Scheduler::take_again(WorkerId id, const Worker& worker) {
-  if (!worker.has_room_for(kOneSlot)) return std::nullopt;
+  if (!worker.can_fit(kOneSlot)) return std::nullopt;
   for (auto task = again_.begin(); task != again_.end(); ++task) {
-    const Trouble& trouble = troubles_.at(*task);
-    if (!worker.has_room_for(trouble.takes) || !may_run_again(id, worker, trouble)) continue;
-    const Assignment taken{*task, trouble.takes, now_};
+    const TaskHistory& history = histories_.at(*task);
+    if (!worker.can_fit(history.takes) || !may_run_again(id, worker, history)) continue;
+    const Assignment taken{*task, history.takes, now_};
     again_.erase(task);
     return taken;
   }
   return std::nullopt;
 }
 
-bool Scheduler::may_run_again(WorkerId id, const Worker& worker, const Trouble& trouble) const {
-  if (trouble.is_witness) return worker.has_succeeded && trouble.failed_on != id;
-  if (trouble.failed_on != id) return true;
-  if (trouble.must_move && expects_more_) return false;
-  // Another host is better, but not worth standing idle for.
-  const bool can_wait = trouble.must_move || fresh_count_ != 0;
+bool Scheduler::may_run_again(WorkerId id, const Worker& worker, const TaskHistory& history) const {
+  if (history.is_probe) return worker.has_succeeded && history.failed_on != id;
+  if (history.failed_on != id) return true;
+  if (history.must_move && expects_more_) return false;
+  // The task should run on another host, unless this one would otherwise be idle.
+  const bool can_wait = history.must_move || fresh_count_ != 0;
   return std::ranges::none_of(workers_, [&](const auto& entry) {
     const Worker& other = entry.second;
-    return entry.first != id && other.standing == Standing::kWorking &&
-           (can_wait ? other.room.holds(trouble.takes) : other.has_room_for(trouble.takes));
+    return entry.first != id && other.state == WorkerState::kWorking &&
+           (can_wait ? other.capacity.covers(history.takes) : other.can_fit(history.takes));
   });
 }
 
@@ -182,10 +178,10 @@ std::optional<Scheduler::Assignment> Scheduler::take_fresh(Worker& worker) {
   // A queue on the host must not keep the slots from a task that is waiting here.
   const bool may_send_ahead = fresh_.size() == 1 && fresh_.begin()->first == kOneSlot &&
                               again_.empty() &&
-                              worker.used.slots < worker.room.slots + tasks_ahead_for(worker);
+                              worker.used.cpus < worker.capacity.cpus + tasks_ahead_for(worker);
   auto first = fresh_.end();
   for (auto queue = fresh_.begin(); queue != fresh_.end(); ++queue) {
-    if (!may_send_ahead && !worker.has_room_for(queue->first)) continue;
+    if (!may_send_ahead && !worker.can_fit(queue->first)) continue;
     if (first == fresh_.end() || queue->second.top() < first->second.top()) first = queue;
   }
   if (first == fresh_.end()) return std::nullopt;
@@ -209,23 +205,24 @@ std::uint32_t Scheduler::tasks_ahead_for(const Worker& worker) const {
       static_cast<double>(fresh_count_) / static_cast<double>(2 * total_slots_);
   const double each =
       std::min({kSecondsAhead / std::max(worker.mean_seconds, 1e-6), kMaxAheadPerSlot, fair_share});
-  return static_cast<std::uint32_t>(each) * worker.room.slots;
+  return static_cast<std::uint32_t>(each) * static_cast<std::uint32_t>(worker.capacity.cpus);
 }
 
 /// Whether faster hosts would finish all that is left before this one had finished one more.
-bool Scheduler::is_better_left_to_others(const Worker& worker, const Room& takes) const {
+bool Scheduler::is_better_left_to_others(const Worker& worker, const Amounts& takes) const {
   if (worker.samples < kSamplesToTrust || worker.mean_seconds <= kShortTaskSeconds ||
       fresh_.size() != 1 || fresh_count_ > kLastRounds * total_slots_) {
     return false;
   }
   double could_finish = 0;
   for (const auto& [id, other] : workers_) {
-    if (other.standing != Standing::kWorking || other.samples < kSamplesToTrust ||
-        other.mean_seconds * kClearlyFaster > worker.mean_seconds || !other.room.holds(takes)) {
+    if (other.state != WorkerState::kWorking || other.samples < kSamplesToTrust ||
+        other.mean_seconds * kClearlyFaster > worker.mean_seconds ||
+        !other.capacity.covers(takes)) {
       continue;
     }
     const double each = std::max(other.mean_seconds, kShortTaskSeconds);
-    if (other.has_room_for(takes)) could_finish += std::floor(worker.mean_seconds / each);
+    if (other.can_fit(takes)) could_finish += std::floor(worker.mean_seconds / each);
     for (const Assignment& held : other.tasks) {
       const double age = in_seconds(now_ - held.since);
       if (age > 2 * each) continue;  // There is no knowing when this one will end.
@@ -238,10 +235,12 @@ bool Scheduler::is_better_left_to_others(const Worker& worker, const Room& takes
 
 /// A task that fits only a host that has gone is kept, for that host may come back.
 void Scheduler::fail_unfit() {
-  if (rooms_seen_.empty()) return;
+  if (capacities_seen_.empty()) return;
   for (auto& [takes, tasks] : fresh_) {
-    const auto holds_it = [wanted = takes](const Room& room) { return room.holds(wanted); };
-    if (std::ranges::any_of(rooms_seen_, holds_it)) continue;
+    const auto holds_it = [wanted = takes](const Amounts& capacity) {
+      return capacity.covers(wanted);
+    };
+    if (std::ranges::any_of(capacities_seen_, holds_it)) continue;
     fresh_count_ -= tasks.size();
     for (; !tasks.empty(); tasks.pop()) fail(tasks.top(), Fail::Why::kFitsNoHost);
   }
@@ -249,21 +248,21 @@ void Scheduler::fail_unfit() {
 }
 
 void Scheduler::fail(TaskId task, Fail::Why why) {
-  troubles_.erase(task);
+  histories_.erase(task);
   --unsettled_;
   effects_.emplace_back(Fail{task, why});
 }
 
 std::uint64_t Scheduler::waiting_slots() const {
   std::uint64_t slots = 0;
-  for (const auto& [takes, tasks] : fresh_) slots += takes.slots * tasks.size();
-  for (const TaskId task : again_) slots += troubles_.at(task).takes.slots;
+  for (const auto& [takes, tasks] : fresh_) slots += takes.cpus * tasks.size();
+  for (const TaskId task : again_) slots += histories_.at(task).takes.cpus;
   return slots;
 }
 
 std::uint32_t Scheduler::failures_of(TaskId task) const {
-  const auto trouble = troubles_.find(task);
-  return trouble == troubles_.end() ? 0 : trouble->second.failures;
+  const auto history = histories_.find(task);
+  return history == histories_.end() ? 0 : history->second.failures;
 }
 
 }  // namespace muster::farm

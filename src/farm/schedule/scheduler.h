@@ -12,23 +12,16 @@
 
 #include "base/ids.h"
 #include "base/units.h"
+#include "resource/amounts.h"
 
 namespace muster::farm {
 
-/// One stay of a host in the farm. A host that comes back is a new worker.
+/// Identifies a host from its joining the farm until it leaves. A host that comes back is a new
+/// worker.
 enum class WorkerId : std::uint32_t {};
 
-/// What a worker has, or a task takes.
-struct Room {
-  std::uint32_t slots = 1;
-  std::uint64_t memory_bytes = 0;
-  std::uint32_t gpus = 0;
-
-  bool holds(const Room& other) const {
-    return slots >= other.slots && memory_bytes >= other.memory_bytes && gpus >= other.gpus;
-  }
-  friend auto operator<=>(const Room&, const Room&) = default;
-};
+/// Each of a worker's slots counts as a CPU.
+using resource::Amounts;
 
 /// Decides which task runs where, and whose fault a failure is. Every task ends in exactly one
 /// success or one Fail, and is never with two workers at once.
@@ -65,9 +58,9 @@ class Scheduler {
   explicit Scheduler(std::uint32_t retries) : retries_(retries) {}
 
   /// Of the tasks that have never run, the one with the lowest id goes first.
-  void add(TaskId task, const Room& takes);
+  void add(TaskId task, const Amounts& takes);
 
-  void on_came(WorkerId id, const Room& room);
+  void on_joined(WorkerId id, const Amounts& capacity);
   void on_succeeded(WorkerId id, TaskId task, double seconds);
 
   /// With `may_be_host`, the task has one free try on another host.
@@ -97,18 +90,18 @@ class Scheduler {
   std::uint32_t failures_of(TaskId task) const;
 
  private:
-  enum class Standing : std::uint8_t { kWorking, kOnTrial, kSetAside, kLeaving };
+  enum class WorkerState : std::uint8_t { kWorking, kOnProbation, kSetAside, kLeaving };
 
   struct Assignment {
     TaskId task;
-    Room takes;
+    Amounts takes;
     Duration since;
   };
 
   struct Worker {
-    Room room;
-    Room used{.slots = 0};
-    Standing standing = Standing::kWorking;
+    Amounts capacity;
+    Amounts used;
+    WorkerState state = WorkerState::kWorking;
     std::deque<Assignment> tasks;
     double mean_seconds = 0;
     std::uint32_t samples = 0;
@@ -116,58 +109,60 @@ class Scheduler {
 
     bool has_succeeded = false;
     Duration time_aside = kTimeAside;
-    std::uint32_t streak = 0;    ///< Failures since its last success.
-    std::uint32_t patience = 3;  ///< The streak that puts it on trial.
-    std::uint32_t proofs = 0;    ///< How many tasks of the streak have succeeded elsewhere.
-    std::vector<TaskId> doubts;  ///< Those that have not run again yet.
+    std::uint32_t streak = 0;                  ///< Failures since its last success.
+    std::uint32_t streak_limit = 3;            ///< The streak that puts it on probation.
+    std::uint32_t successes_elsewhere = 0;     ///< Of the tasks in the streak.
+    std::vector<TaskId> unconfirmed_failures;  ///< The streak's tasks that have not run again yet.
 
-    bool has_room_for(const Room& takes) const;
+    bool is_in_service() const {
+      return state == WorkerState::kWorking || state == WorkerState::kOnProbation;
+    }
+    bool can_fit(const Amounts& takes) const;
   };
 
-  /// What is known of a task that has come back.
-  struct Trouble {
-    Room takes;
+  /// What is known of a task that has failed or been lost.
+  struct TaskHistory {
+    Amounts takes;
     std::uint32_t failures = 0;
     std::uint32_t losses = 0;
     std::optional<WorkerId> failed_on;
     bool is_parked = false;  ///< It has no try left, and waits until its host is cleared.
-    bool is_witness =
-        false;  ///< It runs once more, on a sound host, to judge the one it failed on.
+    bool is_probe = false;   ///< It runs once more on a healthy host, to test the one it failed on.
     bool must_move = false;
     bool had_free_try = false;
   };
 
-  // scheduler.cc: who gets what.
+  // scheduler.cc decides which worker gets which task.
   void feed(WorkerId id, Worker& worker);
   std::optional<Assignment> take_again(WorkerId id, const Worker& worker);
   std::optional<Assignment> take_fresh(Worker& worker);
-  bool may_run_again(WorkerId id, const Worker& worker, const Trouble& trouble) const;
+  bool may_run_again(WorkerId id, const Worker& worker, const TaskHistory& history) const;
   std::uint32_t tasks_ahead_for(const Worker& worker) const;
-  bool is_better_left_to_others(const Worker& worker, const Room& takes) const;
-  std::optional<Room> release(WorkerId id, TaskId task);
+  bool is_better_left_to_others(const Worker& worker, const Amounts& takes) const;
+  std::optional<Amounts> release(WorkerId id, TaskId task);
   void fail_unfit();
   void fail(TaskId task, Fail::Why why);
 
-  // trials.cc: whose fault a failure is.
-  bool has_colleague(WorkerId id) const;
-  void hear_witness(TaskId task, bool succeeded_elsewhere);
-  void judge(WorkerId id);
+  // probation.cc decides whose fault a failure is.
+  bool has_other_worker(WorkerId id) const;
+  void on_probe_ended(TaskId task, bool succeeded_elsewhere);
+  void assess(WorkerId id);
   void clear(WorkerId id);
-  void pardon_tasks_of(Worker& worker);
-  void end_trials();
+  void discount_failures_of(Worker& worker);
+  void end_probations();
   void take_back_hosts();
 
   std::uint32_t retries_;
   Duration now_{};
   bool expects_more_ = false;
-  std::map<Room, std::priority_queue<TaskId, std::vector<TaskId>, std::greater<>>> fresh_;
+  std::map<Amounts, std::priority_queue<TaskId, std::vector<TaskId>, std::greater<>>> fresh_;
   std::size_t fresh_count_ = 0;
   std::list<TaskId> again_;
-  std::map<TaskId, Trouble> troubles_;
+  std::map<TaskId, TaskHistory> histories_;
   std::map<WorkerId, Worker> workers_;
-  std::set<WorkerId> hungry_;
+  std::set<WorkerId> needing_tasks_;
   std::multimap<Duration, WorkerId> aside_until_;
-  std::set<Room> rooms_seen_;
+  std::set<Amounts> capacities_seen_;
   std::uint64_t total_slots_ = 0;
   std::size_t assigned_ = 0;
   std::size_t unsettled_ = 0;

@@ -16,7 +16,7 @@ using Why = Scheduler::Fail::Why;
 class Farm {
  public:
   struct Task {
-    Room takes;
+    Amounts takes{.cpus = 1};
     Duration length = 1s;
     bool is_bad = false;
     bool fails_first_run = false;
@@ -27,7 +27,7 @@ class Farm {
   };
 
   struct Host {
-    Room room;
+    Amounts capacity{.cpus = 1};
     int speed = 1;
     Duration comes_at{};
     Duration goes_bad_at = Duration::max();
@@ -36,7 +36,7 @@ class Farm {
     bool is_set_aside = false;
     bool is_gone = false;
     std::deque<TaskId> queue;
-    std::map<TaskId, Room> running;
+    std::map<TaskId, Amounts> running;
   };
 
   std::vector<Task> tasks;
@@ -73,7 +73,7 @@ class Farm {
     Host& host = hosts[number(id)];
     events_.emplace(host.comes_at, [this, id, &host] {
       ++came_;
-      scheduler_->on_came(id, host.room);
+      scheduler_->on_joined(id, host.capacity);
     });
     if (host.goes_at == Duration::max()) return;
     events_.emplace(host.goes_at, [this, id, &host] {
@@ -105,8 +105,12 @@ class Farm {
               EXPECT_FALSE(task.is_out || task.is_done || task.failure);
               task.failure = fail.why;
             },
-            [this](Scheduler::SetAside order) { hosts[number(order.worker)].is_set_aside = true; },
-            [this](Scheduler::TakeBack order) { hosts[number(order.worker)].is_set_aside = false; },
+            [this](Scheduler::SetAside action) {
+              hosts[number(action.worker)].is_set_aside = true;
+            },
+            [this](Scheduler::TakeBack action) {
+              hosts[number(action.worker)].is_set_aside = false;
+            },
         },
         effect);
   }
@@ -115,13 +119,13 @@ class Farm {
     Host& host = hosts[number(id)];
     for (; !host.queue.empty(); host.queue.pop_front()) {
       const TaskId task = host.queue.front();
-      Room used = tasks[number(task)].takes;
+      Amounts used = tasks[number(task)].takes;
       for (const auto& [other, takes] : host.running) {
-        used = {used.slots + takes.slots, used.memory_bytes + takes.memory_bytes,
-                used.gpus + takes.gpus};
+        used += takes;
       }
-      if (!host.room.holds(used)) {
-        EXPECT_EQ(tasks[number(task)].takes, Room{});  // Only the smallest are sent ahead.
+      if (!host.capacity.covers(used)) {
+        EXPECT_EQ(tasks[number(task)].takes,
+                  Amounts{.cpus = 1});  // Only the smallest are sent ahead.
         return;
       }
       host.running[task] = tasks[number(task)].takes;
@@ -182,7 +186,8 @@ TEST(Scheduler, AHostThatFailsEverythingCostsNoTask) {
   for (const std::uint32_t retries : {0U, 1U, 5U}) {
     Farm farm;
     farm.tasks.assign(90, {.length = 1min});
-    farm.hosts = {{.room = {4}, .goes_bad_at = 0s}, {.comes_at = 3s}, {.goes_bad_at = 5min}, {}};
+    farm.hosts = {
+        {.capacity = {4}, .goes_bad_at = 0s}, {.comes_at = 3s}, {.goes_bad_at = 5min}, {}};
     farm.run(retries);
     EXPECT_EQ(farm.done(), 90U);
     EXPECT_TRUE(farm.hosts[0].is_set_aside && farm.hosts[2].is_set_aside);
@@ -202,7 +207,7 @@ TEST(Scheduler, TheLastHostIsNeverSetAside) {
   for (std::uint32_t slots = 1; slots <= 6; ++slots) {
     Farm farm;
     farm.tasks.assign(40, {.fails_first_run = true});
-    farm.hosts = {{.room = {slots}}, {.room = {slots}, .speed = 2}, {.room = {3}}};
+    farm.hosts = {{.capacity = {slots}}, {.capacity = {slots}, .speed = 2}, {.capacity = {3}}};
     EXPECT_LT(farm.run(1), Scheduler::kTimeAside);
     EXPECT_EQ(farm.done(), 40U);
   }
@@ -221,7 +226,7 @@ TEST(Scheduler, BadTasksCostNoHostAndFewRuns) {
 
 TEST(Scheduler, GivesUpOnATaskThatFitsNowhereOrOutlastsEveryHost) {
   Farm farm;
-  farm.tasks = {{.takes = {.gpus = 1}}, {.length = 1h}};
+  farm.tasks = {{.takes = {.cpus = 1, .gpus = 1}}, {.length = 1h}};
   for (int i = 0; i < 6; ++i)
     farm.hosts.push_back({.comes_at = i * 1min, .goes_at = i * 1min + 50s});
   farm.run();
@@ -241,13 +246,13 @@ TEST(Scheduler, SettlesEveryTaskOnceWhateverBefallsTheHosts) {
     Farm farm;
     for (std::uint32_t i = below(150); i > 0; --i) {
       farm.tasks.push_back(
-          {.takes = seed % 5 == 0 ? Room{1 + below(2), below(3), below(2)} : Room{},
+          {.takes = seed % 5 == 0 ? Amounts{1 + below(2), below(3), below(2)} : Amounts{.cpus = 1},
            .length = Duration(1 + below(longest_ms)),
            .is_bad = below(seed % 7 == 0 ? 2 : 20) == 0});
     }
-    farm.hosts.push_back({.room = {2, 2, 1}});
+    farm.hosts.push_back({.capacity = {2, 2, 1}});
     for (std::uint32_t i = below(5); i > 0; --i) {
-      Farm::Host host{.room = {1 + below(4), below(8), below(3)},
+      Farm::Host host{.capacity = {1 + below(4), below(8), below(3)},
                       .comes_at = Duration(below(longest_ms))};
       if (below(3) == 0) host.goes_at = host.comes_at + Duration(below(10 * longest_ms));
       if (has_bad_hosts && below(2) == 0) host.goes_bad_at = Duration(below(5 * longest_ms));
@@ -273,7 +278,7 @@ TEST(Scheduler, KeepsThousandsOfHostsBusy) {
 
 TEST(Scheduler, TasksThatAreHandedBackKeepTheOrderOfTheList) {
   Scheduler scheduler(0);
-  for (std::size_t i = 0; i < 1000; ++i) scheduler.add(id_at<TaskId>(i), {});
+  for (std::size_t i = 0; i < 1000; ++i) scheduler.add(id_at<TaskId>(i), {.cpus = 1});
   std::map<WorkerId, std::deque<TaskId>> held;
   const auto hand_out = [&] {
     for (const auto& effect : scheduler.advance(0s)) {
@@ -288,7 +293,7 @@ TEST(Scheduler, TasksThatAreHandedBackKeepTheOrderOfTheList) {
   };
   const WorkerId early{0};
   const WorkerId late{1};
-  for (const WorkerId id : {early, late}) scheduler.on_came(id, {});
+  for (const WorkerId id : {early, late}) scheduler.on_joined(id, {.cpus = 1});
   hand_out();
   for (const WorkerId id : {early, early, late, late}) finish_one(id, 0.001);
   ASSERT_GT(held[early].size(), 10);

@@ -6,7 +6,8 @@ namespace muster::launch {
 
 std::optional<CallFailure> Bootstrap::explain(ExitStatus status, std::string_view errors) const {
   constexpr std::size_t kMaxQuoted = 200;
-  // The shepherd's own words are the most telling. Otherwise the last line is, after any banner.
+  // The shepherd's own message says most. Otherwise we take the last line, which follows any
+  // banner.
   const auto lines = split(trim(errors), '\n');
   const auto own =
       std::ranges::find_if(lines, [](auto l) { return contains(l, "muster-shepherd"); });

@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "launch/roll_call.h"
+#include "launch/pool/roll_call.h"
+#include "model/hosts.h"
 #include "os/process.h"
-#include "request/hosts.h"
 
 namespace muster::launch {
 
@@ -24,10 +24,10 @@ class Bootstrap {
   virtual bool needs_ticket_file() const { return false; }
 
   /// The command that runs `shepherd` on each of `hosts`.
-  virtual os::Process command(std::span<const request::Host> hosts,
+  virtual os::Process command(std::span<const model::Host> hosts,
                               const Strings& shepherd) const = 0;
 
-  /// What it means that the command has ended so. Nothing if the shepherd may yet come.
+  /// Says why the command failed. Nothing if the shepherd may still join.
   virtual std::optional<CallFailure> explain(ExitStatus status, std::string_view errors) const;
 
   /// The hosts that a command for several names in `errors` as the reason for its failure.

@@ -6,23 +6,24 @@
 
 #include <csignal>
 
+#include "model/variables.h"
 #include "os/files.h"
 #include "os/self.h"
-#include "request/variables.h"
 
 namespace muster::launch {
 namespace {
 
 std::string shepherd_program() { return os::installed_file("muster-shepherd"); }
 
-/// In the home directory, which is the one place that a cluster's hosts are sure to share.
+/// The file goes in the home directory, which is the one place that a cluster's hosts are sure to
+/// share.
 Result<std::string> write_ticket_file(const std::string& line) {
   std::string path = fmt::format("{}/.muster-ticket-{}", value_of(os::own_environment(), "HOME"),
                                  os::random_hex(16));
   return os::write_new_file(path, line, 0600).map([&] { return path; });
 }
 
-/// So that the same complaint about many hosts folds into one line.
+/// Removes the host's name, so that the same error on many hosts folds into one line.
 std::string without_name(std::string text, const std::string& host) {
   for (const char* after : {" ", ":"}) {
     const std::size_t at = text.find(fmt::format(" {}{}", host, after));
@@ -44,7 +45,7 @@ Calls::~Calls() {
   }
 }
 
-Result<void> Calls::start(CallId id, std::span<const request::Host> hosts,
+Result<void> Calls::start(CallId id, std::span<const model::Host> hosts,
                           const wire::Ticket& ticket) {
   const std::string line = wire::ticket_line(ticket);
   Running running{.host = hosts.front().name};
@@ -61,7 +62,7 @@ Result<os::Fd> Calls::start_here(CallId id, const wire::Ticket& ticket) {
   auto sockets = os::make_socket_pair();
   if (!sockets) return fail(sockets.error());
   const os::Process process{.arguments = {shepherd_program()},
-                            .environment = request::variables_of_this_host(os::own_environment()),
+                            .environment = model::variables_of_this_host(os::own_environment()),
                             .fds = {{wire::kLocalLinkFd, sockets->theirs.get()}}};
   return run(id, process, wire::ticket_line(ticket), {}).map([&] {
     return std::move(sockets->ours);
@@ -69,7 +70,8 @@ Result<os::Fd> Calls::start_here(CallId id, const wire::Ticket& ticket) {
 }
 
 Result<void> Calls::run(CallId id, os::Process process, std::string_view input, Running running) {
-  // Files in memory, unlike pipes, need no tending, and nobody can hold them open against us.
+  // Files in memory, unlike pipes, need no reader, and a process that keeps one open cannot block
+  // us.
   const auto pid = os::make_memory_file(input).and_then([&](const os::Fd& ticket) {
     return os::make_memory_file("").and_then([&](os::Fd errors) {
       running.errors = std::move(errors);

@@ -17,7 +17,7 @@ class Calls {
   Calls(os::Children& children, const Bootstrap& bootstrap, OnEnded on_ended);
   ~Calls();
 
-  Result<void> start(CallId id, std::span<const request::Host> hosts, const wire::Ticket& ticket);
+  Result<void> start(CallId id, std::span<const model::Host> hosts, const wire::Ticket& ticket);
 
   /// Gives our end of the connection to the shepherd.
   Result<os::Fd> start_here(CallId id, const wire::Ticket& ticket);

@@ -10,8 +10,7 @@ class OwnAgent final : public Bootstrap {
  public:
   explicit OwnAgent(Environment environment) : environment_(std::move(environment)) {}
 
-  os::Process command(std::span<const request::Host> hosts,
-                      const Strings& shepherd) const override {
+  os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
     Strings arguments{os::installed_file("muster"), "exec", "--bare", "--input",
                       hosts.front().name};
     arguments.insert(arguments.end(), shepherd.begin(), shepherd.end());

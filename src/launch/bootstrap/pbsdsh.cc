@@ -14,8 +14,7 @@ class Pbsdsh final : public Bootstrap {
 
   bool needs_ticket_file() const override { return true; }
 
-  os::Process command(std::span<const request::Host> hosts,
-                      const Strings& shepherd) const override {
+  os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
     const auto index = std::ranges::find(lines_, hosts.front().name) - lines_.begin();
     Strings arguments{"pbsdsh", "-n", std::to_string(index), "--"};
     arguments.insert(arguments.end(), shepherd.begin(), shepherd.end());

@@ -18,9 +18,8 @@ class RemoteShell final : public Bootstrap {
     }
   }
 
-  os::Process command(std::span<const request::Host> hosts,
-                      const Strings& shepherd) const override {
-    const request::Host& host = hosts.front();
+  os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
+    const model::Host& host = hosts.front();
     Strings arguments = words_;
     if (!host.user.empty()) arguments.insert(arguments.end(), {"-l", host.user});
     Strings quoted{"exec"};
@@ -47,7 +46,7 @@ class RemoteShell final : public Bootstrap {
       // sshd says this too while a home directory is slow to mount.
       give_up_after(3, "set up an ssh key, or an agent, so that ssh needs no password");
     } else if (status.code != kSshFailed && status.signal == 0 && failure.problem.advice.empty()) {
-      // The network is not at fault: something ran, and said no.
+      // The network is not at fault, since a command ran on the host and failed.
       give_up_after(5, "check the host's name, and try the remote shell by hand");
     }
     return failure;

@@ -31,13 +31,12 @@ class Srun final : public Bootstrap {
   /// A step for each node would load the controller; one for all would die with any dead node.
   std::uint32_t call_size() const override { return 32; }
 
-  os::Process command(std::span<const request::Host> hosts,
-                      const Strings& shepherd) const override {
+  os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
     Strings arguments{"srun",
                       "--job-name=muster",
                       fmt::format("--nodes={}", hosts.size()),
                       fmt::format("--ntasks={}", hosts.size()),
-                      "--nodelist=" + fold_hosts(request::names_of({hosts.begin(), hosts.end()})),
+                      "--nodelist=" + fold_hosts(model::names_of({hosts.begin(), hosts.end()})),
                       "--overlap",
                       "--no-kill",
                       "--kill-on-bad-exit=0",

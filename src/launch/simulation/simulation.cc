@@ -10,7 +10,7 @@
 #include <random>
 
 #include "base/overloaded.h"
-#include "launch/roll_call.h"
+#include "launch/pool/roll_call.h"
 #include "shepherd/dialer.h"
 
 namespace muster::launch {
@@ -67,7 +67,7 @@ class Simulation {
       : random_(scenario.seed),
         machines_(scenario.hosts + scenario.spares),
         roll_call_({.need = {.ranks = scenario.hosts * kRanksPerHost, .hosts = scenario.hosts},
-                    .rooms = std::vector(machines_.size(), std::optional(kRanksPerHost)),
+                    .capacities = std::vector(machines_.size(), std::optional(kRanksPerHost)),
                     .timeout = kTimeout,
                     .fan_out = scenario.fan_out,
                     .call_size = scenario.call_size,
@@ -79,19 +79,18 @@ class Simulation {
     choose_victims(scenario);
   }
 
-  Outcome run(std::uint32_t hosts_needed) {
+  SimulationResult run(std::uint32_t hosts_needed) {
     advance_in(0ms);
-    while (!agenda_.empty() && outcome_.fault.empty()) {
+    while (!agenda_.empty() && result_.fault.empty()) {
       const auto next = agenda_.extract(agenda_.begin());
       now_ = next.key();
       next.mapped()();
     }
     const auto started = std::ranges::count(machines_, 1U, &Machine::starts);
-    if (outcome_.fault.empty() && started != hosts_needed) {
-      outcome_.fault =
-          fmt::format("{} of {} hosts started their ranks once", started, hosts_needed);
+    if (result_.fault.empty() && started != hosts_needed) {
+      result_.fault = fmt::format("{} of {} hosts started their ranks once", started, hosts_needed);
     }
-    return outcome_;
+    return result_;
   }
 
  private:
@@ -169,26 +168,26 @@ class Simulation {
                      to_each(all.shepherds, [this](Node& asked) { answer(asked); });
                    },
                    [&](const RollCall::Complete& done) {
-                     outcome_.took = now_;
+                     result_.took = now_;
                      for (const HostId host : done.hosts) {
                        to_each({roll_call_.shepherd_of(host).value()},
                                [](Node& chosen) { ++chosen.machine->starts; });
                      }
                    },
-                   [&](const RollCall::Failed&) { outcome_.fault = "the roll call failed"; },
+                   [&](const RollCall::Failed&) { result_.fault = "the roll call failed"; },
                    [&](const RollCall::HostLost& lost) {
                      // A host that is not needed may stay as a parent, but then it must be alive.
-                     outcome_.fault =
+                     result_.fault =
                          fmt::format("host {} was lost after the start", number(lost.host));
                    },
-                   [](const RollCall::Summoned&) {},
+                   [](const RollCall::RequestAnswered&) {},
                },
                effect);
   }
 
   void start(const RollCall::Call& call) {
     calls_.emplace_back();
-    for (const auto& [host, id] : call.seats) {
+    for (const auto& [host, id] : call.callees) {
       calls_.back().push_back(id);
       Machine& machine = machines_[number(host)];
       Node& born = nodes_.emplace_back(Node{id, &machine, Dialer(between(1, INT32_MAX))});
@@ -283,7 +282,7 @@ class Simulation {
       if (machine.dies_at_callers != 0 && roll_call_.is_waiting() && is_wanted(caller) &&
           --machine.dies_at_callers == 0) {
         machine.is_dead = true;
-        ++outcome_.dead_parents;
+        ++result_.dead_parents;
         disconnect(target);
       }
       if (target.is_alive()) return connect(caller, target);
@@ -337,12 +336,12 @@ class Simulation {
   std::multimap<Duration, Action> agenda_;
   Duration now_{};
   std::optional<Duration> next_advance_;
-  Outcome outcome_;
+  SimulationResult result_;
 };
 
 }  // namespace
 
-Outcome simulate_launch(const Scenario& scenario) {
+SimulationResult simulate_launch(const Scenario& scenario) {
   return Simulation(scenario).run(scenario.hosts);
 }
 

@@ -16,7 +16,7 @@ struct Scenario {
   std::uint32_t seed = 1;
 };
 
-struct Outcome {
+struct SimulationResult {
   std::string fault;  ///< Empty if each rank started exactly once, on a living host.
   Duration took{};
   std::uint32_t dead_parents = 0;
@@ -25,6 +25,6 @@ struct Outcome {
 /// Runs the real RollCall, and a real Dialer for each shepherd, on a simulated clock and network.
 /// Messages are delayed, and some reach the leader twice. Some shepherds start so late that their
 /// host has been called again. Each host's clock runs at its own rate. One seed gives one schedule.
-Outcome simulate_launch(const Scenario& scenario);
+SimulationResult simulate_launch(const Scenario& scenario);
 
 }  // namespace muster::launch

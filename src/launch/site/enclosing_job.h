@@ -5,7 +5,7 @@
 #include <string>
 
 #include "launch/bootstrap/bootstrap.h"
-#include "request/hosts.h"
+#include "model/hosts.h"
 #include "verdict/verdict.h"
 
 namespace muster::launch {
@@ -15,8 +15,8 @@ namespace muster::launch {
 class EnclosingJob {
  public:
   struct Allocation {
-    request::Hosts tasks;  ///< With a slot for each CPU of the tasks that the job asked for.
-    request::Hosts cpus;   ///< With one for each CPU that it was given, which may be more.
+    model::Hosts tasks;  ///< With a slot for each CPU of the tasks that the job asked for.
+    model::Hosts cpus;   ///< With one for each CPU that it was given, which may be more.
     std::uint32_t cpus_per_task = 1;
   };
 

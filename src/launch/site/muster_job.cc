@@ -2,8 +2,8 @@
 
 #include "client/client.h"
 #include "launch/site/enclosing_job.h"
+#include "model/spec_text.h"
 #include "os/self.h"
-#include "request/job_text.h"
 
 namespace muster::launch {
 namespace {
@@ -18,38 +18,37 @@ class MusterJob final : public EnclosingJob {
   std::string name() const override { return fmt::format("job {}", variable("MUSTER_JOB_ID")); }
 
   Result<Allocation> allocation() const override {
-    const auto tasks = request::parse_host_list(variable("MUSTER_JOB_TASKS_BY_NODE"));
-    const auto cpus = request::parse_host_list(variable("MUSTER_JOB_CPUS_BY_NODE"));
+    const auto tasks = model::parse_host_list(variable("MUSTER_JOB_TASKS_BY_NODE"));
+    const auto cpus = model::parse_host_list(variable("MUSTER_JOB_CPUS_BY_NODE"));
     if (!tasks || !cpus || tasks->empty()) {
       return fail({.cause = "the job's list of nodes has been changed",
                    .remedy = "outside a job, unset MUSTER_JOB_ID"});
     }
     Allocation found{*tasks, *cpus, std::max(count("MUSTER_JOB_CPUS_PER_TASK"), 1U)};
-    for (request::Host& host : found.tasks) host.slots *= found.cpus_per_task;
+    for (model::Host& host : found.tasks) host.slots *= found.cpus_per_task;
     return found;
   }
 
   std::unique_ptr<Bootstrap> bootstrap() const override { return own_agent(environment_); }
 
-  std::optional<verdict::Cause> reason_for_end() const override {
+  std::optional<model::Cause> reason_for_end() const override {
     const auto end = parse_integer<std::int64_t>(variable("MUSTER_JOB_END_TIME"));
-    const auto page =
-        ask<client::JobPage>([](request::JobName job) { return client::ListJobs{.jobs = {job}}; });
+    const auto page = call([](model::JobName job) { return protocol::ListJobs{.jobs = {job}}; });
     const bool is_known = page && !page->jobs.empty();
-    const Duration given = is_known ? page->jobs.front().job.pacing.given(os::now()) : 0ms;
+    const Duration given =
+        is_known ? page->jobs.front().job.attempt().pacing.given(os::now()) : 0ms;
     if (end && os::now() + kClockSlack >= Instant{std::chrono::seconds(*end)} + given)
-      return verdict::Cause::kTimeLimit;
+      return model::Cause::kTimeLimit;
     if (!is_known) return std::nullopt;
-    const store::Stop stop = page->jobs.front().job.stop;
-    if (stop == store::Stop::kNodeLost) return verdict::Cause::kNodeFailure;
-    const bool is_asked = stop == store::Stop::kCancelled || stop == store::Stop::kRequeued;
-    return is_asked ? std::optional(verdict::Cause::kCancelled) : std::nullopt;
+    const model::StopReason stop = page->jobs.front().job.attempt().stop;
+    if (stop == model::StopReason::kNodeLost) return model::Cause::kNodeFailure;
+    const bool is_asked =
+        stop == model::StopReason::kCancelled || stop == model::StopReason::kRequeued;
+    return is_asked ? std::optional(model::Cause::kCancelled) : std::nullopt;
   }
 
   void report_replaced(const Strings& hosts) const override {
-    static_cast<void>(ask<client::Done>([&](request::JobName job) {
-      return client::CheckNodes{job, hosts};
-    }));
+    static_cast<void>(call([&](model::JobName job) { return protocol::CheckNodes{job, hosts}; }));
   }
 
   Result<void> requeue_without(const Strings& bad_hosts, std::uint32_t limit) const override {
@@ -57,11 +56,10 @@ class MusterJob final : public EnclosingJob {
       return fail(
           {.cause = fmt::format("it has been requeued {} already", count_of(done, "time"))});
     }
-    const auto requeue = [&](request::JobName job) {
-      return client::Act{
-          .verb = client::Act::Verb::kRequeue, .jobs = {job}, .avoid_nodes = bad_hosts};
+    const auto requeue = [&](model::JobName job) {
+      return protocol::RequeueJobs{{job}, bad_hosts};
     };
-    return ask<client::Done>(requeue).map([](client::Done) {});
+    return call(requeue).map([](protocol::Done) {});
   }
 
  private:
@@ -70,14 +68,14 @@ class MusterJob final : public EnclosingJob {
     return parse_integer<std::uint32_t>(variable(name)).value_or(0);
   }
 
-  template <class Reply, class MakeCall>
-  Result<Reply> ask(MakeCall make_call) const {
+  template <class MakeCall, class Call = std::invoke_result_t<MakeCall, model::JobName>>
+  Result<typename Call::Reply> call(MakeCall make_call) const {
     Environment environment = environment_;
     environment.emplace("MUSTER_PATIENCE", "3s");
     auto cluster = client::Client::open(environment);
     if (!cluster) return fail(cluster.error());
-    return request::parse_job_name(variable("MUSTER_JOB_ID")).and_then([&](request::JobName job) {
-      return cluster->ask<Reply>(make_call(job));
+    return model::parse_job_name(variable("MUSTER_JOB_ID")).and_then([&](model::JobName job) {
+      return cluster->call(make_call(job));
     });
   }
 

@@ -23,12 +23,12 @@ class PbsJob final : public EnclosingJob {
 
   Result<Allocation> allocation() const override {
     auto hosts = os::read_file(node_file_).and_then([this](const std::string& text) {
-      return request::parse_host_file(text, node_file_, request::BareLine::kOneSlot);
+      return model::parse_host_file(text, node_file_, model::BareLine::kOneSlot);
     });
     if (!hosts && hosts.error().place.empty()) {
       hosts.error().remedy = "PBS_NODEFILE names it; unset that outside a PBS job";
     }
-    return hosts.map([](const request::Hosts& all) { return Allocation{all, all}; });
+    return hosts.map([](const model::Hosts& all) { return Allocation{all, all}; });
   }
 
   std::unique_ptr<Bootstrap> bootstrap() const override {

@@ -16,7 +16,7 @@ namespace {
 
 using verdict::Cause;
 
-/// We can do without any answer of the controller's, so a busy one is not waited for long.
+/// None of the controller's answers is essential, so we do not wait long for a busy one.
 constexpr Duration kQueryLimit = 3s;
 
 /// "4(x2),2" is 4, 4, 2. Empty if it is malformed.
@@ -54,7 +54,7 @@ class SlurmJob final : public EnclosingJob {
     const auto cpus = expand_counts(variable("SLURM_JOB_CPUS_PER_NODE"));
     Allocation found{
         .cpus_per_task =
-            parse_count(variable("SLURM_CPUS_PER_TASK"), 1, request::kMaxSlotsPerHost).value_or(1)};
+            parse_count(variable("SLURM_CPUS_PER_TASK"), 1, model::kMaxSlotsPerHost).value_or(1)};
     // A job that has outlived a node still has it in its environment.
     const Strings now =
         names->size() > 1 ? expand_hosts(field("%N")).value_or(Strings{}) : Strings{};
@@ -77,7 +77,7 @@ class SlurmJob final : public EnclosingJob {
   }
 
   std::optional<std::string> fragility() const override {
-    // Slurm keeps the setting to itself, so look in each place where it can have been made.
+    // Slurm does not report the setting, so we look in each place where it can have been made.
     if (environment_.contains("SBATCH_NO_KILL") || environment_.contains("SALLOC_NO_KILL") ||
         script_has_no_kill() || salloc_has_no_kill()) {
       return std::nullopt;

@@ -32,7 +32,7 @@ void add_block(const std::map<std::string, std::string, std::less<>>& block, wir
     return std::string(value_of(block, fmt::format("{}{}", name, i)));
   };
   wire::SpawnProgram& added = spawn.programs.emplace_back();
-  request::Program& program = added.program;
+  model::Program& program = added.program;
   program.ranks = parse_integer<std::uint32_t>(value_of(block, "nprocs")).value_or(0);
   program.arguments.emplace_back(value_of(block, "execname"));
   for (std::size_t i = 1; block.contains(fmt::format("arg{}", i)); ++i) {
@@ -97,7 +97,7 @@ Effects Server::on_command(ProcessId from, World& world, std::string_view comman
     if (world.layout.hosts.size() == 1) return leave_barrier(from.world, "");
     wire::Fence fence{.members = {{from.world, kEveryRank}}, .data = std::move(pairs)};
     fence.question = question_of(wire::Protocol::kPmi, fence);
-    asked_[fence.question.number] = {Asked::What::kBarrier, from};
+    pending_[fence.question.number] = {PendingRequest::What::kBarrier, from};
     return {std::move(fence)};
   }
   if (command == "init") {
@@ -119,14 +119,15 @@ Effects Server::on_command(ProcessId from, World& world, std::string_view comman
     return answer("universe_size", fmt::format("size={}", world.layout.universe_size));
   }
   if (command == "publish_name") {
-    return {wire::Publish{ask(Asked::What::kPublish, from),
+    return {wire::Publish{ask(PendingRequest::What::kPublish, from),
                           {{field(line, "service", " port="), field(line, "port", "")}}}};
   }
   if (command == "unpublish_name") {
-    return {wire::Unpublish{ask(Asked::What::kUnpublish, from), {field(line, "service", "")}}};
+    return {
+        wire::Unpublish{ask(PendingRequest::What::kUnpublish, from), {field(line, "service", "")}}};
   }
   if (command == "lookup_name") {
-    return {wire::Lookup{ask(Asked::What::kLookup, from), {field(line, "service", "")}}};
+    return {wire::Lookup{ask(PendingRequest::What::kLookup, from), {field(line, "service", "")}}};
   }
   if (command == "finalize") {
     return {wire::ClientEvent{Kind::kFinalised, from}, reply(from, "finalize_ack")};
@@ -149,25 +150,25 @@ Effects Server::on_spawn_line(ProcessId from, std::string_view line) {
   const auto total = parse_integer<std::size_t>(value_of(block, "totspawns"));
   block.clear();
   if (spawn.programs.size() < total.value_or(0)) return {};
-  spawn.question = ask(Asked::What::kSpawn, from);
+  spawn.question = ask(PendingRequest::What::kSpawn, from);
   spawn.parent = from;
   return {std::move(spawns_.extract(from).mapped().spawn)};
 }
 
 Effects Server::on(const wire::Answer& answer) {
-  const auto asked = asked_.extract(answer.question.number);
-  if (!asked) return {};
-  const auto [what, by] = asked.mapped();
+  const auto pending = pending_.extract(answer.question.number);
+  if (!pending) return {};
+  const auto [what, by] = pending.mapped();
   switch (what) {
-    case Asked::What::kBarrier:
+    case PendingRequest::What::kBarrier:
       return leave_barrier(by.world, answer.data);
-    case Asked::What::kSpawn:
+    case PendingRequest::What::kSpawn:
       return {reply(by, "spawn_result", answer.ok)};
-    case Asked::What::kPublish:
+    case PendingRequest::What::kPublish:
       return {reply(by, "publish_result", answer.ok, answer.ok ? "" : "msg=already_published")};
-    case Asked::What::kUnpublish:
+    case PendingRequest::What::kUnpublish:
       return {reply(by, "unpublish_result", answer.ok, answer.ok ? "" : "msg=not_published")};
-    case Asked::What::kLookup:
+    case PendingRequest::What::kLookup:
       if (answer.entries.empty()) return {reply(by, "lookup_result", false, "msg=not_published")};
       return {reply(by, "lookup_result", true, "port=" + answer.entries.front().value)};
   }
@@ -188,8 +189,8 @@ Effects Server::leave_barrier(WorldId id, std::string_view pairs) {
   return replies;
 }
 
-wire::Question Server::ask(Asked::What what, ProcessId by) {
-  asked_[++questions_] = {what, by};
+wire::Question Server::ask(PendingRequest::What what, ProcessId by) {
+  pending_[++questions_] = {what, by};
   return {wire::Protocol::kPmi, questions_};
 }
 

@@ -50,7 +50,7 @@ class Server {
     Fields block;
   };
 
-  struct Asked {
+  struct PendingRequest {
     enum class What { kBarrier, kSpawn, kPublish, kUnpublish, kLookup } what;
     ProcessId by;
   };
@@ -58,13 +58,13 @@ class Server {
   Effects on_command(ProcessId from, World& world, std::string_view command, std::string_view line);
   Effects on_spawn_line(ProcessId from, std::string_view line);
   Effects leave_barrier(WorldId id, std::string_view pairs);
-  wire::Question ask(Asked::What what, ProcessId by);
+  wire::Question ask(PendingRequest::What what, ProcessId by);
 
   std::string launch_name_;
   std::string host_;
   std::map<WorldId, World> worlds_;
   std::map<ProcessId, SpawnInProgress> spawns_;
-  std::map<std::uint64_t, Asked> asked_;
+  std::map<std::uint64_t, PendingRequest> pending_;
   std::uint64_t questions_ = 0;
 };
 

@@ -18,7 +18,8 @@ Gateway::Gateway(const Context& context, std::string scratch_directory,
   auto listener = os::listen_on_loopback();
   if (!listener) return;  // Programs that do not use PMIx can still run.
   listener_ = std::move(*listener);
-  knock_ = context.loop.when_readable(listener_.socket.get(), [this] { start_server(); });
+  first_connection_ =
+      context.loop.when_readable(listener_.socket.get(), [this] { start_server(); });
 }
 
 void Gateway::add_world(const wire::Layout& layout, std::function<void()> on_ready) {
@@ -53,7 +54,7 @@ void Gateway::add_variables(Environment& environment, ProcessId process) const {
 }
 
 void Gateway::start_server() {
-  knock_.cancel();
+  first_connection_.cancel();
   auto sockets = os::make_socket_pair();
   if (!sockets) return on_failure(sockets.error().cause);
   auto errors = os::make_memory_file("");
@@ -107,7 +108,7 @@ void Gateway::on_failure(const std::string& what) {
 }
 
 void Gateway::send(const wire::Message& message) {
-  if (knock_) start_server();
+  if (first_connection_) start_server();
   if (link_) wire::send(*link_, message);
 }
 
@@ -116,7 +117,7 @@ void Gateway::poll() {
 }
 
 void Gateway::stop() {
-  knock_.cancel();
+  first_connection_.cancel();
   if (server_ == 0) return;
   // Its files are all in the scratch directory, and an orderly shutdown can hang.
   context_.children.forget(server_);

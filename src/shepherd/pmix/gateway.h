@@ -47,7 +47,7 @@ class Gateway {
   std::string scratch_;
   std::function<void(const wire::Message&)> on_message_;
   os::Listener listener_;
-  os::Subscription knock_;
+  os::Subscription first_connection_;
   std::map<WorldId, wire::Layout> worlds_;
   std::map<WorldId, std::function<void()>> awaiting_registration_;
   pid_t server_ = 0;

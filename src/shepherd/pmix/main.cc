@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
   }
 
   shepherd::pmix::Server server({arguments[0], arguments[1], arguments[2]}, *waiting);
-  const auto outcome = server.run();
-  if (!outcome) fmt::print(stderr, "{}\n", outcome.error().text());
-  _exit(outcome ? 0 : 1);  // OpenPMIx's threads still run, and stopping them can hang.
+  const auto result = server.run();
+  if (!result) fmt::print(stderr, "{}\n", result.error().text());
+  _exit(result ? 0 : 1);  // OpenPMIx's threads still run, and stopping them can hang.
 }

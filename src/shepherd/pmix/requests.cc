@@ -144,9 +144,9 @@ wire::SpawnProgram program_of(const pmix_app_t& app, Infos job_infos) {
     const std::string own = text_of({app.info, app.ninfo}, key);
     return own.empty() ? text_of(job_infos, key) : own;
   };
-  request::Program program{.arguments = strings_of(app.argv),
-                           .ranks = static_cast<std::uint32_t>(std::max(app.maxprocs, 0)),
-                           .directory = setting(PMIX_WDIR)};
+  model::Program program{.arguments = strings_of(app.argv),
+                         .ranks = static_cast<std::uint32_t>(std::max(app.maxprocs, 0)),
+                         .directory = setting(PMIX_WDIR)};
   if (program.arguments.empty()) program.arguments.emplace_back();
   if (app.cmd != nullptr) program.arguments.front() = app.cmd;
   if (program.directory.empty() && app.cwd != nullptr) program.directory = app.cwd;

@@ -3,8 +3,8 @@
 #include <pmix_server.h>
 
 #include "base/overloaded.h"
-#include "shepherd/pmix/door.h"
 #include "shepherd/pmix/gateway.h"
+#include "shepherd/pmix/listener_hooks.h"
 #include "shepherd/pmix/requests.h"
 
 namespace muster::shepherd::pmix {
@@ -20,10 +20,10 @@ Server::Server(Worlds worlds, std::size_t waiting_worlds)
              .on_close = [this] { loop_.stop(); }}) {}
 
 Result<void> Server::run() {
-  outcome_ = worlds_.start_server(requests_to(*this));
-  if (waiting_worlds_ == 0) open_door();
-  if (outcome_) loop_.run();
-  return outcome_;
+  result_ = worlds_.start_server(requests_to(*this));
+  if (waiting_worlds_ == 0) start_accepting();
+  if (result_) loop_.run();
+  return result_;
 }
 
 void Server::tell(wire::Message message, std::function<void()> then) {
@@ -38,15 +38,15 @@ void Server::on_message(const wire::Message& message) {
                  [this](const wire::StartWorld& world) {
                    add_world(world.layout);
                    wire::send(link_, wire::WorldRegistered{world.layout.world});
-                   if (waiting_worlds_ > 0 && --waiting_worlds_ == 0) open_door();
+                   if (waiting_worlds_ > 0 && --waiting_worlds_ == 0) start_accepting();
                  },
                  [this](const wire::ForgetWorld& world) { worlds_.forget(world.world); },
                  [this](const wire::Fetch& request) { fetch(request); },
                  [this](const wire::Answer& answer) {
                    // Ranks ask about a world as soon as they hear of it, so it must be known first.
                    for (const wire::Layout& layout : answer.layouts) add_world(layout);
-                   if (auto asked = awaited_.extract(answer.question.number))
-                     asked.mapped()(answer);
+                   if (auto pending = awaited_.extract(answer.question.number))
+                     pending.mapped()(answer);
                  },
                  [](const auto&) {},
              },
@@ -55,7 +55,7 @@ void Server::on_message(const wire::Message& message) {
 
 void Server::add_world(const wire::Layout& layout) {
   if (auto added = worlds_.add(layout); !added) {
-    outcome_ = std::move(added);
+    result_ = std::move(added);
     loop_.stop();
   }
 }

@@ -9,7 +9,7 @@
 
 namespace muster::shepherd::pmix {
 
-/// The heart of muster-pmix: it carries OpenPMIx's requests to the shepherd, and the answers back.
+/// Carries OpenPMIx's requests to the shepherd, and the answers back.
 /// OpenPMIx calls on a thread of its own, so each request is first handed to the event loop's.
 class Server {
  public:
@@ -51,7 +51,7 @@ class Server {
   wire::Link link_;
   std::map<std::uint64_t, OnAnswer> awaited_;
   std::uint64_t questions_ = 0;
-  Result<void> outcome_;
+  Result<void> result_;
 };
 
 }  // namespace muster::shepherd::pmix

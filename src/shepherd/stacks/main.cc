@@ -15,7 +15,7 @@ namespace {
 
 using Samples = std::vector<verdict::RankSample>;
 
-Samples read_crash(const Order::Target& target, pid_t thread) {
+Samples read_crash(const StackQuery::Target& target, pid_t thread) {
   Unwinder unwinder(target.family.at(0));
   std::vector<CallSite> sites;
   if (const Tracee tracee(thread); tracee.is_stopped()) sites = unwinder.walk(thread);
@@ -40,23 +40,23 @@ bool any_works(std::list<Progress>& ranks, Duration watch) {
   return false;
 }
 
-Samples sample_ranks(const Order& order) {
+Samples sample_ranks(const StackQuery& query) {
   std::list<Progress> ranks;
-  for (const Order::Target& target : order.targets) ranks.emplace_back(target, order);
-  const bool working = order.watch == 0ms || any_works(ranks, order.watch);
+  for (const StackQuery::Target& target : query.targets) ranks.emplace_back(target, query);
+  const bool working = query.watch == 0ms || any_works(ranks, query.watch);
   Samples samples;
   for (const Progress& rank : ranks) samples.push_back(rank.sample(working));
   return samples;
 }
 
 int obey() {
-  const auto order = wire::decode<Order>(os::read_or_empty("/proc/self/fd/0"));
-  if (!order) return 2;
+  const auto query = wire::decode<StackQuery>(os::read_or_empty("/proc/self/fd/0"));
+  if (!query) return 2;
   // Were we to die with a breakpoint set, the rank would die of it.
   for (const int signal : {SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) std::signal(signal, SIG_IGN);
-  const Samples samples = order->crashed_thread != 0
-                              ? read_crash(order->targets.at(0), order->crashed_thread)
-                              : sample_ranks(*order);
+  const Samples samples = query->crashed_thread != 0
+                              ? read_crash(query->targets.at(0), query->crashed_thread)
+                              : sample_ranks(*query);
   return os::write_all(STDOUT_FILENO, wire::encode(samples)) ? 0 : 1;
 }
 

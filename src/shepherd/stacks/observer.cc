@@ -91,8 +91,8 @@ void Observer::read_next_crash() {
   const auto caller = std::ranges::find_if(callers_, &Caller::crashed_thread);
   if (reading_crash_ || caller == callers_.end()) return;
   reading_crash_ = true;
-  const Order order{{{*caller->rank, {caller->pid}}}, caller->crashed_thread};
-  run(order, kCrashLimit, [this, caller](std::vector<verdict::RankSample> samples) {
+  const StackQuery query{{{*caller->rank, {caller->pid}}}, caller->crashed_thread};
+  run(query, kCrashLimit, [this, caller](std::vector<verdict::RankSample> samples) {
     if (!samples.empty()) handlers_.on_crash(*caller->rank, std::move(samples.front().stack));
     callers_.erase(caller);
     reading_crash_ = false;
@@ -101,24 +101,24 @@ void Observer::read_next_crash() {
 }
 
 void Observer::sample(const wire::SampleRanks& request) {
-  Order order{.watch = request.watch, .follow_mpi_calls = request.follow_mpi_calls};
+  StackQuery query{.watch = request.watch, .follow_mpi_calls = request.follow_mpi_calls};
   const os::ProcessTable table;
   for (const auto& [pid, rank] : handlers_.ranks()) {
     std::vector<pid_t> family = table.descendants_of(pid);
     family.insert(family.begin(), pid);
-    order.targets.push_back({rank, std::move(family)});
+    query.targets.push_back({rank, std::move(family)});
   }
-  run(order, request.watch + kSampleLimit, [this, request, order](auto samples) {
+  run(query, request.watch + kSampleLimit, [this, request, query](auto samples) {
     // What could not be seen counts as working, so that no job is ever killed for it.
-    for (const Order::Target& target : std::span(order.targets).subspan(samples.size())) {
+    for (const StackQuery::Target& target : std::span(query.targets).subspan(samples.size())) {
       samples.push_back({target.process});
     }
     context_.tell_leader(wire::RankSamples{request.round, std::move(samples)});
   });
 }
 
-void Observer::run(const Order& order, Duration limit, OnSamples on_samples) {
-  const auto input = os::make_memory_file(wire::encode(order));
+void Observer::run(const StackQuery& query, Duration limit, OnSamples on_samples) {
+  const auto input = os::make_memory_file(wire::encode(query));
   if (!input) return on_samples({});
   const os::Process process{.arguments = {os::installed_file("muster-stack")},
                             .fds = {{STDIN_FILENO, input->get()}},

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "shepherd/context.h"
-#include "shepherd/stacks/order.h"
+#include "shepherd/stacks/query.h"
 
 namespace muster::shepherd::stacks {
 
@@ -43,7 +43,7 @@ class Observer {
   void on_note(std::list<Caller>::iterator caller);
   std::optional<ProcessId> rank_of(pid_t process) const;
   void read_next_crash();
-  void run(const Order& order, Duration limit, OnSamples on_samples);
+  void run(const StackQuery& query, Duration limit, OnSamples on_samples);
 
   const Context& context_;
   Handlers handlers_;

@@ -18,9 +18,9 @@ char state_of(pid_t thread) { return os::status_of(thread).value_or(os::ProcessS
 
 }  // namespace
 
-Progress::Progress(const Order::Target& target, const Order& order)
-    : target_(target), watch_(order.watch) {
-  for (const pid_t process : target.family) inspect(process, order.follow_mpi_calls);
+Progress::Progress(const StackQuery::Target& target, const StackQuery& query)
+    : target_(target), watch_(query.watch) {
+  for (const pid_t process : target.family) inspect(process, query.follow_mpi_calls);
   at_start_ = read_usage();
 }
 

@@ -5,20 +5,20 @@
 #include <optional>
 #include <set>
 
-#include "shepherd/stacks/order.h"
+#include "shepherd/stacks/query.h"
 #include "shepherd/stacks/tracee.h"
 #include "verdict/stacks.h"
 
 namespace muster::shepherd::stacks {
 
-/// Finds out whether a rank is getting anywhere. A thread that waits in an MPI call spins, so its
+/// Finds out whether a rank is making progress. A thread that waits in an MPI call spins, so its
 /// CPU time says nothing, and equal stacks could be a loop that keeps making the same call. The
 /// proof is a breakpoint on the call's return address. Every other thread is judged by its CPU
 /// time.
 class Progress {
  public:
   /// Takes the rank's stack, and starts watching.
-  Progress(const Order::Target& target, const Order& order);
+  Progress(const StackQuery::Target& target, const StackQuery& query);
 
   /// Whether a thread has come out of its MPI call. Cheap, and to be called often.
   bool left_mpi_call();
@@ -37,7 +37,7 @@ class Progress {
   void inspect(pid_t process, bool follow_mpi_calls);
   Usage read_usage() const;
 
-  Order::Target target_;
+  StackQuery::Target target_;
   Duration watch_;
   verdict::Stack stack_;
   int stack_merit_ = 0;

@@ -60,7 +60,7 @@ void add_inlined(Dwfl_Module* module, Dwarf_Addr address, verdict::Frame& frame,
       dwarf_getscopes(unit, address - bias, &found) <= 0) {
     return;
   }
-  // Those scopes lead out through the inlined function's definition. These, through its callers.
+  // The scopes above enclose the inlined function's definition. The ones below enclose its callers.
   const Malloced<Dwarf_Die> innermost(found);
   const int count = dwarf_getscopes_die(innermost.get(), &found);
   if (count <= 0) return;

@@ -36,7 +36,8 @@ constexpr int kLongestHoldMs = 10'000;
 
 sockaddr_un shepherd;
 socklen_t shepherd_size = 0;
-alignas(16) char spare_stack[64 * 1024];  // For a main thread that has overflowed its own.
+// The handler runs here if the main thread has overflowed its stack.
+alignas(16) char spare_stack[64 * 1024];
 
 /// Goes through the next library's sigaction, for a sanitizer keeps its own record of handlers.
 int real_sigaction(int signal, const struct sigaction* action, struct sigaction* before) {
@@ -61,7 +62,7 @@ void tell_shepherd(WatchNote::Kind kind) {
 void admit_shepherd() { prctl(PR_SET_PTRACER, std::strtoul(shepherd.sun_path + 1, nullptr, 10)); }
 
 void on_fatal_signal(int signal) {
-  admit_shepherd();  // Again, for a fork forgets it.
+  admit_shepherd();  // This is repeated, since a fork resets it.
   tell_shepherd(WatchNote::Kind::kCrashing);
   const struct sigaction by_default {};
   __sigaction(signal, &by_default, nullptr);

@@ -10,7 +10,7 @@ namespace muster::shepherd::stacks {
 inline constexpr const char* kWatchVariable = "MUSTER_WATCH";
 
 struct WatchNote {
-  enum class Kind : std::int32_t { kCrashing, kUsedMpi };
+  enum class Kind : std::int32_t { kCrashing = 0, kUsedMpi = 1 };
   Kind kind;
   std::int32_t thread;
 };

@@ -63,10 +63,10 @@ void TaskPipes::add_remark(std::string_view line) {
 
 wire::TaskOutput TaskPipes::take(TaskId task) {
   const auto tail = [](std::string_view text) {
-    return text.substr(text.size() - std::min(text.size(), kLastWordsBytes));
+    return text.substr(text.size() - std::min(text.size(), kStderrTailBytes));
   };
-  last_words_ += tail(streams_[1].bytes);
-  last_words_.erase(0, last_words_.size() - tail(last_words_).size());
+  stderr_tail_ += tail(streams_[1].bytes);
+  stderr_tail_.erase(0, stderr_tail_.size() - tail(stderr_tail_).size());
   return {task, std::exchange(streams_[0].bytes, {}), std::exchange(streams_[1].bytes, {})};
 }
 

@@ -32,7 +32,7 @@ class TaskPipes {
   wire::TaskOutput take(TaskId task);
 
   /// The end of the stderr that has been taken.
-  const std::string& last_words() const { return last_words_; }
+  const std::string& stderr_tail() const { return stderr_tail_; }
 
  private:
   struct Stream {
@@ -43,7 +43,7 @@ class TaskPipes {
   };
 
   std::array<Stream, 2> streams_;
-  std::string last_words_;
+  std::string stderr_tail_;
 };
 
 }  // namespace muster::shepherd

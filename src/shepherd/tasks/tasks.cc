@@ -42,7 +42,7 @@ bool we_are_being_ended() {
   return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM) == 1;
 }
 
-/// Its own group first, and then those who have left it, as the ranks of an MPI task have.
+/// Signals the task's process group, and then the processes that have left it, such as MPI ranks.
 void signal_family(pid_t pid, int signal) {
   const std::vector<pid_t> family = os::ProcessTable().descendants_of(pid);
   kill(-pid, signal);
@@ -65,12 +65,10 @@ Tasks::Tasks(const Context& context, std::uint32_t slots)
       environment_(process_.environment),
       free_gpus_(find_gpus(environment_)),
       free_slots_(slots) {
-  // Each limit that a task need not be given is a call to the kernel saved.
+  // Skipping a limit that is already in force saves a system call for each task.
   const auto ours = os::own_limits();
   for (const os::ResourceLimit& limit : context.job.limits) {
-    if (std::ranges::none_of(ours, [&](const auto& o) { return o.fields() == limit.fields(); })) {
-      process_.limits.push_back(limit);
-    }
+    if (std::ranges::count(ours, limit) == 0) process_.limits.push_back(limit);
   }
   context.tell_leader(wire::Inventory{context.host, slots,
                                       usable_memory_bytes(os::own_environment()),
@@ -261,7 +259,7 @@ void Tasks::retire(TaskId id) {
   free_gpus_.ids.insert(free_gpus_.ids.end(), running.gpus.begin(), running.gpus.end());
   unconfirmed_bytes_ += running.pipes.gathered_bytes();
   running.end.rest = running.pipes.take(id);
-  if (!running.end.ok()) running.end.last_words = running.pipes.last_words();
+  if (!running.end.ok()) running.end.stderr_tail = running.pipes.stderr_tail();
   unreported_.ended.push_back(std::move(running.end));
 }
 

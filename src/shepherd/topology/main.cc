@@ -7,13 +7,13 @@
 
 #include "os/cpus.h"
 #include "os/fd.h"
-#include "request/binding.h"
+#include "resource/binding.h"
 #include "wire/codec.h"
 
 namespace muster::shepherd {
 namespace {
 
-using request::CpuSet;
+using resource::CpuSet;
 
 /// Where the host has no such parts, `otherwise` stands in for them.
 std::vector<CpuSet> parts_of(hwloc_topology_t topology, hwloc_obj_type_t type,
@@ -36,7 +36,7 @@ int print_topology() {
     return 1;
   }
   const CpuSet allowed = os::allowed_cpus();
-  request::Topology found;
+  resource::Topology found;
   found.threads = parts_of(topology, HWLOC_OBJ_PU, allowed, {allowed});
   found.cores = parts_of(topology, HWLOC_OBJ_CORE, allowed, found.threads);
   found.sockets = parts_of(topology, HWLOC_OBJ_PACKAGE, allowed, {allowed});

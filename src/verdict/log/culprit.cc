@@ -17,29 +17,29 @@ bool tasks_are_ranks(const Findings& findings) {
   return std::ranges::none_of(findings.all, [](const Finding& f) { return f.rule->mpiexec; });
 }
 
-void merge(Parties& into, const Parties& more) {
+void merge(RanksAndHosts& into, const RanksAndHosts& more) {
   into.ranks.insert(more.ranks.begin(), more.ranks.end());
   into.hosts.insert(more.hosts.begin(), more.hosts.end());
 }
 
-/// Those named by every finding that passes `test`.
+/// The ranks and hosts named by every finding that passes `test`.
 template <class Test>
-Parties named_by_all(const Findings& findings, const Test& test) {
-  Parties parties;
+RanksAndHosts named_by_all(const Findings& findings, const Test& test) {
+  RanksAndHosts involved;
   for (const Finding& finding : findings.all) {
     if (!test(finding)) continue;
-    const Parties named = named_by(finding, findings);
+    const RanksAndHosts named = named_by(finding, findings);
     if (named.ranks.size() + named.hosts.size() > 0 &&
-        (parties.witness == nullptr || parties.ranks.size() < named.ranks.size())) {
-      parties.witness = &finding;
+        (involved.corroboration == nullptr || involved.ranks.size() < named.ranks.size())) {
+      involved.corroboration = &finding;
     }
-    merge(parties, named);
+    merge(involved, named);
   }
-  return parties;
+  return involved;
 }
 
 /// The processes that are reported to have died in the most telling way.
-Parties first_dead(const Finding& root, const Findings& findings) {
+RanksAndHosts first_dead(const Finding& root, const Findings& findings) {
   const Finding* ending = ending_of(findings);
   const auto could_be_culprit = [&](const Finding& f) {
     const bool is_daemon = !f.tasks.empty() && f.ranks.empty() && !tasks_are_ranks(findings);
@@ -54,11 +54,11 @@ Parties first_dead(const Finding& root, const Findings& findings) {
     // Where many complained, a launcher still reports only the first that it saw leave.
     if (role == Role::kExit && root.count > 1 && root.role != Role::kCrash) break;
     for (const bool broad : {false, true}) {
-      Parties dead = named_by_all(findings, [&](const Finding& f) {
+      RanksAndHosts dead = named_by_all(findings, [&](const Finding& f) {
         return f.role == role && f.rule->broad == broad && could_be_culprit(f);
       });
       const bool is_one_of_many = root.count > 1 && dead.ranks.empty() && root.role != Role::kCrash;
-      if (dead.witness != nullptr && !is_one_of_many) return dead;
+      if (dead.corroboration != nullptr && !is_one_of_many) return dead;
     }
   }
   return {};
@@ -71,63 +71,65 @@ bool agree(const Set& one, const Set& other) {
 }
 
 /// A whole job that fails alike on its only host does not single that host out.
-bool is_whole_job(const Finding& root, const Parties& parties, const Findings& findings) {
-  const bool none_started = root.count > 1 && parties.ranks.empty() &&
+bool is_whole_job(const Finding& root, const RanksAndHosts& involved, const Findings& findings) {
+  const bool none_started = root.count > 1 && involved.ranks.empty() &&
                             is_any(root.cause, {kMissingProgram, kMissingLibrary});
-  if (!none_started && (parties.ranks.size() < 2 || !parties.ranks.contains(0))) return false;
+  if (!none_started && (involved.ranks.size() < 2 || !involved.ranks.contains(0))) return false;
   return named_by_all(findings, [](const Finding&) { return true; }).hosts.size() < 2;
 }
 
 }  // namespace
 
-Parties named_by(const Finding& finding, const Findings& findings) {
-  Parties parties{.ranks = finding.ranks, .hosts = {finding.hosts.begin(), finding.hosts.end()}};
-  if (parties.ranks.empty() && tasks_are_ranks(findings)) parties.ranks = finding.tasks;
-  return parties;
+RanksAndHosts named_by(const Finding& finding, const Findings& findings) {
+  RanksAndHosts involved{.ranks = finding.ranks,
+                         .hosts = {finding.hosts.begin(), finding.hosts.end()}};
+  if (involved.ranks.empty() && tasks_are_ranks(findings)) involved.ranks = finding.tasks;
+  return involved;
 }
 
-Parties culprits(const Finding& root, const Findings& findings) {
+RanksAndHosts culprits(const Finding& root, const Findings& findings) {
   if (root.role == Role::kVerdict) return named_by(root, findings);
-  // Nobody is at fault for these, or everybody. And the end of a link that reports is no culprit.
+  // These causes single out no rank or host, and the side that reports a broken link is not at
+  // fault.
   if (root.role == Role::kLink && root.cause == kNodeFailure)
     return {.hosts = named_by(root, findings).hosts};
   if (root.role == Role::kLink || root.role == Role::kFallout ||
       is_any(root.cause, {kTimeLimit, kCancelled, kPreempted, kTooFewSlots, kMpiMismatch, kHang})) {
     return {};
   }
-  Parties parties = named_by_all(findings, [&](const Finding& f) {
+  RanksAndHosts involved = named_by_all(findings, [&](const Finding& f) {
     return &f == &root || (f.cause == root.cause && f.role == root.role && !f.rule->broad);
   });
   if (is_any(root.cause, {kLaunchConnect, kNodeFailure})) {
-    parties.ranks.clear();
-    return parties;
+    involved.ranks.clear();
+    return involved;
   }
-  if (parties.ranks.empty() && !root.rule->anonymous) {
-    const Parties dead = first_dead(root, findings);
-    if (dead.witness != nullptr && agree(parties.hosts, dead.hosts)) {
-      merge(parties, dead);
-      parties.witness = dead.witness;
+  if (involved.ranks.empty() && !root.rule->anonymous) {
+    const RanksAndHosts dead = first_dead(root, findings);
+    if (dead.corroboration != nullptr && agree(involved.hosts, dead.hosts)) {
+      merge(involved, dead);
+      involved.corroboration = dead.corroboration;
     }
   }
-  if (parties.ranks.size() == 1 && parties.hosts.empty()) {
-    const std::uint32_t rank = *parties.ranks.begin();
+  if (involved.ranks.size() == 1 && involved.hosts.empty()) {
+    const std::uint32_t rank = *involved.ranks.begin();
     if (findings.host_of_rank.contains(rank)) {
-      parties.hosts = {findings.host_of_rank.at(rank)};
+      involved.hosts = {findings.host_of_rank.at(rank)};
     } else if (tasks_are_ranks(findings) && findings.host_of_task.contains(rank)) {
-      parties.hosts = {findings.host_of_task.at(rank)};
+      involved.hosts = {findings.host_of_task.at(rank)};
     }
   }
-  if (parties.ranks.size() == 1 && parties.hosts.empty()) {
+  if (involved.ranks.size() == 1 && involved.hosts.empty()) {
     // Hydra names the host of a process that a signal killed, and a label gave its rank.
-    const Parties signalled = named_by_all(
+    const RanksAndHosts signalled = named_by_all(
         findings, [](const Finding& f) { return f.status && is_crash_signal(f.status->signal); });
-    if (signalled.ranks.empty() && signalled.hosts.size() == 1) parties.hosts = signalled.hosts;
+    if (signalled.ranks.empty() && signalled.hosts.size() == 1) involved.hosts = signalled.hosts;
   }
-  if (parties.hosts.size() > 1 && parties.ranks.size() == 1) parties.ranks.clear();
+  if (involved.hosts.size() > 1 && involved.ranks.size() == 1) involved.ranks.clear();
   const bool is_about_host =
       is_any(root.cause, {kOutOfMemory, kSharedMemory, kGpu, kFabric, kResourceLimit});
-  if (!is_about_host && is_whole_job(root, parties, findings)) parties.hosts.clear();
-  return parties;
+  if (!is_about_host && is_whole_job(root, involved, findings)) involved.hosts.clear();
+  return involved;
 }
 
 }  // namespace muster::verdict::log

@@ -9,16 +9,17 @@
 namespace muster::verdict::log {
 
 /// The ranks and hosts that something is about.
-struct Parties {
+struct RanksAndHosts {
   std::set<std::uint32_t> ranks;
   std::set<std::string> hosts;
-  const Finding* witness = nullptr;  ///< Another finding that helped to name them.
+  const Finding* corroboration = nullptr;  ///< Another finding that helped to name them.
 };
 
-/// Those that the finding's own lines name.
-Parties named_by(const Finding& finding, const Findings& findings);
+/// The ranks and hosts that the finding's own lines name.
+RanksAndHosts named_by(const Finding& finding, const Findings& findings);
 
-/// Those at fault. They are singled out only where there is exactly one rank, or one host.
-Parties culprits(const Finding& root, const Findings& findings);
+/// The ranks and hosts at fault. They are singled out only where there is exactly one rank, or one
+/// host.
+RanksAndHosts culprits(const Finding& root, const Findings& findings);
 
 }  // namespace muster::verdict::log

@@ -16,16 +16,6 @@ constexpr std::size_t kSniffBytes = 4096;
 constexpr std::size_t kMaxHeldBytes = std::size_t{64} * 1024;
 constexpr std::string_view kNoBreakSpace = "\u00A0";
 
-/// Whether `start` is UTF-16 with its zero bytes at this parity: 1 for little-endian.
-bool is_utf16(std::string_view start, std::size_t parity) {
-  if (start.starts_with(parity == 1 ? "\xFF\xFE" : "\xFE\xFF")) return true;
-  std::size_t ascii = 0;
-  for (std::size_t i = 0; i + 1 < start.size(); i += 2) {
-    ascii += start[i + parity] == 0 && start[i + 1 - parity] >= '\t' ? 1U : 0U;
-  }
-  return ascii > 2 && ascii * 10 > start.size() / 2 * 9;
-}
-
 bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 
 /// The length of the terminal command, such as a change of colour, that `text` starts with.
@@ -78,7 +68,7 @@ std::optional<std::string> binary_format(std::string_view start) {
   }
   start = start.substr(0, kSniffBytes);
   if (start.size() > 262 && start.substr(257, 5) == "ustar") return "a tar archive";
-  if (is_utf16(start, 0) || is_utf16(start, 1)) return std::nullopt;
+  if (utf16_byte_order(start)) return std::nullopt;
   // NULs do not count: a log that several hosts wrote over NFS has holes full of them.
   const auto odd = std::ranges::count_if(start, [](char c) {
     return c > 0 && c < ' ' && "\a\b\t\n\v\f\r\x1B"sv.find(c) == std::string_view::npos;
@@ -88,37 +78,33 @@ std::optional<std::string> binary_format(std::string_view start) {
   return std::nullopt;
 }
 
-void Decoder::choose_encoding() {
+void Decoder::read_start() {
   const std::string start = std::exchange(undecoded_, {});
   const std::string_view sample = std::string_view(start).substr(0, kSniffBytes);
-  encoding_ = is_utf16(sample, 1)   ? Encoding::kUtf16Little
-              : is_utf16(sample, 0) ? Encoding::kUtf16Big
-                                    : Encoding::kBytes;
+  has_read_start_ = true;
+  utf16_order_ = utf16_byte_order(start);
   returns_end_lines_ = contains(sample, "\r") && !contains(start, "\n");
   append(start);
   if (text_.starts_with("\uFEFF")) text_.erase(0, 3);
 }
 
 void Decoder::append(std::string_view bytes) {
-  if (encoding_ == Encoding::kBytes) {
+  if (!utf16_order_) {
     text_ += bytes;
     return;
   }
   undecoded_ += bytes;
-  const bool little = encoding_ == Encoding::kUtf16Little;
-  std::size_t whole = undecoded_.size() / 2 * 2;
-  const bool splits_pair = whole > 0 && (undecoded_[whole - (little ? 1 : 2)] & 0xFC) == 0xD8;
-  if (splits_pair) whole -= 2;
-  text_ += from_utf16(std::string_view(undecoded_).substr(0, whole), little);
-  undecoded_.erase(0, whole);
+  std::string_view rest = undecoded_;
+  text_ += take_utf16(rest, *utf16_order_);
+  undecoded_.erase(0, undecoded_.size() - rest.size());
 }
 
 std::string_view Decoder::feed(std::string_view bytes) {
   text_.erase(0, std::exchange(released_, 0));
-  if (encoding_ == Encoding::kUndecided) {
+  if (!has_read_start_) {
     undecoded_ += bytes;
     if (undecoded_.size() < kSniffBytes) return {};
-    choose_encoding();
+    read_start();
   } else {
     append(bytes);
   }
@@ -142,7 +128,7 @@ std::string_view Decoder::feed(std::string_view bytes) {
 
 std::string_view Decoder::finish() {
   text_.erase(0, std::exchange(released_, 0));
-  if (encoding_ == Encoding::kUndecided) choose_encoding();
+  if (!has_read_start_) read_start();
   return release(text_.size());
 }
 

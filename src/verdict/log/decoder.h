@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,13 +26,12 @@ class Decoder {
   std::string_view finish();
 
  private:
-  enum class Encoding { kUndecided, kBytes, kUtf16Little, kUtf16Big };
-
-  void choose_encoding();
+  void read_start();
   void append(std::string_view bytes);
   std::string_view release(std::size_t size);
 
-  Encoding encoding_ = Encoding::kUndecided;
+  bool has_read_start_ = false;
+  std::optional<std::endian> utf16_order_;  ///< Set if the log starts with a UTF-16 mark.
   bool returns_end_lines_ = false;
   std::string undecoded_;
   std::string text_;

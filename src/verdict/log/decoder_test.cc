@@ -30,8 +30,13 @@ TEST(Decoder, TakesReturnsForLineEndsOnlyWhereThereAreNoOthers) {
   EXPECT_EQ(decode("1%\r2%\n"), "1%\r2%\n");
 }
 
-RC_GTEST_PROP(Decoder, ReadsUtf16InPiecesOfAnySize, (bool little, bool marked)) {
-  std::u16string wide = marked ? u"\uFEFF" : u"";
+TEST(Decoder, AsciiInUnmarkedUtf16IsReadOnceItsNulsAreGone) {
+  EXPECT_EQ(decode("o\0k\0\n\0"s), "ok\n");
+  EXPECT_EQ(decode("\0o\0k\0\n"s), "ok\n");
+}
+
+RC_GTEST_PROP(Decoder, ReadsUtf16InPiecesOfAnySize, (bool little)) {
+  std::u16string wide = u"\uFEFF";
   std::string expected;
   for (int i = 0; i < 100; ++i) {
     wide += u"a line of the log of a job, with a \U0001F680 in it\n";

@@ -24,12 +24,12 @@ struct Diagnosis::State {
     if (text.empty()) return;
     blank = blank && trim(text).empty();
     at_line_start = text.back() == '\n';
-    line = recogniser.scan(text, line, [this](const Sighting& sighting) { tally.add(sighting); });
+    line = recogniser.scan(text, line, [this](const RuleMatch& match) { collector.add(match); });
   }
 
   const Rules rules;
   Recogniser recogniser{rules};
-  Tally tally;
+  FindingCollector collector;
 
   // Of the file that is being read.
   Decoder decoder;
@@ -43,7 +43,7 @@ Diagnosis::Diagnosis() : Diagnosis(Rules{}) {}
 Diagnosis::~Diagnosis() = default;
 
 void Diagnosis::begin_file(std::string name) {
-  state_->tally.begin_file(std::move(name));
+  state_->collector.begin_file(std::move(name));
   state_->decoder = {};
   state_->line = 1;
   state_->at_line_start = true;
@@ -60,7 +60,7 @@ void Diagnosis::feed(std::string_view bytes) {
 
 void Diagnosis::end_file() {
   state_->read(state_->decoder.finish());
-  state_->tally.end_file(state_->line - (state_->at_line_start ? 1 : 0), state_->blank);
+  state_->collector.end_file(state_->line - (state_->at_line_start ? 1 : 0), state_->blank);
 }
 
 void Diagnosis::add_file(std::string name, std::string_view bytes) {
@@ -69,9 +69,9 @@ void Diagnosis::add_file(std::string name, std::string_view bytes) {
   end_file();
 }
 
-void Diagnosis::forget_files() { state_->tally = {}; }
+void Diagnosis::forget_files() { state_->collector = {}; }
 
-Verdict Diagnosis::verdict() const { return explain(state_->tally.findings()); }
+Verdict Diagnosis::verdict() const { return explain(state_->collector.findings()); }
 
 Verdict diagnose_text(std::string_view text) {
   thread_local Diagnosis diagnosis;

@@ -61,12 +61,12 @@ void note_step(Verdict& verdict, std::string_view step) {
 bool is_hint(Role role) { return role == Role::kWarning || role == Role::kSuspect; }
 
 /// Sorts a finding other than the root into proof, fallout or a side note.
-void account_for(Verdict& verdict, const Finding& other, const Finding& root, const Parties& guilty,
-                 const Findings& findings) {
+void account_for(Verdict& verdict, const Finding& other, const Finding& root,
+                 const RanksAndHosts& guilty, const Findings& findings) {
   if (other.role == Role::kSuccess || other.role == Role::kNoise) return;
-  const Parties parties = named_by(other, findings);
-  const bool same_process = other.role >= Role::kCrash && other.role <= Role::kKilled &&
-                            !guilty.ranks.empty() && parties.ranks == guilty.ranks;
+  const RanksAndHosts involved = named_by(other, findings);
+  const bool same_process =
+      reports_death(other.role) && !guilty.ranks.empty() && involved.ranks == guilty.ranks;
   if ((other.cause == root.cause && root.cause != Cause::kUnknown) || same_process) {
     return add_quotes(verdict, other.quotes);
   }
@@ -75,7 +75,7 @@ void account_for(Verdict& verdict, const Finding& other, const Finding& root, co
     return note_harmless(verdict, other, findings);
   }
   if (other.is_victim()) return;
-  std::string text = describe(other, parties);
+  std::string text = describe(other, involved);
   if (other.role == Role::kEnding) text = "only later, " + text;
   const int signal = other.status ? other.status->signal : 0;
   if ((signal == SIGTERM || signal == SIGKILL) && root.cause != Cause::kUnknown) {
@@ -85,7 +85,7 @@ void account_for(Verdict& verdict, const Finding& other, const Finding& root, co
 }
 
 Verdict explain_failure(const Finding& root, const Findings& findings) {
-  const Parties guilty = culprits(root, findings);
+  const RanksAndHosts guilty = culprits(root, findings);
   Verdict verdict{.cause = root.cause,
                   .blame = root.blame,
                   .summary = describe(root, guilty),
@@ -101,7 +101,7 @@ Verdict explain_failure(const Finding& root, const Findings& findings) {
     verdict.summary = "the job failed, but the log holds only the consequences";
     account_for(verdict, root, root, guilty, findings);
   }
-  if (guilty.witness != nullptr) add_quotes(verdict, guilty.witness->quotes);
+  if (guilty.corroboration != nullptr) add_quotes(verdict, guilty.corroboration->quotes);
   if (root.role == Role::kAbort || root.role == Role::kExit || root.cause == Cause::kUnknown) {
     for (const Evidence& complaint : findings.files[root.file].complaints) {
       if (complaint.line + kComplaintReach >= root.first_line) add_quotes(verdict, {complaint});
@@ -149,8 +149,7 @@ Verdict explain_quiet(const Findings& findings) {
     verdict.advice = "if the job did fail, add its other log or its accounting record";
   }
   for (const Finding& finding : findings.all) {
-    if (finding.role > Role::kNoise && finding.role <= Role::kSuspect)
-      note_harmless(verdict, finding, findings);
+    if (reports_cause(finding.role)) note_harmless(verdict, finding, findings);
   }
   return verdict;
 }

@@ -16,7 +16,8 @@ constexpr std::size_t kMaxQuotes = 3;
 constexpr std::size_t kMaxQuoteBytes = 400;
 constexpr std::size_t kMaxHostBytes = 64;
 constexpr std::size_t kMaxPlaces = 200'000;
-constexpr std::uint64_t kMaxLocatedLines = 50'000;  // For each finding. Later ones are counted.
+// The limit for each finding. Later ones are only counted.
+constexpr std::uint64_t kMaxLocatedLines = 50'000;
 
 std::string shortened(std::string_view text) {
   text = trim(text);
@@ -26,16 +27,16 @@ std::string shortened(std::string_view text) {
          std::string(text.substr(text.size() - kHalf));
 }
 
-/// Of a very long line, the part around the message.
-std::string excerpt(const Sighting& sighting) {
-  if (sighting.text.size() <= 2 * kMaxQuoteBytes) return shortened(sighting.text);
-  for (const Pattern& pattern : sighting.rule.patterns) {
-    const std::size_t at = sighting.text.find(pattern.anchor());
+/// A very long line is cut to the part around the message.
+std::string excerpt(const RuleMatch& match) {
+  if (match.text.size() <= 2 * kMaxQuoteBytes) return shortened(match.text);
+  for (const Pattern& pattern : match.rule.patterns) {
+    const std::size_t at = match.text.find(pattern.anchor());
     if (at == std::string_view::npos) continue;
     const std::size_t start = at - std::min(at, kMaxQuoteBytes / 2);
-    return shortened(sighting.text.substr(start, kMaxQuoteBytes));
+    return shortened(match.text.substr(start, kMaxQuoteBytes));
   }
-  return shortened(sighting.text);
+  return shortened(match.text);
 }
 
 /// Keeps clocks and dates, which look like [host:pid], from being taken for hosts.
@@ -48,72 +49,71 @@ bool is_host_name(std::string_view name) {
 }  // namespace
 
 bool shows_failure(Role role) {
-  return role == Role::kEnding || (role >= Role::kFallout && role <= Role::kKilled);
+  return role == Role::kEnding || role == Role::kFallout || reports_death(role);
 }
 
-void Tally::begin_file(std::string name) {
+void FindingCollector::begin_file(std::string name) {
   findings_.files.push_back({.name = std::move(name)});
-  progress_ = {};
+  file_state_ = {};
 }
 
-void Tally::end_file(std::uint64_t lines, bool blank) {
+void FindingCollector::end_file(std::uint64_t lines, bool blank) {
   findings_.files.back().lines = lines;
   findings_.files.back().blank = blank;
   note_trouble(lines);
 }
 
-void Tally::note_trouble(std::uint64_t line) {
-  if (line > progress_.last_trouble + kCalmLines)
+void FindingCollector::note_trouble(std::uint64_t line) {
+  if (line > file_state_.last_trouble + kCalmLines)
     findings_.files.back().calm_until = line - kCalmLines;
-  progress_.last_trouble = line;
+  file_state_.last_trouble = line;
 }
 
-Evidence Tally::quote(const Sighting& sighting) const {
-  return {excerpt(sighting), findings_.files.back().name, sighting.line};
+Evidence FindingCollector::quote(const RuleMatch& match) const {
+  return {excerpt(match), findings_.files.back().name, match.line};
 }
 
-void Tally::fill(Place& place, const Sighting& sighting) {
-  if (place.rank.empty() && sighting[Field::kWorld] != "0") place.rank = sighting[Field::kRank];
-  if (place.tasks.empty()) place.tasks = sighting[Field::kTasks];
+void FindingCollector::fill(Place& place, const RuleMatch& match) {
+  if (place.rank.empty() && match[Field::kWorld] != "0") place.rank = match[Field::kRank];
+  if (place.tasks.empty()) place.tasks = match[Field::kTasks];
   if (!place.host.empty()) return;
-  if (const std::string_view nid = sighting[Field::kNid]; !nid.empty()) {
+  if (const std::string_view nid = match[Field::kNid]; !nid.empty()) {
     place.host = "nid" + std::string(nid.substr(0, kMaxHostBytes));
-  } else if (const std::string_view host = short_host_name(sighting[Field::kHost]);
+  } else if (const std::string_view host = short_host_name(match[Field::kHost]);
              is_host_name(host)) {
     place.host = host;
   }
 }
 
-void Tally::add(const Sighting& sighting) {
-  if (sighting.rule.role == Role::kNoise) return;
-  if (sighting.rule.role == Role::kHeading) return add_heading(sighting);
-  if (sighting.rule.role == Role::kDetail) return add_detail(sighting);
-  if (sighting.rule.role == Role::kComplaint) return add_complaint(sighting);
+void FindingCollector::add(const RuleMatch& match) {
+  if (match.rule.role == Role::kNoise) return;
+  if (match.rule.role == Role::kHeading) return add_heading(match);
+  if (match.rule.role == Role::kDetail) return add_detail(match);
+  if (match.rule.role == Role::kComplaint) return add_complaint(match);
 
-  Finding& finding = finding_for(sighting);
-  finding.last_line = sighting.line;
-  Finding* before = std::exchange(progress_.latest, &finding);
+  Finding& finding = finding_for(match);
+  finding.last_line = match.line;
+  Finding* before = std::exchange(file_state_.latest, &finding);
   if (before != nullptr && before->role == Role::kAbort) {
     // The line after a C++ exception is its what().
-    const bool is_its_reason = before->cause == Cause::kAppCrash && !before->status &&
-                               sighting.line == before->last_line + 1;
-    const bool is_near =
-        before->rule->broad && sighting.line <= before->last_line + kTracebackReach;
-    if (sighting.rule.excuses ? is_near || is_its_reason
-                              : is_its_reason && finding.role == Role::kLink) {
+    const bool is_its_reason =
+        before->cause == Cause::kAppCrash && !before->status && match.line == before->last_line + 1;
+    const bool is_near = before->rule->broad && match.line <= before->last_line + kTracebackReach;
+    if (match.rule.excuses ? is_near || is_its_reason
+                           : is_its_reason && finding.role == Role::kLink) {
       ++before->excused;
     }
   }
   const bool failed = shows_failure(finding.role);
   if (failed || finding.role == Role::kFault || finding.role == Role::kLink)
-    note_trouble(sighting.line);
-  progress_.has_death |= failed;
+    note_trouble(match.line);
+  file_state_.has_death |= failed;
   if (++finding.count > kMaxLocatedLines) return;
 
   Place place;
-  auto heading = std::exchange(progress_.heading, std::nullopt);
-  if (heading && (sighting.rule.role == Role::kStatus || sighting.rule.role == Role::kAbort) &&
-      sighting.line <= heading->line + kHeadingReach) {
+  auto heading = std::exchange(file_state_.heading, std::nullopt);
+  if (heading && (match.rule.role == Role::kStatus || match.rule.role == Role::kAbort) &&
+      match.line <= heading->line + kHeadingReach) {
     place = heading->place;
     if (heading->decisive) {
       finding.ranks.clear();
@@ -122,70 +122,70 @@ void Tally::add(const Sighting& sighting) {
     }
     if (finding.quotes.empty()) {
       finding.quotes = std::move(heading->quotes);
-      finding.quotes.push_back(quote(sighting));
+      finding.quotes.push_back(quote(match));
     }
   }
-  if (finding.quotes.empty()) finding.quotes.push_back(quote(sighting));
-  if (failed && findings_.step.empty()) findings_.step = sighting[Field::kStep];
-  fill(place, sighting);
+  if (finding.quotes.empty()) finding.quotes.push_back(quote(match));
+  if (failed && findings_.step.empty()) findings_.step = match[Field::kStep];
+  fill(place, match);
   locate(finding, place);
 }
 
-void Tally::add_heading(const Sighting& sighting) {
-  std::optional<Heading>& heading = progress_.heading;
-  if (!heading || sighting.line > heading->line + kHeadingReach || sighting.rule.decisive) {
+void FindingCollector::add_heading(const RuleMatch& match) {
+  std::optional<Heading>& heading = file_state_.heading;
+  if (!heading || match.line > heading->line + kHeadingReach || match.rule.decisive) {
     heading = Heading{};
   }
   Place place;
-  fill(place, sighting);
+  fill(place, match);
   if (!place.rank.empty()) heading->place.rank = place.rank;
   if (!place.host.empty()) heading->place.host = place.host;
-  heading->line = sighting.line;
-  heading->decisive |= sighting.rule.decisive;
-  if (heading->quotes.size() < kMaxQuotes) heading->quotes.push_back(quote(sighting));
+  heading->line = match.line;
+  heading->decisive |= match.rule.decisive;
+  if (heading->quotes.size() < kMaxQuotes) heading->quotes.push_back(quote(match));
 }
 
-void Tally::add_detail(const Sighting& sighting) {
-  Finding* finding = progress_.latest;
+void FindingCollector::add_detail(const RuleMatch& match) {
+  Finding* finding = file_state_.latest;
   if (finding == nullptr || finding->role == Role::kFallout ||
-      sighting.line > finding->last_line + kDetailReach || finding->count > kMaxLocatedLines) {
+      match.line > finding->last_line + kDetailReach || finding->count > kMaxLocatedLines) {
     return;
   }
-  const std::vector<Cause>& follows = sighting.rule.after;
+  const std::vector<Cause>& follows = match.rule.after;
   if (!follows.empty() && std::ranges::count(follows, finding->cause) == 0) return;
-  const std::string_view what = sighting[Field::kWhat];
+  const std::string_view what = match[Field::kWhat];
   const bool adds_what = finding->what.empty() && !what.empty();
   if (adds_what) finding->what = shortened(what);
   if (finding->rule->anonymous && !adds_what) return;
   if (finding->count == 1 && finding->quotes.size() < kMaxQuotes) {
-    finding->quotes.push_back(quote(sighting));
+    finding->quotes.push_back(quote(match));
   }
   if (finding->rule->anonymous) return;
   Place place;
-  fill(place, sighting);
+  fill(place, match);
   if (place.rank.empty() && finding->ranks.size() == 1)
     place.rank = std::to_string(*finding->ranks.begin());
   if (place.host.empty() && finding->hosts.size() == 1) place.host = *finding->hosts.begin();
   locate(*finding, place);
 }
 
-void Tally::add_complaint(const Sighting& sighting) {
-  if (progress_.has_death) return;
+void FindingCollector::add_complaint(const RuleMatch& match) {
+  if (file_state_.has_death) return;
   std::vector<Evidence>& complaints = findings_.files.back().complaints;
   if (complaints.size() < 2) {
-    complaints.push_back(quote(sighting));
+    complaints.push_back(quote(match));
     return;
   }
   // Reuses the older one's storage, since every line of a log may be a complaint.
   std::swap(complaints[0].text, complaints[1].text);
-  complaints[0].line = std::exchange(complaints[1].line, sighting.line);
-  complaints[1].text = trim(sighting.text).substr(0, kMaxQuoteBytes);
+  complaints[0].line = std::exchange(complaints[1].line, match.line);
+  complaints[1].text = trim(match.text).substr(0, kMaxQuoteBytes);
 }
 
-Finding& Tally::finding_for(const Sighting& sighting) {
-  const Rule& rule = sighting.rule;
-  const Meaning meaning = meaning_of(sighting);
-  std::vector<Finding*>& known = progress_.by_rule[&rule];
+Finding& FindingCollector::finding_for(const RuleMatch& match) {
+  const Rule& rule = match.rule;
+  const Meaning meaning = meaning_of(match);
+  std::vector<Finding*>& known = file_state_.by_rule[&rule];
   const auto signal_of = [](const std::optional<ExitStatus>& s) { return s ? s->signal : 0; };
   for (Finding* finding : known) {
     if (finding->role == meaning.role && finding->cause == meaning.cause &&
@@ -199,13 +199,13 @@ Finding& Tally::finding_for(const Sighting& sighting) {
       .cause = meaning.cause,
       .blame = meaning.blame,
       .status = meaning.status,
-      .what = shortened(sighting[Field::kWhat]),
+      .what = shortened(match[Field::kWhat]),
       .file = findings_.files.size() - 1,
-      .first_line = sighting.line,
+      .first_line = match.line,
   }));
 }
 
-void Tally::locate(Finding& finding, const Place& place) {
+void FindingCollector::locate(Finding& finding, const Place& place) {
   // Two are kept whatever the budget, because they show that no one is singled out.
   const auto keep = [&](auto& kept, const auto& value) {
     if (places_kept_ >= kMaxPlaces && kept.size() >= 2) return false;

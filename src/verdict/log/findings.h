@@ -15,7 +15,7 @@
 
 namespace muster::verdict::log {
 
-/// Every line of one file that one rule took, and that means the same.
+/// All the lines of one file that matched one rule and have the same meaning.
 struct Finding {
   const Rule* rule = nullptr;
   Role role = Role::kNoise;  ///< Never kStatus: the status has been interpreted.
@@ -59,11 +59,11 @@ struct Findings {
 /// Whether the role shows that a process, or the job, came to a bad end.
 bool shows_failure(Role role);
 
-/// Gathers sightings into findings, joining the lines of messages that take several.
-class Tally {
+/// Gathers rule matches into findings, joining the lines of messages that take several.
+class FindingCollector {
  public:
   void begin_file(std::string name);
-  void add(const Sighting& sighting);
+  void add(const RuleMatch& match);
   void end_file(std::uint64_t lines, bool blank);
 
   const Findings& findings() const { return findings_; }
@@ -83,7 +83,7 @@ class Tally {
   };
 
   /// What is remembered only while a file is being read.
-  struct Progress {
+  struct FileState {
     std::unordered_map<const Rule*, std::vector<Finding*>> by_rule;
     std::optional<Heading> heading;
     Finding* latest = nullptr;
@@ -91,17 +91,17 @@ class Tally {
     bool has_death = false;
   };
 
-  static void fill(Place& place, const Sighting& sighting);
-  Evidence quote(const Sighting& sighting) const;
-  void add_heading(const Sighting& sighting);
-  void add_detail(const Sighting& sighting);
-  void add_complaint(const Sighting& sighting);
-  Finding& finding_for(const Sighting& sighting);
+  static void fill(Place& place, const RuleMatch& match);
+  Evidence quote(const RuleMatch& match) const;
+  void add_heading(const RuleMatch& match);
+  void add_detail(const RuleMatch& match);
+  void add_complaint(const RuleMatch& match);
+  Finding& finding_for(const RuleMatch& match);
   void locate(Finding& finding, const Place& place);
   void note_trouble(std::uint64_t line);
 
   Findings findings_;
-  Progress progress_;
+  FileState file_state_;
   std::size_t places_kept_ = 0;
 };
 

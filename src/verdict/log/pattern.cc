@@ -10,9 +10,27 @@
 namespace muster::verdict::log {
 namespace {
 
-constexpr std::array<std::string_view, kFieldCount> kFieldNames{"rank", "tasks",  "world", "host",
-                                                                "nid",  "signal", "code",  "wait",
-                                                                "step", "what",   "cause", "blame"};
+constexpr std::array<std::pair<std::string_view, Field>, kFieldCount> kFields{{
+    {"rank", Field::kRank},
+    {"tasks", Field::kTasks},
+    {"world", Field::kWorld},
+    {"host", Field::kHost},
+    {"nid", Field::kNid},
+    {"signal", Field::kSignal},
+    {"code", Field::kCode},
+    {"wait", Field::kWait},
+    {"step", Field::kStep},
+    {"what", Field::kWhat},
+    {"cause", Field::kCause},
+    {"blame", Field::kBlame},
+}};
+
+std::optional<Field> field_named(std::string_view name) {
+  for (const auto& [known, field] : kFields) {
+    if (known == name) return field;
+  }
+  return std::nullopt;
+}
 
 constexpr auto kPlaceholders = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"{rank}", R"((?P<rank>\d+))"},
@@ -133,7 +151,7 @@ Result<void> Pattern::check() const {
                  .remedy = "patterns follow RE2's syntax"});
   }
   for (const auto& [group, name] : compiled().CapturingGroupNames()) {
-    if (std::ranges::count(kFieldNames, name) == 0) {
+    if (!field_named(name)) {
       return fail({.cause = fmt::format("'{}' captures '{}', which is no field", source_, name),
                    .remedy = "use rank, host, signal, code or what"});
     }
@@ -154,9 +172,9 @@ bool Pattern::match(std::string_view line, Captures& captures) const {
   captures = {};
   for (const auto& [group, name] : names) {
     const re2::StringPiece text = groups[static_cast<std::size_t>(group)];
-    if (text.empty()) continue;
-    const auto field = std::ranges::find(kFieldNames, name) - kFieldNames.begin();
-    captures.spans_.at(static_cast<std::size_t>(field)) = {
+    const auto field = field_named(name);
+    if (text.empty() || !field) continue;
+    captures.spans_.at(Captures::slot_of(*field)) = {
         static_cast<std::uint16_t>(text.data() - line.data()),
         static_cast<std::uint16_t>(text.size())};
   }

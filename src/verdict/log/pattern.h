@@ -36,7 +36,7 @@ inline constexpr std::size_t kFieldCount = 12;
 class Captures {
  public:
   std::string_view in(std::string_view line, Field field) const {
-    const Span span = spans_[static_cast<std::size_t>(field)];
+    const Span span = spans_[slot_of(field)];
     return {line.data() + span.start, span.size};
   }
 
@@ -49,6 +49,37 @@ class Captures {
     std::uint16_t start = 0;
     std::uint16_t size = 0;
   };
+
+  static constexpr std::size_t slot_of(Field field) {
+    switch (field) {
+      case Field::kRank:
+        return 0;
+      case Field::kTasks:
+        return 1;
+      case Field::kWorld:
+        return 2;
+      case Field::kHost:
+        return 3;
+      case Field::kNid:
+        return 4;
+      case Field::kSignal:
+        return 5;
+      case Field::kCode:
+        return 6;
+      case Field::kWait:
+        return 7;
+      case Field::kStep:
+        return 8;
+      case Field::kWhat:
+        return 9;
+      case Field::kCause:
+        return 10;
+      case Field::kBlame:
+        return 11;
+    }
+    return 0;
+  }
+
   std::array<Span, kFieldCount> spans_{};
 };
 

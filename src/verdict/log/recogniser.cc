@@ -18,9 +18,11 @@ constexpr std::uint32_t kMatchesBeforeTrust = 2000;
 /// abort that carries it, but not a launcher's report of a death, which also says who died.
 auto precedence(const Rule& rule) {
   const bool explains =
-      rule.role <= Role::kSuspect || rule.excuses || (rule.role == Role::kStatus && !rule.broad);
-  const int tier = rule.role <= Role::kNoise ? 0 : explains ? 1 : 2;
-  return std::tuple(!rule.from_site, rule.role == Role::kComplaint, tier, rule.broad, rule.role);
+      reports_cause(rule.role) || rule.excuses || (rule.role == Role::kStatus && !rule.broad);
+  const bool is_final = rule.role == Role::kVerdict || rule.role == Role::kNoise;
+  const int tier = is_final ? 0 : explains ? 1 : 2;
+  return std::tuple(!rule.from_site, rule.role == Role::kComplaint, tier, rule.broad,
+                    precedence_of(rule.role));
 }
 
 std::size_t last_before(std::string_view text, std::size_t end, char wanted) {
@@ -94,7 +96,7 @@ Recogniser::Recogniser(const Rules& rules)
 }
 
 std::uint64_t Recogniser::scan(std::string_view text, std::uint64_t line,
-                               const std::function<void(const Sighting&)>& visit) {
+                               const std::function<void(const RuleMatch&)>& visit) {
   const bool has_returns = text.find('\r') != text.npos;
   std::size_t counted = 0;
   for (std::size_t at = 0; at < text.size();) {

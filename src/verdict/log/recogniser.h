@@ -11,8 +11,8 @@
 
 namespace muster::verdict::log {
 
-/// A line that a rule has taken. The views last only for the call that receives it.
-struct Sighting {
+/// A line that a rule has matched. The views last only for the call that receives it.
+struct RuleMatch {
   const Rule& rule;
   std::string_view text;
   std::uint64_t line;
@@ -33,7 +33,7 @@ class Recogniser {
   /// Visits the lines of `text` that some rule takes. The first is number `line`; the number of
   /// the last is returned. A carriage return divides a line without starting another.
   std::uint64_t scan(std::string_view text, std::uint64_t line,
-                     const std::function<void(const Sighting&)>& visit);
+                     const std::function<void(const RuleMatch&)>& visit);
 
  private:
   struct Candidate {

@@ -45,10 +45,10 @@ RC_GTEST_PROP(LiteralIndex, AgreesWithAPlainSearch, ()) {
   }
 }
 
-/// "line:rule:rank" for each sighting.
-Strings sightings(const Rules& rules, std::string_view text) {
+/// "line:rule:rank" for each match.
+Strings matches(const Rules& rules, std::string_view text) {
   Strings seen;
-  Recogniser(rules).scan(text, 1, [&](const Sighting& s) {
+  Recogniser(rules).scan(text, 1, [&](const RuleMatch& s) {
     seen.push_back(std::to_string(s.line) + ":" + s.rule.name + ":" + std::string(s[Field::kRank]));
   });
   return seen;
@@ -56,20 +56,20 @@ Strings sightings(const Rules& rules, std::string_view text) {
 
 TEST(Recogniser, LinesOfOneShapeKeepTheirOwnNumbers) {
   const Rules rules{{.name = "r", .role = Role::kExit, .patterns = {Pattern("{rank} has died")}}};
-  EXPECT_EQ(sightings(rules, "12 has died\nfine\n34 has died\r56 has died\r\n7 has died"),
+  EXPECT_EQ(matches(rules, "12 has died\nfine\n34 has died\r56 has died\r\n7 has died"),
             (Strings{"1:r:12", "3:r:34", "3:r:56", "4:r:7"}));
 }
 
 TEST(Recogniser, APatternCanTellDigitsApart) {
   const Rules rules{{.name = "r", .role = Role::kExit, .patterns = {Pattern("code is [1-9]")}}};
-  EXPECT_EQ(sightings(rules, "code is 0\ncode is 3\ncode is 0\n"), Strings{"2:r:"});
+  EXPECT_EQ(matches(rules, "code is 0\ncode is 3\ncode is 0\n"), Strings{"2:r:"});
 }
 
 RC_GTEST_PROP(Recogniser, FindsAMessageAnywhereInALongLine, ()) {
   const Rules rules{{.name = "r", .role = Role::kExit, .patterns = {Pattern("{rank} has died")}}};
   const auto gap = *rc::gen::inRange<std::size_t>(0, 2 * kMaxLineBytes);
   const std::string line = "nobody has died" + std::string(gap, '.') + "12 has died";
-  RC_ASSERT(sightings(rules, line).back() == "1:r:12");
+  RC_ASSERT(matches(rules, line).back() == "1:r:12");
 }
 
 }  // namespace

@@ -71,9 +71,10 @@ const Finding* first_with(const Candidates& candidates, Role role) {
   return best;
 }
 
-class Inquiry {
+class RootCauseSearch {
  public:
-  explicit Inquiry(const Findings& findings) : findings_(findings), ending_(ending_of(findings)) {
+  explicit RootCauseSearch(const Findings& findings)
+      : findings_(findings), ending_(ending_of(findings)) {
     for (const Finding& finding : findings.all) all_.push_back(&finding);
     failed_ = first_that(all_, [](const Finding& f) { return shows_failure(f.role); }) != nullptr;
   }
@@ -179,7 +180,7 @@ class Inquiry {
   }
 
   const Finding* suspect_behind(const Finding* death) const {
-    if (death != nullptr && death->role < Role::kFallout) return nullptr;
+    if (death != nullptr && reports_cause(death->role)) return nullptr;
     Candidates suspects = all_;
     std::erase_if(suspects,
                   [&](const Finding* f) { return was_survived(*f) || !was_fatal(*f, death); });
@@ -237,6 +238,6 @@ const Finding* ending_of(const Findings& findings) {
   return ending;
 }
 
-const Finding* root_cause(const Findings& findings) { return Inquiry(findings).conclude(); }
+const Finding* root_cause(const Findings& findings) { return RootCauseSearch(findings).conclude(); }
 
 }  // namespace muster::verdict::log

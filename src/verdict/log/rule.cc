@@ -14,10 +14,35 @@
 namespace muster::verdict::log {
 namespace {
 
-/// In the order of Role.
-constexpr std::array<std::string_view, 18> kRoleNames{
-    "verdict", "noise", "ending", "fault",  "warning", "link",    "suspect", "status",    "fallout",
-    "crash",   "abort", "exit",   "killed", "success", "heading", "detail",  "complaint", "label"};
+struct RoleName {
+  Role role;
+  std::string_view name;
+};
+
+/// The roles are listed by precedence, the strongest first.
+constexpr auto kRoles = std::to_array<RoleName>({
+    {Role::kVerdict, "verdict"},
+    {Role::kNoise, "noise"},
+    {Role::kEnding, "ending"},
+    {Role::kFault, "fault"},
+    {Role::kWarning, "warning"},
+    {Role::kLink, "link"},
+    {Role::kSuspect, "suspect"},
+    {Role::kStatus, "status"},
+    {Role::kFallout, "fallout"},
+    {Role::kCrash, "crash"},
+    {Role::kAbort, "abort"},
+    {Role::kExit, "exit"},
+    {Role::kKilled, "killed"},
+    {Role::kSuccess, "success"},
+    {Role::kHeading, "heading"},
+    {Role::kDetail, "detail"},
+    {Role::kComplaint, "complaint"},
+    {Role::kLabel, "label"},
+});
+
+constexpr std::array kBlames{Blame::kNobody, Blame::kUnknown, Blame::kProgram, Blame::kRequest,
+                             Blame::kMachine};
 
 constexpr auto kTexts = std::to_array<std::pair<std::string_view, std::string Rule::*>>({
     {"says", &Rule::says},
@@ -42,12 +67,13 @@ Error not_one_of(std::string_view kind, std::string_view typed, const Strings& k
                           : "use one of " + join(known, ", ")};
 }
 
-/// The value of `Enum`, up to `last`, that `name_of` calls `typed`.
-template <class Enum, class NameOf>
-Result<Enum> parse_name(std::string_view kind, std::string_view typed, Enum last, NameOf name_of) {
+/// The one of `choices` that `name_of` calls `typed`.
+template <class Choices, class NameOf>
+Result<typename Choices::value_type> parse_name(std::string_view kind, std::string_view typed,
+                                                const Choices& choices, NameOf name_of) {
   Strings known;
-  for (int i = 0; i <= static_cast<int>(last); ++i) {
-    if (known.emplace_back(name_of(static_cast<Enum>(i))) == typed) return static_cast<Enum>(i);
+  for (const auto& choice : choices) {
+    if (known.emplace_back(name_of(choice)) == typed) return choice;
   }
   return fail(not_one_of(kind, typed, known));
 }
@@ -71,16 +97,18 @@ Result<void> apply(Rule& rule, std::string_view key, const std::string& text) {
   const auto label_of = [](auto value) { return label(value); };
   if (key == "match") return add_pattern(rule, text);
   if (key == "role") {
-    const auto name_of = [](Role role) { return kRoleNames.at(static_cast<std::size_t>(role)); };
-    return parse_name(key, text, Role::kLabel, name_of).map([&](Role role) { rule.role = role; });
+    const auto name_of = [](const RoleName& entry) { return entry.name; };
+    return parse_name(key, text, kRoles, name_of).map([&](RoleName entry) {
+      rule.role = entry.role;
+    });
   }
   if (key == "cause" || key == "after") {
-    return parse_name("cause", text, Cause::kHang, label_of).map([&](Cause cause) {
+    return parse_name("cause", text, all_causes(), label_of).map([&](Cause cause) {
       (key == "cause" ? rule.cause : rule.after.emplace_back()) = cause;
     });
   }
   if (key == "blame") {
-    return parse_name(key, text, Blame::kMachine, label_of).map([&](Blame b) { rule.blame = b; });
+    return parse_name(key, text, kBlames, label_of).map([&](Blame b) { rule.blame = b; });
   }
   if (key == "examples") {
     rule.examples.push_back(text);
@@ -113,8 +141,8 @@ Result<void> apply(Rule& rule, std::string_view key, const toml::node& value) {
 
 Result<void> check_complete(const Rule& rule, const toml::table& table) {
   Strings needed{"role", "match", "examples"};
-  const bool names_cause = (rule.role >= Role::kEnding && rule.role <= Role::kSuspect) ||
-                           (rule.role >= Role::kCrash && rule.role <= Role::kExit);
+  const bool names_cause =
+      reports_cause(rule.role) || (reports_death(rule.role) && rule.role != Role::kKilled);
   if (names_cause) needed.emplace_back("cause");
   if (names_cause || rule.role == Role::kFallout) needed.emplace_back("says");
   for (const std::string& key : needed) {
@@ -172,6 +200,35 @@ Rules parse_builtin_rules() {
 }
 
 }  // namespace
+
+bool reports_cause(Role role) {
+  switch (role) {
+    case Role::kEnding:
+    case Role::kFault:
+    case Role::kWarning:
+    case Role::kLink:
+    case Role::kSuspect:
+      return true;
+    default:
+      return false;
+  }
+}
+
+bool reports_death(Role role) {
+  switch (role) {
+    case Role::kCrash:
+    case Role::kAbort:
+    case Role::kExit:
+    case Role::kKilled:
+      return true;
+    default:
+      return false;
+  }
+}
+
+std::ptrdiff_t precedence_of(Role role) {
+  return std::ranges::find(kRoles, role, &RoleName::role) - kRoles.begin();
+}
 
 Rules builtin_rules() {
   static const Rules parsed = parse_builtin_rules();

@@ -12,10 +12,9 @@
 
 namespace muster::verdict::log {
 
-/// The part that a message plays in a failure. Among rules that fit one line and are otherwise
-/// equal (see `precedence` in recogniser.cc), the one whose role is listed first takes it.
+/// The part that a message plays in a failure.
 enum class Role : std::uint8_t {
-  kVerdict,  ///< Muster's own word, which is final.
+  kVerdict,  ///< Muster's own verdict, which is final.
   kNoise,    ///< Means nothing, though it may look like something: a launcher's help text.
 
   kEnding,   ///< The job was ended from outside. What follows is fallout.
@@ -37,6 +36,15 @@ enum class Role : std::uint8_t {
   kComplaint,  ///< Some program's own error message.
   kLabel,      ///< Not a message: a prefix that tells who printed a line.
 };
+
+/// Whether such a message names something that went wrong, and not just how a process ended.
+bool reports_cause(Role role);
+
+/// Whether such a message says that a process crashed, aborted, exited badly or was killed.
+bool reports_death(Role role);
+
+/// Among rules that fit one line and are otherwise equal, the one with the lowest value takes it.
+std::ptrdiff_t precedence_of(Role role);
 
 /// One kind of message. docs/why.md describes the members, as the keys of a rule file.
 struct Rule {

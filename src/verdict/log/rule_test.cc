@@ -27,7 +27,7 @@ TEST(BuiltinRules, NoRuleLosesItsExampleToAnother) {
     if (rule.role == Role::kLabel) continue;
     for (const std::string& example : rule.examples) {
       std::string taker;
-      recogniser.scan(example, 1, [&](const Sighting& sighting) { taker = sighting.rule.name; });
+      recogniser.scan(example, 1, [&](const RuleMatch& match) { taker = match.rule.name; });
       EXPECT_EQ(taker, rule.name) << example;
     }
   }
@@ -36,8 +36,8 @@ TEST(BuiltinRules, NoRuleLosesItsExampleToAnother) {
 TEST(BuiltinRules, CoverEveryCause) {
   std::set<Cause> covered;
   for (const Rule& rule : builtin_rules()) covered.insert(rule.cause);
-  for (int i = static_cast<int>(Cause::kUnknown); i <= static_cast<int>(Cause::kHang); ++i) {
-    EXPECT_TRUE(covered.contains(static_cast<Cause>(i))) << label(static_cast<Cause>(i));
+  for (const Cause cause : all_causes()) {
+    EXPECT_TRUE(cause == Cause::kNone || covered.contains(cause)) << label(cause);
   }
 }
 

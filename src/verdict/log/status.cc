@@ -53,12 +53,12 @@ ExitStatus from_either(int value) {
   return from_code(value);
 }
 
-std::optional<ExitStatus> status_in(const Sighting& sighting) {
-  if (const std::string_view text = sighting[Field::kSignal]; !text.empty()) {
+std::optional<ExitStatus> status_in(const RuleMatch& match) {
+  if (const std::string_view text = match[Field::kSignal]; !text.empty()) {
     if (const auto signal = parse_signal(text)) return ExitStatus{.signal = *signal};
   }
-  if (const auto code = parse_integer<int>(sighting[Field::kCode])) return from_code(*code);
-  if (const auto value = parse_integer<int>(sighting[Field::kWait])) return from_either(*value);
+  if (const auto code = parse_integer<int>(match[Field::kCode])) return from_code(*code);
+  if (const auto value = parse_integer<int>(match[Field::kWait])) return from_either(*value);
   return std::nullopt;
 }
 
@@ -66,7 +66,7 @@ bool is_harmless(int signal) {
   return signal == SIGCHLD || signal == SIGCONT || signal == SIGTSTP || signal == SIGWINCH;
 }
 
-/// An error that its printer calls a warning counts for one step less.
+/// An error that is printed as a warning gets the next weaker role.
 Role allow_for_hedging(const Rule& rule, std::string_view text) {
   const bool can_hedge = rule.role == Role::kSuspect || (rule.role == Role::kFault && rule.broad);
   if (!can_hedge || !(contains(text, "arning: ") || contains(text, "WARNING: "))) return rule.role;
@@ -96,26 +96,26 @@ std::pair<Role, Cause> interpret(ExitStatus status) {
   }
 }
 
-Meaning read_verdict(const Sighting& sighting) {
-  const std::optional<Cause> cause = parse_cause(sighting[Field::kCause]);
+Meaning read_verdict(const RuleMatch& match) {
+  const std::optional<Cause> cause = from_label<Cause>(match[Field::kCause]);
   if (!cause) return {Role::kNoise, Cause::kUnknown};
   // The rest of the job's script can still fail after a good run.
   if (*cause == Cause::kNone) return {Role::kSuccess, Cause::kNone};
   Meaning meaning{Role::kVerdict, *cause};
   for (const Blame blame : {Blame::kProgram, Blame::kRequest, Blame::kMachine}) {
-    if (label(blame) == sighting[Field::kBlame]) meaning.blame = blame;
+    if (label(blame) == match[Field::kBlame]) meaning.blame = blame;
   }
   return meaning;
 }
 
 }  // namespace
 
-Meaning meaning_of(const Sighting& sighting) {
-  const Rule& rule = sighting.rule;
-  if (rule.role == Role::kVerdict) return read_verdict(sighting);
+Meaning meaning_of(const RuleMatch& match) {
+  const Rule& rule = match.rule;
+  if (rule.role == Role::kVerdict) return read_verdict(match);
   if (rule.role != Role::kStatus)
-    return {allow_for_hedging(rule, sighting.text), rule.cause, rule.blame};
-  const std::optional<ExitStatus> status = status_in(sighting);
+    return {allow_for_hedging(rule, match.text), rule.cause, rule.blame};
+  const std::optional<ExitStatus> status = status_in(match);
   if (!status) return {Role::kNoise, Cause::kUnknown};
   const auto [role, cause] = interpret(*status);
   return {role, cause, rule.blame, status};

@@ -16,6 +16,6 @@ struct Meaning {
 
 /// What a line says. Most rules state it outright. For a status, the signal or the exit code
 /// decides, and decides alike under every launcher.
-Meaning meaning_of(const Sighting& sighting);
+Meaning meaning_of(const RuleMatch& match);
 
 }  // namespace muster::verdict::log

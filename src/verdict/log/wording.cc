@@ -38,30 +38,31 @@ std::string outline(const std::set<std::string>& hosts) {
   return end == first.size() ? "some of " + span : fmt::format("{}{}...", span, first[end]);
 }
 
-std::string where(const Parties& parties) {
-  return parties.hosts.empty() ? "" : " on " + outline(parties.hosts);
+std::string where(const RanksAndHosts& involved) {
+  return involved.hosts.empty() ? "" : " on " + outline(involved.hosts);
 }
 
-std::string who(const Finding& finding, const Parties& parties) {
-  const std::size_t hosts = parties.hosts.size();
+std::string who(const Finding& finding, const RanksAndHosts& involved) {
+  const std::size_t hosts = involved.hosts.size();
   const std::string& subject = finding.rule->subject;
   if (subject == "host") {
-    if (hosts < 2) return hosts == 0 ? "a node" : *parties.hosts.begin();
-    return fmt::format("{} nodes ({})", hosts, outline(parties.hosts));
+    if (hosts < 2) return hosts == 0 ? "a node" : *involved.hosts.begin();
+    return fmt::format("{} nodes ({})", hosts, outline(involved.hosts));
   }
   if (!subject.empty()) {
-    if (hosts < 2) return fmt::format("{} {}{}", hosts == 0 ? "a" : "the", subject, where(parties));
+    if (hosts < 2)
+      return fmt::format("{} {}{}", hosts == 0 ? "a" : "the", subject, where(involved));
     const std::string plural =
         subject.ends_with('y') ? subject.substr(0, subject.size() - 1) + "ies" : subject + "s";
-    return fmt::format("{} {}{}", hosts, plural, where(parties));
+    return fmt::format("{} {}{}", hosts, plural, where(involved));
   }
-  const std::size_t ranks = parties.ranks.size();
-  if (ranks == 0) return (hosts > 1 ? "processes" : "a process") + where(parties);
+  const std::size_t ranks = involved.ranks.size();
+  if (ranks == 0) return (hosts > 1 ? "processes" : "a process") + where(involved);
   const std::string list =
-      fold_numbers(std::vector<std::uint32_t>(parties.ranks.begin(), parties.ranks.end()));
-  if (ranks == 1) return fmt::format("rank {}{}", list, where(parties));
-  if (list.size() > kMaxListBytes / 3) return fmt::format("{} ranks{}", ranks, where(parties));
-  return fmt::format("ranks {}{}", list, where(parties));
+      fold_numbers(std::vector<std::uint32_t>(involved.ranks.begin(), involved.ranks.end()));
+  if (ranks == 1) return fmt::format("rank {}{}", list, where(involved));
+  if (list.size() > kMaxListBytes / 3) return fmt::format("{} ranks{}", ranks, where(involved));
+  return fmt::format("ranks {}{}", list, where(involved));
 }
 
 std::string_view usual_advice(Cause cause) {
@@ -130,11 +131,12 @@ std::string_view usual_advice(Cause cause) {
 
 }  // namespace
 
-bool abridges_hosts(const Parties& parties) {
-  return parties.hosts.size() > 1 && folded(parties.hosts).size() > kMaxListBytes;
+bool abridges_hosts(const RanksAndHosts& involved) {
+  return involved.hosts.size() > 1 && folded(involved.hosts).size() > kMaxListBytes;
 }
 
-std::string fill_in(std::string_view sentence, const Finding& finding, const Parties& parties) {
+std::string fill_in(std::string_view sentence, const Finding& finding,
+                    const RanksAndHosts& involved) {
   std::string text(sentence);
   // A clause in <angle brackets> is there only for the sake of {what}.
   if (const std::size_t open = text.find('<'), close = text.find('>', open); close != text.npos) {
@@ -142,23 +144,23 @@ std::string fill_in(std::string_view sentence, const Finding& finding, const Par
     if (contains(clause, "{what}"))
       text.replace(open, clause.size() + 2, finding.what.empty() ? "" : clause);
   }
-  replace_all(text, "{who}", who(finding, parties));
-  replace_all(text, "{where}", where(parties));
+  replace_all(text, "{who}", who(finding, involved));
+  replace_all(text, "{where}", where(involved));
   replace_all(text, "{what}", finding.what);
   return text;
 }
 
-std::string describe(const Finding& finding, const Parties& parties) {
-  if (!finding.status) return fill_in(finding.rule->says, finding, parties);
-  std::string text = fmt::format("{} {}", who(finding, parties), finding.status->text());
-  const bool is_plural = parties.ranks.size() > 1 || parties.hosts.size() > 1;
+std::string describe(const Finding& finding, const RanksAndHosts& involved) {
+  if (!finding.status) return fill_in(finding.rule->says, finding, involved);
+  std::string text = fmt::format("{} {}", who(finding, involved), finding.status->text());
+  const bool is_plural = involved.ranks.size() > 1 || involved.hosts.size() > 1;
   if (is_plural) replace_all(text, " was ", " were ");
   if (finding.cause == Cause::kMissingProgram)
     text += ", a shell's code for a command that cannot be run";
   return text;
 }
 
-std::string advise(const Finding& finding, const Parties& parties) {
+std::string advise(const Finding& finding, const RanksAndHosts& involved) {
   if (finding.role == Role::kKilled) {
     return "SIGKILL comes from the kernel when memory runs out, from the scheduler, or from a "
            "launcher that saw another rank leave: collect the job's accounting record "
@@ -169,7 +171,7 @@ std::string advise(const Finding& finding, const Parties& parties) {
            "rule those out, then build with -g and run it again";
   }
   if (finding.rule->advice.empty()) return std::string(usual_advice(finding.cause));
-  return fill_in(finding.rule->advice, finding, parties);
+  return fill_in(finding.rule->advice, finding, involved);
 }
 
 }  // namespace muster::verdict::log

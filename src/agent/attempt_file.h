@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "agent/cgroups.h"
+#include "protocol/agent_messages.h"
+
+/// A node's record of one attempt, which lets the agent die and return. The agent writes the
+/// assignment. The keeper adds a mark before it does anything, and the outcome when nothing is
+/// left.
+namespace muster::agent {
+
+inline constexpr int kKeeperListenerFd = 3;
+
+struct Assignment {
+  protocol::StartAttempt start;  ///< Without its payload, which reaches the keeper on stdin.
+  std::string token;  ///< Names the keeper's socket and the cgroup, and marks the processes.
+  std::vector<std::uint32_t> cpu_slots;
+  os::Cpus cpus;  ///< Empty if it is not to be pinned.
+  std::vector<std::uint32_t> gpus;
+  Cgroup cgroup;
+  Cgroup keeper_cgroup;
+  std::string config_file;
+  std::string own_path;  ///< Not stored: where this was read from.
+
+  bool is_first() const { return start.position == 0; }
+  bool runs_script() const { return is_first() && start.spec.kind == model::JobKind::kBatch; }
+  const model::NodeAllocation& own() const { return start.allocation.at(start.position); }
+  std::string socket_name() const { return "muster-keeper-" + token; }
+  MUSTER_FIELDS({1, start}, {2, token}, {3, cpu_slots}, {4, cpus}, {5, gpus}, {6, cgroup},
+                {7, keeper_cgroup}, {8, config_file})
+};
+
+struct AttemptFile {
+  Assignment assignment;
+  bool has_begun = false;
+  std::optional<protocol::Outcome> outcome;
+};
+
+Result<void> create_attempt_file(const std::string& path, const Assignment& assignment);
+Result<void> mark_begun(const std::string& path);
+Result<void> record_outcome(const std::string& path, const protocol::Outcome& outcome);
+
+/// A keeper touches the file now and then, so that after a crash it tells how long the job ran.
+void mark_alive(const std::string& path);
+std::optional<Instant> last_marked_alive(const std::string& path);
+
+/// Nothing if even the assignment is not whole.
+std::optional<AttemptFile> read_attempt_file(const std::string& path);
+
+/// Where the run's copy of the script is, and its lists of nodes and GPUs. By the script's ending
+/// `muster why` knows a shell's complaints.
+inline std::string script_beside(const std::string& path) { return path + ".sh"; }
+inline std::string nodes_beside(const std::string& path) { return path + ".nodes"; }
+inline std::string gpus_beside(const std::string& path) { return path + ".gpus"; }
+
+/// A copy of the assignment, which stays for as long as a process of the run will not die.
+inline constexpr const char* kSurvivorsEnding = ".survivors";
+
+std::string encode_payload(const model::Payload& payload);
+std::optional<model::Payload> decode_payload(std::string_view bytes);
+
+}  // namespace muster::agent

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <set>
+
+#include "agent/checks/monitor.h"
+#include "agent/keepers.h"
+#include "agent/uplink.h"
+
+namespace muster::agent {
+
+/// Joins the node's checks to its jobs and to the controller. It freezes the jobs itself when a
+/// shared disk is nearly full, so that needs no controller.
+class HealthReporter {
+ public:
+  HealthReporter(os::EventLoop& loop, os::Children& children, Keepers& keepers,
+                 const std::string& name, const std::string& folder, const protocol::Watch& watch,
+                 std::optional<Uplink>& uplink);
+
+  protocol::HealthStatus health();
+
+  void on(const protocol::Watch& watch);
+  void on(const protocol::Recheck& recheck) { monitor_.recheck(recheck.forgiven); }
+
+  /// Call after the keepers have had each.
+  void after_start(protocol::AttemptId id);
+  void after_stop(const protocol::StopAttempt& stop);
+
+  /// Passes it on: if the run has failed, behind a fresh look at the node.
+  void forward(const protocol::Report& report);
+
+ private:
+  void send(const protocol::FromAgent& message);
+  void send_health();
+  void on_news();
+  void pace_jobs();
+  void measure_writers();
+
+  os::Children& children_;
+  Keepers& keepers_;
+  std::string name_;
+  std::optional<Uplink>& uplink_;
+  Monitor monitor_;
+  std::set<protocol::AttemptId> failed_elsewhere_;
+  std::set<std::string> full_disks_;
+  std::optional<model::Pace> pace_;
+  std::map<JobId, std::uint64_t> bytes_a_second_;
+  bool is_measuring_ = false;
+};
+
+}  // namespace muster::agent

@@ -1,1 +1,0 @@
-target_sources(muster_cli PRIVATE completion.cc help.cc manual.cc)

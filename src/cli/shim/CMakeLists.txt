@@ -1,1 +1,0 @@
-target_sources(muster_cli PRIVATE allocation.cc job_rsh.cc listing.cc shim.cc)

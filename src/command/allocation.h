@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+
+#include "command/shim.h"
+#include "dialect/request.h"
+#include "os/fd.h"
+
+namespace muster::command {
+
+/// Gives this process, and so its children, the variables of a running job of ours.
+Result<void> enter_job(client::Client& cluster, const model::Job& job);
+
+/// A job that does nothing but hold its nodes, for salloc, srun and qsub -I. It is cancelled if
+/// this process dies, however that happens.
+class Allocation {
+ public:
+  enum class News { kSubmitted, kWaiting };
+
+  /// Returns once the job has its nodes. Gives up after `patience`, if there is one.
+  static Result<Allocation> obtain(const Shim& shim, client::Client& cluster,
+                                   dialect::Request request, std::optional<Duration> patience,
+                                   const std::function<void(News, JobId)>& tell);
+
+  const model::Job& job() const { return job_; }
+
+  /// As `enter_job`, and so that our steps share the job's CPUs.
+  Result<void> enter();
+
+  /// Ends the job, as completed or as failed.
+  void release(bool succeeded);
+
+ private:
+  explicit Allocation(client::Client& cluster) : cluster_(&cluster) {}
+  Result<void> guard(JobId id);
+  Result<protocol::JobView> look(JobId id);
+
+  client::Client* cluster_;
+  model::Job job_;
+  os::Fd lifeline_;
+  os::Fd lock_file_;
+};
+
+}  // namespace muster::command

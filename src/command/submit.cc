@@ -1,0 +1,142 @@
+#include "command/submit.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/command.h"
+#include "os/files.h"
+#include "os/self.h"
+#include "os/shims.h"
+#include "os/users.h"
+
+namespace muster::command {
+namespace {
+
+constexpr Duration kProbeLimit = 10s;
+
+bool is_directory(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+Result<void> check_output(const std::string& pattern, const std::string& workdir) {
+  if (pattern.empty()) return {};
+  // Only what lies before the first % can be known now.
+  std::string path(cut(pattern, '%').first);
+  if (!path.starts_with('/')) path = fmt::format("{}/{}", workdir, path);
+  if (contains(pattern, "%") || access(path.c_str(), F_OK) != 0) path.resize(path.rfind('/') + 1);
+  if (access(path.c_str(), path.ends_with('/') ? W_OK | X_OK : W_OK) == 0) return {};
+  const bool is_missing = errno == ENOENT;
+  Error error = system_error("the job could not write its output to " + path);
+  error.remedy =
+      is_missing ? "make that folder first" : "name another file with --output or --error";
+  return fail(error);
+}
+
+Result<void> check_access(const model::JobSpec& job) {
+  if (access((job.workdir + "/.").c_str(), X_OK) != 0)
+    return fail(system_error("the job could not start in " + job.workdir));
+  return check_output(job.stdout_path, job.workdir).and_then([&] {
+    return check_output(job.stderr_path, job.workdir);
+  });
+}
+
+Result<client::Submitter> this_process(client::Client& cluster, const model::JobSpec& job) {
+  client::Submitter submitter{
+      .user = os::find_user(geteuid()).value_or(os::User{.name = os::user_name(geteuid())}),
+      .gid = getegid(),
+      .environment = os::own_environment(),
+      .umask = os::own_umask(),
+      .host = os::host_name(),
+      .is_directory = is_directory};
+  submitter.user.uid = geteuid();
+  const bool is_native = job.dialect == model::Dialect::kNative;
+  if (is_native && job.workdir.starts_with('/')) return submitter;
+  const auto here = os::working_directory();
+  if (!here) return fail(here.error());
+  submitter.directory = *here;
+  if (is_native) return submitter;
+  return cluster.call(protocol::Describe{}).map([&](const protocol::Description& description) {
+    submitter.server = client::server_of(description);
+    return submitter;
+  });
+}
+
+/// Muster's own stand-ins for these commands do not count.
+std::optional<std::string> sites_program(const std::string& name) {
+  return os::find_program(name, search_path_of(os::without_shims(os::own_environment())));
+}
+
+bool says(const Strings& command, std::string_view expected, const config::Location& location) {
+  const Environment environment = os::without_shims(os::own_environment());
+  const auto path = sites_program(command.front());
+  if (!path) return false;
+
+  // A client that is installed and not set up can search for seconds. Once an hour is enough.
+  const std::string memo =
+      fmt::format("{}/{}.no-{}", location.folder, location.host, command.front());
+  const std::string which = fmt::format("{} {}", *path, value_of(environment, "SLURM_CONF"));
+  const Instant began = os::now();
+  struct stat status {};
+  if (stat(memo.c_str(), &status) == 0 &&
+      began < Instant{std::chrono::seconds(status.st_mtime) + 1h} &&
+      os::read_or_empty(memo) == which) {
+    return false;
+  }
+  const auto result = os::run_command(
+      {.arguments = command, .path = *path, .environment = environment}, kProbeLimit);
+  if (result && !result->output.empty()) return contains(result->output, expected);
+  if (os::now() - began > 500ms && os::make_directories(location.folder, 0700)) {
+    static_cast<void>(os::write_file(memo, which));
+  }
+  return false;
+}
+
+}  // namespace
+Result<void> check_not_a_login_node(const config::Location& location) {
+  if (!location.is_personal()) return {};
+  const bool is_slurm = says({"scontrol", "ping"}, " UP", location);
+  if (!is_slurm && !says({"qstat", "-B"}, "Active", location)) return {};
+  const std::string submitter = is_slurm ? "sbatch" : "qsub";
+  return fail({.cause = fmt::format("this site runs {}, and with no Muster cluster configured the "
+                                    "job would compute on {} itself",
+                                    is_slurm ? "Slurm" : "PBS", location.host),
+               .remedy = fmt::format("put 'muster run PROGRAM' in a job script and submit that "
+                                     "with {}, or add --local to run here even so",
+                                     sites_program(submitter).value_or(submitter))});
+}
+
+Result<client::Script> read_script(const std::string& path) {
+  const bool is_stdin = path.empty() || path == "-" || path == "/dev/stdin";
+  if (!is_stdin) {
+    return os::read_file(path, model::kMaxScriptBytes).map([&](std::string saved) {
+      return client::Script{path, path, std::move(saved)};
+    });
+  }
+  client::Script script{.name = "stdin"};
+  while (script.saved.size() <= model::kMaxScriptBytes &&
+         os::read_some(STDIN_FILENO, script.saved) == os::ReadStatus::kData) {
+  }
+  return script;
+}
+
+Result<protocol::Submitted> submit_request(client::Client& cluster, const dialect::Request& request,
+                                           const client::Script& script,
+                                           const SubmitOptions& options) {
+  return (options.is_local ? Result<void>() : check_not_a_login_node(cluster.location()))
+      .and_then([&] { return this_process(cluster, request.spec); })
+      .and_then([&](const client::Submitter& submitter) {
+        return client::build_submission(submitter, request, script);
+      })
+      .and_then([&](protocol::Submit submission) {
+        submission.token = options.token.value_or(os::random_hex(32));
+        for (const auto& [name, value] : options.variables)
+          submission.payload.environment[name] = value;
+        return check_access(submission.spec).and_then([&] {
+          return cluster.call(std::move(submission));
+        });
+      });
+}
+
+}  // namespace muster::command

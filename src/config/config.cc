@@ -1,0 +1,174 @@
+#include "config/config.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+
+#include "config/health_keys.h"
+#include "config/policy_keys.h"
+#include "config/settings.h"
+#include "os/files.h"
+#include "os/time_zones.h"
+#include "wire/tls.h"
+
+namespace muster::config {
+namespace {
+
+using namespace settings;
+
+class Parser {
+ public:
+  Parser(std::string file_name, std::string folder)
+      : file_name_(std::move(file_name)), folder_(std::move(folder)) {
+    config_.state_folder = folder_ == kSystemFolder ? "/var/lib/muster" : folder_ + "/state";
+    config_.key_folder = folder_ + "/keys";
+  }
+
+  Result<Config> parse(std::string_view saved) {
+    const toml::parse_result document = toml::parse(as_plain_text(saved), file_name_);
+    if (!document) {
+      return fail(
+          {std::string(document.error().description()), place_of(document.error().source())});
+    }
+    const auto read =
+        read_table(document.table(), with_health_keys(top_keys(), config_)).and_then([&] {
+          return read_policy(document.table(), folder_, config_);
+        });
+    if (!read) return fail(read.error());
+    if (config_.controller.empty()) {
+      return fail({"no controller is named", file_name_, R"(add a line like controller = "head")"});
+    }
+    if (config_.nodes.empty()) {
+      return fail({"there are no nodes", file_name_, R"(add [[nodes]], with names = "n[1-4]")"});
+    }
+    std::erase_if(config_.login_hosts, [&](const auto& host) { return nodes_.contains(host); });
+    return config_;
+  }
+
+ private:
+  static Result<std::string> url(Value value) {
+    auto found = text(value);
+    if (!found || found->starts_with("http://") || found->starts_with("https://")) return found;
+    return fail({.cause = "this must start with https:// or http://"});
+  }
+
+  Keys top_keys() {
+    const auto path = [this](Value value) {
+      return text(value).map([&](const std::string& found) {
+        return found.starts_with('/') || found.empty() ? found : folder_ + "/" + found;
+      });
+    };
+    const auto count = integer<std::uint32_t>(0, 100'000'000);
+    Config& c = config_;
+    Keys keys{
+        {"controller", into(c.controller, name)},
+        {"port", into(c.port, integer<std::uint16_t>(1, UINT16_MAX))},
+        {"state", into(c.state_folder, path)},
+        {"keys", into(c.key_folder, path)},
+        {"login_hosts", into(c.login_hosts, hosts)},
+        {"admin_hosts", into(c.admin_hosts, hosts)},
+        {"web_url", into(c.web_url, url)},
+        {"nodes", each([this](Value value) { return read_nodes(value); })},
+
+        {"jobs", table({{"cgroups", into(c.uses_cgroups, flag)},
+                        {"default_memory_per_cpu", into(c.default_memory_per_cpu_mib, memory)},
+                        {"kill_after", into(c.keeper.kill_after, length)},
+                        {"prolog", into(c.keeper.prolog, path)},
+                        {"epilog", into(c.keeper.epilog, path)},
+                        {"hook_limit", into(c.keeper.hook_limit, length)},
+                        {"unkillable_after", into(c.keeper.unkillable_after, length)},
+                        {"private_tmp", into(c.keeper.has_private_tmp, flag)},
+                        {"max_jobs", into(c.max_jobs, count)},
+                        {"max_jobs_per_user", into(c.max_jobs_per_user, count)},
+                        {"keep_scripts", into(c.keep_scripts, length)}})},
+        {"failures", table({{"lost_after", into(c.lost_after, length)},
+                            {"requeue_after", into(c.requeue_after, length_or_never)},
+                            {"max_requeues", into(c.max_requeues, count)}})},
+        {"mail", table({{"sendmail", into(c.sendmail, texts)}, {"from", into(c.mail_from, text)}})},
+    };
+    for (const std::string& key : policy_keys())
+      keys.emplace_back(key, [](Value) { return Result<void>(); });
+    return keys;
+  }
+
+  Result<void> read_nodes(Value value) {
+    Strings names;
+    std::string bmc;
+    NodeConfig node;
+    auto read =
+        read_table(value, {{"names", into(names, hosts)},
+                           {"cpus", into(node.declared.cpus, integer<std::uint32_t>(0, 65'535))},
+                           {"memory", into(node.declared.memory_mib, memory)},
+                           {"gpus", into(node.declared.gpus, integer<std::uint32_t>(0, 1024))},
+                           {"features", into(node.features, texts)},
+                           {"bmc", into(bmc, text)}});
+    if (!read) return read;
+    if (names.empty()) return fail({.cause = "these nodes have no names"});
+    if (names.size() > 1 && !bmc.empty() && !contains(bmc, "{node}")) {
+      return fail({.cause = "these nodes would all have the one BMC",
+                   .remedy = R"(write it like bmc = "{node}-ipmi")"});
+    }
+    for (const std::string& one : names) {
+      if (!nodes_.insert(one).second) return fail({.cause = one + " is listed twice"});
+      node.name = one;
+      node.bmc = bmc;
+      if (const auto at = bmc.find("{node}"); at != std::string::npos) node.bmc.replace(at, 6, one);
+      config_.nodes.push_back(node);
+    }
+    return {};
+  }
+
+  std::string file_name_;
+  std::string folder_;
+  Config config_;
+  std::set<std::string> nodes_;
+};
+
+}  // namespace
+
+Strings Config::agent_hosts() const {
+  Strings all;
+  for (const NodeConfig& node : nodes) all.push_back(node.name);
+  all.insert(all.end(), login_hosts.begin(), login_hosts.end());
+  return all;
+}
+
+std::string Config::key_file(std::string_view host) const {
+  return fmt::format("{}/{}.key", key_folder, host);
+}
+
+Result<Config> parse_config(std::string_view saved, const std::string& file_name,
+                            const std::string& folder) {
+  return Parser(file_name, folder).parse(saved);
+}
+
+Result<Config> load_config(const Location& location) {
+  if (location.is_personal()) {
+    Config config{.controller = location.host, .state_folder = location.folder};
+    config.nodes.push_back({.name = location.host});
+    config.keeper.kill_after = 10s;
+    config.policy.zone = *os::load_time_zone("");
+    config.health.is_on = false;
+    return config;
+  }
+  return os::read_file(location.config_file, 4 * kMiB).and_then([&](const std::string& saved) {
+    return parse_config(saved, location.config_file, location.folder);
+  });
+}
+
+Result<std::string> read_key(const Config& config, std::string_view host) {
+  const std::string path = config.key_file(host);
+  const auto saved = os::read_file(path, kKiB);
+  if (!saved)
+    return fail(
+        {.cause = saved.error().cause, .remedy = "muster cluster keys makes the missing ones"});
+  if (struct stat status{}; stat(path.c_str(), &status) == 0 && (status.st_mode & 077) != 0) {
+    return fail({"others can read or write this key", path, "chmod 600 it"});
+  }
+  if (auto key = from_hex(trim(*saved)); key && key->size() == wire::kKeyBytes) return *key;
+  return fail({"this is not a key", path, "remove it, and run muster cluster keys"});
+}
+
+}  // namespace muster::config

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "config/config.h"
+#include "config/settings.h"
+
+namespace muster::config {
+
+/// Adds the keys that fill `config.care`. They come last, since they name hosts.
+settings::Keys with_health_keys(settings::Keys keys, Config& config);
+
+}  // namespace muster::config

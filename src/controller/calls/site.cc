@@ -1,0 +1,43 @@
+// The calls about the cluster as a whole, its bookings and its usage.
+#include "controller/cluster.h"
+#include "controller/state/usage.h"
+
+namespace muster::controller {
+
+Result<protocol::Description> Cluster::on(const Caller&, const protocol::Describe&, Instant) const {
+  protocol::Description described{.controller = config_.controller,
+                                  .last_id = state_.last_id(),
+                                  .max_jobs = config_.max_jobs,
+                                  .capabilities = protocol::kinds_of_calls()};
+  for (const schedule::QueuePolicy& queue : config_.policy.queues)
+    described.queues.push_back({queue.name, queue.default_time, queue.max_time, queue.priority});
+  return described;
+}
+
+Result<protocol::NodeList> Cluster::on(const Caller&, const protocol::ListNodes&, Instant) const {
+  return protocol::NodeList{health_.with_health(nodes_.views())};
+}
+
+Result<protocol::UsageReport> Cluster::on(const Caller&, const protocol::ReportUsage& call,
+                                          Instant now) const {
+  return report_usage(call, config_, state_, nodes_, now);
+}
+
+Result<protocol::BookingList> Cluster::on(const Caller& caller, const protocol::ListBookings& call,
+                                          Instant now) const {
+  return bookings_.list(caller, call, now);
+}
+
+Result<protocol::Booked> Cluster::on(const Caller& caller, const protocol::Book& call,
+                                     Instant now) {
+  needs_pass_ = true;
+  return bookings_.book(caller, call, now);
+}
+
+Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::Unbook& call,
+                                   Instant now) {
+  needs_pass_ = true;
+  return bookings_.cancel(caller, call.id, now);
+}
+
+}  // namespace muster::controller

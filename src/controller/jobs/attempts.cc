@@ -1,0 +1,186 @@
+// The orders that the controller gives an attempt's nodes. What they report is in reports.cc.
+#include "controller/jobs/attempts.h"
+
+#include <fmt/core.h>
+
+#include "controller/jobs/mail.h"
+#include "controller/jobs/requeue.h"
+#include "controller/state/usage.h"
+
+namespace muster::controller {
+
+namespace event = model::event;
+using model::Job;
+using model::JobState;
+using model::StopReason;
+
+std::optional<std::size_t> held_position(const Job& job, const std::string& node) {
+  const model::Allocation& allocation = job.attempt().allocation;
+  const auto part = std::ranges::find(allocation, node, &model::NodeAllocation::node);
+  if (part == allocation.end() || part->is_released) return std::nullopt;
+  return part - allocation.begin();
+}
+
+Attempts::Attempts(const config::Config& config, ClusterState& state, Nodes& nodes,
+                   PendingJobs& pending)
+    : config_(config), state_(state), nodes_(nodes), pending_(pending) {
+  for (const auto& [id, job] : state_.live_jobs()) {
+    if (!holds_nodes(job.state)) continue;
+    progress_[id].resize(job.attempt().allocation.size());
+    if (job.attempt().preemption_deadline) being_preempted_.insert(id);
+  }
+}
+
+void Attempts::start(const schedule::Slot& slot, Instant now) {
+  const Job& job = state_.live(slot.job);
+  nodes_.scheduler().queue.remove(job.id);  // An earlier start of this pass may have put it back.
+  event::Allocated allocated{.group = nodes_.group_of(job)};
+  for (const schedule::NodePlacement& part : slot.placement)
+    allocated.allocation.push_back({nodes_.at(part.node).config.name, part.tasks, part.resources});
+  if (slot.until < schedule::end_of(now, job.spec().time_limit.value_or(schedule::kNoLimit)))
+    allocated.cut_limit = slot.until - now;
+  if (!state_.apply(job.id, now, std::move(allocated))) return nodes_.machine().release(job.id);
+  progress_[job.id].resize(slot.placement.size());
+  advance(job.id, now);
+}
+
+Duration Attempts::checkpoint_time(const Job& job) const {
+  const schedule::QueuePolicy* queue = config_.policy.queue(job.spec().queue);
+  return queue != nullptr ? queue->checkpoint_time : config_.keeper.kill_after;
+}
+
+void Attempts::preempt(JobId id, Instant now) {
+  if (!progress_.contains(id)) return;
+  const Job& job = state_.live(id);
+  const std::optional<model::Warning>& warning = job.spec().warning;
+  if (!job.attempt().is_launched || !warning) {
+    if (state_.apply(id, now, event::Preempted{})) advance(id, now);
+    return;
+  }
+  const Instant deadline = now + std::min(warning->before, checkpoint_time(job));
+  if (!state_.apply(id, now, event::PreemptionWarned{deadline})) return;
+  for (const model::NodeAllocation& part : job.attempt().allocation)
+    send(part.node, protocol::SignalAttempt{attempt_id(job), warning->signal, warning->target});
+  being_preempted_.insert(id);
+}
+
+void Attempts::on_tick(Instant now) {
+  for (const JobId id : std::set(being_preempted_)) {
+    if (state_.live(id).attempt().preemption_deadline <= now &&
+        state_.apply(id, now, event::Preempted{}))
+      advance(id, now);
+  }
+}
+
+void Attempts::advance(JobId id, Instant now) {
+  if (!progress_.contains(id)) return;
+  const Job& job = state_.live(id);
+  if (job.state == JobState::kPreparing ||
+      (may_be_victim(job) && reruns_after_loss(job, config_))) {
+    const model::Allocation& allocation = job.attempt().allocation;
+    const auto lost = std::ranges::find_if(allocation, [&](const model::NodeAllocation& part) {
+      return !part.is_released && nodes_.is_down(node_of(part));
+    });
+    if (lost != allocation.end()) state_.apply(id, now, event::NodeBlamed{lost->node});
+  }
+  if (job.state != JobState::kEnding) launch(job, now);
+  if (job.state == JobState::kEnding) stop_nodes(job, now);
+}
+
+void Attempts::launch(const Job& job, Instant now) {
+  const std::vector<NodeProgress>& progress = progress_.at(job.id);
+  const model::Attempt& attempt = job.attempt();
+  const auto can_be_told = [&](std::size_t i) {
+    return !progress[i].knows_attempt && !attempt.allocation[i].is_released &&
+           nodes_.at(node_of(attempt.allocation[i])).is_connected;
+  };
+  bool others_are_ready = true;
+  for (std::size_t i = 1; i < progress.size() && !attempt.is_launched; ++i) {
+    if (can_be_told(i) && !send_start(job, i, now)) return;
+    others_are_ready = others_are_ready && progress[i].is_ready;
+  }
+  if (!others_are_ready || !can_be_told(0) || !send_start(job, 0, now) || attempt.is_launched)
+    return;
+  if (auto mail = start_mail(job, state_.find_live_array(job.name.id), now))
+    state_.post(std::move(*mail));
+  state_.apply(job.id, now, event::Launched{});
+  pending_.on_launched(job.id, now);
+}
+
+/// If the node cannot be told, the start fails.
+bool Attempts::send_start(const Job& job, std::size_t position, Instant now) {
+  const model::Attempt& attempt = job.attempt();
+  const std::string& name = attempt.allocation[position].node;
+  const NodeId node = node_of(attempt.allocation[position]);
+  const auto fail_start = [&](StopReason reason, const std::string& problem) {
+    release(job, node, now, event::StartFailed{name, reason, clipped(problem)});
+    return false;
+  };
+  // Its agent may have been replaced by an older one since the job was placed.
+  if (const auto lacking = nodes_.lacks_for(node, job.spec()); !lacking.empty())
+    return fail_start(StopReason::kNodeUnsuited, "Muster lacks the feature " + lacking.front());
+  auto payload = state_.payload(job.name.id);
+  if (!payload) return fail_start(StopReason::kScriptUnreadable, payload.error().cause);
+
+  protocol::StartAttempt start{.id = attempt_id(job),
+                               .name = job.name,
+                               .user = job.user,
+                               .spec = job.spec(),
+                               .allocation = attempt.allocation,
+                               .position = static_cast<std::uint32_t>(position),
+                               .restarts = job.restarts,
+                               .node = nodes_.total(node),
+                               .settings = config_.keeper,
+                               .payload = std::move(*payload),
+                               .allocated = *attempt.started};
+  if (position != 0) start.payload.script.clear();
+  std::optional<Duration>& limit = start.spec.time_limit = job.time_limit();
+  // With no signal of its own, a job that checkpoints does so between SIGTERM and SIGKILL.
+  const bool continues = start.spec.continuations != 0 && limit;
+  if (!start.spec.warning && (continues || nodes_.machine().running().at(job.id).is_background)) {
+    Duration& grace = start.settings.kill_after = checkpoint_time(job);
+    if (continues) *limit -= grace = std::min(grace, *limit / 2);
+    start.payload.environment["MUSTER_CHECKPOINT_SECONDS"] = std::to_string(grace / 1s);
+  }
+  progress_.at(job.id)[position].knows_attempt = true;
+  send(name, std::move(start));
+  return true;
+}
+
+void Attempts::stop_nodes(const Job& job, Instant now) {
+  const model::Allocation& allocation = job.attempt().allocation;
+  const model::NodeAllocation& first = allocation.front();
+  if (!job.attempt().is_launched && !first.is_released)
+    release(job, node_of(first), now, event::NodeReleased{first.node});
+
+  // The script goes first, so that it can still use the other nodes as it tidies up.
+  const bool first_is_settled = first.is_released || nodes_.is_down(node_of(first));
+  for (std::size_t i = 0; i < allocation.size(); ++i) {
+    if (allocation[i].is_released) continue;
+    const NodeId node = node_of(allocation[i]);
+    if (nodes_.is_down(node) && !runs_again(job, config_)) {
+      // What is left there is killed when the node returns.
+      release(job, node, now, event::NodeReleased{allocation[i].node, last_alive(node, now)});
+    } else if (nodes_.at(node).is_connected && (i == 0 || first_is_settled) &&
+               !std::exchange(progress_.at(job.id)[i].is_stopping, true)) {
+      send(allocation[i].node,
+           protocol::StopAttempt{.id = attempt_id(job), .has_failed = may_be_victim(job)});
+    }
+  }
+  if (std::ranges::all_of(allocation, &model::NodeAllocation::is_released)) conclude(job, now);
+}
+
+void Attempts::release(const Job& job, NodeId node, Instant now, event::Any event) {
+  if (state_.apply(job.id, now, std::move(event))) nodes_.machine().release(job.id, node);
+}
+
+void Attempts::conclude(const Job& job, Instant now) {
+  progress_.erase(job.id);
+  being_preempted_.erase(job.id);
+  if (job.attempt().is_launched) charge_attempt(job, state_, nodes_.scheduler().accounts, now);
+  on_released(job, now);
+  state_.apply(job.id, now, requeue_or_end(job, config_, nodes_));
+  is_over(job.state) ? pending_.on_ended(job.id, now) : pending_.consider(job.id, now);
+}
+
+}  // namespace muster::controller

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "controller/jobs/pending_jobs.h"
+
+namespace muster::controller {
+
+struct Dispatch {
+  std::string node;
+  protocol::ToAgent message;
+};
+
+/// Takes each attempt from the preparation of its nodes to their release.
+///
+/// The other nodes are prepared before the first is told to run the script, so one that fails can
+/// be replaced with no harm done. A job goes back to the queue only when every node is released:
+/// the node has said so, has rebooted or is off, or the site's grace time has passed. What a node
+/// must be told is worked out from the records and its Hello, so a restart loses nothing.
+class Attempts {
+ public:
+  Attempts(const config::Config& config, ClusterState& state, Nodes& nodes, PendingJobs& pending);
+
+  void start(const schedule::Slot& slot, Instant now);
+
+  /// Tells the nodes what the job's state now calls for. Call it after an event that stops a job.
+  void advance(JobId id, Instant now);
+
+  /// Gives a background job its signal and time to checkpoint, and then requeues it.
+  void preempt(JobId id, Instant now);
+  void on_tick(Instant now);
+
+  void on_hello(NodeId node, const protocol::Hello& hello, Instant now);
+  void on_report(NodeId node, const protocol::Report& report, Instant now);
+  void on_down(NodeId node, Instant now);
+
+  /// Takes all that ran on the node to be gone. `how` is as in "n3 was powered off".
+  void give_up_on(NodeId node, const std::string& how, Instant now);
+
+  void send(const std::string& node, protocol::ToAgent message) {
+    outbox_.push_back({node, std::move(message)});
+  }
+  std::vector<Dispatch> take_outbox() { return std::exchange(outbox_, {}); }
+
+  /// Sees each job when all of its nodes are released, and may add to its verdict.
+  std::function<void(const model::Job&, Instant)> on_released = [](const auto&, Instant) {};
+
+ private:
+  /// What has passed with one of an attempt's nodes on its present connection.
+  struct NodeProgress {
+    bool knows_attempt = false;
+    bool is_ready = false;
+    bool is_stopping = false;
+  };
+
+  std::vector<JobId> jobs_on(NodeId node) const;
+  NodeId node_of(const model::NodeAllocation& part) const { return *nodes_.find(part.node); }
+  Instant last_alive(NodeId node, Instant now) const;
+
+  void launch(const model::Job& job, Instant now);
+  bool send_start(const model::Job& job, std::size_t position, Instant now);
+  void stop_nodes(const model::Job& job, Instant now);
+  void take_outcome(const model::Job& job, NodeId node, const protocol::Outcome& outcome,
+                    Instant now);
+
+  /// For the events that release a node.
+  void release(const model::Job& job, NodeId node, Instant now, model::event::Any event);
+  void lose(const model::Job& job, NodeId node, const std::string& how, Instant now,
+            Instant alive_until);
+  void conclude(const model::Job& job, Instant now);
+  Duration checkpoint_time(const model::Job& job) const;
+
+  const config::Config& config_;
+  ClusterState& state_;
+  Nodes& nodes_;
+  PendingJobs& pending_;
+  std::map<JobId, std::vector<NodeProgress>> progress_;  ///< For each job that holds nodes.
+  std::set<JobId> being_preempted_;
+  std::vector<Dispatch> outbox_;
+};
+
+inline protocol::AttemptId attempt_id(const model::Job& job) { return {job.id, job.last_attempt}; }
+
+/// The node's position in the job's allocation, unless it is not there or has been released.
+std::optional<std::size_t> held_position(const model::Job& job, const std::string& node);
+
+/// As much of a node's text as is stored.
+inline std::string clipped(std::string_view text) { return std::string(cut_to(text, 400)); }
+
+}  // namespace muster::controller

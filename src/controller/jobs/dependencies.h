@@ -1,0 +1,20 @@
+#pragma once
+
+#include "controller/state/cluster_state.h"
+
+namespace muster::controller {
+
+enum class DependencyStatus : std::uint8_t { kOpen, kMet, kFailed };
+
+/// `dependency` names a job or an array by its own id.
+Result<DependencyStatus> status_of(const model::Dependency& dependency, const ClusterState& state);
+
+/// The same dependencies, with each job named by its own id. Refuses one that does not exist.
+Result<std::vector<model::Dependency>> by_own_id(std::vector<model::Dependency> dependencies,
+                                                 const ClusterState& state);
+
+/// A job or an array of the same owner and name that a singleton must wait for: one that was
+/// submitted before it, or a later one that is already free to start.
+std::optional<JobId> find_namesake(const model::Job& job, const ClusterState& state);
+
+}  // namespace muster::controller

@@ -1,0 +1,162 @@
+#include "controller/jobs/pending_jobs.h"
+
+#include "controller/jobs/dependencies.h"
+#include "controller/jobs/mail.h"
+
+namespace muster::controller {
+
+namespace event = model::event;
+using model::Job;
+using model::JobState;
+
+void PendingJobs::rebuild(Instant now) {
+  nodes_.scheduler().queue = {};
+  alarms_.clear();
+  dependents_.clear();
+  throttles_.clear();
+  for (const auto& [id, job] : state_.live_jobs()) {
+    if (job.state == JobState::kPending) unsettled_.insert(unsettled_.end(), id);
+  }
+  settle(now);
+}
+
+void PendingJobs::consider(JobId id, Instant now) {
+  unsettled_.insert(id);
+  settle(now);
+}
+
+bool PendingJobs::wake(Instant now) {
+  while (!alarms_.empty() && alarms_.begin()->first <= now) {
+    unsettled_.insert(alarms_.extract(alarms_.begin()).value().second);
+  }
+  const bool any = !unsettled_.empty();
+  settle(now);
+  return any;
+}
+
+void PendingJobs::on_launched(JobId id, Instant now) {
+  reconsider_dependents(state_.live(id));
+  settle(now);
+}
+
+void PendingJobs::on_ended(JobId id, Instant now) {
+  close(state_.live(id), now);
+  settle(now);
+}
+
+void PendingJobs::close(const Job& job, Instant now) {
+  withdraw(job);
+  top_up(job.name.id, now);
+  reconsider_dependents(job);
+  if (auto mail = end_mail(job, state_.find_live_array(job.name.id), now))
+    state_.post(std::move(*mail));
+}
+
+void PendingJobs::reconsider_dependents(const Job& job) {
+  const auto reconsider = [&](JobId id) {
+    if (auto entry = dependents_.extract(id)) unsettled_.merge(entry.mapped());
+  };
+  reconsider(job.id);
+  const model::ArrayCounts* array = state_.find_live_array(job.name.id);
+  if (array == nullptr) return;
+  // Those who wait for a large array are not looked at again for each element.
+  if (array->unfinished == 0 ||
+      (array->begun == array->size && all_begun_.insert(array->id).second))
+    reconsider(array->id);
+  if (array->unfinished == 0) all_begun_.erase(array->id);
+}
+
+void PendingJobs::settle(Instant now) {
+  while (!unsettled_.empty()) {
+    const Job* job = state_.find_live(unsettled_.extract(unsettled_.begin()).value());
+    if (job == nullptr || job->state != JobState::kPending) continue;
+    withdraw(*job);
+    place(*job, now);
+    top_up(job->name.id, now);
+  }
+}
+
+void PendingJobs::withdraw(const Job& job) {
+  nodes_.scheduler().queue.remove(job.id);
+  if (job.not_before) alarms_.erase({*job.not_before, job.id});
+  if (const auto throttle = throttles_.find(job.name.id); throttle != throttles_.end()) {
+    throttle->second.waiting.erase(job.id);
+    throttle->second.admitted.erase(job.id);
+  }
+}
+
+void PendingJobs::place(const Job& job, Instant now) {
+  if (job.is_forced) return enqueue(job, now);
+  if (!check_dependencies(job, now)) return;
+  if (job.spec().is_singleton && job.unmet.empty()) wait_for_namesake(job, now);
+
+  const bool is_blocked = job.is_held() || !job.unmet.empty();
+  if (job.queued && (is_blocked || job.not_before > now))
+    state_.apply(job.id, now, event::Blocked{});
+  if (is_blocked) return;
+  if (job.not_before > now) {
+    alarms_.insert({*job.not_before, job.id});
+  } else if (job.name.index && job.spec().array_limit) {
+    throttle_of(job.name.id).waiting.insert(job.id);
+  } else {
+    enqueue(job, now);
+  }
+}
+
+bool PendingJobs::check_dependencies(const Job& job, Instant now) {
+  constexpr Duration kReadAgainAfter = 1min;
+  for (const model::Dependency& dependency : std::vector(job.unmet)) {
+    const auto status = status_of(dependency, state_);
+    if (!status) {
+      alarms_.insert({now + kReadAgainAfter, job.id});
+    } else if (*status == DependencyStatus::kOpen) {
+      dependents_[dependency.job.id].insert(job.id);
+    } else if (*status == DependencyStatus::kMet) {
+      state_.apply(job.id, now, event::DependencyMet{dependency});
+    } else {
+      state_.apply(job.id, now, event::DependencyFailed{dependency});
+      close(job, now);
+      return false;
+    }
+  }
+  return true;
+}
+
+/// It waits for one at a time, and looks again when that one has ended.
+void PendingJobs::wait_for_namesake(const Job& job, Instant now) {
+  const auto other = find_namesake(job, state_);
+  if (!other) return;
+  state_.apply(job.id, now, event::DependencyAdded{{model::Dependency::Kind::kEnded, {*other}}});
+  dependents_[*other].insert(job.id);
+}
+
+void PendingJobs::enqueue(const Job& job, Instant now) {
+  if (!job.queued) state_.apply(job.id, now, event::Queued{});
+  nodes_.scheduler().queue.add({*job.queued, job.id}, nodes_.demand_of(job));
+}
+
+/// Elements that are running count, even if they started before there was a limit.
+PendingJobs::Throttle& PendingJobs::throttle_of(JobId array) {
+  const auto [entry, is_new] = throttles_.try_emplace(array);
+  if (!is_new) return entry->second;
+  for (const auto& [id, running] : nodes_.machine().running()) {
+    const Job& job = state_.live(id);
+    if (job.name.id == array && holds_nodes(job.state)) entry->second.admitted.insert(id);
+  }
+  return entry->second;
+}
+
+void PendingJobs::top_up(JobId array, Instant now) {
+  const auto entry = throttles_.find(array);
+  if (entry == throttles_.end()) return;
+  Throttle& throttle = entry->second;
+  while (!throttle.waiting.empty()) {
+    const Job& job = state_.live(*throttle.waiting.begin());
+    if (throttle.admitted.size() >= job.spec().array_limit) break;
+    throttle.admitted.insert(throttle.waiting.extract(job.id));
+    enqueue(job, now);
+  }
+  if (throttle.waiting.empty() && throttle.admitted.empty()) throttles_.erase(entry);
+}
+
+}  // namespace muster::controller

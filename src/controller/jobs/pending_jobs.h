@@ -1,0 +1,56 @@
+#pragma once
+
+#include "controller/state/nodes.h"
+
+namespace muster::controller {
+
+/// Keeps each pending job where it waits: for a release, for other jobs, for its start time, for a
+/// turn in its array, and last in the scheduler's queue.
+class PendingJobs {
+ public:
+  PendingJobs(ClusterState& state, Nodes& nodes) : state_(state), nodes_(nodes) {}
+
+  /// Starts afresh from the records.
+  void rebuild(Instant now);
+
+  /// Call when a job has become pending, and after any change to a pending one.
+  void consider(JobId id, Instant now);
+
+  /// Admits those whose start time has come. Says whether there were any.
+  bool wake(Instant now);
+
+  /// Call these when a job has been launched or has ended, since others may wait for that.
+  void on_launched(JobId id, Instant now);
+  void on_ended(JobId id, Instant now);
+
+ private:
+  /// For an array with a limit.
+  struct Throttle {
+    std::set<JobId> waiting;
+    std::set<JobId> admitted;  ///< Queued or running.
+  };
+
+  void settle(Instant now);
+  void withdraw(const model::Job& job);
+  void place(const model::Job& job, Instant now);
+
+  /// Says whether the job is still pending.
+  bool check_dependencies(const model::Job& job, Instant now);
+  void wait_for_namesake(const model::Job& job, Instant now);
+
+  Throttle& throttle_of(JobId array);
+  void top_up(JobId array, Instant now);
+  void enqueue(const model::Job& job, Instant now);
+  void close(const model::Job& job, Instant now);
+  void reconsider_dependents(const model::Job& job);
+
+  ClusterState& state_;
+  Nodes& nodes_;
+  std::set<std::pair<Instant, JobId>> alarms_;
+  std::map<JobId, std::set<JobId>> dependents_;
+  std::map<JobId, Throttle> throttles_;
+  std::set<JobId> all_begun_;  ///< Arrays whose dependents know that every element has begun.
+  std::set<JobId> unsettled_;  ///< In place of recursion, since a chain of jobs can be long.
+};
+
+}  // namespace muster::controller

@@ -1,0 +1,143 @@
+// What the nodes say of their attempts, and what follows when they say nothing.
+#include <fmt/core.h>
+
+#include "controller/jobs/attempts.h"
+
+namespace muster::controller {
+
+namespace event = model::event;
+using model::Job;
+using model::JobState;
+using model::StopReason;
+
+std::vector<JobId> Attempts::jobs_on(NodeId node) const {
+  std::vector<JobId> found;
+  for (const auto& [id, running] : nodes_.machine().running()) {
+    if (std::ranges::count(running.placement, node, &schedule::NodePlacement::node) != 0)
+      found.push_back(id);
+  }
+  return found;
+}
+
+Instant Attempts::last_alive(NodeId node, Instant now) const {
+  return nodes_.at(node).is_connected ? now : now + -nodes_.at(node).absent_for;
+}
+
+void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) {
+  const std::string& name = nodes_.at(node).config.name;
+  store::NodeRecord& record = state_.edit_node(name);
+  const bool has_rebooted = record.boot != clipped(hello.boot);
+  record.boot = clipped(hello.boot);
+  record.hardware = hello.hardware;
+  record.unenforced = clipped(hello.unenforced);
+  record.is_off = false;
+
+  // Until all that the node holds has been weighed it counts as absent, and is told nothing new.
+  const Instant last_heard = last_alive(node, now);
+  nodes_.at(node).is_connected = false;
+  nodes_.at(node).absent_for = 0ms;
+  nodes_.at(node).stale.clear();
+  const std::vector<JobId> jobs = jobs_on(node);
+  for (const JobId id : jobs) {
+    const Job& job = state_.live(id);
+    const std::size_t position = held_position(job, name).value();
+    progress_.at(id)[position] = {};
+    if (std::ranges::count(hello.attempts, attempt_id(job), &protocol::Report::id) != 0) continue;
+    // Otherwise it has never had the order to start, which it is safe to send again.
+    if (has_rebooted || (job.attempt().is_launched && position != 0))
+      lose(job, node, name + (has_rebooted ? " rebooted" : " lost track of it"), now, last_heard);
+  }
+  for (protocol::Report report : hello.attempts) {
+    // A node that has lost a keeper may not know when that was.
+    if (report.outcome && report.outcome->kind == protocol::Outcome::Kind::kVanished)
+      report.outcome->ended = report.outcome->ended.value_or(last_heard);
+    on_report(node, report, now);
+  }
+  nodes_.at(node).is_connected = true;
+  nodes_.refresh(node);
+  for (const JobId id : jobs) advance(id, now);
+}
+
+void Attempts::on_report(NodeId node, const protocol::Report& report, Instant now) {
+  const std::string& name = nodes_.at(node).config.name;
+  if (report.outcome) {
+    send(name, protocol::Forget{report.id});
+    if (!report.outcome->node_fault.empty())
+      nodes_.drain(node, clipped(report.outcome->node_fault), std::nullopt);
+  }
+  const Job* job = state_.find_live(report.id.job);
+  const bool is_current =
+      job != nullptr && holds_nodes(job->state) && attempt_id(*job) == report.id;
+  if (const auto position = is_current ? held_position(*job, name) : std::nullopt) {
+    NodeProgress& progress = progress_.at(job->id)[*position];
+    progress.knows_attempt = true;
+    progress.is_ready = report.is_ready;
+    if (report.outcome) take_outcome(*job, node, *report.outcome, now);
+    return advance(job->id, now);
+  }
+  std::set<protocol::AttemptId>& stale = nodes_.at(node).stale;
+  if (report.outcome) {
+    stale.erase(report.id);
+  } else if (stale.insert(report.id).second) {
+    send(name, protocol::StopAttempt{report.id, /*is_stale=*/true});
+  }
+  nodes_.refresh(node);
+}
+
+void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome& outcome,
+                            Instant now) {
+  using Kind = protocol::Outcome::Kind;
+  const std::string& name = nodes_.at(node).config.name;
+  const std::string problem = clipped(outcome.problem);
+  // The node's clock may be wrong.
+  const Instant started = *job.attempt().started;
+  const Instant ended = std::clamp(outcome.ended.value_or(now), started, std::max(now, started));
+
+  state_.apply(job.id, now, event::UsageReported{outcome.usage});
+  if (!outcome.node_fault.empty() && outcome.kind != Kind::kNodeBroken)
+    state_.apply(job.id, now, event::NodeDrained{name, clipped(outcome.node_fault)});
+  switch (outcome.kind) {
+    case Kind::kVanished:
+      return lose(job, node, fmt::format("on {}, {}", name, problem), now, ended);
+    case Kind::kNodeBroken:
+      return release(job, node, now, event::StartFailed{name, StopReason::kNodeBroken, problem});
+    case Kind::kNodeUnsuited:
+      return release(job, node, now, event::StartFailed{name, StopReason::kNodeUnsuited, problem});
+    case Kind::kUserUnknown:
+      return release(job, node, now, event::StartFailed{name, StopReason::kUserUnknown, problem});
+    case Kind::kEnded:
+      break;
+  }
+  if (outcome.status && held_position(job, name) == 0U) {
+    state_.apply(job.id, ended,
+                 event::ScriptEnded{*outcome.status,
+                                    outcome.was_stopped,
+                                    outcome.ran_out_of_time,
+                                    {outcome.from_log.cause, clipped(outcome.from_log.summary)}});
+  }
+  if (job.state != JobState::kEnding)
+    return lose(job, node, name + " ended its part unasked", now, now);
+  release(job, node, now, event::NodeReleased{name});
+  if (outcome.ran_out_of_memory) state_.apply(job.id, now, event::OutOfMemory{name});
+}
+
+void Attempts::on_down(NodeId node, Instant now) {
+  for (const JobId id : jobs_on(node)) {
+    state_.apply(id, now, event::NodeSilent{nodes_.at(node).config.name});
+    advance(id, now);
+  }
+}
+
+void Attempts::give_up_on(NodeId node, const std::string& how, Instant now) {
+  for (const JobId id : jobs_on(node)) {
+    lose(state_.live(id), node, how, now, last_alive(node, now));
+    advance(id, now);
+  }
+}
+
+void Attempts::lose(const Job& job, NodeId node, const std::string& how, Instant now,
+                    Instant alive_until) {
+  release(job, node, now, event::NodeLost{nodes_.at(node).config.name, how, alive_until});
+}
+
+}  // namespace muster::controller

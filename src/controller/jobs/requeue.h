@@ -1,0 +1,19 @@
+#pragma once
+
+#include "controller/state/nodes.h"
+
+/// Whether a job runs again. A user's own requeue is in controller/calls/actions.cc.
+namespace muster::controller {
+
+/// Whether the job would be requeued if it lost a node now.
+bool reruns_after_loss(const model::Job& job, const config::Config& config);
+
+/// Whether a job that is ending may have run, and will run again. Then every one of its nodes must
+/// be known to be rid of it first.
+bool runs_again(const model::Job& job, const config::Config& config);
+
+/// Once all of an attempt's nodes are released: Requeued, HeldAfterFailedStarts or Ended.
+model::event::Any requeue_or_end(const model::Job& job, const config::Config& config,
+                                 const Nodes& nodes);
+
+}  // namespace muster::controller

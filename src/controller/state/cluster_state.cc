@@ -1,0 +1,275 @@
+#include "controller/state/cluster_state.h"
+
+#include <fmt/core.h>
+
+#include <cassert>
+
+#include "model/spec_text.h"
+#include "model/state_machine.h"
+
+namespace muster::controller {
+namespace {
+
+tl::unexpected<Error> no_such_job(const model::JobName& name) {
+  return not_found("there is no job " + format_job_name(name), "muster jobs --all lists them");
+}
+
+}  // namespace
+
+Error unreadable(const Error& error) {
+  return {.cause = "the controller cannot read its queue: " + error.cause,
+          .remedy = "tell an administrator"};
+}
+
+using model::Job;
+using model::JobState;
+
+ClusterState::ClusterState(const store::Archive& archive, store::Snapshot snapshot)
+    : archive_(archive), last_id_(snapshot.last_id), count_(snapshot.jobs.size()) {
+  for (Job& job : snapshot.jobs) {
+    ++counts_[job.user];
+    jobs_.emplace_hint(jobs_.end(), job.id, std::move(job));
+  }
+  for (const store::NodeRecord& node : snapshot.nodes) nodes_[node.name] = node;
+  for (const auto& one : snapshot.arrays) arrays_.restore(one.id, one);
+  for (const auto& one : snapshot.users) users.restore(one.user, one);
+  for (const auto& one : snapshot.bookings) bookings.restore(one.id, one);
+  for (const auto& one : snapshot.usage) usage.restore({one.month, one.group, one.user}, one);
+  for (const auto& one : snapshot.savings) savings.restore(one.month, one);
+}
+
+schedule::UserInfo ClusterState::user_info(UserId user) const {
+  const schedule::UserInfo* found = users.find(user);
+  return found != nullptr ? *found : schedule::UserInfo{user};
+}
+
+const Job* ClusterState::find_live(JobId id) const {
+  const auto found = jobs_.find(id);
+  return found == jobs_.end() ? nullptr : &found->second;
+}
+
+const model::ArrayCounts* ClusterState::find_live_array(JobId id) const { return arrays_.find(id); }
+
+bool ClusterState::is_over(JobId job_or_array) const {
+  if (const Job* job = find_live(job_or_array)) return model::is_over(job->state);
+  const model::ArrayCounts* array = arrays_.find(job_or_array);
+  return array == nullptr || array->unfinished == 0;
+}
+
+std::size_t ClusterState::count(UserId user) const {
+  const auto found = counts_.find(user);
+  return found == counts_.end() ? 0 : found->second;
+}
+
+store::Lookup<Job> ClusterState::find(JobId id) const {
+  if (const Job* found = find_live(id)) return *found;
+  return archive_.job(id).map_error(unreadable);
+}
+
+Result<Job> ClusterState::job(JobId id) const {
+  auto found = find(id);
+  if (!found) return fail(found.error());
+  if (!*found) return no_such_job({id});
+  return std::move(**found);
+}
+
+store::Lookup<model::ArrayCounts> ClusterState::array(JobId id) const {
+  if (const model::ArrayCounts* found = arrays_.find(id)) return *found;
+  return archive_.array(id).map_error(unreadable);
+}
+
+Result<model::Payload> ClusterState::payload(JobId submission) const {
+  if (submissions_.contains(submission)) return submissions_.at(submission).payload;
+  auto found = archive_.payload(submission);
+  if (!found) return fail(unreadable(found.error()));
+  if (!*found)
+    return not_found(fmt::format("the script of job {} is no longer kept", number(submission)));
+  return std::move(**found);
+}
+
+store::Lookup<JobId> ClusterState::submission_with(UserId user, const std::string& token) const {
+  for (const auto& [id, submission] : submissions_) {
+    if (submission.user == user && submission.token == token) return id;
+  }
+  return archive_.submission_with(user, token).map_error(unreadable);
+}
+
+Result<std::vector<model::JobEvent>> ClusterState::history(JobId id, std::size_t most) const {
+  auto events = archive_.history(id, most).map_error(unreadable);
+  for (const store::NewEvent& added : events_) {
+    if (events && added.job == id) events->push_back(added.event);
+  }
+  return events;
+}
+
+Result<IdRange> ClusterState::resolve(const model::JobName& name) const {
+  const IdRange alone{name.id, name.id, name.id};
+  if (jobs_.contains(name.id)) return name.index ? Result<IdRange>(no_such_job(name)) : alone;
+  const auto whole = array(name.id);
+  if (!whole) return fail(whole.error());
+  if (!*whole)
+    return name.index ? no_such_job(name) : job(name.id).map([&](auto&&) { return alone; });
+  if (name.index) return find_element(**whole, name);
+  return IdRange{name.id, next(name.id), JobId{number(name.id) + (*whole)->size}};
+}
+
+/// A binary search, since indices rise with ids.
+Result<IdRange> ClusterState::find_element(const model::ArrayCounts& array,
+                                           const model::JobName& name) const {
+  std::uint64_t low = number(array.id) + 1;
+  for (std::uint64_t high = low + array.size; low < high;) {
+    const JobId middle{low + (high - low) / 2};
+    const auto element = job(middle);
+    if (!element) return fail(element.error());
+    if (element->name.index == name.index) return IdRange{middle, middle, middle};
+    element->name.index < name.index ? low = number(middle) + 1 : high = number(middle);
+  }
+  return no_such_job(name);
+}
+
+Result<std::vector<IdRange>> ClusterState::resolve_all(
+    std::span<const model::JobName> names) const {
+  constexpr std::size_t kMostNames = 20'000;
+  if (names.size() > kMostNames) {
+    return fail({.cause = fmt::format("name at most {} jobs at a time", kMostNames)});
+  }
+  std::map<JobId, IdRange> found;
+  for (const model::JobName& name : names) {
+    const auto range = resolve(name);
+    if (!range) return fail(range.error());
+    found[range->own] = *range;
+  }
+  std::vector<IdRange> ranges;
+  for (const auto& [own, range] : found) {
+    if (ranges.empty() || ranges.back().last < own) ranges.push_back(range);
+  }
+  return ranges;
+}
+
+IdRange ClusterState::add(store::Submission submission, std::span<const std::uint32_t> indices,
+                          const std::vector<model::Dependency>& unmet) {
+  const JobId own = submission.id = last_id_ = next(last_id_);
+  const auto enter = [&](JobId id, std::optional<std::uint32_t> index) {
+    const model::event::Submitted submitted{
+        id, {own, index}, submission.user, submission.spec, unmet};
+    const bool is_new =
+        model::apply(jobs_.try_emplace(jobs_.end(), id)->second, {submission.at, submitted});
+    assert(is_new);
+    changed_jobs_.emplace_hint(changed_jobs_.end(), id, 0);
+  };
+  if (indices.empty()) enter(own, std::nullopt);
+  for (const std::uint32_t index : indices) enter(last_id_ = next(last_id_), index);
+
+  const auto size = static_cast<std::uint32_t>(indices.size());
+  if (size != 0) arrays_.edit(own) = {.id = own, .size = size, .unfinished = size};
+  count_ += std::max(size, 1U);
+  counts_[submission.user] += std::max(size, 1U);
+  submissions_[own] = std::move(submission);
+  return {own, size == 0 ? own : next(own), last_id_};
+}
+
+Result<void> ClusterState::recall(const Job& job) {
+  if (job.name.index) {
+    const auto whole = array(job.name.id);
+    if (!whole || !*whole)
+      return fail(whole ? unreadable({"an array's record is missing"}) : whole.error());
+    arrays_.edit(job.name.id) = **whole;
+  }
+  jobs_.try_emplace(job.id, job);
+  changed_jobs_.try_emplace(job.id, std::max<std::size_t>(job.attempts.size(), 1) - 1);
+  return {};
+}
+
+bool ClusterState::apply(JobId id, Instant at, model::event::Any what) {
+  Job& job = jobs_.at(id);
+  const JobState before = job.state;
+  const bool had_begun = job.has_begun;
+  const std::size_t attempts = job.attempts.size();
+  model::JobEvent event{at, std::move(what)};
+  if (!model::apply(job, event)) return false;
+
+  changed_jobs_.try_emplace(id, std::max<std::size_t>(attempts, 1) - 1);
+  update_counts(job, before, had_begun);
+  note_step(job, event.what);
+  if (!kind_of(event).empty()) events_.push_back({id, job.event_count, std::move(event)});
+  return true;
+}
+
+void ClusterState::update_counts(const Job& job, JobState before, bool had_begun) {
+  const auto step = [](auto& counter, bool up) { up ? ++counter : --counter; };
+  const bool ends = model::is_over(job.state);
+  if (model::is_over(before) != ends) {
+    step(count_, !ends);
+    step(counts_[job.user], !ends);
+  }
+  if (!job.name.index) return;
+  if (model::is_over(before) != ends) {
+    model::ArrayCounts& array = arrays_.edit(job.name.id);
+    step(array.unfinished, !ends);
+    if ((ends ? job.state : before) != JobState::kCompleted) step(array.unsuccessful, ends);
+  }
+  if (job.has_begun && !had_begun) ++arrays_.edit(job.name.id).begun;
+  if (before == JobState::kPreparing && job.state == JobState::kRunning)
+    arrays_.edit(job.name.id).has_started = true;
+}
+
+void ClusterState::note_step(const Job& job, const model::event::Any& event) {
+  const std::vector<model::Step>& steps = job.attempt().steps;
+  if (std::holds_alternative<model::event::StepStarted>(event))
+    steps_.push_back({job.id, job.last_attempt, steps.back()});
+  if (const auto* ended = std::get_if<model::event::StepEnded>(&event)) {
+    steps_.push_back(
+        {job.id, job.last_attempt, *std::ranges::find(steps, ended->number, &model::Step::number)});
+  }
+}
+
+const store::NodeRecord& ClusterState::node(const std::string& name) {
+  auto found = nodes_.find(name);
+  if (found == nodes_.end()) found = nodes_.emplace(name, store::NodeRecord{.name = name}).first;
+  return found->second;
+}
+
+store::NodeRecord& ClusterState::edit_node(const std::string& name) {
+  changed_nodes_.insert(node(name).name);
+  return nodes_.at(name);
+}
+
+store::Changes ClusterState::changes() const {
+  store::Changes changes{.steps = steps_,
+                         .events = events_,
+                         .arrays = arrays_.changes(),
+                         .mail = mail_,
+                         .log = log_,
+                         .users = users.changes(),
+                         .bookings = bookings.changes(),
+                         .usage = usage.changes(),
+                         .savings = savings.changes()};
+  for (const auto& [id, submission] : submissions_) changes.submissions.push_back(&submission);
+  for (const auto& [id, first] : changed_jobs_) changes.jobs.push_back({&jobs_.at(id), first});
+  for (const std::string& name : changed_nodes_) changes.nodes.push_back(&nodes_.at(name));
+  return changes;
+}
+
+void ClusterState::on_saved() {
+  for (const auto& [id, first] : std::exchange(changed_jobs_, {})) {
+    if (model::is_over(jobs_.at(id).state)) jobs_.erase(id);
+  }
+  const auto arrays = arrays_.changes();
+  arrays_.on_saved();
+  for (const model::ArrayCounts* array : arrays) {
+    if (array->unfinished == 0) arrays_.drop(JobId{array->id});
+  }
+  changed_nodes_.clear();
+  submissions_.clear();
+  // An action on a large array leaves room for many, which is given back here.
+  std::exchange(steps_, {});
+  std::exchange(events_, {});
+  mail_.clear();
+  log_.clear();
+  users.on_saved();
+  bookings.on_saved();
+  usage.on_saved();
+  savings.on_saved();
+}
+
+}  // namespace muster::controller

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "controller/state/dirty_map.h"
+#include "store/records.h"
+
+namespace muster::controller {
+
+/// The ids that a name stands for: one job's, or those of all of an array's elements.
+struct IdRange {
+  JobId own{};
+  JobId first{};
+  JobId last{};
+  bool is_array() const { return own != first; }
+};
+
+/// What a client is told of a failed read, which must never pass for a record that does not exist.
+Error unreadable(const Error& error);
+
+/// The cluster's records. Jobs that are not over are in memory, and the rest are in the archive.
+/// Whatever has changed stays in memory until it has been saved.
+class ClusterState {
+ public:
+  ClusterState(const store::Archive& archive, store::Snapshot snapshot);
+
+  const store::Archive& archive() const { return archive_; }
+  JobId last_id() const { return last_id_; }
+
+  // These read only memory.
+  const std::map<JobId, model::Job>& live_jobs() const { return jobs_; }
+  const model::Job* find_live(JobId id) const;
+  const model::Job& live(JobId id) const { return jobs_.at(id); }
+  const model::ArrayCounts* find_live_array(JobId id) const;
+  bool is_over(JobId job_or_array) const;
+
+  /// How many jobs are not over.
+  std::size_t count() const { return count_; }
+  std::size_t count(UserId user) const;
+
+  // These may read the archive, which can fail.
+  Result<model::Job> job(JobId id) const;
+  store::Lookup<model::ArrayCounts> array(JobId id) const;
+  Result<model::Payload> payload(JobId submission) const;
+  store::Lookup<JobId> submission_with(UserId user, const std::string& token) const;
+  Result<std::vector<model::JobEvent>> history(JobId id, std::size_t most) const;
+  Result<IdRange> resolve(const model::JobName& name) const;
+
+  /// In order of id, and each once.
+  Result<std::vector<IdRange>> resolve_all(std::span<const model::JobName> names) const;
+
+  /// Makes a job, or one for each of `indices`. Gives the submission its id.
+  IdRange add(store::Submission submission, std::span<const std::uint32_t> indices,
+              const std::vector<model::Dependency>& unmet);
+
+  /// Brings a job that is over back into memory, so that an event can be applied to it.
+  Result<void> recall(const model::Job& job);
+
+  /// The one way to change a job, which must be in memory. Adds the event to its history, and keeps
+  /// the counts in step. Says whether the job's state allowed the event.
+  bool apply(JobId id, Instant at, model::event::Any event);
+
+  const store::NodeRecord& node(const std::string& name);
+  store::NodeRecord& edit_node(const std::string& name);
+
+  /// With only the number, for a user who has not been looked up.
+  schedule::UserInfo user_info(UserId user) const;
+
+  DirtyMap<UserId, schedule::UserInfo> users;
+  DirtyMap<model::BookingId, model::Booking> bookings;
+  DirtyMap<std::tuple<std::string, std::string, UserId>, store::UsageRecord> usage;
+  DirtyMap<std::string, model::EnergySaving> savings;
+
+  void post(store::Mail mail) { mail_.push_back(std::move(mail)); }
+  void log(model::LogEntry entry) { log_.push_back(std::move(entry)); }
+
+  store::Changes changes() const;
+  void on_saved();
+
+ private:
+  store::Lookup<model::Job> find(JobId id) const;
+  Result<IdRange> find_element(const model::ArrayCounts& array, const model::JobName& name) const;
+  void update_counts(const model::Job& job, model::JobState before, bool had_begun);
+  void note_step(const model::Job& job, const model::event::Any& event);
+
+  const store::Archive& archive_;
+  JobId last_id_;
+  std::map<JobId, model::Job> jobs_;
+  DirtyMap<JobId, model::ArrayCounts> arrays_;
+  std::map<std::string, store::NodeRecord> nodes_;
+  std::map<UserId, std::size_t> counts_;
+  std::size_t count_ = 0;
+
+  std::map<JobId, std::size_t> changed_jobs_;  ///< With the position of the first changed attempt.
+  std::set<std::string> changed_nodes_;
+  std::map<JobId, store::Submission> submissions_;
+  std::vector<store::ChangedStep> steps_;
+  std::vector<store::NewEvent> events_;
+  std::vector<store::Mail> mail_;
+  std::vector<model::LogEntry> log_;
+};
+
+}  // namespace muster::controller

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/spec.h"
+
+/// The variables by which a job of Slurm or PBS knows itself.
+namespace muster::dialect {
+
+struct NodeShare {
+  std::string node;
+  std::uint32_t tasks = 0;
+  std::uint32_t cpus = 0;
+};
+
+/// What is known only once the job has its nodes.
+struct Started {
+  JobId id{};
+  model::JobName name;
+  std::vector<NodeShare> shares;
+  std::size_t own_share = 0;
+  std::uint32_t restarts = 0;
+  Instant at;
+  std::string node_file;
+  std::string gpu_file;
+};
+
+/// Where and by whom it was submitted.
+struct Origin {
+  std::string directory;
+  std::string server;
+  std::string user;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+};
+
+/// Drops what `environment` says of an enclosing job or step, and adds what is known now.
+void add_submission_variables(Environment& environment, const model::JobSpec& job,
+                              const Origin& origin, const Environment& caller);
+
+void add_start_variables(Environment& environment, const model::JobSpec& job,
+                         const Started& started);
+
+/// A line for each task, as in $PBS_NODEFILE.
+std::string node_file_text(std::span<const NodeShare> shares);
+std::string gpu_file_text(std::span<const NodeShare> shares, std::uint32_t gpus_per_node);
+
+/// 4, 4, 2 is "4(x2),2".
+std::string fold_counts(std::span<const std::uint32_t> counts);
+
+/// A short list that keeps the names in their order, which the lists of counts follow.
+std::string fold_in_order(const Strings& names);
+
+/// "27.server", or "27[3].server".
+std::string pbs_job_id(const model::JobName& name, std::string_view server);
+
+}  // namespace muster::dialect

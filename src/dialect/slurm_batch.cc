@@ -1,0 +1,114 @@
+// sbatch's own options, and the order in which its sources count.
+
+#include <fmt/core.h>
+
+#include "dialect/directives.h"
+#include "dialect/pbs_options.h"
+#include "dialect/slurm_options.h"
+#include "model/spec_text.h"
+
+namespace muster::dialect::slurm {
+namespace {
+
+class Batch {
+ public:
+  explicit Batch(const Context& context) : options(context) {
+    Request& request = options.request();
+    flags = {
+        {"a array=",
+         [&request](std::string_view text) { return model::parse_array(text, request.spec); }},
+        {"wrap=", then([this](std::string_view command) { wrap = command; })},
+        {"requeue", turn(request.spec.requeue)},
+        {"no-requeue", turn(request.spec.requeue, false)},
+        {"W wait", turn(request.wait)},
+        {"parsable", turn(request.is_parsable)},
+        {"ignore-pbs", turn(ignores_pbs)},
+        {"kill-on-invalid-dep=", nullptr, "such a job is always cancelled"},
+        {"i input=", refuse("redirect the input in the script, as in exec <FILE")},
+        {"export-file=", refuse("use --export, or source the file in the script")},
+    };
+    const Flags shared = options.flags();
+    flags.insert(flags.end(), shared.begin(), shared.end());
+  }
+
+  Result<Strings> read(const Strings& words) {
+    return read_flags(flags, words, Operands::kEndFlags, options.request().warnings);
+  }
+
+  Result<void> read_directive(const Strings& words) {
+    const auto stray = read(words);
+    if (!stray) return fail(stray.error());
+    if (stray->empty()) return {};
+    if (stray->front() == "hetjob" || stray->front() == "packjob") {
+      return fail({.cause = "heterogeneous jobs (hetjob) are not supported",
+                   .remedy = "ask for the largest part on every node, and give srun its share"});
+    }
+    return fail(
+        {.cause = fmt::format("Invalid directive found in batch script: {}", stray->front()),
+         .remedy = "quote a value that has spaces, and put none around ="});
+  }
+
+  Options options;
+  Flags flags;
+  std::optional<std::string> wrap;
+  bool ignores_pbs = false;
+};
+
+/// As in Slurm, #PBS lines count too, and outrank #SBATCH lines.
+void obey_pbs(std::string_view saved, std::string_view file_name, const Context& context,
+              Request& request) {
+  const auto merged = pbs::read_request(saved, file_name, {}, context, {.spec = request.spec});
+  if (!merged) {
+    return request.warnings.push_back("the #PBS lines are ignored: " + merged.error().text());
+  }
+  const Json::Object before = model::to_json(request.spec);
+  const Json::Object after = model::to_json(merged->spec);
+  Strings overridden;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    const std::string was = before[i].second.text();
+    const bool was_stated = !contains("null\n[]\nfalse\n", was);
+    if (was_stated && was != after[i].second.text()) overridden.push_back(before[i].first);
+  }
+  if (!overridden.empty()) {
+    request.warnings.push_back(fmt::format(
+        "{}: #PBS lines override #SBATCH lines for {}; add --ignore-pbs if that is not meant",
+        file_name, join(overridden, ", ")));
+  }
+  request.spec = merged->spec;
+}
+
+}  // namespace
+
+Result<BatchLine> read_batch_line(const Strings& words, const Context& context) {
+  Batch batch(context);
+  return batch.read(words).map([&](Strings operands) {
+    return BatchLine{batch.wrap, std::move(operands)};
+  });
+}
+
+Result<Request> read_batch_request(std::string_view saved, std::string_view file_name,
+                                   const Strings& words, const Context& context) {
+  Batch batch(context);
+  Request& request = batch.options.request();
+  return read_directives(model::Dialect::kSlurm, saved, file_name, request.warnings)
+      .and_then([&](const std::vector<Directive>& directives) {
+        return apply_directives(directives, request.warnings,
+                                [&](const Strings& line) { return batch.read_directive(line); });
+      })
+      .and_then([&] {
+        Batch line(context);
+        const bool ignores_pbs = batch.ignores_pbs || (line.read(words) && line.ignores_pbs) ||
+                                 context.environment.contains("SBATCH_IGNORE_PBS");
+        if (!ignores_pbs && contains(saved, "#PBS")) obey_pbs(saved, file_name, context, request);
+        return batch.options.read_variables("SBATCH_");
+      })
+      .and_then([&] { return batch.read(words); })
+      .and_then([&](const Strings&) { return batch.options.finish(); });
+}
+
+std::string list_batch_flags() {
+  const Environment none;
+  return list_flags(Batch({none}).flags);
+}
+
+}  // namespace muster::dialect::slurm

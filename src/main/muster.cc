@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+
+#include <array>
+
+#include "cli/cluster/commands.h"
+#include "cli/commands.h"
+#include "cli/policy/commands.h"
+#include "command/dispatch.h"
+#include "main/shims.h"
+
+namespace muster::main_program {
+namespace {
+
+using namespace cli;
+
+constexpr auto kCommands = std::to_array<command::Command>({
+    {"run", run, "run a program on this machine or on many"},
+    {"farm", cli::farm, "run many independent tasks, and resume where they stopped"},
+    {"check", check, "see whether a program could run, and start nothing"},
+    {"stacks", stacks, "show where the ranks of a running job are"},
+    {"why", why, "find the root cause in a job's logs, from any system"},
+    {"submit", submit, "queue a batch job"},
+    {"shell", shell, "queue an interactive job"},
+    {"jobs", jobs, "list jobs, and why each waits or failed"},
+    {"logs", logs, "print or follow a job's output"},
+    {"wait", cli::wait, "wait for jobs to end"},
+    {"cancel", cancel, "end jobs"},
+    {"hold", hold, "keep pending jobs from starting"},
+    {"release", release, "undo a hold"},
+    {"change", change, "change what pending jobs ask for"},
+    {"requeue", requeue, "run jobs again"},
+    {"signal", cli::signal, "send running jobs a signal"},
+    {"exec", exec, "run a command on a node of a running job"},
+    {"book", book, "set nodes aside for a time"},
+    {"usage", usage, "report CPU-hours, shares and the energy saved"},
+    {"nodes", nodes, "list the cluster's nodes"},
+    {"top", top, "watch the nodes and the queue"},
+    {"web", web, "serve the cluster's web pages, and sign in to them"},
+    {"drain", drain, "take nodes out of service"},
+    {"resume", resume, "put drained nodes back in service"},
+    {"health", show_health, "check this machine, or show what the cluster's checks have found"},
+    {"events", events, "read or add to the operations log, and report on reliability"},
+    {"start", start, "force pending jobs to start"},
+    {"cluster", cluster, "set up, check, reload or stop a cluster"},
+    {"simulate", simulate, "replay past jobs, to compare scheduling policies"},
+    {"shims", shims, "print the folder that holds mpirun, sbatch, qsub and the rest"},
+});
+
+int enter(const Strings& line) {
+  const Strings arguments(line.begin() + (line.empty() ? 0 : 1), line.end());
+  if (!line.empty()) {
+    if (const auto exit_code = run_shim(base_name(line[0]), arguments)) return *exit_code;
+  }
+  if (!arguments.empty() && command::with_plain_dashes(arguments[0]) == "--version") {
+    fmt::print("muster {}\n", MUSTER_VERSION);
+    return 0;
+  }
+  return command::dispatch(
+      {.command = "muster",
+       .usage = "COMMAND [ARGUMENTS]",
+       .about = "Launches, queues and explains parallel jobs. It routes around the faults that it "
+                "can,\nand a job that fails says why in one line.",
+       .options = {{"version", 0, "", "print the version"}},
+       .examples = "muster run -n 4 ./solver\n"
+                   "muster submit -n 64 --time 2h solve.sh\n"
+                   "muster why slurm-146557.out"},
+      kCommands, arguments);
+}
+
+}  // namespace
+}  // namespace muster::main_program
+
+int main(int argc, char** argv) { return muster::main_program::enter({argv, argv + argc}); }

@@ -1,0 +1,151 @@
+#pragma once
+
+#include "base/signals.h"
+#include "model/cause.h"
+#include "model/spec.h"
+
+namespace muster::model {
+
+/// Counts a job's attempts from 1.
+enum class AttemptNumber : std::uint32_t {};
+
+/// Why an attempt's nodes are being given back.
+enum class StopReason : std::uint8_t {
+  kNone,
+  kFinished,  ///< Its script has ended.
+  kCancelled,
+  kRequeued,
+  kNodeLost,
+  kNodeBroken,    ///< A node could not start it, and has been drained.
+  kNodeUnsuited,  ///< A node could not start it, though it may start others.
+  kUserUnknown,
+  kScriptUnreadable,  ///< The controller could not read what the job is to run.
+  kPreempted,
+  kContinued,  ///< It has reached its time limit, and asked to go on.
+};
+
+MUSTER_LABELS(StopReason, {kNone, "none"}, {kFinished, "finished"}, {kCancelled, "cancelled"},
+              {kRequeued, "requeued"}, {kNodeLost, "node-lost"}, {kNodeBroken, "node-broken"},
+              {kNodeUnsuited, "node-unsuited"}, {kUserUnknown, "user-unknown"},
+              {kScriptUnreadable, "script-unreadable"}, {kPreempted, "preempted"},
+              {kContinued, "continued"})
+
+/// What an attempt has on one node.
+struct NodeAllocation {
+  std::string node;
+  std::uint32_t tasks = 0;
+  resource::Amounts resources;
+  bool is_released = false;
+
+  friend bool operator==(const NodeAllocation&, const NodeAllocation&) = default;
+  MUSTER_FIELDS({1, node}, {2, tasks}, {3, resources}, {4, is_released})
+};
+
+/// The script runs on the first node.
+using Allocation = std::vector<NodeAllocation>;
+
+struct Usage {
+  Duration cpu_time{};
+  std::uint64_t peak_memory_bytes = 0;  ///< On any one node.
+
+  friend bool operator==(const Usage&, const Usage&) = default;
+  MUSTER_FIELDS({1, cpu_time}, {2, peak_memory_bytes})
+};
+
+/// One srun of an attempt.
+struct Step {
+  std::uint32_t number = 0;
+  std::string token;  ///< The client's, so that a retry makes no second step.
+  std::string name;
+  std::string nodes;  ///< Folded, as in "n[1-4]".
+  std::uint32_t node_count = 0;
+  std::uint32_t tasks = 0;
+  resource::Amounts resources;  ///< On all its nodes together.
+  Instant started;
+  std::optional<Instant> ended;  ///< Never set if its srun was killed.
+  ExitStatus status;
+
+  friend bool operator==(const Step&, const Step&) = default;
+  MUSTER_FIELDS({1, number}, {2, token}, {3, name}, {4, nodes}, {5, node_count}, {6, tasks},
+                {7, resources}, {8, started}, {9, ended}, {10, status})
+};
+
+/// A job's current attempt holds so many of its latest steps. The database keeps them all.
+inline constexpr std::size_t kMostStepsHeld = 500;
+
+/// A verdict in one line.
+struct ShortVerdict {
+  Cause cause = Cause::kNone;
+  std::string summary;
+
+  friend bool operator==(const ShortVerdict&, const ShortVerdict&) = default;
+  MUSTER_FIELDS({1, cause}, {2, summary})
+};
+
+/// How fast a running job is allowed to go. The clock of its time limit runs as fast.
+enum class Pace : std::uint8_t { kFull, kHalf, kFrozen };
+
+MUSTER_LABELS(Pace, {kFull, "full"}, {kHalf, "half"}, {kFrozen, "frozen"})
+
+Pace slower_of(Pace a, Pace b);
+
+/// The part of `length` that does not count at that pace.
+Duration discount(Pace pace, Duration length);
+
+struct Pacing {
+  Pace pace = Pace::kFull;
+  std::string why;
+  Instant since;  ///< Zero if the pace has never changed.
+  Duration given_before{};
+
+  /// What has been added to the time limit.
+  Duration given(Instant now) const {
+    return given_before + discount(pace, std::max(now - since, 0ms));
+  }
+
+  friend bool operator==(const Pacing&, const Pacing&) = default;
+  MUSTER_FIELDS({1, pace}, {2, why}, {3, since}, {4, given_before})
+};
+
+/// One try at running a job: from being given nodes until all of them are released.
+struct Attempt {
+  AttemptNumber number{};
+  std::optional<Instant> started;  ///< When it was given its nodes.
+  std::optional<Instant> ended;    ///< When its script ended, or was last known to run.
+  Allocation allocation;
+  std::string group;                  ///< To which it is charged.
+  std::optional<Duration> cut_limit;  ///< Its time limit, if that was cut to fit a booking.
+  bool is_launched = false;           ///< The first node may have been told to run the script.
+  bool is_cancelled = false;          ///< Even if its script has ended first.
+  bool was_requeued = false;          ///< The job went back to the queue after it.
+  std::optional<Instant> preemption_deadline;
+  Pacing pacing;
+  StopReason stop = StopReason::kNone;
+  std::optional<ExitStatus> status;
+  ShortVerdict verdict;   ///< By what Muster saw.
+  ShortVerdict from_log;  ///< By the job's log, and so only for its owner and administrators.
+  Usage usage;
+  std::vector<Step> steps;
+
+  friend bool operator==(const Attempt&, const Attempt&) = default;
+  MUSTER_FIELDS({1, number}, {2, started}, {3, ended}, {4, allocation}, {5, group}, {6, cut_limit},
+                {7, is_launched}, {8, is_cancelled}, {9, was_requeued}, {10, preemption_deadline},
+                {11, pacing}, {12, stop}, {13, status}, {14, verdict}, {15, from_log}, {16, usage},
+                {17, steps})
+};
+
+/// Stands for the attempt of a job that has none at present.
+extern const Attempt kNoAttempt;
+
+Strings nodes_of(const Attempt& attempt);
+
+/// On all its nodes together.
+resource::Amounts resources_of(const Attempt& attempt);
+
+/// For how long it has run, less the time that it was given back.
+Duration elapsed(const Attempt& attempt, Instant now);
+
+/// The share of its CPUs' time that it made use of. Nothing until its script has ended.
+std::optional<double> efficiency(const Attempt& attempt);
+
+}  // namespace muster::model

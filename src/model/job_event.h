@@ -1,0 +1,266 @@
+#pragma once
+
+#include <variant>
+
+#include "model/job.h"
+
+/// All that can happen to a job. An event that has a `kKind` is stored, as the job's history.
+namespace muster::model {
+
+enum class Actor : std::uint8_t { kOwner, kAdmin };
+
+MUSTER_LABELS(Actor, {kOwner, "owner"}, {kAdmin, "admin"})
+
+namespace event {
+
+// While it waits.
+
+struct Submitted {
+  JobId id{};
+  JobName name;
+  UserId user{};
+  std::shared_ptr<const JobSpec> spec;
+  std::vector<Dependency> unmet;
+};
+
+struct Changed {
+  static constexpr std::string_view kKind = "changed";
+  Actor by{};
+  std::vector<SpecChange::Part> parts;
+  Revision revision;              ///< The job keeps it, so it is not stored here.
+  std::vector<Dependency> unmet;  ///< It counts only if the dependencies are among `parts`.
+  MUSTER_FIELDS({1, by}, {2, parts})
+};
+
+struct Held {
+  static constexpr std::string_view kKind = "held";
+  Actor by{};
+  MUSTER_FIELDS({1, by})
+};
+
+struct Released {
+  static constexpr std::string_view kKind = "released";
+  Actor by{};
+  MUSTER_FIELDS({1, by})
+};
+
+/// An administrator has put it first.
+struct Forced {
+  static constexpr std::string_view kKind = "forced";
+  Actor by{};
+  MUSTER_FIELDS({1, by})
+};
+
+/// Nothing but room keeps it from starting.
+struct Queued {};
+
+/// A hold, a dependency or its start time keeps it from starting again.
+struct Blocked {};
+
+struct DependencyAdded {
+  Dependency dependency;
+};
+
+struct DependencyMet {
+  Dependency dependency;
+};
+
+struct DependencyFailed {
+  static constexpr std::string_view kKind = "dependency-failed";
+  Dependency dependency;
+  MUSTER_FIELDS({1, dependency})
+};
+
+// During an attempt.
+
+struct Allocated {
+  static constexpr std::string_view kKind = "allocated";
+  Allocation allocation;
+  std::string group;
+  std::optional<Duration> cut_limit;
+  MUSTER_FIELDS({1, allocation}, {2, group}, {3, cut_limit})
+};
+
+/// The other nodes are ready, and the first is told to run the script.
+struct Launched {};
+
+struct StartFailed {
+  static constexpr std::string_view kKind = "start-failed";
+  std::string node;
+  StopReason reason{};
+  std::string problem;
+  MUSTER_FIELDS({1, node}, {2, reason}, {3, problem})
+};
+
+/// The step gets the next number.
+struct StepStarted {
+  Step step;
+};
+
+struct StepEnded {
+  std::uint32_t number = 0;
+  ExitStatus status;
+};
+
+struct Signalled {
+  static constexpr std::string_view kKind = "signalled";
+  Actor by{};
+  int signal = 0;
+  MUSTER_FIELDS({1, by}, {2, signal})
+};
+
+struct Paced {
+  static constexpr std::string_view kKind = "paced";
+  Pace pace{};
+  std::string why;
+  Duration given{};  ///< What has been added to its time limit so far.
+  MUSTER_FIELDS({1, pace}, {2, why}, {3, given})
+};
+
+/// It has had its signal, and has until `deadline` to save its work.
+struct PreemptionWarned {
+  static constexpr std::string_view kKind = "preemption-warned";
+  Instant deadline;
+  MUSTER_FIELDS({1, deadline})
+};
+
+struct Preempted {
+  static constexpr std::string_view kKind = "preempted";
+  MUSTER_FIELDS()
+};
+
+struct ScriptEnded {
+  static constexpr std::string_view kKind = "script-ended";
+  ExitStatus status;
+  bool was_stopped = false;  ///< By the controller, while it still ran.
+  bool ran_out_of_time = false;
+  ShortVerdict from_log;  ///< It is private, so it is not stored here.
+  MUSTER_FIELDS({1, status}, {2, was_stopped}, {3, ran_out_of_time})
+};
+
+/// The owner of a job with no script is done with it.
+struct AllocationEnded {
+  static constexpr std::string_view kKind = "allocation-ended";
+  ExitStatus status;
+  MUSTER_FIELDS({1, status})
+};
+
+struct OutOfMemory {
+  static constexpr std::string_view kKind = "out-of-memory";
+  std::string node;
+  MUSTER_FIELDS({1, node})
+};
+
+struct NodeSilent {
+  static constexpr std::string_view kKind = "node-silent";
+  std::string node;
+  MUSTER_FIELDS({1, node})
+};
+
+/// The node is silent, and the attempt cannot start or has failed for that.
+struct NodeBlamed {
+  std::string node;
+};
+
+/// Nothing of the attempt is left on the node, which did not end it in good order.
+struct NodeLost {
+  static constexpr std::string_view kKind = "node-lost";
+  std::string node;
+  std::string how;  ///< Such as "n3 rebooted".
+  Instant last_alive;
+  MUSTER_FIELDS({1, node}, {2, how}, {3, last_alive})
+};
+
+struct NodeReleased {
+  std::string node;
+  std::optional<Instant> last_alive;  ///< Set if the node is silent.
+};
+
+struct NodeDrained {
+  static constexpr std::string_view kKind = "node-drained";
+  std::string node;
+  std::string fault;
+  MUSTER_FIELDS({1, node}, {2, fault})
+};
+
+/// A node's whole usage for the attempt.
+struct UsageReported {
+  Usage usage;
+};
+
+/// A node's health checks explain the failure.
+struct FaultFound {
+  static constexpr std::string_view kKind = "fault-found";
+  Cause cause{};
+  std::string text;
+  MUSTER_FIELDS({1, cause}, {2, text})
+};
+
+// At any time.
+
+struct CancelRequested {
+  static constexpr std::string_view kKind = "cancel-requested";
+  Actor by{};
+  MUSTER_FIELDS({1, by})
+};
+
+struct RequeueRequested {
+  static constexpr std::string_view kKind = "requeue-requested";
+  Actor by{};
+  Strings avoided_nodes;
+  MUSTER_FIELDS({1, by}, {2, avoided_nodes})
+};
+
+/// A line of history from release 0.1, which stored only prose.
+struct Note {
+  static constexpr std::string_view kKind = "note";
+  std::string text;
+  MUSTER_FIELDS({1, text})
+};
+
+// Once all of an attempt's nodes are released.
+
+struct Requeued {
+  static constexpr std::string_view kKind = "requeued";
+  StopReason reason{};
+  std::uint32_t continuation = 0;  ///< Which one this is, if it goes on past its time limit.
+  MUSTER_FIELDS({1, reason}, {2, continuation})
+};
+
+struct HeldAfterFailedStarts {
+  static constexpr std::string_view kKind = "held-after-failed-starts";
+  MUSTER_FIELDS()
+};
+
+struct Ended {
+  JobState state{};
+};
+
+using Any =
+    std::variant<Submitted, Changed, Held, Released, Forced, Queued, Blocked, DependencyAdded,
+                 DependencyMet, DependencyFailed, Allocated, Launched, StartFailed, StepStarted,
+                 StepEnded, Signalled, Paced, PreemptionWarned, Preempted, ScriptEnded,
+                 AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
+                 NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
+                 Requeued, HeldAfterFailedStarts, Ended>;
+
+}  // namespace event
+
+struct JobEvent {
+  Instant at;
+  event::Any what;
+};
+
+/// Empty for an event that is not stored.
+std::string_view kind_of(const JobEvent& event);
+
+/// The lines that a job's history shows for it, if any.
+Strings describe(const JobEvent& event, const Job& job);
+
+/// "by its owner" or "by an administrator".
+std::string_view by_whom(Actor actor);
+
+/// "frozen", "at half speed" or "at full speed again".
+std::string_view describe(Pace pace);
+
+}  // namespace muster::model

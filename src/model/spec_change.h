@@ -1,0 +1,64 @@
+#pragma once
+
+#include "model/spec.h"
+
+namespace muster::model {
+
+/// New values for some parts of a pending job's spec.
+struct SpecChange {
+  enum class Part : std::uint8_t {
+    kName,
+    kQueue,
+    kAccount,
+    kComment,
+    kNodes,
+    kTasks,
+    kTasksPerNode,
+    kCpusPerTask,
+    kMemory,
+    kGpus,
+    kFeatures,
+    kOnlyNodes,
+    kExcludedNodes,
+    kExclusive,
+    kTimeLimit,
+    kBegin,
+    kDependencies,
+    kBooking,
+    kArrayLimit,
+    kNice,
+    kRequeue,
+  };
+
+  JobSpec values;  ///< Only `parts` of it count.
+  std::vector<Part> parts;
+
+  /// Changes each part that `stated` states. One that is to be emptied must be added by name.
+  static SpecChange of(const JobSpec& stated) { return between({}, stated); }
+
+  /// What turns `before` into `after`, as far as a change can.
+  static SpecChange between(const JobSpec& before, const JobSpec& after);
+
+  bool has(Part part) const;
+  void add(Part part);
+
+  void apply_to(JobSpec& spec) const;
+
+  /// Makes this the same as itself followed by `later`.
+  void append(const SpecChange& later);
+
+  friend bool operator==(const SpecChange&, const SpecChange&) = default;
+  MUSTER_FIELDS({1, values}, {2, parts})
+};
+
+// A job's history shows these labels.
+MUSTER_LABELS(SpecChange::Part, {kName, "name"}, {kQueue, "queue"}, {kAccount, "account"},
+              {kComment, "comment"}, {kNodes, "nodes"}, {kTasks, "tasks"},
+              {kTasksPerNode, "tasks per node"}, {kCpusPerTask, "CPUs"}, {kMemory, "memory"},
+              {kGpus, "GPUs"}, {kFeatures, "features"}, {kOnlyNodes, "node list"},
+              {kExcludedNodes, "excluded nodes"}, {kExclusive, "exclusive use"},
+              {kTimeLimit, "time limit"}, {kBegin, "start time"}, {kDependencies, "dependencies"},
+              {kBooking, "booking"}, {kArrayLimit, "array limit"}, {kNice, "priority"},
+              {kRequeue, "requeueing"})
+
+}  // namespace muster::model

@@ -1,0 +1,450 @@
+// The life of a job.
+//
+//                 Submitted
+//                     |
+//                     v           CancelRequested, DependencyFailed
+//   +----------->  pending  ----------------------------------------------+
+//   |                 | Allocated: an attempt begins                      |
+//   |                 v                                                   |
+//   |             preparing ---------+                                    |
+//   |                 | Launched     |                                    |
+//   |                 v              |  ScriptEnded, AllocationEnded,     |
+//   |              running ----------+  CancelRequested, Preempted,       |
+//   |                | ^  Paced      |  RequeueRequested, StartFailed,    |
+//   |                v |             |  NodeLost, NodeBlamed              |
+//   |             suspended ---------+                                    |
+//   |                                v                                    |
+//   +----------------------------  ending                                 |
+//   |  Requeued,                     | Ended                              |
+//   |  HeldAfterFailedStarts         v                                    |
+//   +------------------  completed, failed or cancelled  <----------------+
+//      RequeueRequested
+//
+// A job leaves `ending` only when all of its attempt's nodes are released. Until then a later event
+// can replace the reason for which it stops: a lost node explains a script's failure, and a script
+// may have ended by itself before it was told to. controller/jobs/requeue.cc then chooses between
+// Requeued, HeldAfterFailedStarts and Ended.
+#include "model/state_machine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "model/spec_text.h"
+
+namespace muster::model {
+namespace {
+
+constexpr const char* kWasPreempted = "it was preempted, as a background job";
+
+/// By the status and the clock alone. `subject` is as in "its script".
+ShortVerdict judge_exit(const Job& job, std::string_view subject, ExitStatus status,
+                        bool ran_out_of_time) {
+  if (ran_out_of_time) {
+    if (job.attempt().cut_limit) return {Cause::kTimeLimit, "it reached the end of its booking"};
+    return {Cause::kTimeLimit,
+            "it reached its time limit of " + format_duration(job.time_limit().value_or(0ms))};
+  }
+  if (status.ok()) return {};
+  // A shell passes on the death of its last command as 128 and the signal.
+  const int signal = status.signal != 0 ? status.signal : status.code - 128;
+  if (!is_crash_signal(signal))
+    return {Cause::kAppExit, fmt::format("{} {}", subject, status.text())};
+  return {signal == SIGILL ? Cause::kIllegalInstruction : Cause::kAppCrash,
+          "it crashed with " + describe_signal(signal)};
+}
+
+/// Whether a script that has ended is to run again. After its warning it is expected to save its
+/// work and exit, in whatever way.
+bool continues(const Job& job, bool ran_out_of_time) {
+  const JobSpec& spec = job.spec();
+  const auto limit = job.time_limit();
+  if (job.continuations >= spec.continuations || !limit) return false;
+  return ran_out_of_time ||
+         (spec.warning && elapsed(job.attempt(), *job.attempt().ended) >=
+                              std::max(*limit - spec.warning->before, *limit / 10));
+}
+
+/// One overload for each event. Each says whether the job's state allows it.
+class Transition {
+ public:
+  Transition(Job& job, Instant at) : job_(job), at_(at) {}
+
+  bool operator()(const event::Submitted& e) {
+    if (job_.revision.submitted) return false;
+    job_ = {.id = e.id,
+            .name = e.name,
+            .user = e.user,
+            .submitted = at_,
+            .revision = {.submitted = e.spec, .current = e.spec},
+            .hold = e.spec->held ? Hold::kOwner : Hold::kNone,
+            .not_before = e.spec->begin,
+            .unmet = e.unmet};
+    return true;
+  }
+
+  bool operator()(const event::Changed& e) {
+    if (!is_pending()) return false;
+    const auto has = [&](SpecChange::Part part) { return std::ranges::count(e.parts, part) != 0; };
+    job_.revision = e.revision;
+    if (has(SpecChange::Part::kBegin)) job_.not_before = job_.spec().begin;
+    if (has(SpecChange::Part::kDependencies)) job_.unmet = e.unmet;
+    job_.is_forced = false;
+    return true;
+  }
+
+  bool operator()(const event::Held& e) {
+    return set_hold(e.by == Actor::kAdmin ? Hold::kAdmin : Hold::kOwner);
+  }
+
+  bool operator()(const event::Released&) { return job_.is_held() && set_hold(Hold::kNone); }
+
+  bool operator()(const event::Forced&) {
+    if (!is_pending()) return false;
+    job_.is_forced = true;
+    return true;
+  }
+
+  bool operator()(const event::Queued&) {
+    if (!is_pending() || job_.queued) return false;
+    job_.queued = at_;
+    return true;
+  }
+
+  bool operator()(const event::Blocked&) {
+    return is_pending() && std::exchange(job_.queued, std::nullopt).has_value();
+  }
+
+  bool operator()(const event::DependencyAdded& e) {
+    if (!is_pending()) return false;
+    job_.unmet.push_back(e.dependency);
+    return true;
+  }
+
+  bool operator()(const event::DependencyMet& e) {
+    return is_pending() && std::erase(job_.unmet, e.dependency) != 0;
+  }
+
+  bool operator()(const event::DependencyFailed& e) {
+    return cancel_pending(
+        fmt::format("its dependency {} can no longer be met", format_dependency(e.dependency)));
+  }
+
+  bool operator()(const event::Allocated& e) {
+    if (!is_pending() || e.allocation.empty()) return false;
+    job_.last_attempt = AttemptNumber{number(job_.last_attempt) + 1};
+    job_.attempts.push_back({.number = job_.last_attempt,
+                             .started = at_,
+                             .allocation = e.allocation,
+                             .group = e.group,
+                             .cut_limit = e.cut_limit});
+    job_.state = JobState::kPreparing;
+    // A forced job has passed all of these, and is not held to them if it is requeued.
+    job_.hold = Hold::kNone;
+    job_.not_before.reset();
+    job_.unmet.clear();
+    job_.is_forced = false;
+    job_.verdict = {};
+    return true;
+  }
+
+  bool operator()(const event::Launched&) {
+    if (job_.state != JobState::kPreparing) return false;
+    job_.state = JobState::kRunning;
+    job_.has_begun = attempt().is_launched = true;
+    return true;
+  }
+
+  bool operator()(const event::StartFailed& e) {
+    if (!release(e.node)) return false;
+    if (is_first(e.node)) attempt().is_launched = false;
+    if (is_ending()) return true;
+    stop(e.reason,
+         {Cause::kFilesystem, fmt::format("it could not start: on {}, {}", e.node, e.problem)});
+    if (e.reason != StopReason::kNodeBroken) job_.avoided_nodes.push_back(e.node);
+    return true;
+  }
+
+  bool operator()(const event::StepStarted& e) {
+    if (!holds_nodes(job_.state)) return false;
+    std::vector<Step>& steps = attempt().steps;
+    const std::uint32_t next = steps.empty() ? 0 : steps.back().number + 1;
+    if (steps.size() >= kMostStepsHeld) steps.erase(steps.begin());
+    Step& step = steps.emplace_back(e.step);
+    step.number = next;
+    step.started = at_;
+    return true;
+  }
+
+  bool operator()(const event::StepEnded& e) {
+    if (!holds_nodes(job_.state)) return false;
+    const auto step = std::ranges::find(attempt().steps, e.number, &Step::number);
+    if (step == attempt().steps.end() || step->ended) return false;
+    step->ended = at_;
+    step->status = e.status;
+    return true;
+  }
+
+  bool operator()(const event::Paced& e) {
+    if (!is_under_way() || !attempt().is_launched) return false;
+    set_pace(e.pace, e.why);
+    job_.state = e.pace == Pace::kFrozen ? JobState::kSuspended : JobState::kRunning;
+    return true;
+  }
+
+  bool operator()(const event::PreemptionWarned& e) {
+    if (!is_under_way()) return false;
+    attempt().preemption_deadline = e.deadline;
+    return true;
+  }
+
+  bool operator()(const event::Preempted&) {
+    if (!is_under_way()) return false;
+    stop(StopReason::kPreempted, {Cause::kCancelled, kWasPreempted});
+    return true;
+  }
+
+  bool operator()(const event::ScriptEnded& e) {
+    if (!holds_nodes(job_.state) || attempt().status) return false;
+    attempt().status = e.status;
+    attempt().ended = std::max(at_, *attempt().started);
+    const ShortVerdict own = judge_exit(job_, "its script", e.status, e.ran_out_of_time);
+    if (attempt().preemption_deadline && !is_ending())
+      stop(StopReason::kPreempted, {Cause::kCancelled, kWasPreempted});
+
+    const bool stands = !is_ending() || (!e.was_stopped && ended_before_its_stop(own));
+    if (stands) {
+      const bool goes_on = !is_ending() && continues(job_, e.ran_out_of_time);
+      stop(goes_on ? StopReason::kContinued : StopReason::kFinished, own);
+    }
+    if (may_be_victim(job_) || (stands && own.cause == Cause::kAppExit))
+      attempt().from_log = e.from_log;
+    return true;
+  }
+
+  bool operator()(const event::AllocationEnded& e) {
+    if (!is_under_way() || job_.spec().kind != JobKind::kAllocation) return false;
+    attempt().status = e.status;
+    attempt().ended = at_;
+    stop(StopReason::kFinished, judge_exit(job_, "its command", e.status, false));
+    return true;
+  }
+
+  bool operator()(const event::OutOfMemory& e) {
+    const NodeAllocation* part = find_node(e.node);
+    if (part == nullptr) return false;
+    const Cause cause = attempt().verdict.cause;
+    if (attempt().stop == StopReason::kFinished && cause != Cause::kNone &&
+        cause != Cause::kTimeLimit) {
+      const std::uint64_t limit = part->resources.memory_mib * kMiB;
+      stop(StopReason::kFinished,
+           {Cause::kOutOfMemory,
+            fmt::format("it ran out of memory on {}{}", e.node,
+                        limit == 0 ? "" : ", where it had " + format_bytes(limit))});
+    }
+    return true;
+  }
+
+  bool operator()(const event::NodeBlamed& e) {
+    if (find_node(e.node) == nullptr || (is_ending() && !may_be_victim(job_))) return false;
+    stop(StopReason::kNodeLost, {Cause::kNodeFailure, e.node + " stopped answering"});
+    return true;
+  }
+
+  bool operator()(const event::NodeLost& e) {
+    if (!release(e.node, e.last_alive)) return false;
+    const bool outlives_it =
+        attempt().is_launched && !is_first(e.node) && job_.spec().outlives_nodes;
+    if (!outlives_it && (!is_ending() || may_be_victim(job_)))
+      stop(StopReason::kNodeLost, {Cause::kNodeFailure, e.how});
+    return true;
+  }
+
+  bool operator()(const event::NodeReleased& e) {
+    return is_ending() && release(e.node, e.last_alive);
+  }
+
+  bool operator()(const event::UsageReported& e) {
+    if (!holds_nodes(job_.state)) return false;
+    Usage& usage = attempt().usage;
+    usage.cpu_time += std::clamp<Duration>(e.usage.cpu_time, 0ms, 1'000'000'000h);
+    usage.peak_memory_bytes = std::max(usage.peak_memory_bytes, e.usage.peak_memory_bytes);
+    return true;
+  }
+
+  bool operator()(const event::FaultFound& e) {
+    if (!is_ending()) return false;
+    for (ShortVerdict* verdict : {&attempt().verdict, &attempt().from_log}) {
+      if (verdict->summary.empty()) continue;
+      if (verdict->cause != Cause::kTimeLimit) verdict->cause = e.cause;
+      verdict->summary += "; " + e.text;
+    }
+    return true;
+  }
+
+  bool operator()(const event::CancelRequested& e) {
+    const std::string summary = fmt::format("it was cancelled {}", by_whom(e.by));
+    if (!holds_nodes(job_.state)) return cancel_pending(summary);
+    if (attempt().stop == StopReason::kCancelled) return false;
+    attempt().is_cancelled = true;
+    if (attempt().stop != StopReason::kFinished)
+      stop(StopReason::kCancelled, {Cause::kCancelled, summary});
+    return true;
+  }
+
+  bool operator()(const event::RequeueRequested& e) {
+    if (is_pending() || (is_ending() && attempt().stop == StopReason::kCancelled)) return false;
+    for (const std::string& node : e.avoided_nodes) {
+      if (std::ranges::count(job_.avoided_nodes, node) == 0) job_.avoided_nodes.push_back(node);
+    }
+    if (holds_nodes(job_.state)) {
+      stop(StopReason::kRequeued, {Cause::kCancelled, "it was requeued"});
+      return true;
+    }
+    job_.queued.reset();
+    job_.verdict = {};
+    return_to_queue();
+    return true;
+  }
+
+  bool operator()(const event::Requeued& e) {
+    if (!close_attempt()) return false;
+    if (e.reason == StopReason::kNodeLost && attempt().is_launched) ++job_.node_losses;
+    if (e.reason == StopReason::kNodeBroken || e.reason == StopReason::kNodeUnsuited ||
+        e.reason == StopReason::kUserUnknown) {
+      ++job_.failed_starts;
+    }
+    if (e.reason == StopReason::kContinued) {
+      ++job_.continuations;
+      job_.queued.reset();
+    }
+    return_to_queue();
+    return true;
+  }
+
+  bool operator()(const event::HeldAfterFailedStarts&) {
+    if (!close_attempt()) return false;
+    forget_failed_starts();
+    job_.hold = Hold::kFailedStart;
+    job_.verdict = attempt().verdict;
+    return_to_queue();
+    return true;
+  }
+
+  bool operator()(const event::Ended& e) {
+    if (!is_over(e.state) || !close_attempt()) return false;
+    if (attempt().stop == StopReason::kNodeUnsuited) forget_failed_starts();
+    if (attempt().stop == StopReason::kNodeLost)
+      attempt().verdict.summary.insert(0, "it lost a node: ");
+    end(e.state, *attempt().ended);
+    return true;
+  }
+
+  // These only add to its history.
+  bool operator()(const event::Signalled&) const { return holds_nodes(job_.state); }
+  bool operator()(const event::NodeSilent&) const { return holds_nodes(job_.state); }
+  bool operator()(const event::NodeDrained&) const { return holds_nodes(job_.state); }
+  bool operator()(const event::Note&) const { return true; }
+
+ private:
+  bool is_pending() const { return job_.state == JobState::kPending; }
+  bool is_ending() const { return job_.state == JobState::kEnding; }
+  bool is_under_way() const { return holds_nodes(job_.state) && !is_ending(); }
+
+  /// Only while the job holds nodes.
+  Attempt& attempt() { return job_.attempts.back(); }
+  bool is_first(const std::string& node) { return attempt().allocation.front().node == node; }
+
+  NodeAllocation* find_node(const std::string& node) {
+    if (!holds_nodes(job_.state)) return nullptr;
+    const auto found = std::ranges::find(attempt().allocation, node, &NodeAllocation::node);
+    return found == attempt().allocation.end() ? nullptr : &*found;
+  }
+
+  /// A script whose node went silent or down is taken to have run only until `last_alive`.
+  bool release(const std::string& node, std::optional<Instant> last_alive = {}) {
+    NodeAllocation* part = find_node(node);
+    if (part == nullptr || std::exchange(part->is_released, true)) return false;
+    if (last_alive && is_first(node) && !attempt().ended)
+      attempt().ended = std::max(std::min(*last_alive, at_), *attempt().started);
+    return true;
+  }
+
+  bool set_hold(Hold hold) {
+    if (!is_pending()) return false;
+    job_.hold = hold;
+    job_.is_forced = false;
+    job_.verdict = {};
+    return true;
+  }
+
+  void set_pace(Pace pace, const std::string& why) {
+    attempt().pacing = {pace, why, at_, attempt().pacing.given(at_)};
+  }
+
+  void stop(StopReason reason, ShortVerdict verdict) {
+    // It needs all of its nodes at full speed to tidy up.
+    if (attempt().pacing.pace != Pace::kFull) set_pace(Pace::kFull, "");
+    job_.state = JobState::kEnding;
+    attempt().stop = reason;
+    attempt().verdict = std::move(verdict);
+    attempt().from_log = {};
+  }
+
+  /// For a script that ended by itself while the order to stop it was on its way.
+  bool ended_before_its_stop(const ShortVerdict& own) {
+    const StopReason reason = attempt().stop;
+    return reason == StopReason::kCancelled ||
+           (reason == StopReason::kPreempted && !attempt().preemption_deadline) ||
+           (reason == StopReason::kNodeLost && own.cause == Cause::kNone);
+  }
+
+  bool close_attempt() {
+    if (!is_ending() || !std::ranges::all_of(attempt().allocation, &NodeAllocation::is_released))
+      return false;
+    if (!attempt().ended) attempt().ended = std::max(at_, *attempt().started);
+    return true;
+  }
+
+  void forget_failed_starts() {
+    job_.failed_starts = 0;
+    job_.avoided_nodes.clear();
+  }
+
+  void return_to_queue() {
+    if (job_.attempt().started) {
+      if (attempt().is_launched) ++job_.restarts;
+      attempt().was_requeued = true;
+      attempt().steps.clear();  // The database keeps them.
+    }
+    job_.state = JobState::kPending;
+    job_.ended.reset();
+  }
+
+  bool cancel_pending(std::string summary) {
+    if (!is_pending()) return false;
+    job_.verdict = {Cause::kCancelled, std::move(summary)};
+    end(JobState::kCancelled, at_);
+    return true;
+  }
+
+  void end(JobState state, Instant at) {
+    job_.state = state;
+    job_.ended = at;
+    job_.has_begun = true;
+  }
+
+  Job& job_;
+  Instant at_;
+};
+
+}  // namespace
+
+bool apply(Job& job, const JobEvent& event) {
+  if (!std::visit(Transition(job, event.at), event.what)) return false;
+  if (!kind_of(event).empty()) ++job.event_count;
+  return true;
+}
+
+}  // namespace muster::model

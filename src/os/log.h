@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace muster::os {
+
+/// Writes a line of a daemon's log to stderr, behind the time. A full disk loses only the line.
+void log(std::string_view text);
+
+}  // namespace muster::os

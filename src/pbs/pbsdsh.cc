@@ -1,0 +1,88 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "command/launch_options.h"
+#include "command/shim.h"
+#include "os/self.h"
+#include "pbs/commands.h"
+
+namespace muster::pbs {
+namespace {
+
+/// A line of the node file.
+struct Slot {
+  std::string node;
+  std::size_t node_number = 0;
+  std::size_t number = 0;
+};
+
+std::vector<Slot> slots_of(const model::Hosts& hosts) {
+  std::vector<Slot> slots;
+  for (std::size_t i = 0; i < hosts.size(); ++i) {
+    for (std::uint32_t k = 0; k < std::max(hosts[i].slots, 1U); ++k)
+      slots.push_back({hosts[i].name, i, slots.size()});
+  }
+  return slots;
+}
+
+int run_in(std::span<const Slot> slots, const Strings& command) {
+  // A program for each task, since each has its own numbers.
+  model::Launch launch{.cpus_per_rank = 1,
+                       .serves_mpi = false,
+                       .output = {.forward_input = false},
+                       .keep_going = true};
+  model::Hosts mentions;
+  for (const Slot& slot : slots) {
+    mentions.push_back({slot.node});
+    launch.programs.push_back({.arguments = command,
+                               .ranks = 1,
+                               .variables = {{"PBS_NODENUM", std::to_string(slot.node_number)},
+                                             {"PBS_VNODENUM", std::to_string(slot.number)},
+                                             {"PBS_TASKNUM", std::to_string(slot.number + 2)}}});
+  }
+  launch.skip_checks = slots.size() > 1;  // It would check the program once for each task.
+  launch.where.hosts = merge_repeats(mentions, model::BareLine::kOneSlot);
+  return command::launch_job(std::move(launch));
+}
+
+}  // namespace
+
+int pbsdsh(const Strings& arguments) {
+  using dialect::store, dialect::turn;
+  const command::Shim shim("pbsdsh", "[OPTIONS] [--] PROGRAM [ARGUMENTS]");
+  const auto parse = [](std::string_view text) { return parse_count(text, 0, UINT32_MAX); };
+  std::optional<std::uint32_t> copies;
+  std::optional<std::uint32_t> index;
+  std::string host;
+  bool once_a_node = false;
+  bool in_turn = false;
+  const auto command = shim.read({{"c=", store(copies, parse)},
+                                  {"n=", store(index, parse)},
+                                  {"h=", store(host)},
+                                  {"u", turn(once_a_node)},
+                                  {"s", turn(in_turn)},
+                                  {"o v E"}},
+                                 arguments, dialect::Operands::kEndFlags);
+  if (!command) return shim.fail(command.error(), command::kBadUsage);
+  if (command->empty()) return shim.fail({.cause = "no program was named"}, command::kBadUsage);
+  const Environment environment = os::own_environment();
+  const auto hosts = model::parse_host_list(value_of(environment, "MUSTER_JOB_TASKS_BY_NODE"));
+  if (!hosts || hosts->empty()) return shim.fail({.cause = "not executing under PBS"});
+
+  std::vector<Slot> slots = slots_of(*hosts);
+  if (index) slots = {slots[*index % slots.size()]};
+  if (!host.empty()) std::erase_if(slots, [&](const Slot& slot) { return slot.node != host; });
+  if (once_a_node || !host.empty()) {
+    const auto is_repeat = [](const Slot& one, const Slot& next) { return one.node == next.node; };
+    slots.erase(std::unique(slots.begin(), slots.end(), is_repeat), slots.end());
+  }
+  if (copies) slots.resize(std::min<std::size_t>(*copies, slots.size()));
+  if (slots.empty()) return shim.fail({.cause = fmt::format("the job has no such node {}", host)});
+  if (!in_turn) return run_in(slots, *command);
+  int exit_code = 0;
+  for (const Slot& slot : slots) exit_code = std::max(exit_code, run_in({&slot, 1}, *command));
+  return exit_code;
+}
+
+}  // namespace muster::pbs

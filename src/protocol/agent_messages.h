@@ -1,0 +1,232 @@
+#pragma once
+
+#include <variant>
+
+#include "health/settings.h"
+#include "protocol/capabilities.h"
+#include "protocol/frame.h"
+#include "protocol/job_calls.h"
+
+/// What the controller and an agent say to each other, and an agent and its keepers. Every message
+/// is harmless if repeated, and a connection begins with all that the node holds, so a lost message
+/// needs no acknowledgement of its own.
+namespace muster::protocol {
+
+inline constexpr std::size_t kMaxAgentFrameBytes = 16 * kMiB;
+
+struct AttemptId {
+  JobId job{};
+  model::AttemptNumber attempt{};
+  friend auto operator<=>(const AttemptId&, const AttemptId&) = default;
+  MUSTER_FIELDS({1, job}, {2, attempt})
+};
+
+/// How a node's part in an attempt ended. Nothing of the attempt is left there, unless it says so.
+struct Outcome {
+  enum class Kind : std::uint8_t {
+    kEnded,         ///< The script ended, or the node was told to stop.
+    kVanished,      ///< Its keeper was killed, or the node went down.
+    kNodeBroken,    ///< With this kind and the next two, the script has not run.
+    kNodeUnsuited,  ///< Such as for want of the working directory.
+    kUserUnknown,
+  };
+
+  Kind kind = Kind::kEnded;
+  std::string problem;               ///< For each kind but the first.
+  std::optional<ExitStatus> status;  ///< If the script ran here.
+  bool was_stopped = false;          ///< By the controller, while it still ran.
+  bool ran_out_of_time = false;
+  bool ran_out_of_memory = false;
+  model::ShortVerdict from_log;
+  model::Usage usage;
+  std::optional<Instant> ended;  ///< When the script ended, or else when it was last known to run.
+  std::string node_fault;        ///< If set, the node must be drained.
+  bool has_survivors = false;    ///< In its cgroup, which the agent then watches.
+  MUSTER_FIELDS({1, kind}, {2, problem}, {3, status}, {4, was_stopped}, {5, ran_out_of_time},
+                {6, ran_out_of_memory}, {7, from_log}, {8, usage}, {9, ended}, {10, node_fault},
+                {11, has_survivors})
+};
+
+MUSTER_LABELS(Outcome::Kind, {kEnded, "ended"}, {kVanished, "vanished"},
+              {kNodeBroken, "node-broken"}, {kNodeUnsuited, "node-unsuited"},
+              {kUserUnknown, "user-unknown"})
+
+struct Report {
+  static constexpr std::string_view kKind = "report";
+  AttemptId id;
+  bool is_ready = false;
+  std::optional<Outcome> outcome;  ///< Kept on the node until the controller says Forget.
+  MUSTER_FIELDS({1, id}, {2, is_ready}, {3, outcome})
+};
+
+/// All of a host's checks as they stand. It is sent at each change, and at least once a period.
+struct HealthStatus {
+  static constexpr std::string_view kKind = "health";
+  std::vector<health::Reading> readings;
+  Instant sent;
+  std::vector<std::pair<std::string, std::string>> actions;  ///< A check, and a repair it tried.
+  std::map<JobId, std::uint64_t> bytes_a_second;  ///< Written by each job, while a disk is filling.
+  MUSTER_FIELDS({1, readings}, {2, sent}, {3, actions}, {4, bytes_a_second})
+};
+
+/// An attempt was not found to be frozen, or thawed, when that was read back.
+struct PaceFailed {
+  static constexpr std::string_view kKind = "pace-failed";
+  AttemptId id;
+  std::string problem;
+  MUSTER_FIELDS({1, id}, {2, problem})
+};
+
+/// An agent's first message on each connection.
+struct Hello {
+  static constexpr std::string_view kKind = "hello";
+  std::string boot;
+  resource::Amounts hardware;
+  std::string unenforced;
+  std::vector<Report> attempts;
+  std::optional<HealthStatus> health;  ///< Empty if it makes no checks.
+  Capabilities capabilities = agent_capabilities();
+  MUSTER_FIELDS({1, boot}, {2, hardware}, {3, unenforced}, {4, attempts}, {5, health},
+                {6, capabilities})
+};
+
+struct Heartbeat {
+  static constexpr std::string_view kKind = "heartbeat";
+  MUSTER_FIELDS()
+};
+
+/// A client of an agent's socket.
+enum class Channel : std::uint64_t {};
+
+/// A client's call on its way up, or the reply on its way down. With no frame, the client has gone.
+struct Relay {
+  static constexpr std::string_view kKind = "relay";
+  Channel channel{};
+  UserId user{};
+  std::string frame;
+  MUSTER_FIELDS({1, channel}, {2, user}, {3, frame})
+};
+
+using FromAgent = std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus,
+                               PaceFailed, Unsupported>;
+
+/// The controller's answer to Hello.
+struct Welcome {
+  static constexpr std::string_view kKind = "welcome";
+  Capabilities capabilities = controller_capabilities();
+  MUSTER_FIELDS({1, capabilities})
+};
+
+/// The site's settings travel with each attempt, so that a reload need not reach the agents.
+struct KeeperSettings {
+  std::string prolog;
+  std::string epilog;
+  Duration hook_limit = 5min;
+  Duration kill_after = 30s;
+  Duration unkillable_after = 1min;
+  bool has_private_tmp = false;
+  MUSTER_FIELDS({1, prolog}, {2, epilog}, {3, hook_limit}, {4, kill_after}, {5, unkillable_after},
+                {6, has_private_tmp})
+};
+
+/// Gives a node its part in an attempt. The first node, which is told last, runs the script.
+struct StartAttempt {
+  static constexpr std::string_view kKind = "start";
+  AttemptId id;
+  model::JobName name;
+  UserId user{};
+  model::JobSpec spec;  ///< With the time limit that the keeper is to enforce.
+  model::Allocation allocation;
+  std::uint32_t position = 0;  ///< This node's, in `allocation`.
+  std::uint32_t restarts = 0;
+  resource::Amounts node;  ///< All that the cluster takes this node to have.
+  KeeperSettings settings;
+  model::Payload payload;
+  Instant allocated;
+
+  bool is_whole() const { return position < allocation.size() && !spec.components.empty(); }
+  MUSTER_FIELDS({1, id}, {2, name}, {3, user}, {4, spec}, {5, allocation}, {6, position},
+                {7, restarts}, {8, node}, {9, settings}, {10, payload}, {11, allocated})
+};
+
+struct StopAttempt {
+  static constexpr std::string_view kKind = "stop";
+  AttemptId id;
+  bool is_stale = false;  ///< Then it gets no time to tidy up, for a later attempt may be running.
+  bool has_failed = false;  ///< Then what the node knows may explain why.
+  MUSTER_FIELDS({1, id}, {2, is_stale}, {3, has_failed})
+};
+
+/// The outcome is on the controller's disk.
+struct Forget {
+  static constexpr std::string_view kKind = "forget";
+  AttemptId id;
+  MUSTER_FIELDS({1, id})
+};
+
+struct SignalAttempt {
+  static constexpr std::string_view kKind = "signal";
+  AttemptId id;
+  int signal = 0;
+  model::SignalTarget target = model::SignalTarget::kScript;
+  MUSTER_FIELDS({1, id}, {2, signal}, {3, target})
+};
+
+struct StartCommand {
+  static constexpr std::string_view kKind = "start-command";
+  AttemptId id;
+  RunCommand command;
+  MUSTER_FIELDS({1, id}, {2, command})
+};
+
+/// The agent answers each with a Heartbeat.
+struct Ping {
+  static constexpr std::string_view kKind = "ping";
+  Duration lost_after{};
+  MUSTER_FIELDS({1, lost_after})
+};
+
+/// What to check, and whether the CPUs are to be capped.
+struct Watch {
+  static constexpr std::string_view kKind = "watch";
+  health::Settings settings;
+  bool runs_jobs = true;
+  std::uint32_t gpus = 0;
+  std::optional<bool> is_slowed;  ///< Empty leaves them as they are.
+  MUSTER_FIELDS({1, settings}, {2, runs_jobs}, {3, gpus}, {4, is_slowed})
+};
+
+/// Asks for the checks that admit a node to be made again.
+struct Recheck {
+  static constexpr std::string_view kKind = "recheck";
+  Strings forgiven;  ///< These checks first forget what they have found.
+  MUSTER_FIELDS({1, forgiven})
+};
+
+/// A keeper goes by the slower of the controller's last word and its agent's.
+struct SetPace {
+  static constexpr std::string_view kKind = "set-pace";
+  AttemptId id;
+  model::Pace pace = model::Pace::kFull;
+  bool is_from_agent = false;
+  bool is_last = false;  ///< The job is ending, and may need all of its nodes to tidy up.
+  MUSTER_FIELDS({1, id}, {2, pace}, {3, is_from_agent}, {4, is_last})
+};
+
+using ToAgent = std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt,
+                             StartCommand, Relay, Watch, Recheck, SetPace, Unsupported>;
+
+std::string_view kind_of(const FromAgent& message);
+std::string_view kind_of(const ToAgent& message);
+
+std::string encode_up(const FromAgent& message);
+std::string encode_down(const ToAgent& message);
+Received<FromAgent> decode_up(std::string_view frame);
+Received<ToAgent> decode_down(std::string_view frame);
+
+/// What an agent or a keeper says to a message that it does not wholly know. It obeys as much as it
+/// can of any other, but starts nothing that it might start wrongly: for those it also reports the
+/// failure, and takes the message away.
+std::vector<FromAgent> decline(Received<ToAgent>& received);
+
+}  // namespace muster::protocol

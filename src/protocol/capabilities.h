@@ -1,0 +1,23 @@
+#pragma once
+
+#include "model/spec.h"
+
+/// The features that a daemon announces when it connects: the kinds of message that it takes, and
+/// for an agent the kinds of job that it can run. Nobody is sent what they have not announced.
+namespace muster::protocol {
+
+using Capabilities = Strings;
+
+/// Those of this release.
+Capabilities agent_capabilities();
+Capabilities controller_capabilities();
+
+/// What each of a job's nodes must have announced.
+Capabilities needed_by(const model::JobSpec& spec);
+
+bool has_capability(const Capabilities& announced, std::string_view capability);
+
+/// Those of `wanted` that are not among `announced`.
+Capabilities missing_from(const Capabilities& announced, const Capabilities& wanted);
+
+}  // namespace muster::protocol

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "model/spec.h"
+#include "protocol/health_calls.h"
+
+/// The calls about the nodes and the controller.
+namespace muster::protocol {
+
+struct NodeView {
+  std::string name;
+  std::string state;
+  std::string reason;
+  resource::Amounts total;
+  resource::Amounts used;
+  Strings features;
+  Strings queues;
+  std::vector<JobId> jobs;
+  std::string unenforced;
+  std::vector<CheckView> checks;
+  std::optional<std::int64_t> millidegrees;  ///< Celsius, at its hottest sensor.
+  MUSTER_FIELDS({1, name}, {2, state}, {3, reason}, {4, total}, {5, used}, {6, features},
+                {7, queues}, {8, jobs}, {9, unenforced}, {10, checks}, {11, millidegrees})
+};
+
+struct NodeList {
+  static constexpr std::string_view kKind = "node-list";
+  std::vector<NodeView> nodes;
+  MUSTER_FIELDS({1, nodes})
+};
+
+struct ListNodes {
+  static constexpr std::string_view kKind = "list-nodes";
+  static constexpr CallRules kRules = kLooks;
+  using Reply = NodeList;
+
+  MUSTER_FIELDS()
+};
+
+struct MarkNodes {
+  static constexpr std::string_view kKind = "mark-nodes";
+  static constexpr CallRules kRules{.access = Access::kAdmin, .action = "drain or resume nodes"};
+  using Reply = Done;
+
+  enum class Mark : std::uint8_t { kDrained, kResumed, kPoweredOff };
+  Mark mark = Mark::kDrained;
+  Strings nodes;
+  std::string reason;
+  MUSTER_FIELDS({1, mark}, {2, nodes}, {3, reason})
+};
+
+MUSTER_LABELS(MarkNodes::Mark, {kDrained, "drained"}, {kResumed, "resumed"}, {kPoweredOff, "off"})
+
+struct QueueView {
+  std::string name;
+  std::optional<Duration> default_time;
+  std::optional<Duration> max_time;
+  std::int32_t priority = 0;
+  MUSTER_FIELDS({1, name}, {2, default_time}, {3, max_time}, {4, priority})
+};
+
+struct Description {
+  static constexpr std::string_view kKind = "description";
+  std::string controller;
+  std::vector<QueueView> queues;  ///< The first is the default.
+  JobId last_id{};
+  std::uint32_t max_jobs = 0;
+  Strings capabilities;  ///< The kinds of the calls that it takes.
+  MUSTER_FIELDS({1, controller}, {2, queues}, {3, last_id}, {4, max_jobs}, {5, capabilities})
+};
+
+struct Describe {
+  static constexpr std::string_view kKind = "describe";
+  static constexpr CallRules kRules = kLooks;
+  using Reply = Description;
+
+  MUSTER_FIELDS()
+};
+
+struct Reload {
+  static constexpr std::string_view kKind = "reload";
+  static constexpr CallRules kRules{.access = Access::kAdmin, .action = "reload the cluster"};
+  using Reply = Done;
+
+  MUSTER_FIELDS()
+};
+
+/// The reply counts the jobs that stay in the queue.
+struct ShutDown {
+  static constexpr std::string_view kKind = "shut-down";
+  static constexpr CallRules kRules{.access = Access::kAdmin, .action = "stop the controller"};
+  using Reply = Done;
+
+  MUSTER_FIELDS()
+};
+
+}  // namespace muster::protocol

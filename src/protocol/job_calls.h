@@ -1,0 +1,190 @@
+#pragma once
+
+#include "model/job.h"
+#include "protocol/call_rules.h"
+
+/// The calls that make jobs and act on them. One that names several jobs does nothing if any of
+/// them is unknown, or is not the caller's.
+namespace muster::protocol {
+
+inline constexpr std::size_t kMaxCommandInputBytes = 1 * kMiB;
+inline constexpr std::size_t kMaxCommandOutputBytes = 1 * kMiB;
+
+struct Submitted {
+  static constexpr std::string_view kKind = "submitted";
+  JobId id{};
+  Strings warnings;
+  MUSTER_FIELDS({1, id}, {2, warnings})
+};
+
+struct Submit {
+  static constexpr std::string_view kKind = "submit";
+  static constexpr CallRules kRules{.access = Access::kUser, .needs_groups = true};
+  using Reply = Submitted;
+
+  std::string token;  ///< A second call with the same one gives the first one's job.
+  model::JobSpec spec;
+  model::Payload payload;
+  MUSTER_FIELDS({1, token}, {2, spec}, {3, payload})
+};
+
+/// The reply comes once they are all over.
+struct Wait {
+  static constexpr std::string_view kKind = "wait";
+  static constexpr CallRules kRules{.access = Access::kAnyone, .latency = Latency::kUnbounded};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  MUSTER_FIELDS({1, jobs})
+};
+
+struct CancelJobs {
+  static constexpr std::string_view kKind = "cancel";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin, .is_open_to_web = true};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  MUSTER_FIELDS({1, jobs})
+};
+
+struct HoldJobs {
+  static constexpr std::string_view kKind = "hold";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  MUSTER_FIELDS({1, jobs})
+};
+
+struct ReleaseJobs {
+  static constexpr std::string_view kKind = "release";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  MUSTER_FIELDS({1, jobs})
+};
+
+struct ForceJobs {
+  static constexpr std::string_view kKind = "force";
+  static constexpr CallRules kRules{.access = Access::kAdmin, .action = "force a job to start"};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  MUSTER_FIELDS({1, jobs})
+};
+
+struct RequeueJobs {
+  static constexpr std::string_view kKind = "requeue";
+  static constexpr CallRules kRules{
+      .access = Access::kOwnerOrAdmin, .is_repeatable = false, .needs_groups = true};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  Strings avoid_nodes;
+  MUSTER_FIELDS({1, jobs}, {2, avoid_nodes})
+};
+
+struct SignalJobs {
+  static constexpr std::string_view kKind = "signal";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin, .is_repeatable = false};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  int signal = 0;
+  model::SignalTarget target = model::SignalTarget::kScript;
+  MUSTER_FIELDS({1, jobs}, {2, signal}, {3, target})
+};
+
+/// Changes those of the jobs that are pending.
+struct ChangeJobs {
+  static constexpr std::string_view kKind = "change";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin, .needs_groups = true};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  model::SpecChange change;
+  MUSTER_FIELDS({1, jobs}, {2, change})
+};
+
+struct Script {
+  static constexpr std::string_view kKind = "script";
+  std::string text;
+  MUSTER_FIELDS({1, text})
+};
+
+struct ShowScript {
+  static constexpr std::string_view kKind = "show-script";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin};
+  using Reply = Script;
+
+  model::JobName job;
+  MUSTER_FIELDS({1, job})
+};
+
+/// Ends a job that has no script, as if a script had ended so.
+struct EndAllocation {
+  static constexpr std::string_view kKind = "end-allocation";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin};
+  using Reply = Done;
+
+  model::JobName job;
+  ExitStatus status;
+  MUSTER_FIELDS({1, job}, {2, status})
+};
+
+struct StepNumber {
+  static constexpr std::string_view kKind = "step-number";
+  std::uint32_t number = 0;
+  MUSTER_FIELDS({1, number})
+};
+
+/// A second call with the same `step.token` gives the first one's number.
+struct BeginStep {
+  static constexpr std::string_view kKind = "begin-step";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin};
+  using Reply = StepNumber;
+
+  model::JobName job;
+  model::Step step;
+  MUSTER_FIELDS({1, job}, {2, step})
+};
+
+struct EndStep {
+  static constexpr std::string_view kKind = "end-step";
+  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin};
+  using Reply = Done;
+
+  model::JobName job;
+  std::string token;
+  ExitStatus status;
+  MUSTER_FIELDS({1, job}, {2, token}, {3, status})
+};
+
+struct CommandEnded {
+  static constexpr std::string_view kKind = "command-ended";
+  std::string token;
+  ExitStatus status;
+  std::string output;  ///< The first kMaxCommandOutputBytes of each.
+  std::string errors;
+  MUSTER_FIELDS({1, token}, {2, status}, {3, output}, {4, errors})
+};
+
+/// Runs a command inside a job, on one of its nodes.
+struct RunCommand {
+  static constexpr std::string_view kKind = "run-command";
+  static constexpr CallRules kRules{.access = Access::kOwner, .latency = Latency::kUnbounded};
+  using Reply = CommandEnded;
+
+  std::string token;  ///< A second call with the same one waits for the first one's command.
+  model::JobName job;
+  std::optional<model::AttemptNumber> attempt;  ///< So that a stale one cannot reach a later one.
+  std::string node;
+  Strings arguments;
+  std::string input;
+  bool is_bare = false;  ///< With only the variables that describe the node.
+  MUSTER_FIELDS({1, token}, {2, job}, {3, attempt}, {4, node}, {5, arguments}, {6, input},
+                {7, is_bare})
+};
+
+}  // namespace muster::protocol

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <set>
+
+#include "schedule/machine.h"
+
+namespace muster::schedule {
+
+/// The room that a pass has left to give out. Each list has only nodes with CPUs free, so that on a
+/// busy cluster a job is tried against few.
+class FreeCapacity {
+ public:
+  explicit FreeCapacity(const Machine& machine);
+
+  /// Where a job can start at once.
+  std::span<const Capacity> ready() const { return ready_.capacities; }
+
+  /// With the nodes that are asleep, and with what background jobs hold.
+  std::span<const Capacity> obtainable() const { return obtainable_.capacities; }
+  std::uint64_t obtainable_cpus() const { return obtainable_.cpus; }
+  bool is_all_ready() const { return obtainable_.cpus == ready_.cpus && background_jobs_.empty(); }
+
+  /// Gives the background jobs that must now give way, and had not been told to.
+  std::vector<JobId> take(const Placement& placement);
+  void take_for_background(const Placement& placement) { ready_.take(placement); }
+
+ private:
+  struct List {
+    std::vector<Capacity> capacities;  ///< In order of node.
+    std::uint64_t cpus = 0;
+    std::size_t full = 0;
+
+    void add(const Capacity& room);
+    Capacity& at(NodeId node);
+    void take(const Placement& placement);
+  };
+
+  struct BackgroundJob {
+    Instant since;
+    JobId job{};
+    resource::Amounts resources;
+  };
+
+  List ready_;
+  List obtainable_;
+  std::map<NodeId, std::vector<BackgroundJob>>
+      background_jobs_;  ///< Background jobs, the oldest first.
+  std::set<JobId> leaving_;
+};
+
+}  // namespace muster::schedule

@@ -1,0 +1,11 @@
+muster_library(slurm
+  SOURCES
+    associations.cc descriptions.cc layout.cc sacct.cc sacct_fields.cc salloc.cc sbatch.cc
+    scancel.cc scontrol.cc selection.cc sinfo.cc spelling.cc sprio.cc squeue.cc
+    steps/cpu_locks.cc steps/srun.cc steps/sstat.cc steps/step_launch.cc steps/tasks.cc
+  TESTS layout_test.cc
+  DEPENDS muster_command)
+
+# Each has a table of fields, over a row type of its own that has the same name in all.
+set_source_files_properties(sacct_fields.cc sinfo.cc squeue.cc steps/sstat.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,178 @@
+#include "slurm/descriptions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/host_list.h"
+#include "client/listing.h"
+#include "command/session.h"
+#include "slurm/spelling.h"
+
+namespace muster::slurm {
+namespace {
+
+using fmt::format;
+
+std::string limit_text(std::optional<Duration> limit, std::string_view if_none = "UNLIMITED") {
+  return limit ? long_duration(*limit) : std::string(if_none);
+}
+
+std::string moment(std::optional<Instant> instant) { return moment_text(instant, "Unknown"); }
+
+std::string array_pairs(const Listed& listed) {
+  const model::Job& job = listed.view->job;
+  if (!job.name.index) return "";
+  const auto limit = job.spec().array_limit;
+  return format("ArrayJobId={} ArrayTaskId={} {}", number(job.name.id), listed.index(),
+                limit ? format("ArrayTaskThrottle={} ", *limit) : "");
+}
+
+std::string hardware_text(const resource::Amounts& resources) {
+  return format("cpu={},mem={},billing={}{}", resources.cpus, memory_text(resources.memory_mib),
+                resources.cpus, resources.gpus == 0 ? "" : format(",gres/gpu={}", resources.gpus));
+}
+
+}  // namespace
+
+Strings describe_job(const Listed& listed, Instant now) {
+  const model::Job& job = listed.view->job;
+  const model::JobSpec& asked = job.spec();
+  const Size size = size_of(job);
+  const ExitStatus status = job.attempt().status.value_or(ExitStatus{});
+  const std::uint32_t cpus_per_task = asked.first().cpus_per_task.value_or(1);
+  Strings lines{
+      format("JobId={} {}JobName={}", number(listed.raw_id()), array_pairs(listed), asked.name),
+      format("UserId={}({}) GroupId={}({}) MCS_label=N/A", client::name_of(job.user),
+             number(job.user), group_of(job.user).name, group_of(job.user).id),
+      format("Priority={} Nice={} Account={} QOS={}", priority_of(*listed.view), asked.nice,
+             or_else(account_of(*listed.view)), or_else(asked.qos, "normal")),
+      format("JobState={} Reason={} Dependency={}", state_of(job).name, reason_of(*listed.view),
+             dependencies_text(job)),
+      format("Requeue={:d} Restarts={} BatchFlag={:d} Reboot=0 ExitCode={}:{}", asked.requeue,
+             job.restarts, is_batch(job), status.code, status.signal),
+      format("RunTime={} TimeLimit={} TimeMin=N/A", long_duration(elapsed(job.attempt(), now)),
+             limit_text(job.time_limit())),
+      format("SubmitTime={} EligibleTime={}", moment(job.submitted), moment(eligible_from(job))),
+      format("StartTime={} EndTime={} Deadline=N/A",
+             moment(job.attempt().started ? job.attempt().started : job.not_before),
+             moment(end_of(job))),
+      format("Partition={} AllocNode:Sid={}:0", asked.queue, asked.submit_host),
+      format("ReqNodeList={} ExcNodeList={}", or_else(fold_hosts(asked.first().only_nodes)),
+             or_else(fold_hosts(asked.first().excluded_nodes))),
+      "NodeList=" + fold_hosts(nodes_of(job.attempt()))};
+  if (!job.attempt().allocation.empty())
+    lines.push_back("BatchHost=" + job.attempt().allocation.front().node);
+  lines.insert(
+      lines.end(),
+      {format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={} ReqB:S:C:T=0:0:*:*", size.nodes,
+              size.cpus, size.tasks, cpus_per_task),
+       "TRES=" + resources_text(size),
+       format("Socks/Node=* NtasksPerN:B:S:C={}:0:*:* CoreSpec=*",
+              asked.first().tasks_per_node.value_or(0)),
+       format("MinCPUsNode={} MinMemory{}={} MinTmpDiskNode=0",
+              cpus_per_task * asked.first().tasks_per_node.value_or(1),
+              asked.first().memory_per_cpu_mib ? "CPU" : "Node",
+              memory_text(asked.first().memory_per_cpu_mib.value_or(
+                  asked.first().per_node.memory_mib.value_or(0)))),
+       format("Features={} DelayBoot=00:00:00", or_else(join(asked.first().features, "&"))),
+       format("OverSubscribe={} Contiguous=0 Licenses=(null) Network=(null)",
+              asked.first().exclusive ? "NO" : "OK"),
+       "Command=" + or_else(asked.command), "WorkDir=" + asked.workdir});
+  if (!asked.comment.empty()) lines.push_back(format("Comment={} ", asked.comment));
+  if (is_batch(job)) {
+    const Strings files = client::output_files_of(job);
+    lines.insert(lines.end(),
+                 {"StdErr=" + files.back(), "StdIn=/dev/null", "StdOut=" + files.front()});
+  }
+  if (asked.first().per_node.gpus > 0U)
+    lines.push_back(format("TresPerNode=gres:gpu:{}", *asked.first().per_node.gpus));
+  return lines;
+}
+
+Strings describe_node(const protocol::NodeView& node) {
+  const std::string features = or_else(join(node.features, ","));
+  Strings lines{
+      format("NodeName={} CoresPerSocket=1", node.name),
+      format("CPUAlloc={0} CPUEfctv={1} CPUTot={1} CPULoad=N/A", node.used.cpus, node.total.cpus),
+      "AvailableFeatures=" + features,
+      "ActiveFeatures=" + features,
+      node.total.gpus == 0 ? "Gres=(null)" : format("Gres=gpu:{}", node.total.gpus),
+      format("NodeAddr={0} NodeHostName={0}", node.name),
+      format("RealMemory={} AllocMem={} FreeMem=N/A Sockets={} Boards=1", node.total.memory_mib,
+             node.used.memory_mib, node.total.cpus),
+      format("State={} ThreadsPerCore=1 TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A",
+             state_of(node).flags),
+      format("Partitions={} ", join(node.queues, ",")),
+      "CfgTRES=" + hardware_text(node.total),
+      "AllocTRES=" + (node.used.cpus == 0 ? "" : hardware_text(node.used))};
+  if (!node.reason.empty()) lines.push_back("Reason=" + node.reason);
+  return lines;
+}
+
+Strings describe_partition(const protocol::QueueView& queue, bool is_default,
+                           const std::vector<protocol::NodeView>& nodes) {
+  Strings names;
+  Size size;
+  for (const protocol::NodeView& node : nodes) {
+    if (std::ranges::count(node.queues, queue.name) == 0) continue;
+    names.push_back(node.name);
+    size.cpus += node.total.cpus;
+    size.memory_mib += node.total.memory_mib;
+    size.gpus += node.total.gpus;
+  }
+  size.nodes = names.size();
+  return {"PartitionName=" + queue.name,
+          "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL",
+          format("AllocNodes=ALL Default={} QoS=N/A", is_default ? "YES" : "NO"),
+          format("DefaultTime={} DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO",
+                 limit_text(queue.default_time, "NONE")),
+          format("MaxNodes=UNLIMITED MaxTime={} MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED",
+                 limit_text(queue.max_time)),
+          "Nodes=" + fold_hosts(names),
+          format("PriorityJobFactor=1 PriorityTier={} RootOnly=NO ReqResv=NO OverSubscribe=NO",
+                 queue.priority + 1),
+          "OverTimeLimit=NONE PreemptMode=OFF",
+          format("State=UP TotalCPUs={} TotalNodes={} SelectTypeParameters=NONE", size.cpus,
+                 size.nodes),
+          "JobDefaults=(null)",
+          "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",
+          "TRES=" + resources_text(size)};
+}
+
+Strings describe_configuration(const Site& site) {
+  Strings lines;
+  const auto add = [&](std::string_view key, const auto& value) {
+    lines.push_back(format("{:<23} = {}", key, value));
+  };
+  add("AccountingStorageEnforce", "none");
+  add("AccountingStorageType", "accounting_storage/slurmdbd");  // How tools learn that sacct works.
+  add("ClusterName", site.name);
+  add("MaxArraySize", model::kMaxArraySize);
+  add("MaxJobCount", site.description.max_jobs);
+  add("MinJobAge", format("{} sec", client::kListedAfterEnd / 1s));
+  add("MpiDefault", "pmix");
+  add("MUSTER_VERSION", MUSTER_VERSION);
+  add("NEXT_JOB_ID", number(site.description.last_id) + 1);
+  add("PreemptMode", "OFF");
+  add("PriorityType", "priority/basic");
+  add("SchedulerType", "sched/backfill");
+  add("SelectType", "select/cons_tres");
+  add("SelectTypeParameters", "CR_CPU_MEMORY");
+  add("SLURM_VERSION", "22.05.8");
+  add("SlurmctldHost[0]", site.description.controller);
+  return lines;
+}
+
+Strings describe_reservation(const model::Booking& booking, Instant now) {
+  return {fmt::format("ReservationName={} StartTime={} EndTime={} Duration={}", booking.name,
+                      moment_text(booking.from, ""), moment_text(booking.until, ""),
+                      long_duration(booking.until - booking.from)),
+          fmt::format("Nodes={} NodeCnt={} Flags={}", fold_hosts(booking.nodes),
+                      booking.nodes.size(), booking.owner ? "MAGNETIC" : "MAINT"),
+          fmt::format("Users={} Groups={} State={}",
+                      booking.owner ? client::name_of(*booking.owner) : "(null)",
+                      or_else(booking.group), booking.from <= now ? "ACTIVE" : "INACTIVE")};
+}
+
+}  // namespace muster::slurm

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "slurm/selection.h"
+
+/// What `scontrol show` prints. Each of the strings is a line of Key=Value pairs.
+namespace muster::slurm {
+
+Strings describe_job(const Listed& listed, Instant now);
+Strings describe_node(const protocol::NodeView& node);
+Strings describe_partition(const protocol::QueueView& queue, bool is_default,
+                           const std::vector<protocol::NodeView>& nodes);
+Strings describe_configuration(const Site& site);
+Strings describe_reservation(const model::Booking& booking, Instant now);
+
+}  // namespace muster::slurm

@@ -1,0 +1,322 @@
+#include "slurm/sacct_fields.h"
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+
+#include "base/host_list.h"
+#include "command/session.h"
+#include "slurm/spelling.h"
+
+namespace muster::slurm {
+namespace {
+
+using A = const Account&;
+using model::JobState;
+
+State state_in(A row) {
+  return row.earlier != nullptr ? state_of_requeued(*row.earlier) : state_of(row.job());
+}
+
+/// Whether it was ended from outside, and not by its own doing.
+bool was_stopped(A row) {
+  const std::string_view code = state_in(row).code;
+  return row.earlier != nullptr || code == "CA" || code == "TO" || code == "NF";
+}
+
+/// For what a step's row leaves blank.
+std::string of_job(A row, const auto& value) { return row.step ? "" : fmt::format("{}", value); }
+
+/// Muster measures a job as a whole, and shows that where tools look for it.
+bool has_usage(A row) { return row.is_script && row.step->ended; }
+
+std::string with_step(A row, const std::string& id) {
+  return row.step ? id + "." + row.step_name() : id;
+}
+
+std::string state_text(A row) {
+  const model::Job& job = row.job();
+  if (row.step) {
+    const ExitStatus status = row.step->status;
+    if (!row.step->ended) return "RUNNING";
+    if (row.is_script && state_in(row).code == "OOM") return "OUT_OF_MEMORY";
+    if (status.signal != 0 || (row.is_script && was_stopped(row))) return "CANCELLED";
+    return status.ok() ? "COMPLETED" : "FAILED";
+  }
+  if (row.earlier != nullptr) return std::string(state_in(row).name);
+  if (as_shown(job.state) == JobState::kRunning) return "RUNNING";
+  if (job.state != JobState::kCancelled) return std::string(state_of(job).name);
+  return fmt::format("CANCELLED by {}", contains(observed_verdict(job).summary, "administrator")
+                                            ? 0
+                                            : number(job.user));
+}
+
+std::string exit_text(A row) {
+  const ExitStatus status = row.step           ? row.step->status
+                            : was_stopped(row) ? ExitStatus{}
+                                               : row.attempt().status.value_or(ExitStatus{});
+  return fmt::format("{}:{}", status.code, status.signal);
+}
+
+int highest_step_code(const model::Attempt& attempt) {
+  int highest = 0;
+  for (const model::Step& step : attempt.steps) highest = std::max(highest, step.status.code);
+  return highest;
+}
+
+Duration elapsed_in(A row) {
+  const Duration exact = row.step ? row.step->ended.value_or(row.now) - row.step->started
+                                  : elapsed(row.attempt(), row.now);
+  return std::chrono::floor<std::chrono::seconds>(std::max(exact, 0ms));
+}
+
+Size size_in(A row) {
+  return row.step ? Size{row.step->node_count, row.step->tasks, row.step->resources.cpus}
+                  : size_of(row.job().spec(), row.attempt());
+}
+
+Duration offered_cpu_time(A row) {
+  return elapsed_in(row) * static_cast<std::int64_t>(size_in(row).cpus);
+}
+
+bool has_nodes(A row) { return !row.attempt().allocation.empty(); }
+
+std::optional<Instant> start_in(A row) {
+  if (row.step) return row.step->started;
+  return row.attempt().started ? row.attempt().started : row.job().ended;
+}
+
+std::optional<Instant> end_in(A row) {
+  if (row.step) return row.step->ended;
+  return row.earlier != nullptr ? row.earlier->ended : row.job().ended;
+}
+
+Duration waited(A row) {
+  const Instant from = eligible_from(row.job()).value_or(row.now);
+  return std::max(start_in(row).value_or(row.now) - from, 0ms);
+}
+
+std::string used_cpu_text(A row) {
+  const Duration used = !row.step || has_usage(row) ? row.attempt().usage.cpu_time : 0ms;
+  if (used == 0ms || used >= 1h) return long_duration(used);
+  return fmt::format("{}.{:03}", long_duration(used).substr(3), used.count() % 1000);
+}
+
+/// `amount` is in `unit`.
+std::string size_text(std::uint64_t amount, char unit, Units units) {
+  constexpr std::string_view kUnits = "KMGTP";
+  if (units.chosen) {
+    const double steps =
+        static_cast<double>(kUnits.find(unit)) - static_cast<double>(kUnits.find(*units.chosen));
+    const double value = static_cast<double>(amount) * std::pow(1024, steps);
+    return fmt::format("{:.{}f}{}", value, value == std::floor(value) ? 0 : 2, *units.chosen);
+  }
+  return unit == 'M' && units.converts ? memory_text(amount) : fmt::format("{}{}", amount, unit);
+}
+
+std::string peak_memory_text(A row) {
+  return has_usage(row) ? size_text(row.attempt().usage.peak_memory_bytes / kKiB, 'K', row.units)
+                        : "";
+}
+
+std::string asked_memory_text(A row) {
+  Size size = size_of(row.job().spec(), row.attempt());
+  if (size.memory_mib == 0) {
+    for (const model::NodeAllocation& part : row.attempt().allocation)
+      size.memory_mib += part.resources.memory_mib;
+  }
+  return of_job(row, size_text(size.memory_mib, 'M', row.units));
+}
+
+std::string limit_text(A row, bool in_minutes) {
+  const auto limit = row.job().time_limit();
+  if (!limit) return of_job(row, "UNLIMITED");
+  return in_minutes ? of_job(row, *limit / 1min) : of_job(row, long_duration(*limit));
+}
+
+Headings unrecorded() {
+  return {{"AdminComment", "", 15},
+          {"AssocID", "", 7},
+          {"AveCPUFreq"},
+          {"AveDiskRead", "", 14},
+          {"AveDiskWrite", "", 14},
+          {"AvePages"},
+          {"AveVMSize"},
+          {"BlockID", "", 16},
+          {"ConsumedEnergy", "", 14},
+          {"ConsumedEnergyRaw", "", 17},
+          {"Container", "", 19},
+          {"DBIndex"},
+          {"Flags", "", 19},
+          {"Layout", "", 9},
+          {"MaxDiskRead", "", 12},
+          {"MaxDiskReadNode", "", 15},
+          {"MaxDiskReadTask", "", 15},
+          {"MaxDiskWrite", "", 12},
+          {"MaxDiskWriteNode", "", 16},
+          {"MaxDiskWriteTask", "", 16},
+          {"MaxPages", "", 8},
+          {"MaxPagesNode", "", 12},
+          {"MaxPagesTask", "", 14},
+          {"MaxRSSNode"},
+          {"MaxRSSTask"},
+          {"MaxVMSize"},
+          {"MaxVMSizeNode", "", 14},
+          {"MaxVMSizeTask", "", 14},
+          {"McsLabel", "", 12},
+          {"MinCPU"},
+          {"MinCPUNode"},
+          {"MinCPUTask"},
+          {"QOSRAW", "", 6},
+          {"ReqCPUFreq"},
+          {"ReqCPUFreqGov", "", 13},
+          {"ReqCPUFreqMax", "", 13},
+          {"ReqCPUFreqMin", "", 13},
+          {"ReservationId", "", 8},
+          {"ResvCPU"},
+          {"ResvCPURAW"},
+          {"SubmitLine", "", 20},
+          {"TRESUsageInAve", "", 14},
+          {"TRESUsageInMax", "", 14},
+          {"TRESUsageInMaxNode", "", 18},
+          {"TRESUsageInMaxTask", "", 18},
+          {"TRESUsageInMin", "", 14},
+          {"TRESUsageInMinNode", "", 18},
+          {"TRESUsageInMinTask", "", 18},
+          {"TRESUsageOutAve", "", 15},
+          {"TRESUsageOutMax", "", 15},
+          {"TRESUsageOutMaxNode", "", 19},
+          {"TRESUsageOutMaxTask", "", 19},
+          {"TRESUsageOutMin", "", 15},
+          {"TRESUsageOutMinNode", "", 19},
+          {"TRESUsageOutMinTask", "", 19},
+          {"TRESUsageOutTot", "", 15},
+          {"WCKey"},
+          {"WCKeyID"}};
+}
+
+void add_rows(const Account& whole, std::vector<Account>& rows) {
+  const model::Attempt& attempt = whole.attempt();
+  rows.push_back(whole);
+  if (!attempt.started || attempt.allocation.empty()) return;
+  const std::optional<Instant> ended = end_in(whole);
+  if (is_batch(whole.job())) {
+    Account& script = rows.emplace_back(whole);
+    script.is_script = true;
+    script.step = {.name = "batch",
+                   .nodes = attempt.allocation.front().node,
+                   .node_count = 1,
+                   .tasks = 1,
+                   .resources = attempt.allocation.front().resources,
+                   .started = *attempt.started,
+                   .ended = ended,
+                   .status = attempt.status.value_or(ExitStatus{})};
+  }
+  for (model::Step step : attempt.steps) {
+    if (ended && !step.ended) {
+      step.ended = ended;
+      step.status = {.signal = SIGTERM};
+    }
+    rows.emplace_back(whole).step = std::move(step);
+  }
+}
+
+}  // namespace
+
+std::vector<Account> accounts_of(const Account& job) {
+  std::vector<Account> rows;
+  for (const model::Attempt& attempt : job.job().attempts) {
+    Account earlier = job;
+    earlier.earlier = &attempt;
+    if (attempt.was_requeued) add_rows(earlier, rows);
+  }
+  add_rows(job, rows);
+  return rows;
+}
+
+const Fields<Account>& account_fields() {
+  static const Fields<Account> kFields(
+      {
+          {{"Account"}, [](A a) { return account_of(*a.listed->view); }},
+          {{"Reservation", "", 20}, [](A a) { return a.job().spec().booking; }},
+          {{"AllocCPUS"}, [](A a) { return size_in(a).cpus; }},
+          {{"AllocNodes"}, [](A a) { return has_nodes(a) ? size_in(a).nodes : 0; }},
+          {{"AllocTRES"}, [](A a) { return has_nodes(a) ? resources_text(size_in(a), true) : ""; }},
+          {{"AveCPU"},
+           [](A a) { return has_usage(a) ? long_duration(a.attempt().usage.cpu_time) : ""; }},
+          {{"AveRSS"}, [](A a) { return peak_memory_text(a); }},
+          {{"Cluster"}, [](A a) { return a.cluster; }},
+          {{"Comment", "", 14}, [](A a) { return of_job(a, a.job().spec().comment); }},
+          {{"Constraints", "", 19},
+           [](A a) { return of_job(a, join(a.job().spec().first().features, "&")); }},
+          {{"CPUTime"}, [](A a) { return long_duration(offered_cpu_time(a)); }},
+          {{"CPUTimeRAW"}, [](A a) { return offered_cpu_time(a) / 1s; }},
+          {{"DerivedExitCode", "", 15},
+           [](A a) { return of_job(a, fmt::format("{}:0", highest_step_code(a.attempt()))); }},
+          {{"Elapsed"}, [](A a) { return long_duration(elapsed_in(a)); }},
+          {{"ElapsedRaw"}, [](A a) { return elapsed_in(a) / 1s; }},
+          {{"Eligible", "", 19},
+           [](A a) {
+             return moment_text(a.step ? start_in(a) : eligible_from(a.job()), "Unknown");
+           }},
+          {{"End", "", 19}, [](A a) { return moment_text(end_in(a), "Unknown"); }},
+          {{"ExitCode", "", 8}, [](A a) { return exit_text(a); }},
+          {{"GID", "", 6}, [](A a) { return of_job(a, group_of(a.job().user).id); }},
+          {{"Group", "", 9}, [](A a) { return of_job(a, group_of(a.job().user).name); }},
+          {{"JobID", "", -12}, [](A a) { return with_step(a, a.listed->id()); }},
+          {{"JobIDRaw", "", -12},
+           [](A a) { return with_step(a, std::to_string(number(a.listed->raw_id()))); }},
+          {{"JobName"}, [](A a) { return a.step ? a.step->name : a.job().spec().name; }},
+          {{"MaxRSS"}, [](A a) { return peak_memory_text(a); }},
+          {{"NCPUS"}, [](A a) { return size_in(a).cpus; }},
+          {{"NNodes", "", 8}, [](A a) { return size_in(a).nodes; }},
+          {{"NodeList", "", 15},
+           [](A a) {
+             return a.step ? a.step->nodes
+                           : or_else(fold_hosts(nodes_of(a.attempt())), "None assigned");
+           }},
+          {{"NTasks", "", 8}, [](A a) { return a.step ? std::to_string(a.step->tasks) : ""; }},
+          {{"Partition"}, [](A a) { return of_job(a, a.job().spec().queue); }},
+          {{"Priority"}, [](A a) { return of_job(a, priority_of(*a.listed->view)); }},
+          {{"QOS"}, [](A a) { return of_job(a, or_else(a.job().spec().qos, "normal")); }},
+          {{"Reason", "", 22},
+           [](A a) {
+             return of_job(
+                 a, a.job().state == JobState::kPending ? reason_of(*a.listed->view) : "None");
+           }},
+          {{"ReqCPUS", "", 8}, [](A a) { return size_in(a).cpus; }},
+          {{"ReqMem"}, [](A a) { return asked_memory_text(a); }},
+          {{"ReqNodes", "", 8}, [](A a) { return size_in(a).nodes; }},
+          {{"ReqTRES"}, [](A a) { return of_job(a, resources_text(size_in(a), true)); }},
+          {{"Reserved", "planned"}, [](A a) { return of_job(a, long_duration(waited(a))); }},
+          {{"Restarts", "", 8}, [](A a) { return of_job(a, a.job().restarts); }},
+          {{"Start", "", 19}, [](A a) { return moment_text(start_in(a), "Unknown"); }},
+          {{"State"}, [](A a) { return state_text(a); }},
+          {{"StdErr", "", 20},
+           [](A a) { return of_job(a, client::output_files_of(a.job()).back()); }},
+          {{"StdOut", "", 20},
+           [](A a) { return of_job(a, client::output_files_of(a.job()).front()); }},
+          {{"Submit", "", 19},
+           [](A a) { return moment_text(a.step ? a.step->started : a.job().submitted, ""); }},
+          {{"Suspended"}, "00:00:00"},
+          {{"SystemComment", "", 15}, [](A a) { return of_job(a, a.listed->view->reason); }},
+          {{"SystemCPU"}, "00:00:00"},
+          {{"Timelimit"}, [](A a) { return limit_text(a, /*in_minutes=*/false); }},
+          {{"TimelimitRaw"}, [](A a) { return limit_text(a, /*in_minutes=*/true); }},
+          {{"TotalCPU"}, [](A a) { return used_cpu_text(a); }},
+          {{"TRESUsageInTot", "", 14},
+           [](A a) {
+             if (!has_usage(a)) return std::string();
+             return fmt::format("cpu={},mem={}", long_duration(a.attempt().usage.cpu_time),
+                                peak_memory_text(a));
+           }},
+          {{"UID", "", 6}, [](A a) { return of_job(a, number(a.job().user)); }},
+          {{"User", "", 9}, [](A a) { return of_job(a, client::name_of(a.job().user)); }},
+          {{"UserCPU"}, [](A a) { return used_cpu_text(a); }},
+          {{"WorkDir", "", 20}, [](A a) { return of_job(a, a.job().spec().workdir); }},
+      },
+      unrecorded());
+  return kFields;
+}
+
+}  // namespace muster::slurm

@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "command/allocation.h"
+#include "dialect/slurm_options.h"
+#include "os/process.h"
+#include "os/self.h"
+#include "slurm/commands.h"
+
+namespace muster::slurm {
+namespace {
+
+Result<ExitStatus> run_to_end(const Strings& command) {
+  // Ctrl-C is for the command, which shares our terminal.
+  for (const int signal : {SIGINT, SIGQUIT, SIGTTOU}) std::signal(signal, SIG_IGN);
+  const auto pid = os::start({.arguments = command,
+                              .environment = os::own_environment(),
+                              .fds = {{0, 0}, {1, 1}, {2, 2}},
+                              .signal_when_orphaned = SIGHUP});
+  if (!pid) return fail(pid.error());
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(*pid, &status, 0));
+  return os::exit_status_of(status);
+}
+
+}  // namespace
+
+int salloc(const Strings& arguments) {
+  const command::Shim shim("salloc", "[OPTIONS] [COMMAND [ARGUMENTS]]");
+  const Environment environment = os::own_environment();
+  dialect::slurm::Options options({environment, os::now()});
+  std::optional<Duration> patience;
+  dialect::Flags flags{
+      {"I immediate[=]", dialect::store(patience,
+                                        [](std::string_view text) {
+                                          return parse_duration(text.empty() ? "1" : text);
+                                        })},
+      {"bell no-bell"},
+      {"K kill-command[=]", nullptr, "the command runs on when the job ends"},
+      {"no-shell", dialect::refuse("submit 'sleep infinity' with sbatch, and use srun --jobid")}};
+  const dialect::Flags shared = options.flags();
+  flags.insert(flags.end(), shared.begin(), shared.end());
+  auto command = options.read_variables("SALLOC_").and_then(
+      [&] { return shim.read(flags, arguments, dialect::Operands::kEndFlags); });
+  auto request = command.and_then([&](const Strings&) { return options.finish(); });
+  if (!request) return shim.fail(request.error(), kBadOption);
+  shim.warn(request->warnings);
+  if (request->spec.name.empty())
+    request->spec.name = command->empty() ? "interactive" : base_name(command->front());
+  if (command->empty()) command->push_back(shell_of(environment));
+
+  const auto say = [&](std::string_view before, JobId id, std::string_view after = "") {
+    if (!request->is_quiet) shim.say(fmt::format("{} {}{}", before, number(id), after));
+  };
+  auto cluster = shim.open_cluster();
+  if (!cluster) return shim.fail(cluster.error());
+  auto allocation =
+      command::Allocation::obtain(shim, *cluster, *request, patience, [&](auto news, JobId id) {
+        if (news != command::Allocation::News::kWaiting) return;
+        say("Pending job allocation", id);
+        say("job", id, " queued and waiting for resources");
+      });
+  if (!allocation) return shim.fail(allocation.error());
+  say("Granted job allocation", allocation->job().id);
+  const auto status = allocation->enter().and_then([&] { return run_to_end(*command); });
+  const int exit_code = status ? status->shell_code() : shim.fail(status.error());
+  say("Relinquishing job allocation", allocation->job().id);
+  allocation->release(exit_code == 0);
+  return exit_code;
+}
+
+}  // namespace muster::slurm

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <set>
+
+#include "client/listing.h"
+#include "command/shim.h"
+
+/// Which jobs a command of Slurm's is about.
+namespace muster::slurm {
+
+/// "7", "7_2", "7_[1-3,9]", "7.0" or "7_2.batch".
+struct JobPattern {
+  JobId id{};
+  std::vector<std::uint32_t> indices;  ///< Rising. Empty for all.
+  std::string step;
+
+  bool matches(const model::Job& job) const;
+};
+
+/// Reads a list with commas.
+Result<std::vector<JobPattern>> parse_job_patterns(std::string_view list);
+
+/// The cluster, and what it says of itself.
+struct Site {
+  client::Client cluster;
+  protocol::Description description;
+  std::string name;
+
+  /// Starts a personal cluster only if it `must_exist`. Each of `names` must be its own, or "all".
+  static Result<Site> open(const command::Shim& shim, const Strings& names,
+                           bool must_exist = false);
+
+  /// Elements that the pattern names by their indices come unfolded.
+  Result<client::Entries> jobs(const JobPattern& pattern, protocol::ListJobs query = {});
+};
+
+/// An empty part lets every job through.
+struct Selection {
+  std::vector<JobPattern> jobs;
+  std::set<UserId> users;
+  std::set<std::string_view> states;
+  Strings accounts;
+  Strings names;
+  Strings partitions;
+  Strings qualities;
+  Strings nodes;
+  Strings clusters;
+
+  dialect::Flag::Apply add_jobs();
+  dialect::Flag::Apply add_users();
+  dialect::Flag::Apply add_self();
+  dialect::Flag::Apply add_states();
+  dialect::Flag::Apply add_nodes();
+
+  /// In order of id. `query` says which states, how far back and in what detail. The controller
+  /// does the choosing.
+  Result<client::Entries> find(Site& site, protocol::ListJobs query) const;
+
+  /// Whether the patterns that match `job` leave room for this step of it.
+  bool has_step(const model::Job& job, std::string_view step) const;
+};
+
+/// A job, or those elements of an array that have not started.
+struct Listed {
+  const protocol::JobView* view = nullptr;
+  std::vector<std::uint32_t> indices;  ///< Empty unless it is folded.
+
+  /// "7", "7_2" or "7_[3-9%2]".
+  std::string id() const;
+  std::string index() const;
+  JobId raw_id() const { return indices.empty() ? view->job.id : view->job.name.id; }
+};
+
+/// Elements that `selection` names by their indices stay apart.
+std::vector<Listed> fold_arrays(const client::Entries& entries, const Selection& selection);
+
+/// One for each job. `entries` is unfolded first.
+std::vector<Listed> unfold_arrays(client::Entries& entries);
+
+}  // namespace muster::slurm
