@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from tests.harness.hosts import Hosts, Slurm
 from tests.harness.processes import BUILT, wait_until
 
 NODES = 4
+LISTING_MB = 30
 TUNED = ["SchedulerParameters=batch_sched_delay=0,sched_min_interval=10000,sched_interval=1,"
          "default_queue_depth=1000,bf_interval=1",
          "SlurmctldDebug=error", "SlurmdDebug=error", "JobCompType=jobcomp/none",
@@ -64,6 +65,9 @@ class System:
     def listing_ms(self) -> float:
         return 1000 * self.seconds(self.listing)
 
+    def peak_mb(self, command: Path) -> float:
+        return int(self.cluster.start("/usr/bin/time", "-f", "%M", command).check().err) * 1024e-6
+
     def resident_mib(self) -> float:
         return max(resident_mib(pid) for pid in self.cluster.hosts.pids("head", self.daemon))
 
@@ -83,10 +87,22 @@ def compare(ours: System, theirs: System, runs: int, pending: int) -> int:
     found = medians({name: partial(each.submit_ms, pending // 20)
                      for name, each in both.items()}, 20)
     targets.at_most("one durable submission", found["muster"], found["slurm"], 1.5, "ms")
-    found = medians({name: each.listing_ms for name, each in both.items()}, 3 * runs)
-    targets.at_most(f"listing {pending} pending jobs", found["muster"], found["slurm"], 1, "ms")
+    squeue = replace(ours, listing=str(BUILT / "shims/squeue"))
+    found = medians({name: each.listing_ms for name, each in {**both, "squeue": squeue}.items()},
+                    5 * runs)
+    targets.at_most(f"listing {pending} pending jobs", found["muster"], found["slurm"], 0.5, "ms")
+    targets.at_most("the same with Muster's squeue", found["squeue"], found["slurm"], 0.5, "ms")
     targets.at_most("the controller's memory with them", ours.resident_mib(),
                     theirs.resident_mib(), 1, "MiB")
+
+    ours.cluster.cancel_all()
+    ours.cluster.configure(max_jobs_per_user="1000000")
+    ours.cluster.muster("cluster", "reload").check()
+    for _ in range(2):
+        ours.cluster.submit("true", "--hold", "--array", "1-100000")
+    for command in ("squeue", "qstat"):
+        targets.at_most(f"{command}'s memory with two arrays of 100,000",
+                        ours.peak_mb(BUILT / "shims" / command), LISTING_MB, 1, "MB")
     return targets.exit_code
 
 

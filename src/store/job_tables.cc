@@ -220,15 +220,8 @@ class JobReader {
     auto status = database_.for_each(add_attempt, sql().attempts.c_str(), job.id);
     if (!status || !with_steps_ || !job.attempt().started) return status;
 
-    std::vector<model::Step>& steps = job.attempts.back().steps;
-    const auto add_step = [&](Statement& row) {
-      step_columns(steps.emplace_back(), reading(row));
-      return true;
-    };
-    status = database_.for_each(add_step, sql().steps.c_str(), job.id, job.attempt().number,
-                                model::kMostStepsHeld);
-    std::ranges::reverse(steps);
-    return status;
+    return read_steps(database_, job.id, job.attempt().number)
+        .map([&](std::vector<model::Step> steps) { job.attempts.back().steps = std::move(steps); });
   }
 
   static Result<void> damaged(Statement& row) {
@@ -334,6 +327,19 @@ Result<void> read_ended_jobs(Database& database, const HistoryQuery& query, cons
   return JobReader(database, query.with_steps)
       .for_each(visit, are_few ? sql().few_ended_jobs : sql().many_ended_jobs, query.after,
                 query.last, query.ended_since, query.user);
+}
+
+Result<std::vector<model::Step>> read_steps(Database& database, JobId job,
+                                            model::AttemptNumber attempt) {
+  std::vector<model::Step> steps;
+  const auto add = [&](Statement& row) {
+    step_columns(steps.emplace_back(), reading(row));
+    return true;
+  };
+  const auto status =
+      database.for_each(add, sql().steps.c_str(), job, attempt, model::kMostStepsHeld);
+  std::ranges::reverse(steps);
+  return status.map([&] { return std::move(steps); });
 }
 
 Result<std::vector<model::JobEvent>> read_history(Database& database, JobId job, std::size_t most) {

@@ -20,6 +20,8 @@ Result<void> read_job(Database& database, JobId id, const VisitJob& visit);
 Result<void> read_live_jobs(Database& database, const VisitJob& visit);
 Result<void> read_ended_jobs(Database& database, const HistoryQuery& query, const VisitJob& visit);
 
+Result<std::vector<model::Step>> read_steps(Database& database, JobId job,
+                                            model::AttemptNumber attempt);
 Result<std::vector<model::JobEvent>> read_history(Database& database, JobId job, std::size_t most);
 
 }  // namespace muster::store

@@ -147,6 +147,9 @@ class Archive {
   virtual Lookup<model::Payload> payload(JobId submission) const = 0;
   virtual Lookup<JobId> submission_with(UserId user, std::string_view token) const = 0;
 
+  /// The latest kMostStepsHeld, oldest first. A job comes with those of its current attempt only.
+  virtual Result<std::vector<model::Step>> steps(JobId job, model::AttemptNumber attempt) const = 0;
+
   /// The latest `most` events of a job's history, oldest first.
   virtual Result<std::vector<model::JobEvent>> history(JobId job, std::size_t most) const = 0;
 

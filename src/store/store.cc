@@ -161,6 +161,10 @@ Lookup<JobId> Store::submission_with(UserId user, std::string_view token) const 
                                token);
 }
 
+Result<std::vector<model::Step>> Store::steps(JobId job, model::AttemptNumber attempt) const {
+  return read_steps(database_, job, attempt);
+}
+
 Result<std::vector<model::JobEvent>> Store::history(JobId job, std::size_t most) const {
   return read_history(database_, job, most);
 }

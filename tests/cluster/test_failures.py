@@ -48,6 +48,17 @@ def test_a_crashed_node_gives_its_jobs_back_when_it_returns(make_cluster, folder
     assert cluster.finish(again)["restarts"] == 1
 
 
+def test_a_nodes_downtime_is_not_counted_as_its_jobs_time(make_cluster):
+    cluster = make_cluster(1, requeue_after='"never"', lost_after='"3s"')
+    job = cluster.submit(WHERE, "--no-requeue")
+    cluster.await_output(job, "began")
+    cluster.hosts.crash("n1")
+    until_crash_s = cluster.job(job)["elapsed_s"]
+    wait_until(lambda: "stopped answering" in cluster.muster("why", job).out)
+    cluster.revive("n1")
+    assert cluster.finish(job)["elapsed_s"] <= until_crash_s
+
+
 def test_a_reboot_that_loses_the_nodes_records_requeues_its_jobs(make_cluster, folder):
     cluster = make_cluster(1, cgroups="false", requeue_after='"never"')
     job = cluster.submit(GATED)

@@ -3,7 +3,9 @@
 import email
 import email.policy
 import os
+import re
 import sys
+from pathlib import Path
 
 from tests.harness.cluster import Shared
 from tests.harness.jobs import GATED, write_program
@@ -33,6 +35,34 @@ def test_exec_and_shell_reach_a_jobs_nodes(make_cluster, users):
     shell = cluster.muster("shell", "--on", "n3", "sh", "-c", "hostname; tty; seq 200000",
                            user=users[0]).check()
     assert shell.out.startswith("n3\r\n/dev/pts/") and shell.out.endswith("\n200000\r\n")
+
+
+def test_exec_keeps_only_the_start_of_a_flood(make_cluster):
+    cluster = make_cluster(1)
+    job = cluster.submit(GATED)
+    cluster.await_output(job, "began")
+    flood = "head -c 300M /dev/zero; size=$(stat -L -c %s /proc/$$/fd/1); echo $size >&2"
+    done = cluster.muster("exec", "-j", job, "n1", "sh", "-c", flood)
+    assert len(done.raw_out) == 2**20 and "past the first MiB is left out" in done.err
+    assert int(done.err.split()[0]) <= 2**20, "it has piled up in a file in memory"
+    keeper, = cluster.hosts.pids("n1", "muster-keeper")
+    assert int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{keeper}/status").read_text())[0]) < 1e5
+
+
+def test_bulky_history_is_listed_through_an_agent(make_cluster, folder):
+    cluster = make_cluster(1)
+    names = f"{'long' * 12}[1-1000]"
+    with cluster.config.open("a") as config:
+        config.write(f'[[nodes]]\nnames = "{names}"\ncpus = 1\n')
+    cluster.muster("cluster", "keys").check()
+    cluster.muster("cluster", "reload").check()
+    fill = (f"for i in $(seq 500); do muster submit --hold --exclude '{names}' --wrap true; done"
+            " | xargs muster cancel")
+    cluster.start("sh", "-ec", fill).check()
+    assert len(cluster.ask("jobs", "--all", on="n1")) == 500
+    sacct = cluster.start(f"{cluster.muster('shims').out.strip()}/sacct", "-nX", on="n1").check()
+    assert len(sacct.lines) == 500
+    assert "disconnected" not in cluster.daemons["head"].err
 
 
 def test_a_cgroup_enforces_cpus_and_memory_and_is_emptied(make_cluster, users, folder):

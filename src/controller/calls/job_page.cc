@@ -94,8 +94,8 @@ Job summary_of(const Job& job, const protocol::ListJobs& detail, const Caller& c
 }
 
 JobPageBuilder::JobPageBuilder(const protocol::ListJobs& call, const Caller& caller,
-                               Reasons& reasons)
-    : call_(call), caller_(caller), reasons_(reasons), filter_(call.filter) {
+                               const store::Archive& archive, Reasons& reasons)
+    : call_(call), caller_(caller), archive_(archive), reasons_(reasons), filter_(call.filter) {
   std::ranges::sort(filter_.users);
   std::ranges::sort(filter_.states);
   for (Strings* texts : {&filter_.names, &filter_.queues, &filter_.accounts, &filter_.qos,
@@ -160,7 +160,18 @@ bool JobPageBuilder::join_last_entry(const Job& job) {
 void JobPageBuilder::add_entry(const Job& job) {
   protocol::JobView& view =
       page_.jobs.emplace_back(reasons_.view(job, summary_of(job, call_, caller_)));
+  if (call_.with_steps) add_earlier_steps(view.job);
   bytes_ += bytes_of(view);
+}
+
+void JobPageBuilder::add_earlier_steps(Job& shown) {
+  for (model::Attempt& attempt : shown.attempts) {
+    if (!attempt.was_requeued) continue;
+    auto steps = archive_.steps(shown.id, attempt.number);
+    if (!steps) return void(status_ = fail(unreadable(steps.error())));
+    attempt.steps = std::move(*steps);
+    for (model::Step& step : attempt.steps) step.token.clear();
+  }
 }
 
 }  // namespace muster::controller

@@ -11,22 +11,28 @@ inline constexpr std::size_t kPageBytes = 256 * kKiB;
 /// Fills one page of a listing from jobs that come in order of id.
 class JobPageBuilder {
  public:
-  JobPageBuilder(const protocol::ListJobs& call, const Caller& caller, Reasons& reasons);
+  JobPageBuilder(const protocol::ListJobs& call, const Caller& caller,
+                 const store::Archive& archive, Reasons& reasons);
 
   /// Lists the job if it passes the filter. Gives false, and leaves it out, once the page is full
   /// or has taken as much of the event loop's time as it may.
   bool offer(const model::Job& job, bool is_from_archive);
 
-  protocol::JobPage finish() && { return std::move(page_); }
+  Result<protocol::JobPage> finish() && {
+    return status_.map([&] { return std::move(page_); });
+  }
 
  private:
   bool is_wanted(const model::Job& job);
   bool join_last_entry(const model::Job& job);
   void add_entry(const model::Job& job);
+  void add_earlier_steps(model::Job& shown);
 
   const protocol::ListJobs& call_;
   const Caller& caller_;
+  const store::Archive& archive_;
   Reasons& reasons_;
+  Result<void> status_;
   protocol::JobFilter filter_;  ///< Sorted.
   protocol::JobPage page_;
   JobId last_offered_{};

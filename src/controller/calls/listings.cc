@@ -51,7 +51,7 @@ Result<protocol::JobPage> Cluster::on(const Caller& caller, const protocol::List
       (names_jobs || call.ended_since) &&
       (filter.states.empty() || std::ranges::any_of(filter.states, model::is_over));
   Reasons reasons(nodes_, decisions_, now);
-  JobPageBuilder page(call, caller, reasons);
+  JobPageBuilder page(call, caller, state_.archive(), reasons);
   for (const IdRange& range : *ranges) {
     if (range.last <= call.after) continue;
     const store::HistoryQuery query{

@@ -13,6 +13,8 @@ class MemoryArchive : public store::Archive {
   void save(const store::Changes& changes) {
     for (const auto* one : changes.submissions) submissions_[one->id] = *one;
     for (const auto& one : changes.jobs) jobs[one.job->id] = *one.job;
+    for (const auto& one : changes.steps)
+      steps_[{one.job, one.attempt}][one.step.number] = one.step;
     for (const auto& one : changes.events) events_[one.job].push_back(one.event);
     for (const auto* one : changes.arrays) arrays_[one->id] = *one;
     for (const auto* one : changes.nodes) nodes_[one->name] = *one;
@@ -55,6 +57,15 @@ class MemoryArchive : public store::Archive {
       if (submission.user == user && submission.token == token) return id;
     }
     return std::nullopt;
+  }
+
+  Result<std::vector<model::Step>> steps(JobId job, model::AttemptNumber attempt) const override {
+    if (read_error) return fail(*read_error);
+    std::vector<model::Step> all;
+    if (const auto found = steps_.find({job, attempt}); found != steps_.end()) {
+      for (const auto& [number, step] : found->second) all.push_back(step);
+    }
+    return all;
   }
 
   Result<std::vector<model::JobEvent>> history(JobId job, std::size_t most) const override {
@@ -100,6 +111,7 @@ class MemoryArchive : public store::Archive {
     return records.contains(id) ? std::optional(records.at(id)) : std::nullopt;
   }
 
+  std::map<std::pair<JobId, model::AttemptNumber>, std::map<std::uint32_t, model::Step>> steps_;
   std::map<JobId, std::vector<model::JobEvent>> events_;
   std::map<JobId, store::Submission> submissions_;
   std::map<JobId, model::ArrayCounts> arrays_;
