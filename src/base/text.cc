@@ -222,7 +222,9 @@ std::string as_plain_text(std::string_view saved) {
 }
 
 std::string printable(std::string_view bytes) {
-  std::string shown;
+  const auto* other = std::ranges::find_if(bytes, [](char c) { return c < ' ' || c > '~'; });
+  std::string shown(bytes.begin(), other);
+  bytes.remove_prefix(shown.size());
   while (!bytes.empty()) {
     const std::string_view character = bytes.substr(0, printable_length(bytes));
     if (character.empty()) {

@@ -56,18 +56,20 @@ void take_width(std::string_view& text, Column& column) {
     column.width = std::min(parse_integer<std::size_t>(digits).value_or(kMaxWidth), kMaxWidth);
 }
 
-std::string padded(std::string_view text, const Column& column) {
-  if (column.width == 0) return std::string(text);
-  std::string cell(cut_to(text, column.width));
-  cell.insert(column.aligns_right ? 0 : cell.size(), column.width - cell.size(), ' ');
-  return cell;
+void add_padded(std::string& line, std::string_view text, const Column& column) {
+  if (column.width != 0) text = cut_to(text, column.width);
+  const std::size_t padding = column.width == 0 ? 0 : column.width - text.size();
+  line.append(column.aligns_right ? padding : 0, ' ')
+      .append(text)
+      .append(column.aligns_right ? 0 : padding, ' ');
 }
 
 /// A duration overflows its column, since a part of one would mislead.
-std::string cell_of(const std::string& text, const Column& column) {
-  const bool is_duration =
-      contains(text, ":") && text.find_first_not_of("0123456789:-") == std::string::npos;
-  return is_duration && text.size() > column.width ? text : padded(text, column);
+void add_cell(std::string& line, const std::string& text, const Column& column) {
+  const bool overflows = text.size() > column.width && contains(text, ":") &&
+                         text.find_first_not_of("0123456789:-") == std::string::npos;
+  add_padded(line, text, overflows ? Column{} : column);
+  line += column.suffix;
 }
 
 Strings titles_of(const Layout& layout, const Headings& headings) {
@@ -233,10 +235,10 @@ void Listing::print(Layout layout, const Headings& headings, std::vector<Strings
       if (column.grows) column.width = std::max(column.width, row[i].size());
     }
   }
+  std::string line;
   for (const Strings& row : rows) {
-    std::string line = layout.prefix;
-    for (std::size_t i = 0; i < row.size(); ++i)
-      line += cell_of(row[i], layout.columns[i]) + layout.columns[i].suffix;
+    line = layout.prefix;
+    for (std::size_t i = 0; i < row.size(); ++i) add_cell(line, row[i], layout.columns[i]);
     std::puts(line.c_str());
   }
 }
@@ -276,7 +278,8 @@ void Report::print(const Layout& layout, const Headings& headings,
       std::string text = printable(row[i]);
       if (!is_parsable && marks_cuts && text.size() > column.width)
         text = fmt::format("{}+", cut_to(text, column.width - 1));
-      line += is_parsable ? text : padded(text, column) + " ";
+      add_padded(line, text, is_parsable ? Column{} : column);
+      if (!is_parsable) line += ' ';
       if (is_parsable && (ends_with_delimiter || i + 1 < row.size())) line += delimiter;
     }
     std::puts(line.c_str());

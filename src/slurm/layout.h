@@ -94,7 +94,7 @@ class Fields {
 
     template <class Get>
     Field(Heading named, Get)
-        : heading(named), get([](const Row& row) { return fmt::format("{}", Get{}(row)); }) {}
+        : heading(named), get([](const Row& row) { return text_of(Get{}(row)); }) {}
 
     Heading heading;
     std::string (*get)(const Row&) = nullptr;
@@ -109,15 +109,20 @@ class Fields {
   const Headings& headings() const { return headings_; }
 
   /// `chosen` holds Columns or SortKeys.
+  Strings texts(const Row& row, const auto& chosen) const {
+    Strings line;
+    line.reserve(chosen.size());
+    for (const auto& one : chosen) {
+      const Field& field = fields_[one.field];
+      line.push_back(field.get != nullptr ? field.get(row) : field.constant);
+    }
+    return line;
+  }
+
   std::vector<Strings> texts(const std::vector<Row>& rows, const auto& chosen) const {
     std::vector<Strings> table;
-    for (const Row& row : rows) {
-      Strings& line = table.emplace_back();
-      for (const auto& one : chosen) {
-        const Field& field = fields_[one.field];
-        line.push_back(field.get != nullptr ? field.get(row) : field.constant);
-      }
-    }
+    table.reserve(rows.size());
+    for (const Row& row : rows) table.push_back(texts(row, chosen));
     return table;
   }
 
@@ -132,6 +137,15 @@ class Fields {
   }
 
  private:
+  template <class Value>
+  static std::string text_of(Value value) {
+    if constexpr (std::is_integral_v<Value>) {
+      return std::to_string(value);
+    } else {
+      return std::string(std::move(value));
+    }
+  }
+
   std::vector<Field> fields_;
   Headings headings_;
 };

@@ -47,21 +47,16 @@ class Sacct {
     if (!layout) return fail(layout.error());
     auto site = Site::open(shim, selection_.clusters);
     if (!site) return fail(site.error());
-    auto views = find_jobs(*site);
-    if (!views) return fail(views.error());
-
-    const std::vector<Listed> jobs =
-        unfolds_ ? unfold_arrays(*views) : fold_arrays(*views, selection_);
-    std::vector<Account> rows;
-    for (const Listed& listed : jobs) {
-      for (Account& row : accounts_of({&listed, now_, site->name, units_})) {
+    std::vector<Strings> rows;
+    const auto listed = for_each_job(*site, [&](const Listed& job) {
+      for (const Account& row : accounts_of({&job, now_, site->name, units_})) {
         if (only_jobs_ ? !row.step
                        : selection_.has_step(row.job(), row.step ? row.step_name() : ""))
-          rows.push_back(std::move(row));
+          rows.push_back(account_fields().texts(row, layout->columns));
       }
-    }
-    report_.print(*layout, account_fields().headings(),
-                  account_fields().texts(rows, layout->columns));
+    });
+    if (!listed) return listed;
+    report_.print(*layout, account_fields().headings(), rows);
     return {};
   }
 
@@ -81,7 +76,7 @@ class Sacct {
         {"l long", add_fields(kLongFormat)},
         {"e helpformat", turn(lists_fields_)},
         {"X allocations", turn(only_jobs_)},
-        {"array", turn(unfolds_)},
+        {"array", turn(selection_.unfolds)},
         {"S starttime=", store(from_, parse_moment)},
         {"E endtime=", store(until_, parse_moment)},
         {"s state=", selection_.add_states()},
@@ -107,7 +102,7 @@ class Sacct {
     return flags;
   }
 
-  Result<client::Entries> find_jobs(Site& site) {
+  Result<void> for_each_job(Site& site, const std::function<void(const Listed&)>& visit) {
     const bool names_jobs = !selection_.jobs.empty();
     if (all_users_) selection_.users.clear();
     if (!all_users_ && !names_jobs && selection_.users.empty() && geteuid() != 0)
@@ -117,13 +112,13 @@ class Sacct {
       return fail({.cause = fmt::format("Start time ({}) requested is after end time ({})",
                                         moment_text(from, ""), moment_text(until_, ""))});
     }
-    auto views = selection_.find(site, {.ended_since = from,
-                                        .with_steps = true,
-                                        .with_earlier_attempts = shows_attempts_,
-                                        .without_lists = true});
-    if (!views) return views;
-    std::erase_if(*views, [&](const auto& view) { return !is_wanted(view.job, from); });
-    return views;
+    selection_.is_wanted = [this, from](const model::Job& job) { return is_wanted(job, from); };
+    return selection_.for_each_listed(site,
+                                      {.ended_since = from,
+                                       .with_steps = true,
+                                       .with_earlier_attempts = shows_attempts_,
+                                       .without_lists = true},
+                                      visit);
   }
 
   /// In a stated window, a job counts if it was in one of the states at any time.
@@ -159,7 +154,7 @@ class Sacct {
   bool lists_fields_ = false;
   bool only_jobs_ = false;
   bool shows_attempts_ = false;
-  bool unfolds_ = false;
+
   bool all_users_ = false;
 };
 

@@ -182,12 +182,18 @@ class Scontrol {
   Result<void> show_jobs(const std::string& list) {
     Selection selection;
     const Instant now = os::now();
-    const auto views = selection.add_jobs()(list).and_then(
-        [&] { return selection.find(site_, {.ended_since = now + -client::kListedAfterEnd}); });
-    if (!views) return fail(views.error());
-    if (views->empty() && !list.empty()) return fail({.cause = "Invalid job id specified"});
-    if (views->empty()) fmt::print("No jobs in the system\n");
-    for (const Listed& listed : fold_arrays(*views, selection)) print(describe_job(listed, now));
+    bool has_shown = false;
+    const auto show_one = [&](const Listed& listed) {
+      print(describe_job(listed, now));
+      has_shown = true;
+    };
+    const auto listed = selection.add_jobs()(list).and_then([&] {
+      return selection.for_each_listed(site_, {.ended_since = now + -client::kListedAfterEnd},
+                                       show_one);
+    });
+    if (!listed || has_shown) return listed;
+    if (!list.empty()) return fail({.cause = "Invalid job id specified"});
+    fmt::print("No jobs in the system\n");
     return {};
   }
 

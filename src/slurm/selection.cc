@@ -56,6 +56,27 @@ Entries merged(Entries entries) {
   return entries;
 }
 
+std::vector<Listed> fold_arrays(const Entries& entries, const Selection& selection) {
+  std::vector<Listed> rows;
+  std::map<std::tuple<JobId, model::JobState, bool, std::string_view>, std::size_t> folds;
+  for (const protocol::JobView& view : entries) {
+    const model::Job& job = view.job;
+    const auto names_index = [&](const JobPattern& pattern) {
+      return pattern.matches(job) && (!pattern.indices.empty() || pattern.id == job.id);
+    };
+    if (!job.name.index || job.last_attempt != model::AttemptNumber{} ||
+        std::ranges::any_of(selection.jobs, names_index)) {
+      rows.push_back({&view});
+      continue;
+    }
+    const auto [fold, is_new] =
+        folds.try_emplace({job.name.id, job.state, job.is_held(), job.spec().queue}, rows.size());
+    if (is_new) rows.push_back({&view});
+    std::ranges::copy(client::indices_of(view), std::back_inserter(rows[fold->second].indices));
+  }
+  return rows;
+}
+
 }  // namespace
 
 bool JobPattern::matches(const model::Job& job) const {
@@ -140,7 +161,8 @@ dialect::Flag::Apply Selection::add_states() {
 
 dialect::Flag::Apply Selection::add_nodes() { return dialect::store(nodes, expand_hosts); }
 
-Result<Entries> Selection::find(Site& site, protocol::ListJobs query) const {
+Result<void> Selection::for_each_entry(Site& site, protocol::ListJobs query,
+                                       const client::VisitJob& visit) const {
   protocol::JobFilter& filter = query.filter;
   filter.users.assign(users.begin(), users.end());
   filter.names = names;
@@ -149,14 +171,40 @@ Result<Entries> Selection::find(Site& site, protocol::ListJobs query) const {
   filter.nodes = nodes;
   filter.qos = qualities;
   if (std::ranges::count(qualities, "normal") != 0) filter.qos.emplace_back();
-  if (jobs.empty()) return client::list_entries(site.cluster, std::move(query));
+  const auto visit_if_wanted = [&](protocol::JobView& entry) {
+    if (!is_wanted || is_wanted(entry.job)) visit(entry);
+  };
+  if (jobs.empty()) return client::for_each_entry(site.cluster, std::move(query), visit_if_wanted);
   Entries all;
   for (const JobPattern& pattern : jobs) {
     auto found = site.jobs(pattern, query);
-    if (!found) return found;
+    if (!found) return fail(found.error());
     std::ranges::move(*found, std::back_inserter(all));
   }
-  return merged(std::move(all));
+  std::ranges::for_each(merged(std::move(all)), visit_if_wanted);
+  return {};
+}
+
+Result<void> Selection::for_each_listed(Site& site, protocol::ListJobs query,
+                                        const std::function<void(const Listed&)>& visit) const {
+  Entries array;
+  const auto finish_array = [&] {
+    std::ranges::for_each(fold_arrays(array, *this), visit);
+    array.clear();
+  };
+  const auto add = [&](protocol::JobView& entry) {
+    if (!array.empty() && array.front().job.name.id != entry.job.name.id) finish_array();
+    if (!entry.job.name.index) return visit({&entry});
+    if (!unfolds) return array.push_back(std::move(entry));
+    client::for_each_element(entry, [&](const protocol::JobView& element) { visit({&element}); });
+  };
+  return for_each_entry(site, std::move(query), add).map(finish_array);
+}
+
+Result<Entries> Selection::find(Site& site, protocol::ListJobs query) const {
+  Entries entries;
+  const auto keep = [&](protocol::JobView& entry) { entries.push_back(std::move(entry)); };
+  return for_each_entry(site, std::move(query), keep).map([&] { return std::move(entries); });
 }
 
 bool Selection::has_step(const model::Job& job, std::string_view step) const {
@@ -175,34 +223,6 @@ std::string Listed::index() const {
 std::string Listed::id() const {
   if (indices.empty()) return format_job_name(view->job.name);
   return fmt::format("{}_[{}]", number(view->job.name.id), index());
-}
-
-std::vector<Listed> fold_arrays(const Entries& entries, const Selection& selection) {
-  std::vector<Listed> rows;
-  std::map<std::tuple<JobId, model::JobState, bool, std::string_view>, std::size_t> folds;
-  for (const protocol::JobView& view : entries) {
-    const model::Job& job = view.job;
-    const auto names_index = [&](const JobPattern& pattern) {
-      return pattern.matches(job) && (!pattern.indices.empty() || pattern.id == job.id);
-    };
-    if (!job.name.index || job.last_attempt != model::AttemptNumber{} ||
-        std::ranges::any_of(selection.jobs, names_index)) {
-      rows.push_back({&view});
-      continue;
-    }
-    const auto [fold, is_new] =
-        folds.try_emplace({job.name.id, job.state, job.is_held(), job.spec().queue}, rows.size());
-    if (is_new) rows.push_back({&view});
-    std::ranges::copy(client::indices_of(view), std::back_inserter(rows[fold->second].indices));
-  }
-  return rows;
-}
-
-std::vector<Listed> unfold_arrays(Entries& entries) {
-  unfold(entries);
-  std::vector<Listed> rows;
-  for (const protocol::JobView& view : entries) rows.push_back({&view});
-  return rows;
 }
 
 }  // namespace muster::slurm

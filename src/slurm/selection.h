@@ -34,32 +34,6 @@ struct Site {
   Result<client::Entries> jobs(const JobPattern& pattern, protocol::ListJobs query = {});
 };
 
-/// An empty part lets every job through.
-struct Selection {
-  std::vector<JobPattern> jobs;
-  std::set<UserId> users;
-  std::set<std::string_view> states;
-  Strings accounts;
-  Strings names;
-  Strings partitions;
-  Strings qualities;
-  Strings nodes;
-  Strings clusters;
-
-  dialect::Flag::Apply add_jobs();
-  dialect::Flag::Apply add_users();
-  dialect::Flag::Apply add_self();
-  dialect::Flag::Apply add_states();
-  dialect::Flag::Apply add_nodes();
-
-  /// In order of id. `query` says which states, how far back and in what detail. The controller
-  /// does the choosing.
-  Result<client::Entries> find(Site& site, protocol::ListJobs query) const;
-
-  /// Whether the patterns that match `job` leave room for this step of it.
-  bool has_step(const model::Job& job, std::string_view step) const;
-};
-
 /// A job, or those elements of an array that have not started.
 struct Listed {
   const protocol::JobView* view = nullptr;
@@ -71,10 +45,39 @@ struct Listed {
   JobId raw_id() const { return indices.empty() ? view->job.id : view->job.name.id; }
 };
 
-/// Elements that `selection` names by their indices stay apart.
-std::vector<Listed> fold_arrays(const client::Entries& entries, const Selection& selection);
+/// An empty part lets every job through.
+struct Selection {
+  std::vector<JobPattern> jobs;
+  std::set<UserId> users;
+  std::set<std::string_view> states;
+  Strings accounts;
+  Strings names;
+  Strings partitions;
+  Strings qualities;
+  Strings nodes;
+  Strings clusters;
+  std::function<bool(const model::Job&)> is_wanted;  ///< What the controller cannot choose by.
+  bool unfolds = false;
 
-/// One for each job. `entries` is unfolded first.
-std::vector<Listed> unfold_arrays(client::Entries& entries);
+  dialect::Flag::Apply add_jobs();
+  dialect::Flag::Apply add_users();
+  dialect::Flag::Apply add_self();
+  dialect::Flag::Apply add_states();
+  dialect::Flag::Apply add_nodes();
+
+  /// In order of id. `query` says which states, how far back and in what detail.
+  Result<void> for_each_entry(Site& site, protocol::ListJobs query,
+                              const client::VisitJob& visit) const;
+
+  /// The same, as Slurm lists them: an array's waiting elements are one, unless it `unfolds` or
+  /// names them by their indices. Each is valid only during its visit.
+  Result<void> for_each_listed(Site& site, protocol::ListJobs query,
+                               const std::function<void(const Listed&)>& visit) const;
+
+  Result<client::Entries> find(Site& site, protocol::ListJobs query) const;
+
+  /// Whether the patterns that match `job` leave room for this step of it.
+  bool has_step(const model::Job& job, std::string_view step) const;
+};
 
 }  // namespace muster::slurm

@@ -66,15 +66,19 @@ Result<void> list_priorities(const command::Shim& shim, const Strings& arguments
   const Fields<Waiting>& fields = priority_fields();
   const auto layout = listing.layout(format, fields.headings());
   if (!layout) return fail(layout.error());
-  auto views = Site::open(shim, selection.clusters).and_then([&](Site&& site) {
-    return selection.find(
-        site, {.filter = {.states = {model::JobState::kPending}}, .without_lists = true});
+  client::Entries views;
+  selection.unfolds = true;
+  const auto listed = Site::open(shim, selection.clusters).and_then([&](Site&& site) {
+    return selection.for_each_listed(
+        site, {.filter = {.states = {model::JobState::kPending}}, .without_lists = true},
+        [&](const Listed& job) {
+          if (job.view->priority) views.push_back(*job.view);
+        });
   });
-  if (!views) return fail(views.error());
+  if (!listed) return listed;
 
   std::vector<Waiting> rows;
-  std::erase_if(*views, [](const protocol::JobView& view) { return !view.priority; });
-  for (const Listed& listed : unfold_arrays(*views)) rows.push_back(listed.view);
+  for (const protocol::JobView& view : views) rows.push_back(&view);
   if (auto sorted = fields.sort(rows, or_else(listing.sort, "i")); !sorted) return sorted;
   listing.print(*layout, fields.headings(), fields.texts(rows, layout->columns));
   return {};

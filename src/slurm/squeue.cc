@@ -24,7 +24,7 @@ States states_not_over() {
 }
 
 struct Line {
-  Listed listed;
+  const Listed& listed;
   Instant now;
   std::string_view cluster;
   std::optional<Instant> start;
@@ -206,7 +206,7 @@ class Squeue {
                          {"q qos=", collect(selection_.qualities)},
                          {"w nodelist nodes=", selection_.add_nodes()},
                          {"M clusters cluster=", collect(selection_.clusters)},
-                         {"r array", turn(unfolds_)},
+                         {"r array", turn(selection_.unfolds)},
                          {"start", turn(shows_starts_)},
                          {"P priority sibling array-unique only-job-state"},
                          {"R reservation=", collect(bookings_)},
@@ -227,7 +227,7 @@ class Squeue {
  private:
   Result<void> read_variables() {
     const Environment environment = os::own_environment();
-    unfolds_ = unfolds_ || environment.contains("SQUEUE_ARRAY");
+    selection_.unfolds = selection_.unfolds || environment.contains("SQUEUE_ARRAY");
     const auto unless_stated = [&](const auto& stated, const char* name,
                                    const dialect::Flag::Apply& apply) {
       return stated.empty() ? apply(value_of(environment, name)) : Result<void>();
@@ -243,6 +243,9 @@ class Squeue {
       if (!read) return read;
     }
     if (s.states.empty()) s.states = shows_starts_ ? States{"PENDING"} : states_not_over();
+    s.is_wanted = [&states = s.states](const model::Job& job) {
+      return states.contains("ALL") || states.contains(state_of(job).name);
+    };
     return {};
   }
 
@@ -253,45 +256,15 @@ class Squeue {
     return "%.18i %.9P %.8j %.8u %.2t %.10M %.6D %R";
   }
 
-  Result<client::Entries> find_jobs(Site& site, Instant now) const {
-    const auto& states = selection_.states;
-    auto views =
-        selection_.find(site, {.ended_since = now + -client::kListedAfterEnd,
-                               .filter = {.states = states_named(states), .bookings = bookings_},
-                               .with_steps = lists_steps_});
-    if (!views) return views;
-    if (views->empty() && selection_.jobs.size() == 1 &&
-        client::entries_named(site.cluster, {selection_.jobs.front().id})
-            .value_or(*views)
-            .empty()) {
-      return fail({.cause = "Invalid job id specified", .kind = Error::Kind::kNotFound});
-    }
-    std::erase_if(*views, [&](const protocol::JobView& view) {
-      return !states.contains("ALL") && !states.contains(state_of(view.job).name);
-    });
-    return views;
-  }
-
-  std::vector<Line> steps_in(const std::vector<Line>& jobs) const {
-    std::vector<Line> lines;
-    for (Line line : jobs) {
-      if (as_shown(line.job().state) != JobState::kRunning) continue;
-      if (is_batch(line.job()) && selection_.has_step(line.job(), "batch")) lines.push_back(line);
-      for (const model::Step& step : line.job().attempt().steps) {
-        line.step = &step;
-        line.start = step.started;
-        if (!step.ended && selection_.has_step(line.job(), line.step_name())) lines.push_back(line);
-      }
-    }
-    return lines;
-  }
-
-  static void forecast_starts(client::Client& cluster, std::vector<Line>& lines) {
-    std::size_t asked = 0;
-    for (Line& line : lines) {
-      if (line.job().state != JobState::kPending || ++asked > kMostForecasts) continue;
-      const auto told = cluster.call(protocol::Explain{{line.job().id}});
-      if (told) line.start = told->expected_start;
+  /// One for the job, or one for each of its steps.
+  void for_each_line(Line line, const std::function<void(const Line&)>& visit) const {
+    if (!lists_steps_) return visit(line);
+    if (as_shown(line.job().state) != JobState::kRunning) return;
+    if (is_batch(line.job()) && selection_.has_step(line.job(), "batch")) visit(line);
+    for (const model::Step& step : line.job().attempt().steps) {
+      line.step = &step;
+      line.start = step.started;
+      if (!step.ended && selection_.has_step(line.job(), line.step_name())) visit(line);
     }
   }
 
@@ -299,23 +272,44 @@ class Squeue {
     const Fields<Line>& fields = lists_steps_ ? step_fields() : job_fields();
     const auto layout = listing_.layout(usual_format(), fields.headings());
     if (!layout) return fail(layout.error());
-    const Instant now = os::now();
-    auto views = find_jobs(site, now);
-    if (!views) return fail(views.error());
-
-    std::vector<Line> lines;
-    for (Listed& listed : unfolds_ ? unfold_arrays(*views) : fold_arrays(*views, selection_)) {
-      const model::Job& job = listed.view->job;
-      lines.push_back({std::move(listed), now, site.name,
-                       job.attempt().started ? job.attempt().started : job.not_before});
-    }
-    if (lists_steps_) lines = steps_in(lines);
-    if (shows_starts_) forecast_starts(site.cluster, lines);
     const char* usual_order = lists_steps_ ? "P,i" : shows_starts_ ? "S" : "P,t,-Q";
-    if (auto sorted = fields.sort(lines, or_else(listing_.sort, usual_order)); !sorted)
-      return sorted;
+    const auto keys = parse_sort(or_else(listing_.sort, usual_order), fields.headings());
+    if (!keys) return fail(keys.error());
+
+    // Only the texts are kept, which take far less memory than the jobs.
+    std::vector<Strings> cells;
+    std::vector<Strings> sort_texts;
+    const std::function add_line = [&](const Line& line) {
+      cells.push_back(fields.texts(line, layout->columns));
+      sort_texts.push_back(fields.texts(line, *keys));
+    };
+    const Instant now = os::now();
+    std::size_t forecasts = 0;
+    const auto add_job = [&](const Listed& listed) {
+      const model::Job& job = listed.view->job;
+      std::optional<Instant> start = job.attempt().started ? job.attempt().started : job.not_before;
+      if (shows_starts_ && job.state == JobState::kPending && ++forecasts <= kMostForecasts) {
+        if (const auto told = site.cluster.call(protocol::Explain{{job.id}}))
+          start = told->expected_start;
+      }
+      for_each_line({listed, now, site.name, start}, add_line);
+    };
+    const protocol::ListJobs query{
+        .ended_since = now + -client::kListedAfterEnd,
+        .filter = {.states = states_named(selection_.states), .bookings = bookings_},
+        .with_steps = lists_steps_};
+    if (auto listed = selection_.for_each_listed(site, query, add_job); !listed) return listed;
+    if (cells.empty() && selection_.jobs.size() == 1) {
+      const auto named = client::entries_named(site.cluster, {selection_.jobs.front().id});
+      if (!named) return fail(named.error());
+      if (named->empty())
+        return fail({.cause = "Invalid job id specified", .kind = Error::Kind::kNotFound});
+    }
+
+    std::vector<Strings> rows;
+    for (const std::size_t i : sorted_order(sort_texts, *keys)) rows.push_back(std::move(cells[i]));
     if (!selection_.clusters.empty() && listing_.has_header) fmt::print("CLUSTER: {}\n", site.name);
-    listing_.print(*layout, fields.headings(), fields.texts(lines, layout->columns));
+    listing_.print(*layout, fields.headings(), std::move(rows));
     return {};
   }
 
@@ -324,7 +318,6 @@ class Squeue {
   Strings bookings_;
   bool lists_steps_ = false;
   bool shows_starts_ = false;
-  bool unfolds_ = false;
 };
 
 }  // namespace

@@ -12,7 +12,10 @@ using ItemType = Item::Type;
 
 struct Sink {
   std::string& out;
-  void write(const char* data, std::size_t size) { out.append(data, size); }
+  // Most writes are of one byte, for which this is much quicker than append.
+  void write(const char* data, std::size_t size) {
+    for (const char byte : std::string_view(data, size)) out.push_back(byte);
+  }
 };
 
 /// Lists the items of one value in order. An array or a map is followed by what it holds.
@@ -20,28 +23,28 @@ struct ItemLister : msgpack::null_visitor {
   const char* base = nullptr;
   std::vector<Item>* items = nullptr;
 
-  bool add(Item item) {
-    items->push_back(item);
+  bool add(ItemType type, std::uint32_t size = 0, std::int64_t value = 0) {
+    items->emplace_back(type, size, value);
     return true;
   }
 
-  bool visit_nil() { return add({ItemType::kNil}); }
-  bool visit_boolean(bool value) { return add({ItemType::kInteger, 0, value ? 1 : 0}); }
-  bool visit_negative_integer(std::int64_t value) { return add({ItemType::kInteger, 0, value}); }
+  bool visit_nil() { return add(ItemType::kNil); }
+  bool visit_boolean(bool value) { return add(ItemType::kInteger, 0, value ? 1 : 0); }
+  bool visit_negative_integer(std::int64_t value) { return add(ItemType::kInteger, 0, value); }
   bool visit_positive_integer(std::uint64_t value) {
-    return add({ItemType::kInteger, 0, static_cast<std::int64_t>(value)});
+    return add(ItemType::kInteger, 0, static_cast<std::int64_t>(value));
   }
   bool visit_float32(float value) { return visit_float64(value); }
   bool visit_float64(double value) {
-    return add({ItemType::kReal, 0, std::bit_cast<std::int64_t>(value)});
+    return add(ItemType::kReal, 0, std::bit_cast<std::int64_t>(value));
   }
   bool visit_bin(const char* data, std::uint32_t size) {
-    return add({ItemType::kBytes, size, size == 0 ? 0 : data - base});
+    return add(ItemType::kBytes, size, size == 0 ? 0 : data - base);
   }
   bool visit_str(const char* data, std::uint32_t size) { return visit_bin(data, size); }
   static bool visit_ext(const char*, std::uint32_t) { return false; }
-  bool start_array(std::uint32_t size) { return add({ItemType::kArray, size}); }
-  bool start_map(std::uint32_t size) { return add({ItemType::kMap, size}); }
+  bool start_array(std::uint32_t size) { return add(ItemType::kArray, size); }
+  bool start_map(std::uint32_t size) { return add(ItemType::kMap, size); }
 };
 
 }  // namespace
@@ -79,19 +82,19 @@ void Writer::map(std::size_t size) {
 
 Reader::Reader(std::string_view bytes) : bytes_(bytes), allowance_(16 * kMiB + 32 * bytes.size()) {}
 
-const Item* Reader::peek() {
-  if (next_ == items_.size() && parsed_ < bytes_.size()) {
+bool Reader::parse_next() {
+  items_.clear();
+  next_ = 0;
+  if (parsed_ == bytes_.size()) return false;
+  items_.reserve(std::min<std::size_t>(bytes_.size() - parsed_, 256 * kKiB) / 2);
+  ItemLister lister{.base = bytes_.data(), .items = &items_};
+  std::size_t end = parsed_;
+  if (msgpack::parse(bytes_.data(), bytes_.size(), end, lister)) {
+    parsed_ = end;
+  } else {
     items_.clear();
-    next_ = 0;
-    ItemLister lister{.base = bytes_.data(), .items = &items_};
-    std::size_t end = parsed_;
-    if (msgpack::parse(bytes_.data(), bytes_.size(), end, lister)) {
-      parsed_ = end;
-    } else {
-      items_.clear();
-    }
   }
-  return next_ < items_.size() ? &items_[next_] : nullptr;
+  return !items_.empty();
 }
 
 const Item* Reader::take(ItemType type) {
@@ -149,10 +152,14 @@ bool Reader::may_allocate(std::size_t bytes) {
 }
 
 bool WriteFields::operator()(std::initializer_list<ConstField> fields) const {
-  assert(std::ranges::adjacent_find(fields, std::greater_equal(), &ConstField::tag) ==
-         fields.end());
-  writer.map(fields.size() -
-             static_cast<std::size_t>(std::ranges::count(fields, nullptr, &ConstField::member)));
+  std::size_t count = 0;
+  std::uint32_t last_tag = 0;
+  for (const ConstField& field : fields) {
+    assert(field.tag > last_tag);
+    last_tag = field.tag;
+    count += field.member != nullptr ? 1 : 0;
+  }
+  writer.map(count);
   for (const ConstField& field : fields) {
     if (field.member == nullptr) continue;
     writer.integer(field.tag);
@@ -168,11 +175,13 @@ bool AreAllZero::operator()(std::initializer_list<ConstField> fields) const {
 bool ReadFields::operator()(std::initializer_list<Field> fields) const {
   if (reader == nullptr) return true;
   auto left = reader->map();
+  const Field* field = fields.begin();
   for (; left && *left > 0; --*left) {
     const auto tag = reader->integer();
     if (!tag) return false;
-    const Field* field = std::ranges::lower_bound(
-        fields, *tag, {}, [](const Field& one) { return std::int64_t{one.tag}; });
+    // Tags rise as we write them, so the search goes on from the last one.
+    if (field == fields.end() || field->tag > *tag) field = fields.begin();
+    while (field != fields.end() && field->tag < *tag) ++field;
     const bool is_known = field != fields.end() && field->tag == *tag;
     if (!is_known) reader->note_unknown_part();
     if (!(is_known ? field->read_member(*reader, field->member) : reader->skip(1))) return false;

@@ -47,9 +47,12 @@ class Reader {
  public:
   struct Item {
     enum class Type : std::uint8_t { kNil, kInteger, kReal, kBytes, kArray, kMap };
-    Type type = Type::kNil;
-    std::uint32_t size = 0;
-    std::int64_t value = 0;  ///< For kBytes, where they begin.
+    Item(Type of, std::uint32_t count, std::int64_t content)
+        : type(of), size(count), value(content) {}
+
+    Type type;
+    std::uint32_t size;
+    std::int64_t value;  ///< For kBytes, where they begin.
   };
 
   explicit Reader(std::string_view bytes);
@@ -74,7 +77,8 @@ class Reader {
   void note_unknown_part() { has_unknown_parts_ = true; }
 
  private:
-  const Item* peek();
+  const Item* peek() { return next_ < items_.size() || parse_next() ? &items_[next_] : nullptr; }
+  bool parse_next();
   const Item* take(Item::Type type);
 
   std::string_view bytes_;

@@ -5,6 +5,10 @@
 namespace muster::controller {
 namespace {
 
+// Bytes on the wire, without the texts.
+constexpr std::size_t kOfARecord = 200;
+constexpr std::size_t kOfAnItem = 32;
+
 template <class Item>
 bool lets_through(const std::vector<Item>& sorted, const Item& item) {
   return sorted.empty() || std::ranges::binary_search(sorted, item);
@@ -18,8 +22,6 @@ std::size_t bytes_of(const Strings& texts) {
 
 /// About what the entry takes on the wire, which is quicker to work out than to measure.
 std::size_t bytes_of(const protocol::JobView& view) {
-  constexpr std::size_t kOfARecord = 200;
-  constexpr std::size_t kOfAnItem = 32;
   const model::Job& job = view.job;
   const model::JobSpec& spec = job.spec();
   std::size_t bytes = kOfARecord + view.reason.size() + bytes_of(job.avoided_nodes) +
@@ -96,6 +98,7 @@ Job summary_of(const Job& job, const protocol::ListJobs& detail, const Caller& c
 JobPageBuilder::JobPageBuilder(const protocol::ListJobs& call, const Caller& caller,
                                const store::Archive& archive, Reasons& reasons)
     : call_(call), caller_(caller), archive_(archive), reasons_(reasons), filter_(call.filter) {
+  if (call.jobs.empty()) page_.jobs.reserve(kPageBytes / kOfARecord);
   std::ranges::sort(filter_.users);
   std::ranges::sort(filter_.states);
   for (Strings* texts : {&filter_.names, &filter_.queues, &filter_.accounts, &filter_.qos,
