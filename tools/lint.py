@@ -19,6 +19,8 @@ BUILD = ROOT / "build/lint"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster-dev/tidy"
 OUR_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 INCLUDE_FROM_FOLDER = re.compile(r'\s*#\s*include\s*["<]([^/">]+)/')
+# Within each of these sets, no folder includes from another.
+APART = [{"controller", "agent"}, {"cli", "slurm", "pbs", "web"}]
 
 
 def project_files() -> list[str]:
@@ -36,7 +38,8 @@ def is_shell_script(name: str) -> bool:
 
 
 def includes_out_of_order(root: Path) -> Iterator[str]:
-    """A folder of src/ may include only from those that CMakeLists.txt lists before it."""
+    """A folder of src/ may include only from those that CMakeLists.txt lists before it, and
+    that are not kept APART from it."""
     lists = (root / "CMakeLists.txt").read_text()
     folders = re.findall(r"foreach\(folder IN ITEMS([^)]*)", lists)[0].split()
     for path in sorted(path for path in root.glob("src/*/**/*") if path.suffix in (".cc", ".h")):
@@ -46,8 +49,14 @@ def includes_out_of_order(root: Path) -> Iterator[str]:
             yield f"{name}: CMakeLists.txt does not list the folder {own}"
             continue
         forbidden = [*folders[folders.index(own) + 1:], ".", ".."]
+        apart = [other for peers in APART if own in peers for other in peers - {own}]
         for number, line in enumerate(path.read_text().splitlines(), 1):
-            if (found := INCLUDE_FROM_FOLDER.match(line)) and found[1] in forbidden:
+            if not (found := INCLUDE_FROM_FOLDER.match(line)):
+                continue
+            if found[1] in apart:
+                yield (f"{name}:{number}: {own} may not include from {found[1]}/; what they share "
+                       "belongs in a folder before both")
+            elif found[1] in forbidden:
                 yield (f"{name}:{number}: {own} may not include from {found[1]}/, only by their "
                        "names from itself and the folders before it in CMakeLists.txt")
 

@@ -44,15 +44,6 @@ std::optional<AttemptFile> read_attempt_file(const std::string& path) {
   return file;
 }
 
-void mark_alive(const std::string& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
-
-std::optional<Instant> last_marked_alive(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return std::nullopt;
-  return Instant{std::chrono::seconds(status.st_mtim.tv_sec) +
-                 Duration(status.st_mtim.tv_nsec / 1'000'000)};
-}
-
 std::string encode_payload(const model::Payload& payload) { return wire::encode(payload); }
 
 std::optional<model::Payload> decode_payload(std::string_view bytes) {

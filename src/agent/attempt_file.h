@@ -42,10 +42,6 @@ Result<void> create_attempt_file(const std::string& path, const Assignment& assi
 Result<void> mark_begun(const std::string& path);
 Result<void> record_outcome(const std::string& path, const protocol::Outcome& outcome);
 
-/// A keeper touches the file now and then, so that after a crash it tells how long the job ran.
-void mark_alive(const std::string& path);
-std::optional<Instant> last_marked_alive(const std::string& path);
-
 /// Nothing if even the assignment is not whole.
 std::optional<AttemptFile> read_attempt_file(const std::string& path);
 

@@ -43,13 +43,13 @@ Keepers::Keepers(os::EventLoop& loop, os::Children& children, Site site, Tell te
   }
 }
 
-std::string Keepers::path_of(RunId id) const {
+std::string Keepers::path_of(protocol::AttemptId id) const {
   return fmt::format("{}/{}.{}.run", site_.folder, number(id.job), number(id.attempt));
 }
 
 void Keepers::adopt(const std::string& path) {
   if (const auto file = read_attempt_file(path)) {
-    const RunId id = file->assignment.start.id;
+    const protocol::AttemptId id = file->assignment.start.id;
     Kept& kept = attempts_[id] = {.assignment = file->assignment, .report = {.id = id}};
     if (attach(kept)) return;
     // Read again, now that its keeper is known to have gone.
@@ -106,7 +106,7 @@ bool Keepers::is_idle() const {
                               [this](const auto& entry) { return is_running(entry.first); });
 }
 
-bool Keepers::is_running(RunId id) const {
+bool Keepers::is_running(protocol::AttemptId id) const {
   const auto kept = attempts_.find(id);
   return kept != attempts_.end() && !kept->second.report.outcome;
 }
@@ -138,7 +138,7 @@ Assignment Keepers::assign(protocol::StartAttempt start) const {
 }
 
 void Keepers::on(protocol::StartAttempt start) {
-  const RunId id = start.id;
+  const protocol::AttemptId id = start.id;
   if (const auto known = attempts_.find(id); known != attempts_.end())
     return tell_(known->second.report);
   if (!start.is_whole()) return;
@@ -223,7 +223,7 @@ void Keepers::conclude(Kept& kept, Outcome outcome) {
   tell_(kept.report);
 }
 
-bool Keepers::pass_on(RunId id, const protocol::ToAgent& message) {
+bool Keepers::pass_on(protocol::AttemptId id, const protocol::ToAgent& message) {
   const auto kept = attempts_.find(id);
   if (kept == attempts_.end() || !kept->second.link || kept->second.report.outcome) return false;
   kept->second.link->send(protocol::encode_down(message));
@@ -244,17 +244,30 @@ void Keepers::on(const protocol::Forget& forget) {
   attempts_.erase(kept);
 }
 
-void Keepers::on(const protocol::SignalAttempt& signal) { pass_on(signal.id, signal); }
+bool Keepers::is_old(protocol::AttemptId id) const {
+  return attempts_.contains(id) && attempts_.at(id).old;
+}
+
+void Keepers::on(const protocol::SignalAttempt& signal) {
+  if (pass_on(signal.id, signal) || !is_old(signal.id)) return;
+  os::log(fmt::format("job {} was started by Muster 0.1, and cannot be sent a signal",
+                      number(signal.id.job)));
+}
+
+void Keepers::on(const protocol::SetPace& pace) {
+  if (pass_on(pace.id, pace) || !is_old(pace.id) || pace.pace == model::Pace::kFull) return;
+  tell_(protocol::PaceFailed{pace.id, "was started by Muster 0.1, and cannot be slowed or frozen"});
+}
 
 void Keepers::on(const protocol::StartCommand& order) {
   if (pass_on(order.id, order)) return;
-  const bool is_old = attempts_.contains(order.id) && attempts_.at(order.id).old;
+
   tell_(protocol::CommandEnded{
       order.command.token,
       {.code = 255},
       "",
-      is_old ? "the job was started by Muster 0.1, and can start nothing more\n"
-             : "the job is not running on this node\n"});
+      is_old(order.id) ? "the job was started by Muster 0.1, and can start nothing more\n"
+                       : "the job is not running on this node\n"});
 }
 
 }  // namespace muster::agent

@@ -40,11 +40,9 @@ class Keepers {
   void on(const protocol::Forget& forget);
   void on(const protocol::SignalAttempt& signal);
   void on(const protocol::StartCommand& step);
-  void on(const protocol::SetPace& pace) { pass_on(pace.id, pace); }
+  void on(const protocol::SetPace& pace);
 
  private:
-  using RunId = protocol::AttemptId;
-
   struct Kept {
     Assignment assignment;
     protocol::Report report;
@@ -54,7 +52,7 @@ class Keepers {
     os::Subscription timer;
   };
 
-  std::string path_of(RunId id) const;
+  std::string path_of(protocol::AttemptId id) const;
   void adopt(const std::string& path);
   void adopt_old(OldKeeper keeper);
   void check_old(Kept& kept);
@@ -65,13 +63,14 @@ class Keepers {
   void on_keeper_gone(Kept& kept);
   void sweep(Kept& kept, Duration pause);
   void conclude(Kept& kept, protocol::Outcome outcome);
-  bool pass_on(RunId id, const protocol::ToAgent& message);
+  bool is_old(protocol::AttemptId id) const;
+  bool pass_on(protocol::AttemptId id, const protocol::ToAgent& message);
 
   os::EventLoop& loop_;
   os::Children& children_;
   Site site_;
   Tell tell_;
-  std::map<RunId, Kept> attempts_;
+  std::map<protocol::AttemptId, Kept> attempts_;
   std::vector<std::uint32_t> bad_gpus_;
 };
 

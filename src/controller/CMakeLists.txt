@@ -16,5 +16,6 @@ muster_library(controller
     state/cluster_state.cc state/demands.cc state/nodes.cc state/usage.cc
   TESTS
     cluster_test.cc fuzz_test.cc policy_test.cc simulation_test.cc auth/tokens_test.cc
-    calls/listings_test.cc health/health_manager_test.cc replay/replay_test.cc
+    calls/listings_test.cc health/health_manager_test.cc jobs/singleton_test.cc
+    replay/replay_test.cc
   DEPENDS muster_config muster_store)

@@ -167,14 +167,6 @@ TEST_F(ClusterTest, SendsOneMailForAnArrayAndKeepsItsNameOutOfTheHeaders) {
   EXPECT_THAT(message, Not(HasSubstr("\nBcc")));
 }
 
-TEST_F(ClusterTest, RunsNamesakesOneAtATimeThoughNoneKnewOfTheOthers) {
-  for (int i = 0; i < 3; ++i) submit({.name = "once", .is_singleton = true});
-  submit({.name = "other", .is_singleton = true});
-  EXPECT_THAT(settle(), ElementsAre("start 1 on n1", "start 4 on n1"));
-  EXPECT_THAT(report(JobId{1}, "n1", exited(1)), ElementsAre("start 2 on n1"));
-  EXPECT_THAT(report(JobId{2}, "n1", exited(0)), ElementsAre("start 3 on n1"));
-}
-
 TEST_F(ClusterTest, CancellingAJobLeavesItsSpecAloneAndItsAttemptIsKept) {
   const JobId id = submit({});
   settle();
@@ -227,6 +219,20 @@ TEST_F(ClusterTest, DoesNotCountTheWaitForASilentNodeEither) {
   pass_time(10min);
   EXPECT_EQ(job(id).state, JobState::kFailed);
   EXPECT_EQ(elapsed(job(id).attempt(), now_), 10s);
+}
+
+TEST_F(ClusterTest, DoesNotCountAPowerCutAndStillListsTheJobWhenItIsGivenUp) {
+  const JobId id = submit({.requeue = false});
+  pass_time(0s);
+  store::Snapshot snapshot = archive_.load();
+  snapshot.last_alive = now_ + 10s;
+  now_ = now_ + 5h;
+  Cluster restarted(cluster_.config(), archive_, snapshot, now_);
+  restarted.on_tick(10min, now_ = now_ + 10min);
+  const protocol::JobPage page = *restarted.on(kAda, protocol::ListJobs{.ended_since = now_}, now_);
+  ASSERT_EQ(page.jobs.size(), 1U);
+  EXPECT_EQ(page.jobs[0].job.id, id);
+  EXPECT_EQ(elapsed(page.jobs[0].job.attempt(), now_), 10s);
 }
 
 TEST_F(ClusterTest, HoldsAJobWhoseScriptCannotBeReadAndSendsNoEmptyOne) {

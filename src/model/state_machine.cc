@@ -337,7 +337,8 @@ class Transition {
     if (attempt().stop == StopReason::kNodeUnsuited) forget_failed_starts();
     if (attempt().stop == StopReason::kNodeLost)
       attempt().verdict.summary.insert(0, "it lost a node: ");
-    end(e.state, *attempt().ended);
+    // With no word from its script, the attempt may have ended long before that was known.
+    end(e.state, attempt().status ? *attempt().ended : std::max(at_, *attempt().ended));
     return true;
   }
 
@@ -380,7 +381,8 @@ class Transition {
   }
 
   void set_pace(Pace pace, const std::string& why) {
-    attempt().pacing = {pace, why, at_, attempt().pacing.given(at_)};
+    const Instant at = attempt().ended.value_or(at_);
+    attempt().pacing = {pace, why, at, attempt().pacing.given(at)};
   }
 
   void stop(StopReason reason, ShortVerdict verdict) {

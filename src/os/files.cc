@@ -124,4 +124,13 @@ std::optional<std::string> find_program(const std::string& name, std::string_vie
   return std::nullopt;
 }
 
+void touch(const std::string& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
+
+std::optional<Instant> modified_at(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return Instant{std::chrono::seconds(status.st_mtim.tv_sec) +
+                 Duration(status.st_mtim.tv_nsec / 1'000'000)};
+}
+
 }  // namespace muster::os

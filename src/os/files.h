@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/instant.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "os/fd.h"
@@ -50,5 +51,9 @@ bool is_executable_file(const std::string& path);
 
 /// Looks `name` up as a shell would. A name with a slash stands for itself.
 std::optional<std::string> find_program(const std::string& name, std::string_view search_path);
+
+/// Sets the time at which a file was last modified to now. It does not wait for the disk.
+void touch(const std::string& path);
+std::optional<Instant> modified_at(const std::string& path);
 
 }  // namespace muster::os

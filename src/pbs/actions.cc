@@ -145,8 +145,10 @@ int qalter(const Strings& arguments) {
         const model::JobSpec before{.components = {{.nodes = job.spec().first().nodes}},
                                     .nice = kUnstated};
         const auto after = dialect::pbs::read_request("", "", arguments, context, {.spec = before});
+        model::JobSpec changed = after.value_or(*request).spec;
+        changed.first().nodes = stated.first().nodes;
         return cluster.call(protocol::ChangeJobs{
-            std::move(names), model::SpecChange::between(before, after.value_or(*request).spec)});
+            std::move(names), model::SpecChange::between({.nice = kUnstated}, changed)});
       });
 }
 

@@ -27,7 +27,7 @@ inline std::uint32_t room_for(const Shape& shape, const Capacity& room) {
   auto tasks = static_cast<std::uint32_t>(std::min<std::uint64_t>(free.cpus, UINT32_MAX));
   if (tasks * shape.memory_per_cpu_mib > free.memory_mib)
     tasks = static_cast<std::uint32_t>(free.memory_mib / shape.memory_per_cpu_mib);
-  if (shape.cpus_per_task != 1) tasks /= shape.cpus_per_task;
+  if (shape.cpus_per_task > 1) tasks /= shape.cpus_per_task;
   return std::min(tasks, shape.most_tasks_per_node);
 }
 

@@ -88,7 +88,8 @@ std::optional<Instant> start_in(A row) {
 
 std::optional<Instant> end_in(A row) {
   if (row.step) return row.step->ended;
-  return row.earlier != nullptr ? row.earlier->ended : row.job().ended;
+  if (row.earlier == nullptr && !is_over(row.job().state)) return std::nullopt;
+  return row.attempt().ended ? row.attempt().ended : row.job().ended;
 }
 
 Duration waited(A row) {

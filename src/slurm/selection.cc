@@ -194,7 +194,8 @@ Result<void> Selection::for_each_listed(Site& site, protocol::ListJobs query,
   };
   const auto add = [&](protocol::JobView& entry) {
     if (!array.empty() && array.front().job.name.id != entry.job.name.id) finish_array();
-    if (!entry.job.name.index) return visit({&entry});
+    const bool has_started = entry.job.last_attempt != model::AttemptNumber{};
+    if (!entry.job.name.index || (has_started && array.empty())) return visit({&entry});
     if (!unfolds) return array.push_back(std::move(entry));
     client::for_each_element(entry, [&](const protocol::JobView& element) { visit({&element}); });
   };

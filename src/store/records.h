@@ -76,6 +76,7 @@ struct UsageRecord {
 /// What a controller starts from: all that is not over.
 struct Snapshot {
   JobId last_id{};
+  std::optional<Instant> last_alive;  ///< When a controller was last known to be running.
   std::vector<model::Job> jobs;
   std::vector<model::ArrayCounts> arrays;
   std::vector<NodeRecord> nodes;

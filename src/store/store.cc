@@ -27,7 +27,8 @@ Result<std::unique_ptr<Store>> Store::open(const std::string& folder, const Say&
 }
 
 Result<void> Store::open_database(const std::string& folder, const Say& say) {
-  auto lock = os::lock_file(folder + "/controller.lock");
+  lock_path_ = folder + "/controller.lock";
+  auto lock = os::lock_file(lock_path_);
   if (!lock) return fail({.cause = "a controller is already running", .place = folder});
   lock_ = std::move(*lock);
 
@@ -58,7 +59,8 @@ Result<void> Store::open_database(const std::string& folder, const Say& say) {
 Result<Snapshot> Store::load() const {
   const auto last_id = database_.find<JobId>("SELECT max(id) FROM jobs");
   if (!last_id) return fail(last_id.error());
-  Snapshot snapshot{.last_id = last_id->value_or(JobId{})};
+  Snapshot snapshot{.last_id = last_id->value_or(JobId{}),
+                    .last_alive = os::modified_at(lock_path_)};
   const auto add = [&](model::Job& job) {
     snapshot.jobs.push_back(std::move(job));
     return true;
@@ -106,6 +108,8 @@ Result<void> Store::commit(const Changes& changes) {
   if (!status) static_cast<void>(db.run("ROLLBACK"));
   return status;
 }
+
+void Store::mark_alive() { os::touch(lock_path_); }
 
 Result<void> Store::check_room() {
   const std::string folder(folder_of(reserve_path_));

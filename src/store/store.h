@@ -27,6 +27,9 @@ class Store final : public Archive {
   /// Whether the reserve is in place, or can be put back. While it is not, take on nothing new.
   Result<void> check_room();
 
+  /// Sets Snapshot::last_alive to now.
+  void mark_alive();
+
   void forget_mail(const std::string& id);
 
   /// Drops some of the scripts that were submitted before `cutoff` and whose jobs are all over.
@@ -51,6 +54,7 @@ class Store final : public Archive {
   Result<void> open_database(const std::string& folder, const Say& say);
   Result<void> commit(const Changes& changes);
 
+  std::string lock_path_;
   os::Fd lock_;
   mutable Database database_;
   std::string reserve_path_;

@@ -144,7 +144,7 @@ void Keeper::prepare() {
   if (!payload_) {
     outcome_ = {.kind = Kind::kVanished,
                 .problem = "its keeper was killed, or the node went down",
-                .ended = last_marked_alive(assignment_.own_path)};
+                .ended = os::modified_at(assignment_.own_path)};
     phase_ = Phase::kRunning;
     return stop(0ms);
   }
@@ -225,11 +225,12 @@ void Keeper::on_started() {
   report();
 }
 
-/// Often enough that a crash costs the record no more than a tenth of the time, or a minute.
+/// After a crash, the file's time says until when the job ran. That is off by no more than a tenth
+/// of its running time, or a minute.
 void Keeper::stay_marked_alive(Duration running_for) {
   const Duration pause = std::clamp<Duration>(running_for / 10, 1s, 1min);
   marking_ = loop_.after(pause, [this, next = running_for + pause] {
-    mark_alive(assignment_.own_path);
+    os::touch(assignment_.own_path);
     stay_marked_alive(next);
   });
 }

@@ -73,6 +73,10 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, config::Loca
                   [this](const auto& host) { cluster_->on_old_agent(host, os::now()); }}),
       output_readers_(children, location_),
       ticking_(loop.every(kTick, [this] { on_tick(); })),
+      marking_(loop.every(5s,
+                          [this] {
+                            if (cluster_->state().count() != 0) store_->mark_alive();
+                          })),
       pruning_(loop.every(1min, [this] {
         flush();
         store_->forget_payloads(os::now() + -config().keep_scripts);

@@ -116,6 +116,7 @@ class Controller {
   bool has_met_old_client_ = false;
   os::Subscription pass_timer_;
   os::Subscription ticking_;
+  os::Subscription marking_;
   os::Subscription pruning_;
 };
 

@@ -49,23 +49,22 @@ Result<std::vector<Dependency>> by_own_id(std::vector<Dependency> dependencies,
   return dependencies;
 }
 
-std::optional<JobId> find_namesake(const model::Job& job, const ClusterState& state) {
+std::optional<JobId> earlier_namesake(const model::Job& job, const ClusterState& state) {
+  const auto& namesakes = state.namesakes_of(job);
+  const auto own = namesakes.find(job.name.id);
+  return own == namesakes.begin() ? std::nullopt : std::optional(std::prev(own)->first);
+}
+
+std::optional<JobId> later_namesake(const model::Job& job, const ClusterState& state) {
+  const auto& namesakes = state.namesakes_of(job);
   const auto& jobs = state.live_jobs();
-  const auto is_namesake = [&](const model::Job& other) {
-    return other.user == job.user && !is_over(other.state) && other.spec().name == job.spec().name;
-  };
-  for (auto earlier = jobs.lower_bound(job.name.id); earlier != jobs.begin();) {
-    const model::Job& other = (--earlier)->second;
-    if (is_namesake(other)) return other.name.id;
-    // One element that is not over speaks for its whole array.
-    if (other.name.index && !is_over(other.state)) earlier = jobs.lower_bound(other.name.id);
-  }
-  // A later one can be ahead of a job that has been requeued or held.
-  const model::ArrayCounts* array = state.find_live_array(job.name.id);
-  const JobId last{number(job.name.id) + (array != nullptr ? array->size : 0)};
-  for (auto later = jobs.upper_bound(last); later != jobs.end(); ++later) {
-    const model::Job& other = later->second;
-    if (is_namesake(other) && (other.queued || holds_nodes(other.state))) return other.id;
+  for (auto later = namesakes.upper_bound(job.name.id); later != namesakes.end(); ++later) {
+    for (auto one = jobs.lower_bound(later->first);
+         one != jobs.end() && one->second.name.id == later->first; ++one) {
+      const model::Job& other = one->second;
+      if (!is_over(other.state) && other.queued && other.spec().name == job.spec().name)
+        return other.id;
+    }
   }
   return std::nullopt;
 }

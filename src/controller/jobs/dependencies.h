@@ -13,8 +13,10 @@ Result<DependencyStatus> status_of(const model::Dependency& dependency, const Cl
 Result<std::vector<model::Dependency>> by_own_id(std::vector<model::Dependency> dependencies,
                                                  const ClusterState& state);
 
-/// A job or an array of the same owner and name that a singleton must wait for: one that was
-/// submitted before it, or a later one that is already free to start.
-std::optional<JobId> find_namesake(const model::Job& job, const ClusterState& state);
+/// The latest job or array of the same owner and name that was submitted before this one.
+std::optional<JobId> earlier_namesake(const model::Job& job, const ClusterState& state);
+
+/// A job of the same owner and name that was submitted after this one, and is queued or running.
+std::optional<JobId> later_namesake(const model::Job& job, const ClusterState& state);
 
 }  // namespace muster::controller

@@ -74,6 +74,7 @@ void PendingJobs::settle(Instant now) {
     place(*job, now);
     top_up(job->name.id, now);
   }
+  later_namesakes_.clear();
 }
 
 void PendingJobs::withdraw(const Job& job) {
@@ -124,10 +125,34 @@ bool PendingJobs::check_dependencies(const Job& job, Instant now) {
 
 /// It waits for one at a time, and looks again when that one has ended.
 void PendingJobs::wait_for_namesake(const Job& job, Instant now) {
-  const auto other = find_namesake(job, state_);
+  const auto other = namesake_ahead_of(job);
   if (!other) return;
   state_.apply(job.id, now, event::DependencyAdded{{model::Dependency::Kind::kEnded, {*other}}});
   dependents_[*other].insert(job.id);
+}
+
+std::optional<JobId> PendingJobs::namesake_ahead_of(const Job& job) {
+  // It has taken the turn of one that was requeued. To wait for that one now would stop both.
+  if (is_awaited_by_an_earlier_job(job)) return std::nullopt;
+  if (const auto earlier = earlier_namesake(job, state_)) return earlier;
+  // A later one can have gone ahead only of a job that has ended, and has been requeued since.
+  if (job.queued || !job.has_begun) return std::nullopt;
+  const auto [found, is_new] = later_namesakes_.try_emplace(&job.spec());
+  if (is_new || (found->second && state_.is_over(*found->second)))
+    found->second = later_namesake(job, state_);
+  return found->second;
+}
+
+bool PendingJobs::is_awaited_by_an_earlier_job(const Job& job) const {
+  const auto waiting = dependents_.find(job.id);
+  if (waiting == dependents_.end()) return false;
+  return std::any_of(waiting->second.begin(), waiting->second.lower_bound(job.name.id),
+                     [&](JobId id) {
+                       const Job* other = state_.find_live(id);
+                       return other != nullptr && other->state == JobState::kPending &&
+                              std::ranges::count(other->unmet, job.id,
+                                                 [](const auto& one) { return one.job.id; }) != 0;
+                     });
 }
 
 void PendingJobs::enqueue(const Job& job, Instant now) {

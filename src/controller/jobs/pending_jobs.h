@@ -37,6 +37,8 @@ class PendingJobs {
   /// Says whether the job is still pending.
   bool check_dependencies(const model::Job& job, Instant now);
   void wait_for_namesake(const model::Job& job, Instant now);
+  std::optional<JobId> namesake_ahead_of(const model::Job& job);
+  bool is_awaited_by_an_earlier_job(const model::Job& job) const;
 
   Throttle& throttle_of(JobId array);
   void top_up(JobId array, Instant now);
@@ -50,6 +52,8 @@ class PendingJobs {
   std::map<JobId, std::set<JobId>> dependents_;
   std::map<JobId, Throttle> throttles_;
   std::set<JobId> all_begun_;  ///< Arrays whose dependents know that every element has begun.
+  /// What `later_namesake` found for a spec, while settling. An array's elements share theirs.
+  std::map<const model::JobSpec*, std::optional<JobId>> later_namesakes_;
   std::set<JobId> unsettled_;  ///< In place of recursion, since a chain of jobs can be long.
 };
 

@@ -20,7 +20,12 @@ std::vector<JobId> Attempts::jobs_on(NodeId node) const {
 }
 
 Instant Attempts::last_alive(NodeId node, Instant now) const {
-  return nodes_.at(node).is_connected ? now : now + -nodes_.at(node).absent_for;
+  const Nodes::Node& known = nodes_.at(node);
+  if (known.is_connected) return now;
+  const Instant silent_since = now + -known.absent_for;
+  // After a power cut, the node went down with the controller that ran before us.
+  return known.has_connected ? silent_since
+                             : std::min(silent_since, state_.last_alive().value_or(now));
 }
 
 void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) {
@@ -53,7 +58,7 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
       report.outcome->ended = report.outcome->ended.value_or(last_heard);
     on_report(node, report, now);
   }
-  nodes_.at(node).is_connected = true;
+  nodes_.at(node).is_connected = nodes_.at(node).has_connected = true;
   nodes_.refresh(node);
   for (const JobId id : jobs) advance(id, now);
 }

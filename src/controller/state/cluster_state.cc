@@ -25,9 +25,13 @@ using model::Job;
 using model::JobState;
 
 ClusterState::ClusterState(const store::Archive& archive, store::Snapshot snapshot)
-    : archive_(archive), last_id_(snapshot.last_id), count_(snapshot.jobs.size()) {
+    : archive_(archive),
+      last_id_(snapshot.last_id),
+      last_alive_(snapshot.last_alive),
+      count_(snapshot.jobs.size()) {
   for (Job& job : snapshot.jobs) {
     ++counts_[job.user];
+    count_name(job, job.spec().name, /*is_added=*/true);
     jobs_.emplace_hint(jobs_.end(), job.id, std::move(job));
   }
   for (const store::NodeRecord& node : snapshot.nodes) nodes_[node.name] = node;
@@ -161,6 +165,7 @@ IdRange ClusterState::add(store::Submission submission, std::span<const std::uin
   for (const std::uint32_t index : indices) enter(last_id_ = next(last_id_), index);
 
   const auto size = static_cast<std::uint32_t>(indices.size());
+  namesakes_[{submission.user, submission.spec->name}][own] = std::max(size, 1U);
   if (size != 0) arrays_.edit(own) = {.id = own, .size = size, .unfinished = size};
   count_ += std::max(size, 1U);
   counts_[submission.user] += std::max(size, 1U);
@@ -185,14 +190,31 @@ bool ClusterState::apply(JobId id, Instant at, model::event::Any what) {
   const JobState before = job.state;
   const bool had_begun = job.has_begun;
   const std::size_t attempts = job.attempts.size();
+  const auto spec = job.revision.current;
   model::JobEvent event{at, std::move(what)};
   if (!model::apply(job, event)) return false;
 
   changed_jobs_.try_emplace(id, std::max<std::size_t>(attempts, 1) - 1);
   update_counts(job, before, had_begun);
+  if (model::is_over(before) != model::is_over(job.state) || spec != job.revision.current) {
+    if (!model::is_over(job.state)) count_name(job, job.spec().name, /*is_added=*/true);
+    if (!model::is_over(before)) count_name(job, spec->name, /*is_added=*/false);
+  }
   note_step(job, event.what);
   if (!kind_of(event).empty()) events_.push_back({id, job.event_count, std::move(event)});
   return true;
+}
+
+const std::map<JobId, std::uint32_t>& ClusterState::namesakes_of(const Job& job) const {
+  return namesakes_.at({job.user, job.spec().name});
+}
+
+void ClusterState::count_name(const Job& job, const std::string& name, bool is_added) {
+  const auto named = namesakes_.try_emplace({job.user, name}).first;
+  std::uint32_t& count = named->second[job.name.id];
+  count = is_added ? count + 1 : count - 1;
+  if (count == 0) named->second.erase(job.name.id);
+  if (named->second.empty()) namesakes_.erase(named);
 }
 
 void ClusterState::update_counts(const Job& job, JobState before, bool had_begun) {

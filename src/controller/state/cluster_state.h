@@ -28,12 +28,19 @@ class ClusterState {
   const store::Archive& archive() const { return archive_; }
   JobId last_id() const { return last_id_; }
 
+  /// When the controller before this one was last known to be running.
+  std::optional<Instant> last_alive() const { return last_alive_; }
+
   // These read only memory.
   const std::map<JobId, model::Job>& live_jobs() const { return jobs_; }
   const model::Job* find_live(JobId id) const;
   const model::Job& live(JobId id) const { return jobs_.at(id); }
   const model::ArrayCounts* find_live_array(JobId id) const;
   bool is_over(JobId job_or_array) const;
+
+  /// The submissions of this job's owner that have a job of its name that is not over, each with
+  /// the count of those jobs. `job` must not be over.
+  const std::map<JobId, std::uint32_t>& namesakes_of(const model::Job& job) const;
 
   /// How many jobs are not over.
   std::size_t count() const { return count_; }
@@ -82,15 +89,18 @@ class ClusterState {
   store::Lookup<model::Job> find(JobId id) const;
   Result<IdRange> find_element(const model::ArrayCounts& array, const model::JobName& name) const;
   void update_counts(const model::Job& job, model::JobState before, bool had_begun);
+  void count_name(const model::Job& job, const std::string& name, bool is_added);
   void note_step(const model::Job& job, const model::event::Any& event);
 
   const store::Archive& archive_;
   JobId last_id_;
+  std::optional<Instant> last_alive_;
   std::map<JobId, model::Job> jobs_;
   DirtyMap<JobId, model::ArrayCounts> arrays_;
   std::map<std::string, store::NodeRecord> nodes_;
   std::map<UserId, std::size_t> counts_;
   std::size_t count_ = 0;
+  std::map<std::pair<UserId, std::string>, std::map<JobId, std::uint32_t>> namesakes_;
 
   std::map<JobId, std::size_t> changed_jobs_;  ///< With the position of the first changed attempt.
   std::set<std::string> changed_nodes_;

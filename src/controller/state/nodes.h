@@ -36,7 +36,8 @@ class Nodes {
   struct Node {
     config::NodeConfig config;
     bool is_connected = false;
-    Duration absent_for{};  ///< Counted in ticks, so our own pauses are not held against it.
+    bool has_connected = false;  ///< Since this controller started.
+    Duration absent_for{};       ///< Counted in ticks, so our own pauses are not held against it.
     std::set<protocol::AttemptId> stale;  ///< It takes no work until these have gone.
     std::string held_for;                 ///< While set, it takes no work and is not woken.
     bool is_being_checked = false;        ///< That is all it is held for, so plans may count on it.
