@@ -26,7 +26,7 @@ add_custom_command(OUTPUT ${manual}/man1/muster.1
 add_custom_target(manual ALL DEPENDS ${manual}/man1/muster.1)
 install(DIRECTORY ${manual} DESTINATION share)
 install(DIRECTORY docs DESTINATION share/doc/muster)
-install(FILES README.md DESTINATION share/doc/muster)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/muster)
 
 install(CODE "set(UNITS [[${PROJECT_SOURCE_DIR}/systemd]])")
 install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/InstallUnits.cmake)

@@ -2,8 +2,11 @@
 that release's answers may ever be changed."""
 
 import json
+import re
 import shutil
 from itertools import count
+
+import pytest
 
 from tests.harness.cluster import Shared
 from tests.harness.database import FORMAT_1, make_format_1, query, tables_of
@@ -80,3 +83,17 @@ def test_a_damaged_record_stops_the_migration_and_changes_nothing(make_hosts, fo
     controller = cluster.revive("head").wait()
     assert controller.code == 1 and "a record is damaged" in controller.err
     assert tables_of(path) == before
+
+
+def test_the_manual_names_every_column_and_its_queries_work(make_hosts, folder):
+    cluster = Shared(make_hosts(2), folder)
+    path = make_format_1(cluster.folder / "state/head")
+    assert migrate(cluster)
+    manual = (ROOT / "docs/database.md").read_text()
+    for table in ("jobs", "attempts", "steps", "usage"):
+        section = manual.split(f"## `{table}`")[1].split("\n## ")[0]
+        named = re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\|[^|]*", section)))
+        assert sorted(named) == sorted(row[1] for row in query(path, f"PRAGMA table_info({table})"))
+    hours, causes = (query(path, sql) for sql in re.findall(r"(?m)^SELECT .*", manual))
+    assert hours == [("root", pytest.approx(2.5833e-05, rel=1e-3))]
+    assert causes == [("app-crash", 1), ("app-exit", 1)]
