@@ -71,36 +71,36 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
   }
 
   // Each user must be able to reach their own script in it, and no more.
-  Keepers::Site site{.folder = fmt::format("{}/{}/runs", config.state_folder, *name),
-                     .cpus = usable_cpus(),
-                     .config_file = location.config_file};
-  if (auto made = os::make_directories(site.folder, 0711); !made) return fail(made.error());
-  auto lock = os::lock_file(site.folder + "/agent.lock");
+  Keepers::NodeSetup setup{.folder = fmt::format("{}/{}/runs", config.state_folder, *name),
+                           .cpus = usable_cpus(),
+                           .config_file = location.config_file};
+  if (auto made = os::make_directories(setup.folder, 0711); !made) return fail(made.error());
+  auto lock = os::lock_file(setup.folder + "/agent.lock");
   if (!lock) return fail({.cause = "cannot be the only agent: " + lock.error().cause});
   agent->lock_ = std::move(*lock);
-  const auto boot = boot_of(site.folder);
+  const auto boot = boot_of(setup.folder);
   if (!boot) return fail(boot.error());
 
   const auto node = std::ranges::find(config.nodes, *name, &config::NodeConfig::name);
   const bool is_node = node != config.nodes.end();
   if (is_node && config.uses_cgroups) {
     const bool is_delegated = !options.cgroup.empty();
-    site.cgroup =
+    setup.cgroup =
         prepare_cgroup(find_cgroup(os::read_or_empty("/proc/self/mountinfo"),
                                    os::read_or_empty("/proc/self/cgroup"), options.cgroup),
                        is_delegated);
-    if (is_delegated && site.cgroup.is_version_2)
-      site.keeper_cgroup = site.cgroup.child(kDaemonGroup);
+    if (is_delegated && setup.cgroup.is_version_2)
+      setup.keeper_cgroup = setup.cgroup.child(kDaemonGroup);
   }
-  const auto cpus = static_cast<std::uint32_t>(site.cpus.size());
+  const auto cpus = static_cast<std::uint32_t>(setup.cpus.size());
   agent->hello_ = {*boot,
                    {cpus, usable_memory_mib()},
-                   is_node ? unenforced_with(site.cgroup, node->declared.cpus > cpus) : ""};
+                   is_node ? unenforced_with(setup.cgroup, node->declared.cpus > cpus) : ""};
   if (!agent->hello_.unenforced.empty()) os::log("not enforced here: " + agent->hello_.unenforced);
 
   Agent* self = agent.get();
-  agent->keepers_.emplace(loop, children, std::move(site),
-                          [self](const auto& message) { self->on_keepers_word(message); });
+  agent->keepers_.emplace(loop, children, std::move(setup),
+                          [self](const auto& message) { self->on_keeper_message(message); });
   if (config.health.is_on) {
     const protocol::Watch watch{
         config.health.checks, is_node && node->declared.cpus != 0U,
@@ -180,12 +180,12 @@ void Agent::on_message(protocol::ToAgent message) {
                    keepers_->on(stop);
                    if (reporter_) reporter_->after_stop(stop);
                  },
-                 [this](auto& order) { keepers_->on(std::move(order)); },
+                 [this](auto& other) { keepers_->on(std::move(other)); },
              },
              message);
 }
 
-void Agent::on_keepers_word(const protocol::FromAgent& message) {
+void Agent::on_keeper_message(const protocol::FromAgent& message) {
   const auto* report = std::get_if<protocol::Report>(&message);
   report != nullptr&& reporter_ ? reporter_->forward(*report) : tell(message);
 }

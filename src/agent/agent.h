@@ -29,7 +29,7 @@ class Agent {
   Result<void> listen(os::EventLoop& loop, const config::Location& location);
   void connect(os::EventLoop& loop, os::Children& children);
   void on_message(protocol::ToAgent message);
-  void on_keepers_word(const protocol::FromAgent& message);
+  void on_keeper_message(const protocol::FromAgent& message);
   void tell(const protocol::FromAgent& message);
 
   os::Fd lock_;

@@ -36,24 +36,24 @@ Outcome broken(const Error& error) {
 
 }  // namespace
 
-Keepers::Keepers(os::EventLoop& loop, os::Children& children, Site site, Tell tell)
-    : loop_(loop), children_(children), site_(std::move(site)), tell_(std::move(tell)) {
-  for (const std::string& name : os::list_directory(site_.folder)) {
-    if (name.ends_with(".run")) adopt(site_.folder + "/" + name);
+Keepers::Keepers(os::EventLoop& loop, os::Children& children, NodeSetup setup, Tell tell)
+    : loop_(loop), children_(children), setup_(std::move(setup)), tell_(std::move(tell)) {
+  for (const std::string& name : os::list_directory(setup_.folder)) {
+    if (name.ends_with(".run")) adopt(setup_.folder + "/" + name);
   }
 }
 
 std::string Keepers::path_of(protocol::AttemptId id) const {
-  return fmt::format("{}/{}.{}.run", site_.folder, number(id.job), number(id.attempt));
+  return fmt::format("{}/{}.{}.run", setup_.folder, number(id.job), number(id.attempt));
 }
 
 void Keepers::adopt(const std::string& path) {
   if (const auto file = read_attempt_file(path)) {
     const protocol::AttemptId id = file->assignment.start.id;
-    Kept& kept = attempts_[id] = {.assignment = file->assignment, .report = {.id = id}};
-    if (attach(kept)) return;
+    LocalAttempt& local = attempts_[id] = {.assignment = file->assignment, .report = {.id = id}};
+    if (attach(local)) return;
     // Read again, now that its keeper is known to have gone.
-    if (read_attempt_file(path).value_or(*file).has_begun) return on_keeper_gone(kept);
+    if (read_attempt_file(path).value_or(*file).has_begun) return on_keeper_gone(local);
     attempts_.erase(id);
   } else if (auto old = OldKeeper::find(path); old && (old->is_alive() || old->file().has_begun)) {
     return adopt_old(std::move(*old));
@@ -67,36 +67,36 @@ void Keepers::adopt_old(OldKeeper keeper) {
   os::log(
       fmt::format("job {} was started by Muster 0.1; it is left to end, and can only be cancelled",
                   number(id.job)));
-  Kept& kept = attempts_[id] = {.assignment = keeper.file().assignment,
-                                .report = {id, /*is_ready=*/true},
-                                .old = std::move(keeper)};
-  kept.timer = loop_.every(kPollPeriod, [this, &kept] { check_old(kept); });
+  LocalAttempt& local = attempts_[id] = {.assignment = keeper.file().assignment,
+                                         .report = {id, /*is_ready=*/true},
+                                         .old = std::move(keeper)};
+  local.timer = loop_.every(kPollPeriod, [this, &local] { check_old(local); });
 }
 
-void Keepers::check_old(Kept& kept) {
-  if (kept.old->is_alive()) return;
-  kept.timer.cancel();
-  if (auto outcome = kept.old->outcome()) return conclude(kept, std::move(*outcome));
+void Keepers::check_old(LocalAttempt& local) {
+  if (local.old->is_alive()) return;
+  local.timer.cancel();
+  if (auto outcome = local.old->outcome()) return conclude(local, std::move(*outcome));
   // It was killed, so one of our own keepers cleans up after it.
-  kept.old.reset();
-  const std::string path = path_of(kept.report.id);
+  local.old.reset();
+  const std::string path = path_of(local.report.id);
   unlink(path.c_str());
   static_cast<void>(
-      create_attempt_file(path, kept.assignment).and_then([&] { return mark_begun(path); }));
-  on_keeper_gone(kept);
+      create_attempt_file(path, local.assignment).and_then([&] { return mark_begun(path); }));
+  on_keeper_gone(local);
 }
 
 std::vector<protocol::Report> Keepers::reports() const {
   std::vector<protocol::Report> all;
   all.reserve(attempts_.size());
-  for (const auto& [id, kept] : attempts_) all.push_back(kept.report);
+  for (const auto& [id, local] : attempts_) all.push_back(local.report);
   return all;
 }
 
 std::vector<Assignment> Keepers::assignments() const {
   std::vector<Assignment> all;
-  for (const auto& [id, kept] : attempts_) {
-    if (!kept.report.outcome) all.push_back(kept.assignment);
+  for (const auto& [id, local] : attempts_) {
+    if (!local.report.outcome) all.push_back(local.assignment);
   }
   return all;
 }
@@ -107,32 +107,32 @@ bool Keepers::is_idle() const {
 }
 
 bool Keepers::is_running(protocol::AttemptId id) const {
-  const auto kept = attempts_.find(id);
-  return kept != attempts_.end() && !kept->second.report.outcome;
+  const auto local = attempts_.find(id);
+  return local != attempts_.end() && !local->second.report.outcome;
 }
 
 Assignment Keepers::assign(protocol::StartAttempt start) const {
   std::set<std::uint32_t> busy_slots;
   std::set<std::uint32_t> busy_gpus(bad_gpus_.begin(), bad_gpus_.end());
-  for (const auto& [id, kept] : attempts_) {
-    if (kept.report.outcome) continue;
-    busy_slots.insert(kept.assignment.cpu_slots.begin(), kept.assignment.cpu_slots.end());
-    busy_gpus.insert(kept.assignment.gpus.begin(), kept.assignment.gpus.end());
+  for (const auto& [id, local] : attempts_) {
+    if (local.report.outcome) continue;
+    busy_slots.insert(local.assignment.cpu_slots.begin(), local.assignment.cpu_slots.end());
+    busy_gpus.insert(local.assignment.gpus.begin(), local.assignment.gpus.end());
   }
   Assignment given{.start = std::move(start),
                    .token = os::random_hex(16),
-                   .keeper_cgroup = site_.keeper_cgroup,
-                   .config_file = site_.config_file};
+                   .keeper_cgroup = setup_.keeper_cgroup,
+                   .config_file = setup_.config_file};
   const resource::Amounts& node = given.start.node;
   given.cpu_slots = pick(given.own().resources.cpus, node.cpus, busy_slots);
   given.gpus = pick(given.own().resources.gpus, node.gpus + bad_gpus_.size(), busy_gpus);
   // Where more CPUs are declared than there are, the kernel shares them out better than we could.
-  if (node.cpus <= site_.cpus.size()) {
-    for (const std::uint32_t slot : given.cpu_slots) given.cpus.push_back(site_.cpus[slot]);
+  if (node.cpus <= setup_.cpus.size()) {
+    for (const std::uint32_t slot : given.cpu_slots) given.cpus.push_back(setup_.cpus[slot]);
     std::ranges::sort(given.cpus);
   }
   given.cgroup =
-      site_.cgroup.child(fmt::format("muster-job-{}-{}", number(given.start.id.job), given.token));
+      setup_.cgroup.child(fmt::format("muster-job-{}-{}", number(given.start.id.job), given.token));
   if (given.cpus.empty()) given.cgroup.cpuset.clear();
   return given;
 }
@@ -144,104 +144,104 @@ void Keepers::on(protocol::StartAttempt start) {
   if (!start.is_whole()) return;
   const std::string payload = encode_payload(std::exchange(start.payload, {}));
   Assignment assignment = assign(std::move(start));
-  Kept& kept = attempts_[id] = {.assignment = std::move(assignment), .report = {.id = id}};
-  const auto started = create_attempt_file(path_of(id), kept.assignment).and_then([&] {
-    return start_keeper(kept, payload);
+  LocalAttempt& local = attempts_[id] = {.assignment = std::move(assignment), .report = {.id = id}};
+  const auto started = create_attempt_file(path_of(id), local.assignment).and_then([&] {
+    return start_keeper(local, payload);
   });
-  if (!started) conclude(kept, broken(started.error()));
+  if (!started) conclude(local, broken(started.error()));
 }
 
 /// The socket is made first, so that from now on whoever can connect knows that a keeper lives.
-Result<void> Keepers::start_keeper(Kept& kept, std::string_view payload) {
-  const auto listener = os::listen_locally(kept.assignment.socket_name());
+Result<void> Keepers::start_keeper(LocalAttempt& local, std::string_view payload) {
+  const auto listener = os::listen_locally(local.assignment.socket_name());
   if (!listener) return fail(listener.error());
   const auto input = os::make_memory_file(payload);
   if (!input) return fail(input.error());
-  if (!attach(kept)) return fail(system_error("cannot reach a keeper"));
+  if (!attach(local)) return fail(system_error("cannot reach a keeper"));
   const auto pid =
-      children_.start({.arguments = {os::installed_file("muster-keeper"), path_of(kept.report.id)},
+      children_.start({.arguments = {os::installed_file("muster-keeper"), path_of(local.report.id)},
                        .directory = "/",
                        .fds = {{STDIN_FILENO, input->get()}, {kKeeperListenerFd, listener->get()}},
                        .grouping = os::Grouping::kOwnSession},
                       [](ExitStatus) {});
   if (pid) return {};
-  kept.link.reset();
+  local.link.reset();
   return fail(pid.error());
 }
 
-bool Keepers::attach(Kept& kept) {
-  auto socket = os::connect_locally(kept.assignment.socket_name());
+bool Keepers::attach(LocalAttempt& local) {
+  auto socket = os::connect_locally(local.assignment.socket_name());
   if (!socket || !os::own_peer(socket->get())) return false;
-  kept.link = std::make_unique<wire::Link>(
+  local.link = std::make_unique<wire::Link>(
       loop_, wire::plain_stream(std::move(*socket)),
       wire::Link::Handlers{
-          .on_frame = [this, &kept](std::string_view frame) { on_frame(kept, frame); },
-          .on_close = [this, &kept] { on_keeper_gone(kept); }});
+          .on_frame = [this, &local](std::string_view frame) { on_frame(local, frame); },
+          .on_close = [this, &local] { on_keeper_gone(local); }});
   return true;
 }
 
-void Keepers::on_frame(Kept& kept, std::string_view frame) {
+void Keepers::on_frame(LocalAttempt& local, std::string_view frame) {
   const auto message = protocol::decode_up(frame).message;
   if (!message) return;
-  if (const auto* report = std::get_if<protocol::Report>(&*message)) kept.report = *report;
+  if (const auto* report = std::get_if<protocol::Report>(&*message)) local.report = *report;
   tell_(*message);
 }
 
-void Keepers::on_keeper_gone(Kept& kept) {
-  kept.link.reset();
-  if (kept.report.outcome) return;
-  const auto file = read_attempt_file(path_of(kept.report.id));
-  if (file && file->outcome) return conclude(kept, *file->outcome);
+void Keepers::on_keeper_gone(LocalAttempt& local) {
+  local.link.reset();
+  if (local.report.outcome) return;
+  const auto file = read_attempt_file(path_of(local.report.id));
+  if (file && file->outcome) return conclude(local, *file->outcome);
   if (file && !file->has_begun) {
-    return conclude(kept,
+    return conclude(local,
                     {.kind = Outcome::Kind::kNodeUnsuited, .problem = "its keeper died at once"});
   }
   // A keeper with no payload kills what the last one left, and runs the epilog.
   os::log(
-      fmt::format("cleaning up after job {}, whose keeper has gone", number(kept.report.id.job)));
-  ++kept.sweeps;
-  sweep(kept, 10ms);
+      fmt::format("cleaning up after job {}, whose keeper has gone", number(local.report.id.job)));
+  ++local.sweeps;
+  sweep(local, 10ms);
 }
 
-void Keepers::sweep(Kept& kept, Duration pause) {
-  if (kept.sweeps <= kMostSweeps) {
-    if (start_keeper(kept, "")) return;
+void Keepers::sweep(LocalAttempt& local, Duration pause) {
+  if (local.sweeps <= kMostSweeps) {
+    if (start_keeper(local, "")) return;
     // A process that is dying closes its connection first, and may still hold the socket's name.
     if (pause <= kLongestSweepPause) {
-      kept.timer = loop_.after(pause, [this, &kept, pause] { sweep(kept, 2 * pause); });
+      local.timer = loop_.after(pause, [this, &local, pause] { sweep(local, 2 * pause); });
       return;
     }
   }
-  conclude(kept, {.kind = Outcome::Kind::kVanished,
-                  .problem = "its keeper died",
-                  .node_fault =
-                      fmt::format("could not clean up after job {}", number(kept.report.id.job))});
+  conclude(local, {.kind = Outcome::Kind::kVanished,
+                   .problem = "its keeper died",
+                   .node_fault = fmt::format("could not clean up after job {}",
+                                             number(local.report.id.job))});
 }
 
-void Keepers::conclude(Kept& kept, Outcome outcome) {
-  kept.report.outcome = std::move(outcome);
-  tell_(kept.report);
+void Keepers::conclude(LocalAttempt& local, Outcome outcome) {
+  local.report.outcome = std::move(outcome);
+  tell_(local.report);
 }
 
 bool Keepers::pass_on(protocol::AttemptId id, const protocol::ToAgent& message) {
-  const auto kept = attempts_.find(id);
-  if (kept == attempts_.end() || !kept->second.link || kept->second.report.outcome) return false;
-  kept->second.link->send(protocol::encode_down(message));
+  const auto local = attempts_.find(id);
+  if (local == attempts_.end() || !local->second.link || local->second.report.outcome) return false;
+  local->second.link->send(protocol::encode_down(message));
   return true;
 }
 
 void Keepers::on(const protocol::StopAttempt& stop) {
-  const auto kept = attempts_.find(stop.id);
-  if (kept != attempts_.end() && kept->second.old) return kept->second.old->stop();
-  if (pass_on(stop.id, stop) || kept != attempts_.end()) return;
+  const auto local = attempts_.find(stop.id);
+  if (local != attempts_.end() && local->second.old) return local->second.old->stop();
+  if (pass_on(stop.id, stop) || local != attempts_.end()) return;
   tell_(protocol::Report{.id = stop.id, .outcome = Outcome{.was_stopped = true}});
 }
 
 void Keepers::on(const protocol::Forget& forget) {
-  const auto kept = attempts_.find(forget.id);
-  if (kept == attempts_.end() || !kept->second.report.outcome) return;
+  const auto local = attempts_.find(forget.id);
+  if (local == attempts_.end() || !local->second.report.outcome) return;
   unlink(path_of(forget.id).c_str());
-  attempts_.erase(kept);
+  attempts_.erase(local);
 }
 
 bool Keepers::is_old(protocol::AttemptId id) const {
@@ -259,15 +259,15 @@ void Keepers::on(const protocol::SetPace& pace) {
   tell_(protocol::PaceFailed{pace.id, "was started by Muster 0.1, and cannot be slowed or frozen"});
 }
 
-void Keepers::on(const protocol::StartCommand& order) {
-  if (pass_on(order.id, order)) return;
+void Keepers::on(const protocol::StartCommand& message) {
+  if (pass_on(message.id, message)) return;
 
   tell_(protocol::CommandEnded{
-      order.command.token,
+      message.command.token,
       {.code = 255},
       "",
-      is_old(order.id) ? "the job was started by Muster 0.1, and can start nothing more\n"
-                       : "the job is not running on this node\n"});
+      is_old(message.id) ? "the job was started by Muster 0.1, and can start nothing more\n"
+                         : "the job is not running on this node\n"});
 }
 
 }  // namespace muster::agent

@@ -12,7 +12,7 @@ namespace muster::agent {
 /// The runs on this node. Each has a keeper, a process that outlives the agent, and a file.
 class Keepers {
  public:
-  struct Site {
+  struct NodeSetup {
     std::string folder;
     os::Cpus cpus;
     Cgroup cgroup;
@@ -23,7 +23,7 @@ class Keepers {
   using Tell = std::function<void(const protocol::FromAgent&)>;
 
   /// Adopts the runs that an earlier agent left in the folder.
-  Keepers(os::EventLoop& loop, os::Children& children, Site site, Tell tell);
+  Keepers(os::EventLoop& loop, os::Children& children, NodeSetup setup, Tell tell);
 
   std::vector<protocol::Report> reports() const;
 
@@ -39,11 +39,11 @@ class Keepers {
   void on(const protocol::StopAttempt& stop);
   void on(const protocol::Forget& forget);
   void on(const protocol::SignalAttempt& signal);
-  void on(const protocol::StartCommand& step);
+  void on(const protocol::StartCommand& message);
   void on(const protocol::SetPace& pace);
 
  private:
-  struct Kept {
+  struct LocalAttempt {
     Assignment assignment;
     protocol::Report report;
     std::unique_ptr<wire::Link> link;
@@ -55,22 +55,22 @@ class Keepers {
   std::string path_of(protocol::AttemptId id) const;
   void adopt(const std::string& path);
   void adopt_old(OldKeeper keeper);
-  void check_old(Kept& kept);
+  void check_old(LocalAttempt& local);
   Assignment assign(protocol::StartAttempt start) const;
-  Result<void> start_keeper(Kept& kept, std::string_view payload);
-  bool attach(Kept& kept);
-  void on_frame(Kept& kept, std::string_view frame);
-  void on_keeper_gone(Kept& kept);
-  void sweep(Kept& kept, Duration pause);
-  void conclude(Kept& kept, protocol::Outcome outcome);
+  Result<void> start_keeper(LocalAttempt& local, std::string_view payload);
+  bool attach(LocalAttempt& local);
+  void on_frame(LocalAttempt& local, std::string_view frame);
+  void on_keeper_gone(LocalAttempt& local);
+  void sweep(LocalAttempt& local, Duration pause);
+  void conclude(LocalAttempt& local, protocol::Outcome outcome);
   bool is_old(protocol::AttemptId id) const;
   bool pass_on(protocol::AttemptId id, const protocol::ToAgent& message);
 
   os::EventLoop& loop_;
   os::Children& children_;
-  Site site_;
+  NodeSetup setup_;
   Tell tell_;
-  std::map<protocol::AttemptId, Kept> attempts_;
+  std::map<protocol::AttemptId, LocalAttempt> attempts_;
   std::vector<std::uint32_t> bad_gpus_;
 };
 

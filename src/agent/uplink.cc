@@ -45,7 +45,7 @@ void Uplink::try_next_address() {
   untried_.pop_back();
   if (!socket) return on_failed(socket.error().text());
   socket_ = std::move(*socket);
-  expect_word_within(kConnectLimit);
+  expect_message_within(kConnectLimit);
   connecting_ = loop_.when_writable(socket_.get(), [this] {
     connecting_.cancel();
     if (const int error = os::connect_error(socket_.get())) return on_failed(std::strerror(error));
@@ -55,7 +55,7 @@ void Uplink::try_next_address() {
 }
 
 void Uplink::attach(std::unique_ptr<wire::Stream> stream) {
-  expect_word_within(kHandshakeLimit);
+  expect_message_within(kHandshakeLimit);
   link_ = std::make_unique<wire::Link>(
       loop_, std::move(stream),
       wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
@@ -86,7 +86,7 @@ void Uplink::on_frame(std::string_view frame) {
   } else if (const auto* answer = std::get_if<protocol::Unsupported>(message)) {
     mention("the controller " + describe(*answer));
   }
-  expect_word_within(lost_after_);
+  expect_message_within(lost_after_);
   if (message != nullptr) handlers_.on_message(std::move(*message));
 }
 
@@ -110,7 +110,7 @@ void Uplink::send(const protocol::FromAgent& message) {
   link_->send(protocol::encode_up(message));
 }
 
-void Uplink::expect_word_within(Duration limit) {
+void Uplink::expect_message_within(Duration limit) {
   timer_ = loop_.after(limit, [this] { on_failed("it does not answer"); });
 }
 

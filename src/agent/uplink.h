@@ -45,7 +45,7 @@ class Uplink {
   void mention(const std::string& difference);
   std::string explain_close() const;
   void on_failed(const std::string& why);
-  void expect_word_within(Duration limit);
+  void expect_message_within(Duration limit);
 
   os::EventLoop& loop_;
   os::Children& children_;

@@ -20,7 +20,7 @@ using Kind = farm::Source::Kind;
 constexpr std::uint32_t kMaxRetries = 1000;
 constexpr std::uint32_t kMaxAllocations = 1000;
 
-struct Order {
+struct FarmCommand {
   farm::Request request;
   bool dry_run = false;
   std::optional<std::string> show;
@@ -38,7 +38,7 @@ std::vector<command::Option> task_options(farm::Request& request) {
       return {};
     };
   };
-  const auto wish = [&request](const char* name) -> command::Setter {
+  const auto need_option = [&request](const char* name) -> command::Setter {
     return [&request, name](std::string_view value) {
       return command::set_text(request.need_options[name])(value);
     };
@@ -51,19 +51,19 @@ std::vector<command::Option> task_options(farm::Request& request) {
       {"csv", 0, "FILE", "for each row; {NAME} is the value in that column", from(Kind::kCsv)},
       {"slots", 'j', "K", "give each host K slots (default: one for each core)",
        command::set_count(request.slots_per_host, 1, model::kMaxSlotsPerHost)},
-      {"cpus", 'c', "K", "give each task, or each of its ranks, K slots", wish("cpus")},
-      {"ranks", 'n', "N", "run each task as N MPI ranks, on one host", wish("ranks")},
+      {"cpus", 'c', "K", "give each task, or each of its ranks, K slots", need_option("cpus")},
+      {"ranks", 'n', "N", "run each task as N MPI ranks, on one host", need_option("ranks")},
       {"memory", 0, "SIZE", "reserve SIZE for each task, and end one that uses more",
-       wish("memory")},
-      {"gpus", 0, "K", "give each task K GPUs of its own", wish("gpus")},
-      {"time-limit", 0, "TIME", "end a task after TIME", wish("time-limit")},
+       need_option("memory")},
+      {"gpus", 0, "K", "give each task K GPUs of its own", need_option("gpus")},
+      {"time-limit", 0, "TIME", "end a task after TIME", need_option("time-limit")},
       {"retries", 0, "K", "run a task that fails up to K more times",
        command::set_count(request.retries, 0, kMaxRetries)},
   };
 }
 
-std::vector<command::Option> farm_options(Order& order) {
-  farm::Request& request = order.request;
+std::vector<command::Option> farm_options(FarmCommand& farm_command) {
+  farm::Request& request = farm_command.request;
   const auto parse_submit = [](std::string_view text) -> Result<Strings> {
     auto command = shell_words(farm::without_typography(text));
     if (!command) return command;
@@ -81,29 +81,30 @@ std::vector<command::Option> farm_options(Order& order) {
       {"output-dir", 0, "DIR", "write it to DIR/N.out and DIR/N.err instead",
        command::set_text(request.output_directory)},
       {"show", 0, "TASKS", "print kept output: all, failed, or such as 3,10-12",
-       command::set_text(order.show)},
+       command::set_text(farm_command.show)},
       {"report", 0, "FILE", "write the summary as JSON", command::set_text(request.report_file)},
-      {"dry-run", 0, "", "print the commands, and run none", command::set_flag(order.dry_run)},
+      {"dry-run", 0, "", "print the commands, and run none",
+       command::set_flag(farm_command.dry_run)},
       {"allocate", 0, "COMMAND", "get nodes by submitting jobs with this sbatch or qsub",
        command::set_parsed(request.submit_command, parse_submit)},
       {"max-allocations", 0, "K", "have at most K such jobs at once (default 4)",
        command::set_count(request.max_allocations, 1, kMaxAllocations)},
       {"join", 0, "FILE", "what such a job runs, to bring its nodes to the farm",
-       command::set_text(order.ticket_file)},
+       command::set_text(farm_command.ticket_file)},
       {"skip-checks", 0, "", "do not check the directory and /dev/shm on each host",
        command::set_flag(request.skip_checks)},
   };
 }
 
-command::Syntax syntax_for(Order& order) {
+command::Syntax syntax_for(FarmCommand& farm_command) {
   command::Syntax syntax{
       .command = "muster farm",
       .usage = "[OPTIONS] TASK_FILE\n       muster farm [OPTIONS] [--] COMMAND...",
       .about =
           "Runs many independent tasks, on this machine or on many, and resumes where it stopped.\n"
           "A task is a line of TASK_FILE or stdin, or COMMAND with a value in place of each {}.",
-      .options = task_options(order.request) + farm_options(order) +
-                 command::host_options(order.request.where),
+      .options = task_options(farm_command.request) + farm_options(farm_command) +
+                 command::host_options(farm_command.request.where),
       .examples =
           "muster farm tasks.txt\n"
           "muster farm --hosts 'n[1-8]' --range 1-1000 ./simulate --seed {}\n"
@@ -121,10 +122,10 @@ bool is_command(const Strings& operands) {
   return std::ranges::any_of(operands, [](const std::string& word) { return contains(word, "{"); });
 }
 
-Result<Order> parse_order(const Strings& arguments) {
-  Order order;
-  farm::Source& source = order.request.source;
-  const command::Syntax syntax = syntax_for(order);
+Result<FarmCommand> parse_farm_command(const Strings& arguments) {
+  FarmCommand farm_command;
+  farm::Source& source = farm_command.request.source;
+  const command::Syntax syntax = syntax_for(farm_command);
   auto operands = command::parse_options(syntax, arguments);
   if (!operands) return fail(operands.error());
   if (source.kind == Kind::kCommands && is_command(*operands)) source = {Kind::kValues, "-"};
@@ -151,19 +152,19 @@ Result<Order> parse_order(const Strings& arguments) {
     source.name = operands->front();
   }
 
-  const model::HostOptions& where = order.request.where;
+  const model::HostOptions& where = farm_command.request.where;
   const int places = static_cast<int>(!where.hosts.empty()) +
                      static_cast<int>(!where.host_file.empty()) +
-                     static_cast<int>(!order.request.submit_command.empty());
+                     static_cast<int>(!farm_command.request.submit_command.empty());
   if (places > 1) {
     return fail({.cause = "--hosts, --hostfile and --allocate each say where to run",
                  .remedy = "keep one"});
   }
-  return order;
+  return farm_command;
 }
 
-Result<int> show_journal(const Order& order) {
-  const farm::Request& request = order.request;
+Result<int> show_journal(const FarmCommand& farm_command) {
+  const farm::Request& request = farm_command.request;
   std::optional<std::string> journal = request.journal;
   if (journal->empty() && !request.source.name.empty()) {
     const auto tasks = farm::load_tasks(request.source, request.need_options);
@@ -172,7 +173,7 @@ Result<int> show_journal(const Order& order) {
   } else if (journal->empty()) {
     journal = farm::latest_unnamed_journal();
   }
-  if (journal) return farm::show_output(*journal, *order.show);
+  if (journal) return farm::show_output(*journal, *farm_command.show);
   return fail({.cause = "no farm has run in this directory", .remedy = "name one with --journal"});
 }
 
@@ -185,10 +186,10 @@ Result<int> print_commands(const farm::Request& request) {
       });
 }
 
-Result<int> perform_farm(Order order) {
-  if (!order.ticket_file.empty()) return farm::join_farm(order.ticket_file);
-  if (order.show) return show_journal(order);
-  farm::Source& source = order.request.source;
+Result<int> perform_farm(FarmCommand farm_command) {
+  if (!farm_command.ticket_file.empty()) return farm::join_farm(farm_command.ticket_file);
+  if (farm_command.show) return show_journal(farm_command);
+  farm::Source& source = farm_command.request.source;
   if (source.name.empty() && source.kind == Kind::kCommands) {
     if (isatty(STDIN_FILENO) != 0) {
       return fail({.cause = "no tasks were given",
@@ -196,14 +197,14 @@ Result<int> perform_farm(Order order) {
     }
     source.name = "-";
   }
-  if (order.dry_run) return print_commands(order.request);
-  return farm::lead(order.request, verdict::log::diagnose_text);
+  if (farm_command.dry_run) return print_commands(farm_command.request);
+  return farm::lead(farm_command.request, verdict::log::diagnose_text);
 }
 
 }  // namespace
 
 int farm(const Strings& arguments) {
-  const auto code = parse_order(arguments).and_then(perform_farm);
+  const auto code = parse_farm_command(arguments).and_then(perform_farm);
   return code ? *code : command::complain(code.error());
 }
 

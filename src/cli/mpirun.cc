@@ -15,7 +15,7 @@ using model::Mapping;
 using resource::Level;
 using Values = std::span<const std::string>;
 
-struct Flag {
+struct MpirunFlag {
   std::string_view names;  ///< Separated by spaces. Each may be given with one dash or two.
   std::size_t values;
   std::function<Result<void>(Values)> apply;  ///< Null if the flag changes nothing here.
@@ -53,7 +53,7 @@ class Translator {
     return std::move(result_);
   }
 
-  std::vector<Flag> flags() {
+  std::vector<MpirunFlag> flags() {
     const auto with = [](const command::Setter& set) {
       return [set](Values v) { return set(v.empty() ? "" : v[0]); };
     };
@@ -112,7 +112,7 @@ class Translator {
   model::Program& program() { return launch().programs.back(); }
 
   Result<void> read_part(const Strings& part) {
-    const std::vector<Flag> known = flags();
+    const std::vector<MpirunFlag> known = flags();
     Values rest = part;
     while (!rest.empty() && command::with_plain_dashes(rest[0]).starts_with('-')) {
       const std::string typed = command::with_plain_dashes(rest[0]);
@@ -120,8 +120,9 @@ class Translator {
       if (typed == "--") break;
       const auto [dashed, attached] = cut(typed, '=');
       const std::string_view name = dashed.substr(dashed.starts_with("--") ? 2 : 1);
-      const auto flag = std::ranges::find_if(
-          known, [&](const Flag& f) { return std::ranges::count(words(f.names), name) != 0; });
+      const auto flag = std::ranges::find_if(known, [&](const MpirunFlag& f) {
+        return std::ranges::count(words(f.names), name) != 0;
+      });
       if (flag == known.end()) {
         return fail({.cause = fmt::format("mpirun has no option {}", dashed),
                      .remedy = "see mpirun --help"});
@@ -266,7 +267,7 @@ void print_mpirun_help() {
       "Each may have one dash or two:\n\n");
   Translator translator;
   translator.launch().programs.emplace_back();
-  for (const Flag& flag : translator.flags()) {
+  for (const MpirunFlag& flag : translator.flags()) {
     fmt::print("  {}{}{}\n", flag.names,
                flag.values == 0 ? "" : fmt::format("  ({})", count_of(flag.values, "value")),
                flag.apply ? "" : "  [no effect]");

@@ -68,9 +68,10 @@ Result<void> enter_job(client::Client& cluster, const model::Job& job) {
   return {};
 }
 
-Result<Allocation> Allocation::obtain(const Shim& shim, client::Client& cluster,
-                                      dialect::Request request, std::optional<Duration> patience,
-                                      const std::function<void(News, JobId)>& tell) {
+Result<InteractiveJob> InteractiveJob::obtain(const Shim& shim, client::Client& cluster,
+                                              dialect::Request request,
+                                              std::optional<Duration> patience,
+                                              const std::function<void(Progress, JobId)>& tell) {
   request.spec.stdout_path = request.spec.stderr_path = "/dev/null";
   request.spec.kind = model::JobKind::kAllocation;
   request.spec.requeue = false;
@@ -80,9 +81,9 @@ Result<Allocation> Allocation::obtain(const Shim& shim, client::Client& cluster,
   if (!submitted) return fail(submitted.error());
   shim.warn(submitted->warnings);
   const JobId id = submitted->id;
-  Allocation allocation(cluster);
+  InteractiveJob allocation(cluster);
   if (const auto guarded = allocation.guard(id); !guarded) return fail(guarded.error());
-  tell(News::kSubmitted, id);
+  tell(Progress::kSubmitted, id);
 
   bool has_told = false;
   for (Pause pause;; pause()) {
@@ -97,14 +98,14 @@ Result<Allocation> Allocation::obtain(const Shim& shim, client::Client& cluster,
       if (patience && pause.total >= patience) {
         return fail({.cause = "Unable to allocate resources: " + view->reason});
       }
-      if (!std::exchange(has_told, true)) tell(News::kWaiting, id);
+      if (!std::exchange(has_told, true)) tell(Progress::kWaiting, id);
     }
     // While its prolog runs, it takes no steps.
     if (view->job.attempt().is_launched && variables_in(cluster, view->job)) return allocation;
   }
 }
 
-Result<void> Allocation::guard(JobId id) {
+Result<void> InteractiveJob::guard(JobId id) {
   auto pipe = os::make_pipe();
   if (!pipe) return fail(pipe.error());
   lifeline_ = std::move(pipe->write);
@@ -116,13 +117,13 @@ Result<void> Allocation::guard(JobId id) {
       .map([](pid_t) {});
 }
 
-Result<protocol::JobView> Allocation::look(JobId id) {
+Result<protocol::JobView> InteractiveJob::look(JobId id) {
   return cluster_->call(protocol::ListJobs{.jobs = {{id}}}).map([](protocol::JobPage page) {
     return std::move(page.jobs.at(0));
   });
 }
 
-Result<void> Allocation::enter() {
+Result<void> InteractiveJob::enter() {
   auto file = os::make_memory_file("");
   if (!file) return fail(file.error());
   lock_file_ = std::move(*file);
@@ -132,7 +133,7 @@ Result<void> Allocation::enter() {
   });
 }
 
-void Allocation::release(bool succeeded) {
+void InteractiveJob::release(bool succeeded) {
   constexpr Duration kPatience = 10s;  // After that, the guard cancels it.
   const protocol::EndAllocation end{{job_.id}, {.code = succeeded ? 0 : 1}};
   for (Pause pause; pause.total < kPatience;) {

@@ -13,14 +13,14 @@ Result<void> enter_job(client::Client& cluster, const model::Job& job);
 
 /// A job that does nothing but hold its nodes, for salloc, srun and qsub -I. It is cancelled if
 /// this process dies, however that happens.
-class Allocation {
+class InteractiveJob {
  public:
-  enum class News { kSubmitted, kWaiting };
+  enum class Progress { kSubmitted, kWaiting };
 
   /// Returns once the job has its nodes. Gives up after `patience`, if there is one.
-  static Result<Allocation> obtain(const Shim& shim, client::Client& cluster,
-                                   dialect::Request request, std::optional<Duration> patience,
-                                   const std::function<void(News, JobId)>& tell);
+  static Result<InteractiveJob> obtain(const Shim& shim, client::Client& cluster,
+                                       dialect::Request request, std::optional<Duration> patience,
+                                       const std::function<void(Progress, JobId)>& tell);
 
   const model::Job& job() const { return job_; }
 
@@ -31,7 +31,7 @@ class Allocation {
   void release(bool succeeded);
 
  private:
-  explicit Allocation(client::Client& cluster) : cluster_(&cluster) {}
+  explicit InteractiveJob(client::Client& cluster) : cluster_(&cluster) {}
   Result<void> guard(JobId id);
   Result<protocol::JobView> look(JobId id);
 

@@ -5,7 +5,7 @@
 #include "health/checks.h"
 
 namespace muster::config {
-namespace care_keys {
+namespace health_readers {
 
 using namespace settings;
 using health::Mark;
@@ -184,42 +184,44 @@ Result<Strings> check_names(Value value) {
   return named;
 }
 
-Keys health_keys(HealthConfig& care) {
-  health::Settings& checks = care.checks;
-  return with_marks({{"every", into(checks.every, period)},
-                     {"slow_every", into(checks.slow_every, period)},
-                     {"off", into(checks.off, check_names)},
-                     {"mount_limit", into(checks.mount_limit, period)},
-                     {"corrected_per_day",
-                      into(checks.corrected_per_day, integer<std::uint32_t>(1, 1'000'000'000))},
-                     {"gather", into(care.gather, length)},
-                     {"return_after", into(care.return_after, length)},
-                     {"cool_for", into(care.cool_for, length)},
-                     {"reboot_after", into(care.reboot_after, length_or_never)},
-                     {"max_reboots", into(care.max_reboots, integer<std::uint32_t>(0, 100))},
-                     {"cap", into(care.cap_millionths, share)}},
-                    checks.marks);
+Keys health_keys(HealthConfig& health_config) {
+  health::Settings& checks = health_config.checks;
+  return with_marks(
+      {{"every", into(checks.every, period)},
+       {"slow_every", into(checks.slow_every, period)},
+       {"off", into(checks.off, check_names)},
+       {"mount_limit", into(checks.mount_limit, period)},
+       {"corrected_per_day",
+        into(checks.corrected_per_day, integer<std::uint32_t>(1, 1'000'000'000))},
+       {"gather", into(health_config.gather, length)},
+       {"return_after", into(health_config.return_after, length)},
+       {"cool_for", into(health_config.cool_for, length)},
+       {"reboot_after", into(health_config.reboot_after, length_or_never)},
+       {"max_reboots", into(health_config.max_reboots, integer<std::uint32_t>(0, 100))},
+       {"cap", into(health_config.cap_millionths, share)}},
+      checks.marks);
 }
 
-}  // namespace care_keys
+}  // namespace health_readers
 
 settings::Keys with_health_keys(settings::Keys keys, Config& config) {
-  using namespace care_keys;
+  using namespace health_readers;
   const auto by = [&config](auto read) {
     return [&config, read](Value value) { return read(value, config); };
   };
   const auto addresses = [](Value value) {
     return texts(value).map([](const Strings& all) { return join(all, ", "); });
   };
-  HealthConfig& care = config.health;
-  keys.insert(keys.end(), {{"health", table(health_keys(care))},
-                           {"room", by(read_room)},
-                           {"check", each(by(read_check))},
-                           {"mount", each(by(read_mount))},
-                           {"service", each(by(read_service))},
-                           {"part", each(by(read_part))},
-                           {"alerts", table({{"mail", into(care.alert_mail, addresses)},
-                                             {"command", into(care.alert_command, command)}})}});
+  HealthConfig& health_config = config.health;
+  keys.insert(keys.end(),
+              {{"health", table(health_keys(health_config))},
+               {"room", by(read_room)},
+               {"check", each(by(read_check))},
+               {"mount", each(by(read_mount))},
+               {"service", each(by(read_service))},
+               {"part", each(by(read_part))},
+               {"alerts", table({{"mail", into(health_config.alert_mail, addresses)},
+                                 {"command", into(health_config.alert_command, command)}})}});
   return keys;
 }
 

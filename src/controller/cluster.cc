@@ -48,9 +48,9 @@ void Cluster::on_user_info(const schedule::UserInfo& user_info, Instant now) {
   start_afresh(now);
 }
 
-void Cluster::on_switched(const PowerCommand& order, const Result<bool>& is_on, Instant now) {
-  if (const auto node = nodes_.find(order.node))
-    power_.on_switched(*node, order.action, is_on, now);
+void Cluster::on_switched(const PowerCommand& command, const Result<bool>& is_on, Instant now) {
+  if (const auto node = nodes_.find(command.node))
+    power_.on_switched(*node, command.action, is_on, now);
   needs_pass_ = true;
 }
 

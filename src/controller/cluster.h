@@ -33,7 +33,7 @@ class Cluster {
   void on_old_agent(const std::string& host, Instant now);
   void on_unsupported(const std::string& host, const protocol::Unsupported& answer, Instant now);
 
-  void on_switched(const PowerCommand& order, const Result<bool>& is_on, Instant now);
+  void on_switched(const PowerCommand& command, const Result<bool>& is_on, Instant now);
 
   /// What the name service says of a user.
   void on_user_info(const schedule::UserInfo& user_info, Instant now);
@@ -105,7 +105,7 @@ class Cluster {
   void check_silent_nodes(Duration period, Instant now);
 
   Result<void> complete(model::JobSpec& spec, model::Job job) const;
-  Result<void> check_room(UserId user, std::size_t more) const;
+  Result<void> check_job_limits(UserId user, std::size_t more) const;
   Strings warnings_for(const model::Job& job, Instant now);
   Result<model::Revision> revise(const model::Job& job, model::SpecChange change) const;
 

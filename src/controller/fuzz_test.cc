@@ -74,7 +74,7 @@ TEST(Protocol, NoBytesFromAClientOrAnAgentBreakTheCluster) {
   const Strings reports{protocol::encode_up(report),
                         protocol::encode_up(protocol::Hello{"b", {4, 100, 1}, "", {report}}),
                         protocol::encode_up(protocol::Hello{"b", {4, 100, 1}})};
-  const std::string order = protocol::encode_down(
+  const std::string message = protocol::encode_down(
       protocol::StartAttempt{.allocation = {{"n1"}}, .payload = {"x", {"y"}, {{"A", "b"}}}});
   const std::string reply = encode_reply(
       protocol::JobPage{{{.job = {.revision = {.current = std::make_shared<model::JobSpec>()}}}}});
@@ -102,7 +102,7 @@ TEST(Protocol, NoBytesFromAClientOrAnAgentBreakTheCluster) {
       if (const auto* hello = std::get_if<protocol::Hello>(&up))
         cluster.on_hello("n1", *hello, now);
       if (const auto* one = std::get_if<protocol::Report>(&up)) cluster.on_report("n1", *one, now);
-      static_cast<void>(protocol::decode_down(mutated(order, random)));
+      static_cast<void>(protocol::decode_down(mutated(message, random)));
       static_cast<void>(protocol::decode_reply(mutated(reply, random)));
       cluster.on_tick(1s, now);
       cluster.run_pass(now);

@@ -57,16 +57,16 @@ class PolicyTest : public testing::Test {
     return booked;
   }
 
-  void obey(const PowerCommand& order) {
-    if (order.action == PowerCommand::Action::kOn) {
-      woken_.emplace_back(order.node, now_);
-      powered_.insert(order.node);
-    } else if (order.action != PowerCommand::Action::kAsk) {
-      powered_.erase(order.node);
-      cluster_->on_disconnected(order.node, 0s, now_);
+  void obey(const PowerCommand& command) {
+    if (command.action == PowerCommand::Action::kOn) {
+      woken_.emplace_back(command.node, now_);
+      powered_.insert(command.node);
+    } else if (command.action != PowerCommand::Action::kAsk) {
+      powered_.erase(command.node);
+      cluster_->on_disconnected(command.node, 0s, now_);
     }
-    cluster_->on_switched(order, powered_.contains(order.node), now_);
-    if (order.action == PowerCommand::Action::kOn && order.node != broken_) hello(order.node);
+    cluster_->on_switched(command, powered_.contains(command.node), now_);
+    if (command.action == PowerCommand::Action::kOn && command.node != broken_) hello(command.node);
   }
 
   /// Nodes boot and prepare at once. What else they are told is kept.
@@ -75,8 +75,8 @@ class PolicyTest : public testing::Test {
       while (cluster_->needs_pass()) cluster_->run_pass(now_);
       archive_.save(cluster_->changes());
       cluster_->on_saved();
-      for (const PowerCommand& order : cluster_->take_power_commands()) {
-        obey(order);
+      for (const PowerCommand& command : cluster_->take_power_commands()) {
+        obey(command);
         is_busy = true;
       }
       for (auto& [node, message] : cluster_->take_outbox()) {

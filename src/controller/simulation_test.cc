@@ -22,7 +22,7 @@ int true_exit_code(JobId id) { return number(id) % 5 == 0 ? 3 : 0; }
 
 /// What an agent and its keepers do, as the protocol has it.
 struct Node {
-  struct Run {
+  struct LocalAttempt {
     protocol::StartAttempt start;
     protocol::Report report;
     int work_left = 0;
@@ -32,7 +32,7 @@ struct Node {
 
   std::string name;
   int boot = 0;
-  std::map<protocol::AttemptId, Run> attempts;
+  std::map<protocol::AttemptId, LocalAttempt> attempts;
   bool is_cut = false;
   bool is_linked = false;
   std::deque<protocol::FromAgent> up;
@@ -138,8 +138,9 @@ class Simulation {
       ++node.boot;
       std::erase_if(node.attempts,
                     [&](const auto&) { return one_in(2); });  // Never reached the disk.
-      for (auto& [id, run] : node.attempts) {
-        if (!run.report.outcome) run.report.outcome = {.kind = protocol::Outcome::Kind::kVanished};
+      for (auto& [id, attempt] : node.attempts) {
+        if (!attempt.report.outcome)
+          attempt.report.outcome = {.kind = protocol::Outcome::Kind::kVanished};
       }
       unlink(node, 0ms);
     }
@@ -173,7 +174,7 @@ class Simulation {
   void talk(Node& node) {
     if (!std::exchange(node.is_linked, true)) {
       protocol::Hello hello{std::to_string(node.boot), {kCpus, 100, 0}};
-      for (const auto& [id, run] : node.attempts) hello.attempts.push_back(run.report);
+      for (const auto& [id, attempt] : node.attempts) hello.attempts.push_back(attempt.report);
       node.up.emplace_back(std::move(hello));
     }
     for (; !node.up.empty() && !one_in(5); node.up.pop_front()) {
@@ -185,16 +186,18 @@ class Simulation {
     for (; !node.down.empty() && !one_in(5); node.down.pop_front()) obey(node, node.down.front());
   }
 
-  void obey(Node& node, const protocol::ToAgent& order) {
-    if (const auto* start = std::get_if<protocol::StartAttempt>(&order);
+  void obey(Node& node, const protocol::ToAgent& message) {
+    if (const auto* start = std::get_if<protocol::StartAttempt>(&message);
         start != nullptr && !node.attempts.contains(start->id)) {
       node.attempts[start->id] = {*start, {start->id}, static_cast<int>(up_to(6))};
       std::uint64_t cpus = 0;
-      for (const auto& [id, run] : node.attempts)
-        cpus += run.report.outcome ? 0 : run.start.allocation[run.start.position].resources.cpus;
+      for (const auto& [id, attempt] : node.attempts)
+        cpus += attempt.report.outcome
+                    ? 0
+                    : attempt.start.allocation[attempt.start.position].resources.cpus;
       EXPECT_LE(cpus, kCpus) << node.name << " was given more than it has";
     }
-    if (const auto* stop = std::get_if<protocol::StopAttempt>(&order)) {
+    if (const auto* stop = std::get_if<protocol::StopAttempt>(&message)) {
       if (node.attempts.contains(stop->id)) {
         node.attempts.at(stop->id).is_stopping = true;
       } else {
@@ -202,7 +205,7 @@ class Simulation {
             protocol::Report{stop->id, false, protocol::Outcome{.was_stopped = true}});
       }
     }
-    if (const auto* forget = std::get_if<protocol::Forget>(&order)) {
+    if (const auto* forget = std::get_if<protocol::Forget>(&message)) {
       std::erase_if(node.attempts, [&](const auto& entry) {
         return entry.first == forget->id && entry.second.report.outcome;
       });
@@ -210,27 +213,28 @@ class Simulation {
   }
 
   void work(Node& node) {
-    for (auto& [id, run] : node.attempts) {
-      if (run.report.outcome) continue;
-      if (run.is_stopping) {
-        end(node, run,
-            {.status = run.runs_script() ? std::optional(ExitStatus{.signal = 15}) : std::nullopt,
+    for (auto& [id, attempt] : node.attempts) {
+      if (attempt.report.outcome) continue;
+      if (attempt.is_stopping) {
+        end(node, attempt,
+            {.status =
+                 attempt.runs_script() ? std::optional(ExitStatus{.signal = 15}) : std::nullopt,
              .was_stopped = true});
-      } else if (!run.report.is_ready && !is_healed_ && one_in(15)) {
-        end(node, run, {.kind = protocol::Outcome::Kind::kNodeBroken});
-      } else if (!run.report.is_ready) {
-        if (run.start.position == 0) check_start(run.start);
-        run.report.is_ready = true;
-        if (node.is_linked) node.up.emplace_back(run.report);
-      } else if (run.runs_script() && --run.work_left == 0) {
-        end(node, run, {.status = ExitStatus{true_exit_code(id.job)}});
+      } else if (!attempt.report.is_ready && !is_healed_ && one_in(15)) {
+        end(node, attempt, {.kind = protocol::Outcome::Kind::kNodeBroken});
+      } else if (!attempt.report.is_ready) {
+        if (attempt.start.position == 0) check_start(attempt.start);
+        attempt.report.is_ready = true;
+        if (node.is_linked) node.up.emplace_back(attempt.report);
+      } else if (attempt.runs_script() && --attempt.work_left == 0) {
+        end(node, attempt, {.status = ExitStatus{true_exit_code(id.job)}});
       }
     }
   }
 
-  static void end(Node& node, Node::Run& run, protocol::Outcome outcome) {
-    run.report.outcome = std::move(outcome);
-    if (node.is_linked) node.up.emplace_back(run.report);
+  static void end(Node& node, Node::LocalAttempt& attempt, protocol::Outcome outcome) {
+    attempt.report.outcome = std::move(outcome);
+    if (node.is_linked) node.up.emplace_back(attempt.report);
   }
 
   void check_start(const protocol::StartAttempt& start) {
@@ -242,12 +246,12 @@ class Simulation {
 
     std::uint32_t siblings = 0;
     for (const Node& node : nodes_) {
-      for (const auto& [other, run] : node.attempts) {
-        if (!run.runs_script()) continue;
+      for (const auto& [other, attempt] : node.attempts) {
+        if (!attempt.runs_script()) continue;
         EXPECT_NE(other.job, id) << "two attempts ran at once";
-        if (run.start.name.id == start.name.id) ++siblings;
+        if (attempt.start.name.id == start.name.id) ++siblings;
         for (const model::Dependency& dependency : start.spec.dependencies) {
-          EXPECT_NE(run.start.name.id, dependency.job.id)
+          EXPECT_NE(attempt.start.name.id, dependency.job.id)
               << "a job ran beside one that it waits for";
         }
       }

@@ -151,7 +151,7 @@ Flag::Apply store(std::string& target) {
   return then([&target](std::string_view value) { target = value; });
 }
 
-Flag::Apply turn(bool& target, bool value) {
+Flag::Apply set_flag(bool& target, bool value) {
   return then([&target, value](std::string_view) { target = value; });
 }
 

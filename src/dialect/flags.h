@@ -34,7 +34,7 @@ Result<Strings> read_flags(const Flags& flags, const Strings& words, Operands op
 std::string list_flags(const Flags& flags);
 
 Flag::Apply store(std::string& target);
-Flag::Apply turn(bool& target, bool value = true);
+Flag::Apply set_flag(bool& target, bool value = true);
 /// Adds the items of a list with commas.
 Flag::Apply collect(Strings& target);
 Flag::Apply refuse(std::string_view remedy);

@@ -13,7 +13,7 @@ class ReadFlags : public testing::Test {
  protected:
   Result<Strings> read(const Strings& words, Operands mode = Operands::kEndFlags) {
     return read_flags({{"o output=", store(output)},
-                       {"H hold", turn(held)},
+                       {"H hold", set_flag(held)},
                        {"nice[=]", store(nice)},
                        {"nodes=", nullptr, "there is one"}},
                       words, mode, warnings);

@@ -11,9 +11,9 @@
 namespace muster::dialect {
 namespace {
 
-class Setter {
+class VariableSetter {
  public:
-  Setter(Environment& environment, std::string_view prefix)
+  VariableSetter(Environment& environment, std::string_view prefix)
       : environment_(environment), prefix_(prefix) {}
 
   /// `names` has spaces between them.
@@ -44,7 +44,7 @@ std::uint64_t sum(const std::vector<std::uint32_t>& counts) {
 }
 
 void start_slurm(Environment& environment, const model::JobSpec& job, const Started& started) {
-  const Setter set(environment, "SLURM_");
+  const VariableSetter set(environment, "SLURM_");
   const NodeShare& own = started.shares.at(started.own_share);
   Strings nodes;
   for (const NodeShare& share : started.shares) nodes.push_back(share.node);
@@ -59,9 +59,9 @@ void start_slurm(Environment& environment, const model::JobSpec& job, const Star
   set("JOB_NUM_NODES NNODES", nodes.size());
   set("JOB_CPUS_PER_NODE", fold_counts(cpus));
   const bool counts_tasks = job.first().tasks || job.first().tasks_per_node;
-  auto room = cpus;
-  for (std::uint32_t& count : room) count /= job.first().cpus_per_task.value_or(1);
-  set("TASKS_PER_NODE", fold_counts(counts_tasks ? tasks : room));
+  auto slots = cpus;
+  for (std::uint32_t& count : slots) count /= job.first().cpus_per_task.value_or(1);
+  set("TASKS_PER_NODE", fold_counts(counts_tasks ? tasks : slots));
   set("CPUS_ON_NODE", own.cpus);
   set("PROCID LOCALID NODEID GTIDS PRIO_PROCESS", 0);
   environment["SLURMD_NODENAME"] = own.node;
@@ -83,7 +83,7 @@ void start_slurm(Environment& environment, const model::JobSpec& job, const Star
 }
 
 void start_pbs(Environment& environment, const model::JobSpec& job, const Started& started) {
-  const Setter set(environment, "PBS_");
+  const VariableSetter set(environment, "PBS_");
   const std::string server(value_of(environment, "PBS_SERVER"));
   set("JOBID", pbs_job_id(started.name, server));
   set("JOBNAME",
@@ -114,7 +114,7 @@ void add_submission_variables(Environment& environment, const model::JobSpec& jo
            (name.starts_with("SLURM") || name.starts_with("PBS_"));
   });
   if (job.dialect == model::Dialect::kPbs) {
-    const Setter set(environment, "PBS_");
+    const VariableSetter set(environment, "PBS_");
     for (const char* name : {"HOME", "PATH", "SHELL", "LANG", "MAIL", "TZ"}) {
       if (caller.contains(name)) set(fmt::format("O_{}", name), value_of(caller, name));
     }
@@ -125,7 +125,7 @@ void add_submission_variables(Environment& environment, const model::JobSpec& jo
     environment.try_emplace("PBS_ENVIRONMENT", "PBS_BATCH");
     return;
   }
-  const Setter set(environment, "SLURM_");
+  const VariableSetter set(environment, "SLURM_");
   set("SUBMIT_DIR", origin.directory);
   set("SUBMIT_HOST", job.submit_host);
   set("CLUSTER_NAME", origin.server);

@@ -12,14 +12,14 @@ constexpr Duration kToolLimit = 1min;
 constexpr Marks kSystemDiskMarks{{5 * Mark::kPercent, 2 * kGiB}, {Mark::kPercent, 256 * kMiB}, {0}};
 
 std::vector<Check> hardware_checks(const Settings& settings) {
-  const auto quick = [&](std::string_view name, auto look) {
-    return Check{.name = std::string(name), .look = look, .every = settings.every};
+  const auto quick = [&](std::string_view name, auto measure) {
+    return Check{.name = std::string(name), .measure = measure, .every = settings.every};
   };
-  const auto seldom = [&](std::string_view name, auto look) {
-    return Check{std::string(name), "", look, settings.seldom_every(), kToolLimit};
+  const auto seldom = [&](std::string_view name, auto measure) {
+    return Check{std::string(name), "", measure, settings.seldom_every(), kToolLimit};
   };
-  const auto slow = [&](std::string_view name, auto look) {
-    return Check{std::string(name), "", look, settings.slow_every, kToolLimit};
+  const auto slow = [&](std::string_view name, auto measure) {
+    return Check{std::string(name), "", measure, settings.slow_every, kToolLimit};
   };
   const auto gating = [](Check check, bool explains_failures = false) {
     check.gates_admission = true;
@@ -52,7 +52,7 @@ Check space_check(const Settings& settings, const std::string& path, const Marks
   const bool is_shared = use == DiskUse::kShared || use == DiskUse::kDiscovered;
   return {.name = std::string(kSpace),
           .subject = path,
-          .look = [=](Look& look) { return check_space(look, path, marks, use); },
+          .measure = [=](CheckContext& context) { return check_space(context, path, marks, use); },
           .every = settings.every,
           .limit = is_shared ? settings.mount_limit : kToolLimit,
           .gates_admission = true,
@@ -71,13 +71,14 @@ void add_mounts(std::vector<Check>& checks, const Settings& settings, const Role
                                    mount.is_shared ? DiskUse::kShared : DiskUse::kNodeOwn));
     }
     if (!applies(mount.hosts, role)) continue;
-    checks.push_back({.name = std::string(kMount),
-                      .subject = mount.path,
-                      .look = [mount](Look& look) { return check_mount(look, mount); },
-                      .every = settings.seldom_every(),
-                      .limit = kToolLimit,
-                      .gates_admission = true,
-                      .holds_if_stuck = true});
+    checks.push_back(
+        {.name = std::string(kMount),
+         .subject = mount.path,
+         .measure = [mount](CheckContext& context) { return check_mount(context, mount); },
+         .every = settings.seldom_every(),
+         .limit = kToolLimit,
+         .gates_admission = true,
+         .holds_if_stuck = true});
   }
   // So that it is automounted homes that are left out, and not /scratch.
   std::ranges::stable_sort(mounts, {},
@@ -101,20 +102,21 @@ void add_mounts(std::vector<Check>& checks, const Settings& settings, const Role
 
 }  // namespace
 
-Findings Check::run(const System& system, const Settings& settings, const Role& role,
-                    CheckState memory) const {
-  Look state{system, settings, role, std::move(memory)};
-  std::optional<Reading> reading = look(state);
+CheckResult Check::run(const System& system, const Settings& settings, const Role& role,
+                       CheckState memory) const {
+  CheckContext context{system, settings, role, std::move(memory)};
+  std::optional<Reading> reading = measure(context);
   if (reading) {
-    state.memory.recent["was present"] = 1;
-  } else if (state.memory.recent.contains("was present")) {
+    context.memory.recent["was present"] = 1;
+  } else if (context.memory.recent.contains("was present")) {
     reading = unknown("what it looked at has gone");
   }
   if (reading) {
     reading->check = name;
     reading->subject = subject;
   }
-  return {std::move(reading), std::move(state.memory), std::move(state.actions), state.again_in};
+  return {std::move(reading), std::move(context.memory), std::move(context.actions),
+          context.again_in};
 }
 
 std::vector<Reading> Check::when_stuck(Instant now) const {
@@ -138,26 +140,28 @@ std::vector<Check> plan_checks(const Settings& settings, const Role& role,
   std::vector<Check> checks = hardware_checks(settings);
   add_mounts(checks, settings, role, parse_mounts(mounts));
   if (std::ranges::count(settings.room.hosts, role.name) != 0)
-    checks.push_back({.name = std::string(kRoom), .look = check_room, .every = settings.every});
+    checks.push_back({.name = std::string(kRoom), .measure = check_room, .every = settings.every});
   for (const ServiceSettings& service : settings.services) {
     if (!applies(service.hosts, role)) continue;
-    checks.push_back({.name = "service",
-                      .subject = service.unit,
-                      .look = [service](Look& look) { return check_service(look, service); },
-                      .every = settings.every,
-                      .limit = kToolLimit,
-                      .gates_admission = true,
-                      .holds_if_stuck = true});
+    checks.push_back(
+        {.name = "service",
+         .subject = service.unit,
+         .measure = [service](CheckContext& context) { return check_service(context, service); },
+         .every = settings.every,
+         .limit = kToolLimit,
+         .gates_admission = true,
+         .holds_if_stuck = true});
   }
   for (const SiteCheck& site : settings.checks) {
     if (!applies(site.hosts, role)) continue;
-    checks.push_back({.name = "check",
-                      .subject = site.name,
-                      .look = [site](Look& look) { return check_site(look, site); },
-                      .every = site.every.value_or(settings.every),
-                      .limit = site.limit,
-                      .gates_admission = site.need != Need::kNothing,
-                      .holds_if_stuck = site.need != Need::kNothing});
+    checks.push_back(
+        {.name = "check",
+         .subject = site.name,
+         .measure = [site](CheckContext& context) { return check_site(context, site); },
+         .every = site.every.value_or(settings.every),
+         .limit = site.limit,
+         .gates_admission = site.need != Need::kNothing,
+         .holds_if_stuck = site.need != Need::kNothing});
   }
   std::erase_if(checks, [&](const Check& one) { return settings.is_off(one.name, one.subject); });
   for (Check& check : checks) check.limit = std::min(check.limit, role.longest_check);

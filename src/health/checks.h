@@ -10,7 +10,7 @@ namespace muster::health {
 struct Check {
   std::string name;
   std::string subject;
-  std::function<std::optional<Reading>(Look&)> look;
+  std::function<std::optional<Reading>(CheckContext&)> measure;
   Duration every{};
   Duration limit = 20s;
 
@@ -22,8 +22,8 @@ struct Check {
   std::string key() const { return full_name(name, subject); }
 
   /// `memory` is what the last run left.
-  Findings run(const System& system, const Settings& settings, const Role& role,
-               CheckState memory) const;
+  CheckResult run(const System& system, const Settings& settings, const Role& role,
+                  CheckState memory) const;
 
   /// What stands for its reading once it has outlasted its limit.
   std::vector<Reading> when_stuck(Instant now) const;
@@ -37,29 +37,29 @@ std::vector<Check> plan_checks(const Settings& settings, const Role& role, std::
 Strings built_in_names();
 
 // Each of these gives nothing where the host lacks what it looks at.
-std::optional<Reading> check_memory_errors(Look& look);
-std::optional<Reading> check_memory_pressure(Look& look);
-std::optional<Reading> check_hardware(Look& look);
-std::optional<Reading> check_leftovers(Look& look);
+std::optional<Reading> check_memory_errors(CheckContext& context);
+std::optional<Reading> check_memory_pressure(CheckContext& context);
+std::optional<Reading> check_hardware(CheckContext& context);
+std::optional<Reading> check_leftovers(CheckContext& context);
 
-std::optional<Reading> check_raid(Look& look);
-std::optional<Reading> check_disks(Look& look);
-std::optional<Reading> check_infiniband(Look& look);
-std::optional<Reading> check_power_supplies(Look& look);
-std::optional<Reading> check_gpus(Look& look);
+std::optional<Reading> check_raid(CheckContext& context);
+std::optional<Reading> check_disks(CheckContext& context);
+std::optional<Reading> check_infiniband(CheckContext& context);
+std::optional<Reading> check_power_supplies(CheckContext& context);
+std::optional<Reading> check_gpus(CheckContext& context);
 
-std::optional<Reading> check_temperature(Look& look);
-std::optional<Reading> check_room(Look& look);
+std::optional<Reading> check_temperature(CheckContext& context);
+std::optional<Reading> check_room(CheckContext& context);
 
 /// Also puts the cap on, or takes it off, as the role says.
-std::optional<Reading> check_cpu_cap(Look& look);
-std::optional<Reading> check_throttling(Look& look);
-std::optional<Reading> check_speed(Look& look);
+std::optional<Reading> check_cpu_cap(CheckContext& context);
+std::optional<Reading> check_throttling(CheckContext& context);
+std::optional<Reading> check_speed(CheckContext& context);
 
-std::optional<Reading> check_clock(Look& look);
-std::optional<Reading> check_usual_services(Look& look);
-std::optional<Reading> check_service(Look& look, const ServiceSettings& service);
-std::optional<Reading> check_site(Look& look, const SiteCheck& check);
+std::optional<Reading> check_clock(CheckContext& context);
+std::optional<Reading> check_usual_services(CheckContext& context);
+std::optional<Reading> check_service(CheckContext& context, const ServiceSettings& service);
+std::optional<Reading> check_site(CheckContext& context, const SiteCheck& check);
 
 enum class DiskUse : std::uint8_t {
   kShared,      ///< Jobs are held and frozen as it fills.
@@ -68,8 +68,8 @@ enum class DiskUse : std::uint8_t {
   kWatched,     ///< It gets only a warning.
 };
 
-std::optional<Reading> check_mount(Look& look, const MountSettings& mount);
-std::optional<Reading> check_space(Look& look, const std::string& path, const Marks& marks,
-                                   DiskUse use);
+std::optional<Reading> check_mount(CheckContext& context, const MountSettings& mount);
+std::optional<Reading> check_space(CheckContext& context, const std::string& path,
+                                   const Marks& marks, DiskUse use);
 
 }  // namespace muster::health

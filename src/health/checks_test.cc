@@ -46,15 +46,15 @@ class FakeSystem final : public System {
   std::int64_t score = 100;
 };
 
-struct Bench {
+struct CheckBench {
   /// Runs one check, `later` than the last.
-  Reading look(const std::string& key, Duration later = 30s) {
+  Reading run_check(const std::string& key, Duration later = 30s) {
     system.clock += later;
     for (const Check& check : plan_checks(settings, role, mounts)) {
       if (check.key() != key) continue;
-      findings = check.run(system, settings, role, states[key]);
-      states[key] = findings.memory;
-      return findings.reading.value_or(Reading{.message = "nothing to check"});
+      result = check.run(system, settings, role, states[key]);
+      states[key] = result.memory;
+      return result.reading.value_or(Reading{.message = "nothing to check"});
     }
     return {.message = "no such check"};
   }
@@ -72,14 +72,14 @@ struct Bench {
   Role role{.name = "n1", .is_idle = true, .may_repair = true};
   std::string mounts = "30 1 0:40 / /data\\040set rw,relatime shared:5 - nfs4 server:/data rw\n";
   std::map<std::string, CheckState> states;
-  Findings findings;
+  CheckResult result;
 };
 
-class Checks : public testing::Test, protected Bench {};
+class Checks : public testing::Test, protected CheckBench {};
 
 TEST_F(Checks, ABareMachineHasNothingToComplainOf) {
   for (const Check& check : plan_checks(settings, role, mounts))
-    EXPECT_EQ(look(check.key()).status, Status::kOk) << check.key();
+    EXPECT_EQ(run_check(check.key()).status, Status::kOk) << check.key();
 }
 
 TEST_F(Checks, EightHundredAndFiftyErrorsAMonthDrainAndAHundredDoNot) {
@@ -88,34 +88,34 @@ TEST_F(Checks, EightHundredAndFiftyErrorsAMonthDrainAndAHundredDoNot) {
     Reading last;
     for (int hour = 0; hour < 24 * 10; ++hour) {
       count_errors(monthly * hour / (24 * 30));
-      last = look("memory-errors", 1h);
+      last = run_check("memory-errors", 1h);
     }
     EXPECT_EQ(last.need, monthly == 850 ? Need::kDrain : Need::kNothing) << last.message;
   }
-  EXPECT_EQ(look("memory-errors", 48h).status, Status::kOk);
+  EXPECT_EQ(run_check("memory-errors", 48h).status, Status::kOk);
 }
 
-TEST_F(Checks, ErrorsFromBeforeTheFirstLookAreSpreadAndRebootsLoseNone) {
+TEST_F(Checks, ErrorsFromBeforeTheFirstCheckAreSpreadAndRebootsLoseNone) {
   count_errors(300);
   system.files[kController + "/seconds_since_reset"] = std::to_string(100 * 24 * 3600);
-  EXPECT_EQ(look("memory-errors").status, Status::kOk);
+  EXPECT_EQ(run_check("memory-errors").status, Status::kOk);
   states["memory-errors"].this_boot.clear();
   system.files[kController + "/seconds_since_reset"] = "60";
   count_errors(5);
-  EXPECT_EQ(look("memory-errors").value, 305);
+  EXPECT_EQ(run_check("memory-errors").value, 305);
   system.files[kController + "/ce_count"] = "";
-  EXPECT_EQ(look("memory-errors").status, Status::kUnknown);
+  EXPECT_EQ(run_check("memory-errors").status, Status::kUnknown);
   count_errors(5);
-  EXPECT_EQ(look("memory-errors").value, 305);
+  EXPECT_EQ(run_check("memory-errors").value, 305);
 }
 
-TEST_F(Checks, AFillingDiskIsLookedAtSoonerAndEachStepIsLeftHigherUp) {
+TEST_F(Checks, AFillingDiskIsCheckedSoonerAndEachLevelIsLeftHigherUp) {
   const auto at = [&](double gib) {
     system.disk.free_bytes = static_cast<std::uint64_t>(gib * kGiB);
-    return look("space /data set", 60s);
+    return run_check("space /data set", 60s);
   };
   EXPECT_EQ(at(100).status, Status::kOk);
-  EXPECT_EQ(findings.again_in, 9s);
+  EXPECT_EQ(result.again_in, 9s);
   EXPECT_THAT(at(90).message,
               HasSubstr("90.0 GiB of 1000.0 GiB free, and at this rate is full in 9m"));
   EXPECT_EQ(at(29).need, Need::kHold);
@@ -127,18 +127,18 @@ TEST_F(Checks, AFillingDiskIsLookedAtSoonerAndEachStepIsLeftHigherUp) {
 }
 
 TEST_F(Checks, OneUsersOrGroupsFullVolumeIsNoIncident) {
-  look("space /data set");
+  run_check("space /data set");
   system.disk = {.bytes = kGiB, .owner = 1234};
-  EXPECT_EQ(look("space /data set").status, Status::kOk);
+  EXPECT_EQ(run_check("space /data set").status, Status::kOk);
   system.disk = {.bytes = kGiB, .group = 1234};
-  EXPECT_EQ(look("space /data set").status, Status::kOk);
+  EXPECT_EQ(run_check("space /data set").status, Status::kOk);
   system.disk.group = 0;
-  EXPECT_EQ(look("space /data set").need, Need::kFreeze);
+  EXPECT_EQ(run_check("space /data set").need, Need::kFreeze);
 }
 
-TEST_F(Checks, ADiscoveredDiskThatHasNeverHadRoomFreezesNothing) {
+TEST_F(Checks, ADiscoveredDiskThatHasAlwaysBeenFullFreezesNothing) {
   system.disk.free_inodes = 0;
-  const Reading reading = look("space /data set");
+  const Reading reading = run_check("space /data set");
   EXPECT_EQ(reading.status, Status::kWarning);
   EXPECT_EQ(reading.need, Need::kNothing);
 }
@@ -147,8 +147,8 @@ TEST_F(Checks, NeitherHomesNorSnapshotsCrowdOutTheDisksThatMatter) {
   mounts = "1 1 0:1 / /scratch rw - lustre fs rw\n2 1 0:2 / /a/.snapshot rw - nfs a:/ rw\n";
   for (int i = 3; i < 99; ++i)
     mounts += fmt::format("{0} 1 0:{0} / /home/{0} rw - nfs h:/ rw\n", i);
-  EXPECT_THAT(look("space /scratch").message, HasSubstr("free"));
-  EXPECT_EQ(look("space /a/.snapshot").message, "no such check");
+  EXPECT_THAT(run_check("space /scratch").message, HasSubstr("free"));
+  EXPECT_EQ(run_check("space /a/.snapshot").message, "no such check");
 }
 
 TEST_F(Checks, EveryCheckThatCouldHoldANodeForTheSiteHoldsItWhenStuck) {
@@ -165,67 +165,67 @@ TEST_F(Checks, EveryCheckThatCouldHoldANodeForTheSiteHoldsItWhenStuck) {
 
 TEST_F(Checks, DeclaredGpusWithNoDriverAreNotOffered) {
   role.gpus = 4;
-  EXPECT_EQ(look("gpus").message, "nothing to check");
+  EXPECT_EQ(run_check("gpus").message, "nothing to check");
   system.files = {{"/sys/bus/pci/devices/0000:3b:00.0/vendor", "0x10de\n"},
                   {"/sys/bus/pci/devices/0000:3b:00.0/class", "0x030200\n"}};
-  EXPECT_EQ(look("gpus").value, 0);
+  EXPECT_EQ(run_check("gpus").value, 0);
 }
 
 TEST_F(Checks, NeitherTwoFallsNorAnEthernetPortDrainsANode) {
   system.files = {{kPort + "/state", "4: ACTIVE\n"}, {kPort + "/rate", "100 Gb/sec\n"}};
   for (const char* falls : {"0", "2"}) {
     system.files[kPort + "/counters/link_downed"] = falls;
-    EXPECT_EQ(look("infiniband").status, Status::kOk);
+    EXPECT_EQ(run_check("infiniband").status, Status::kOk);
   }
   states.clear();
   system.files[kPort + "/link_layer"] = "Ethernet\n";
-  EXPECT_EQ(look("infiniband").message, "nothing to check");
+  EXPECT_EQ(run_check("infiniband").message, "nothing to check");
 }
 
 TEST_F(Checks, AFailureThatIsDeassertedIsNone) {
   system.files = {{"/dev/ipmi0", ""},
                   {"says ipmitool", "PS1 | 01h | ok | 10.1 | Predictive Failure Deasserted\n"}};
-  EXPECT_EQ(look("power-supplies").status, Status::kOk);
+  EXPECT_EQ(run_check("power-supplies").status, Status::kOk);
   system.files["says ipmitool"] += "PS2 | 02h | ok | 10.2 | Presence detected, Failure detected\n";
-  EXPECT_EQ(look("power-supplies").status, Status::kFailing);
+  EXPECT_EQ(run_check("power-supplies").status, Status::kFailing);
 }
 
 TEST_F(Checks, ARoomThatHasNeverReadCoolerSwitchesNothingOff) {
   settings.room = {.hosts = {"n1"}, .command = {"sensor"}};
   system.files["says sensor"] = "70";
-  look("room");
-  EXPECT_EQ(look("room").need, Need::kFreeze);
+  run_check("room");
+  EXPECT_EQ(run_check("room").need, Need::kFreeze);
 }
 
 TEST_F(Checks, ANodesOwnFullDiskDrainsItAndAStorageHostsOnlyWarns) {
   mounts = "1 1 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 9:0 / /export rw - xfs /dev/md0 rw\n";
   system.disk.free_bytes = 3 * kGiB;
-  EXPECT_EQ(look("space /").status, Status::kOk);
+  EXPECT_EQ(run_check("space /").status, Status::kOk);
   system.disk.free_bytes = 100 * kMiB;
-  EXPECT_EQ(look("space /").need, Need::kDrain);
-  EXPECT_EQ(look("space /export").message, "no such check");
+  EXPECT_EQ(run_check("space /").need, Need::kDrain);
+  EXPECT_EQ(run_check("space /export").message, "no such check");
   role.runs_jobs = false;
-  EXPECT_EQ(look("space /export").status, Status::kWarning);
+  EXPECT_EQ(run_check("space /export").status, Status::kWarning);
 }
 
 TEST_F(Checks, ALinkThatFlapsFailsUntilItHasBeenSteady) {
   system.files = {{kPort + "/state", "4: ACTIVE\n"}, {kPort + "/rate", "2.5 Gb/sec (1X SDR)\n"}};
   for (int falls = 7; falls < 10; ++falls) {
     system.files[kPort + "/counters/link_downed"] = std::to_string(falls);
-    EXPECT_EQ(look("infiniband").status, Status::kOk);
+    EXPECT_EQ(run_check("infiniband").status, Status::kOk);
   }
   system.files[kPort + "/counters/link_downed"] = "10";
-  EXPECT_EQ(look("infiniband").message, "mlx4_0 port 1 keeps going down");
-  EXPECT_EQ(look("infiniband", 2h).status, Status::kOk);
+  EXPECT_EQ(run_check("infiniband").message, "mlx4_0 port 1 keeps going down");
+  EXPECT_EQ(run_check("infiniband", 2h).status, Status::kOk);
   system.files.clear();
-  EXPECT_EQ(look("infiniband").message, "mlx4_0 port 1 has gone");
+  EXPECT_EQ(run_check("infiniband").message, "mlx4_0 port 1 has gone");
 }
 
 TEST_F(Checks, OneWildReadingOfTheRoomSwitchesNothingOff) {
   settings.room = {.hosts = {"n1"}, .command = {"sensor"}};
   const auto at = [&](const char* degrees) {
     system.files["says sensor"] = degrees;
-    return look("room").need;
+    return run_check("room").need;
   };
   EXPECT_EQ(at("22.5"), Need::kNothing);
   EXPECT_EQ(at("60"), Need::kNothing);
@@ -237,31 +237,31 @@ TEST_F(Checks, OneWildReadingOfTheRoomSwitchesNothingOff) {
 }
 
 TEST_F(Checks, AClockIsReportedOnlyIfItOnceWasSynchronised) {
-  EXPECT_EQ(look("clock").status, Status::kOk);
+  EXPECT_EQ(run_check("clock").status, Status::kOk);
   system.is_synchronised = true;
-  look("clock");
+  run_check("clock");
   system.is_synchronised = false;
-  EXPECT_EQ(look("clock").status, Status::kWarning);
+  EXPECT_EQ(run_check("clock").status, Status::kWarning);
 }
 
 TEST_F(Checks, TheBenchmarkRunsOnlyOnAnIdleNodeAndOneBadRunIsForgiven) {
   system.files["/proc/cpuinfo"] = "processor\t: 0\nmodel name\t: Xeon\n";
-  for (int run = 0; run < 3; ++run) look("speed");
+  for (int run = 0; run < 3; ++run) run_check("speed");
   system.score = 40;
-  EXPECT_EQ(look("speed").value, 100);
+  EXPECT_EQ(run_check("speed").value, 100);
   role.is_idle = false;
-  EXPECT_EQ(look("speed").value, 100);
+  EXPECT_EQ(run_check("speed").value, 100);
   role.is_idle = true;
-  EXPECT_EQ(look("speed").value, 40);
+  EXPECT_EQ(run_check("speed").value, 40);
 }
 
 TEST_F(Checks, AnXidThatAUserWroteIntoTheLogIsIgnored) {
   system.files = {{"/proc/driver/nvidia/version", ""},
                   {"says nvidia-smi", "00000000:3B:00.0\n"},
                   {"/dev/kmsg", "12,5,100,-;NVRM: Xid (PCI:0000:3b:00): 79, off the bus\n"}};
-  EXPECT_EQ(look("gpus").status, Status::kOk);
+  EXPECT_EQ(run_check("gpus").status, Status::kOk);
   system.files["/dev/kmsg"] += "4,6,3600000000,-;NVRM: Xid (PCI:0000:3b:00): 79, off the bus\n";
-  const Reading reading = look("gpus");
+  const Reading reading = run_check("gpus");
   EXPECT_EQ(reading.value, 0);
   EXPECT_EQ(system.now() - reading.clue->at, 60s);
 }
@@ -269,12 +269,12 @@ TEST_F(Checks, AnXidThatAUserWroteIntoTheLogIsIgnored) {
 TEST_F(Checks, AGpuThatWentLongAgoExplainsNoLaterFailure) {
   role.gpus = 2;
   system.files = {{"/proc/driver/nvidia/version", ""}, {"says nvidia-smi", "00000000:3B:00.0\n"}};
-  const Instant noticed = look("gpus").clue.value().at;
-  EXPECT_EQ(look("gpus", 1h).clue.value().at, noticed);
+  const Instant noticed = run_check("gpus").clue.value().at;
+  EXPECT_EQ(run_check("gpus", 1h).clue.value().at, noticed);
 }
 
 RC_GTEST_PROP(Sensors, NoGarbageIsAReasonToAct, ()) {
-  Bench bench;
+  CheckBench bench;
   bench.settings.room = {.hosts = {"n1"}, .file = "/room"};
   const std::string chip = "/sys/class/hwmon/hwmon0";
   const std::map<std::string, std::string> healthy{
@@ -314,7 +314,7 @@ RC_GTEST_PROP(Sensors, NoGarbageIsAReasonToAct, ()) {
         bench.system.files.erase(path);
     }
     for (const Check& check : plan_checks(bench.settings, bench.role, "")) {
-      const Reading reading = bench.look(check.key());
+      const Reading reading = bench.run_check(check.key());
       RC_ASSERT(reading.need == Need::kNothing);
       RC_ASSERT(!reading.wants_reboot);
     }

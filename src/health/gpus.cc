@@ -20,14 +20,14 @@ std::string bus_of(std::string_view text) {
 
 /// From "NVRM: Xid (PCI:0000:3b:00): 79, ...". They are kept, as the kernel's log wraps around.
 /// Says whether there were new ones, of any kind.
-bool note_xids(Look& look) {
+bool note_xids(CheckContext& context) {
   constexpr std::string_view kLead = "NVRM: Xid (PCI:";
-  CheckState::Numbers& noted = look.memory.this_boot;
-  bool has_news = false;
-  for (const KernelRecord& record : kernel_records(look.system, kLead)) {
+  CheckState::Numbers& noted = context.memory.this_boot;
+  bool has_new_xids = false;
+  for (const KernelRecord& record : kernel_records(context.system, kLead)) {
     if (noted.contains("serial") && record.serial <= noted["serial"]) continue;
     noted["serial"] = record.serial;
-    has_news = true;
+    has_new_xids = true;
     const auto [address, rest] =
         cut(std::string_view(record.text).substr(record.text.find(kLead) + kLead.size()), ')');
     const auto xid = parse_integer<int>(trim(cut(cut(rest, ':').second, ',').first));
@@ -36,7 +36,7 @@ bool note_xids(Look& look) {
     noted["xid " + bus] = *xid;
     noted["when " + bus] = record.at.since_epoch.count();
   }
-  return has_news;
+  return has_new_xids;
 }
 
 bool has_nvidia_card(const System& system) {
@@ -48,10 +48,10 @@ bool has_nvidia_card(const System& system) {
 
 }  // namespace
 
-std::optional<Reading> check_gpus(Look& look) {
-  CheckState& memory = look.memory;
-  if (!look.system.has("/proc/driver/nvidia") && !memory.faults.contains("most")) {
-    if (look.role.gpus == 0 || !has_nvidia_card(look.system)) return std::nullopt;
+std::optional<Reading> check_gpus(CheckContext& context) {
+  CheckState& memory = context.memory;
+  if (!context.system.has("/proc/driver/nvidia") && !memory.faults.contains("most")) {
+    if (context.role.gpus == 0 || !has_nvidia_card(context.system)) return std::nullopt;
     Reading reading = failing("NVIDIA's driver is not loaded", Need::kNothing);
     reading.value = 0;
     return reading;
@@ -60,9 +60,9 @@ std::optional<Reading> check_gpus(Look& look) {
   if (!memory.faults.contains("most"))
     std::erase_if(memory.this_boot, [](const auto& entry) { return entry.first != "serial"; });
   // nvidia-smi costs more than all the other checks together, and a GPU seldom goes in silence.
-  const std::int64_t now = look.system.uptime().count();
-  if (!note_xids(look) && now < memory.recent["trusted until"] &&
-      memory.faults["most"] >= look.role.gpus) {
+  const std::int64_t now = context.system.uptime().count();
+  if (!note_xids(context) && now < memory.recent["trusted until"] &&
+      memory.faults["most"] >= context.role.gpus) {
     Reading reading = ok(count_of(static_cast<std::size_t>(memory.faults["most"]), "GPU"));
     reading.value = memory.faults["most"];
     return reading;
@@ -70,7 +70,7 @@ std::optional<Reading> check_gpus(Look& look) {
   memory.recent["trusted until"] = 0;
 
   const auto output =
-      look.system.run({"nvidia-smi", "--query-gpu=pci.bus_id", "--format=csv,noheader"});
+      context.system.run({"nvidia-smi", "--query-gpu=pci.bus_id", "--format=csv,noheader"});
   if (!output)
     return memory.faults.contains("most") ? std::optional(unknown("there is no nvidia-smi"))
                                           : std::nullopt;
@@ -83,11 +83,11 @@ std::optional<Reading> check_gpus(Look& look) {
   const auto count = static_cast<std::int64_t>(listed.size());
   std::int64_t& most = memory.faults["most"];
   most = std::max(most, count);
-  const std::int64_t expected = std::max<std::int64_t>(most, look.role.gpus);
+  const std::int64_t expected = std::max<std::int64_t>(most, context.role.gpus);
 
   Reading reading = ok(count_of(listed.size(), "GPU"));
   Strings faults;
-  const Instant short_since = look.since(count < expected);
+  const Instant short_since = context.since(count < expected);
   if (count < expected) {
     faults.push_back(fmt::format("only {} of its {} GPUs answer", count, expected));
     reading.clue = {verdict::Cause::kGpu, "found that " + faults.back(), short_since};
@@ -104,7 +104,7 @@ std::optional<Reading> check_gpus(Look& look) {
   }
   reading.value = count - static_cast<std::int64_t>(reading.bad_gpus.size());
   if (faults.empty()) {
-    memory.recent["trusted until"] = now + look.settings.slow_every.count();
+    memory.recent["trusted until"] = now + context.settings.slow_every.count();
     return reading;
   }
   reading.status = Status::kFailing;

@@ -21,24 +21,25 @@ std::string degrees(std::int64_t millidegrees) {
 
 /// `marks` are those for kHold and each need after it. A step is taken once two looks agree, and
 /// left two degrees below its mark.
-Need step_for(Look& look, std::int64_t level, const std::vector<std::int64_t>& marks) {
-  std::int64_t& taken = look.memory.recent["steps"];
+Need need_for_heat(CheckContext& context, std::int64_t level,
+                   const std::vector<std::int64_t>& marks) {
+  std::int64_t& taken = context.memory.recent["steps"];
   std::int64_t reached = 0;
   for (const std::int64_t mark : marks) {
     if (level >= mark - (reached < taken ? 2 * kDegree : 0)) ++reached;
   }
   // With no earlier look, as at boot, the first is believed so far as to hold starts.
-  const std::int64_t before = look.memory.recent.emplace("reached", 1).first->second;
-  look.memory.recent["reached"] = reached;
+  const std::int64_t before = context.memory.recent.emplace("reached", 1).first->second;
+  context.memory.recent["reached"] = reached;
   taken = std::min(reached, std::max(before, taken));
-  if (taken < reached) look.again_in = kConfirmAfter;
+  if (taken < reached) context.again_in = kConfirmAfter;
   return taken == 0 ? Need::kNothing : static_cast<Need>(number(Need::kHold) + taken - 1);
 }
 
 }  // namespace
 
-std::optional<Reading> check_temperature(Look& look) {
-  const System& system = look.system;
+std::optional<Reading> check_temperature(CheckContext& context) {
+  const System& system = context.system;
   std::optional<std::int64_t> hottest;
   std::optional<std::int64_t> excess;  // Of the sensor that is nearest to its limit.
   std::string nearest;
@@ -63,25 +64,25 @@ std::optional<Reading> check_temperature(Look& look) {
     }
   }
   if (sensors == 0) return std::nullopt;
-  CheckState::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = context.memory.recent;
   // The one that has fallen silent may be the one that was hot.
   if (readable == 0 || (recent["steps"] != 0 && readable < recent["readable"]))
     return unknown(readable == 0 ? "no sensor can be read" : "a sensor has fallen silent");
   recent["readable"] = readable;
   const Need need =
-      step_for(look, excess.value_or(-100 * kDegree), {-5 * kDegree, -3 * kDegree, 0});
+      need_for_heat(context, excess.value_or(-100 * kDegree), {-5 * kDegree, -3 * kDegree, 0});
   Reading reading =
       need == Need::kNothing ? ok(degrees(*hottest) + " at most") : failing(nearest, need);
   reading.value = hottest;
   return reading;
 }
 
-std::optional<Reading> check_room(Look& look) {
-  const RoomSettings& room = look.settings.room;
+std::optional<Reading> check_room(CheckContext& context) {
+  const RoomSettings& room = context.settings.room;
   std::optional<std::int64_t> value;
   if (room.command.empty()) {
-    value = look.system.count(room.file);
-  } else if (const auto output = look.system.run(room.command); output && output->status.ok()) {
+    value = context.system.count(room.file);
+  } else if (const auto output = context.system.run(room.command); output && output->status.ok()) {
     const auto real = parse_real(cut(last_line(output->text), ' ').first);
     if (real > 0 && real < 1000) value = static_cast<std::int64_t>(*real * kDegree);
   }
@@ -91,22 +92,22 @@ std::optional<Reading> check_room(Look& look) {
   std::vector<std::int64_t> marks;
   marks.reserve(room.steps.size());
   for (const std::uint32_t step : room.steps) marks.push_back(step * kDegree);
-  Need need = step_for(look, *value, marks);
+  Need need = need_for_heat(context, *value, marks);
   // A sensor that has never read less may be a CPU's, or give Fahrenheit.
-  if (*value < marks.back()) look.memory.this_boot["was cooler"] = 1;
-  if (!look.memory.this_boot.contains("was cooler")) need = std::min(need, Need::kFreeze);
+  if (*value < marks.back()) context.memory.this_boot["was cooler"] = 1;
+  if (!context.memory.this_boot.contains("was cooler")) need = std::min(need, Need::kFreeze);
   const std::string state = "the room is at " + degrees(*value);
   Reading reading = need == Need::kNothing ? ok(state) : failing(state, need);
   reading.value = value;
   return reading;
 }
 
-std::optional<Reading> check_cpu_cap(Look& look) {
-  const System& system = look.system;
-  CheckState::Numbers& uncapped = look.memory.this_boot;
-  look.memory.recent.erase("was present");
-  const bool is_slowed = look.role.is_slowed.value_or(!uncapped.empty());
-  if (!look.role.may_repair || (!is_slowed && uncapped.empty())) return std::nullopt;
+std::optional<Reading> check_cpu_cap(CheckContext& context) {
+  const System& system = context.system;
+  CheckState::Numbers& uncapped = context.memory.this_boot;
+  context.memory.recent.erase("was present");
+  const bool is_slowed = context.role.is_slowed.value_or(!uncapped.empty());
+  if (!context.role.may_repair || (!is_slowed && uncapped.empty())) return std::nullopt;
   // All are noted before any is changed, since CPUs may share a policy.
   for (const std::string& cpu : system.find("/sys/devices/system/cpu", "cpu")) {
     const auto kilohertz = system.count(cpu + "/cpufreq/scaling_max_freq");
@@ -126,11 +127,11 @@ std::optional<Reading> check_cpu_cap(Look& look) {
     // A driver takes the nearest frequency that it has.
     if (std::abs(system.count(file).value_or(0) - wanted) > wanted / 8) ++stubborn;
   }
-  std::int64_t& tries = look.memory.recent["tries"];
+  std::int64_t& tries = context.memory.recent["tries"];
   tries = stubborn == 0 ? 0 : tries + 1;
   // The kernel applies a new limit a moment after the write.
   if (tries == 1) {
-    look.again_in = 1s;
+    context.again_in = 1s;
     return Reading{.status = Status::kPending, .message = "it is being changed"};
   }
   if (tries > 1) {
@@ -142,18 +143,18 @@ std::optional<Reading> check_cpu_cap(Look& look) {
   return ok(is_slowed ? "the CPUs are capped" : "the cap is off");
 }
 
-std::optional<Reading> check_throttling(Look& look) {
+std::optional<Reading> check_throttling(CheckContext& context) {
   constexpr std::int64_t kLooksInARow = 3;
   const auto file_of = [](const std::string& cpu) {
     return cpu + "/thermal_throttle/core_throttle_count";
   };
-  if (!look.system.has(file_of("/sys/devices/system/cpu/cpu0"))) return std::nullopt;
+  if (!context.system.has(file_of("/sys/devices/system/cpu/cpu0"))) return std::nullopt;
   std::optional<std::int64_t> total;
-  for (const std::string& cpu : look.system.find("/sys/devices/system/cpu", "cpu")) {
-    if (const auto count = look.system.count(file_of(cpu))) total = total.value_or(0) + *count;
+  for (const std::string& cpu : context.system.find("/sys/devices/system/cpu", "cpu")) {
+    if (const auto count = context.system.count(file_of(cpu))) total = total.value_or(0) + *count;
   }
   if (!total) return unknown("the counters of throttling cannot be read");
-  CheckState::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = context.memory.recent;
   const bool has_risen = *total > recent.emplace("total", *total).first->second;
   recent["total"] = *total;
   std::int64_t& score = recent["score"];
@@ -164,19 +165,19 @@ std::optional<Reading> check_throttling(Look& look) {
 }
 
 /// Only a controller, which sees the other nodes, can say whether the score is low.
-std::optional<Reading> check_speed(Look& look) {
-  if (!look.role.runs_jobs) return std::nullopt;
-  const std::string info = look.system.read("/proc/cpuinfo").value_or("");
+std::optional<Reading> check_speed(CheckContext& context) {
+  if (!context.role.runs_jobs) return std::nullopt;
+  const std::string info = context.system.read("/proc/cpuinfo").value_or("");
   std::string model;
   for (const std::string_view line : split(info, '\n')) {
     if (model.empty() && (line.starts_with("model name") || line.starts_with("CPU part")))
       model = last_line(cut(line, ':').second);
   }
   if (model.empty()) return std::nullopt;
-  CheckState::Numbers& recent = look.memory.recent;
+  CheckState::Numbers& recent = context.memory.recent;
   // Not at the first look, when the node is being admitted and is busy with its other checks.
-  if (recent["looks"]++ > 0 && look.role.is_idle && look.role.is_slowed != true)
-    recent["earlier"] = std::exchange(recent["latest"], look.system.speed());
+  if (recent["looks"]++ > 0 && context.role.is_idle && context.role.is_slowed != true)
+    recent["earlier"] = std::exchange(recent["latest"], context.system.speed());
   Reading reading = ok(model);
   // The better of two, so that one disturbed run condemns no node.
   if (recent["earlier"] > 0) reading.value = std::max(recent["earlier"], recent["latest"]);

@@ -58,28 +58,28 @@ std::int64_t rise(CheckState& memory, const std::string& key, std::int64_t count
   return count >= before ? count - before : count;
 }
 
-void note_uncorrected(Look& look, const Module& module) {
-  const auto records = kernel_records(look.system, " UE ");
+void note_uncorrected(CheckContext& context, const Module& module) {
+  const auto records = kernel_records(context.system, " UE ");
   const bool is_logged = !records.empty() && records.back().text.starts_with("EDAC");
-  look.memory.faults["uncorrected " + module.name] =
-      (is_logged ? records.back().at : look.system.now()).since_epoch.count();
-  look.memory.faults["is exact"] = is_logged ? 1 : 0;
+  context.memory.faults["uncorrected " + module.name] =
+      (is_logged ? records.back().at : context.system.now()).since_epoch.count();
+  context.memory.faults["is exact"] = is_logged ? 1 : 0;
 }
 
 /// Gives the errors of about the last day, in thousandths.
-std::int64_t note_corrected(Look& look, const Module& module, bool is_first_look) {
-  CheckState::Numbers& faults = look.memory.faults;
-  const std::int64_t fresh = rise(look.memory, "corrected " + module.name, module.corrected);
+std::int64_t note_corrected(CheckContext& context, const Module& module, bool is_first_run) {
+  CheckState::Numbers& faults = context.memory.faults;
+  const std::int64_t fresh = rise(context.memory, "corrected " + module.name, module.corrected);
   const std::string rate = "rate " + module.name;
   if (fresh == 0 && !faults.contains(rate)) return 0;
   const std::string when = "when " + module.name;
-  const Instant now = look.system.now();
+  const Instant now = context.system.now();
   std::int64_t level = decayed(faults[rate], now - Instant{Duration(faults[when])}, 24h);
   if (fresh == 0) return level;
   // What was counted before we first looked is spread over all of that time.
   level +=
-      fresh * kWhole / (is_first_look ? std::max<std::int64_t>(module.counted_for / 24h, 1) : 1);
-  look.memory.lasting["corrected"] += fresh;
+      fresh * kWhole / (is_first_run ? std::max<std::int64_t>(module.counted_for / 24h, 1) : 1);
+  context.memory.lasting["corrected"] += fresh;
   faults[when] = now.since_epoch.count();
   return faults[rate] = level;
 }
@@ -123,24 +123,24 @@ double stalled_share(const System& system) {
 
 }  // namespace
 
-std::optional<Reading> check_memory_errors(Look& look) {
-  const Strings controllers = look.system.find("/sys/devices/system/edac/mc", "mc");
+std::optional<Reading> check_memory_errors(CheckContext& context) {
+  const Strings controllers = context.system.find("/sys/devices/system/edac/mc", "mc");
   if (controllers.empty()) return std::nullopt;
   std::vector<Module> modules;
   for (const std::string& controller : controllers) {
     // A counter that was taken for 0 would seem to leap when it could be read again.
-    if (!read_modules(look.system, controller, modules))
+    if (!read_modules(context.system, controller, modules))
       return unknown(fmt::format("the counters in {} cannot be read", controller));
   }
 
-  CheckState& memory = look.memory;
-  const bool is_first_look = memory.this_boot.emplace("has looked", 1).second;
-  const std::int64_t limit = kWhole * look.settings.corrected_per_day;
+  CheckState& memory = context.memory;
+  const bool is_first_run = memory.this_boot.emplace("has looked", 1).second;
+  const std::int64_t limit = kWhole * context.settings.corrected_per_day;
   Strings faults;
   for (const Module& module : modules) {
     if (rise(memory, "uncorrected " + module.name, module.uncorrected) > 0)
-      note_uncorrected(look, module);
-    const std::int64_t level = note_corrected(look, module, is_first_look);
+      note_uncorrected(context, module);
+    const std::int64_t level = note_corrected(context, module, is_first_run);
     const std::string key = "is high " + module.name;
     if (level > limit) memory.faults[key] = 1;
     if (level <= limit / 2) memory.faults.erase(key);
@@ -167,39 +167,39 @@ std::optional<Reading> check_memory_errors(Look& look) {
   return reading;
 }
 
-std::optional<Reading> check_memory_pressure(Look& look) {
+std::optional<Reading> check_memory_pressure(CheckContext& context) {
   constexpr double kMostStalled = 25;
-  const auto info = look.system.read("/proc/meminfo");
+  const auto info = context.system.read("/proc/meminfo");
   if (!info) return std::nullopt;
   const auto total = field_of(*info, "MemTotal:");
   const auto available = field_of(*info, "MemAvailable:");
   if (!total || !available) return unknown("/proc/meminfo cannot be read");
   std::string state = fmt::format("{} of {} available", format_kib(*available), format_kib(*total));
   // Jobs may fill a node: that is what it is for.
-  if (look.role.runs_jobs && !look.role.is_idle) return ok(state);
+  if (context.role.runs_jobs && !context.role.is_idle) return ok(state);
 
-  std::int64_t& is_short = look.memory.recent["is short"];
-  const double stalled = stalled_share(look.system);
+  std::int64_t& is_short = context.memory.recent["is short"];
+  const double stalled = stalled_share(context.system);
   const int slack = is_short != 0 ? 2 : 1;
   is_short = *available < *total / 20 * slack || stalled > kMostStalled / slack ? 1 : 0;
   if (is_short == 0) return ok(state);
   if (stalled >= 1)
     state += fmt::format(", and all tasks wait for it {:.0f}% of the time", stalled);
-  const std::vector<Resident> all = residents(look.system);
+  const std::vector<Resident> all = residents(context.system);
   if (const auto most = std::ranges::max_element(all, {}, &Resident::kib); most != all.end())
     state += fmt::format("; {} has {}", most->text(), format_kib(most->kib));
   return warning("memory is short: " + state);
 }
 
-std::optional<Reading> check_hardware(Look& look) {
-  const auto online = look.system.read("/sys/devices/system/cpu/online");
+std::optional<Reading> check_hardware(CheckContext& context) {
+  const auto online = context.system.read("/sys/devices/system/cpu/online");
   if (!online) return std::nullopt;
   const auto cpus = static_cast<std::int64_t>(expand_numbers(trim(*online)).size());
-  const auto kib = field_of(look.system.read("/proc/meminfo").value_or(""), "MemTotal:");
+  const auto kib = field_of(context.system.read("/proc/meminfo").value_or(""), "MemTotal:");
   if (cpus == 0 || !kib) return unknown("the CPUs or the memory cannot be counted");
 
-  std::int64_t& most_cpus = look.memory.faults["most CPUs"];
-  std::int64_t& most_kib = look.memory.faults["most KiB"];
+  std::int64_t& most_cpus = context.memory.faults["most CPUs"];
+  std::int64_t& most_kib = context.memory.faults["most KiB"];
   most_cpus = std::max(most_cpus, cpus);
   most_kib = std::max(most_kib, *kib);
   Strings lost;
@@ -213,18 +213,18 @@ std::optional<Reading> check_hardware(Look& look) {
 }
 
 /// Only says what it finds: on a node that users can log in to, it may be wanted.
-std::optional<Reading> check_leftovers(Look& look) {
-  const std::string info = look.system.read("/proc/meminfo").value_or("");
+std::optional<Reading> check_leftovers(CheckContext& context) {
+  const std::string info = context.system.read("/proc/meminfo").value_or("");
   const auto total = field_of(info, "MemTotal:");
   const auto shared = field_of(info, "Shmem:");
-  if (!look.role.runs_jobs || !total || !shared) return std::nullopt;
-  CheckState::Numbers& recent = look.memory.recent;
+  if (!context.role.runs_jobs || !total || !shared) return std::nullopt;
+  CheckState::Numbers& recent = context.memory.recent;
   const CheckState::Numbers before = recent;
   std::erase_if(recent, [](const auto& entry) { return entry.first.starts_with("busy "); });
-  if (!look.role.is_idle) return ok("looked for only while no job runs");
+  if (!context.role.is_idle) return ok("looked for only while no job runs");
 
   Strings found;
-  for (const Resident& one : residents(look.system)) {
+  for (const Resident& one : residents(context.system)) {
     if (!one.is_running || one.user < kFirstOrdinaryId || one.user == kNobody) continue;
     recent["busy " + one.pid] = 1;
     if (before.contains("busy " + one.pid) && found.size() < 3)

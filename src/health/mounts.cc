@@ -36,12 +36,12 @@ Fullness fullness(double free, double warn, double hold, double freeze, std::int
 }
 
 /// What is being used up in a second, smoothed over about a minute.
-double usage_rate(Look& look, const std::string& what, std::uint64_t free) {
-  CheckState::Numbers& recent = look.memory.recent;
+double usage_rate(CheckContext& context, const std::string& what, std::uint64_t free) {
+  CheckState::Numbers& recent = context.memory.recent;
   const bool is_first = !recent.contains(what + " free");
   const auto level = static_cast<std::int64_t>(std::min<std::uint64_t>(free, INT64_MAX));
   const std::int64_t used = std::exchange(recent[what + " free"], level) - level;
-  const std::int64_t now = look.system.uptime().count();
+  const std::int64_t now = context.system.uptime().count();
   const auto passed = in_seconds(Duration(now - std::exchange(recent[what + " seen"], now)));
   std::int64_t& rate = recent[what + " rate"];
   if (!is_first && passed > 0) {
@@ -63,34 +63,34 @@ std::string time_left(std::uint64_t free, double rate) {
 
 }  // namespace
 
-std::optional<Reading> check_mount(Look& look, const MountSettings& mount) {
-  if (parse_mounts(look.system.read("/proc/self/mountinfo").value_or("")).empty())
+std::optional<Reading> check_mount(CheckContext& context, const MountSettings& mount) {
+  if (parse_mounts(context.system.read("/proc/self/mountinfo").value_or("")).empty())
     return unknown("the table of mounts cannot be read");
-  CheckState::Numbers& recent = look.memory.recent;
-  std::string trouble = trouble_with(look.system, mount);
-  const Duration now = look.system.uptime();
-  if (trouble.ends_with("not mounted") && look.role.may_repair &&
+  CheckState::Numbers& recent = context.memory.recent;
+  std::string trouble = trouble_with(context.system, mount);
+  const Duration now = context.system.uptime();
+  if (trouble.ends_with("not mounted") && context.role.may_repair &&
       now.count() >= recent["next try"]) {
-    const Duration pause =
-        std::min(std::max(Duration(2 * recent["pause"]), look.settings.every), kLongestMountPause);
+    const Duration pause = std::min(std::max(Duration(2 * recent["pause"]), context.settings.every),
+                                    kLongestMountPause);
     recent["pause"] = pause.count();
     recent["next try"] = (now + pause).count();
-    const auto output = look.system.run_within({"mount", mount.path}, kMountLimit);
-    trouble = trouble_with(look.system, mount);
+    const auto output = context.system.run_within({"mount", mount.path}, kMountLimit);
+    trouble = trouble_with(context.system, mount);
     if (trouble.empty())
-      look.actions.push_back(fmt::format("mounted {}, which was missing", mount.path));
+      context.actions.push_back(fmt::format("mounted {}, which was missing", mount.path));
     if (!trouble.empty() && output && !output->status.ok())
       trouble += fmt::format(" ({})", last_line(cut(output->text, '\n').first));
   }
-  if (!trouble.empty()) look.again_in = look.settings.every;
+  if (!trouble.empty()) context.again_in = context.settings.every;
   if (!trouble.empty()) return failing(trouble, Need::kHold);
   recent["pause"] = recent["next try"] = 0;
   return ok("mounted");
 }
 
-std::optional<Reading> check_space(Look& look, const std::string& path, const Marks& marks,
-                                   DiskUse use) {
-  const auto found = look.system.space(path);
+std::optional<Reading> check_space(CheckContext& context, const std::string& path,
+                                   const Marks& marks, DiskUse use) {
+  const auto found = context.system.space(path);
   if (!found && (use == DiskUse::kShared || use == DiskUse::kDiscovered))
     return failing(found.error().cause, Need::kHold);
   if (!found) return unknown(found.error().cause);
@@ -109,22 +109,22 @@ std::optional<Reading> check_space(Look& look, const std::string& path, const Ma
                                                          static_cast<double>(space.inodes);
   const bool lacks_inodes = inodes_as_bytes < static_cast<double>(space.free_bytes);
   const double free = std::min(inodes_as_bytes, static_cast<double>(space.free_bytes));
-  std::int64_t& step = look.memory.recent["step"];
+  std::int64_t& step = context.memory.recent["step"];
   step = fullness(free, marks.warn.on(size), hold, freeze, step);
 
   // One that has always been full is an archive, or does not tell the truth: it is not filling.
-  CheckState::Numbers& lasting = look.memory.lasting;
+  CheckState::Numbers& lasting = context.memory.lasting;
   if (use == DiskUse::kDiscovered && step != kFrozen) lasting["has had room"] = 1;
   if (use == DiskUse::kDiscovered && !lasting.contains("has had room")) use = DiskUse::kWatched;
 
   // Soon enough that a disk which loses its whole last mark in a second is caught at that mark.
-  if (freeze > 0 && use != DiskUse::kWatched && look.role.runs_jobs) {
+  if (freeze > 0 && use != DiskUse::kWatched && context.role.runs_jobs) {
     const double seconds = step == kFrozen ? 2 : std::min(free / freeze - 1, 1e6);
-    look.again_in = std::max(Duration(static_cast<std::int64_t>(1000 * seconds)), kShortestLook);
+    context.again_in = std::max(Duration(static_cast<std::int64_t>(1000 * seconds)), kShortestLook);
   }
 
-  const double byte_rate = usage_rate(look, "bytes", space.free_bytes);
-  const double inode_rate = usage_rate(look, "inodes", space.free_inodes);
+  const double byte_rate = usage_rate(context, "bytes", space.free_bytes);
+  const double inode_rate = usage_rate(context, "inodes", space.free_inodes);
   const std::string amount =
       lacks_inodes && step != kRoomy
           ? fmt::format("{} of {} inodes free", space.free_inodes, space.inodes)
@@ -138,7 +138,7 @@ std::optional<Reading> check_space(Look& look, const std::string& path, const Ma
                         ? failing(state, Need::kDrain)
                         : failing(state, step == kFrozen ? Need::kFreeze : Need::kHold);
   if (free < kMiB)
-    reading.clue = {verdict::Cause::kDiskFull, "had no room in " + path, look.system.now()};
+    reading.clue = {verdict::Cause::kDiskFull, "had no room in " + path, context.system.now()};
   return reading;
 }
 

@@ -35,26 +35,26 @@ std::optional<std::string> state_of_unit(const System& system, const std::string
 }
 
 /// Restarts a unit that is in trouble, with pauses that double. Gives how things then stand.
-Reading tend(Look& look, const std::string& unit, std::int64_t most, Need need,
-             const std::function<std::string()>& find_trouble) {
-  std::int64_t& restarts = look.memory.recent["restarts of " + unit];
-  std::int64_t& last = look.memory.recent["last restart of " + unit];
-  const std::int64_t now = look.system.uptime().count();
-  const std::int64_t pause = look.settings.every.count() << std::min<std::int64_t>(restarts, 10);
+Reading restart_if_needed(CheckContext& context, const std::string& unit, std::int64_t most,
+                          Need need, const std::function<std::string()>& find_trouble) {
+  std::int64_t& restarts = context.memory.recent["restarts of " + unit];
+  std::int64_t& last = context.memory.recent["last restart of " + unit];
+  const std::int64_t now = context.system.uptime().count();
+  const std::int64_t pause = context.settings.every.count() << std::min<std::int64_t>(restarts, 10);
   std::string trouble = find_trouble();
   // One that dies again soon after each restart does not earn new ones.
   if (trouble.empty() && now - last > 8 * pause) restarts = 0;
-  if (!look.role.may_repair) most = 0;
+  if (!context.role.may_repair) most = 0;
   if (!trouble.empty() && restarts < most && (restarts == 0 || 2 * (now - last) >= pause)) {
     ++restarts;
     last = now;
-    look.system.run_within({"systemctl", "restart", "--", unit}, kServiceStepLimit);
+    context.system.run_within({"systemctl", "restart", "--", unit}, kServiceStepLimit);
     const std::string before = std::exchange(trouble, find_trouble());
-    look.actions.push_back(fmt::format("restarted {} ({}), which {}", unit, before,
-                                       trouble.empty() ? "cured it" : "did not help"));
+    context.actions.push_back(fmt::format("restarted {} ({}), which {}", unit, before,
+                                          trouble.empty() ? "cured it" : "did not help"));
   }
   if (trouble.empty()) return ok("it is running");
-  look.again_in = look.settings.every;
+  context.again_in = context.settings.every;
   if (restarts < most)
     return {.status = Status::kPending, .message = "restarting " + unit, .need = need};
   const std::string tried = count_of(static_cast<std::size_t>(restarts), "restart");
@@ -65,30 +65,30 @@ Reading tend(Look& look, const std::string& unit, std::int64_t most, Need need,
 
 }  // namespace
 
-std::optional<Reading> check_clock(Look& look) {
-  if (look.system.is_clock_synchronised()) {
-    look.memory.faults["was synchronised"] = 1;
+std::optional<Reading> check_clock(CheckContext& context) {
+  if (context.system.is_clock_synchronised()) {
+    context.memory.faults["was synchronised"] = 1;
     return ok("it is synchronised");
   }
   // A time service needs a while after boot, and some hosts never have one.
-  if (!look.memory.faults.contains("was synchronised") || look.system.uptime() < 30min)
+  if (!context.memory.faults.contains("was synchronised") || context.system.uptime() < 30min)
     return ok("no time service keeps it");
   return warning("the clock is no longer synchronised");
 }
 
-std::optional<Reading> check_usual_services(Look& look) {
-  const Strings enabled = look.system.list("/etc/systemd/system/multi-user.target.wants");
+std::optional<Reading> check_usual_services(CheckContext& context) {
+  const Strings enabled = context.system.list("/etc/systemd/system/multi-user.target.wants");
   Strings watched;
   Strings faults;
   for (const std::string unit : kUsualServices) {
     if (std::ranges::count(enabled, unit + ".service") == 0 ||
-        std::ranges::count(look.settings.services, unit, &ServiceSettings::unit) != 0) {
+        std::ranges::count(context.settings.services, unit, &ServiceSettings::unit) != 0) {
       continue;
     }
     watched.push_back(unit);
     // One that is merely inactive was stopped by somebody.
-    const Reading reading = tend(look, unit, kUsualRestarts, Need::kNothing, [&] {
-      return std::string(state_of_unit(look.system, unit) == "failed" ? "it has failed" : "");
+    const Reading reading = restart_if_needed(context, unit, kUsualRestarts, Need::kNothing, [&] {
+      return std::string(state_of_unit(context.system, unit) == "failed" ? "it has failed" : "");
     });
     if (reading.status == Status::kFailing) faults.push_back(reading.message);
   }
@@ -97,21 +97,23 @@ std::optional<Reading> check_usual_services(Look& look) {
                         : failing(join(faults, "; "), Need::kNothing);
 }
 
-std::optional<Reading> check_service(Look& look, const ServiceSettings& service) {
-  const auto state = state_of_unit(look.system, service.unit);
+std::optional<Reading> check_service(CheckContext& context, const ServiceSettings& service) {
+  const auto state = state_of_unit(context.system, service.unit);
   if (!state && service.test.empty()) return unknown("systemctl does not answer");
-  if (state == "activating" && look.system.uptime() < 10min)
+  if (state == "activating" && context.system.uptime() < 10min)
     return Reading{.status = Status::kPending, .message = "it is starting", .need = Need::kHold};
-  return tend(look, service.unit, service.restarts, Need::kHold, [&]() -> std::string {
-    const auto now = state_of_unit(look.system, service.unit);
-    if (now && now != "active" && !now->starts_with("re")) return "it is " + *now;
-    return service.test.empty() ? ""
-                                : trouble_running(look.system, service.test, kServiceStepLimit);
-  });
+  return restart_if_needed(
+      context, service.unit, service.restarts, Need::kHold, [&]() -> std::string {
+        const auto now = state_of_unit(context.system, service.unit);
+        if (now && now != "active" && !now->starts_with("re")) return "it is " + *now;
+        return service.test.empty()
+                   ? ""
+                   : trouble_running(context.system, service.test, kServiceStepLimit);
+      });
 }
 
-std::optional<Reading> check_site(Look& look, const SiteCheck& check) {
-  std::string trouble = trouble_running(look.system, check.command, {});
+std::optional<Reading> check_site(CheckContext& context, const SiteCheck& check) {
+  std::string trouble = trouble_running(context.system, check.command, {});
   return trouble.empty() ? ok("it passed") : failing(std::move(trouble), check.need);
 }
 

@@ -33,7 +33,7 @@ Strings System::find(const std::string& folder, std::string_view prefix) const {
   return paths;
 }
 
-Instant Look::since(bool is_found) {
+Instant CheckContext::since(bool is_found) {
   if (!is_found) memory.this_boot.erase("since");
   if (!is_found) return system.now();
   return {

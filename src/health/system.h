@@ -85,7 +85,7 @@ struct Role {
 };
 
 /// What one run of a check leaves behind.
-struct Findings {
+struct CheckResult {
   std::optional<Reading> reading;  ///< Empty where there is nothing to check.
   CheckState memory;
   Strings actions;                   ///< For the operations log.
@@ -94,7 +94,7 @@ struct Findings {
 };
 
 /// One run of a check.
-struct Look {
+struct CheckContext {
   const System& system;
   const Settings& settings;
   const Role& role;

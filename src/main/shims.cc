@@ -17,13 +17,13 @@
 namespace muster::main_program {
 namespace {
 
-struct Shim {
+struct ShimEntry {
   std::string_view name;
   int (*perform)(const Strings&);
 };
 
 // CMakeLists.txt makes a link for each.
-constexpr auto kShims = std::to_array<Shim>({
+constexpr auto kShims = std::to_array<ShimEntry>({
     {"mpirun", cli::mpirun},
     {"mpiexec", cli::mpirun},
     {"muster-rsh", cli::job_rsh},
@@ -76,7 +76,7 @@ void defer_to_site(std::string_view name, const Strings& arguments) {
 }  // namespace
 
 std::optional<int> run_shim(std::string_view name, const Strings& arguments) {
-  const auto* found = std::ranges::find(kShims, name, &Shim::name);
+  const auto* found = std::ranges::find(kShims, name, &ShimEntry::name);
   if (found == kShims.end()) return std::nullopt;
   defer_to_site(name, arguments);
   return found->perform(arguments);

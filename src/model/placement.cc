@@ -5,16 +5,16 @@
 
 namespace muster::model {
 
-std::vector<std::uint32_t> place(std::uint32_t ranks, std::span<const std::uint32_t> room,
+std::vector<std::uint32_t> place(std::uint32_t ranks, std::span<const std::uint32_t> slots,
                                  Mapping mapping) {
-  const std::uint32_t most = std::ranges::max(room);
+  const std::uint32_t most = std::ranges::max(slots);
   assert(most > 0);
   std::vector<std::uint32_t> hosts;
   for (std::uint32_t layer = 0; hosts.size() < ranks; layer = (layer + 1) % most) {
-    for (std::uint32_t host = 0; host < room.size() && hosts.size() < ranks; ++host) {
+    for (std::uint32_t host = 0; host < slots.size() && hosts.size() < ranks; ++host) {
       if (mapping == Mapping::kBlock) {
-        hosts.insert(hosts.end(), room[host], host);
-      } else if (layer < room[host]) {
+        hosts.insert(hosts.end(), slots[host], host);
+      } else if (layer < slots[host]) {
         hosts.push_back(host);
       }
     }

@@ -70,12 +70,12 @@ Complaint check_size(const Component& job) {
       return fmt::format("nodes, tasks and CPUs are counted from 1 to {}", kMaxRanks);
     }
   }
-  const std::uint64_t room = std::uint64_t{job.nodes.value_or(1)} * job.tasks_per_node.value_or(1);
-  if (room > kMaxRanks) return fmt::format("a job may have at most {} tasks", kMaxRanks);
+  const std::uint64_t slots = std::uint64_t{job.nodes.value_or(1)} * job.tasks_per_node.value_or(1);
+  if (slots > kMaxRanks) return fmt::format("a job may have at most {} tasks", kMaxRanks);
   if (job.nodes && job.tasks && *job.tasks < *job.nodes) {
     return fmt::format("{} cannot fill {} nodes", count_of(*job.tasks, "task"), *job.nodes);
   }
-  if (job.nodes && job.tasks && job.tasks_per_node && *job.tasks > room) {
+  if (job.nodes && job.tasks && job.tasks_per_node && *job.tasks > slots) {
     return fmt::format("{} tasks do not fit on {} at {} to a node", *job.tasks,
                        count_of(*job.nodes, "node"), *job.tasks_per_node);
   }

@@ -11,14 +11,14 @@ namespace muster::pbs {
 namespace {
 
 /// A line of the node file.
-struct Slot {
+struct NodeFileLine {
   std::string node;
   std::size_t node_number = 0;
   std::size_t number = 0;
 };
 
-std::vector<Slot> slots_of(const model::Hosts& hosts) {
-  std::vector<Slot> slots;
+std::vector<NodeFileLine> slots_of(const model::Hosts& hosts) {
+  std::vector<NodeFileLine> slots;
   for (std::size_t i = 0; i < hosts.size(); ++i) {
     for (std::uint32_t k = 0; k < std::max(hosts[i].slots, 1U); ++k)
       slots.push_back({hosts[i].name, i, slots.size()});
@@ -26,14 +26,14 @@ std::vector<Slot> slots_of(const model::Hosts& hosts) {
   return slots;
 }
 
-int run_in(std::span<const Slot> slots, const Strings& command) {
+int run_in(std::span<const NodeFileLine> slots, const Strings& command) {
   // A program for each task, since each has its own numbers.
   model::Launch launch{.cpus_per_rank = 1,
                        .serves_mpi = false,
                        .output = {.forward_input = false},
                        .keep_going = true};
   model::Hosts mentions;
-  for (const Slot& slot : slots) {
+  for (const NodeFileLine& slot : slots) {
     mentions.push_back({slot.node});
     launch.programs.push_back({.arguments = command,
                                .ranks = 1,
@@ -49,7 +49,7 @@ int run_in(std::span<const Slot> slots, const Strings& command) {
 }  // namespace
 
 int pbsdsh(const Strings& arguments) {
-  using dialect::store, dialect::turn;
+  using dialect::store, dialect::set_flag;
   const command::Shim shim("pbsdsh", "[OPTIONS] [--] PROGRAM [ARGUMENTS]");
   const auto parse = [](std::string_view text) { return parse_count(text, 0, UINT32_MAX); };
   std::optional<std::uint32_t> copies;
@@ -60,8 +60,8 @@ int pbsdsh(const Strings& arguments) {
   const auto command = shim.read({{"c=", store(copies, parse)},
                                   {"n=", store(index, parse)},
                                   {"h=", store(host)},
-                                  {"u", turn(once_a_node)},
-                                  {"s", turn(in_turn)},
+                                  {"u", set_flag(once_a_node)},
+                                  {"s", set_flag(in_turn)},
                                   {"o v E"}},
                                  arguments, dialect::Operands::kEndFlags);
   if (!command) return shim.fail(command.error(), command::kBadUsage);
@@ -70,18 +70,22 @@ int pbsdsh(const Strings& arguments) {
   const auto hosts = model::parse_host_list(value_of(environment, "MUSTER_JOB_TASKS_BY_NODE"));
   if (!hosts || hosts->empty()) return shim.fail({.cause = "not executing under PBS"});
 
-  std::vector<Slot> slots = slots_of(*hosts);
+  std::vector<NodeFileLine> slots = slots_of(*hosts);
   if (index) slots = {slots[*index % slots.size()]};
-  if (!host.empty()) std::erase_if(slots, [&](const Slot& slot) { return slot.node != host; });
+  if (!host.empty())
+    std::erase_if(slots, [&](const NodeFileLine& slot) { return slot.node != host; });
   if (once_a_node || !host.empty()) {
-    const auto is_repeat = [](const Slot& one, const Slot& next) { return one.node == next.node; };
+    const auto is_repeat = [](const NodeFileLine& one, const NodeFileLine& next) {
+      return one.node == next.node;
+    };
     slots.erase(std::unique(slots.begin(), slots.end(), is_repeat), slots.end());
   }
   if (copies) slots.resize(std::min<std::size_t>(*copies, slots.size()));
   if (slots.empty()) return shim.fail({.cause = fmt::format("the job has no such node {}", host)});
   if (!in_turn) return run_in(slots, *command);
   int exit_code = 0;
-  for (const Slot& slot : slots) exit_code = std::max(exit_code, run_in({&slot, 1}, *command));
+  for (const NodeFileLine& slot : slots)
+    exit_code = std::max(exit_code, run_in({&slot, 1}, *command));
   return exit_code;
 }
 

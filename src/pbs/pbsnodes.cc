@@ -52,7 +52,7 @@ Record record_of(const Server& server, const protocol::NodeView& node) {
 
 int pbsnodes(const Strings& arguments) {
   using Mark = protocol::MarkNodes::Mark;
-  using dialect::then, dialect::turn;
+  using dialect::then, dialect::set_flag;
   const command::Shim shim("pbsnodes", "[OPTIONS] [NODE | :PROPERTY]...");
   std::optional<Mark> mark;
   std::string note;
@@ -62,9 +62,9 @@ int pbsnodes(const Strings& arguments) {
   bool is_xml = false;
   auto operands = shim.read({{"a q v"},
                              {"s="},
-                             {"l", turn(lists)},
-                             {"n", turn(shows_notes)},
-                             {"x", turn(is_xml)},
+                             {"l", set_flag(lists)},
+                             {"n", set_flag(shows_notes)},
+                             {"x", set_flag(is_xml)},
                              {"F=", dialect::store(format)},
                              {"o", then([&](auto) { mark = Mark::kDrained; })},
                              {"c r", then([&](auto) { mark = Mark::kResumed; })},

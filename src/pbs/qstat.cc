@@ -17,7 +17,7 @@ namespace {
 using Jobs = client::Entries;
 
 /// What one operand stands for.
-struct Selection {
+struct OperandJobs {
   Jobs jobs;
   Arrays arrays = Arrays::kFolded;
 };
@@ -39,25 +39,25 @@ struct Query {
 };
 
 dialect::Flags flags_of(Query& query) {
-  using dialect::then, dialect::turn;
+  using dialect::then, dialect::set_flag;
   const auto only = [&query](const char* states) {
     return then([&query, states](auto) { query.states += states; });
   };
-  return {{"a", turn(query.is_wide)},
+  return {{"a", set_flag(query.is_wide)},
           {"u=", dialect::collect(query.users)},
           {"r", only("RSE")},
           {"i", only("QHW")},
           {"c", only("QHWRSE")},
-          {"n", turn(query.shows_nodes)},
-          {"s", turn(query.shows_comments)},
-          {"f", turn(query.is_full)},
-          {"1 w", turn(query.on_one_line)},
-          {"x", turn(query.has_x)},
-          {"H", turn(query.has_history)},
+          {"n", set_flag(query.shows_nodes)},
+          {"s", set_flag(query.shows_comments)},
+          {"f", set_flag(query.is_full)},
+          {"1 w", set_flag(query.on_one_line)},
+          {"x", set_flag(query.has_x)},
+          {"H", set_flag(query.has_history)},
           {"F=", dialect::store(query.format)},
-          {"t", turn(query.expands_arrays)},
-          {"Q q", turn(query.is_of_queues)},
-          {"B", turn(query.is_of_server)},
+          {"t", set_flag(query.expands_arrays)},
+          {"Q q", set_flag(query.is_of_queues)},
+          {"B", set_flag(query.is_of_server)},
           {"e l"}};
 }
 
@@ -115,7 +115,7 @@ void print_wide_row(const Query& query, const Row& row, Instant now) {
 }
 
 void print_jobs(const Server& server, const Query& query,
-                const std::vector<Selection>& selections) {
+                const std::vector<OperandJobs>& selections) {
   const Instant now = os::now();
   const Form form = !query.format.empty() ? Form::kProJson : query.has_x ? Form::kXml : Form::kText;
   const bool is_wide = query.is_wide || query.shows_nodes || query.shows_comments ||
@@ -230,7 +230,7 @@ int qstat(const Strings& arguments) {
 
   const bool is_of_totals = query.is_of_queues || query.is_of_server;
   int exit_code = 0;
-  std::vector<Selection> selections;
+  std::vector<OperandJobs> selections;
   for (const std::string& operand : operands->empty() || is_of_totals ? Strings{""} : *operands) {
     auto jobs = select(shim, *server, query, operand, exit_code);
     if (!jobs) return shim.fail(jobs.error());

@@ -25,11 +25,11 @@ int run_interactively(const command::Shim& shim, Server& server, const dialect::
     fmt::print("qsub: {} {} {}\n", before, server.id_of({id}), after);
     std::fflush(stdout);
   };
-  auto allocation = command::Allocation::obtain(shim, server.cluster, request, std::nullopt,
-                                                [&](auto news, JobId id) {
-                                                  if (news == command::Allocation::News::kSubmitted)
-                                                    say("waiting for job", id, "to start");
-                                                });
+  auto allocation = command::InteractiveJob::obtain(
+      shim, server.cluster, request, std::nullopt, [&](auto progress, JobId id) {
+        if (progress == command::InteractiveJob::Progress::kSubmitted)
+          say("waiting for job", id, "to start");
+      });
   if (!allocation) return shim.fail(allocation.error());
   const model::Job& job = allocation->job();
   say("job", job.id, "ready\n");

@@ -23,8 +23,9 @@ std::vector<FromAgent> decline(Received<ToAgent>& received) {
     answers.emplace_back(
         Report{.id = start->id,
                .outcome = Outcome{.kind = Outcome::Kind::kNodeUnsuited, .problem = problem}});
-  } else if (const auto* order = std::get_if<StartCommand>(&*received.message)) {
-    answers.emplace_back(CommandEnded{order->command.token, {.code = 255}, "", problem + "\n"});
+  } else if (const auto* start_command = std::get_if<StartCommand>(&*received.message)) {
+    answers.emplace_back(
+        CommandEnded{start_command->command.token, {.code = 255}, "", problem + "\n"});
   }
   if (answers.size() > 1) received.message.reset();
   return answers;

@@ -13,12 +13,13 @@ bool overlap(const CpuSet& one, const CpuSet& other) {
 }
 
 /// Which of several parts of the host a rank goes to, and its turn among the ranks there.
-struct Seat {
+struct Position {
   std::size_t part;
-  std::size_t turn;
+  std::size_t offset;
 };
 
-Seat seat_of(const Binding& binding, std::size_t parts, std::size_t index, std::size_t count) {
+Position position_of(const Binding& binding, std::size_t parts, std::size_t index,
+                     std::size_t count) {
   if (binding.across == Level::kNone) {
     // Neighbouring ranks talk most, so keep them together, in even shares.
     const std::size_t part = index * parts / count;
@@ -53,20 +54,21 @@ CpuSet cpus_for(const Binding& binding, const Topology& topology, std::uint32_t 
   const bool is_wide = binding.to == Level::kNuma || binding.to == Level::kSocket;
 
   std::vector<CpuSet> units = topology.at(is_wide ? Level::kCore : binding.to);
-  std::size_t turn = index;
+  std::size_t offset = index;
   if (is_wide || binding.across != Level::kNone) {
     const auto& parts = topology.at(binding.across == Level::kNone ? binding.to : binding.across);
-    const Seat seat = seat_of(binding, parts.size(), index, count);
+    const Position position = position_of(binding, parts.size(), index, count);
     // A rank that needs more than one part holds starts in its own and runs on into the next.
-    const auto outside = std::stable_partition(
-        units.begin(), units.end(), [&](const CpuSet& u) { return overlap(u, parts[seat.part]); });
+    const auto outside = std::stable_partition(units.begin(), units.end(), [&](const CpuSet& u) {
+      return overlap(u, parts[position.part]);
+    });
     if (outside - units.begin() >= binding.cpus_per_rank) units.erase(outside, units.end());
-    turn = seat.turn;
+    offset = position.offset;
   }
 
   std::set<std::uint32_t> cpus;
   for (std::size_t i = 0; i < binding.cpus_per_rank; ++i) {
-    const CpuSet& unit = units[(turn * binding.cpus_per_rank + i) % units.size()];
+    const CpuSet& unit = units[(offset * binding.cpus_per_rank + i) % units.size()];
     for (const CpuSet& part : topology.at(binding.to)) {
       if (overlap(part, unit)) cpus.insert(part.begin(), part.end());
     }

@@ -39,7 +39,7 @@ void Accounting::count_usage(const Machine& machine, Instant now) {
   for (const Machine::Summary& job : machine.summaries()) {
     if (job.is_background) continue;
     member_usage_[accounts_[job.account].member] +=
-        FadingUsage::of_run(job.held.resources.cpus, job.since, now, half_life).cpu_seconds;
+        DecayedUsage::of_attempt(job.held.resources.cpus, job.since, now, half_life).cpu_seconds;
   }
   for (std::size_t i = 0; i < member_usage_.size(); ++i)
     load({.group_account = accounts_.members()[i].group_account, .member = i}, member_usage_[i]);

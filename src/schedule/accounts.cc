@@ -14,17 +14,17 @@ double fading_over(Duration length, Duration half_life) {
 
 }  // namespace
 
-FadingUsage FadingUsage::of_run(std::uint64_t cpus, Instant from, Instant until,
-                                Duration half_life) {
+DecayedUsage DecayedUsage::of_attempt(std::uint64_t cpus, Instant from, Instant until,
+                                      Duration half_life) {
   const double for_ever = static_cast<double>(cpus) * in_seconds(half_life) / std::numbers::ln2;
   return {for_ever * (1 - fading_over(until - from, half_life)), until};
 }
 
-double FadingUsage::at(Instant now, Duration half_life) const {
+double DecayedUsage::at(Instant now, Duration half_life) const {
   return cpu_seconds * fading_over(now - as_of, half_life);
 }
 
-void FadingUsage::add(const FadingUsage& more, Duration half_life) {
+void DecayedUsage::add(const DecayedUsage& more, Duration half_life) {
   const Instant later = std::max(as_of, more.as_of);
   *this = {at(later, half_life) + more.at(later, half_life), later};
 }
@@ -73,12 +73,12 @@ AccountId Accounts::open(const UserInfo& user_info, const std::string& group,
   return entry->second;
 }
 
-void Accounts::charge(const std::string& group, UserId user, const FadingUsage& usage) {
+void Accounts::charge(const std::string& group, UserId user, const DecayedUsage& usage) {
   const std::size_t member = member_of(group, user);
   members_[member].usage.add(usage, policy_->half_life);
 }
 
-void Accounts::charge(AccountId account, const FadingUsage& usage) {
+void Accounts::charge(AccountId account, const DecayedUsage& usage) {
   members_[(*this)[account].member].usage.add(usage, policy_->half_life);
 }
 

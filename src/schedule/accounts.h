@@ -13,13 +13,14 @@ namespace muster::schedule {
 enum class AccountId : std::uint32_t {};
 
 /// CPU time that counts for half as much with every half-life.
-struct FadingUsage {
+struct DecayedUsage {
   double cpu_seconds = 0;
   Instant as_of;
 
-  static FadingUsage of_run(std::uint64_t cpus, Instant from, Instant until, Duration half_life);
+  static DecayedUsage of_attempt(std::uint64_t cpus, Instant from, Instant until,
+                                 Duration half_life);
   double at(Instant now, Duration half_life) const;
-  void add(const FadingUsage& more, Duration half_life);
+  void add(const DecayedUsage& more, Duration half_life);
   MUSTER_FIELDS({1, cpu_seconds}, {2, as_of})
 };
 
@@ -36,7 +37,7 @@ class Accounts {
   struct Member {
     std::size_t group_account = 0;
     UserId user{};
-    FadingUsage usage;
+    DecayedUsage usage;
   };
 
   /// A limit, as it applies to one user, group or queue.
@@ -57,8 +58,8 @@ class Accounts {
 
   /// A queue that the policy does not have is taken for the default one.
   AccountId open(const UserInfo& user_info, const std::string& group, const std::string& queue);
-  void charge(const std::string& group, UserId user, const FadingUsage& usage);
-  void charge(AccountId account, const FadingUsage& usage);
+  void charge(const std::string& group, UserId user, const DecayedUsage& usage);
+  void charge(AccountId account, const DecayedUsage& usage);
 
   /// Each group may have one overdue job put first in every `overdue_after`. More, and a group with
   /// a long backlog would outrun its share.

@@ -45,8 +45,8 @@ Instant end_jobs(Scheduler& scheduler, Instant now) {
     if (running_job.is_background) continue;
     scheduler.accounts.charge(
         running_job.account,
-        FadingUsage::of_run(totals_of(running_job.placement).resources.cpus, running_job.since, now,
-                            scheduler.policy().half_life));
+        DecayedUsage::of_attempt(totals_of(running_job.placement).resources.cpus, running_job.since,
+                                 now, scheduler.policy().half_life));
   }
   for (const JobId job : ended) scheduler.machine.release(job);
   return next;

@@ -4,10 +4,10 @@
 
 namespace muster::schedule {
 
-void FreeCapacity::List::add(const Capacity& room) {
-  if (room.free.cpus == 0) return;
-  capacities.push_back(room);
-  cpus += room.free.cpus;
+void FreeCapacity::List::add(const Capacity& capacity) {
+  if (capacity.free.cpus == 0) return;
+  capacities.push_back(capacity);
+  cpus += capacity.free.cpus;
 }
 
 Capacity& FreeCapacity::List::at(NodeId node) {
@@ -16,14 +16,15 @@ Capacity& FreeCapacity::List::at(NodeId node) {
 
 void FreeCapacity::List::take(const Placement& placement) {
   for (const NodePlacement& share : placement) {
-    const auto room = std::ranges::lower_bound(capacities, share.node, {}, &Capacity::node);
-    if (room == capacities.end() || room->node != share.node || room->free.cpus == 0) continue;
-    cpus -= std::min(room->free.cpus, share.resources.cpus);
-    room->free -= share.resources;
-    if (room->free.cpus == 0) ++full;
+    const auto capacity = std::ranges::lower_bound(capacities, share.node, {}, &Capacity::node);
+    if (capacity == capacities.end() || capacity->node != share.node || capacity->free.cpus == 0)
+      continue;
+    cpus -= std::min(capacity->free.cpus, share.resources.cpus);
+    capacity->free -= share.resources;
+    if (capacity->free.cpus == 0) ++full;
   }
   if (4 * full <= capacities.size()) return;
-  std::erase_if(capacities, [](const Capacity& room) { return room.free.cpus == 0; });
+  std::erase_if(capacities, [](const Capacity& capacity) { return capacity.free.cpus == 0; });
   full = 0;
 }
 
@@ -39,35 +40,36 @@ FreeCapacity::FreeCapacity(const Machine& machine) {
   for (auto& [node, background_jobs] : background_jobs_)
     std::ranges::stable_sort(background_jobs, {}, &BackgroundJob::since);
 
-  for (Capacity room : machine.capacities()) {
-    const Machine::State state = machine.state(room.node);
-    if (room.free.cpus == 0 || state == Machine::State::kAway) continue;
+  for (Capacity capacity : machine.capacities()) {
+    const Machine::State state = machine.state(capacity.node);
+    if (capacity.free.cpus == 0 || state == Machine::State::kAway) continue;
     if (state == Machine::State::kOpen) {
-      Capacity now = room;
-      now.free -= machine.used_by_background(room.node);
+      Capacity now = capacity;
+      now.free -= machine.used_by_background(capacity.node);
       ready_.add(now);
     }
-    if (const auto found = background_jobs_.find(room.node); found != background_jobs_.end()) {
+    if (const auto found = background_jobs_.find(capacity.node); found != background_jobs_.end()) {
       const auto is_leaving = [&](const BackgroundJob& background_job) {
         return leaving_.contains(background_job.job);
       };
-      room.cost = std::ranges::any_of(found->second, is_leaving) ? Cost::kWait : Cost::kPreemption;
+      capacity.cost =
+          std::ranges::any_of(found->second, is_leaving) ? Cost::kWait : Cost::kPreemption;
     }
-    if (state == Machine::State::kBooting) room.cost = Cost::kWait;
-    if (state == Machine::State::kAsleep) room.cost = Cost::kBoot;
-    obtainable_.add(room);
+    if (state == Machine::State::kBooting) capacity.cost = Cost::kWait;
+    if (state == Machine::State::kAsleep) capacity.cost = Cost::kBoot;
+    obtainable_.add(capacity);
   }
 }
 
 std::vector<JobId> FreeCapacity::take(const Placement& placement) {
-  std::vector<JobId> evicted;
+  std::vector<JobId> preempted;
   for (const NodePlacement& share : placement) {
-    Capacity& room = obtainable_.at(share.node);
-    if (room.cost == Cost::kBoot) room.cost = Cost::kWait;
+    Capacity& capacity = obtainable_.at(share.node);
+    if (capacity.cost == Cost::kBoot) capacity.cost = Cost::kWait;
     const auto background_jobs = background_jobs_.find(share.node);
     if (background_jobs == background_jobs_.end()) continue;
     // The oldest have the most work to lose, and stay if there is room for them.
-    resource::Amounts left = room.free;
+    resource::Amounts left = capacity.free;
     left -= share.resources;
     for (const BackgroundJob& background_job : background_jobs->second) {
       if (leaving_.contains(background_job.job)) continue;
@@ -75,13 +77,13 @@ std::vector<JobId> FreeCapacity::take(const Placement& placement) {
         left -= background_job.resources;
       } else {
         leaving_.insert(background_job.job);
-        evicted.push_back(background_job.job);
+        preempted.push_back(background_job.job);
       }
     }
   }
   obtainable_.take(placement);
   ready_.take(placement);
-  return evicted;
+  return preempted;
 }
 
 }  // namespace muster::schedule

@@ -30,7 +30,7 @@ class FreeCapacity {
     std::uint64_t cpus = 0;
     std::size_t full = 0;
 
-    void add(const Capacity& room);
+    void add(const Capacity& capacity);
     Capacity& at(NodeId node);
     void take(const Placement& placement);
   };

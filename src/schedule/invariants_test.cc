@@ -40,7 +40,7 @@ class World {
       const Decisions decisions = run_pass(scheduler_, now_);
       for (const Slot& slot : decisions.starts) check_start(slot);
       for (const JobId job : decisions.preemptions) EXPECT_EQ(jobs_.at(job).queue, "idle");
-      check_holdings();
+      check_running_jobs();
       for (const Slot& slot : decisions.earmarks) {
         for (const NodePlacement& share : slot.placement)
           set_state(share.node, Machine::State::kOpen);
@@ -132,7 +132,7 @@ class World {
     }
   }
 
-  void check_holdings() const {
+  void check_running_jobs() const {
     std::map<NodeId, resource::Amounts> used;
     std::map<UserId, std::uint64_t> jobs;
     std::map<std::string, resource::Amounts> of_groups;

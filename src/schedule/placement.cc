@@ -8,19 +8,19 @@
 namespace muster::schedule {
 namespace {
 
-struct Offer {
-  std::uint32_t room = 0;  ///< For how many of the job's tasks.
+struct Candidate {
+  std::uint32_t slots = 0;  ///< For how many of the job's tasks.
   const Capacity* node = nullptr;
   std::uint32_t tasks = 0;
 };
 
-using Offers = std::vector<Offer>;
+using Candidates = std::vector<Candidate>;
 
-inline std::uint32_t room_for(const Shape& shape, const Capacity& room) {
-  const resource::Amounts& free = room.free;
+inline std::uint32_t slots_for(const Shape& shape, const Capacity& capacity) {
+  const resource::Amounts& free = capacity.free;
   if (free.cpus < shape.cpus_per_task || !free.covers(shape.per_node) ||
-      (shape.exclusive && free != room.total) ||
-      (shape.all_memory && free.memory_mib != room.total.memory_mib)) {
+      (shape.exclusive && free != capacity.total) ||
+      (shape.all_memory && free.memory_mib != capacity.total.memory_mib)) {
     return 0;
   }
   // It divides only where it must, as this is the innermost loop.
@@ -31,110 +31,114 @@ inline std::uint32_t room_for(const Shape& shape, const Capacity& room) {
   return std::min(tasks, shape.most_tasks_per_node);
 }
 
-resource::Amounts resources_for(const Shape& shape, std::uint32_t tasks, const Capacity& room) {
-  if (shape.exclusive) return room.total;
+resource::Amounts resources_for(const Shape& shape, std::uint32_t tasks, const Capacity& capacity) {
+  if (shape.exclusive) return capacity.total;
   resource::Amounts taken = shape.per_node;
   taken.cpus = std::uint64_t{tasks} * shape.cpus_per_task;
   taken.memory_mib += taken.cpus * shape.memory_per_cpu_mib;
-  if (shape.all_memory) taken.memory_mib = room.total.memory_mib;
+  if (shape.all_memory) taken.memory_mib = capacity.total.memory_mib;
   return taken;
 }
 
 /// `offers` rise in room, and have enough in all. Takes the largest until one will hold the rest.
-Offers on_fewest_nodes(std::uint32_t tasks, Offers offers) {
-  std::ranges::stable_sort(offers, std::greater(), &Offer::room);
-  auto next = offers.begin();
-  for (; next->room < tasks; ++next) {
-    next->tasks = next->room;
-    tasks -= next->room;
+Candidates on_fewest_nodes(std::uint32_t tasks, Candidates candidates) {
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::slots);
+  auto next = candidates.begin();
+  for (; next->slots < tasks; ++next) {
+    next->tasks = next->slots;
+    tasks -= next->slots;
   }
-  const auto roomy_end =
-      std::ranges::upper_bound(next, offers.end(), tasks, std::greater(), &Offer::room);
-  *next = *std::ranges::min_element(next, roomy_end, {}, &Offer::room);
+  const auto large_enough_end =
+      std::ranges::upper_bound(next, candidates.end(), tasks, std::greater(), &Candidate::slots);
+  *next = *std::ranges::min_element(next, large_enough_end, {}, &Candidate::slots);
   next->tasks = tasks;
-  offers.erase(next + 1, offers.end());
-  return offers;
+  candidates.erase(next + 1, candidates.end());
+  return candidates;
 }
 
-/// `offers` rise in room. Spreads the tasks as evenly as the nodes allow.
-std::optional<Offers> on_exactly(std::uint32_t nodes, std::uint32_t tasks, const Offers& offers) {
-  if (offers.size() < nodes) return std::nullopt;
-  const auto roomy =
-      std::ranges::lower_bound(offers, (tasks + nodes - 1) / nodes, {}, &Offer::room);
-  const auto first = std::min(roomy, offers.end() - nodes);
-  Offers taken(first, first + nodes);
-  std::ranges::sort(taken, [](const Offer& a, const Offer& b) {
-    return std::pair(a.room, b.node) < std::pair(b.room, a.node);  // The odd tasks go first.
+/// `offers` rise in capacity. Spreads the tasks as evenly as the nodes allow.
+std::optional<Candidates> on_exactly(std::uint32_t nodes, std::uint32_t tasks,
+                                     const Candidates& candidates) {
+  if (candidates.size() < nodes) return std::nullopt;
+  const auto large_enough =
+      std::ranges::lower_bound(candidates, (tasks + nodes - 1) / nodes, {}, &Candidate::slots);
+  const auto first = std::min(large_enough, candidates.end() - nodes);
+  Candidates taken(first, first + nodes);
+  std::ranges::sort(taken, [](const Candidate& a, const Candidate& b) {
+    return std::pair(a.slots, b.node) < std::pair(b.slots, a.node);  // The odd tasks go first.
   });
-  for (Offer& offer : taken) {
-    offer.tasks = std::min(offer.room, tasks / nodes--);
-    tasks -= offer.tasks;
+  for (Candidate& candidate : taken) {
+    candidate.tasks = std::min(candidate.slots, tasks / nodes--);
+    tasks -= candidate.tasks;
   }
   return tasks == 0 ? std::optional(std::move(taken)) : std::nullopt;
 }
 
 /// Of nodes with equal room, those without GPUs go first, so that the GPUs stay within reach.
-auto tightness_of(const Offer& offer) {
-  return std::tuple(offer.room, offer.node->free.gpus, offer.node->free.cpus, offer.node);
+auto tightness_of(const Candidate& candidate) {
+  return std::tuple(candidate.slots, candidate.node->free.gpus, candidate.node->free.cpus,
+                    candidate.node);
 }
 
-std::optional<Offers> choose(const Shape& shape, Offers offers) {
-  std::uint64_t all_room = 0;
-  for (const Offer& offer : offers) all_room += offer.room;
-  if (all_room < shape.tasks || offers.size() < shape.nodes) return std::nullopt;
-  std::ranges::sort(offers, {}, tightness_of);
-  if (shape.nodes == 0) return on_fewest_nodes(shape.tasks, std::move(offers));
-  return on_exactly(shape.nodes, shape.tasks, offers);
+std::optional<Candidates> choose(const Shape& shape, Candidates candidates) {
+  std::uint64_t all_slots = 0;
+  for (const Candidate& candidate : candidates) all_slots += candidate.slots;
+  if (all_slots < shape.tasks || candidates.size() < shape.nodes) return std::nullopt;
+  std::ranges::sort(candidates, {}, tightness_of);
+  if (shape.nodes == 0) return on_fewest_nodes(shape.tasks, std::move(candidates));
+  return on_exactly(shape.nodes, shape.tasks, candidates);
 }
 
 /// A job needs so many tasks' room, or if it has asked for nodes, so many that are roomy enough.
 std::uint64_t need_of(const Shape& shape) { return shape.nodes == 0 ? shape.tasks : shape.nodes; }
 
-std::uint64_t worth_of(const Offer& offer, const Shape& shape) {
-  if (shape.nodes == 0) return offer.room;
-  return std::uint64_t{offer.room} * shape.nodes >= shape.tasks ? 1 : 0;
+std::uint64_t worth_of(const Candidate& candidate, const Shape& shape) {
+  if (shape.nodes == 0) return candidate.slots;
+  return std::uint64_t{candidate.slots} * shape.nodes >= shape.tasks ? 1 : 0;
 }
 
 /// Those that cost nothing, and as few of the others as will do.
-Offers cheapest(const Shape& shape, Offers offers) {
-  std::ranges::stable_sort(offers, [](const Offer& a, const Offer& b) {
-    return std::pair(a.node->cost, b.room) < std::pair(b.node->cost, a.room);
+Candidates cheapest(const Shape& shape, Candidates candidates) {
+  std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) {
+    return std::pair(a.node->cost, b.slots) < std::pair(b.node->cost, a.slots);
   });
-  auto end = offers.begin();
+  auto end = candidates.begin();
   for (std::uint64_t worth = 0;
-       end != offers.end() && (worth < need_of(shape) || end->node->cost == Cost::kNone); ++end) {
+       end != candidates.end() && (worth < need_of(shape) || end->node->cost == Cost::kNone);
+       ++end) {
     worth += worth_of(*end, shape);
   }
-  offers.erase(end, offers.end());
-  return offers;
+  candidates.erase(end, candidates.end());
+  return candidates;
 }
 
 /// Those under the largest switches, and under the smallest that will hold the rest.
-Offers under_fewest_switches(const Shape& shape, Offers offers) {
+Candidates under_fewest_switches(const Shape& shape, Candidates candidates) {
   std::vector<std::pair<std::uint64_t, std::uint32_t>> unused;  // Worth and switch.
-  for (const Offer& offer : offers) {
-    const std::uint32_t at = number(offer.node->at);
+  for (const Candidate& candidate : candidates) {
+    const std::uint32_t at = number(candidate.node->at);
     if (at >= unused.size()) unused.resize(at + 1);
-    unused[at] = {unused[at].first + worth_of(offer, shape), at};
+    unused[at] = {unused[at].first + worth_of(candidate, shape), at};
   }
   std::vector<bool> is_taken(unused.size());
   std::erase_if(unused, [](const auto& one) { return one.first == 0; });
   std::ranges::sort(unused);
   for (std::uint64_t need = need_of(shape); need != 0;) {
-    if (unused.empty()) return offers;
+    if (unused.empty()) return candidates;
     const auto taken =
         std::ranges::lower_bound(unused, std::pair(std::min(need, unused.back().first), 0U));
     need -= std::min(need, taken->first);
     is_taken[taken->second] = true;
     unused.erase(taken);
   }
-  std::erase_if(offers, [&](const Offer& offer) { return !is_taken[number(offer.node->at)]; });
-  return offers;
+  std::erase_if(candidates,
+                [&](const Candidate& candidate) { return !is_taken[number(candidate.node->at)]; });
+  return candidates;
 }
 
-NodePlacement share_of(const Shape& shape, const Offer& offer) {
-  return {offer.node->node, offer.tasks, resources_for(shape, offer.tasks, *offer.node),
-          offer.node->at};
+NodePlacement share_of(const Shape& shape, const Candidate& candidate) {
+  return {candidate.node->node, candidate.tasks,
+          resources_for(shape, candidate.tasks, *candidate.node), candidate.node->at};
 }
 
 }  // namespace
@@ -172,46 +176,48 @@ Shape shape_of(const model::Component& job) {
 }
 
 std::optional<Placement> place(const Shape& shape, std::span<const Capacity> capacities) {
-  const auto room_in = [&](const Capacity& room) {
-    return !shape.allowed || (*shape.allowed)[number(room.node)] ? room_for(shape, room) : 0;
+  const auto slots_in = [&](const Capacity& capacity) {
+    return !shape.allowed || (*shape.allowed)[number(capacity.node)] ? slots_for(shape, capacity)
+                                                                     : 0;
   };
   // Most jobs fit on one node or not at all, which one look at each can tell.
-  std::optional<Offer> alone;
-  std::uint64_t all_room = 0;
+  std::optional<Candidate> alone;
+  std::uint64_t all_slots = 0;
   std::size_t count = 0;
   bool any_costs = false;
   bool spans_switches = false;
-  for (const Capacity& room : capacities) {
-    const Offer offer{room_in(room), &room, shape.tasks};
-    if (offer.room == 0) continue;
-    all_room += offer.room;
+  for (const Capacity& capacity : capacities) {
+    const Candidate candidate{slots_in(capacity), &capacity, shape.tasks};
+    if (candidate.slots == 0) continue;
+    all_slots += candidate.slots;
     ++count;
-    any_costs = any_costs || room.cost != Cost::kNone;
-    spans_switches = spans_switches || room.at != capacities.front().at;
-    if (shape.nodes > 1 || offer.room < shape.tasks) continue;
-    if (!alone || std::pair(room.cost, tightness_of(offer)) <
+    any_costs = any_costs || capacity.cost != Cost::kNone;
+    spans_switches = spans_switches || capacity.at != capacities.front().at;
+    if (shape.nodes > 1 || candidate.slots < shape.tasks) continue;
+    if (!alone || std::pair(capacity.cost, tightness_of(candidate)) <
                       std::pair(alone->node->cost, tightness_of(*alone))) {
-      alone = offer;
-      if (room.cost == Cost::kNone && room.free.cpus == shape.cpus() &&
-          room.free.gpus == shape.per_node.gpus)
+      alone = candidate;
+      if (capacity.cost == Cost::kNone && capacity.free.cpus == shape.cpus() &&
+          capacity.free.gpus == shape.per_node.gpus)
         break;  // None could be tighter.
     }
   }
   if (alone) return Placement{share_of(shape, *alone)};
-  if (shape.nodes == 1 || all_room < shape.tasks || count < shape.nodes) return std::nullopt;
+  if (shape.nodes == 1 || all_slots < shape.tasks || count < shape.nodes) return std::nullopt;
 
-  Offers offers;
-  offers.reserve(count);
-  for (const Capacity& room : capacities) {
-    if (const std::uint32_t tasks = room_in(room)) offers.push_back({tasks, &room});
+  Candidates candidates;
+  candidates.reserve(count);
+  for (const Capacity& capacity : capacities) {
+    if (const std::uint32_t tasks = slots_in(capacity)) candidates.push_back({tasks, &capacity});
   }
-  if (any_costs) offers = cheapest(shape, std::move(offers));
-  auto taken = choose(shape, spans_switches ? under_fewest_switches(shape, offers) : offers);
+  if (any_costs) candidates = cheapest(shape, std::move(candidates));
+  auto taken =
+      choose(shape, spans_switches ? under_fewest_switches(shape, candidates) : candidates);
   if (!taken) return std::nullopt;
-  std::ranges::sort(*taken, {}, &Offer::node);
+  std::ranges::sort(*taken, {}, &Candidate::node);
   Placement placement;
   placement.reserve(taken->size());
-  for (const Offer& offer : *taken) placement.push_back(share_of(shape, offer));
+  for (const Candidate& candidate : *taken) placement.push_back(share_of(shape, candidate));
   return placement;
 }
 

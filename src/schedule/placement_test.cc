@@ -61,8 +61,8 @@ RC_GTEST_PROP(Placement, UsesTheFewestSwitchesThatWillDo, ()) {
   std::size_t fewest = 0;
   for (unsigned switches = 1; switches < 16; ++switches) {
     std::vector<Capacity> some = capacities;
-    std::erase_if(some,
-                  [&](const Capacity& room) { return (switches >> number(room.at) & 1) == 0; });
+    std::erase_if(
+        some, [&](const Capacity& capacity) { return (switches >> number(capacity.at) & 1) == 0; });
     const auto count = static_cast<std::size_t>(std::popcount(switches));
     if (place(shape, some) && (fewest == 0 || count < fewest)) fewest = count;
   }
@@ -79,29 +79,28 @@ RC_GTEST_PROP(Placement, IsFoundJustWhenOneExistsAndTakesOnlyWhatIsFree, ()) {
               .memory_per_cpu_mib = up_to(3)};
   shape.tasks = std::max(shape.nodes, 1U) + up_to(8);
   std::vector<Capacity> capacities(1 + up_to(5));
-  std::vector<std::uint32_t> room_for_tasks;
-  for (Capacity& room : capacities) {
-    room = {{8, 20, 2},
-            {up_to(8), up_to(20), up_to(2)},
-            id_at<NodeId>(static_cast<std::size_t>(&room - capacities.data())),
-            SwitchId{up_to(2)},
-            id_at<Cost>(up_to(3))};
+  std::vector<std::uint32_t> slots;
+  for (Capacity& capacity : capacities) {
+    capacity = {{8, 20, 2},
+                {up_to(8), up_to(20), up_to(2)},
+                id_at<NodeId>(static_cast<std::size_t>(&capacity - capacities.data())),
+                SwitchId{up_to(2)},
+                id_at<Cost>(up_to(3))};
     std::uint32_t tasks = 0;
-    for (std::uint32_t cpus = shape.cpus_per_task; cpus <= room.free.cpus;
+    for (std::uint32_t cpus = shape.cpus_per_task; cpus <= capacity.free.cpus;
          cpus += shape.cpus_per_task) {
-      if (cpus * shape.memory_per_cpu_mib <= room.free.memory_mib &&
-          shape.per_node.gpus <= room.free.gpus)
+      if (cpus * shape.memory_per_cpu_mib <= capacity.free.memory_mib &&
+          shape.per_node.gpus <= capacity.free.gpus)
         ++tasks;
     }
-    if (tasks != 0) room_for_tasks.push_back(tasks);
+    if (tasks != 0) slots.push_back(tasks);
   }
-  std::ranges::sort(room_for_tasks, std::greater());
-  const bool has_nodes = room_for_tasks.size() >= shape.nodes;
-  if (shape.nodes != 0) room_for_tasks.resize(shape.nodes);
+  std::ranges::sort(slots, std::greater());
+  const bool has_nodes = slots.size() >= shape.nodes;
+  if (shape.nodes != 0) slots.resize(shape.nodes);
   const auto placement = place(shape, capacities);
-  RC_ASSERT(
-      placement.has_value() ==
-      (has_nodes && std::reduce(room_for_tasks.begin(), room_for_tasks.end()) >= shape.tasks));
+  RC_ASSERT(placement.has_value() ==
+            (has_nodes && std::reduce(slots.begin(), slots.end()) >= shape.tasks));
   if (!placement) return;
 
   std::uint32_t tasks = 0;

@@ -123,7 +123,8 @@ bool Planner::fits_in(const SortKey& key, const Reservation& booking) {
 bool Planner::fits_alone(const SortKey& key, Instant start) {
   const auto windows = calendar_.windows(key.demand(), accounts_[key.demand().account].user, start);
   return std::ranges::any_of(windows, [&](const Window& window) {
-    return !window.nodes || fit(key, kNever, window, empty_capacities(), /*heeds_promises=*/false);
+    return !window.nodes ||
+           fit(key, kNever, window, empty_capacities(), /*heeds_reservations=*/false);
   });
 }
 
@@ -161,9 +162,9 @@ std::optional<Placement> Planner::fit(const SortKey& key, Instant start, const W
         return what_is_left(share.node, share.resources) == share.resources;
       })) {
     std::vector<Capacity> narrowed;
-    for (Capacity room : capacities) {
-      room.free = what_is_left(room.node, room.free);
-      if (room.free.cpus != 0) narrowed.push_back(room);
+    for (Capacity capacity : capacities) {
+      capacity.free = what_is_left(capacity.node, capacity.free);
+      if (capacity.free.cpus != 0) narrowed.push_back(capacity);
     }
     placement = place(shape, narrowed);
   }
@@ -179,12 +180,13 @@ std::optional<Placement> Planner::fit_by_moving(BackfillReservation& backfill, c
       backfill.spare_cpus < key.demand().shape.cpus()) {
     return std::nullopt;
   }
-  auto placement = fit(key, now_, window, capacities, /*heeds_promises=*/false);
+  auto placement = fit(key, now_, window, capacities, /*heeds_reservations=*/false);
   if (!placement) return std::nullopt;
   std::vector<Capacity> then = backfill.spare;
   give_back_to(then, backfill.slot.placement);
   take_from(then, *placement);
-  auto moved = fit(backfill.key, backfill.slot.at, backfill.window, then, /*heeds_promises=*/false);
+  auto moved =
+      fit(backfill.key, backfill.slot.at, backfill.window, then, /*heeds_reservations=*/false);
   if (!moved) return std::nullopt;
   give_back_to(backfill.spare, backfill.slot.placement);
   backfill.spare_cpus +=
@@ -196,9 +198,9 @@ std::optional<Placement> Planner::fit_by_moving(BackfillReservation& backfill, c
 
 std::optional<Slot> Planner::fit_now(const SortKey& key, const Window& window,
                                      std::span<const Capacity> capacities) {
-  const bool gives_way = accounts_.queue_of(key.demand().account).is_background;
-  auto placement = fit(key, now_, window, capacities, /*heeds_promises=*/!gives_way);
-  if (!placement && !gives_way && backfill_reservations_.size() == 1)
+  const bool is_preemptible = accounts_.queue_of(key.demand().account).is_background;
+  auto placement = fit(key, now_, window, capacities, /*heeds_reservations=*/!is_preemptible);
+  if (!placement && !is_preemptible && backfill_reservations_.size() == 1)
     placement = fit_by_moving(backfill_reservations_.front(), key, window, capacities);
   if (!placement) return std::nullopt;
   return Slot{key.arrival.job, now_, window.until, std::move(*placement)};
@@ -229,8 +231,9 @@ std::vector<Capacity> Planner::capacities_at(Future& future, Instant moment,
   for (const BackfillReservation& backfill : backfill_reservations_) {
     if (moment < backfill.slot.at || moment >= backfill.slot.until) continue;
     for (const NodePlacement& share : backfill.slot.placement) {
-      const auto room = std::ranges::lower_bound(capacities, share.node, {}, &Capacity::node);
-      if (room != capacities.end() && room->node == share.node) room->free -= share.resources;
+      const auto capacity = std::ranges::lower_bound(capacities, share.node, {}, &Capacity::node);
+      if (capacity != capacities.end() && capacity->node == share.node)
+        capacity->free -= share.resources;
     }
   }
   return capacities;
@@ -309,7 +312,7 @@ std::optional<Slot> Planner::reserve(const SortKey& key) {
     found->spare = capacities_at(future, found->slot.at, nullptr);
     take(found->slot, /*is_earmark=*/false);
     take_from(found->spare, found->slot.placement);
-    for (const Capacity& room : found->spare) found->spare_cpus += room.free.cpus;
+    for (const Capacity& capacity : found->spare) found->spare_cpus += capacity.free.cpus;
     return backfill_reservations_.emplace_back(std::move(*found)).slot;
   }
   return std::nullopt;

@@ -6,7 +6,7 @@ namespace muster::schedule {
 namespace {
 
 constexpr std::size_t kMostCandidates = 16;
-constexpr std::size_t kMostPromised = 4;
+constexpr std::size_t kMostReservations = 4;
 
 /// For each group, the oldest that no limit holds back, and the oldest that one does.
 std::map<std::pair<std::size_t, bool>, std::set<Arrival>> find_candidates(
@@ -61,7 +61,7 @@ std::vector<Slot> reserve_for_rescues(const Scheduler& scheduler, Instant now) {
   std::vector<JobId> rescued = choose_rescues(scheduler, accounting, planner, ranker, now);
   std::ranges::sort(rescued, {},
                     [&](JobId job) { return scheduler.queue.queued_job(job).arrival; });
-  rescued.resize(std::min(rescued.size(), kMostPromised));
+  rescued.resize(std::min(rescued.size(), kMostReservations));
   for (const JobId job : rescued) planner.reserve(ranker.key_of(scheduler.queue.queued_job(job)));
   return planner.backfill_reservations();
 }

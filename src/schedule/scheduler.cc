@@ -25,13 +25,13 @@ class Pass {
         capacity_(scheduler.machine) {}
 
   Decisions run() {
-    evict_trespassers();
+    preempt_for_reservations();
     mark_capped_lines();
     if (capacity_.obtainable_cpus() != 0) {
       Ranker ranker(accounts_, accounting_, now_);
       choose_rescues(scheduler_, accounting_, planner_, ranker, now_);
       QueueWalk walk(ranker, ranker.fronts_of(scheduler_.queue));
-      serve_in_turn(walk);
+      serve_by_priority(walk);
       if (accounts_.policy().order != QueueOrder::kFcfs && can_go_on())
         backfill(ranker, std::move(walk).rest(capacity_.obtainable_cpus()));
       if (!decisions_.starts.empty()) mark_capped_lines();
@@ -72,7 +72,7 @@ class Pass {
     }
   }
 
-  void evict(JobId job) {
+  void preempt(JobId job) {
     if (scheduler_.machine.running().at(job).is_leaving) return;
     scheduler_.machine.mark_leaving(job);
     decisions_.preemptions.push_back(job);
@@ -85,7 +85,7 @@ class Pass {
     return scheduler_.calendar.open_nodes(accounts_[account].user, now_, now_ + notice + 1ms);
   }
 
-  void evict_trespassers() {
+  void preempt_for_reservations() {
     if (scheduler_.calendar.is_blank() || scheduler_.machine.background_jobs() == 0) return;
     std::map<AccountId, std::optional<NodeSet>> open_to;
     for (const auto& [job, running_job] : scheduler_.machine.running()) {
@@ -96,18 +96,20 @@ class Pass {
       const auto is_open = [&](const NodePlacement& share) {
         return bool{(*open)[number(share.node)]};
       };
-      if (open && !std::ranges::all_of(running_job.placement, is_open)) evict(job);
+      if (open && !std::ranges::all_of(running_job.placement, is_open)) preempt(job);
     }
   }
 
-  void serve_in_turn(QueueWalk& walk) {
+  void serve_by_priority(QueueWalk& walk) {
     std::size_t deferred = 0;
     std::size_t searches = 0;
     while (const auto key = can_go_on() ? walk.next() : std::nullopt) {
       const Demand& demand = key->demand();
-      const Fate fate = try_to_start(*key, walk);
-      if (fate != Fate::kServed && key->tier == Priority::Tier::kRescued) keep_limits_for(*key);
-      if (fate != Fate::kWaits || is_background(demand) || !planner_.could_ever_fit(demand.shape))
+      const StartResult result = try_to_start(*key, walk);
+      if (result != StartResult::kServed && key->tier == Priority::Tier::kRescued)
+        keep_limits_for(*key);
+      if (result != StartResult::kWaits || is_background(demand) ||
+          !planner_.could_ever_fit(demand.shape))
         continue;
 
       const bool waits_only_for_jobs = planner_.waits_only_for_jobs(*key);
@@ -147,31 +149,31 @@ class Pass {
     while (const auto key = can_go_on() ? walk.next() : std::nullopt) try_to_start(*key, walk);
   }
 
-  enum class Fate : std::uint8_t { kServed, kCapped, kWaits };
+  enum class StartResult : std::uint8_t { kServed, kCapped, kWaits };
 
   /// Room only shrinks in a pass, so where one job must wait, so must the rest of its line, and so
   /// must any longer job of its shape.
-  Fate try_to_start(const SortKey& key, QueueWalk& walk) {
+  StartResult try_to_start(const SortKey& key, QueueWalk& walk) {
     const Demand& demand = key.demand();
-    if (is_capped(demand, totals_of(demand.shape))) return Fate::kCapped;
+    if (is_capped(demand, totals_of(demand.shape))) return StartResult::kCapped;
     if (demand.shape.cpus() > capacity_.obtainable_cpus() || !planner_.fits_time_of_day(demand))
-      return Fate::kWaits;
+      return StartResult::kWaits;
     const bool is_plain = !is_background(demand) && demand.booking.empty() &&
                           key.arrival.since + demand.switch_wait <= now_ &&
                           !scheduler_.calendar.has_booking(accounts_[demand.account].user);
     const auto misfit = is_plain ? misfits_.find(demand.shape) : misfits_.end();
-    if (misfit != misfits_.end() && demand.limit >= misfit->second) return Fate::kWaits;
+    if (misfit != misfits_.end() && demand.limit >= misfit->second) return StartResult::kWaits;
 
     auto [slot, is_ready] = find_slot(key);
     if (!slot) {
       if (is_plain) misfits_[demand.shape] = demand.limit;
       look_again(key.arrival.since + demand.switch_wait);
-      return Fate::kWaits;
+      return StartResult::kWaits;
     }
     // Only now is it known how many CPUs whole nodes come to.
-    if (is_capped(demand, totals_of(slot->placement))) return Fate::kCapped;
+    if (is_capped(demand, totals_of(slot->placement))) return StartResult::kCapped;
     serve(key, std::move(*slot), is_ready, walk);
-    return Fate::kServed;
+    return StartResult::kServed;
   }
 
   std::pair<std::optional<Slot>, bool> find_slot(const SortKey& key) {
@@ -190,11 +192,11 @@ class Pass {
 
   void serve(const SortKey& key, Slot slot, bool is_ready, QueueWalk& walk) {
     const AccountId account = key.demand().account;
-    const bool gives_way = is_background(key.demand());
-    if (gives_way) {
+    const bool is_preemptible = is_background(key.demand());
+    if (is_preemptible) {
       capacity_.take_for_background(slot.placement);
     } else {
-      for (const JobId job : capacity_.take(slot.placement)) evict(job);
+      for (const JobId job : capacity_.take(slot.placement)) preempt(job);
       planner_.take(slot, /*is_earmark=*/!is_ready);
     }
     accounting_.add(account, totals_of(slot.placement));
@@ -203,7 +205,8 @@ class Pass {
 
     if (key.tier == Priority::Tier::kRescued) accounts_.note_rescue(account, now_);
     scheduler_.queue.remove(slot.job);
-    scheduler_.machine.occupy(slot.job, {slot.until, slot.placement, account, now_, gives_way});
+    scheduler_.machine.occupy(slot.job,
+                              {slot.until, slot.placement, account, now_, is_preemptible});
     decisions_.starts.push_back(std::move(slot));
   }
 

@@ -13,11 +13,12 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-struct Bench : Scheduler {
+struct SchedulerBench : Scheduler {
   std::uint64_t last_id = 0;
   Instant now;
 
-  Bench(std::size_t nodes, resource::Amounts each, Policy rules = {.order = QueueOrder::kEasy})
+  SchedulerBench(std::size_t nodes, resource::Amounts each,
+                 Policy rules = {.order = QueueOrder::kEasy})
       : Scheduler(std::move(rules), nodes) {
     for (std::size_t i = 0; i < nodes; ++i)
       machine.set_node(id_at<NodeId>(i), each, Machine::State::kOpen, id_at<SwitchId>(i / 2));
@@ -54,7 +55,7 @@ struct Bench : Scheduler {
 };
 
 TEST(Backfill, FillsGapsButNeverDelaysTheHead) {
-  Bench bench(2, {4, 100, 0});
+  SchedulerBench bench(2, {4, 100, 0});
   bench.add({.components = {{.tasks = 4}}}, 10min);
   bench.add({.components = {{.tasks = 7}}}, 1h);
   bench.add({.components = {{.tasks = 2}}}, 11min);
@@ -67,7 +68,7 @@ TEST(Backfill, FillsGapsButNeverDelaysTheHead) {
 }
 
 TEST(Backfill, ReservesMemoryAndGpusToo) {
-  Bench bench(1, {8, 100, 2});
+  SchedulerBench bench(1, {8, 100, 2});
   bench.add({.components = {{.per_node = {.gpus = 1}}}}, 10min);
   bench.add({.components = {{.per_node = {.memory_mib = 60, .gpus = 2}}}}, 1h);
   bench.add({.components = {{.per_node = {.gpus = 1}}}}, 1h);
@@ -77,7 +78,7 @@ TEST(Backfill, ReservesMemoryAndGpusToo) {
 }
 
 TEST(Backfill, PassesOverAJobWhoseNodesAreDownAndHonoursPriority) {
-  Bench bench(2, {1, 100, 0});
+  SchedulerBench bench(2, {1, 100, 0});
   bench.machine.set_node(NodeId{1}, {1, 100, 0}, Machine::State::kClosed);
   bench.add({.components = {{.nodes = 2}}}, 1h);
   bench.add({.nice = 1}, kNoLimit);
@@ -87,14 +88,14 @@ TEST(Backfill, PassesOverAJobWhoseNodesAreDownAndHonoursPriority) {
 }
 
 TEST(Backfill, WorkFollowsTheKindsOfJobAndNotTheirNumber) {
-  Bench bench(10, {4, 100, 0});
+  SchedulerBench bench(10, {4, 100, 0});
   for (int i = 0; i < 20'000; ++i) bench.add({.components = {{.cpus_per_task = 3}}}, 1h);
   EXPECT_EQ(bench.pass().size(), 10U);
   EXPECT_LT(bench.decide(0s).work, 200U);
 }
 
-TEST(Scheduler, AJobThatALimitHoldsGainsNoAgeAndNoPromise) {
-  Bench bench(1, {2}, {.limits = {{.jobs = 1}}});
+TEST(Scheduler, AJobThatALimitHoldsGainsNoAgeAndNoReservation) {
+  SchedulerBench bench(1, {2}, {.limits = {{.jobs = 1}}});
   for (int i = 0; i < 2; ++i) bench.add({}, 2h, 1);
   bench.add({}, 3h, 2);
   EXPECT_THAT(bench.pass(), ElementsAre(1, 3));
@@ -105,13 +106,13 @@ TEST(Scheduler, AJobThatALimitHoldsGainsNoAgeAndNoPromise) {
 }
 
 TEST(Scheduler, UsersShareAnIdleClusterWithinOnePass) {
-  Bench bench(1, {4}, {.has_fair_share = true});
+  SchedulerBench bench(1, {4}, {.has_fair_share = true});
   for (int i = 0; i < 20; ++i) bench.add({}, 1h, i < 10 ? 1 : 2);
   EXPECT_THAT(bench.pass(), ElementsAre(1, 11, 2, 12));
 }
 
 TEST(Scheduler, AWideJobIsRescuedFromAStreamOfBetterOnes) {
-  Bench bench(1, {2}, {.overdue_after = 10h});
+  SchedulerBench bench(1, {2}, {.overdue_after = 10h});
   bench.add({}, 1h);
   bench.add({.components = {{.tasks = 2}}, .nice = 5}, 1h);
   Duration now = 0s;
@@ -128,7 +129,7 @@ TEST(Scheduler, AWideJobIsRescuedFromAStreamOfBetterOnes) {
 
 TEST(Scheduler, ARescuedJobThatCannotStartHoldsUpNobody) {
   for (const std::uint32_t tasks : {4U, 5U}) {
-    Bench bench(1, {8}, {.overdue_after = 1h, .limits = {{.resources = {.cpus = 4}}}});
+    SchedulerBench bench(1, {8}, {.overdue_after = 1h, .limits = {{.resources = {.cpus = 4}}}});
     bench.calendar = {1, {{"m", {900h}, {901h}, {NodeId{0}}}}, false};
     bench.add({.components = {{.tasks = tasks}}}, kNoLimit);
     bench.now = {2h};
@@ -137,8 +138,8 @@ TEST(Scheduler, ARescuedJobThatCannotStartHoldsUpNobody) {
   }
 }
 
-TEST(Scheduler, KeepsRoomUnderALimitForARescuedJob) {
-  Bench bench(1, {8}, {.overdue_after = 1h, .limits = {{.resources = {.cpus = 4}}}});
+TEST(Scheduler, KeepsHeadroomUnderALimitForARescuedJob) {
+  SchedulerBench bench(1, {8}, {.overdue_after = 1h, .limits = {{.resources = {.cpus = 4}}}});
   bench.add({}, 3h);
   bench.add({.components = {{.tasks = 4}}}, 3h);
   bench.pass();
@@ -148,7 +149,7 @@ TEST(Scheduler, KeepsRoomUnderALimitForARescuedJob) {
 }
 
 TEST(Scheduler, KeepsTonightsSlotForALongJobAndTodaysForAWideOne) {
-  Bench bench(
+  SchedulerBench bench(
       2, {1},
       {.order = QueueOrder::kEasy, .periods = {{.from = 8h, .until = 18h, .max_time = 1h}}});
   bench.now = {16h};
@@ -163,7 +164,7 @@ TEST(Scheduler, KeepsTonightsSlotForALongJobAndTodaysForAWideOne) {
 }
 
 TEST(Scheduler, StartsBeforeMaintenanceOnlyWhatEndsInTime) {
-  Bench bench(1, {4});
+  SchedulerBench bench(1, {4});
   bench.calendar = {1, {{"m", {2h}, {5h}, {NodeId{0}}}}, false};
   for (const Duration limit : {kNoLimit, Duration(2h + 1s), Duration(2h)}) bench.add({}, limit);
   EXPECT_THAT(bench.pass(), ElementsAre(3));
@@ -171,7 +172,7 @@ TEST(Scheduler, StartsBeforeMaintenanceOnlyWhatEndsInTime) {
 }
 
 TEST(Scheduler, CutsALimitToFitABookingOnlyIfItIsUnstatedOrNearlyFits) {
-  Bench bench(1, {4});
+  SchedulerBench bench(1, {4});
   bench.calendar = {1, {{"b", {1h}, {2h}, {NodeId{0}}, {UserId{1}}}}, true};
   for (const Duration limit : {kNoLimit, Duration(1h), Duration(2h)}) bench.add({}, limit, 1);
   bench.add({}, 1min, 2);
@@ -180,8 +181,8 @@ TEST(Scheduler, CutsALimitToFitABookingOnlyIfItIsUnstatedOrNearlyFits) {
   EXPECT_EQ(bench.machine.running().at(JobId{1}).until, Instant{2h});
 }
 
-TEST(Scheduler, EvictsOnlyTheYoungestBackgroundJobsThatAreInTheWay) {
-  Bench bench(1, {4}, {.queues = {{"main"}, {.name = "idle", .is_background = true}}});
+TEST(Scheduler, PreemptsOnlyTheYoungestBackgroundJobsThatAreInTheWay) {
+  SchedulerBench bench(1, {4}, {.queues = {{"main"}, {.name = "idle", .is_background = true}}});
   for (int i = 0; i < 3; ++i) {
     bench.add({.queue = "idle"}, kNoLimit);
     bench.pass(i * 1s);
@@ -197,7 +198,7 @@ TEST(Scheduler, EvictsOnlyTheYoungestBackgroundJobsThatAreInTheWay) {
 }
 
 TEST(Scheduler, WaitsForFewerSwitchesOnlySoLong) {
-  Bench bench(4, {1}, {.switch_wait = 10min});
+  SchedulerBench bench(4, {1}, {.switch_wait = 10min});
   for (const std::size_t node : {0U, 2U})
     bench.machine.occupy(JobId{90 + node},
                          {{1h}, {{id_at<NodeId>(node), 1, {1}}}, bench.account(0)});
@@ -206,7 +207,7 @@ TEST(Scheduler, WaitsForFewerSwitchesOnlySoLong) {
   EXPECT_THAT(bench.pass(10min), ElementsAre(1));
 }
 
-struct Arrival {
+struct EasyJob {
   std::uint32_t width = 0;
   Duration limit{};
   Duration length{};
@@ -214,14 +215,14 @@ struct Arrival {
 };
 
 /// EASY on one pool of processors, as the textbook has it.
-void plain_easy(std::span<Arrival> jobs, std::uint32_t free, Duration now) {
-  const auto is_running = [&](const Arrival& job) {
+void plain_easy(std::span<EasyJob> jobs, std::uint32_t free, Duration now) {
+  const auto is_running = [&](const EasyJob& job) {
     return job.start && *job.start + job.length > now;
   };
-  for (const Arrival& job : jobs) free -= is_running(job) ? job.width : 0;
+  for (const EasyJob& job : jobs) free -= is_running(job) ? job.width : 0;
   std::optional<Duration> shadow;
   std::uint32_t extra = 0;
-  for (Arrival& job : jobs) {
+  for (EasyJob& job : jobs) {
     if (job.start) continue;
     const bool is_long = shadow && now + job.limit > *shadow;
     if (job.width <= free && (!is_long || job.width <= extra)) {
@@ -230,12 +231,12 @@ void plain_easy(std::span<Arrival> jobs, std::uint32_t free, Duration now) {
       extra -= is_long ? job.width : 0;
     }
     for (Duration then = now; !job.start && !shadow; then += 1s) {
-      std::uint32_t room = free;
-      for (const Arrival& other : jobs)
-        room += is_running(other) && *other.start + other.limit <= then ? other.width : 0;
-      if (room < job.width) continue;
+      std::uint32_t free_then = free;
+      for (const EasyJob& other : jobs)
+        free_then += is_running(other) && *other.start + other.limit <= then ? other.width : 0;
+      if (free_then < job.width) continue;
       shadow = then;
-      extra = room - job.width;
+      extra = free_then - job.width;
     }
   }
 }
@@ -247,8 +248,8 @@ TEST(Backfill, StartsEachJobWhenPlainEasyWould) {
       return 1 + static_cast<std::uint32_t>(random() % most);
     };
     const std::uint32_t nodes = 1U << seed % 4;
-    Bench bench(nodes, {8 / nodes, 100, 0});
-    std::vector<Arrival> jobs;
+    SchedulerBench bench(nodes, {8 / nodes, 100, 0});
+    std::vector<EasyJob> jobs;
     for (Duration now = 0s; now < 60s; now += 1s) {
       for (std::size_t i = 0; i < jobs.size(); ++i) {
         if (jobs[i].start && *jobs[i].start + jobs[i].length == now)

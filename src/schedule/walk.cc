@@ -111,12 +111,12 @@ std::vector<SortKey> Ranker::fronts_of(const Queue& queue) const {
     if (!fronts.empty()) by_member.emplace_back(accounts_[fronts.front().account].member, &fronts);
   }
   std::ranges::sort(by_member);
-  std::vector<SortKey> turns;
-  turns.reserve(queue.lines());
+  std::vector<SortKey> keys;
+  keys.reserve(queue.lines());
   for (const auto& [member, fronts] : by_member) {
-    for (const Queue::QueuedJob& queued : *fronts) turns.push_back(key_of(queued));
+    for (const Queue::QueuedJob& queued : *fronts) keys.push_back(key_of(queued));
   }
-  return turns;
+  return keys;
 }
 
 QueueWalk::QueueWalk(const Ranker& ranker, std::vector<SortKey> fronts)
@@ -132,9 +132,9 @@ QueueWalk::QueueWalk(const Ranker& ranker, std::vector<SortKey> fronts)
     std::ranges::make_heap(members_.emplace_back(first, end), kByTop);
     first = end;
   }
-  for (Member& member : members_)
+  for (MemberHeap& member : members_)
     push(group_accounts_[by_shares ? accounts[member.front().account].group_account : 0], &member);
-  for (GroupAccount& group_account : group_accounts_) {
+  for (GroupHeap& group_account : group_accounts_) {
     if (!group_account.empty()) push(heap_, &group_account);
   }
 }
@@ -151,10 +151,10 @@ std::optional<SortKey> QueueWalk::next() {
   if (heap_.empty()) return std::nullopt;
   current_group_ = pop(heap_);
   current_member_ = pop(*current_group_);
-  Member& turns = *current_member_;
-  std::ranges::pop_heap(turns, kByTop);
-  const SortKey key = turns.back();
-  turns = turns.first(turns.size() - 1);
+  MemberHeap& keys = *current_member_;
+  std::ranges::pop_heap(keys, kByTop);
+  const SortKey key = keys.back();
+  keys = keys.first(keys.size() - 1);
   return key;
 }
 
@@ -162,14 +162,14 @@ void QueueWalk::go_on_behind(const SortKey& key, const Queue& queue) {
   const auto behind = queue.behind(*key.line, key.arrival);
   if (!behind) return;
   // Into the place that `turn` has left.
-  Member& turns = *current_member_ = {current_member_->data(), current_member_->size() + 1};
-  turns.back() = ranker_.key_of(*behind);
-  std::ranges::push_heap(turns, kByTop);
+  MemberHeap& keys = *current_member_ = {current_member_->data(), current_member_->size() + 1};
+  keys.back() = ranker_.key_of(*behind);
+  std::ranges::push_heap(keys, kByTop);
 }
 
 std::vector<SortKey> QueueWalk::rest(std::uint64_t most_cpus) && {
   auto kept = keys_.begin();
-  for (const Member& member : members_) {
+  for (const MemberHeap& member : members_) {
     for (const SortKey& key : member) {
       if (key.cpus <= most_cpus) *kept++ = key;
     }

@@ -99,18 +99,18 @@ class QueueWalk {
 
  private:
   // Heaps of heaps, as a start moves all of one user's jobs together, and all of one group's.
-  using Member = std::span<SortKey>;
-  using GroupAccount = std::vector<Member*>;
+  using MemberHeap = std::span<SortKey>;
+  using GroupHeap = std::vector<MemberHeap*>;
 
   void put_back();
 
   const Ranker& ranker_;
   std::vector<SortKey> keys_;  ///< Each member's, side by side.
-  std::vector<Member> members_;
-  std::vector<GroupAccount> group_accounts_;
-  std::vector<GroupAccount*> heap_;
-  Member* current_member_ = nullptr;
-  GroupAccount* current_group_ = nullptr;
+  std::vector<MemberHeap> members_;
+  std::vector<GroupHeap> group_accounts_;
+  std::vector<GroupHeap*> heap_;
+  MemberHeap* current_member_ = nullptr;
+  GroupHeap* current_group_ = nullptr;
 };
 
 }  // namespace muster::schedule

@@ -90,9 +90,10 @@ const Fields<Association>& share_fields() {
 }
 
 /// Each account's own row, and then those of its users.
-Result<std::vector<Association>> associations_of(Site& site, const Selection& selection) {
-  const auto report =
-      site.cluster.exists() ? site.cluster.call(protocol::ReportUsage{}) : protocol::UsageReport{};
+Result<std::vector<Association>> associations_of(Connection& connection,
+                                                 const Selection& selection) {
+  const auto report = connection.cluster.exists() ? connection.cluster.call(protocol::ReportUsage{})
+                                                  : protocol::UsageReport{};
   if (!report) return fail(report.error());
   std::vector<Association> rows;
   for (const schedule::ShareUsage& one : report->shares) {
@@ -101,12 +102,12 @@ Result<std::vector<Association>> associations_of(Site& site, const Selection& se
       continue;
     }
     rows.push_back({one.group, one.user, std::llround(one.cpu_hours * 3600), one.share,
-                    one.share_fraction, one.usage_fraction, one.factor, site.name});
+                    one.share_fraction, one.usage_fraction, one.factor, connection.name});
   }
   return rows;
 }
 
-Result<void> print(const Report& report, const Fields<Association>& fields, Strings format,
+Result<void> print(const ReportFormat& report, const Fields<Association>& fields, Strings format,
                    std::string_view usual_format, const std::vector<Association>& rows) {
   if (format.empty()) static_cast<void>(dialect::collect(format)(usual_format));
   return parse_report_format(format, fields.headings()).map([&](const Layout& layout) {
@@ -121,7 +122,7 @@ bool abbreviates(std::string_view typed, std::string_view word) {
 class Sacctmgr {
  public:
   Result<void> run(const command::Shim& shim, const Strings& arguments) {
-    dialect::Flags flags{{"s associations", dialect::turn(with_associations_)},
+    dialect::Flags flags{{"s associations", dialect::set_flag(with_associations_)},
                          {"i immediate r readonly Q quiet"}};
     report_.add_flags(flags);
     const auto operands = shim.read(flags, arguments);
@@ -141,9 +142,9 @@ class Sacctmgr {
     for (const std::string& word : std::span(line).subspan(2)) {
       if (auto read = read_condition(word); !read) return read;
     }
-    auto site = Site::open(shim, selection_.clusters);
-    if (!site) return fail(site.error());
-    return rows_of(*site).and_then([&](const std::vector<Association>& rows) {
+    auto connection = Connection::open(shim, selection_.clusters);
+    if (!connection) return fail(connection.error());
+    return rows_of(*connection).and_then([&](const std::vector<Association>& rows) {
       return print(report_, manager_fields(), format_, usual_format(), rows);
     });
   }
@@ -166,12 +167,12 @@ class Sacctmgr {
     return fail({.cause = fmt::format("Unknown condition: {}", word)});
   }
 
-  Result<std::vector<Association>> rows_of(Site& site) const {
+  Result<std::vector<Association>> rows_of(Connection& connection) const {
     const Strings& qualities = selection_.qualities;
     if (!qualities.empty() && std::ranges::count(qualities, "normal") == 0) return {};
     if (entity_ == "clusters" || entity_ == "qos")
-      return std::vector<Association>{{.cluster = site.name}};
-    auto rows = associations_of(site, selection_);
+      return std::vector<Association>{{.cluster = connection.name}};
+    auto rows = associations_of(connection, selection_);
     if (!rows) return rows;
     const bool is_detailed = with_associations_ || entity_ == "associations";
     std::set<UserId> seen;
@@ -199,7 +200,7 @@ class Sacctmgr {
            "GrpTRESRunMins";
   }
 
-  Report report_;
+  ReportFormat report_;
   Selection selection_;
   Strings format_;
   std::string_view entity_;
@@ -207,16 +208,16 @@ class Sacctmgr {
 };
 
 Result<void> list_shares(const command::Shim& shim, const Strings& arguments) {
-  using dialect::collect, dialect::turn;
-  Report report;
+  using dialect::collect, dialect::set_flag;
+  ReportFormat report;
   Selection selection;
   Strings format;
   bool all_users = false;
   bool only_users = false;
   bool is_long = false;
-  dialect::Flags flags{{"a all", turn(all_users)},
-                       {"U Users", turn(only_users)},
-                       {"l long", turn(is_long)},
+  dialect::Flags flags{{"a all", set_flag(all_users)},
+                       {"U Users", set_flag(only_users)},
+                       {"l long", set_flag(is_long)},
                        {"u users=", selection.add_users()},
                        {"A accounts=", collect(selection.accounts)},
                        {"M clusters cluster=", collect(selection.clusters)},
@@ -227,9 +228,9 @@ Result<void> list_shares(const command::Shim& shim, const Strings& arguments) {
   if (!operands) return fail(operands.error());
   if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
   if (!all_users && selection.users.empty()) selection.users.insert(UserId{geteuid()});
-  auto site = Site::open(shim, selection.clusters);
-  if (!site) return fail(site.error());
-  auto rows = associations_of(*site, selection);
+  auto connection = Connection::open(shim, selection.clusters);
+  if (!connection) return fail(connection.error());
+  auto rows = associations_of(*connection, selection);
   if (!rows) return fail(rows.error());
   std::erase_if(*rows, [&](A row) { return only_users && !row.user; });
   for (Association& row : *rows) row.depth = row.user && !only_users ? 1 : 0;

@@ -140,27 +140,27 @@ Strings describe_partition(const protocol::QueueView& queue, bool is_default,
           "TRES=" + resources_text(size)};
 }
 
-Strings describe_configuration(const Site& site) {
+Strings describe_configuration(const Connection& connection) {
   Strings lines;
   const auto add = [&](std::string_view key, const auto& value) {
     lines.push_back(format("{:<23} = {}", key, value));
   };
   add("AccountingStorageEnforce", "none");
   add("AccountingStorageType", "accounting_storage/slurmdbd");  // How tools learn that sacct works.
-  add("ClusterName", site.name);
+  add("ClusterName", connection.name);
   add("MaxArraySize", model::kMaxArraySize);
-  add("MaxJobCount", site.description.max_jobs);
+  add("MaxJobCount", connection.description.max_jobs);
   add("MinJobAge", format("{} sec", client::kListedAfterEnd / 1s));
   add("MpiDefault", "pmix");
   add("MUSTER_VERSION", MUSTER_VERSION);
-  add("NEXT_JOB_ID", number(site.description.last_id) + 1);
+  add("NEXT_JOB_ID", number(connection.description.last_id) + 1);
   add("PreemptMode", "OFF");
   add("PriorityType", "priority/basic");
   add("SchedulerType", "sched/backfill");
   add("SelectType", "select/cons_tres");
   add("SelectTypeParameters", "CR_CPU_MEMORY");
   add("SLURM_VERSION", "22.05.8");
-  add("SlurmctldHost[0]", site.description.controller);
+  add("SlurmctldHost[0]", connection.description.controller);
   return lines;
 }
 

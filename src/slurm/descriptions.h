@@ -9,7 +9,7 @@ Strings describe_job(const Listed& listed, Instant now);
 Strings describe_node(const protocol::NodeView& node);
 Strings describe_partition(const protocol::QueueView& queue, bool is_default,
                            const std::vector<protocol::NodeView>& nodes);
-Strings describe_configuration(const Site& site);
+Strings describe_configuration(const Connection& connection);
 Strings describe_reservation(const model::Booking& booking, Instant now);
 
 }  // namespace muster::slurm

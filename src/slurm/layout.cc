@@ -163,8 +163,8 @@ Result<Layout> parse_report_format(const Strings& items, const Headings& heading
   return layout;
 }
 
-Result<std::vector<SortKey>> parse_sort(std::string_view keys, const Headings& headings) {
-  std::vector<SortKey> parsed;
+Result<std::vector<SortField>> parse_sort(std::string_view keys, const Headings& headings) {
+  std::vector<SortField> parsed;
   bool descends = false;
   for (const char letter : keys) {
     if (letter == '-') descends = true;
@@ -177,7 +177,7 @@ Result<std::vector<SortKey>> parse_sort(std::string_view keys, const Headings& h
 }
 
 std::vector<std::size_t> sorted_order(const std::vector<Strings>& rows,
-                                      const std::vector<SortKey>& keys) {
+                                      const std::vector<SortField>& keys) {
   std::vector<std::size_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](std::size_t left, std::size_t right) {
@@ -213,8 +213,8 @@ void Listing::add_flags(dialect::Flags& flags) {
       {{"o format=", set_format(false)},
        {"O Format=", set_format(true)},
        {"S sort=", dialect::store(sort)},
-       {"h noheader", dialect::turn(has_header, false)},
-       {"l long", dialect::turn(is_detailed)},
+       {"h noheader", dialect::set_flag(has_header, false)},
+       {"l long", dialect::set_flag(is_detailed)},
        {"i iterate=",
         dialect::store(repeat_s, [](auto text) { return parse_count(text, 1, UINT32_MAX); })},
        {"a all hide local federation"},
@@ -255,22 +255,22 @@ Result<void> Listing::repeat(const std::function<Result<void>()>& list) const {
   }
 }
 
-void Report::add_flags(dialect::Flags& flags) {
+void ReportFormat::add_flags(dialect::Flags& flags) {
   const auto make_parsable = [this](bool with_last_delimiter) {
     return dialect::then([this, with_last_delimiter](std::string_view) {
       is_parsable = true;
       ends_with_delimiter = with_last_delimiter;
     });
   };
-  flags.insert(flags.end(), {{"n noheader", dialect::turn(has_header, false)},
+  flags.insert(flags.end(), {{"n noheader", dialect::set_flag(has_header, false)},
                              {"p parsable", make_parsable(true)},
                              {"P parsable2", make_parsable(false)},
                              {"delimiter=", dialect::store(delimiter)},
                              {"v verbose", nullptr, "there is no more to tell"}});
 }
 
-void Report::print(const Layout& layout, const Headings& headings,
-                   const std::vector<Strings>& rows) const {
+void ReportFormat::print(const Layout& layout, const Headings& headings,
+                         const std::vector<Strings>& rows) const {
   const auto print_row = [&](const Strings& row, bool marks_cuts) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {

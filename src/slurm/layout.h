@@ -31,7 +31,7 @@ struct Layout {
   std::vector<Column> columns;
 };
 
-struct SortKey {
+struct SortField {
   std::size_t field = 0;
   bool descends = false;
 };
@@ -43,12 +43,12 @@ Result<Layout> parse_long_format(std::string_view format, const Headings& headin
 /// "JobID%-20,Name", or "all". A name may be cut short.
 Result<Layout> parse_report_format(const Strings& items, const Headings& headings);
 /// "P,t,-p".
-Result<std::vector<SortKey>> parse_sort(std::string_view keys, const Headings& headings);
+Result<std::vector<SortField>> parse_sort(std::string_view keys, const Headings& headings);
 
 /// The positions of `rows`, which hold a text for each key, in order. Numbers, durations and sizes
 /// go by their values.
 std::vector<std::size_t> sorted_order(const std::vector<Strings>& rows,
-                                      const std::vector<SortKey>& keys);
+                                      const std::vector<SortField>& keys);
 
 /// The options of squeue and sinfo that shape their output.
 struct Listing {
@@ -70,7 +70,7 @@ struct Listing {
 };
 
 /// The options of the accounting commands that shape their output.
-struct Report {
+struct ReportFormat {
   bool has_header = true;
   bool is_parsable = false;
   bool ends_with_delimiter = true;

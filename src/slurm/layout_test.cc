@@ -105,10 +105,10 @@ RC_GTEST_PROP(SlurmLayout, AMinusTurnsOnlyTheKeyThatFollowsIt, ()) {
     descends = sign == "-";
     typed += fmt::format("{}{}{}", sign, letter_of(field), *rc::gen::element<std::string>("", ","));
   }
-  const std::vector<SortKey> parsed = parse_sort(typed, sample_headings()).value();
+  const std::vector<SortField> parsed = parse_sort(typed, sample_headings()).value();
   std::vector<std::pair<std::size_t, bool>> found;
   found.reserve(parsed.size());
-  for (const SortKey& key : parsed) found.emplace_back(key.field, key.descends);
+  for (const SortField& key : parsed) found.emplace_back(key.field, key.descends);
   RC_ASSERT(found == keys);
 }
 

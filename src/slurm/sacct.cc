@@ -36,33 +36,33 @@ class Sacct {
     if (!operands) return fail(operands.error());
     if (!operands->empty()) return fail({.cause = "Unknown arguments: " + join(*operands, " ")});
     if (lists_fields_) {
-      print_titles(account_fields().headings());
+      print_titles(sacct_fields().headings());
       return {};
     }
     if (format_.empty()) {
       const std::string usual(value_of(os::own_environment(), "SACCT_FORMAT"));
       static_cast<void>(dialect::collect(format_)(or_else(usual, kUsualFormat)));
     }
-    const auto layout = parse_report_format(format_, account_fields().headings());
+    const auto layout = parse_report_format(format_, sacct_fields().headings());
     if (!layout) return fail(layout.error());
-    auto site = Site::open(shim, selection_.clusters);
-    if (!site) return fail(site.error());
+    auto connection = Connection::open(shim, selection_.clusters);
+    if (!connection) return fail(connection.error());
     std::vector<Strings> rows;
-    const auto listed = for_each_job(*site, [&](const Listed& job) {
-      for (const Account& row : accounts_of({&job, now_, site->name, units_})) {
+    const auto listed = for_each_job(*connection, [&](const Listed& job) {
+      for (const SacctRow& row : sacct_rows_of({&job, now_, connection->name, units_})) {
         if (only_jobs_ ? !row.step
                        : selection_.has_step(row.job(), row.step ? row.step_name() : ""))
-          rows.push_back(account_fields().texts(row, layout->columns));
+          rows.push_back(sacct_fields().texts(row, layout->columns));
       }
     });
     if (!listed) return listed;
-    report_.print(*layout, account_fields().headings(), rows);
+    report_.print(*layout, sacct_fields().headings(), rows);
     return {};
   }
 
  private:
   dialect::Flags flags() {
-    using dialect::collect, dialect::refuse, dialect::store, dialect::turn;
+    using dialect::collect, dialect::refuse, dialect::store, dialect::set_flag;
     const auto parse_moment = [this](std::string_view text) {
       return parse_past_moment(text, now_);
     };
@@ -74,13 +74,13 @@ class Sacct {
         {"o format fields=", collect(format_)},
         {"b brief", add_fields(kBriefFormat)},
         {"l long", add_fields(kLongFormat)},
-        {"e helpformat", turn(lists_fields_)},
-        {"X allocations", turn(only_jobs_)},
-        {"array", turn(selection_.unfolds)},
+        {"e helpformat", set_flag(lists_fields_)},
+        {"X allocations", set_flag(only_jobs_)},
+        {"array", set_flag(selection_.unfolds)},
         {"S starttime=", store(from_, parse_moment)},
         {"E endtime=", store(until_, parse_moment)},
         {"s state=", selection_.add_states()},
-        {"a allusers", turn(all_users_)},
+        {"a allusers", set_flag(all_users_)},
         {"u user uid=", selection_.add_users()},
         {"A accounts=", collect(selection_.accounts)},
         {"r partition=", collect(selection_.partitions)},
@@ -89,9 +89,9 @@ class Sacct {
         {"N nodelist=", selection_.add_nodes()},
         {"M clusters cluster=", collect(selection_.clusters)},
         {"units=", store(units_.chosen, parse_unit)},
-        {"noconvert", turn(units_.converts, false)},
+        {"noconvert", set_flag(units_.converts, false)},
         {"L allclusters local federation c completion"},
-        {"D duplicates", turn(shows_attempts_)},
+        {"D duplicates", set_flag(shows_attempts_)},
         {"T truncate", nullptr, "the true times are shown"},
         {"g gid group i nnodes I ncpus k timelimit-min K timelimit-max W wckeys x associations "
          "C constraints R reason F flags f file=",
@@ -102,7 +102,8 @@ class Sacct {
     return flags;
   }
 
-  Result<void> for_each_job(Site& site, const std::function<void(const Listed&)>& visit) {
+  Result<void> for_each_job(Connection& connection,
+                            const std::function<void(const Listed&)>& visit) {
     const bool names_jobs = !selection_.jobs.empty();
     if (all_users_) selection_.users.clear();
     if (!all_users_ && !names_jobs && selection_.users.empty() && geteuid() != 0)
@@ -113,7 +114,7 @@ class Sacct {
                                         moment_text(from, ""), moment_text(until_, ""))});
     }
     selection_.is_wanted = [this, from](const model::Job& job) { return is_wanted(job, from); };
-    return selection_.for_each_listed(site,
+    return selection_.for_each_listed(connection,
                                       {.ended_since = from,
                                        .with_steps = true,
                                        .with_earlier_attempts = shows_attempts_,
@@ -146,7 +147,7 @@ class Sacct {
 
   const Instant now_ = os::now();
   Selection selection_;
-  Report report_;
+  ReportFormat report_;
   Strings format_;
   Units units_;
   std::optional<Instant> from_;

@@ -11,7 +11,7 @@
 namespace muster::slurm {
 namespace {
 
-using A = const Account&;
+using A = const SacctRow&;
 using model::JobState;
 
 State state_in(A row) {
@@ -196,13 +196,13 @@ Headings unrecorded() {
           {"WCKeyID"}};
 }
 
-void add_rows(const Account& whole, std::vector<Account>& rows) {
+void add_rows(const SacctRow& whole, std::vector<SacctRow>& rows) {
   const model::Attempt& attempt = whole.attempt();
   rows.push_back(whole);
   if (!attempt.started || attempt.allocation.empty()) return;
   const std::optional<Instant> ended = end_in(whole);
   if (is_batch(whole.job())) {
-    Account& script = rows.emplace_back(whole);
+    SacctRow& script = rows.emplace_back(whole);
     script.is_script = true;
     script.step = {.name = "batch",
                    .nodes = attempt.allocation.front().node,
@@ -224,10 +224,10 @@ void add_rows(const Account& whole, std::vector<Account>& rows) {
 
 }  // namespace
 
-std::vector<Account> accounts_of(const Account& job) {
-  std::vector<Account> rows;
+std::vector<SacctRow> sacct_rows_of(const SacctRow& job) {
+  std::vector<SacctRow> rows;
   for (const model::Attempt& attempt : job.job().attempts) {
-    Account earlier = job;
+    SacctRow earlier = job;
     earlier.earlier = &attempt;
     if (attempt.was_requeued) add_rows(earlier, rows);
   }
@@ -235,8 +235,8 @@ std::vector<Account> accounts_of(const Account& job) {
   return rows;
 }
 
-const Fields<Account>& account_fields() {
-  static const Fields<Account> kFields(
+const Fields<SacctRow>& sacct_fields() {
+  static const Fields<SacctRow> kFields(
       {
           {{"Account"}, [](A a) { return account_of(*a.listed->view); }},
           {{"Reservation", "", 20}, [](A a) { return a.job().spec().booking; }},

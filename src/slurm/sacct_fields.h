@@ -12,7 +12,7 @@ struct Units {
 };
 
 /// A row of sacct: an attempt of a job, its script, or one of its steps.
-struct Account {
+struct SacctRow {
   const Listed* listed = nullptr;
   Instant now;
   std::string_view cluster;
@@ -27,8 +27,8 @@ struct Account {
 };
 
 /// For each attempt that was listed, its own row, then those of its script and its steps.
-std::vector<Account> accounts_of(const Account& job);
+std::vector<SacctRow> sacct_rows_of(const SacctRow& job);
 
-const Fields<Account>& account_fields();
+const Fields<SacctRow>& sacct_fields();
 
 }  // namespace muster::slurm

@@ -57,9 +57,9 @@ int salloc(const Strings& arguments) {
   };
   auto cluster = shim.open_cluster();
   if (!cluster) return shim.fail(cluster.error());
-  auto allocation =
-      command::Allocation::obtain(shim, *cluster, *request, patience, [&](auto news, JobId id) {
-        if (news != command::Allocation::News::kWaiting) return;
+  auto allocation = command::InteractiveJob::obtain(
+      shim, *cluster, *request, patience, [&](auto progress, JobId id) {
+        if (progress != command::InteractiveJob::Progress::kWaiting) return;
         say("Pending job allocation", id);
         say("job", id, " queued and waiting for resources");
       });

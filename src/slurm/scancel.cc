@@ -31,24 +31,24 @@ class Scancel {
  public:
   int run(const Strings& arguments) {
     if (const auto read = read_line(arguments); !read) return shim_.fail(read.error());
-    auto site = Site::open(shim_, selection_.clusters);
-    if (!site) return shim_.fail(site.error());
+    auto connection = Connection::open(shim_, selection_.clusters);
+    if (!connection) return shim_.fail(connection.error());
     const std::vector<JobPattern> patterns = std::exchange(selection_.jobs, {});
     if (patterns.empty()) {
       if (geteuid() != 0 && selection_.users.empty()) selection_.users = {UserId{geteuid()}};
-      act(*site, "", "the chosen jobs");
+      act(*connection, "", "the chosen jobs");
     }
     for (const JobPattern& pattern : patterns) {
       selection_.jobs = {pattern};
-      act(*site, pattern.step, fmt::format("job id {}", number(pattern.id)));
-      if (site->cluster.was_unanswered()) break;
+      act(*connection, pattern.step, fmt::format("job id {}", number(pattern.id)));
+      if (connection->cluster.was_unanswered()) break;
     }
     return exit_code_;
   }
 
  private:
   Result<void> read_line(const Strings& arguments) {
-    using dialect::collect, dialect::then, dialect::turn;
+    using dialect::collect, dialect::then, dialect::set_flag;
     Selection& s = selection_;
     const auto operands = shim_.read(
         {{"s signal=", dialect::store(signal_, model::parse_signal)},
@@ -63,9 +63,9 @@ class Scancel {
          {"q qos=", collect(s.qualities)},
          {"w nodelist=", s.add_nodes()},
          {"M clusters cluster=", collect(s.clusters)},
-         {"i interactive", turn(asks_)},
-         {"Q quiet", turn(is_quiet_)},
-         {"v verbose", turn(is_verbose_)},
+         {"i interactive", set_flag(asks_)},
+         {"Q quiet", set_flag(is_quiet_)},
+         {"v verbose", set_flag(is_verbose_)},
          {"ctld H hurry"},
          {"R reservation wckey sibling=", dialect::refuse("choose jobs by id, name or account")}},
         arguments);
@@ -83,10 +83,10 @@ class Scancel {
     return !signal_ || (signal_ == SIGKILL && target_ == SignalTarget::kSteps);
   }
 
-  void act(Site& site, const std::string& step, const std::string& subject) {
+  void act(Connection& connection, const std::string& step, const std::string& subject) {
     const auto count =
-        selection_.find(site, {.with_steps = !step.empty(), .without_lists = true})
-            .and_then([&](const auto& views) { return act_on(site.cluster, views, step); });
+        selection_.find(connection, {.with_steps = !step.empty(), .without_lists = true})
+            .and_then([&](const auto& views) { return act_on(connection.cluster, views, step); });
     const auto complain = [&](const std::string& why) {
       return shim_.fail({.cause = fmt::format("Kill job error on {}: {}", subject, why)});
     };

@@ -86,7 +86,7 @@ Result<void> show_hosts(std::string_view entity, Words names) {
 class Scontrol {
  public:
   Result<void> run(const Strings& arguments) {
-    const auto operands = shim.read({{"o oneliner", dialect::turn(is_one_line_)},
+    const auto operands = shim.read({{"o oneliner", dialect::set_flag(is_one_line_)},
                                      {"M clusters cluster=", dialect::collect(clusters_)},
                                      {"a all hide local federation sibling F future Q quiet"},
                                      {"d details v verbose", nullptr, "there is no more to tell"},
@@ -121,12 +121,14 @@ class Scontrol {
 
  private:
   Result<void> open(bool must_exist = false) {
-    return Site::open(shim, clusters_, must_exist).map([&](Site site) { site_ = std::move(site); });
+    return Connection::open(shim, clusters_, must_exist).map([&](Connection connection) {
+      connection_ = std::move(connection);
+    });
   }
 
   template <class Call>
   Result<void> tell(const Call& call) {
-    return site_.cluster.call(call).map([](protocol::Done) {});
+    return connection_.cluster.call(call).map([](protocol::Done) {});
   }
 
   void print(const Strings& lines) const {
@@ -137,7 +139,7 @@ class Scontrol {
 
   Result<void> ping() {
     return open(/*must_exist=*/true).map([&] {
-      fmt::print("Slurmctld(primary) at {} is UP\n", site_.name);
+      fmt::print("Slurmctld(primary) at {} is UP\n", connection_.name);
     });
   }
 
@@ -155,7 +157,7 @@ class Scontrol {
       return show_partitions(join(names, ","));
     if (is(entity, "configuration", 1)) {
       fmt::print("Configuration data as of {}\n{}\n\n", moment_text(os::now(), ""),
-                 join(describe_configuration(site_), "\n"));
+                 join(describe_configuration(connection_), "\n"));
       return ping();
     }
     if (!is(entity, "reservations", 1)) {
@@ -169,8 +171,8 @@ class Scontrol {
 
   Result<void> show_reservations(const Strings& names) {
     const Instant now = os::now();
-    auto list = site_.cluster.exists() ? site_.cluster.call(protocol::ListBookings{now})
-                                       : protocol::BookingList{};
+    auto list = connection_.cluster.exists() ? connection_.cluster.call(protocol::ListBookings{now})
+                                             : protocol::BookingList{};
     if (!list) return fail(list.error());
     std::erase_if(list->bookings,
                   [&](const auto& one) { return !schedule::is_listed(one.name, names); });
@@ -188,7 +190,7 @@ class Scontrol {
       has_shown = true;
     };
     const auto listed = selection.add_jobs()(list).and_then([&] {
-      return selection.for_each_listed(site_, {.ended_since = now + -client::kListedAfterEnd},
+      return selection.for_each_listed(connection_, {.ended_since = now + -client::kListedAfterEnd},
                                        show_one);
     });
     if (!listed || has_shown) return listed;
@@ -198,7 +200,7 @@ class Scontrol {
   }
 
   Result<void> show_nodes(const std::string& list) {
-    const auto listed = site_.cluster.call(protocol::ListNodes{});
+    const auto listed = connection_.cluster.call(protocol::ListNodes{});
     if (!listed) return fail(listed.error());
     const auto names = expand_hosts(list);
     if (!names) return fail(names.error());
@@ -215,9 +217,9 @@ class Scontrol {
   }
 
   Result<void> show_partitions(const std::string& name) {
-    const auto listed = site_.cluster.call(protocol::ListNodes{});
+    const auto listed = connection_.cluster.call(protocol::ListNodes{});
     if (!listed) return fail(listed.error());
-    const auto& queues = site_.description.queues;
+    const auto& queues = connection_.description.queues;
     if (!name.empty() && std::ranges::count(queues, name, &protocol::QueueView::name) == 0)
       return fail({.cause = fmt::format("Partition {} not found", name)});
     for (const protocol::QueueView& queue : queues) {
@@ -233,7 +235,7 @@ class Scontrol {
     if (!patterns) return fail(patterns.error());
     model::JobNames names;
     for (const JobPattern& pattern : *patterns) {
-      const auto views = site_.jobs(pattern);
+      const auto views = connection_.jobs(pattern);
       if (!views) return fail(views.error());
       if (views->empty()) {
         return fail(
@@ -350,7 +352,7 @@ class Scontrol {
   Result<void> write_script(Words words) {
     const auto names = open().and_then([&] { return names_in(words[0]); });
     if (!names) return fail(names.error());
-    const auto script = site_.cluster.call(protocol::ShowScript{names->front()});
+    const auto script = connection_.cluster.call(protocol::ShowScript{names->front()});
     if (!script) return fail(script.error());
     const std::string job = format_job_name(names->front());
     const std::string path = words.size() > 1 ? words[1] : fmt::format("slurm-{}.sh", job);
@@ -363,7 +365,7 @@ class Scontrol {
     });
   }
 
-  Site site_;
+  Connection connection_;
   Strings clusters_;
   bool is_one_line_ = false;
 };

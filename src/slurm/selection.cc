@@ -95,23 +95,24 @@ Result<std::vector<JobPattern>> parse_job_patterns(std::string_view list) {
   return patterns;
 }
 
-Result<Site> Site::open(const command::Shim& shim, const Strings& names, bool must_exist) {
+Result<Connection> Connection::open(const command::Shim& shim, const Strings& names,
+                                    bool must_exist) {
   auto cluster = shim.open_cluster();
   if (!cluster) return fail(cluster.error());
   auto description = must_exist || cluster->exists()
                          ? cluster->call(protocol::Describe{})
                          : protocol::Description{.controller = os::host_name()};
   if (!description) return fail(description.error());
-  Site site{std::move(*cluster), *description, client::server_of(*description)};
+  Connection connection{std::move(*cluster), *description, client::server_of(*description)};
   for (const std::string& name : names) {
-    if (name == "all" || name == site.name) continue;
+    if (name == "all" || name == connection.name) continue;
     return fail({.cause = fmt::format("No cluster '{}' known", name),
-                 .remedy = fmt::format("this one is '{}'", site.name)});
+                 .remedy = fmt::format("this one is '{}'", connection.name)});
   }
-  return site;
+  return connection;
 }
 
-Result<Entries> Site::jobs(const JobPattern& pattern, protocol::ListJobs query) {
+Result<Entries> Connection::jobs(const JobPattern& pattern, protocol::ListJobs query) {
   model::JobName wanted{pattern.id};
   if (pattern.indices.size() == 1) wanted.index = pattern.indices.front();
   auto entries = client::entries_named(cluster, wanted, std::move(query));
@@ -161,7 +162,7 @@ dialect::Flag::Apply Selection::add_states() {
 
 dialect::Flag::Apply Selection::add_nodes() { return dialect::store(nodes, expand_hosts); }
 
-Result<void> Selection::for_each_entry(Site& site, protocol::ListJobs query,
+Result<void> Selection::for_each_entry(Connection& connection, protocol::ListJobs query,
                                        const client::VisitJob& visit) const {
   protocol::JobFilter& filter = query.filter;
   filter.users.assign(users.begin(), users.end());
@@ -174,10 +175,11 @@ Result<void> Selection::for_each_entry(Site& site, protocol::ListJobs query,
   const auto visit_if_wanted = [&](protocol::JobView& entry) {
     if (!is_wanted || is_wanted(entry.job)) visit(entry);
   };
-  if (jobs.empty()) return client::for_each_entry(site.cluster, std::move(query), visit_if_wanted);
+  if (jobs.empty())
+    return client::for_each_entry(connection.cluster, std::move(query), visit_if_wanted);
   Entries all;
   for (const JobPattern& pattern : jobs) {
-    auto found = site.jobs(pattern, query);
+    auto found = connection.jobs(pattern, query);
     if (!found) return fail(found.error());
     std::ranges::move(*found, std::back_inserter(all));
   }
@@ -185,7 +187,7 @@ Result<void> Selection::for_each_entry(Site& site, protocol::ListJobs query,
   return {};
 }
 
-Result<void> Selection::for_each_listed(Site& site, protocol::ListJobs query,
+Result<void> Selection::for_each_listed(Connection& connection, protocol::ListJobs query,
                                         const std::function<void(const Listed&)>& visit) const {
   Entries array;
   const auto finish_array = [&] {
@@ -199,13 +201,13 @@ Result<void> Selection::for_each_listed(Site& site, protocol::ListJobs query,
     if (!unfolds) return array.push_back(std::move(entry));
     client::for_each_element(entry, [&](const protocol::JobView& element) { visit({&element}); });
   };
-  return for_each_entry(site, std::move(query), add).map(finish_array);
+  return for_each_entry(connection, std::move(query), add).map(finish_array);
 }
 
-Result<Entries> Selection::find(Site& site, protocol::ListJobs query) const {
+Result<Entries> Selection::find(Connection& connection, protocol::ListJobs query) const {
   Entries entries;
   const auto keep = [&](protocol::JobView& entry) { entries.push_back(std::move(entry)); };
-  return for_each_entry(site, std::move(query), keep).map([&] { return std::move(entries); });
+  return for_each_entry(connection, std::move(query), keep).map([&] { return std::move(entries); });
 }
 
 bool Selection::has_step(const model::Job& job, std::string_view step) const {

@@ -21,14 +21,14 @@ struct JobPattern {
 Result<std::vector<JobPattern>> parse_job_patterns(std::string_view list);
 
 /// The cluster, and what it says of itself.
-struct Site {
+struct Connection {
   client::Client cluster;
   protocol::Description description;
   std::string name;
 
   /// Starts a personal cluster only if it `must_exist`. Each of `names` must be its own, or "all".
-  static Result<Site> open(const command::Shim& shim, const Strings& names,
-                           bool must_exist = false);
+  static Result<Connection> open(const command::Shim& shim, const Strings& names,
+                                 bool must_exist = false);
 
   /// Elements that the pattern names by their indices come unfolded.
   Result<client::Entries> jobs(const JobPattern& pattern, protocol::ListJobs query = {});
@@ -66,15 +66,15 @@ struct Selection {
   dialect::Flag::Apply add_nodes();
 
   /// In order of id. `query` says which states, how far back and in what detail.
-  Result<void> for_each_entry(Site& site, protocol::ListJobs query,
+  Result<void> for_each_entry(Connection& connection, protocol::ListJobs query,
                               const client::VisitJob& visit) const;
 
   /// The same, as Slurm lists them: an array's waiting elements are one, unless it `unfolds` or
   /// names them by their indices. Each is valid only during its visit.
-  Result<void> for_each_listed(Site& site, protocol::ListJobs query,
+  Result<void> for_each_listed(Connection& connection, protocol::ListJobs query,
                                const std::function<void(const Listed&)>& visit) const;
 
-  Result<client::Entries> find(Site& site, protocol::ListJobs query) const;
+  Result<client::Entries> find(Connection& connection, protocol::ListJobs query) const;
 
   /// Whether the patterns that match `job` leave room for this step of it.
   bool has_step(const model::Job& job, std::string_view step) const;

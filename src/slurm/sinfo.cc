@@ -16,7 +16,7 @@ using protocol::NodeView;
 
 /// Nodes that look alike in the columns that are shown.
 struct Line {
-  const Site* site = nullptr;
+  const Connection* connection = nullptr;
   const protocol::QueueView* queue = nullptr;
   std::vector<const NodeView*> nodes;
 
@@ -24,7 +24,7 @@ struct Line {
 };
 using L = const Line&;
 
-struct Census {
+struct StateCounts {
   std::uint64_t allocated = 0;
   std::uint64_t idle = 0;
   std::uint64_t other = 0;
@@ -34,15 +34,15 @@ struct Census {
   }
 };
 
-Census count_nodes(L line) {
-  Census count;
+StateCounts count_nodes(L line) {
+  StateCounts count;
   for (const NodeView* node : line.nodes)
     ++(node->used.cpus != 0 ? count.allocated : state_of(*node).is_open ? count.idle : count.other);
   return count;
 }
 
-Census count_cpus(L line) {
-  Census count;
+StateCounts count_cpus(L line) {
+  StateCounts count;
   for (const NodeView* node : line.nodes) {
     count.allocated += node->used.cpus;
     (state_of(*node).is_open ? count.idle : count.other) +=
@@ -114,13 +114,13 @@ const Fields<Line>& fields() {
       {{"CPU_LOAD", "O cpusload"}, "N/A"},
       {{"PARTITION", "P"},
        [](L l) {
-         return l.queue->name + (l.queue == l.site->description.queues.data() ? "*" : "");
+         return l.queue->name + (l.queue == l.connection->description.queues.data() ? "*" : "");
        }},
       {{"PARTITION", "R partitionname"}, [](L l) { return l.queue->name; }},
       {{"ALLOCNODES", "S"}, "all"},
       {{"STATE", "T statelong"}, [](L l) { return state_of(l.node()).name; }},
       {{"USER", "U userlong"}, "Unknown"},
-      {{"CLUSTER", "V"}, [](L l) { return l.site->name; }},
+      {{"CLUSTER", "V"}, [](L l) { return l.connection->name; }},
       {{"SOCKETS", "X"}, [](L l) { return least_cpus(l); }},
       {{"CORES", "Y"}, "1"},
       {{"THREADS", "Z"}, "1"},
@@ -153,9 +153,9 @@ Result<Strings> parse_states(std::string_view list) {
   return states;
 }
 
-Result<void> list_reservations(Site& site) {
+Result<void> list_reservations(Connection& connection) {
   const Instant now = os::now();
-  const auto list = site.cluster.call(protocol::ListBookings{now});
+  const auto list = connection.cluster.call(protocol::ListBookings{now});
   if (!list) return fail(list.error());
   const auto print = [](const auto&... cells) {
     fmt::print("{:<9}  {:>8}  {:>19}  {:>19}  {:>11}  {}\n", cells...);
@@ -175,18 +175,18 @@ Result<void> list_reservations(Site& site) {
 class Sinfo {
  public:
   Result<void> run(const command::Shim& shim, const Strings& arguments) {
-    using dialect::collect, dialect::turn;
-    dialect::Flags flags{{"N Node", turn(is_by_node_)},
-                         {"s summarize", turn(is_summary_)},
-                         {"R list-reasons", turn(lists_reasons_)},
-                         {"e exact", turn(is_exact_)},
-                         {"d dead", turn(only_dead_)},
-                         {"r responding", turn(only_responding_)},
+    using dialect::collect, dialect::set_flag;
+    dialect::Flags flags{{"N Node", set_flag(is_by_node_)},
+                         {"s summarize", set_flag(is_summary_)},
+                         {"R list-reasons", set_flag(lists_reasons_)},
+                         {"e exact", set_flag(is_exact_)},
+                         {"d dead", set_flag(only_dead_)},
+                         {"r responding", set_flag(only_responding_)},
                          {"p partition partitions=", collect(partitions_)},
                          {"n nodes=", dialect::store(names_, expand_hosts)},
                          {"t states=", dialect::store(states_, parse_states)},
                          {"M clusters cluster=", collect(clusters_)},
-                         {"T reservation", turn(lists_reservations_)},
+                         {"T reservation", set_flag(lists_reservations_)},
                          {"json yaml", dialect::refuse("use muster nodes --json")}};
     listing_.add_flags(flags);
     const auto operands = shim.read(flags, arguments);
@@ -194,10 +194,10 @@ class Sinfo {
     if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
     if (partitions_.empty())
       static_cast<void>(collect(partitions_)(value_of(os::own_environment(), "SINFO_PARTITION")));
-    auto site = Site::open(shim, clusters_, /*must_exist=*/true);
-    if (!site) return fail(site.error());
+    auto connection = Connection::open(shim, clusters_, /*must_exist=*/true);
+    if (!connection) return fail(connection.error());
     return listing_.repeat(
-        [&] { return lists_reservations_ ? list_reservations(*site) : list(*site); });
+        [&] { return lists_reservations_ ? list_reservations(*connection) : list(*connection); });
   }
 
  private:
@@ -233,12 +233,12 @@ class Sinfo {
     return columns;
   }
 
-  std::vector<Line> gather(const Site& site, const std::vector<NodeView>& nodes,
+  std::vector<Line> gather(const Connection& connection, const std::vector<NodeView>& nodes,
                            const Layout& layout) const {
     std::vector<Line> singles;
-    for (const protocol::QueueView& queue : site.description.queues) {
+    for (const protocol::QueueView& queue : connection.description.queues) {
       for (const NodeView& node : nodes) {
-        if (is_chosen(node, queue.name)) singles.push_back({&site, &queue, {&node}});
+        if (is_chosen(node, queue.name)) singles.push_back({&connection, &queue, {&node}});
       }
     }
     if (is_by_node_) return singles;
@@ -250,24 +250,24 @@ class Sinfo {
     std::set<std::pair<std::size_t, const NodeView*>> placed;
     for (std::size_t i = 0; i < singles.size(); ++i) {
       const auto [place, is_new] = places.try_emplace(keys[i], lines.size());
-      if (is_new) lines.push_back({&site, singles[i].queue});
+      if (is_new) lines.push_back({&connection, singles[i].queue});
       const NodeView* node = &singles[i].node();
       if (placed.insert({place->second, node}).second) lines[place->second].nodes.push_back(node);
     }
     return lines;
   }
 
-  Result<void> list(Site& site) const {
+  Result<void> list(Connection& connection) const {
     const auto layout = listing_.layout(usual_format(), fields().headings());
     if (!layout) return fail(layout.error());
-    const auto listed = site.cluster.call(protocol::ListNodes{});
+    const auto listed = connection.cluster.call(protocol::ListNodes{});
     if (!listed) return fail(listed.error());
-    std::vector<Line> lines = gather(site, listed->nodes, *layout);
+    std::vector<Line> lines = gather(connection, listed->nodes, *layout);
     // "#P" is the order that they are in already.
     const std::string order = or_else(listing_.sort, is_by_node_ ? "N" : "");
     if (auto sorted = fields().sort(lines, order.substr(0, order.find('#'))); !sorted)
       return sorted;
-    if (!clusters_.empty() && listing_.has_header) fmt::print("CLUSTER: {}\n", site.name);
+    if (!clusters_.empty() && listing_.has_header) fmt::print("CLUSTER: {}\n", connection.name);
     listing_.print(*layout, fields().headings(), fields().texts(lines, layout->columns));
     return {};
   }

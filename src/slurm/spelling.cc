@@ -285,8 +285,8 @@ std::optional<Instant> end_of(const model::Job& job) {
   return *attempt.started + *job.time_limit();
 }
 
-const Group& group_of(UserId user) {
-  static std::map<UserId, Group> groups;
+const UnixGroup& group_of(UserId user) {
+  static std::map<UserId, UnixGroup> groups;
   const auto [entry, is_new] = groups.try_emplace(user);
   if (is_new) {
     const auto found = os::find_user(number(user));

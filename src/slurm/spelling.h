@@ -81,11 +81,11 @@ std::optional<Instant> end_of(const model::Job& job);
 inline bool is_batch(const model::Job& job) { return job.spec().kind == model::JobKind::kBatch; }
 
 /// A user's own group. Muster does not record the one that a job was submitted with.
-struct Group {
+struct UnixGroup {
   std::uint32_t id = 0;
   std::string name;
 };
-const Group& group_of(UserId user);
+const UnixGroup& group_of(UserId user);
 
 struct NodeState {
   std::string_view name;

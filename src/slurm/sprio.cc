@@ -40,15 +40,15 @@ const Fields<Waiting>& priority_fields() {
 }
 
 Result<void> list_priorities(const command::Shim& shim, const Strings& arguments) {
-  using dialect::collect, dialect::store, dialect::turn;
+  using dialect::collect, dialect::store, dialect::set_flag;
   Listing listing("SPRIO_");
   listing.is_long_format = false;
   Selection selection;
   bool is_normalised = false;
   const dialect::Flags flags{
-      {"h noheader", turn(listing.has_header, false)},
-      {"l long", turn(listing.is_detailed)},
-      {"n norm", turn(is_normalised)},
+      {"h noheader", set_flag(listing.has_header, false)},
+      {"l long", set_flag(listing.is_detailed)},
+      {"n norm", set_flag(is_normalised)},
       {"o format=", store(listing.format)},
       {"S sort=", store(listing.sort)},
       {"j jobs=", selection.add_jobs()},
@@ -68,13 +68,14 @@ Result<void> list_priorities(const command::Shim& shim, const Strings& arguments
   if (!layout) return fail(layout.error());
   client::Entries views;
   selection.unfolds = true;
-  const auto listed = Site::open(shim, selection.clusters).and_then([&](Site&& site) {
-    return selection.for_each_listed(
-        site, {.filter = {.states = {model::JobState::kPending}}, .without_lists = true},
-        [&](const Listed& job) {
-          if (job.view->priority) views.push_back(*job.view);
-        });
-  });
+  const auto listed =
+      Connection::open(shim, selection.clusters).and_then([&](Connection&& connection) {
+        return selection.for_each_listed(
+            connection, {.filter = {.states = {model::JobState::kPending}}, .without_lists = true},
+            [&](const Listed& job) {
+              if (job.view->priority) views.push_back(*job.view);
+            });
+      });
   if (!listed) return listed;
 
   std::vector<Waiting> rows;

@@ -190,7 +190,7 @@ const Fields<Line>& step_fields() {
 class Squeue {
  public:
   Result<void> read(const command::Shim& shim, const Strings& arguments) {
-    using dialect::collect, dialect::turn;
+    using dialect::collect, dialect::set_flag;
     const auto list_steps = [this](std::string_view list) {
       lists_steps_ = true;
       return selection_.add_jobs()(list);
@@ -206,8 +206,8 @@ class Squeue {
                          {"q qos=", collect(selection_.qualities)},
                          {"w nodelist nodes=", selection_.add_nodes()},
                          {"M clusters cluster=", collect(selection_.clusters)},
-                         {"r array", turn(selection_.unfolds)},
-                         {"start", turn(shows_starts_)},
+                         {"r array", set_flag(selection_.unfolds)},
+                         {"start", set_flag(shows_starts_)},
                          {"P priority sibling array-unique only-job-state"},
                          {"R reservation=", collect(bookings_)},
                          {"L licenses=", dialect::refuse("there are no licenses")},
@@ -219,9 +219,9 @@ class Squeue {
   }
 
   Result<void> run(const command::Shim& shim) {
-    auto site = Site::open(shim, selection_.clusters);
-    if (!site) return fail(site.error());
-    return listing_.repeat([&] { return list(*site); });
+    auto connection = Connection::open(shim, selection_.clusters);
+    if (!connection) return fail(connection.error());
+    return listing_.repeat([&] { return list(*connection); });
   }
 
  private:
@@ -268,7 +268,7 @@ class Squeue {
     }
   }
 
-  Result<void> list(Site& site) const {
+  Result<void> list(Connection& connection) const {
     const Fields<Line>& fields = lists_steps_ ? step_fields() : job_fields();
     const auto layout = listing_.layout(usual_format(), fields.headings());
     if (!layout) return fail(layout.error());
@@ -289,18 +289,19 @@ class Squeue {
       const model::Job& job = listed.view->job;
       std::optional<Instant> start = job.attempt().started ? job.attempt().started : job.not_before;
       if (shows_starts_ && job.state == JobState::kPending && ++forecasts <= kMostForecasts) {
-        if (const auto told = site.cluster.call(protocol::Explain{{job.id}}))
+        if (const auto told = connection.cluster.call(protocol::Explain{{job.id}}))
           start = told->expected_start;
       }
-      for_each_line({listed, now, site.name, start}, add_line);
+      for_each_line({listed, now, connection.name, start}, add_line);
     };
     const protocol::ListJobs query{
         .ended_since = now + -client::kListedAfterEnd,
         .filter = {.states = states_named(selection_.states), .bookings = bookings_},
         .with_steps = lists_steps_};
-    if (auto listed = selection_.for_each_listed(site, query, add_job); !listed) return listed;
+    if (auto listed = selection_.for_each_listed(connection, query, add_job); !listed)
+      return listed;
     if (cells.empty() && selection_.jobs.size() == 1) {
-      const auto named = client::entries_named(site.cluster, {selection_.jobs.front().id});
+      const auto named = client::entries_named(connection.cluster, {selection_.jobs.front().id});
       if (!named) return fail(named.error());
       if (named->empty())
         return fail({.cause = "Invalid job id specified", .kind = Error::Kind::kNotFound});
@@ -308,7 +309,8 @@ class Squeue {
 
     std::vector<Strings> rows;
     for (const std::size_t i : sorted_order(sort_texts, *keys)) rows.push_back(std::move(cells[i]));
-    if (!selection_.clusters.empty() && listing_.has_header) fmt::print("CLUSTER: {}\n", site.name);
+    if (!selection_.clusters.empty() && listing_.has_header)
+      fmt::print("CLUSTER: {}\n", connection.name);
     listing_.print(*layout, fields.headings(), std::move(rows));
     return {};
   }

@@ -70,7 +70,7 @@ struct UsageRecord {
   UserId user{};
   double cpu_seconds = 0;
   std::uint64_t jobs = 0;
-  schedule::FadingUsage for_fair_share;
+  schedule::DecayedUsage for_fair_share;
 };
 
 /// What a controller starts from: all that is not over.

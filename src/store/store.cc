@@ -22,7 +22,7 @@ Result<std::unique_ptr<Store>> Store::open(const std::string& folder, const Say&
   std::unique_ptr<Store> store(new Store);
   store->reserve_path_ = folder + "/reserve";
   if (auto opened = store->open_database(folder, say); !opened) return fail(opened.error());
-  static_cast<void>(store->check_room());
+  static_cast<void>(store->check_disk_space());
   return store;
 }
 
@@ -111,7 +111,7 @@ Result<void> Store::commit(const Changes& changes) {
 
 void Store::mark_alive() { os::touch(lock_path_); }
 
-Result<void> Store::check_room() {
+Result<void> Store::check_disk_space() {
   const std::string folder(folder_of(reserve_path_));
   struct statvfs disk {};
   const bool is_tight = statvfs(folder.c_str(), &disk) == 0 && disk.f_blocks != 0 &&

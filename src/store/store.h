@@ -13,7 +13,7 @@ namespace muster::store {
 /// it needs no shared memory, and works on NFS.
 class Store final : public Archive {
  public:
-  using Say = std::function<void(const std::string& news)>;
+  using Say = std::function<void(const std::string& note)>;
 
   /// Opens or makes `folder`/queue.db, and migrates one of an earlier format. Refuses one that is
   /// in use, or from a later release.
@@ -25,7 +25,7 @@ class Store final : public Archive {
   Result<void> save(const Changes& changes);
 
   /// Whether the reserve is in place, or can be put back. While it is not, take on nothing new.
-  Result<void> check_room();
+  Result<void> check_disk_space();
 
   /// Sets Snapshot::last_alive to now.
   void mark_alive();

@@ -94,7 +94,7 @@ Response route(Visit& visit, const Request& request) {
 }  // namespace
 
 Response answer_api(const client::Client& cluster, const Request& request) {
-  Visit visit{.cluster = cluster.with_token(""), .fields = Fields(request)};
+  Visit visit{.cluster = cluster.with_token(""), .fields = Parameters(request)};
   const bool signs_in = request.method == "POST" && request.path == "/api/session";
   if (!signs_in) {
     const auto [scheme, rest] = cut(value_of(request.headers, "authorization"), ' ');

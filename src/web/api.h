@@ -12,7 +12,7 @@ Response answer_api(const client::Client& cluster, const Request& request);
 struct Visit {
   client::Client cluster;  ///< Its calls are checked as that user's.
   protocol::Token token;
-  Fields fields;
+  Parameters fields;
   std::string operand;  ///< What stood for the * in the route.
 
   /// Says what is wrong with the parameters, if anything is, or else makes the call. `status` is

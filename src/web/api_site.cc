@@ -11,13 +11,13 @@ namespace muster::web {
 namespace {
 
 /// A parameter that is a list of names, or folded ones such as "n[1-4]".
-Strings names_in(Fields& fields, std::string_view name) {
+Strings names_in(Parameters& fields, std::string_view name) {
   const auto names = expand_hosts(fields.text(name));
   if (!names) fields.reject(name, "cannot be read: " + names.error().cause);
   return names.value_or(Strings{});
 }
 
-std::string month_in(Fields& fields, std::string_view name) {
+std::string month_in(Parameters& fields, std::string_view name) {
   const std::string text = fields.text(name);
   const auto month = parse_month(text);
   if (!month && !text.empty()) fields.reject(name, "must be a month such as 2031-03");
@@ -35,7 +35,7 @@ Response get_nodes(Visit& visit) {
 }
 
 Response get_events(Visit& visit) {
-  Fields& fields = visit.fields;
+  Parameters& fields = visit.fields;
   protocol::ListEvents query{
       .most = static_cast<std::uint32_t>(fields.number("last", 1000).value_or(100)),
       .before = fields.number("before"),
@@ -76,7 +76,7 @@ Response get_bookings(Visit& visit) {
 Response post_booking(Visit& visit) {
   if (visit.cluster.location().is_personal())
     return failure(Status::kRefused, {.cause = "a personal cluster has nothing to book"});
-  Fields& fields = visit.fields;
+  Parameters& fields = visit.fields;
   protocol::Book call{
       .token = os::random_hex(32),
       .name = fields.text("name"),

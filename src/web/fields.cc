@@ -37,7 +37,7 @@ std::optional<Instant> parse_zoned(const std::string& text) {
 
 }  // namespace
 
-Fields::Fields(const Request& request) : unread_(request.query) {
+Parameters::Parameters(const Request& request) : unread_(request.query) {
   if (request.body.empty()) return;
   const auto body = nlohmann::json::parse(request.body, nullptr, /*allow_exceptions=*/false);
   if (!body.is_object()) {
@@ -51,19 +51,19 @@ Fields::Fields(const Request& request) : unread_(request.query) {
   }
 }
 
-std::string Fields::text(std::string_view name) {
+std::string Parameters::text(std::string_view name) {
   const auto found = unread_.find(name);
   return found == unread_.end() ? "" : std::move(unread_.extract(found).mapped());
 }
 
-bool Fields::flag(std::string_view name) {
+bool Parameters::flag(std::string_view name) {
   const std::string value = text(name);
   if (value == "true" || value == "1") return true;
   if (!value.empty() && value != "false" && value != "0") reject(name, "must be true or false");
   return false;
 }
 
-std::optional<std::uint64_t> Fields::number(std::string_view name, std::uint64_t most) {
+std::optional<std::uint64_t> Parameters::number(std::string_view name, std::uint64_t most) {
   const std::string value = text(name);
   const auto parsed = parse_integer<std::uint64_t>(value);
   if (parsed && *parsed <= most) return parsed;
@@ -71,18 +71,18 @@ std::optional<std::uint64_t> Fields::number(std::string_view name, std::uint64_t
   return std::nullopt;
 }
 
-std::optional<Instant> Fields::instant(std::string_view name) {
+std::optional<Instant> Parameters::instant(std::string_view name) {
   const std::string value = text(name);
   const auto parsed = parse_zoned(value);
   if (!parsed && !value.empty()) reject(name, "must be a time such as 2031-03-09T13:05:00Z");
   return parsed;
 }
 
-void Fields::reject(std::string_view name, std::string_view why) {
+void Parameters::reject(std::string_view name, std::string_view why) {
   if (!fault_) fault_ = {.cause = fmt::format("'{}' {}", name, why)};
 }
 
-Result<void> Fields::check() const {
+Result<void> Parameters::check() const {
   if (fault_) return fail(*fault_);
   if (unread_.empty()) return {};
   return fail({.cause = fmt::format("there is no parameter '{}' here", unread_.begin()->first)});

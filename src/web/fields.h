@@ -10,9 +10,9 @@ namespace muster::web {
 
 /// A request's parameters: its query, and the members of the JSON object that is its body. Reading
 /// one that is absent or malformed gives nothing, and `check` then tells of the first fault.
-class Fields {
+class Parameters {
  public:
-  explicit Fields(const Request& request);
+  explicit Parameters(const Request& request);
 
   /// A list in the body reads as its items with commas between.
   std::string text(std::string_view name);

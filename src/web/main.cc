@@ -19,7 +19,7 @@ using command::kRefused;
 
 constexpr std::uint16_t kUsualPort = 8433;
 
-struct Wishes {
+struct WebOptions {
   std::optional<std::uint32_t> port;
   std::string address = "127.0.0.1";
   std::string url;
@@ -31,10 +31,10 @@ struct Wishes {
   bool signs_out = false;
 };
 
-Result<Wishes> read_wishes(const Strings& arguments) {
+Result<WebOptions> read_options(const Strings& arguments) {
   using command::set_flag;
   using command::set_text;
-  Wishes wishes;
+  WebOptions options;
   const auto parsed = command::parse_only_options(
       {.command = "muster web",
        .usage = "[OPTIONS]",
@@ -42,36 +42,36 @@ Result<Wishes> read_wishes(const Strings& arguments) {
            "Serves the cluster's web pages, its JSON API and /metrics, and prints a link that\n"
            "signs you in. One server can be used by everyone, each with a link of their own.",
        .options = {{"port", 'p', "P", "the port, or 0 for any (8433, or any if that is taken)",
-                    command::set_count(wishes.port, 0, UINT16_MAX)},
+                    command::set_count(options.port, 0, UINT16_MAX)},
                    {"listen", 0, "ADDRESS", "the IP address to listen on (127.0.0.1)",
-                    set_text(wishes.address)},
+                    set_text(options.address)},
                    {"url", 0, "URL", "where browsers find the pages, if by a proxy or a tunnel",
-                    set_text(wishes.url)},
+                    set_text(options.url)},
                    {"user", 0, "USER", "whom root becomes before serving (nobody)",
-                    set_text(wishes.user)},
-                   {"no-link", 0, "", "only serve", set_flag(wishes.gives_no_link)},
+                    set_text(options.user)},
+                   {"no-link", 0, "", "only serve", set_flag(options.gives_no_link)},
                    {"link", 0, "",
                     "only print a link: to --url, to --port, or to the site's web_url",
-                    set_flag(wishes.only_link)},
+                    set_flag(options.only_link)},
                    {"token", 0, "", "only print a token, for scripts that use the API",
-                    set_flag(wishes.only_token)},
+                    set_flag(options.only_token)},
                    {"valid", 0, "TIME", "how long the link (5m) or the token (30d) lasts",
-                    command::set_parsed(wishes.life, parse_duration)},
+                    command::set_parsed(options.life, parse_duration)},
                    {"sign-out", 0, "", "end all your sign-ins, links and tokens",
-                    set_flag(wishes.signs_out)}},
+                    set_flag(options.signs_out)}},
        .examples =
            "muster web\nmuster web --link\n"
            "curl -H \"Authorization: Bearer $(muster web --token)\" localhost:8433/api/jobs"},
       arguments);
   if (!parsed) return fail(parsed.error());
-  if (wishes.gives_no_link + wishes.only_link + wishes.only_token + wishes.signs_out > 1)
+  if (options.gives_no_link + options.only_link + options.only_token + options.signs_out > 1)
     return fail({.cause = "give at most one of --no-link, --link, --token and --sign-out"});
-  if (!wishes.url.empty() && !wishes.url.starts_with("http://") &&
-      !wishes.url.starts_with("https://")) {
+  if (!options.url.empty() && !options.url.starts_with("http://") &&
+      !options.url.starts_with("https://")) {
     return fail({.cause = "--url must start with https:// or http://"});
   }
-  if (wishes.address == "localhost") wishes.address = "127.0.0.1";
-  return wishes;
+  if (options.address == "localhost") options.address = "127.0.0.1";
+  return options;
 }
 
 std::string url_of(const std::string& address, std::uint32_t port) {
@@ -93,26 +93,26 @@ std::string link_to(std::string_view url, const protocol::Token& token) {
   return fmt::format("{}{}#/sign-in/{}", url, url.ends_with('/') ? "" : "/", token.secret);
 }
 
-int manage_passes(client::Client& cluster, const Wishes& wishes) {
-  std::string url = wishes.url;
-  if (url.empty() && wishes.port) url = url_of(wishes.address, *wishes.port);
-  if (url.empty() && wishes.only_link) {
+int manage_tokens(client::Client& cluster, const WebOptions& options) {
+  std::string url = options.url;
+  if (url.empty() && options.port) url = url_of(options.address, *options.port);
+  if (url.empty() && options.only_link) {
     const auto configured = site_url(cluster);
     if (!configured) return complain(configured.error(), kRefused);
     url = *configured;
   }
   // The usual port is no safe guess: whoever listens there would be handed the secret.
-  if (wishes.only_link && url.empty()) {
+  if (options.only_link && url.empty()) {
     return complain({.cause = "muster.toml has no web_url for a link to lead to",
                      .remedy = "add the --port or the --url of a muster web that is running"});
   }
-  if (!wishes.only_link && !wishes.only_token) {
+  if (!options.only_link && !options.only_token) {
     const auto revoked = cluster.call(protocol::RevokeTokens{});
     return revoked ? 0 : command::give_up(cluster, revoked.error());
   }
-  const auto token = cluster.call(protocol::MakeToken{wishes.only_link, wishes.life});
+  const auto token = cluster.call(protocol::MakeToken{options.only_link, options.life});
   if (!token) return command::give_up(cluster, token.error());
-  fmt::print("{}\n", wishes.only_link ? link_to(url, *token) : token->secret);
+  fmt::print("{}\n", options.only_link ? link_to(url, *token) : token->secret);
   return 0;
 }
 
@@ -130,36 +130,37 @@ Result<void> give_up_root(client::Client& cluster, const std::string& wanted) {
   return cluster.enter_folder().and_then([&] { return os::become_user(*user); });
 }
 
-Result<os::Listener> listen_as_wished(const Wishes& wishes) {
-  const auto port = static_cast<std::uint16_t>(wishes.port.value_or(kUsualPort));
-  auto listener = os::listen_on(wishes.address, port);
+Result<os::Listener> open_listener(const WebOptions& options) {
+  const auto port = static_cast<std::uint16_t>(options.port.value_or(kUsualPort));
+  auto listener = os::listen_on(options.address, port);
   // On a login host, it may be another user's. But nobody could find a service on a stray port.
-  if (!listener && !wishes.port && !wishes.gives_no_link) listener = os::listen_on(wishes.address);
+  if (!listener && !options.port && !options.gives_no_link)
+    listener = os::listen_on(options.address);
   if (listener) return listener;
-  return fail({listener.error().cause, fmt::format("{} port {}", wishes.address, port),
+  return fail({listener.error().cause, fmt::format("{} port {}", options.address, port),
                "choose another --port or --listen; to sign in to a running server, add --link"});
 }
 
-int run_server(client::Client& cluster, const Wishes& wishes) {
-  auto listener = listen_as_wished(wishes);
+int run_server(client::Client& cluster, const WebOptions& options) {
+  auto listener = open_listener(options);
   if (!listener) return complain(listener.error(), kRefused);
-  const std::string own_url = url_of(wishes.address, listener->port);
+  const std::string own_url = url_of(options.address, listener->port);
   std::optional<protocol::Token> link;
-  if (!wishes.gives_no_link) {
-    const auto made = cluster.call(protocol::MakeToken{.is_link = true, .life = wishes.life});
+  if (!options.gives_no_link) {
+    const auto made = cluster.call(protocol::MakeToken{.is_link = true, .life = options.life});
     if (!made) return command::give_up(cluster, made.error());
     link = *made;
   }
 
-  const auto public_url = wishes.url.empty() ? site_url(cluster) : wishes.url;
+  const auto public_url = options.url.empty() ? site_url(cluster) : options.url;
   if (!public_url) command::say("warning: web_url is not known: " + public_url.error().text());
-  const Guard guard{os::Address{wishes.address}.is_loopback(), public_url.value_or("")};
+  const Guard guard{os::Address{options.address}.is_loopback(), public_url.value_or("")};
   // A page would rather say that the controller is away than wait for it.
   Environment environment = os::own_environment();
   environment["MUSTER_PATIENCE"] = "2s";
   auto impatient = client::Client::open(environment);
   const auto lowered =
-      impatient.and_then([&](client::Client& one) { return give_up_root(one, wishes.user); });
+      impatient.and_then([&](client::Client& one) { return give_up_root(one, options.user); });
   if (!lowered) return complain(lowered.error(), kRefused);
   prctl(PR_SET_DUMPABLE, 0);  // Users' tokens pass through our memory.
 
@@ -167,8 +168,8 @@ int run_server(client::Client& cluster, const Wishes& wishes) {
   if (!guard.is_on_loopback)
     command::say("warning: it has no TLS, so whoever can watch the network can take a sign-in");
   if (link) {
-    const std::string url = wishes.url.empty() ? own_url : wishes.url;
-    const std::string where = url == url_of(Wishes().address, listener->port)
+    const std::string url = options.url.empty() ? own_url : options.url;
+    const std::string where = url == url_of(WebOptions().address, listener->port)
                                   ? fmt::format("--port {}", listener->port)
                                   : "--url " + shell_quote(url);
     command::say(fmt::format("this link works once, until {}; for another: muster web --link {}",
@@ -182,12 +183,12 @@ int run_server(client::Client& cluster, const Wishes& wishes) {
 
 int run(const Strings& arguments) {
   os::prepare_standard_streams();
-  const auto wishes = read_wishes(arguments);
-  if (!wishes) return complain(wishes.error());
+  const auto options = read_options(arguments);
+  if (!options) return complain(options.error());
   auto cluster = command::open_cluster();
   if (!cluster) return complain(cluster.error(), kRefused);
-  const bool serves = !wishes->only_link && !wishes->only_token && !wishes->signs_out;
-  return serves ? run_server(*cluster, *wishes) : manage_passes(*cluster, *wishes);
+  const bool serves = !options->only_link && !options->only_token && !options->signs_out;
+  return serves ? run_server(*cluster, *options) : manage_tokens(*cluster, *options);
 }
 
 }  // namespace

@@ -34,9 +34,10 @@ TEST(Guard, TakesAnotherPortForAnotherSite) {
   EXPECT_FALSE(admits({{"sec-fetch-site", "same-site"}}));
 }
 
-TEST(Fields, ReadsTheQueryAndTheBody) {
-  Fields fields({.query = {{"mine", "1"}},
-                 .body = R"({"count": 2, "on": ["a", "b"], "at": "1970-01-01T02:00:00.5+01:00"})"});
+TEST(Parameters, ReadsTheQueryAndTheBody) {
+  Parameters fields(
+      {.query = {{"mine", "1"}},
+       .body = R"({"count": 2, "on": ["a", "b"], "at": "1970-01-01T02:00:00.5+01:00"})"});
   EXPECT_TRUE(fields.flag("mine"));
   EXPECT_EQ(fields.number("count"), 2);
   EXPECT_EQ(fields.instant("at"), Instant{1h});
@@ -45,23 +46,23 @@ TEST(Fields, ReadsTheQueryAndTheBody) {
   EXPECT_TRUE(fields.check());
 }
 
-TEST(Fields, RefusesATimeThatIsNotOneMoment) {
+TEST(Parameters, RefusesATimeThatIsNotOneMoment) {
   for (const char* text :
        {"2031-03-09T13:05:00", "2031-02-30T00:00:00Z", "2031-03-09T13:05:00Zx"}) {
-    Fields fields({.query = {{"at", text}}});
+    Parameters fields({.query = {{"at", text}}});
     EXPECT_FALSE(fields.instant("at")) << text;
     EXPECT_FALSE(fields.check());
   }
 }
 
-RC_GTEST_PROP(Fields, ReadsEveryTimeThatItIsSent, (std::uint32_t seconds)) {
+RC_GTEST_PROP(Parameters, ReadsEveryTimeThatItIsSent, (std::uint32_t seconds)) {
   const Instant at{std::chrono::seconds(seconds)};
-  Fields fields({.body = Json(Json::Object{{"at", format_utc(at)}}).text()});
+  Parameters fields({.body = Json(Json::Object{{"at", format_utc(at)}}).text()});
   RC_ASSERT(fields.instant("at").value().since_epoch.count() == at.since_epoch.count());
 }
 
-RC_GTEST_PROP(Fields, RefusesNoise, (const std::string& noise)) {
-  RC_ASSERT(!Fields({.body = R"({"a":)" + noise}).check().has_value());
+RC_GTEST_PROP(Parameters, RefusesNoise, (const std::string& noise)) {
+  RC_ASSERT(!Parameters({.body = R"({"a":)" + noise}).check().has_value());
 }
 
 TEST(Metrics, EscapeTheirLabels) {

@@ -57,9 +57,9 @@ health::CheckState CheckStates::of(const std::string& key) const {
 
 void CheckStates::set(const std::string& key, health::CheckState memory) {
   const health::CheckState before = std::exchange(states_[key], memory);
-  const bool has_lasting_news = std::tie(before.lasting, before.this_boot, before.faults) !=
-                                std::tie(memory.lasting, memory.this_boot, memory.faults);
-  if (saving_ == Saving::kNothing || (saving_ == Saving::kWhatLasts && !has_lasting_news)) return;
+  const bool has_lasting_change = std::tie(before.lasting, before.this_boot, before.faults) !=
+                                  std::tie(memory.lasting, memory.this_boot, memory.faults);
+  if (saving_ == Saving::kNothing || (saving_ == Saving::kWhatLasts && !has_lasting_change)) return;
   StateFile file{.boot = boot_, .states = states_};
   if (saving_ == Saving::kWhatLasts) {
     for (auto& [name, saved] : file.states) saved.recent.clear();

@@ -80,11 +80,12 @@ HealthReporter::HealthReporter(os::EventLoop& loop, os::Children& children, Keep
       uplink_(uplink),
       monitor_(loop, children, {folder + "/health", CheckStates::Saving::kWhatLasts},
                {{.name = "survivors",
-                 .look = [runs = folder + "/runs"](health::Look&) { return check_survivors(runs); },
+                 .measure = [attempts_folder = folder + "/runs"](
+                                health::CheckContext&) { return check_survivors(attempts_folder); },
                  .limit = 5min,
                  .gates_admission = true,
                  .explains_failures = true}},
-               [this] { on_news(); }) {
+               [this] { on_change(); }) {
   monitor_.set_idle(keepers_.is_idle());
   on(watch);
 }
@@ -110,7 +111,7 @@ void HealthReporter::send_health() {
   if (uplink_ && uplink_->is_open()) send(health());
 }
 
-void HealthReporter::on_news() {
+void HealthReporter::on_change() {
   bool is_filling = false;
   for (const health::Reading& reading : monitor_.readings()) {
     if (reading.check == health::kGpus && reading.value) keepers_.set_bad_gpus(reading.bad_gpus);

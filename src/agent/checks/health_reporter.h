@@ -31,7 +31,7 @@ class HealthReporter {
  private:
   void send(const protocol::FromAgent& message);
   void send_health();
-  void on_news();
+  void on_change();
   void pace_jobs();
   void measure_writers();
 

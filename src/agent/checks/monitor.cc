@@ -13,14 +13,14 @@ namespace {
 
 using health::Reading;
 
-constexpr int kFindingsFd = 3;
+constexpr int kResultFd = 3;
 constexpr Duration kLongestWaitForClues = 1s;
-constexpr std::size_t kMostUnsentDeeds = 32;
+constexpr std::size_t kMostUnsentActions = 32;
 
 /// Hardware that is absent is looked for so many times less often.
 constexpr int kAbsentFactor = 10;
 
-bool is_same_news(const Reading& one, const Reading& other) {
+bool is_same_condition(const Reading& one, const Reading& other) {
   return one.status == other.status && one.need == other.need && one.bad_gpus == other.bad_gpus &&
          (one.check != health::kGpus || one.value == other.value);
 }
@@ -28,12 +28,12 @@ bool is_same_news(const Reading& one, const Reading& other) {
 }  // namespace
 
 Monitor::Monitor(os::EventLoop& loop, os::Children& children, CheckStates states,
-                 std::vector<health::Check> extra_checks, Callback on_news)
+                 std::vector<health::Check> extra_checks, Callback on_change)
     : loop_(loop),
       children_(children),
       states_(std::move(states)),
       extra_checks_(std::move(extra_checks)),
-      on_news_(std::move(on_news)) {}
+      on_change_(std::move(on_change)) {}
 
 void Monitor::watch(health::Settings settings, health::Role role) {
   const bool is_new = !beating_ || wire::encode(settings) != wire::encode(settings_) ||
@@ -156,11 +156,11 @@ void Monitor::start(Probe& probe) {
 
   auto output = os::make_memory_file("");
   const auto pid = output.and_then([&](const os::Fd& file) {
-    return fork_child({{kFindingsFd, file.get()}}, [&] {
+    return fork_child({{kResultFd, file.get()}}, [&] {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
-      const health::Findings findings =
+      const health::CheckResult result =
           probe.check.run(system_, settings_, role_, states_.of(probe.check.key()));
-      return os::write_all(kFindingsFd, wire::encode(findings)) ? 0 : 1;
+      return os::write_all(kResultFd, wire::encode(result)) ? 0 : 1;
     });
   });
   if (!pid) {
@@ -174,22 +174,22 @@ void Monitor::start(Probe& probe) {
 }
 
 void Monitor::on_exit(Probe& probe) {
-  auto findings = wire::decode<health::Findings>(os::read_back(probe.output));
+  auto result = wire::decode<health::CheckResult>(os::read_back(probe.output));
   probe.child = 0;
   probe.output.close();
   if (std::exchange(probe.is_void, false)) return start(probe);
   const health::Check& check = probe.check;
-  if (!findings)
+  if (!result)
     return conclude(probe,
                     {{check.name, check.subject, health::Status::kUnknown, "it was killed"}});
-  states_.set(check.key(), std::move(findings->memory));
-  for (std::string& deed : findings->actions) {
-    if (actions_.size() < kMostUnsentDeeds) actions_.emplace_back(check.name, std::move(deed));
+  states_.set(check.key(), std::move(result->memory));
+  for (std::string& action : result->actions) {
+    if (actions_.size() < kMostUnsentActions) actions_.emplace_back(check.name, std::move(action));
     tell_soon();
   }
-  probe.again_in = findings->again_in;
+  probe.again_in = result->again_in;
   const bool may_have_mounted = check.name == health::kMount;
-  conclude(probe, findings->reading ? std::vector{*findings->reading} : std::vector<Reading>{});
+  conclude(probe, result->reading ? std::vector{*result->reading} : std::vector<Reading>{});
   // Before the news goes out, so that the node is not admitted with that disk unchecked.
   if (may_have_mounted) plan();
 }
@@ -206,7 +206,7 @@ void Monitor::on_deadline(Probe& probe) {
 void Monitor::conclude(Probe& probe, std::vector<Reading> readings) {
   std::erase_if(readings,
                 [&](const Reading& one) { return settings_.is_off(one.check, one.subject); });
-  if (!probe.has_answered || !std::ranges::equal(readings, probe.readings, is_same_news))
+  if (!probe.has_answered || !std::ranges::equal(readings, probe.readings, is_same_condition))
     tell_soon();
   probe.has_answered = true;
   probe.last_answer_began = probe.began;
@@ -229,7 +229,7 @@ void Monitor::tell_soon() {
   if (!telling_)
     telling_ = loop_.after(0ms, [this] {
       telling_.cancel();
-      on_news_();
+      on_change_();
     });
 }
 

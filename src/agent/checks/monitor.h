@@ -16,11 +16,11 @@ namespace muster::agent {
 class Monitor {
  public:
   using Callback = std::function<void()>;
-  using Deeds = std::vector<std::pair<std::string, std::string>>;
+  using Actions = std::vector<std::pair<std::string, std::string>>;
 
   /// `on_news` is called when a reading changes in more than its wording, and once a period.
   Monitor(os::EventLoop& loop, os::Children& children, CheckStates states,
-          std::vector<health::Check> extra_checks, Callback on_news);
+          std::vector<health::Check> extra_checks, Callback on_change);
 
   /// Starts the checks, or changes them. `role.is_idle` is left to `set_idle`.
   void watch(health::Settings settings, health::Role role);
@@ -34,7 +34,7 @@ class Monitor {
   void look_for_clues(Callback then);
 
   std::vector<health::Reading> readings() const;
-  Deeds take_actions() { return std::exchange(actions_, {}); }
+  Actions take_actions() { return std::exchange(actions_, {}); }
 
   /// Whether each check has answered, or has outlasted its limit.
   bool has_all_answered() const;
@@ -78,12 +78,12 @@ class Monitor {
   RealSystem system_;
   CheckStates states_;
   std::vector<health::Check> extra_checks_;
-  Callback on_news_;
+  Callback on_change_;
   health::Settings settings_;
   health::Role role_;
   std::string mounts_;  ///< As they were when the checks were last planned.
   std::map<std::string, Probe> probes_;
-  Deeds actions_;
+  Actions actions_;
   std::vector<Waiter> waiters_;
   os::Subscription waiting_;
   os::Subscription telling_;

@@ -86,7 +86,7 @@ void Keeper::accept_agent() {
   if (!socket || !os::own_peer(socket.get())) return;
   agent_ = std::make_unique<wire::Link>(
       loop_, wire::plain_stream(std::move(socket)),
-      wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_order(frame); },
+      wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
                            .on_close = [this] { agent_.reset(); },
                            .on_open = [this] { report(); },
                            .on_drained =
@@ -95,11 +95,11 @@ void Keeper::accept_agent() {
                                }});
 }
 
-void Keeper::on_order(std::string_view frame) {
+void Keeper::on_frame(std::string_view frame) {
   auto received = protocol::decode_down(frame);
   for (const protocol::FromAgent& answer : decline(received)) tell(answer);
-  const auto& order = received.message;
-  if (!order) return;
+  const auto& message = received.message;
+  if (!message) return;
   std::visit(Overloaded{
                  [&](const protocol::StopAttempt& told) {
                    if (phase_ == Phase::kPreparing || is_under_way()) outcome_.was_stopped = true;
@@ -124,7 +124,7 @@ void Keeper::on_order(std::string_view frame) {
                  },
                  [](const auto&) {},
              },
-             *order);
+             *message);
 }
 
 void Keeper::tell(const protocol::FromAgent& message) {
@@ -255,8 +255,8 @@ void Keeper::keep_pace() {
   clock_.set_pace(pace);
   if (pace == model::Pace::kFrozen) return freezer_.freeze();
   if (freezer_.is_frozen()) freezer_.thaw();
-  for (const auto& [token, step] : std::exchange(commands_for_thaw_, {}))
-    commands_.start(step, *payload_);
+  for (const auto& [token, command] : std::exchange(commands_for_thaw_, {}))
+    commands_.start(command, *payload_);
 }
 
 void Keeper::on_script_exit(ExitStatus status) {

@@ -24,7 +24,7 @@ class Keeper {
   enum class Phase : std::uint8_t { kPreparing, kStarting, kRunning, kEmptying, kClosing, kDone };
 
   void accept_agent();
-  void on_order(std::string_view frame);
+  void on_frame(std::string_view frame);
   void tell(const protocol::FromAgent& message);
   void report();
 

@@ -1,4 +1,4 @@
-// muster-keeper RUN_FILE: one node's part in a batch job. Only an agent starts it.
+// muster-keeper ATTEMPT_FILE: one node's part in a batch job. Only an agent starts it.
 #include <fmt/core.h>
 #include <unistd.h>
 

@@ -81,8 +81,8 @@ std::vector<dialect::NodeShare> shares_of(const Assignment& assignment) {
 namespace {
 
 /// So that an MPI library's own mpiexec needs no ssh.
-void lead_launchers_to_nodes(Environment& environment, model::Dialect dialect,
-                             const std::string& node_file) {
+void set_launcher_variables(Environment& environment, model::Dialect dialect,
+                            const std::string& node_file) {
   const std::string rsh = os::installed_file("shims/muster-rsh");
   // Open MPI puts its own folder first on the PATH, and a real srun may be in there.
   environment.insert({{"OMPI_MCA_plm", "rsh"},
@@ -118,8 +118,7 @@ Environment job_environment(const Assignment& assignment, Environment submitted)
       {start.id.job, start.name, shares_of(assignment), start.position, start.restarts, os::now(),
        node_file, gpus_beside(assignment.own_path)});
   if (assignment.is_first()) submitted["MUSTER_JOB_LOCK_FILE"] = node_file;
-  if (start.allocation.size() > 1)
-    lead_launchers_to_nodes(submitted, start.spec.dialect, node_file);
+  if (start.allocation.size() > 1) set_launcher_variables(submitted, start.spec.dialect, node_file);
   if (submitted.contains("HOSTNAME")) submitted["HOSTNAME"] = os::host_name();
   submitted["PWD"] = assignment.start.spec.workdir;
   // mpirun is ours, so that it starts on the job's nodes; and muster is found on any node.

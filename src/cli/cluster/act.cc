@@ -60,7 +60,7 @@ int start(const Strings& arguments) {
   return act<protocol::ForceJobs>(
       "start",
       "Puts pending jobs first, past any hold, dependency, start time or array limit. "
-      "They\nstart as soon as there is room. For administrators.",
+      "They\nstart as soon as resources are free. For administrators.",
       arguments);
 }
 

@@ -9,7 +9,7 @@ namespace muster::cli {
 
 int exec(const Strings& arguments) {
   constexpr int kCannotRun = 255;  // As ssh has it.
-  protocol::RunCommand step{.token = os::random_hex(32)};
+  protocol::RunCommand call{.token = os::random_hex(32)};
   std::optional<model::JobName> job;
   bool takes_input = false;
   const auto operands = command::parse_options(
@@ -22,7 +22,7 @@ int exec(const Strings& arguments) {
                     command::set_parsed(job, model::parse_job_name)},
                    {"input", 0, "", "pass on stdin, up to 1 MiB", command::set_flag(takes_input)},
                    {"bare", 0, "", "leave out the job's environment",
-                    command::set_flag(step.is_bare)}},
+                    command::set_flag(call.is_bare)}},
        .examples = "muster exec --job 27 n3 nvidia-smi",
        .operand_ends_options = true},
       arguments);
@@ -37,17 +37,17 @@ int exec(const Strings& arguments) {
           {.cause = "this is not inside a job", .remedy = "name one with --job"});
     job = *own;
     const auto attempt = parse_integer<std::uint32_t>(value_of(environment, "MUSTER_JOB_ATTEMPT"));
-    if (attempt) step.attempt = model::AttemptNumber{*attempt};
+    if (attempt) call.attempt = model::AttemptNumber{*attempt};
   }
-  step.job = *job;
-  step.node = operands->front();
-  step.arguments.assign(operands->begin() + 1, operands->end());
-  while (takes_input && step.input.size() <= protocol::kMaxCommandInputBytes &&
-         os::read_some(STDIN_FILENO, step.input) == os::ReadStatus::kData) {
+  call.job = *job;
+  call.node = operands->front();
+  call.arguments.assign(operands->begin() + 1, operands->end());
+  while (takes_input && call.input.size() <= protocol::kMaxCommandInputBytes &&
+         os::read_some(STDIN_FILENO, call.input) == os::ReadStatus::kData) {
   }
 
-  const auto ended = command::open_cluster_for({step.job}).and_then([&](client::Client cluster) {
-    return cluster.call(step);
+  const auto ended = command::open_cluster_for({call.job}).and_then([&](client::Client cluster) {
+    return cluster.call(call);
   });
   if (!ended) return command::complain(ended.error(), kCannotRun);
   const bool is_printed =

@@ -55,8 +55,8 @@ name = "main"
 # priority = 0                    # Jobs of a higher queue go first.
 # users = ["kim", "@chem"]        # Who may submit to it: users, and Unix groups.
 # urgent = false                  # Its jobs go before all others.
-# background = false              # Its jobs fill idle nodes, and give way to any other.
-# checkpoint_time = "1m"          # For a job that gives way, or continues past its limit.
+# background = false              # Its jobs fill idle nodes, and are preempted by any other.
+# checkpoint_time = "1m"          # For a job that is preempted, or continues past its limit.
 
 [jobs]
 # cgroups = true

@@ -78,7 +78,7 @@ std::vector<command::Option> demand_options(model::JobSpec& job) {
   };
 }
 
-std::vector<command::Option> conduct_options(model::JobSpec& job) {
+std::vector<command::Option> behaviour_options(model::JobSpec& job) {
   return {
       {"array", 'a', "LIST[%K]", "a job for each index in 1-100 or 0,4-20:4; K at a time",
        [&job](std::string_view text) { return model::parse_array(text, job); }},

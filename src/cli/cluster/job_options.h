@@ -11,6 +11,6 @@ namespace muster::cli {
 std::vector<command::Option> demand_options(model::JobSpec& job);
 
 /// The rest of a request.
-std::vector<command::Option> conduct_options(model::JobSpec& job);
+std::vector<command::Option> behaviour_options(model::JobSpec& job);
 
 }  // namespace muster::cli

@@ -85,7 +85,7 @@ int drain(const Strings& arguments) {
        .about = "Starts no more jobs on these nodes until muster resume. Running jobs go on.",
        .options = {{"reason", 'r', "TEXT", "why, for everyone to see", command::set_text(reason)},
                    {"off", 0, "",
-                    "vouch that they are powered off, so that their jobs\nare requeued at once",
+                    "confirm that they are powered off, so that their jobs\nare requeued at once",
                     command::set_flag(is_off)}},
        .examples = "muster drain 'n[3-4]' --reason 'new DIMMs on Friday'"},
       arguments);

@@ -57,7 +57,7 @@ command::Syntax syntax_of(model::JobSpec& job, Options& options) {
       .about =
           "Queues a job, and prints its id once it is safely on disk. The script is copied, and\n"
           "runs with your present environment and directory. SCRIPT may be - for stdin.",
-      .options = demand_options(job) + conduct_options(job) + own,
+      .options = demand_options(job) + behaviour_options(job) + own,
       .examples =
           "muster submit -n 64 --time 2h solve.sh\n"
           "muster submit --array 1-100%10 --wrap './fit $MUSTER_ARRAY_INDEX'\n"

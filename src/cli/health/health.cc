@@ -147,23 +147,22 @@ int serve_slurm(LocalChecks local, const HealthOptions& options) {
 }
 
 /// From a host that sleeps, or that is dead and has a fault of its own for that.
-bool is_hearsay(const CheckView& check) { return check.message.starts_with("last heard"); }
+bool is_stale(const CheckView& check) { return check.message.starts_with("last heard"); }
 
 /// Hosts that say the same share a line. Of those that are in order, only the named are listed.
 void print_hosts(const std::vector<protocol::HostHealth>& hosts, bool lists_all) {
-  std::map<std::tuple<std::string, std::string, std::string>, Strings> names_by_finding;
+  std::map<std::tuple<std::string, std::string, std::string>, Strings> names_by_result;
   Strings sound;
   for (const protocol::HostHealth& host : hosts) {
     if (!host.checks.empty() && exit_code_for(host.checks) == 0) sound.push_back(host.name);
     for (const CheckView& check : host.checks) {
-      if (lists_all || (check.status != "ok" && !is_hearsay(check)))
-        names_by_finding[{check.name, check.status, check.message}].push_back(host.name);
+      if (lists_all || (check.status != "ok" && !is_stale(check)))
+        names_by_result[{check.name, check.status, check.message}].push_back(host.name);
     }
   }
   Table table({"HOSTS", "CHECK", "STATUS", "MESSAGE"});
-  for (const auto& [finding, names] : names_by_finding)
-    table.add(
-        {fold_hosts(names), std::get<0>(finding), std::get<1>(finding), std::get<2>(finding)});
+  for (const auto& [result, names] : names_by_result)
+    table.add({fold_hosts(names), std::get<0>(result), std::get<1>(result), std::get<2>(result)});
   if (!lists_all && !sound.empty()) table.add({fold_hosts(sound), "all", "ok", ""});
 }
 
@@ -191,7 +190,7 @@ int show_cluster(const Strings& operands, bool as_json) {
   if (as_json) list.emplace();
   for (protocol::HostHealth& host : hosts) {
     if (!host.first_seen) host.checks = {{"node", "unknown", "it has never connected"}};
-    std::ranges::remove_copy_if(host.checks, std::back_inserter(all), is_hearsay);
+    std::ranges::remove_copy_if(host.checks, std::back_inserter(all), is_stale);
     for (const CheckView& check : host.checks) {
       Json::Object json = client::to_json(check);
       json.insert(json.begin(), {"host", host.name});

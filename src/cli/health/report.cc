@@ -29,8 +29,8 @@ struct Reliability {
   health::MemoryCensus memory;
 };
 
-Reliability tally_reliability(const protocol::HealthReport& cluster,
-                              const std::vector<model::LogEntry>& log, Instant until) {
+Reliability compute_reliability(const protocol::HealthReport& cluster,
+                                const std::vector<model::LogEntry>& log, Instant until) {
   Reliability found;
   for (const protocol::PartBatch& batch : cluster.parts)
     found.parts[batch.name].add(batch.count, batch.since, until);
@@ -123,7 +123,7 @@ void print_parts(const Reliability& found) {
 
 void print_reliability(const protocol::HealthReport& cluster,
                        const std::vector<model::LogEntry>& log, Instant until, bool as_json) {
-  const Reliability found = tally_reliability(cluster, log, until);
+  const Reliability found = compute_reliability(cluster, log, until);
   if (as_json) return print_reliability_json(found);
   print_parts(found);
   if (found.memory.nodes != 0) {

@@ -23,7 +23,7 @@ struct Trial {
 };
 
 /// Gives the configuration the nodes that the jobs ran on, as far as it does not describe its own.
-void furnish(Config& config, const Past& past, bool keeps_pool) {
+void add_past_nodes(Config& config, const Past& past, bool keeps_pool) {
   const auto is_declared = [](const config::NodeConfig& node) {
     return node.declared.cpus.has_value();
   };
@@ -53,7 +53,7 @@ double mean_seconds(Duration sum, std::size_t count) {
   return count == 0 ? 0 : in_seconds(sum) / static_cast<double>(count);
 }
 
-/// Whole, if it is.
+/// Gives an integer if the length is a whole number of seconds.
 Json exact_seconds(Duration length) {
   return length % 1s == 0ms ? Json(length / 1s) : Json(in_seconds(length));
 }
@@ -114,7 +114,7 @@ void print_scores(const std::vector<Trial>& trials) {
   for (const std::string& name : groups) {
     add("group " + name, [&](S s) -> std::string {
       if (!s.groups.contains(name)) return "";
-      const ReplayScore::Group& group = s.groups.at(name);
+      const ReplayScore::GroupScore& group = s.groups.at(name);
       return fmt::format("{:.0f} CPU-hours, mean wait {}", group.cpu_hours,
                          wait_text(mean_seconds(group.sum_wait, group.jobs)));
     });
@@ -205,7 +205,7 @@ int simulate(const Strings& arguments) {
 
   Json::Array scores;
   for (Trial& trial : *trials) {
-    furnish(trial.config, *past, cpus.has_value());
+    add_past_nodes(trial.config, *past, cpus.has_value());
     trial.score = replay(trial.config, past->jobs);
     scores.push_back(score_as_json(trial, past->unusable));
     if (trial.score.left_out == 0) continue;

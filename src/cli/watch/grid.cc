@@ -19,21 +19,21 @@ constexpr std::size_t kLongestLabel = 16;
 std::size_t divide_up(std::size_t count, std::size_t by) { return (count + by - 1) / by; }
 
 /// The mark of a core or a node that no job has. The graver states come later.
-struct Vacancy {
+struct StateMark {
   std::string_view state;
   char mark;
   std::string_view style;
 };
 
-constexpr auto kVacancies = std::to_array<Vacancy>({{"idle", '.', "2"},
-                                                    {"off", '_', "2"},
-                                                    {"booting", '^', "36"},
-                                                    {"drained", '~', "33"},
-                                                    {"down", '!', "1;31"}});
+constexpr auto kStateMarks = std::to_array<StateMark>({{"idle", '.', "2"},
+                                                       {"off", '_', "2"},
+                                                       {"booting", '^', "36"},
+                                                       {"drained", '~', "33"},
+                                                       {"down", '!', "1;31"}});
 
-const Vacancy& vacancy_of(const protocol::NodeView& node) {
-  const auto* found = std::ranges::find(kVacancies, node.state, &Vacancy::state);
-  return found == kVacancies.end() ? kVacancies.front() : *found;
+const StateMark& state_mark_of(const protocol::NodeView& node) {
+  const auto* found = std::ranges::find(kStateMarks, node.state, &StateMark::state);
+  return found == kStateMarks.end() ? kStateMarks.front() : *found;
 }
 
 class GridPainter {
@@ -57,10 +57,10 @@ class GridPainter {
       const std::size_t across = (columns_ + 2) / (label_ + 1 + divide_up(most_cpus_, cores) + 2);
       if (across != 0 && divide_up(nodes_.size(), across) <= rows) return by_cores(cores, across);
     }
-    const std::size_t room = columns_ - std::min(columns_ - 1, label_ + 1);
-    const std::size_t in_tens = (room + 1) / 11 * 10;
+    const std::size_t width = columns_ - std::min(columns_ - 1, label_ + 1);
+    const std::size_t in_tens = (width + 1) / 11 * 10;
     if (in_tens * rows >= nodes_.size()) return by_nodes(1, in_tens, /*has_gaps=*/true);
-    return by_nodes(divide_up(nodes_.size(), room * rows), room, /*has_gaps=*/false);
+    return by_nodes(divide_up(nodes_.size(), width * rows), width, /*has_gaps=*/false);
   }
 
  private:
@@ -75,9 +75,10 @@ class GridPainter {
       const protocol::NodeView& node = nodes_[i];
       if (i % across == 0) grid.lines.emplace_back();
       const std::size_t size = std::max<std::size_t>(1, divide_up(node.total.cpus, cores));
-      const Vacancy& vacancy = vacancy_of(node);
+      const StateMark& state_mark = state_mark_of(node);
       std::string& line = grid.lines.back();
-      line += legend_.styled(fitted(node.name, label_), vacancy.mark == '.' ? "" : vacancy.style);
+      line +=
+          legend_.styled(fitted(node.name, label_), state_mark.mark == '.' ? "" : state_mark.style);
       line += ' ';
       std::size_t cpus = 0;
       std::size_t drawn = 0;
@@ -85,7 +86,7 @@ class GridPainter {
         const std::size_t end = std::min(size, divide_up(cpus += tenant.cpus, cores));
         line += legend_.cells(tenant.job, end - std::exchange(drawn, end));
       }
-      line += legend_.styled(std::string(size - drawn, vacancy.mark), vacancy.style);
+      line += legend_.styled(std::string(size - drawn, state_mark.mark), state_mark.style);
       if ((i + 1) % across != 0 && i + 1 < nodes_.size())
         line.append(divide_up(most_cpus_, cores) - size + 2, ' ');
     }
@@ -108,10 +109,10 @@ class GridPainter {
 
   /// Trouble, if there is any, or else the largest job.
   std::string cell_for(std::span<const protocol::NodeView> nodes) {
-    const Vacancy* gravest = kVacancies.data();
+    const StateMark* gravest = kStateMarks.data();
     Tenant largest;
     for (const protocol::NodeView& node : nodes) {
-      gravest = std::max(gravest, &vacancy_of(node));
+      gravest = std::max(gravest, &state_mark_of(node));
       for (const Tenant& tenant : tenants_[node.name]) {
         if (tenant.cpus > largest.cpus) largest = tenant;
       }

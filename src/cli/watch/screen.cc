@@ -123,8 +123,9 @@ Strings draw_screen(const client::Overview& overview, const Legend& legend, View
   // The summary, the key, the headings, the last line and one gap.
   constexpr std::size_t kFixedRows = 6;
   constexpr std::size_t kGridRowsOnPaper = 1000;
-  const std::size_t room = std::max(viewport.rows.value_or(0), kFixedRows + 2) - kFixedRows;
-  const std::size_t grid_rows = room - std::clamp<std::size_t>(jobs.size(), 1, room / 2 - room / 8);
+  const std::size_t free_rows = std::max(viewport.rows.value_or(0), kFixedRows + 2) - kFixedRows;
+  const std::size_t grid_rows =
+      free_rows - std::clamp<std::size_t>(jobs.size(), 1, free_rows / 2 - free_rows / 8);
   const Grid grid =
       draw_grid(overview, legend, columns, viewport.rows ? grid_rows : kGridRowsOnPaper);
 
@@ -135,7 +136,8 @@ Strings draw_screen(const client::Overview& overview, const Legend& legend, View
   lines.insert(lines.end(), grid.lines.begin(), grid.lines.end());
   lines.push_back(legend.styled(fitted(key_to(grid, overview), columns), "2"));
 
-  viewport.jobs_shown = std::min(jobs.size(), viewport.rows ? room - grid.lines.size() : SIZE_MAX);
+  viewport.jobs_shown =
+      std::min(jobs.size(), viewport.rows ? free_rows - grid.lines.size() : SIZE_MAX);
   viewport.first_job = std::min(viewport.first_job, jobs.size() - viewport.jobs_shown);
   const Strings table = draw_jobs(std::span(jobs).subspan(viewport.first_job, viewport.jobs_shown),
                                   legend, columns, overview.now);

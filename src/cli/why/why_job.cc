@@ -82,8 +82,8 @@ Strings part_under(std::string_view summary, std::string_view part, std::string_
 
 /// What Muster saw stands, unless that was only how the script exited.
 Verdict judge_ended(const Job& job, const verdict::log::Rules& site_rules) {
-  const model::ShortVerdict& finding = best_verdict(job);
-  Verdict own{.cause = finding.cause, .summary = finding.summary, .advice = advice_for(job)};
+  const model::ShortVerdict& best = best_verdict(job);
+  Verdict own{.cause = best.cause, .summary = best.summary, .advice = advice_for(job)};
   const Cause seen = observed_verdict(job).cause;
   if (seen != Cause::kAppExit && seen != Cause::kAppCrash && seen != Cause::kIllegalInstruction)
     return own;

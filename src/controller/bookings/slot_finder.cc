@@ -26,7 +26,7 @@ SlotFinder::SlotFinder(const Nodes& nodes, UserId user, Instant now)
   // Or one booking after another could keep a wide job out for ever.
   for (const schedule::Slot& slot : reserve_for_rescues(scheduler, now)) {
     for (const schedule::NodePlacement& share : slot.placement)
-      claims_[number(share.node)].push_back({slot.at, slot.until, "promised to an overdue job"});
+      claims_[number(share.node)].push_back({slot.at, slot.until, "reserved for an overdue job"});
   }
 }
 

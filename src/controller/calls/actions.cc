@@ -93,7 +93,7 @@ Result<void> Cluster::check_revivable(const Job& job) const {
     if (payload.error().kind != Error::Kind::kNotFound) return fail(payload.error());
     return wrong_state(job, "its script is no longer kept");
   }
-  return check_room(job.user, 1);
+  return check_job_limits(job.user, 1);
 }
 
 Result<Done> Cluster::on(const Caller& caller, const protocol::RequeueJobs& call, Instant now) {

@@ -16,17 +16,17 @@ bool is_all_live(const IdRange& range, const ClusterState& state) {
 Result<bool> offer_range(const store::HistoryQuery& query, bool reads_archive,
                          const ClusterState& state, JobPageBuilder& page) {
   auto live = state.live_jobs().upper_bound(query.after);
-  bool has_room = true;
+  bool takes_more = true;
   const auto offer_live_up_to = [&](JobId last) {
-    for (; has_room && live != state.live_jobs().end() && live->first <= last; ++live)
-      has_room = page.offer(live->second, /*is_from_archive=*/false);
-    return has_room;
+    for (; takes_more && live != state.live_jobs().end() && live->first <= last; ++live)
+      takes_more = page.offer(live->second, /*is_from_archive=*/false);
+    return takes_more;
   };
   const auto offer_ended = [&](const model::Job& job) {
     // The one in memory is the later of two.
     if (offer_live_up_to(job.id) && state.find_live(job.id) == nullptr)
-      has_room = page.offer(job, /*is_from_archive=*/true);
-    return has_room;
+      takes_more = page.offer(job, /*is_from_archive=*/true);
+    return takes_more;
   };
   if (reads_archive) {
     if (const auto read = state.archive().for_each_ended(query, offer_ended); !read)
@@ -60,10 +60,10 @@ Result<protocol::JobPage> Cluster::on(const Caller& caller, const protocol::List
         .ended_since = names_jobs ? Instant{} : call.ended_since.value_or(kNever),
         .user = filter.users.size() == 1 ? std::optional(filter.users.front()) : std::nullopt,
         .with_steps = call.with_steps};
-    const auto has_room =
+    const auto takes_more =
         offer_range(query, wants_ended && !is_all_live(range, state_), state_, page);
-    if (!has_room) return fail(has_room.error());
-    if (!*has_room) break;
+    if (!takes_more) return fail(takes_more.error());
+    if (!*takes_more) break;
   }
   return std::move(page).finish();
 }

@@ -70,7 +70,7 @@ Result<void> Cluster::complete(JobSpec& spec, Job job) const {
   return nodes_.check_possible(job);
 }
 
-Result<void> Cluster::check_room(UserId user, std::size_t more) const {
+Result<void> Cluster::check_job_limits(UserId user, std::size_t more) const {
   const bool is_over_own = state_.count(user) + more > config_.max_jobs_per_user;
   if (!is_over_own && state_.count() + more <= config_.max_jobs) return {};
   return fail({.cause = is_over_own
@@ -116,7 +116,7 @@ Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit c
   const auto unmet =
       validate(call.payload, spec.kind)
           .and_then([&] { return complete(spec, {.user = caller.user, .submitted = now}); })
-          .and_then([&] { return check_room(caller.user, count); })
+          .and_then([&] { return check_job_limits(caller.user, count); })
           .and_then([&] { return check_weight(count * weight_of(spec.dependencies)); })
           .and_then([&] { return by_own_id(spec.dependencies, state_); });
   if (!unmet) return fail(unmet.error());

@@ -68,7 +68,7 @@ void AgentLinks::add(std::unique_ptr<wire::Stream> stream, std::string trusted_h
 }
 
 void AgentLinks::on_frame(Serial serial, const std::string& host, std::string_view frame) {
-  Peer& peer = peers_.at(serial);
+  Connection& peer = peers_.at(serial);
   const auto received = protocol::decode_up(frame);
   if (received.fault == protocol::FrameFault::kOldRelease) {
     drop(serial, "it is of Muster 0.1");
@@ -107,7 +107,7 @@ void AgentLinks::on_frame(Serial serial, const std::string& host, std::string_vi
 bool AgentLinks::send(const std::string& host, const protocol::ToAgent& message) {
   const auto found = serial_of_.find(host);
   if (found == serial_of_.end()) return false;
-  Peer& peer = peers_.at(found->second);
+  Connection& peer = peers_.at(found->second);
   const bool is_taken = protocol::has_capability(peer.capabilities, kind_of(message));
   if (is_taken) {
     peer.link->send(encode_down(message));
@@ -143,7 +143,7 @@ Strings AgentLinks::hosts() const {
 }
 
 void AgentLinks::drop(Serial serial, std::string_view why) {
-  const Peer peer = std::move(peers_.extract(serial).mapped());
+  const Connection peer = std::move(peers_.extract(serial).mapped());
   if (peer.host.empty()) return;
   serial_of_.erase(peer.host);
   os::log(fmt::format("{} is disconnected: {}", peer.host, why));

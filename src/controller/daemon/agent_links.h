@@ -42,7 +42,7 @@ class AgentLinks {
  private:
   using Serial = std::uint64_t;
 
-  struct Peer {
+  struct Connection {
     std::unique_ptr<wire::Link> link;
     std::string host;  ///< Empty until its Hello.
     Duration quiet_for{};
@@ -59,7 +59,7 @@ class AgentLinks {
   Handlers handlers_;
   Keys keys_;
   wire::Tls tls_;
-  std::map<Serial, Peer> peers_;
+  std::map<Serial, Connection> peers_;
   std::map<std::string, Serial> serial_of_;
   Serial last_serial_ = 0;
   std::optional<protocol::Acceptor> acceptor_;

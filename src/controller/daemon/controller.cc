@@ -61,8 +61,9 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, config::Loca
       alerter_(loop, children, *store_),
       directory_(children,
                  [this](UserId user, const auto& user_info) { on_looked_up(user, user_info); }),
-      power_switch_(loop, children,
-                    [this](const auto& order, const auto& is_on) { on_switched(order, is_on); }),
+      power_switch_(
+          loop, children,
+          [this](const auto& command, const auto& is_on) { on_switched(command, is_on); }),
       links_(loop,
              {.on_message =
                   [this](const auto& host, const protocol::FromAgent& message) {
@@ -219,10 +220,10 @@ void Controller::on_tick() {
   flush_soon();
 }
 
-void Controller::on_switched(const PowerCommand& order, const Result<bool>& is_on) {
+void Controller::on_switched(const PowerCommand& command, const Result<bool>& is_on) {
   // A node that loses power does not close its connection.
-  if (is_on == false) links_.hang_up(order.node, "it is switched off");
-  cluster_->on_switched(order, is_on, os::now());
+  if (is_on == false) links_.hang_up(command.node, "it is switched off");
+  cluster_->on_switched(command, is_on, os::now());
   flush_soon();
 }
 
@@ -258,8 +259,8 @@ void Controller::flush() {
   }
   for (const Dispatch& dispatch : cluster_->take_outbox())
     links_.send(dispatch.node, dispatch.message);
-  for (const PowerCommand& order : cluster_->take_power_commands())
-    power_switch_.perform(order, config());
+  for (const PowerCommand& command : cluster_->take_power_commands())
+    power_switch_.perform(command, config());
   for (HeldReply& held : std::exchange(replies_, {})) deliver(held.session, std::move(held.frame));
   if (is_stopping_) loop_.stop();
 }

@@ -63,7 +63,7 @@ class Controller {
 
   void on_agent_message(const std::string& host, const protocol::FromAgent& message);
   void on_agent_gone(const std::string& host, Duration quiet_for);
-  void on_switched(const PowerCommand& order, const Result<bool>& is_on);
+  void on_switched(const PowerCommand& command, const Result<bool>& is_on);
   void on_tick();
 
   // These are in sessions.cc.

@@ -73,20 +73,20 @@ void Mailer::send_next() {
 }
 
 void Mailer::on_result(const std::optional<std::string>& trouble) {
-  QueuedMail letter = *std::exchange(sending_, std::nullopt);
-  const bool tries_again = trouble && os::now() - letter.mail.written < kGiveUpAfter;
+  QueuedMail queued = *std::exchange(sending_, std::nullopt);
+  const bool tries_again = trouble && os::now() - queued.mail.written < kGiveUpAfter;
   if (trouble) {
     os::log(
         fmt::format("{} failed, and will {}be tried again: {}",
-                    letter.mail.to.empty() ? "the command for alerts" : "mail to " + letter.mail.to,
+                    queued.mail.to.empty() ? "the command for alerts" : "mail to " + queued.mail.to,
                     tries_again ? "" : "not ", *trouble));
   }
   if (tries_again) {
-    letter.due = os::now() + letter.pause;
-    letter.pause = std::min(2 * letter.pause, kLongestPause);
-    queue_.push_back(std::move(letter));
+    queued.due = os::now() + queued.pause;
+    queued.pause = std::min(2 * queued.pause, kLongestPause);
+    queue_.push_back(std::move(queued));
   } else {
-    store_.forget_mail(letter.mail.id);
+    store_.forget_mail(queued.mail.id);
   }
   send_next();
 }

@@ -84,9 +84,9 @@ void Controller::on_looked_up(UserId user, const std::optional<schedule::UserInf
 
 auto Controller::serve(const Session&, const Caller& caller, protocol::Submit& call)
     -> Answer<protocol::Submit> {
-  const auto room = store_->check_room();
-  if (!room && !cluster_->state().submission_with(caller.user, call.token).value_or(std::nullopt))
-    return fail(room.error());
+  const auto space = store_->check_disk_space();
+  if (!space && !cluster_->state().submission_with(caller.user, call.token).value_or(std::nullopt))
+    return fail(space.error());
   return cluster_->on(caller, std::move(call), os::now());
 }
 

@@ -54,19 +54,19 @@ std::string misdeclared(const config::NodeConfig& node, const resource::Amounts&
 
 }  // namespace
 
-const health::Reading* HealthManager::Host::reading(std::string_view check,
-                                                    std::string_view subject) const {
+const health::Reading* HealthManager::HostState::reading(std::string_view check,
+                                                         std::string_view subject) const {
   const auto found = std::ranges::find_if(
       readings, [&](const Reading& one) { return one.check == check && one.subject == subject; });
   return found == readings.end() ? nullptr : &*found;
 }
 
-health::Need HealthManager::Host::need_of(std::string_view check) const {
+health::Need HealthManager::HostState::need_of(std::string_view check) const {
   const auto found = saved.faults.find(std::string(check));
   return found == saved.faults.end() ? Need::kNothing : found->second.reading.need;
 }
 
-bool HealthManager::Host::is_pending() const {
+bool HealthManager::HostState::is_pending() const {
   return is_connected && std::ranges::any_of(readings, [](const Reading& one) {
            return one.status == Status::kPending && one.need == Need::kHold;
          });
@@ -80,12 +80,12 @@ HealthManager::HealthManager(const config::Config& config, ClusterState& state, 
 }
 
 void HealthManager::configure() {
-  std::map<std::string, Host> known = std::exchange(hosts_, {});
+  std::map<std::string, HostState> known = std::exchange(hosts_, {});
   for (const std::string& name : config_.health.is_on ? config_.agent_hosts() : Strings{}) {
     auto kept = known.extract(name);
-    Host& host = hosts_[name] =
+    HostState& host = hosts_[name] =
         kept ? std::move(kept.mapped())
-             : Host{.name = name, .saved = state_.node(name).health, .last_heard = clock_};
+             : HostState{.name = name, .saved = state_.node(name).health, .last_heard = clock_};
     host.node = nodes_.find(name);
     for (const auto& [key, fault] : host.saved.faults) incidents_.raise(name, key, fault, clock_);
     if (const auto found = host.saved.faults.find("jobs");
@@ -99,7 +99,7 @@ void HealthManager::configure() {
   }
 }
 
-void HealthManager::send_watch(const Host& host) {
+void HealthManager::send_watch(const HostState& host) {
   if (!host.is_connected || !host.makes_checks) return;
   const config::NodeConfig node =
       host.node ? nodes_.at(*host.node).config : config::NodeConfig{.declared = {.cpus = 0}};
@@ -112,7 +112,7 @@ void HealthManager::send_watch(const Host& host) {
 void HealthManager::on_hello(const std::string& name, const protocol::Hello& hello, Instant now) {
   const auto found = hosts_.find(name);
   if (found == hosts_.end()) return;
-  Host& host = found->second;
+  HostState& host = found->second;
   host.is_connected = true;
   host.makes_checks = hello.health.has_value();
   host.times_off = host.saved.faults.contains("clock-offset") ? 1 : 0;
@@ -137,7 +137,7 @@ bool HealthManager::on_health(const std::string& name, const protocol::HealthSta
                               Instant now) {
   const auto found = hosts_.find(name);
   if (found == hosts_.end()) return false;
-  Host& host = found->second;
+  HostState& host = found->second;
   const bool was_sound = host.saved.faults.empty();
   take(host, health, now);
   // A filling disk cannot wait for the next tick.
@@ -148,7 +148,7 @@ bool HealthManager::on_health(const std::string& name, const protocol::HealthSta
   return host.node && update_hold(host);
 }
 
-void HealthManager::take(Host& host, const protocol::HealthStatus& health, Instant now) {
+void HealthManager::take(HostState& host, const protocol::HealthStatus& health, Instant now) {
   const auto speed = [&] {
     const Reading* reading = host.reading(health::kSpeed);
     return reading != nullptr ? reading->value : std::nullopt;
@@ -211,7 +211,7 @@ bool HealthManager::on_tick(Duration period, Instant now) {
 void HealthManager::compare_speeds() {
   constexpr std::size_t kLeastAlike = 3;
   constexpr double kLeastShare = 0.7;
-  std::map<std::string, std::vector<std::pair<std::int64_t, Host*>>> by_model;
+  std::map<std::string, std::vector<std::pair<std::int64_t, HostState*>>> by_model;
   for (auto& [name, host] : hosts_) {
     const Reading* reading = host.reading(health::kSpeed);
     if (reading == nullptr || reading->value > 0) host.slowness.reset();
@@ -234,20 +234,20 @@ void HealthManager::compare_speeds() {
   }
 }
 
-bool HealthManager::is_stale(const Host& host) const {
+bool HealthManager::is_stale(const HostState& host) const {
   return host.is_connected && host.makes_checks &&
          clock_ - host.last_heard > 3 * config_.health.checks.every + config_.lost_after;
 }
 
-std::vector<health::Reading> HealthManager::own_readings(const Host& host) const {
+std::vector<health::Reading> HealthManager::own_readings(const HostState& host) const {
   std::vector<Reading> own;
   const store::NodeRecord& record = state_.node(host.name);
   // Once it counts as dead it does so until it is back, however often it is switched.
   const bool is_expected_off =
       record.is_off || (host.node && (power_.is_switching(*host.node) ||
                                       nodes_.at(*host.node).power.failed_boots != 0));
-  const bool is_a_persons = record.drained_by || (record.is_off && !record.asleep_since);
-  if (!host.is_connected && host.saved.first_seen && !is_a_persons &&
+  const bool is_taken_out_by_admin = record.drained_by || (record.is_off && !record.asleep_since);
+  if (!host.is_connected && host.saved.first_seen && !is_taken_out_by_admin &&
       (host.saved.faults.contains("node") ||
        (clock_ - host.last_heard >= config_.lost_after && !is_expected_off))) {
     own.push_back(named("node", health::failing("it has stopped answering", Need::kNothing)));
@@ -277,7 +277,7 @@ std::vector<health::Reading> HealthManager::own_readings(const Host& host) const
   return own;
 }
 
-void HealthManager::update_faults(Host& host) {
+void HealthManager::update_faults(HostState& host) {
   std::map<std::string, store::HealthRecord::Fault> faults;
   const bool is_heard = is_current(host);
   for (const auto& [key, fault] : host.saved.faults) {
@@ -326,7 +326,7 @@ void HealthManager::before_marking(const protocol::MarkNodes& call, UserId by, I
   for (const std::string& name : call.nodes) {
     const auto found = hosts_.find(name);
     if (found == hosts_.end() || (!resumes && call.reason.empty())) continue;
-    Host& host = found->second;
+    HostState& host = found->second;
     const std::string drained_by_check = std::exchange(host.saved.drained_by_check, "");
     if (resumes) host.saved.reboots = 0;
     save(host);
@@ -351,7 +351,7 @@ void HealthManager::before_marking(const protocol::MarkNodes& call, UserId by, I
 bool HealthManager::suspect(const std::string& name, JobId job) {
   const auto found = hosts_.find(name);
   if (found == hosts_.end()) return false;
-  Host& host = found->second;
+  HostState& host = found->second;
   if (host.last_suspected > clock_ - std::max<Duration>(config_.health.checks.every, 10s))
     return false;
   host.last_suspected = clock_;
@@ -366,9 +366,9 @@ void HealthManager::on_attempt_over(const model::Job& job, Instant now) {
   const model::Attempt& attempt = job.attempt();
   if (attempt.stop != model::StopReason::kFinished || !attempt.status || !attempt.ended) return;
   if (const auto first = hosts_.find(attempt.allocation.front().node); first != hosts_.end()) {
-    Host& host = first->second;
-    if (auto finding = black_holes_.on_ended(job)) {
-      host.black_hole = named("jobs", health::failing(std::move(*finding), Need::kDrain));
+    HostState& host = first->second;
+    if (auto diagnosis = black_holes_.on_ended(job)) {
+      host.black_hole = named("jobs", health::failing(std::move(*diagnosis), Need::kDrain));
       host.black_hole_found = clock_;
       update_faults(host);
       update_hold(host);
@@ -388,7 +388,7 @@ void HealthManager::on_attempt_over(const model::Job& job, Instant now) {
   if (!faults.empty()) state_.apply(job.id, now, faults.begin()->second);
 }
 
-std::vector<protocol::CheckView> HealthManager::checks_of(const Host& host) const {
+std::vector<protocol::CheckView> HealthManager::checks_of(const HostState& host) const {
   std::map<std::string, protocol::CheckView> checks;
   const bool is_heard = is_current(host);
   for (const Reading& one : host.readings) {
@@ -411,7 +411,7 @@ std::vector<protocol::NodeView> HealthManager::with_health(
   for (protocol::NodeView& view : views) {
     const auto found = hosts_.find(view.name);
     if (found == hosts_.end()) continue;
-    const Host& host = found->second;
+    const HostState& host = found->second;
     view.checks = checks_of(host);
     const Reading* temperature = host.reading(health::kTemperature);
     if (temperature != nullptr && host.is_connected) view.millidegrees = temperature->value;
@@ -431,7 +431,7 @@ std::vector<protocol::HostHealth> HealthManager::hosts() const {
   for (const std::string& name : config_.agent_hosts()) {
     const auto found = hosts_.find(name);
     if (found == hosts_.end()) continue;
-    const Host& host = found->second;
+    const HostState& host = found->second;
     all.push_back({name, host.node.has_value(), checks_of(host), host.saved.first_seen,
                    host.saved.corrected_errors});
   }

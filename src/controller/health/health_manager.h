@@ -45,7 +45,7 @@ class HealthManager {
   using Level = model::LogEntry::Level;
 
   /// The lengths of time are points on `clock_`.
-  struct Host {
+  struct HostState {
     std::string name;
     std::optional<NodeId> node;  ///< Empty for a login host.
     store::HealthRecord saved;   ///< Saved when more than the wording of a fault changes.
@@ -73,31 +73,33 @@ class HealthManager {
   };
 
   // What is wrong, in care.cc.
-  void take(Host& host, const protocol::HealthStatus& health, Instant now);
+  void take(HostState& host, const protocol::HealthStatus& health, Instant now);
   void compare_speeds();
-  std::vector<Reading> own_readings(const Host& host) const;
-  bool is_stale(const Host& host) const;
-  bool is_current(const Host& host) const { return host.is_connected && !is_stale(host); }
-  void update_faults(Host& host);
+  std::vector<Reading> own_readings(const HostState& host) const;
+  bool is_stale(const HostState& host) const;
+  bool is_current(const HostState& host) const { return host.is_connected && !is_stale(host); }
+  void update_faults(HostState& host);
   void on_attempt_over(const model::Job& job, Instant now);
-  std::vector<protocol::CheckView> checks_of(const Host& host) const;
-  void send_watch(const Host& host);
-  void save(const Host& host) { state_.edit_node(host.name).health = host.saved; }
+  std::vector<protocol::CheckView> checks_of(const HostState& host) const;
+  void send_watch(const HostState& host);
+  void save(const HostState& host) { state_.edit_node(host.name).health = host.saved; }
 
   // What is done about it, in reactions.cc.
   bool react(Instant now);
   void announce(const Incidents::Notice& notice, Instant now);
   std::string consequence_of(const Incident& incident) const;
   std::string fastest_writers(const Incident& incident) const;
-  void update_heat(Host& host, Need room, Instant now);
-  void update_drain(Host& host);
-  void update_reboot(Host& host, Instant now);
-  bool is_worth_rebooting(const Host& host, const std::string& key, const Reading& fault) const;
-  bool update_hold(Host& host);
+  void update_heat(HostState& host, Need room, Instant now);
+  void update_drain(HostState& host);
+  void update_reboot(HostState& host, Instant now);
+  bool is_worth_rebooting(const HostState& host, const std::string& key,
+                          const Reading& fault) const;
+  bool update_hold(HostState& host);
   std::size_t cap() const { return config_.health.cap(nodes_.size()); }
 
   /// Hosts with the same text in one review share an entry.
-  void log_for(const Host& host, std::string topic, std::string text, Level level = Level::kInfo) {
+  void log_for(const HostState& host, std::string topic, std::string text,
+               Level level = Level::kInfo) {
     log_batches_[{level, std::move(topic), std::move(text)}].push_back(host.name);
   }
 
@@ -109,7 +111,7 @@ class HealthManager {
   Pacer pacer_{state_, nodes_, attempts_};
   Incidents incidents_;
   BlackHoles black_holes_;
-  std::map<std::string, Host> hosts_;
+  std::map<std::string, HostState> hosts_;
   std::map<std::tuple<Level, std::string, std::string>, Strings> log_batches_;
   Duration clock_{};  ///< The sum of our ticks, so that a clock that is set changes nothing.
   bool has_new_speeds_ = false;

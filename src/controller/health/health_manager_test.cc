@@ -28,7 +28,7 @@ const std::vector<Reading> kHung{
 const Reading kBadLink{"infiniband", "", Status::kFailing, "port 1 is down", Need::kDrain};
 
 /// Each node reports every 30 s, at a moment of its own, and takes a minute to boot.
-class Site {
+class SimulatedSite {
  public:
   struct Node {
     std::vector<Reading> readings{kRoomy};
@@ -41,7 +41,7 @@ class Site {
     int phase = 0;
   };
 
-  Site(int count, unsigned seed = 1, const std::string& more = "") : random(seed) {
+  SimulatedSite(int count, unsigned seed = 1, const std::string& more = "") : random(seed) {
     config =
         config::parse_config(
             fmt::format(
@@ -156,18 +156,18 @@ class Site {
     if (node.is_up) hello(name);
   }
 
-  void obey(const PowerCommand& order) {
-    Node& node = nodes[order.node];
-    if (order.action == PowerCommand::Action::kOn) {
+  void obey(const PowerCommand& command) {
+    Node& node = nodes[command.node];
+    if (command.action == PowerCommand::Action::kOn) {
       node.has_power = true;
       node.boots_at = now + 1min;
-    } else if (order.action != PowerCommand::Action::kAsk) {
+    } else if (command.action != PowerCommand::Action::kAsk) {
       node.has_power = false;
       node.boots_at.reset();
       ++node.power_cuts;
-      if (node.is_up) kill(order.node);
+      if (node.is_up) kill(command.node);
     }
-    cluster->on_switched(order, node.has_power, now);
+    cluster->on_switched(command, node.has_power, now);
   }
 
   void settle() {
@@ -175,7 +175,7 @@ class Site {
     archive.save(cluster->changes());
     cluster->on_saved();
     cluster->take_outbox();
-    for (const PowerCommand& order : cluster->take_power_commands()) obey(order);
+    for (const PowerCommand& command : cluster->take_power_commands()) obey(command);
   }
 
   int tokens_ = 0;
@@ -185,7 +185,7 @@ std::string node_name(int number) { return fmt::format("n{}", number); }
 
 TEST(HealthManager, AMountThatHangsOn82Of172NodesIsOneIncidentAndNoReboot) {
   for (unsigned seed = 1; seed <= 2; ++seed) {
-    Site site(172, seed);
+    SimulatedSite site(172, seed);
     for (int i = 1; i <= 82; ++i) site.nodes[node_name(i)].readings = kHung;
     site.pass(6min);
     EXPECT_EQ(site.in_state("idle"), "n[83-172]");
@@ -203,7 +203,7 @@ TEST(HealthManager, AMountThatHangsOn82Of172NodesIsOneIncidentAndNoReboot) {
 }
 
 TEST(HealthManager, NodesThatStayStuckOnceTheServerIsBackAreRebooted) {
-  Site site(20);
+  SimulatedSite site(20);
   for (int i = 1; i <= 20; ++i) site.nodes[node_name(i)].readings = kHung;
   site.nodes["login"].readings = kHung;
   site.pass(20min);
@@ -219,7 +219,7 @@ TEST(HealthManager, NodesThatStayStuckOnceTheServerIsBackAreRebooted) {
 }
 
 TEST(HealthManager, ADeadNodeIsFencedAndItsJobRunsAgain) {
-  Site site(3, 1, "[failures]\nrequeue_after = 'never'\n");
+  SimulatedSite site(3, 1, "[failures]\nrequeue_after = 'never'\n");
   const JobId id = site.submit();
   site.kill("n1");
   site.pass(4min);
@@ -232,7 +232,7 @@ TEST(HealthManager, ADeadNodeIsFencedAndItsJobRunsAgain) {
 }
 
 TEST(HealthManager, ALatecomerIsCountedAndAFaultThatSpreadsHasASecondAlert) {
-  Site site(20, 1, "[health]\nreboot_after = 'never'\n");
+  SimulatedSite site(20, 1, "[health]\nreboot_after = 'never'\n");
   for (const char* name : {"n1", "n2"}) {
     site.kill(name);
     site.pass(5min);
@@ -247,7 +247,7 @@ TEST(HealthManager, ALatecomerIsCountedAndAFaultThatSpreadsHasASecondAlert) {
 }
 
 TEST(HealthManager, ANodeThatWillNotBootIsGivenUpOn) {
-  Site site(3);
+  SimulatedSite site(3);
   site.nodes["n1"].can_boot = false;
   site.kill("n1");
   site.pass(2h);
@@ -262,8 +262,8 @@ TEST(HealthManager, ANodeThatWillNotBootIsGivenUpOn) {
   EXPECT_EQ(site.in_state("idle"), "n[1-3]");
 }
 
-TEST(HealthManager, ManyDeadNodesAndThoseThatAPersonHasTakenOutAreLeftAlone) {
-  Site site(20);
+TEST(HealthManager, ManyDeadNodesAndThoseThatAnAdminHasTakenOutAreLeftAlone) {
+  SimulatedSite site(20);
   site.cluster->on(kAdmin, protocol::MarkNodes{{}, {"n20"}, "new fan"}, site.now).value();
   site.kill("n20");
   site.kill("n19");
@@ -280,7 +280,7 @@ TEST(HealthManager, ManyDeadNodesAndThoseThatAPersonHasTakenOutAreLeftAlone) {
 }
 
 TEST(HealthManager, ANodeThatHasLostAGpuIsRebootedOnlyWhenIdleAndNotForEver) {
-  Site site(3);
+  SimulatedSite site(3);
   const JobId id = site.submit();
   site.nodes["n1"].readings = {{"gpus", "", Status::kFailing, "Xid 79", Need::kNothing, true, 1}};
   site.pass(20min);
@@ -295,7 +295,7 @@ TEST(HealthManager, ANodeThatHasLostAGpuIsRebootedOnlyWhenIdleAndNotForEver) {
 }
 
 TEST(HealthManager, AHotRoomIsSwitchedOffAndWokenOnlyOnceItHasCooled) {
-  Site site(3, 1, "[room]\nhosts = 'login'\nfile = '/room'\n");
+  SimulatedSite site(3, 1, "[room]\nhosts = 'login'\nfile = '/room'\n");
   const JobId id = site.submit({.time_limit = 1h});
   const auto room = [&](Status status, Need need, Duration length) {
     site.nodes["login"].readings = {{"room", "", status, "the room", need}};
@@ -318,7 +318,7 @@ TEST(HealthManager, AHotRoomIsSwitchedOffAndWokenOnlyOnceItHasCooled) {
 }
 
 TEST(HealthManager, AFrozenJobIsCountedAsSuspended) {
-  Site site(3);
+  SimulatedSite site(3);
   site.submit();
   site.nodes["n1"].readings = {{"space", "/data", Status::kFailing, "full", Need::kFreeze}};
   site.pass(1min);
@@ -328,7 +328,7 @@ TEST(HealthManager, AFrozenJobIsCountedAsSuspended) {
 }
 
 TEST(HealthManager, BackfillPlansWithTheTimeThatWasGivenBack) {
-  Site site(1);
+  SimulatedSite site(1);
   const Instant began = site.now;
   site.submit({.components = {{.exclusive = true}}, .time_limit = 1h});
   const JobId next = site.submit();
@@ -343,7 +343,7 @@ TEST(HealthManager, BackfillPlansWithTheTimeThatWasGivenBack) {
 }
 
 TEST(HealthManager, ChecksThatStopReportingAreUnknownAndNotHealthy) {
-  Site site(2);
+  SimulatedSite site(2);
   site.nodes["n1"].reports = false;
   site.pass(3min);
   EXPECT_THAT(site.alerts(),
@@ -355,7 +355,7 @@ TEST(HealthManager, ChecksThatStopReportingAreUnknownAndNotHealthy) {
 }
 
 TEST(HealthManager, ASlowNodeIsComparedOnlyWithItsLike) {
-  Site site(5);
+  SimulatedSite site(5);
   const auto score = [&](int node, const char* model, std::int64_t value) {
     site.nodes[node_name(node)].readings = {{.check = "speed", .message = model, .value = value}};
   };
@@ -370,7 +370,7 @@ TEST(HealthManager, ASlowNodeIsComparedOnlyWithItsLike) {
 }
 
 TEST(HealthManager, AFaultThatComesAndGoesIsOneAlertAndALaterOneHasItsOwn) {
-  Site site(20);
+  SimulatedSite site(20);
   for (int round = 0; round < 10; ++round) {
     site.nodes["n1"].readings = {round % 2 == 0 ? kRoomy : kBadLink};
     site.pass(1min);
@@ -382,7 +382,7 @@ TEST(HealthManager, AFaultThatComesAndGoesIsOneAlertAndALaterOneHasItsOwn) {
   EXPECT_THAT(site.alerts(), ElementsAre(testing::StartsWith("n1:"), testing::StartsWith("n2:")));
 }
 
-TEST(HealthManager, UnderAnyFaultsTheCapHoldsAPersonsDrainStaysAndAllElseIsUndone) {
+TEST(HealthManager, UnderAnyFaultsTheCapHoldsAnAdminsDrainStaysAndAllElseIsUndone) {
   const std::vector<std::vector<Reading>> fates{
       {kRoomy},
       {kRoomy},
@@ -393,13 +393,13 @@ TEST(HealthManager, UnderAnyFaultsTheCapHoldsAPersonsDrainStaysAndAllElseIsUndon
       {{"temperature", "", Status::kFailing, "hot", Need::kSlow}}};
   for (unsigned seed = 1; seed <= 10; ++seed) {
     SCOPED_TRACE(seed);
-    Site site(8, seed, "[health]\ncap = '25%'\ncool_for = '1m'\nreboot_after = 'never'\n");
+    SimulatedSite site(8, seed, "[health]\ncap = '25%'\ncool_for = '1m'\nreboot_after = 'never'\n");
     const JobId id = site.submit({.time_limit = 10h});
-    std::set<std::string> persons;
+    std::set<std::string> drained_by_admin;
     for (int step = 0; step < 30; ++step) {
       const std::string name = node_name(1 + static_cast<int>(site.random() % 8));
       site.nodes[name].readings = fates[site.random() % fates.size()];
-      if (site.random() % 15 == 0 && persons.insert(name).second)
+      if (site.random() % 15 == 0 && drained_by_admin.insert(name).second)
         site.cluster->on(kAdmin, protocol::MarkNodes{{}, {name}, "mine"}, site.now).value();
       site.pass(std::chrono::seconds(1 + site.random() % 60));
       if (site.random() % 10 == 0) site.restart();
@@ -407,7 +407,8 @@ TEST(HealthManager, UnderAnyFaultsTheCapHoldsAPersonsDrainStaysAndAllElseIsUndon
     }
     for (auto& [name, node] : site.nodes) node.readings = {kRoomy};
     site.pass(6min);
-    EXPECT_EQ(site.in_state("drained"), fold_hosts(Strings(persons.begin(), persons.end())));
+    EXPECT_EQ(site.in_state("drained"),
+              fold_hosts(Strings(drained_by_admin.begin(), drained_by_admin.end())));
     EXPECT_EQ(site.job(id).job.attempt().pacing.pace, model::Pace::kFull);
     for (const store::NodeRecord& node : site.archive.load().nodes)
       EXPECT_THAT(node.health.faults, IsEmpty());

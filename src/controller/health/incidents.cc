@@ -53,12 +53,12 @@ const Incident* Incidents::find(const std::string& host, const std::string& key)
   return found == by_fault_.end() ? nullptr : found->second;
 }
 
-Incidents::News Incidents::review(const config::HealthConfig& config, std::size_t cap,
-                                  Duration clock) {
-  News news;
+Incidents::Updates Incidents::review(const config::HealthConfig& config, std::size_t cap,
+                                     Duration clock) {
+  Updates updates;
   std::erase_if(open_, [&](const Incident& one) {
     const bool is_over = one.emptied && clock - *one.emptied >= config.return_after;
-    if (is_over) news.over.push_back(one);
+    if (is_over) updates.over.push_back(one);
     return is_over;
   });
   for (Incident& one : open_) {
@@ -75,9 +75,9 @@ Incidents::News Incidents::review(const config::HealthConfig& config, std::size_
       if (one.told.insert(host).second) notice.newcomers.push_back(host);
     }
     one.announced = std::max(one.announced, std::optional(need));
-    if (notice.is_alert || !notice.newcomers.empty()) news.notices.push_back(std::move(notice));
+    if (notice.is_alert || !notice.newcomers.empty()) updates.notices.push_back(std::move(notice));
   }
-  return news;
+  return updates;
 }
 
 }  // namespace muster::controller

@@ -36,7 +36,7 @@ class Incidents {
     bool is_alert = false;  ///< Otherwise the newcomers only make an old one larger.
   };
 
-  struct News {
+  struct Updates {
     std::vector<Notice> notices;
     std::vector<Incident> over;
   };
@@ -49,7 +49,7 @@ class Incidents {
   /// Null if the host has no such fault.
   const Incident* find(const std::string& host, const std::string& key) const;
 
-  [[nodiscard]] News review(const config::HealthConfig& config, std::size_t cap, Duration clock);
+  [[nodiscard]] Updates review(const config::HealthConfig& config, std::size_t cap, Duration clock);
 
  private:
   std::list<Incident> open_;

@@ -46,11 +46,11 @@ std::optional<std::string> BlackHoles::on_ended(const model::Job& job) {
     if (has_failed) ++failures;
   }
   if (std::pow(failures / jobs, streak.jobs) > kTooUnlikely) return std::nullopt;
-  std::string finding =
+  std::string diagnosis =
       fmt::format("{} jobs of {} users failed at once in a row; the last, job {}, {}", streak.jobs,
                   streak.users.size(), number(job.id), attempt.status->text());
   forget(node);
-  return finding;
+  return diagnosis;
 }
 
 std::optional<model::event::FaultFound> explain_with(const model::Job& job, const std::string& node,

@@ -48,9 +48,9 @@ bool is_about_heat(const health::Reading& reading) {
 }  // namespace
 
 bool HealthManager::react(Instant now) {
-  const Incidents::News news = incidents_.review(config_.health, cap(), clock_);
-  for (const Incidents::Notice& notice : news.notices) announce(notice, now);
-  for (const Incident& over : news.over) {
+  const Incidents::Updates updates = incidents_.review(config_.health, cap(), clock_);
+  for (const Incidents::Notice& notice : updates.notices) announce(notice, now);
+  for (const Incident& over : updates.over) {
     const bool was_unknown = over.key.ends_with('?');
     const std::string name = over.key.substr(0, over.key.size() - (was_unknown ? 1 : 0));
     state_.log({.at = now,
@@ -182,7 +182,7 @@ std::string HealthManager::fastest_writers(const Incident& incident) const {
 }
 
 /// Up at once, and down one step at a time.
-void HealthManager::update_heat(Host& host, Need room, Instant now) {
+void HealthManager::update_heat(HostState& host, Need room, Instant now) {
   const NodeId node = *host.node;
   const Need before = host.saved.heat;
   const Need wanted =
@@ -213,7 +213,7 @@ void HealthManager::update_heat(Host& host, Need room, Instant now) {
   power_.force_off(node, "the room is too hot", now);
 }
 
-void HealthManager::update_drain(Host& host) {
+void HealthManager::update_drain(HostState& host) {
   const NodeId node = *host.node;
   const auto fault = std::ranges::find(host.saved.faults, Need::kDrain,
                                        [](const auto& entry) { return entry.second.reading.need; });
@@ -247,7 +247,7 @@ void HealthManager::update_drain(Host& host) {
 }
 
 /// Says whether the node has more to offer than it had.
-bool HealthManager::update_hold(Host& host) {
+bool HealthManager::update_hold(HostState& host) {
   std::string held_for;
   if (host.saved.heat != Need::kNothing) held_for = "held, as it is too hot";
   // One that is off must be let boot, and is checked again when it has.
@@ -274,7 +274,7 @@ bool HealthManager::update_hold(Host& host) {
   return has_changed;
 }
 
-bool HealthManager::is_worth_rebooting(const Host& host, const std::string& key,
+bool HealthManager::is_worth_rebooting(const HostState& host, const std::string& key,
                                        const Reading& fault) const {
   const Duration wait = *config_.health.reboot_after;
   const Incident& incident = *incidents_.find(host.name, key);
@@ -292,7 +292,7 @@ bool HealthManager::is_worth_rebooting(const Host& host, const std::string& key,
          });
 }
 
-void HealthManager::update_reboot(Host& host, Instant now) {
+void HealthManager::update_reboot(HostState& host, Instant now) {
   const config::HealthConfig& settings = config_.health;
   const NodeId node = *host.node;
   const Duration since_last = now - host.saved.last_reboot;

@@ -9,9 +9,10 @@
 namespace muster::controller {
 namespace {
 
-store::Mail new_mail(const model::Job& job, Instant now, std::string_view news) {
-  const std::string subject = fmt::format("{} {} ({}) {}", job.name.index ? "Array" : "Job",
-                                          number(job.name.id), printable(job.spec().name), news);
+store::Mail new_mail(const model::Job& job, Instant now, std::string_view event_text) {
+  const std::string subject =
+      fmt::format("{} {} ({}) {}", job.name.index ? "Array" : "Job", number(job.name.id),
+                  printable(job.spec().name), event_text);
   return {.id = fmt::format("{}.{}.{}.{}", number(job.id), number(job.last_attempt),
                             label(job.state), now.since_epoch.count()),
           .to = job.spec().mail_to,

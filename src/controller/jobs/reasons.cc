@@ -172,7 +172,7 @@ Reasons::Reason Reasons::of_queued(const Job& job) {
       (!is_background && !ranking().planner.waits_only_for_jobs(key))) {
     return of_calendar(key);
   }
-  return of_room(key);
+  return of_capacity(key);
 }
 
 Reasons::Reason Reasons::of_limit(const schedule::ExceededLimit& exceeded) const {
@@ -246,7 +246,7 @@ Reasons::Reason Reasons::of_calendar(const SortKey& key) {
           "jobs run only in booked time, and its owner has none: see muster book"};
 }
 
-Reasons::Reason Reasons::of_room(const SortKey& key) {
+Reasons::Reason Reasons::of_capacity(const SortKey& key) {
   const schedule::Demand& demand = key.demand();
   std::vector<schedule::Capacity> capacities = scheduler_.machine.capacities();
   if (scheduler_.accounts.queue_of(demand.account).is_background)

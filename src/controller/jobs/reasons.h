@@ -51,7 +51,7 @@ class Reasons {
   Reason of_queued(const model::Job& job);
   Reason of_limit(const schedule::ExceededLimit& exceeded) const;
   Reason of_calendar(const schedule::SortKey& key);
-  Reason of_room(const schedule::SortKey& key);
+  Reason of_capacity(const schedule::SortKey& key);
   Reason of_earmark(const schedule::Slot& slot) const;
   std::string of_running(const model::Job& job) const;
 

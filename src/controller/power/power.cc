@@ -26,7 +26,7 @@ void Power::configure(Instant now) {
       power.is_known = true;
       power.why = "it was idle";
       nodes_.record(node).is_off ? enter(node, Phase::kOff, now)
-                                 : order(node, Action::kShutDown, Phase::kGoingOff, now);
+                                 : issue(node, Action::kShutDown, Phase::kGoingOff, now);
     }
   }
 }
@@ -56,7 +56,7 @@ void Power::enter(NodeId node, Phase phase, Instant now) {
   nodes_.refresh(node);
 }
 
-void Power::order(NodeId node, Action action, Phase phase, Instant now) {
+void Power::issue(NodeId node, Action action, Phase phase, Instant now) {
   const std::string& name = nodes_.at(node).config.name;
   under_way_[name] = action;
   commands_.push_back({name, action});
@@ -69,7 +69,7 @@ void Power::force_off(NodeId node, const std::string& why, Instant now) {
   if (power.phase == Phase::kOff) return;
   power.why = why;
   power.comes_back = true;
-  order(node, Action::kCut, Phase::kGoingOff, now);
+  issue(node, Action::kCut, Phase::kGoingOff, now);
 }
 
 std::vector<std::string_view> Power::wants(const schedule::Decisions& decisions,
@@ -131,19 +131,19 @@ bool Power::update(NodeId node, std::string_view wanted_for, Instant now) {
   PowerState& power = one.power;
   const store::NodeRecord& record = nodes_.record(node);
   const config::PowerRules& rules = config_.power;
-  const bool has_room = under_way_.size() < kMostUnderWay;
+  const bool may_issue = under_way_.size() < kMostUnderWay;
 
   if (power.phase == Phase::kOn) {
     // It may have been off since before Muster was set up.
-    if (!power.is_known && rules.off_after && !record.is_off && has_room) {
+    if (!power.is_known && rules.off_after && !record.is_off && may_issue) {
       power.is_known = true;
-      order(node, Action::kAsk, Phase::kBeingAsked, now);
+      issue(node, Action::kAsk, Phase::kBeingAsked, now);
     }
     if (!wanted_for.empty() || !may_sleep(node, now)) power.since = now;
-    if (!rules.off_after || now - power.since < *rules.off_after || !has_room) return false;
+    if (!rules.off_after || now - power.since < *rules.off_after || !may_issue) return false;
     power.why = "it was idle";
     state_.edit_node(one.config.name).asleep_since = now;
-    order(node, Action::kShutDown, Phase::kGoingOff, now);
+    issue(node, Action::kShutDown, Phase::kGoingOff, now);
     return true;
   }
   if (power.phase == Phase::kBooting && now - power.since >= rules.boot_limit) {
@@ -162,7 +162,7 @@ bool Power::update(NodeId node, std::string_view wanted_for, Instant now) {
   power.comes_back = false;
   next_wake_ = now + rules.stagger;
   end_sleep(node, now);
-  order(node, Action::kOn, Phase::kGoingOn, now);
+  issue(node, Action::kOn, Phase::kGoingOn, now);
   return true;
 }
 
@@ -204,7 +204,7 @@ void Power::on_switched(NodeId node, Action action, const Result<bool>& is_on, I
         now);
     return on_off(node, now);
   }
-  if (action == Action::kShutDown) return order(node, Action::kCut, Phase::kGoingOff, now);
+  if (action == Action::kShutDown) return issue(node, Action::kCut, Phase::kGoingOff, now);
   if (action == Action::kCut || !is_on) {
     power.trouble = fmt::format("it could not be {}: {}",
                                 action == Action::kCut ? "switched off" : "asked", trouble);

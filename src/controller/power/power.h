@@ -58,7 +58,7 @@ class Power {
   bool may_sleep(NodeId node, Instant now) const;
 
   void enter(NodeId node, Phase phase, Instant now);
-  void order(NodeId node, Action action, Phase phase, Instant now);
+  void issue(NodeId node, Action action, Phase phase, Instant now);
   void on_off(NodeId node, Instant now);
   void on_failed_boot(NodeId node, const std::string& trouble, Instant now);
   void end_sleep(NodeId node, Instant now);

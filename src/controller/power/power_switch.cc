@@ -50,29 +50,29 @@ std::optional<bool> state_in(const std::string& output) {
 
 }  // namespace
 
-void PowerSwitch::perform(const PowerCommand& order, const config::Config& config) {
-  const auto task = tasks_[order.node] = std::make_shared<Task>(
-      Task{.order = order,
-           .status_command = power_command(config, order.node, PowerCommand::Action::kAsk),
-           .limit = config.power.switch_limit,
-           .deadline = std::chrono::steady_clock::now() + config.power.switch_limit});
-  if (order.action == PowerCommand::Action::kAsk) return read_back(*task);
-  run(task, power_command(config, order.node, order.action),
-      [this](Task& same, const std::string&, const std::string& errors) {
+void PowerSwitch::perform(const PowerCommand& command, const config::Config& config) {
+  const auto operation = operations_[command.node] = std::make_shared<Operation>(
+      Operation{.command = command,
+                .status_command = power_command(config, command.node, PowerCommand::Action::kAsk),
+                .limit = config.power.switch_limit,
+                .deadline = std::chrono::steady_clock::now() + config.power.switch_limit});
+  if (command.action == PowerCommand::Action::kAsk) return read_back(*operation);
+  run(operation, power_command(config, command.node, command.action),
+      [this](Operation& same, const std::string&, const std::string& errors) {
         same.complaint = errors;
         read_back(same);
       });
 }
 
-void PowerSwitch::run(const std::shared_ptr<Task>& task, const Strings& command,
+void PowerSwitch::run(const std::shared_ptr<Operation>& operation, const Strings& command,
                       OnResult on_result) {
   const auto errors = std::make_shared<os::Fd>(os::make_memory_file("").value_or(os::Fd()));
   os::Process process{.arguments = command,
                       .environment = os::own_environment(),
                       .grouping = os::Grouping::kOwnSession};
   if (*errors) process.fds[STDERR_FILENO] = errors->get();
-  children_.capture(std::move(process), task->limit,
-                    [errors, weak = std::weak_ptr(task),
+  children_.capture(std::move(process), operation->limit,
+                    [errors, weak = std::weak_ptr(operation),
                      on_result = std::move(on_result)](const std::optional<std::string>& output) {
                       const auto alive = weak.lock();
                       if (!alive) return;
@@ -83,12 +83,12 @@ void PowerSwitch::run(const std::shared_ptr<Task>& task, const Strings& command,
                     });
 }
 
-void PowerSwitch::read_back(Task& task) {
-  run(tasks_.at(task.order.node), task.status_command,
-      [this](Task& same, const std::string& output, const std::string& errors) {
+void PowerSwitch::read_back(Operation& operation) {
+  run(operations_.at(operation.command.node), operation.status_command,
+      [this](Operation& same, const std::string& output, const std::string& errors) {
         using Action = PowerCommand::Action;
         const std::optional<bool> is_on = state_in(output);
-        const Action action = same.order.action;
+        const Action action = same.command.action;
         const bool is_done = is_on && (action == Action::kAsk || *is_on == (action == Action::kOn));
         if (!is_done && std::chrono::steady_clock::now() < same.deadline) {
           same.pause = loop_.after(std::min<Duration>(same.limit / 20, 3s),
@@ -98,8 +98,8 @@ void PowerSwitch::read_back(Task& task) {
         const std::string& trouble = same.complaint.empty() ? errors : same.complaint;
         Result<bool> result = fail({trouble.empty() ? "its state cannot be read" : trouble});
         if (is_done || (is_on && trouble.empty())) result = *is_on;
-        tasks_.erase(same.order.node);  // The caller keeps it alive.
-        on_done_(same.order, result);
+        operations_.erase(same.command.node);  // The caller keeps it alive.
+        on_done_(same.command, result);
       });
 }
 

@@ -17,11 +17,11 @@ class PowerSwitch {
   PowerSwitch(os::EventLoop& loop, os::Children& children, OnDone on_done)
       : loop_(loop), children_(children), on_done_(std::move(on_done)) {}
 
-  void perform(const PowerCommand& order, const config::Config& config);
+  void perform(const PowerCommand& command, const config::Config& config);
 
  private:
-  struct Task {
-    PowerCommand order;
+  struct Operation {
+    PowerCommand command;
     Strings status_command;
     Duration limit{};
     std::chrono::steady_clock::time_point deadline;
@@ -29,15 +29,16 @@ class PowerSwitch {
     os::Subscription pause;
   };
 
-  using OnResult = std::function<void(Task&, const std::string& output, const std::string& errors)>;
+  using OnResult =
+      std::function<void(Operation&, const std::string& output, const std::string& errors)>;
 
-  void run(const std::shared_ptr<Task>& task, const Strings& command, OnResult on_result);
-  void read_back(Task& task);
+  void run(const std::shared_ptr<Operation>& operation, const Strings& command, OnResult on_result);
+  void read_back(Operation& operation);
 
   os::EventLoop& loop_;
   os::Children& children_;
   OnDone on_done_;
-  std::map<std::string, std::shared_ptr<Task>> tasks_;
+  std::map<std::string, std::shared_ptr<Operation>> operations_;
 };
 
 }  // namespace muster::controller

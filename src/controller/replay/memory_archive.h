@@ -18,7 +18,7 @@ class MemoryArchive : public store::Archive {
     for (const auto& one : changes.events) events_[one.job].push_back(one.event);
     for (const auto* one : changes.arrays) arrays_[one->id] = *one;
     for (const auto* one : changes.nodes) nodes_[one->name] = *one;
-    for (const auto* one : changes.users) people_[one->user] = *one;
+    for (const auto* one : changes.users) users_[one->user] = *one;
     for (const auto* one : changes.bookings) bookings_[one->id] = *one;
     for (const auto* one : changes.usage) usage_[{one->month, one->group, one->user}] = *one;
     for (const auto* one : changes.savings) savings_[one->month] = *one;
@@ -36,7 +36,7 @@ class MemoryArchive : public store::Archive {
       if (array.unfinished != 0) snapshot.arrays.push_back(array);
     }
     for (const auto& [name, node] : nodes_) snapshot.nodes.push_back(node);
-    for (const auto& [key, one] : people_) snapshot.users.push_back(one);
+    for (const auto& [key, one] : users_) snapshot.users.push_back(one);
     for (const auto& [key, one] : bookings_) snapshot.bookings.push_back(one);
     for (const auto& [key, one] : usage_) snapshot.usage.push_back(one);
     for (const auto& [key, one] : savings_) snapshot.savings.push_back(one);
@@ -116,7 +116,7 @@ class MemoryArchive : public store::Archive {
   std::map<JobId, store::Submission> submissions_;
   std::map<JobId, model::ArrayCounts> arrays_;
   std::map<std::string, store::NodeRecord> nodes_;
-  std::map<UserId, schedule::UserInfo> people_;
+  std::map<UserId, schedule::UserInfo> users_;
   std::map<model::BookingId, model::Booking> bookings_;
   std::map<std::tuple<std::string, std::string, UserId>, store::UsageRecord> usage_;
   std::map<std::string, model::EnergySaving> savings_;

@@ -40,13 +40,13 @@ class Replay {
       if (!ends_.empty() || !jobs.empty()) last_event = now_;
       if (now_ - last_event > kLongestLull) break;
       while (!ends_.empty() && ends_.begin()->first <= now_) end(ends_.begin()->second, false);
-      obey();
+      play_nodes();
       for (; !jobs.empty() && jobs.front().submitted <= now_; jobs = jobs.subspan(1))
         submit(jobs.front());
       cluster_.on_tick(0ms, now_);
       while (cluster_.needs_pass()) {
         cluster_.run_pass(now_);
-        obey();
+        play_nodes();
       }
       cluster_.on_saved();
       now_ = std::min({jobs.empty() ? kNever : jobs.front().submitted,
@@ -94,7 +94,7 @@ class Replay {
   }
 
   /// Plays the nodes' part.
-  void obey() {
+  void play_nodes() {
     for (auto outbox = cluster_.take_outbox(); !outbox.empty(); outbox = cluster_.take_outbox()) {
       for (const auto& [node, message] : outbox) {
         if (const auto* start = std::get_if<protocol::StartAttempt>(&message)) {

@@ -26,12 +26,12 @@ struct ReplayScore {
   Duration wide_max_wait{};
   std::size_t preemptions = 0;
 
-  struct Group {
+  struct GroupScore {
     std::size_t jobs = 0;
     double cpu_hours = 0;
     Duration sum_wait{};
   };
-  std::map<std::string, Group> groups;
+  std::map<std::string, GroupScore> groups;
 };
 
 /// Every node of `config` must declare its CPUs. `jobs` are in order of arrival. At each instant

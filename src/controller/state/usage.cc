@@ -32,9 +32,10 @@ void add_attempt(const model::Job& job, const schedule::Policy& policy, Instant 
   bool is_new = job.restarts == 0;
   for (const auto& [month, from, until] :
        split_by_month(policy.zone, *attempt.started, attempt.ended.value_or(now))) {
-    const auto usage = queue != nullptr && queue->is_background
-                           ? schedule::FadingUsage{}
-                           : schedule::FadingUsage::of_run(cpus, from, until, policy.half_life);
+    const auto usage =
+        queue != nullptr && queue->is_background
+            ? schedule::DecayedUsage{}
+            : schedule::DecayedUsage::of_attempt(cpus, from, until, policy.half_life);
     store::UsageRecord& record = record_for(std::tuple(month, attempt.group, job.user), usage);
     record.month = month;
     record.group = attempt.group;
@@ -72,7 +73,7 @@ void charge_attempt(const model::Job& job, ClusterState& state, schedule::Accoun
                     Instant now) {
   add_attempt(
       job, accounts.policy(),
-      now, [&](const auto& key, const schedule::FadingUsage& usage) -> auto& {
+      now, [&](const auto& key, const schedule::DecayedUsage& usage) -> auto& {
         accounts.charge(accounts.policy().heir_of(state.user_info(job.user), job.attempt().group),
                         job.user, usage);
         return state.usage.edit(key);
@@ -93,7 +94,7 @@ protocol::UsageReport report_usage(const protocol::ReportUsage& call, const conf
     if (!job.attempt().is_launched) continue;
     add_attempt(
         job, config.policy,
-        now, [&](const auto& key, const schedule::FadingUsage&) -> auto& { return usage[key]; });
+        now, [&](const auto& key, const schedule::DecayedUsage&) -> auto& { return usage[key]; });
   }
   auto savings = state.savings.all();
   for (std::size_t i = 0; i < nodes.size(); ++i) {

@@ -12,7 +12,7 @@ namespace {
 
 using Counts = std::vector<std::uint32_t>;
 
-struct Size {
+struct StepSize {
   Counts nodes;  ///< The positions of those to choose from.
   std::uint32_t tasks = 0;
   std::uint32_t least_nodes = 1;
@@ -42,8 +42,8 @@ Result<Counts> nodes_allowed(const StepRequest& step,
                                     stated.first().nodes.value_or(1))});
 }
 
-Size size_of(const StepRequest& step, const model::JobSpec& job,
-             std::span<const dialect::NodeShare> allocation, Counts allowed) {
+StepSize size_of(const StepRequest& step, const model::JobSpec& job,
+                 std::span<const dialect::NodeShare> allocation, Counts allowed) {
   const model::JobSpec& stated = step.stated;
   const auto nodes = stated.first().nodes.value_or(static_cast<std::uint32_t>(allowed.size()));
   std::uint32_t jobs_tasks = 0;
@@ -59,24 +59,24 @@ Size size_of(const StepRequest& step, const model::JobSpec& job,
           stated.first().cpus_per_task.value_or(job.first().cpus_per_task.value_or(1))};
 }
 
-std::optional<StepLayout> fit(const StepRequest& step, const Size& size,
+std::optional<StepLayout> fit(const StepRequest& step, const StepSize& size,
                               std::span<const dialect::NodeShare> allocation,
                               std::span<const std::uint32_t> cpus) {
-  const auto room_on = [&](std::uint32_t i) {
+  const auto slots_on = [&](std::uint32_t i) {
     return std::min(step.overcommits && cpus[i] > 0 ? size.tasks : cpus[i] / size.cpus_per_task,
                     step.stated.first().tasks_per_node.value_or(size.tasks));
   };
   Counts chosen = size.nodes;
-  std::erase_if(chosen, [&](auto i) { return room_on(i) == 0; });
-  const auto room_in_first = [&] {
-    std::uint64_t room = 0;
+  std::erase_if(chosen, [&](auto i) { return slots_on(i) == 0; });
+  const auto slots_in_first = [&] {
+    std::uint64_t slots = 0;
     for (std::size_t k = 0; k < std::min<std::size_t>(chosen.size(), size.most_nodes); ++k) {
-      room += room_on(chosen[k]);
+      slots += slots_on(chosen[k]);
     }
-    return room;
+    return slots;
   };
-  if (room_in_first() < size.tasks) std::ranges::stable_sort(chosen, std::greater(), room_on);
-  if (chosen.size() < size.least_nodes || room_in_first() < size.tasks) return std::nullopt;
+  if (slots_in_first() < size.tasks) std::ranges::stable_sort(chosen, std::greater(), slots_on);
+  if (chosen.size() < size.least_nodes || slots_in_first() < size.tasks) return std::nullopt;
   chosen.resize(std::min<std::size_t>(chosen.size(), size.most_nodes));
 
   StepLayout layout{.cpus_per_task = size.cpus_per_task};
@@ -87,7 +87,7 @@ std::optional<StepLayout> fit(const StepRequest& step, const Size& size,
     for (std::uint32_t before = 0; left != 0 && left != std::exchange(before, left);) {
       for (const std::uint32_t i : chosen) {
         dialect::NodeShare& share = layout.shares[i];
-        if (left == 0 || share.tasks == room_on(i)) continue;
+        if (left == 0 || share.tasks == slots_on(i)) continue;
         if (keeps_to_job && share.tasks >= allocation[i].tasks) continue;
         share.cpus = std::min(++share.tasks * size.cpus_per_task, cpus[i]);
         --left;
@@ -104,7 +104,7 @@ Result<std::optional<StepLayout>> lay_out_step(const StepRequest& step, const mo
                                                std::span<const std::uint32_t> free_cpus) {
   auto allowed = nodes_allowed(step, allocation);
   if (!allowed) return fail(allowed.error());
-  Size size = size_of(step, job, allocation, std::move(*allowed));
+  StepSize size = size_of(step, job, allocation, std::move(*allowed));
   Counts all_cpus;
   for (const dialect::NodeShare& share : allocation) all_cpus.push_back(share.cpus);
   // A step may cut the job's CPUs into more tasks than the job did.

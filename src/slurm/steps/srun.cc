@@ -47,7 +47,7 @@ Result<model::Mapping> parse_distribution(std::string_view text) {
 }
 
 dialect::Flags step_flags(StepOptions& step) {
-  using dialect::refuse, dialect::store, dialect::then, dialect::turn;
+  using dialect::refuse, dialect::store, dialect::then, dialect::set_flag;
   model::Launch& launch = step.launch;
   const auto read_input = [&launch](std::string_view mode) -> Result<void> {
     launch.output.forward_input = mode == "all" || mode == "0";
@@ -55,7 +55,7 @@ dialect::Flags step_flags(StepOptions& step) {
     return refuse("redirect srun's own input, which goes to task 0")(mode);
   };
   return {
-      {"l label", turn(launch.output.label)},
+      {"l label", set_flag(launch.output.label)},
       {"i input=", read_input},
       {"K kill-on-bad-exit[=]",
        then([&launch](std::string_view on) { launch.keep_going = on == "0"; })},
@@ -69,10 +69,10 @@ dialect::Flags step_flags(StepOptions& step) {
       {"I immediate[=]",
        store(step.patience,
              [](std::string_view text) { return parse_duration(text.empty() ? "1" : text); })},
-      {"overlap s oversubscribe external-launcher", turn(step.overlaps)},
-      {"O overcommit", turn(step.overcommits)},
-      {"multi-prog", turn(step.is_multi_prog)},
-      {"pty", turn(step.has_terminal)},
+      {"overlap s oversubscribe external-launcher", set_flag(step.overlaps)},
+      {"O overcommit", set_flag(step.overcommits)},
+      {"multi-prog", set_flag(step.is_multi_prog)},
+      {"pty", set_flag(step.has_terminal)},
       {"exact whole u unbuffered E preserve-env X disable-status quit-on-interrupt"},
       {"T threads slurmd-debug msg-timeout="},
       {"W wait=", nullptr, "the other tasks are waited for, unless you give -K"},
@@ -189,13 +189,13 @@ Result<int> run_in_own_job(const command::Shim& shim, client::Client& cluster,
   Request for_job = request;
   if (options.overcommits)
     for_job.spec.first().tasks = for_job.spec.first().tasks_per_node = std::nullopt;
-  const auto say = [&](JobId id, std::string_view news) {
-    if (!request.is_quiet) shim.say(fmt::format("job {} {}", number(id), news));
+  const auto say = [&](JobId id, std::string_view progress) {
+    if (!request.is_quiet) shim.say(fmt::format("job {} {}", number(id), progress));
   };
   bool has_waited = false;
-  auto allocation = command::Allocation::obtain(
-      shim, cluster, for_job, options.patience, [&](auto news, JobId id) {
-        has_waited = news == command::Allocation::News::kWaiting;
+  auto allocation = command::InteractiveJob::obtain(
+      shim, cluster, for_job, options.patience, [&](auto progress, JobId id) {
+        has_waited = progress == command::InteractiveJob::Progress::kWaiting;
         if (has_waited) say(id, "queued and waiting for resources");
       });
   if (!allocation) return fail(allocation.error());

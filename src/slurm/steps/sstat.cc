@@ -114,16 +114,16 @@ const Fields<Line>& fields() {
 }
 
 /// With no step named, Slurm shows the lowest numbered one that runs.
-Result<void> add_lines(Site& site, const JobPattern& pattern, bool all_steps,
+Result<void> add_lines(Connection& connection, const JobPattern& pattern, bool all_steps,
                        std::vector<Line>& lines) {
-  const auto views = site.jobs(pattern);
+  const auto views = connection.jobs(pattern);
   if (!views) return fail(views.error());
   if (views->empty())
     return fail({.cause = fmt::format("couldn't get steps for job {}", number(pattern.id))});
   const std::size_t before = lines.size();
   for (const protocol::JobView& view : *views) {
     if (as_shown(view.job.state) != model::JobState::kRunning) continue;
-    auto tasks = measure_tasks(site.cluster, view.job);
+    auto tasks = measure_tasks(connection.cluster, view.job);
     if (!tasks) return fail(tasks.error());
     std::map<std::optional<std::uint32_t>, Line> steps;
     for (Task& task : *tasks) {
@@ -145,19 +145,19 @@ Result<void> add_lines(Site& site, const JobPattern& pattern, bool all_steps,
 }  // namespace
 
 int sstat(const Strings& arguments) {
-  using dialect::collect, dialect::turn;
+  using dialect::collect, dialect::set_flag;
   const command::Shim shim("sstat", "[OPTIONS] -j JOB[.STEP],...");
   Selection selection;
-  Report report;
+  ReportFormat report;
   Strings format;
   bool all_steps = false;
   bool lists_pids = false;
   bool lists_fields = false;
   dialect::Flags flags{{"j jobs=", selection.add_jobs()},
                        {"o format fields=", collect(format)},
-                       {"a allsteps", turn(all_steps)},
-                       {"i pidformat", turn(lists_pids)},
-                       {"e helpformat", turn(lists_fields)},
+                       {"a allsteps", set_flag(all_steps)},
+                       {"i pidformat", set_flag(lists_pids)},
+                       {"e helpformat", set_flag(lists_fields)},
                        {"noconvert", nullptr, "sizes of memory are always in K"}};
   report.add_flags(flags);
   const auto read = shim.read(flags, arguments).and_then([&](const Strings& operands) {
@@ -173,16 +173,16 @@ int sstat(const Strings& arguments) {
     static_cast<void>(collect(format)(lists_pids ? "JobID,Nodelist,Pids" : kUsualFormat));
   const auto layout = parse_report_format(format, fields().headings());
   if (!layout) return shim.fail(layout.error());
-  auto site = Site::open(shim, {});
-  if (!site) return shim.fail(site.error());
+  auto connection = Connection::open(shim, {});
+  if (!connection) return shim.fail(connection.error());
 
   std::vector<Line> lines;
   for (const JobPattern& pattern : selection.jobs) {
-    if (const auto added = add_lines(*site, pattern, all_steps, lines); !added)
+    if (const auto added = add_lines(*connection, pattern, all_steps, lines); !added)
       shim.fail(added.error());
   }
   report.print(*layout, fields().headings(), fields().texts(lines, layout->columns));
-  return site->cluster.was_unanswered() ? 1 : 0;
+  return connection->cluster.was_unanswered() ? 1 : 0;
 }
 
 }  // namespace muster::slurm

@@ -65,9 +65,9 @@ void direct_output(model::Launch& launch, const model::JobSpec& stated, const mo
   };
   if (stated.stdout_path.empty() && stated.stderr_path.empty()) return;
 
-  std::vector<std::uint32_t> room;
-  for (const dialect::NodeShare& share : layout.shares) room.push_back(share.tasks);
-  const auto host_of_rank = model::place(tasks, room, launch.mapping);
+  std::vector<std::uint32_t> slots;
+  for (const dialect::NodeShare& share : layout.shares) slots.push_back(share.tasks);
+  const auto host_of_rank = model::place(tasks, slots, launch.mapping);
   const std::string directory = stated.workdir.empty() ? "." : stated.workdir;
   output.file_of = [=, user = client::name_of(job.user)](ProcessId process,
                                                          bool is_stderr) -> std::string {

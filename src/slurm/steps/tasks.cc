@@ -50,10 +50,10 @@ decltype(Task::used) measure(pid_t pid) {
 }
 
 /// Calls `visit` with the node and the words of each process's line.
-Result<void> ask_nodes(client::Client& cluster, const model::Job& job, const Strings& orders,
+Result<void> ask_nodes(client::Client& cluster, const model::Job& job, const Strings& arguments,
                        const auto& visit) {
   Strings command{os::installed_file("shims/muster-tasks")};
-  command.insert(command.end(), orders.begin(), orders.end());
+  command.insert(command.end(), arguments.begin(), arguments.end());
   for (const model::NodeAllocation& part : job.attempt().allocation) {
     if (part.is_released) continue;
     const auto ended = cluster.call(protocol::RunCommand{os::random_hex(32),

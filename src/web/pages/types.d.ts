@@ -45,7 +45,7 @@ interface JobBasics {
   elapsed_s: number;
 }
 
-interface Seat {
+interface NodeAllocation {
   node: string;
   cpus: number;
 }
@@ -54,7 +54,7 @@ interface BriefJob extends JobBasics {
   time_limit_s: number | null;
 }
 interface StartedJob extends BriefJob {
-  seats: Seat[];
+  seats: NodeAllocation[];
 }
 interface WaitingJob extends BriefJob {
   count: number;
@@ -166,7 +166,7 @@ interface MonthlyUsage {
   cpu_hours: number;
   jobs: number;
 }
-interface Standing {
+interface ShareUsage {
   group: string;
   user: string | null;
   share_fraction: number;
@@ -174,7 +174,7 @@ interface Standing {
 }
 interface UsageReport {
   usage: MonthlyUsage[];
-  shares: Standing[];
+  shares: ShareUsage[];
   fair_share: boolean;
   energy: { month: string; node_hours_off: number; kwh_saved: number }[];
 }

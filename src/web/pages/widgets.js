@@ -252,9 +252,9 @@ export function showDialog(title, onSubmit, ...content) {
   if (!dialog().open) dialog().showModal();
 }
 
-/** @param {string} way The words of the button that backs out. @param {...Child} others */
-export function dialogButtons(way, ...others) {
-  return h("footer", {}, h("button", { type: "button", onclick: closeDialog }, way), others);
+/** @param {string} backLabel The words of the button that backs out. @param {...Child} others */
+export function dialogButtons(backLabel, ...others) {
+  return h("footer", {}, h("button", { type: "button", onclick: closeDialog }, backLabel), others);
 }
 
 /**

@@ -8,7 +8,7 @@ import { closeDialog, confirmThen, dialogButtons, facts, showDialog, toast } fro
  * Those that have been neither cancelled nor released.
  * @param {BookingList} list
  */
-export function standing(list) {
+export function validBookings(list) {
   return list.bookings.filter(
     (booking) => booking.state !== "cancelled" && booking.state !== "released",
   );

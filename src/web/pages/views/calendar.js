@@ -3,7 +3,14 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { HOUR, amount, clock, count, foldHosts, period } from "../format.js";
 import { card, heading, icon, iconButton, legend, table } from "../widgets.js";
-import { askToBook, bookingTitle, isoDay, mayCancel, showBooking, standing } from "./booking.js";
+import {
+  askToBook,
+  bookingTitle,
+  isoDay,
+  mayCancel,
+  showBooking,
+  validBookings,
+} from "./booking.js";
 
 /**
  * By the calendar, since a day need not have 24 hours.
@@ -61,7 +68,7 @@ function spanStyle({ first, last }) {
 }
 
 /**
- * Sets those that overlap side by side.
+ * Lays overlapping bookings side by side.
  * @param {Date} date
  * @param {Booking[]} bookings
  */
@@ -134,7 +141,7 @@ export function calendarView(page) {
 
   /** @param {BookingList} list @param {Date} date */
   function column(list, date) {
-    const bookings = standing(list);
+    const bookings = validBookings(list);
     const [past] = hoursIn(date, 0, Date.now());
     const on = bookings
       .filter((booking) => list.off_unless_booked && booking.user)
@@ -187,7 +194,7 @@ export function calendarView(page) {
 
   /** @param {BookingList} list */
   function ownBookings(list) {
-    const own = standing(list).filter(
+    const own = validBookings(list).filter(
       (one) => one.user === page.session.user && mayCancel(page, one),
     );
     return (

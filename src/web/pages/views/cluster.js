@@ -60,7 +60,7 @@ function figures({ nodes, queues, started }) {
     .sort((a, b) => Number(b.temperature_c) - Number(a.temperature_c));
   const checks = nodes.flatMap((node) => node.checks);
   const passed = sum(nodes, (node) => node.checks_passed);
-  const unwell = nodes.filter((node) => complaintsOf(node).length).length;
+  const unhealthy = nodes.filter((node) => complaintsOf(node).length).length;
   return h(
     "div.figures",
     {},
@@ -96,7 +96,7 @@ function figures({ nodes, queues, started }) {
     ),
     figure(
       "Health checks",
-      unwell ? `${whole(unwell)} unwell` : passed ? "Good" : "Unknown",
+      unhealthy ? `${whole(unhealthy)} unhealthy` : passed ? "Good" : "Unknown",
       hottest && `hottest ${Math.round(Number(hottest.temperature_c))} °C`,
       stateBar(
         ["ok", "pending", "unknown", "warning", "failing"].map((state) => [

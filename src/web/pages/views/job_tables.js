@@ -86,13 +86,13 @@ export function startedTable(page, jobs, briefly) {
   const columns = [
     ["Job.title", (job) => jobLink(job)],
     ["User.short", (job) => job.user],
-    ["CPUs.number", (job) => whole(sum(job.seats, (seat) => seat.cpus))],
+    ["CPUs.number", (job) => whole(sum(job.seats, (part) => part.cpus))],
     ["Time.wide", progress],
     ["Queue.short", (job) => job.queue],
     [
       "Nodes.text",
       (job) => [
-        h("span.mono", {}, foldHosts(job.seats.map((seat) => seat.node))),
+        h("span.mono", {}, foldHosts(job.seats.map((part) => part.node))),
         job.state !== "running" && [" ", pill(job.state)],
         job.reason && h("div.muted", {}, sentence(job.reason)),
       ],

@@ -3,7 +3,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { DAY, HOUR, MINUTE, clock, count, foldHosts, jobLabel, moment, period } from "../format.js";
 import { choice, dealShades, empty, heading, legend, shadeOf } from "../widgets.js";
-import { bookingTitle, standing } from "./booking.js";
+import { bookingTitle, validBookings } from "./booking.js";
 
 const SPANS = [1, 6, 24, 72, 168].map((hours) => hours * HOUR);
 const PAST = 1 / 8;
@@ -68,11 +68,11 @@ function tenancies({ started, planned, now }) {
     ...started.map((job) => {
       const from = Date.parse(job.started ?? now);
       const left = 1000 * ((job.time_limit_s ?? Infinity) - job.elapsed_s);
-      return { job, seats: job.seats, from, until: Date.parse(now) + Math.max(left, 0) };
+      return { job, allocation: job.seats, from, until: Date.parse(now) + Math.max(left, 0) };
     }),
     ...planned.map((job) => ({
       job,
-      seats: job.nodes.map((node) => ({ node, cpus: job.cpus_asked / job.nodes.length })),
+      allocation: job.nodes.map((node) => ({ node, cpus: job.cpus_asked / job.nodes.length })),
       from: Date.parse(job.expected_start),
       until: job.expected_end ? Date.parse(job.expected_end) : Infinity,
     })),
@@ -136,10 +136,10 @@ function chart(overview, bookings, chosenSpan) {
   );
   const blocks = visible
     .filter((one) => largest.has(one))
-    .map(({ job, seats, from, until }) => {
+    .map(({ job, allocation, from, until }) => {
       const held = { from: from + SLACK_MS, until: until - SLACK_MS };
       const bands = joined(
-        seats.flatMap(({ node, cpus }) => {
+        allocation.flatMap(({ node, cpus }) => {
           const row = rowOf.get(node);
           return row === undefined
             ? []
@@ -148,7 +148,7 @@ function chart(overview, bookings, chosenSpan) {
       );
       const title =
         `${job.name}, job ${jobLabel(job)} of ${job.user}: ${count(job.cpus_asked, "CPU")} on ` +
-        `${foldHosts(seats.map((seat) => seat.node))}, ` +
+        `${foldHosts(allocation.map((part) => part.node))}, ` +
         `${moment(from)} to ${until < Infinity ? moment(until) : "no limit"}`;
       // A name starts clear of the line for now, if that leaves it room.
       const gone = (x(now) - x(from)) / (x(until) - x(from));
@@ -288,7 +288,7 @@ export function timelineView(page) {
         get("bookings", { from, until }),
       ]);
       dealShades(overview);
-      return () => draw(overview, standing(list));
+      return () => draw(overview, validBookings(list));
     },
   };
 }

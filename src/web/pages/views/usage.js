@@ -23,7 +23,7 @@ function yearTo(last) {
   );
 }
 
-/** @param {Standing} standing @param {string} colour */
+/** @param {ShareUsage} usage @param {string} colour */
 function shareRow({ group, user, usage_fraction: used, share_fraction: share }, colour) {
   const lean = used > 1.1 * share ? "over" : used < 0.9 * share ? "under" : "even";
   return h(
