@@ -45,13 +45,13 @@ Result<void> record_outcome(const std::string& path, const protocol::Outcome& ou
 /// Nothing if even the assignment is not whole.
 std::optional<AttemptFile> read_attempt_file(const std::string& path);
 
-/// Where the run's copy of the script is, and its lists of nodes and GPUs. By the script's ending
-/// `muster why` knows a shell's complaints.
+/// These give the paths of the attempt's script, and of its lists of nodes and GPUs. `muster why`
+/// recognises a shell's errors by the script's suffix.
 inline std::string script_beside(const std::string& path) { return path + ".sh"; }
 inline std::string nodes_beside(const std::string& path) { return path + ".nodes"; }
 inline std::string gpus_beside(const std::string& path) { return path + ".gpus"; }
 
-/// A copy of the assignment, which stays for as long as a process of the run will not die.
+/// A copy of the assignment, which stays for as long as a process of the attempt will not die.
 inline constexpr const char* kSurvivorsEnding = ".survivors";
 
 std::string encode_payload(const model::Payload& payload);

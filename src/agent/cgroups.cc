@@ -26,7 +26,7 @@ std::set<std::string> folders_of(const Cgroup& group) {
   return folders;
 }
 
-/// With no controller, that of version 2.
+/// With an empty `controller`, this gives the folder of cgroup version 2.
 std::string group_folder(std::string_view controller, std::string_view mounts,
                          std::string_view own_groups, std::string_view chosen) {
   std::optional<std::string_view> path;
@@ -94,7 +94,8 @@ Result<void> Cgroup::create(std::uint64_t memory_mib, const os::Cpus& cpus) cons
     auto limited =
         os::write_file(memory + (is_version_2 ? "/memory.max" : "/memory.limit_in_bytes"), bytes);
     if (!limited) return limited;
-    // Or the job would only thrash. These files are absent where swap is not accounted for.
+    // Swap is limited too, or the job would only thrash. These files are absent where swap is not
+    // accounted for.
     static_cast<void>(is_version_2
                           ? os::write_file(memory + "/memory.swap.max", "0")
                           : os::write_file(memory + "/memory.memsw.limit_in_bytes", bytes)

@@ -9,7 +9,7 @@
 
 namespace muster::agent {
 
-/// The runs on this node. Each has a keeper, a process that outlives the agent, and a file.
+/// The attempts on this node. Each has a keeper, a process that outlives the agent, and a file.
 class Keepers {
  public:
   struct NodeSetup {
@@ -22,17 +22,17 @@ class Keepers {
 
   using Tell = std::function<void(const protocol::FromAgent&)>;
 
-  /// Adopts the runs that an earlier agent left in the folder.
+  /// Adopts the attempts that an earlier agent left in the folder.
   Keepers(os::EventLoop& loop, os::Children& children, NodeSetup setup, Tell tell);
 
   std::vector<protocol::Report> reports() const;
 
-  /// Of the runs that have not ended.
+  /// The assignments of the attempts that have not ended.
   std::vector<Assignment> assignments() const;
   bool is_idle() const;
   bool is_running(protocol::AttemptId id) const;
 
-  /// These are passed over from now on.
+  /// These GPUs are given to no new job.
   void set_bad_gpus(std::vector<std::uint32_t> gpus) { bad_gpus_ = std::move(gpus); }
 
   void on(protocol::StartAttempt start);

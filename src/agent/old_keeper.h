@@ -21,7 +21,7 @@ class OldKeeper {
   /// The keeper ends the job's processes in good order.
   void stop();
 
-  /// Once it has gone. Nothing if it was killed.
+  /// Call this once the keeper has gone. It gives nothing if the keeper was killed.
   std::optional<protocol::Outcome> outcome() const;
 
  private:

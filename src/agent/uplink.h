@@ -58,7 +58,7 @@ class Uplink {
   std::unique_ptr<wire::Link> link_;
   bool is_open_ = false;
   std::optional<protocol::Capabilities> capabilities_;  ///< The controller's, once it has said.
-  std::set<std::string> mentioned_;  ///< So that each difference between us is logged once.
+  std::set<std::string> mentioned_;  ///< Each mismatch of releases is logged only once.
   Duration lost_after_ = 30s;
   Duration pause_{};
   std::string last_complaint_;

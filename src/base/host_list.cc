@@ -144,7 +144,7 @@ std::string fold_hosts(std::span<const std::string> names) {
     if (best) {
       groups[best->first].insert(best->second);
     } else {
-      groups[{name, "\xFF"}];  // No name ends so, which keeps "n" apart from "n1".
+      groups[{name, "\xFF"}];  // No name ends in this byte, which keeps "n" apart from "n1".
     }
   }
 

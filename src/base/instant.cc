@@ -63,7 +63,7 @@ Result<Instant> parse_instant(std::string_view text, Instant now) {
     if (!parts) continue;
     const int day = parts->tm_mday;
     const Instant instant = instant_of(*parts);
-    if (parts->tm_mday == day) return instant;  // mktime makes March of the 30th of February.
+    if (parts->tm_mday == day) return instant;  // mktime turns 30 February into March.
   }
   return fail({.cause = fmt::format("'{}' is not a time", text),
                .remedy = "write it like 18:30, 2031-03-09T18:30 or +2h"});

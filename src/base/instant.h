@@ -21,7 +21,7 @@ struct Instant {
   MUSTER_FIELDS({1, since_epoch})
 };
 
-/// Later than any real moment, with room left to add to it.
+/// This is later than any real moment, and a duration can be added to it without overflow.
 inline constexpr Instant kNever{Duration::max() / 2};
 
 std::tm local_time(Instant instant);

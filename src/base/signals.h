@@ -15,7 +15,7 @@ std::string describe_signal(int signal);
 /// Whether the signal reports a fault of the program itself, and not a request from outside.
 bool is_crash_signal(int signal);
 
-/// Whether it is one by which a person or a batch system ends a process.
+/// Whether this is a signal that a user or a batch system sends to end a process.
 bool is_request_to_end(int signal);
 
 /// How a process ended: by a signal, or else with an exit code.

@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 inline constexpr std::size_t kKiB = 1024;
 inline constexpr std::size_t kMiB = 1024 * kKiB;
 
-/// The longest that any setting or request may name.
+/// No setting or request may name a longer duration.
 inline constexpr Duration kTenYears = 3650 * 24h;
 
 inline double in_seconds(Duration length) { return std::chrono::duration<double>(length).count(); }

@@ -14,7 +14,7 @@ const std::string& name_of(UserId user);
 /// The job's file for stdout, then that for stderr if it is another.
 Strings output_files_of(const model::Job& job);
 
-/// Its spec, with the hold, the earliest start and the time limit that it has now.
+/// The job's spec, with the hold, the earliest start and the time limit that it has now.
 model::JobSpec present_request(const model::Job& job);
 
 }  // namespace muster::client

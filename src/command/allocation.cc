@@ -100,7 +100,7 @@ Result<InteractiveJob> InteractiveJob::obtain(const Shim& shim, client::Client& 
       }
       if (!std::exchange(has_told, true)) tell(Progress::kWaiting, id);
     }
-    // While its prolog runs, it takes no steps.
+    // The job takes no commands while its prolog runs.
     if (view->job.attempt().is_launched && variables_in(cluster, view->job)) return allocation;
   }
 }

@@ -24,7 +24,7 @@ Error unknown_command(const Syntax& group, std::span<const Command> commands,
   const auto is_begun = [&](const std::string& name) { return name.starts_with(plain); };
   auto meant = std::ranges::count_if(names, is_begun) == 1 ? *std::ranges::find_if(names, is_begun)
                                                            : closest(plain, names);
-  // Their nearest names would do the opposite.
+  // For these words, the nearest command's name would do the opposite.
   if (plain == "undrain" && meant == "drain") meant = "resume";
   if (plain == "unhold" && meant == "hold") meant = "release";
   return {.cause = fmt::format("there is no command '{} {}'", group.command, typed),

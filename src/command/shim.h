@@ -16,7 +16,8 @@ class Shim {
   /// `usage` follows the name in the help.
   Shim(std::string_view name, std::string_view usage) : name_(name), usage_(usage) {}
 
-  /// Gives the operands. Prints the warnings, and for --help or --version, that, and exits.
+  /// Gives the operands, and prints any warnings. For --help or --version, it prints that and
+  /// exits.
   Result<Strings> read(const dialect::Flags& flags, const Strings& arguments,
                        dialect::Operands operands = dialect::Operands::kMixWithFlags) const;
 

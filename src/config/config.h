@@ -54,7 +54,7 @@ struct Config {
   std::string state_folder;  ///< Each host has a folder of its own in it.
   std::string key_folder;
   Strings login_hosts;
-  Strings admin_hosts;  ///< Where root is believed, beside the controller's host.
+  Strings admin_hosts;  ///< Root is an administrator here and on the controller's host.
   std::string web_url;  ///< Where users reach a shared `muster web`.
 
   std::vector<NodeConfig> nodes;

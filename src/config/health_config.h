@@ -10,7 +10,7 @@ struct HealthConfig {
   bool is_on = true;  ///< A personal cluster leaves its machine alone.
   health::Settings checks;
 
-  Duration gather = 15s;  ///< For so long after a fault, others like it are waited for.
+  Duration gather = 15s;  ///< How long an alert waits for similar faults.
   Duration return_after = 2min;
   Duration cool_for = 10min;
   std::optional<Duration> reboot_after = 4min;
@@ -21,7 +21,8 @@ struct HealthConfig {
   Strings alert_command;
   std::vector<protocol::PartBatch> parts;
 
-  /// A fault on more nodes than this is not theirs. Nor are more drained, or rebooted at a time.
+  /// A fault on more nodes than this has a shared cause. No more than this are drained or rebooted
+  /// at a time.
   std::size_t cap(std::size_t nodes) const {
     return std::max<std::size_t>(nodes * cap_millionths / 1'000'000, 1);
   }

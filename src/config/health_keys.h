@@ -5,7 +5,7 @@
 
 namespace muster::config {
 
-/// Adds the keys that fill `config.care`. They come last, since they name hosts.
+/// Adds the keys that fill `config.health`. They come last, since they name hosts.
 settings::Keys with_health_keys(settings::Keys keys, Config& config);
 
 }  // namespace muster::config

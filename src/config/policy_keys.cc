@@ -275,7 +275,7 @@ class PolicyReader {
   Result<void> check_last_period(const schedule::QueuePolicy& queue) const {
     const schedule::Period& period = policy_.periods.back();
     if (!schedule::is_listed(queue.name, period.queues)) return {};
-    // One for all queues is only a ceiling for those that allow less.
+    // A period for all queues is only a ceiling, so a queue may allow less.
     if (!period.queues.empty() && queue.max_time && period.max_time > queue.max_time) {
       return fail(
           {.cause = fmt::format("this allows more than the max_time of the queue {}", queue.name),

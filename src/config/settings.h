@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/// For the files that read the parts of muster.toml, and no others: it is slow to compile.
+/// Include this header only in the files that read muster.toml, since it is slow to compile.
 namespace muster::config::settings {
 
 using Value = const toml::node&;
@@ -32,7 +32,7 @@ std::string place_of(const toml::source_region& region);
 /// later one can rely on an earlier. An error that has no place gets the key's.
 Result<void> read_table(Value value, const Keys& keys);
 
-/// Likewise, but lets other keys be.
+/// Works like `read_table`, but ignores unknown keys.
 Result<void> read_keys(const toml::table& table, const Keys& keys);
 
 /// For a [table], and for each of some [[tables]].
@@ -57,7 +57,7 @@ Result<Duration> length(Value value);
 Result<std::optional<Duration>> length_or_never(Value value);
 Result<std::uint64_t> memory(Value value);
 
-/// Whole or not.
+/// Reads an integer or a floating-point number.
 std::function<Result<double>(Value)> real(double least, double most);
 
 template <class Integer>

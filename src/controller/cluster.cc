@@ -14,7 +14,7 @@ Cluster::Cluster(config::Config config, const store::Archive& archive, store::Sn
   start_afresh(now);
 }
 
-/// For a scheduler that has just been made anew.
+/// Fills a newly made scheduler from the cluster's state.
 void Cluster::start_afresh(Instant now) {
   decisions_ = {};
   power_.configure(now);
@@ -108,7 +108,8 @@ void Cluster::on_tick(Duration period, Instant now) {
   if (pending_.wake(now) || now >= decisions_.again_at) needs_pass_ = true;
   if (bookings_.on_tick(now)) needs_pass_ = true;
   if (health_.on_tick(period, now)) needs_pass_ = true;
-  // Never on an outdated pass, which could have a node switched off just as work has come for it.
+  // Power never acts on an outdated pass, or a node could be switched off just as work has come for
+  // it.
   is_power_due_ = needs_pass_;
   if (!needs_pass_ && power_.on_tick(decisions_, now)) needs_pass_ = true;
   attempts_.on_tick(now);

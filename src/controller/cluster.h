@@ -44,7 +44,7 @@ class Cluster {
   bool needs_pass() const { return needs_pass_; }
   void run_pass(Instant now);
 
-  /// When the calendar next calls for one.
+  /// When the calendar next calls for a scheduling pass.
   Instant next_pass() const { return decisions_.again_at; }
 
   store::Changes changes() const { return state_.changes(); }

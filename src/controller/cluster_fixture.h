@@ -24,7 +24,7 @@ class ClusterTest : public testing::Test {
     cluster_.on_hello(node, {boot, {2, 1000, 0}, "", std::move(attempts)}, now_);
   }
 
-  /// As the daemon makes it.
+  /// Authorises and makes a call, as the daemon does.
   template <class Call>
   Result<typename Call::Reply> call(const Caller& caller, const Call& one) {
     return authorise(caller, one, cluster_.state()).and_then([&] {

@@ -41,8 +41,8 @@ struct Node {
 
 class Simulation {
  public:
-  /// A gentle one has only the faults that must never cost a job its run: daemons that are killed,
-  /// links that are cut, and nodes that fail a start.
+  /// A gentle one has only the faults that must never cost a job its attempt: daemons that are
+  /// killed, links that are cut, and nodes that fail a start.
   explicit Simulation(unsigned seed)
       : random_(seed + 1), is_gentle_(seed % 2 == 0), has_grace_(seed % 4 == 3) {
     config_.lost_after = 3s;

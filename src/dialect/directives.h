@@ -13,7 +13,7 @@ struct Directive {
   Strings words;
 };
 
-/// Those before the script's first command. Any other gets a warning.
+/// Reads the directives before the script's first command. Any later one gets a warning.
 Result<std::vector<Directive>> read_directives(model::Dialect dialect, std::string_view saved,
                                                std::string_view file_name, Strings& warnings);
 

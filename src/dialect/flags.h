@@ -19,7 +19,7 @@ struct Flag {
   /// attached.
   std::string_view names;
   Apply apply;               ///< Null if it changes nothing here.
-  std::string_view warning;  ///< Why not, if its user could be surprised at that.
+  std::string_view warning;  ///< Says why it has no effect, if that could surprise a user.
 };
 using Flags = std::vector<Flag>;
 

@@ -6,7 +6,7 @@
 
 #include "model/spec.h"
 
-/// The variables by which a job of Slurm or PBS knows itself.
+/// The environment variables that Slurm and PBS give a job.
 namespace muster::dialect {
 
 struct NodeShare {

@@ -153,7 +153,7 @@ class Qsub {
   Qsub(const Qsub&) = delete;
 
   Result<Strings> read(const Strings& words) {
-    Strings joined;  // People put a space after the commas of a list.
+    Strings joined;  // Users put a space after the commas of a list.
     for (const std::string& word : words) {
       const bool goes_on =
           !joined.empty() && joined.back().ends_with(',') && !word.starts_with('-');

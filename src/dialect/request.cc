@@ -31,7 +31,7 @@ void Exports::add(std::string_view list) {
 
 Environment Exports::applied_to(const Environment& caller) const {
   Environment passed = all ? caller : Environment{};
-  // Without the others a job is still its user's, and can still find its cluster.
+  // These variables are always exported, so that a job knows its user and can find its cluster.
   Strings kept{"HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "MUSTER_CONFIG", "XDG_STATE_HOME"};
   kept.insert(kept.end(), names.begin(), names.end());
   for (const std::string& name : kept) {

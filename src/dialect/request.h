@@ -19,7 +19,7 @@ struct Exports {
   Environment applied_to(const Environment& caller) const;
 };
 
-/// What the words of sbatch or qsub come to: the job, and how to submit it.
+/// The parsed options of sbatch or qsub: the job, and how to submit it.
 struct Request {
   /// Which of a PBS job's two files takes both streams.
   enum class Join : std::uint8_t { kNeither, kStdout, kStderr };
@@ -38,7 +38,7 @@ struct Request {
   bool is_interactive = false;
 };
 
-/// What reading a request needs to know of the moment.
+/// The environment and the time against which a request is parsed.
 struct Context {
   const Environment& environment;
   Instant now;

@@ -15,7 +15,7 @@ class Options {
 
   Request& request() { return request_; }
 
-  /// They change this object. A command puts its own before them.
+  /// The flags write into this object. A command puts its own flags before them.
   Flags flags();
 
   /// Reads SBATCH_TIMELIMIT and its kin, for the prefix "SBATCH_".

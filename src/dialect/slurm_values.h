@@ -13,7 +13,7 @@ Result<Duration> parse_time(std::string_view text);
 /// "2000" is MiB.
 Result<std::uint64_t> parse_memory(std::string_view text);
 
-/// Of a range, the least.
+/// Reads a count of nodes. For a range, it gives the lower bound.
 Result<std::uint32_t> parse_nodes(std::string_view text);
 
 /// "2", or "v100:2".
@@ -33,7 +33,7 @@ Result<Strings> parse_constraint(std::string_view text);
 
 Result<void> read_gres(std::string_view text, Request& request);
 Result<void> read_dependency(std::string_view text, Request& request);
-/// Adds to the occasions that were named before.
+/// Adds to the mail types that were named before.
 Result<void> read_mail_type(std::string_view text, Request& request);
 void read_export(std::string_view text, Request& request);
 

@@ -80,7 +80,7 @@ void add_mounts(std::vector<Check>& checks, const Settings& settings, const Role
          .gates_admission = true,
          .holds_if_stuck = true});
   }
-  // So that it is automounted homes that are left out, and not /scratch.
+  // Shallow mounts go first, so that the cap leaves out automounted homes and not /scratch.
   std::ranges::stable_sort(mounts, {},
                            [](const Mounted& one) { return std::ranges::count(one.path, '/'); });
   std::size_t discovered = 0;

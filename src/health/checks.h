@@ -17,15 +17,15 @@ struct Check {
   bool gates_admission = false;    ///< The node takes no job until it has answered.
   bool explains_failures = false;  ///< It is run again when a job fails.
   bool holds_if_stuck = false;
-  bool is_on_shared_disk = false;  ///< Then being stuck is itself the finding.
+  bool is_on_shared_disk = false;  ///< If so, a stuck check means that the mount hangs.
 
   std::string key() const { return full_name(name, subject); }
 
-  /// `memory` is what the last run left.
+  /// Runs the check. `memory` is the state that its last run left.
   CheckResult run(const System& system, const Settings& settings, const Role& role,
                   CheckState memory) const;
 
-  /// What stands for its reading once it has outlasted its limit.
+  /// The readings to report once the check has outlasted its limit.
   std::vector<Reading> when_stuck(Instant now) const;
 };
 
@@ -33,7 +33,7 @@ struct Check {
 /// nothing outside themselves.
 std::vector<Check> plan_checks(const Settings& settings, const Role& role, std::string_view mounts);
 
-/// The names of those that Muster has, with those that only a controller makes.
+/// The names of the built-in checks, including those that only the controller makes.
 Strings built_in_names();
 
 // Each of these gives nothing where the host lacks what it looks at.
@@ -63,7 +63,7 @@ std::optional<Reading> check_site(CheckContext& context, const SiteCheck& check)
 
 enum class DiskUse : std::uint8_t {
   kShared,      ///< Jobs are held and frozen as it fills.
-  kDiscovered,  ///< Likewise, unless it is one user's or group's, or has never had room.
+  kDiscovered,  ///< Likewise, unless it is one user's or group's, or has always been full.
   kNodeOwn,     ///< The node is drained.
   kWatched,     ///< It gets only a warning.
 };

@@ -6,7 +6,7 @@
 namespace muster::health {
 namespace {
 
-/// A link's falls, in thousandths, fade by the hour.
+/// How often a link has gone down is counted in thousandths, and the count decays by the hour.
 constexpr std::int64_t kFall = 1000;
 
 /// Gathers what is wrong with the several things that one check looks at.
@@ -78,7 +78,8 @@ std::optional<std::string> read_port(CheckContext& context, const std::string& p
     level = decayed(level, Duration(now - when), 1h) + kFall * (*falls - before);
     when = now;
   }
-  // Three falls within about an hour, and then until it has been steady for a while.
+  // A link fails once it has gone down three times in about an hour, until it is steady for a
+  // while.
   if (level <= 2 * kFall || decayed(level, Duration(now - when), 1h) < kFall) return std::nullopt;
   return name + " keeps going down";
 }

@@ -19,8 +19,8 @@ std::string degrees(std::int64_t millidegrees) {
   return fmt::format("{:.1f} C", static_cast<double>(millidegrees) / kDegree);
 }
 
-/// `marks` are those for kHold and each need after it. A step is taken once two looks agree, and
-/// left two degrees below its mark.
+/// `marks` are those for kHold and each need after it. A level is entered once two readings agree,
+/// and left two degrees below its mark.
 Need need_for_heat(CheckContext& context, std::int64_t level,
                    const std::vector<std::int64_t>& marks) {
   std::int64_t& taken = context.memory.recent["steps"];
@@ -28,7 +28,7 @@ Need need_for_heat(CheckContext& context, std::int64_t level,
   for (const std::int64_t mark : marks) {
     if (level >= mark - (reached < taken ? 2 * kDegree : 0)) ++reached;
   }
-  // With no earlier look, as at boot, the first is believed so far as to hold starts.
+  // With no earlier reading, as at boot, the first one is trusted only enough to hold new jobs.
   const std::int64_t before = context.memory.recent.emplace("reached", 1).first->second;
   context.memory.recent["reached"] = reached;
   taken = std::min(reached, std::max(before, taken));
@@ -175,11 +175,11 @@ std::optional<Reading> check_speed(CheckContext& context) {
   }
   if (model.empty()) return std::nullopt;
   CheckState::Numbers& recent = context.memory.recent;
-  // Not at the first look, when the node is being admitted and is busy with its other checks.
+  // The first run is skipped, since the node is being admitted and is busy with its other checks.
   if (recent["looks"]++ > 0 && context.role.is_idle && context.role.is_slowed != true)
     recent["earlier"] = std::exchange(recent["latest"], context.system.speed());
   Reading reading = ok(model);
-  // The better of two, so that one disturbed run condemns no node.
+  // The better of two scores counts, so that one disturbed benchmark condemns no node.
   if (recent["earlier"] > 0) reading.value = std::max(recent["earlier"], recent["latest"]);
   return reading;
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t kWhole = 1000;
 constexpr std::int64_t kNobody = 65534;
 
-/// A memory module, or what a controller has counted and pinned on none.
+/// A memory module, or the errors that a memory controller could not assign to one.
 struct Module {
   std::string name;
   std::int64_t corrected = 0;
@@ -212,7 +212,7 @@ std::optional<Reading> check_hardware(CheckContext& context) {
       fmt::format("{} and {}", count_of(static_cast<std::size_t>(cpus), "CPU"), format_kib(*kib)));
 }
 
-/// Only says what it finds: on a node that users can log in to, it may be wanted.
+/// This check only reports, since on a node that users can log in to the processes may be wanted.
 std::optional<Reading> check_leftovers(CheckContext& context) {
   const std::string info = context.system.read("/proc/meminfo").value_or("");
   const auto total = field_of(info, "MemTotal:");

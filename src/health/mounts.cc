@@ -8,7 +8,7 @@
 namespace muster::health {
 namespace {
 
-constexpr Duration kShortestLook = 200ms;
+constexpr Duration kShortestInterval = 200ms;
 constexpr Duration kLongestMountPause = 10min;
 constexpr Duration kMountLimit = 30s;
 
@@ -28,7 +28,7 @@ std::string trouble_with(const System& system, const MountSettings& mount) {
   return fmt::format("{} is mounted as {}, and not as {}", mount.path, printable(type), mount.type);
 }
 
-/// Each step is left only well above the mark at which it was taken.
+/// Each level is left only well above the mark at which it was entered.
 Fullness fullness(double free, double warn, double hold, double freeze, std::int64_t before) {
   if (freeze > 0 && free < (before >= kFrozen ? hold : freeze)) return kFrozen;
   if (free < (before >= kHeld ? 1.25 : 1) * hold) return kHeld;
@@ -117,10 +117,12 @@ std::optional<Reading> check_space(CheckContext& context, const std::string& pat
   if (use == DiskUse::kDiscovered && step != kFrozen) lasting["has had room"] = 1;
   if (use == DiskUse::kDiscovered && !lasting.contains("has had room")) use = DiskUse::kWatched;
 
-  // Soon enough that a disk which loses its whole last mark in a second is caught at that mark.
+  // The check runs again soon enough to catch, at its last mark, a disk that loses that much in a
+  // second.
   if (freeze > 0 && use != DiskUse::kWatched && context.role.runs_jobs) {
     const double seconds = step == kFrozen ? 2 : std::min(free / freeze - 1, 1e6);
-    context.again_in = std::max(Duration(static_cast<std::int64_t>(1000 * seconds)), kShortestLook);
+    context.again_in =
+        std::max(Duration(static_cast<std::int64_t>(1000 * seconds)), kShortestInterval);
   }
 
   const double byte_rate = usage_rate(context, "bytes", space.free_bytes);

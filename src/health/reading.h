@@ -13,7 +13,7 @@ namespace muster::health {
 
 enum class Status : std::uint8_t {
   kOk,
-  kPending,  ///< It has yet to say.
+  kPending,  ///< The check has not answered yet.
   kUnknown,  ///< Garbled, missing or stale. What was done about the last reading stays done.
   kWarning,
   kFailing,
@@ -63,7 +63,7 @@ struct Clue {
 
 struct Reading {
   std::string check;
-  std::string subject;  ///< Where a check is made of several things: a mount point, a service.
+  std::string subject;  ///< What was checked, such as a mount point or a service.
   Status status = Status::kOk;
   std::string message;
   Need need = Need::kNothing;

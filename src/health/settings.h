@@ -30,7 +30,7 @@ struct Marks {
   MUSTER_FIELDS({1, warn}, {2, hold}, {3, freeze})
 };
 
-// In each of these, no hosts stands for all that run jobs.
+// In each of these, an empty `hosts` means every host that runs jobs.
 
 struct MountSettings {
   std::string path;
@@ -44,7 +44,7 @@ struct MountSettings {
 struct ServiceSettings {
   std::string unit;
   Strings hosts;
-  Strings test;  ///< A real request, for a service can run and not serve.
+  Strings test;  ///< Makes a real request, since a running service may not answer.
   std::uint32_t restarts = 3;
   MUSTER_FIELDS({1, unit}, {2, hosts}, {3, test}, {4, restarts})
 };

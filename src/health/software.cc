@@ -11,8 +11,8 @@ constexpr std::array kUsualServices{"sssd",    "nslcd",      "autofs",     "chro
                                     "chronyd", "nfs-server", "containerd", "nvidia-fabricmanager"};
 constexpr std::int64_t kUsualRestarts = 3;
 
-/// For a test or a restart. Three must fit in a check's own limit, or the count of restarts is
-/// lost.
+/// The time limit of a test or a restart. Three must fit in a check's own limit, or the count of
+/// restarts is lost.
 constexpr Duration kServiceStepLimit = 15s;
 
 /// Empty if it passed.
@@ -34,7 +34,8 @@ std::optional<std::string> state_of_unit(const System& system, const std::string
   return is_state ? std::optional(state) : std::nullopt;
 }
 
-/// Restarts a unit that is in trouble, with pauses that double. Gives how things then stand.
+/// Restarts a unit that is in trouble, with pauses that double. Gives the unit's reading after
+/// that.
 Reading restart_if_needed(CheckContext& context, const std::string& unit, std::int64_t most,
                           Need need, const std::function<std::string()>& find_trouble) {
   std::int64_t& restarts = context.memory.recent["restarts of " + unit];

@@ -62,7 +62,7 @@ class System {
   Strings find(const std::string& folder, std::string_view prefix = "") const;
 };
 
-/// What one check remembers from look to look.
+/// What one check remembers from one run to the next.
 struct CheckState {
   using Numbers = std::map<std::string, std::int64_t>;
 
@@ -84,7 +84,7 @@ struct Role {
   Duration longest_check = Duration::max();
 };
 
-/// What one run of a check leaves behind.
+/// The result of one run of a check.
 struct CheckResult {
   std::optional<Reading> reading;  ///< Empty where there is nothing to check.
   CheckState memory;
@@ -93,7 +93,7 @@ struct CheckResult {
   MUSTER_FIELDS({1, reading}, {2, memory}, {3, actions}, {4, again_in})
 };
 
-/// One run of a check.
+/// What a check reads and changes while it runs.
 struct CheckContext {
   const System& system;
   const Settings& settings;
@@ -102,7 +102,7 @@ struct CheckContext {
   Strings actions;
   std::optional<Duration> again_in;
 
-  /// When the unbroken run of looks that have found a fault began. Call it at each look.
+  /// Gives the time since which the fault has been found without a break. Call it on each run.
   Instant since(bool is_found);
 };
 

@@ -23,7 +23,7 @@ using os::log;
 constexpr Duration kUsualIdleExit = 10min;
 constexpr off_t kLongestPersonalLog = 1 * kMiB;
 
-/// What every daemon stands on. It quits at SIGTERM, which leaves the jobs running.
+/// The parts that every daemon shares. It quits at SIGTERM, which leaves the jobs running.
 struct Daemon {
   os::EventLoop loop;
   os::Children children{loop};

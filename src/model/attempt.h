@@ -55,7 +55,7 @@ struct Usage {
 /// One srun of an attempt.
 struct Step {
   std::uint32_t number = 0;
-  std::string token;  ///< The client's, so that a retry makes no second step.
+  std::string token;  ///< The client chooses it, so that a retry makes no second step.
   std::string name;
   std::string nodes;  ///< Folded, as in "n[1-4]".
   std::uint32_t node_count = 0;
@@ -70,7 +70,7 @@ struct Step {
                 {7, resources}, {8, started}, {9, ended}, {10, status})
 };
 
-/// A job's current attempt holds so many of its latest steps. The database keeps them all.
+/// A job's current attempt holds this many of its latest steps. The database keeps them all.
 inline constexpr std::size_t kMostStepsHeld = 500;
 
 /// A verdict in one line.
@@ -113,7 +113,7 @@ struct Attempt {
   std::optional<Instant> started;  ///< When it was given its nodes.
   std::optional<Instant> ended;    ///< When its script ended, or was last known to run.
   Allocation allocation;
-  std::string group;                  ///< To which it is charged.
+  std::string group;                  ///< The group that is charged.
   std::optional<Duration> cut_limit;  ///< Its time limit, if that was cut to fit a booking.
   bool is_launched = false;           ///< The first node may have been told to run the script.
   bool is_cancelled = false;          ///< Even if its script has ended first.
@@ -122,8 +122,8 @@ struct Attempt {
   Pacing pacing;
   StopReason stop = StopReason::kNone;
   std::optional<ExitStatus> status;
-  ShortVerdict verdict;   ///< By what Muster saw.
-  ShortVerdict from_log;  ///< By the job's log, and so only for its owner and administrators.
+  ShortVerdict verdict;   ///< The cause that Muster observed.
+  ShortVerdict from_log;  ///< The cause in the log. Only its owner and administrators see it.
   Usage usage;
   std::vector<Step> steps;
 

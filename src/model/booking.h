@@ -24,7 +24,7 @@ struct Booking {
   Instant until;
   State state = State::kHeld;
   bool was_used = false;
-  std::string token;             ///< The client's, so that a retry makes no second booking.
+  std::string token;  ///< The client chooses it, so that a retry makes no second booking.
   bool takes_any_nodes = false;  ///< If so, a node that fails is replaced.
   MUSTER_FIELDS({1, id}, {2, owner}, {3, group}, {4, name}, {5, nodes}, {6, from}, {7, until},
                 {8, state}, {9, was_used}, {10, token}, {11, takes_any_nodes})

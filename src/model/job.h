@@ -47,8 +47,8 @@ MUSTER_LABELS(Hold, {kNone, "none"}, {kOwner, "owner"}, {kAdmin, "admin"},
 /// An array's elements share their specs and changes.
 struct Revision {
   std::shared_ptr<const JobSpec> submitted;
-  std::shared_ptr<const SpecChange> changes;  ///< All since then, as one. Null if there are none.
-  std::shared_ptr<const JobSpec> current;     ///< The one with the other applied.
+  std::shared_ptr<const SpecChange> changes;  ///< All later changes, merged. Null if none.
+  std::shared_ptr<const JobSpec> current;     ///< `submitted`, with `changes` applied.
 
   Revision changed_by(const SpecChange& change) const;
 };
@@ -78,11 +78,11 @@ struct Job {
   std::uint32_t restarts = 0;  ///< How often its script may have run before.
   std::uint32_t node_losses = 0;
   std::uint32_t continuations = 0;
-  std::uint32_t event_count = 0;  ///< Of those in its history.
+  std::uint32_t event_count = 0;  ///< How many events its history has.
   AttemptNumber last_attempt{};
   std::vector<Attempt> attempts;
 
-  /// With the changes that have been made to it.
+  /// The spec, with any changes made since submission.
   const JobSpec& spec() const { return *revision.current; }
 
   /// The attempt that is under way, or with which it ended. Otherwise kNoAttempt.

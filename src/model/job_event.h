@@ -51,7 +51,7 @@ struct Forced {
   MUSTER_FIELDS({1, by})
 };
 
-/// Nothing but room keeps it from starting.
+/// The job now waits only for free capacity.
 struct Queued {};
 
 /// A hold, a dependency or its start time keeps it from starting again.
@@ -157,12 +157,12 @@ struct NodeSilent {
   MUSTER_FIELDS({1, node})
 };
 
-/// The node is silent, and the attempt cannot start or has failed for that.
+/// The node is silent, and the attempt cannot start or has failed because of that.
 struct NodeBlamed {
   std::string node;
 };
 
-/// Nothing of the attempt is left on the node, which did not end it in good order.
+/// Nothing of the attempt is left on the node, which did not end it cleanly.
 struct NodeLost {
   static constexpr std::string_view kKind = "node-lost";
   std::string node;

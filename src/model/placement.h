@@ -11,7 +11,7 @@ enum class Mapping : std::uint8_t {
   kRoundRobin,  ///< One rank to each host in turn.
 };
 
-/// For each rank, the position of its host in `room`, which says how many ranks each host takes.
+/// For each rank, the position of its host in `slots`, which says how many ranks each host takes.
 /// Once all are full it starts over, so the excess is shared out in the same way.
 std::vector<std::uint32_t> place(std::uint32_t ranks, std::span<const std::uint32_t> slots,
                                  Mapping mapping);

@@ -68,7 +68,7 @@ enum class SignalTarget : std::uint8_t {
 
 MUSTER_LABELS(SignalTarget, {kScript, "script"}, {kEveryProcess, "all"}, {kSteps, "steps"})
 
-/// Whose words a job was asked in, which decides the variables that it gets.
+/// The dialect in which a job was submitted, which decides the variables that it gets.
 enum class Dialect : std::uint8_t { kNative, kSlurm, kPbs };
 
 MUSTER_LABELS(Dialect, {kNative, "native"}, {kSlurm, "slurm"}, {kPbs, "pbs"})
@@ -96,7 +96,7 @@ struct Component {
   std::optional<std::uint32_t> tasks;  ///< In all.
   std::optional<std::uint32_t> tasks_per_node;
   std::optional<std::uint32_t> cpus_per_task;
-  resource::StatedAmounts per_node;  ///< Beside its tasks' CPUs. A memory of 0 means all of it.
+  resource::StatedAmounts per_node;  ///< Added to its tasks' CPUs. A memory of 0 means all of it.
   std::optional<std::uint64_t> memory_per_cpu_mib;
   Strings features;
   Strings only_nodes;  ///< If not empty, the nodes to choose from.

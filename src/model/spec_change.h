@@ -33,7 +33,7 @@ struct SpecChange {
   JobSpec values;  ///< Only `parts` of it count.
   std::vector<Part> parts;
 
-  /// Changes each part that `stated` states. One that is to be emptied must be added by name.
+  /// Changes each part that is set in `stated`. A part that is to be emptied must be added by name.
   static SpecChange of(const JobSpec& stated) { return between({}, stated); }
 
   /// What turns `before` into `after`, as far as a change can.
@@ -44,7 +44,7 @@ struct SpecChange {
 
   void apply_to(JobSpec& spec) const;
 
-  /// Makes this the same as itself followed by `later`.
+  /// Merges `later` into this change. Where both set a part, `later` wins.
   void append(const SpecChange& later);
 
   friend bool operator==(const SpecChange&, const SpecChange&) = default;

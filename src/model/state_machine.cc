@@ -38,7 +38,7 @@ namespace {
 
 constexpr const char* kWasPreempted = "it was preempted, as a background job";
 
-/// By the status and the clock alone. `subject` is as in "its script".
+/// Gives a verdict from the exit status and the time limit alone. `subject` is as in "its script".
 ShortVerdict judge_exit(const Job& job, std::string_view subject, ExitStatus status,
                         bool ran_out_of_time) {
   if (ran_out_of_time) {
@@ -337,7 +337,7 @@ class Transition {
     if (attempt().stop == StopReason::kNodeUnsuited) forget_failed_starts();
     if (attempt().stop == StopReason::kNodeLost)
       attempt().verdict.summary.insert(0, "it lost a node: ");
-    // With no word from its script, the attempt may have ended long before that was known.
+    // If its script's end was not reported, the attempt may have ended long before that was known.
     end(e.state, attempt().status ? *attempt().ended : std::max(at_, *attempt().ended));
     return true;
   }
@@ -353,7 +353,7 @@ class Transition {
   bool is_ending() const { return job_.state == JobState::kEnding; }
   bool is_under_way() const { return holds_nodes(job_.state) && !is_ending(); }
 
-  /// Only while the job holds nodes.
+  /// Call this only while the job holds nodes.
   Attempt& attempt() { return job_.attempts.back(); }
   bool is_first(const std::string& node) { return attempt().allocation.front().node == node; }
 
@@ -394,7 +394,7 @@ class Transition {
     attempt().from_log = {};
   }
 
-  /// For a script that ended by itself while the order to stop it was on its way.
+  /// Handles a script that ended by itself while the stop message was on its way.
   bool ended_before_its_stop(const ShortVerdict& own) {
     const StopReason reason = attempt().stop;
     return reason == StopReason::kCancelled ||

@@ -34,8 +34,8 @@ class Children {
   /// Runs a program, and kills it after `limit`. Never calls back before returning.
   void capture(Process process, Duration limit, OnOutput on_output);
 
-  /// Likewise for work that could hang, which a forked copy of this process does. Only for
-  /// processes with one thread.
+  /// Runs `work`, which may hang, in a forked copy of this process, and kills it after `limit`. The
+  /// caller must have only one thread.
   void capture_forked(const std::function<std::string()>& work, Duration limit, OnOutput on_output);
 
   /// Reaps what has ended, and says whether any child still lives.

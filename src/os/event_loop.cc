@@ -64,7 +64,7 @@ Subscription& Subscription::operator=(Subscription&& other) noexcept {
 void Subscription::cancel() {
   if (const StatePointer state = std::move(state_)) {
     state->active = false;
-    state->registration.reset();  // Now, for the descriptor may be closed next.
+    state->registration.reset();  // The descriptor may be closed next, so this cannot wait.
   }
 }
 

@@ -25,7 +25,7 @@ Strings local_listeners(std::string_view prefix);
 Result<Fd> listen_at(const std::string& path);
 Result<Fd> connect_to(const std::string& path);
 
-/// The user at the other end, by the kernel's word.
+/// The user at the other end, as the kernel reports it.
 std::optional<uid_t> peer_user(int socket);
 
 /// The process at the other end, if it runs as our user.

@@ -4,7 +4,7 @@
 
 namespace muster::os {
 
-/// Writes a line of a daemon's log to stderr, behind the time. A full disk loses only the line.
+/// Writes a line of a daemon's log to stderr, after a timestamp. A full disk loses only the line.
 void log(std::string_view text);
 
 }  // namespace muster::os

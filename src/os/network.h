@@ -55,7 +55,7 @@ void tune_connection(int socket, Duration probe_every);
 /// process still answers, so this tells a dead host from a slow one.
 Duration unanswered_for(int socket);
 
-/// The user who owns the other end of a TCP connection within this host, by the kernel's word.
+/// The user who owns the other end of a TCP connection within this host, as the kernel reports it.
 std::optional<uid_t> loopback_peer(int socket);
 
 }  // namespace muster::os

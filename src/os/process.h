@@ -28,7 +28,8 @@ struct Process {
   std::string path;  ///< If empty, arguments[0] is looked up in the PATH of `environment`.
   Environment environment;
   std::string directory;
-  std::map<int, int> fds;  ///< Its number to ours. Standard streams not listed get /dev/null.
+  /// Maps the child's descriptors to ours. Standard streams not listed get /dev/null.
+  std::map<int, int> fds;
   Grouping grouping = Grouping::kOurGroup;
   int signal_when_orphaned = 0;
   std::vector<std::uint32_t> cpus;

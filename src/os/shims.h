@@ -4,7 +4,8 @@
 
 namespace muster::os {
 
-/// With no folder of any Muster's stand-ins on the PATH, so that srun and the like are the site's.
+/// Removes every folder of Muster's shims from the PATH, so that srun and the like are the site's
+/// own.
 Environment without_shims(Environment environment);
 
 }  // namespace muster::os

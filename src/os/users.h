@@ -32,7 +32,7 @@ std::string user_name(uid_t uid);
 /// Takes on the user's ids and groups for good.
 Result<void> become_user(const User& user);
 
-/// $XDG_STATE_HOME, or what stands for it.
+/// $XDG_STATE_HOME, or its default.
 Result<std::string> state_home(const Environment& environment);
 
 }  // namespace muster::os

@@ -27,7 +27,7 @@ struct Outcome {
     kEnded,         ///< The script ended, or the node was told to stop.
     kVanished,      ///< Its keeper was killed, or the node went down.
     kNodeBroken,    ///< With this kind and the next two, the script has not run.
-    kNodeUnsuited,  ///< Such as for want of the working directory.
+    kNodeUnsuited,  ///< For example, the working directory is missing.
     kUserUnknown,
   };
 
@@ -41,7 +41,7 @@ struct Outcome {
   model::Usage usage;
   std::optional<Instant> ended;  ///< When the script ended, or else when it was last known to run.
   std::string node_fault;        ///< If set, the node must be drained.
-  bool has_survivors = false;    ///< In its cgroup, which the agent then watches.
+  bool has_survivors = false;    ///< Processes remain in its cgroup, which the agent watches.
   MUSTER_FIELDS({1, kind}, {2, problem}, {3, status}, {4, was_stopped}, {5, ran_out_of_time},
                 {6, ran_out_of_memory}, {7, from_log}, {8, usage}, {9, ended}, {10, node_fault},
                 {11, has_survivors})
@@ -69,7 +69,7 @@ struct HealthStatus {
   MUSTER_FIELDS({1, readings}, {2, sent}, {3, actions}, {4, bytes_a_second})
 };
 
-/// An attempt was not found to be frozen, or thawed, when that was read back.
+/// A node could not confirm that it had frozen or thawed an attempt.
 struct PaceFailed {
   static constexpr std::string_view kKind = "pace-failed";
   AttemptId id;
@@ -152,8 +152,8 @@ struct StartAttempt {
 struct StopAttempt {
   static constexpr std::string_view kKind = "stop";
   AttemptId id;
-  bool is_stale = false;  ///< Then it gets no time to tidy up, for a later attempt may be running.
-  bool has_failed = false;  ///< Then what the node knows may explain why.
+  bool is_stale = false;    ///< If so, it is killed at once, as a later attempt may be running.
+  bool has_failed = false;  ///< If so, the node's health checks may explain why.
   MUSTER_FIELDS({1, id}, {2, is_stale}, {3, has_failed})
 };
 
@@ -203,7 +203,7 @@ struct Recheck {
   MUSTER_FIELDS({1, forgiven})
 };
 
-/// A keeper goes by the slower of the controller's last word and its agent's.
+/// A keeper uses the slower of two paces: the controller's latest and its agent's.
 struct SetPace {
   static constexpr std::string_view kKind = "set-pace";
   AttemptId id;

@@ -10,9 +10,9 @@ namespace muster::protocol {
 
 /// Who may make a call. controller/auth/authorise.cc enforces it.
 enum class Access : std::uint8_t {
-  kAnyone,        ///< It only looks, or goes by a secret that it bears.
+  kAnyone,        ///< The call only reads, or carries its own secret.
   kUser,          ///< It acts in the caller's name.
-  kOwnerOrAdmin,  ///< Of each job that it names in `job` or `jobs`.
+  kOwnerOrAdmin,  ///< The owner is that of each job in `job` or `jobs`.
   kOwner,
   kAdmin,
 };
@@ -24,7 +24,7 @@ struct CallRules {
   Access access = Access::kAdmin;
   std::string_view action;      ///< For kAdmin, as in "only an administrator may force a job".
   bool is_repeatable = true;    ///< A client may make it again if the reply is lost.
-  bool is_open_to_web = false;  ///< A web token will do in place of the kernel's word.
+  bool is_open_to_web = false;  ///< A web token may identify the caller.
   bool needs_groups = false;    ///< The caller's Unix groups are looked up first.
   Latency latency = Latency::kShort;
 };

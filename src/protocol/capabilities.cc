@@ -21,7 +21,7 @@ Capabilities controller_capabilities() { return kinds_of<FromAgent>(); }
 Capabilities needed_by(const model::JobSpec& spec) {
   Capabilities needed{capability_for(spec.kind), std::string(StartAttempt::kKind),
                       std::string(StopAttempt::kKind)};
-  // Without commands, nothing can be started on any node but the script's.
+  // Without StartCommand, nothing can be started on any node but the script's.
   if (spec.kind == model::JobKind::kAllocation || spec.first().nodes > 1U ||
       spec.first().tasks > 1U)
     needed.emplace_back(StartCommand::kKind);

@@ -8,7 +8,7 @@ namespace muster::protocol {
 
 using Capabilities = Strings;
 
-/// Those of this release.
+/// These give the capabilities of this release.
 Capabilities agent_capabilities();
 Capabilities controller_capabilities();
 

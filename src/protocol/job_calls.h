@@ -178,7 +178,7 @@ struct RunCommand {
 
   std::string token;  ///< A second call with the same one waits for the first one's command.
   model::JobName job;
-  std::optional<model::AttemptNumber> attempt;  ///< So that a stale one cannot reach a later one.
+  std::optional<model::AttemptNumber> attempt;  ///< If set, the command runs only in this attempt.
   std::string node;
   Strings arguments;
   std::string input;

@@ -24,7 +24,7 @@ enum class Obstacle : std::uint8_t {
   kGroupLimit,
   kQueueLimit,
   kTimeOfDay,
-  kBooking,  ///< Its own, which has not begun.
+  kBooking,  ///< The job's own booking has not begun.
   kBookedByOthers,
   kNodesBooting,
   kMaintenance,
@@ -52,10 +52,10 @@ struct IndexRange {
 struct JobView {
   model::Job job;  ///< The first of the elements. The others have the ids that follow its own.
   std::vector<IndexRange> elements;  ///< Empty if the entry stands for `job` alone.
-  std::string group;                 ///< To which it is, or would be, charged.
+  std::string group;                 ///< The group that is, or would be, charged.
   std::string reason;                ///< Why it waits, or how it ended.
   Obstacle obstacle = Obstacle::kNone;
-  std::optional<schedule::Priority> priority;  ///< Of a job that could start if there were room.
+  std::optional<schedule::Priority> priority;  ///< Set if the job waits only for free capacity.
   MUSTER_FIELDS({1, job}, {2, elements}, {3, group}, {4, reason}, {5, obstacle}, {6, priority})
 };
 
@@ -114,7 +114,7 @@ struct Explanation {
   MUSTER_FIELDS({1, view}, {2, history}, {3, details}, {4, expected_start}, {5, waits_for})
 };
 
-/// Of an array, it takes the element that most needs an explanation.
+/// Explains a job. For an array, it takes the element that most needs an explanation.
 struct Explain {
   static constexpr std::string_view kKind = "explain";
   static constexpr CallRules kRules = kLooks;
@@ -124,7 +124,7 @@ struct Explain {
   MUSTER_FIELDS({1, job})
 };
 
-/// Of the jobs that are not over. It stays small however long the queue is.
+/// A summary of the jobs that are not over. It stays small however long the queue is.
 struct JobSurvey {
   static constexpr std::string_view kKind = "job-survey";
 
@@ -147,7 +147,7 @@ struct JobSurvey {
   std::vector<Queue> queues;
   std::vector<JobId> started;
   std::vector<Waiting> waiting;  ///< The oldest.
-  std::uint64_t left_out = 0;    ///< Pending jobs for which `waiting` had no room.
+  std::uint64_t left_out = 0;    ///< Pending jobs that did not fit in `waiting`.
   JobId last_id{};
   MUSTER_FIELDS({1, queues}, {2, started}, {3, waiting}, {4, left_out}, {5, last_id})
 };

@@ -4,7 +4,7 @@
 #include "protocol/call_rules.h"
 
 /// The calls by which one process shows the cluster to many users. A web token is a secret that the
-/// controller takes in place of the kernel's word on who is calling.
+/// controller takes in place of the user id that the kernel reports.
 namespace muster::protocol {
 
 struct Token {
@@ -21,12 +21,12 @@ struct MakeToken {
   static constexpr CallRules kRules{.access = Access::kUser};
   using Reply = Token;
 
-  bool is_link = false;  ///< Then it is good only for one RedeemLink.
+  bool is_link = false;  ///< A link's token is good only for one RedeemLink.
   std::optional<Duration> life;
   MUSTER_FIELDS({1, is_link}, {2, life})
 };
 
-/// Revokes all of the caller's.
+/// Revokes all of the caller's tokens.
 struct RevokeTokens {
   static constexpr std::string_view kKind = "revoke-tokens";
   static constexpr CallRules kRules{.access = Access::kUser};

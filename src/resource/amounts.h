@@ -10,7 +10,7 @@
 
 namespace muster::resource {
 
-/// So much of a resource that a site has named, such as "gpu:a100" or a licence.
+/// An amount of a resource that a site has named, such as "gpu:a100" or a licence.
 struct NamedAmount {
   std::string name;
   std::uint64_t count = 0;
@@ -24,7 +24,7 @@ using NamedAmounts = std::vector<NamedAmount>;
 /// 0 if the name is not there.
 std::uint64_t amount_of(const NamedAmounts& named, std::string_view name);
 
-/// So much of each resource: what a node has, a job holds or a task needs. The three that every
+/// An amount of each resource: what a node has, a job holds or a task needs. The three that every
 /// node has are members, since the scheduler's inner loop reads them. `gpus` counts all types.
 struct Amounts {
   std::uint64_t cpus = 0;
@@ -61,21 +61,21 @@ struct StatedAmounts {
   std::optional<std::uint64_t> gpus;
   NamedAmounts named;
 
-  /// What is stated, and for the rest `otherwise`.
+  /// Gives the stated amounts, and takes the rest from `otherwise`.
   Amounts or_else(const Amounts& otherwise) const;
 
   friend bool operator==(const StatedAmounts&, const StatedAmounts&) = default;
   MUSTER_FIELDS({1, cpus}, {2, memory_mib}, {3, gpus}, {4, named})
 };
 
-/// A limit that would be passed.
+/// A limit that would be exceeded.
 struct Excess {
   std::string unit;  ///< "CPU", "GPU", "MiB" or the resource's name.
   std::uint64_t most = 0;
   std::uint64_t held = 0;
 };
 
-/// The first of `limits` that `more` would pass on top of `held`. A resource of which `more` has
+/// The first of `limits` that `more` would exceed on top of `held`. A resource of which `more` has
 /// none is never in the way.
 std::optional<Excess> find_excess(const StatedAmounts& limits, const Amounts& held,
                                   const Amounts& more);

@@ -12,7 +12,7 @@ bool overlap(const CpuSet& one, const CpuSet& other) {
   return std::ranges::find_first_of(one, other) != one.end();
 }
 
-/// Which of several parts of the host a rank goes to, and its turn among the ranks there.
+/// Which of several parts of the host a rank goes to, and its offset among the ranks there.
 struct Position {
   std::size_t part;
   std::size_t offset;

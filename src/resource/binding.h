@@ -9,7 +9,7 @@
 
 namespace muster::resource {
 
-/// A kind of part of a host.
+/// A level of a host's hardware topology.
 enum class Level : std::uint8_t { kNone, kThread, kCore, kNuma, kSocket };
 
 /// Takes the names that the MPI launchers use too: "hwthread", "package".

@@ -6,7 +6,7 @@
 namespace muster::schedule {
 namespace {
 
-/// A running job is charged for so long ahead. Otherwise one user could fill an idle cluster in a
+/// A running job is charged this far ahead. Otherwise one user could fill an idle cluster in a
 /// single pass, before any of it had counted.
 double seconds_ahead(const Policy& policy) {
   return in_seconds(std::min<Duration>(1h, policy.half_life));

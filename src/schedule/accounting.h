@@ -18,18 +18,18 @@ struct ShareUsage {
                 {6, usage_fraction}, {7, factor})
 };
 
-/// A limit that stands in a job's way.
+/// A limit that keeps a job from starting.
 struct ExceededLimit {
   const Accounts::Cap* cap = nullptr;
   resource::Excess excess;  ///< Its unit can also be "job".
 };
 
-/// What of `limit` the job with `more` would pass, beside the jobs with `held`.
+/// The part of `limit` that a job asking for `more` would exceed, when other jobs hold `held`.
 std::optional<resource::Excess> find_excess(const Limit& limit, const Totals& held,
                                             const Totals& more);
 
-/// How everyone stands against shares and limits at one moment, with the running jobs counted.
-/// Open no account while it lives.
+/// Everyone's usage against shares and limits at one moment, with the running jobs counted. Do not
+/// call Accounts::open while this exists.
 class Accounting {
  public:
   Accounting(const Accounts& accounts, const Machine& machine, Instant now);

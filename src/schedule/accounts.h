@@ -66,7 +66,8 @@ class Accounts {
   bool is_due_a_rescue(AccountId id, Instant now) const;
   void note_rescue(AccountId id, Instant now);
 
-  /// Mere labels, which users make up, are one group in this.
+  /// The group whose rescue allowance the account uses. If the site has no groups, all accounts
+  /// share one, since users can make up account names.
   std::size_t rescue_group(AccountId id) const {
     return policy_->has_groups() ? (*this)[id].group_account : 0;
   }

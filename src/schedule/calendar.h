@@ -31,8 +31,8 @@ class Calendar {
   Calendar() = default;
   Calendar(std::size_t nodes, std::vector<Reservation> reservations, bool is_open_only_when_booked);
 
-  /// For a job that starts at `start`, the best first: in its owner's bookings, anywhere, and last
-  /// with its limit cut to end with such a booking.
+  /// The windows for a job that starts at `start`, best first: its owner's bookings, then any node,
+  /// and last a booking with the job's limit cut to end with it.
   std::vector<Window> windows(const Demand& demand, UserId user, Instant start) const;
 
   /// The nodes that `user` may hold for all of this time. Empty for all.
@@ -41,7 +41,7 @@ class Calendar {
   /// The starts, after `after` and in no order, at which a job's windows may change.
   std::vector<Instant> edges(const Demand& demand, UserId user, Instant after) const;
 
-  /// When a closure next begins or ends. kNever if none does.
+  /// When a reservation next begins or ends. kNever if none does.
   Instant next_change(Instant after) const;
 
   bool has_booking(UserId user) const;

@@ -5,8 +5,8 @@
 namespace muster::schedule {
 namespace {
 
-/// A copy with only the front of the queue, for the rest would start ahead of that only in gaps.
-/// Nothing if `last` is too far back.
+/// Copies the scheduler with only the front of the queue, since the rest would start ahead of that
+/// only in gaps. Nothing if `last` is too far back.
 std::optional<Scheduler> front_of(const Scheduler& scheduler, Instant now,
                                   std::optional<JobId> last) {
   constexpr std::size_t kLeastJobs = 300;
@@ -32,7 +32,7 @@ std::optional<Scheduler> front_of(const Scheduler& scheduler, Instant now,
   return lacks_last() ? std::nullopt : std::optional(std::move(copy));
 }
 
-/// Gives when the next one ends.
+/// Ends the jobs that have reached their limits, and gives the time at which the next one will.
 Instant end_jobs(Scheduler& scheduler, Instant now) {
   Instant next = kNever;
   std::vector<JobId> ended;

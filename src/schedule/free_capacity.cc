@@ -68,7 +68,7 @@ std::vector<JobId> FreeCapacity::take(const Placement& placement) {
     if (capacity.cost == Cost::kBoot) capacity.cost = Cost::kWait;
     const auto background_jobs = background_jobs_.find(share.node);
     if (background_jobs == background_jobs_.end()) continue;
-    // The oldest have the most work to lose, and stay if there is room for them.
+    // The oldest have the most work to lose, and stay if they still fit.
     resource::Amounts left = capacity.free;
     left -= share.resources;
     for (const BackgroundJob& background_job : background_jobs->second) {

@@ -6,8 +6,8 @@
 
 namespace muster::schedule {
 
-/// The room that a pass has left to give out. Each list has only nodes with CPUs free, so that on a
-/// busy cluster a job is tried against few.
+/// The capacity that a pass has left to give out. Each list has only nodes with CPUs free, so that
+/// on a busy cluster a job is tried against few.
 class FreeCapacity {
  public:
   explicit FreeCapacity(const Machine& machine);
@@ -15,12 +15,13 @@ class FreeCapacity {
   /// Where a job can start at once.
   std::span<const Capacity> ready() const { return ready_.capacities; }
 
-  /// With the nodes that are asleep, and with what background jobs hold.
+  /// Where a job could start once nodes are woken and background jobs are preempted.
   std::span<const Capacity> obtainable() const { return obtainable_.capacities; }
   std::uint64_t obtainable_cpus() const { return obtainable_.cpus; }
   bool is_all_ready() const { return obtainable_.cpus == ready_.cpus && background_jobs_.empty(); }
 
-  /// Gives the background jobs that must now give way, and had not been told to.
+  /// Takes the capacity. Gives the background jobs that must be preempted for it, except those that
+  /// already are.
   std::vector<JobId> take(const Placement& placement);
   void take_for_background(const Placement& placement) { ready_.take(placement); }
 
@@ -43,8 +44,7 @@ class FreeCapacity {
 
   List ready_;
   List obtainable_;
-  std::map<NodeId, std::vector<BackgroundJob>>
-      background_jobs_;  ///< Background jobs, the oldest first.
+  std::map<NodeId, std::vector<BackgroundJob>> background_jobs_;  ///< Oldest first.
   std::set<JobId> leaving_;
 };
 

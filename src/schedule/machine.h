@@ -17,7 +17,7 @@ class Machine {
     kOpen,
     kBooting,
     kAsleep,  ///< It can be woken.
-    kAway,    ///< It takes no job now, and is expected back so soon that promises count on it.
+    kAway,    ///< It takes no job now, and is expected back so soon that backfill plans with it.
   };
 
   struct RunningJob {
@@ -26,10 +26,11 @@ class Machine {
     AccountId account{};
     Instant since;
     bool is_background = false;
-    bool is_leaving = false;  ///< It has been told to give way.
+    bool is_leaving = false;  ///< It is being preempted.
   };
 
-  /// The parts of a holding that a pass reads for every job. They are side by side, for the cache.
+  /// The parts of a running job that a pass reads for every job. They are side by side, for the
+  /// cache.
   struct Summary {
     JobId job{};
     Instant since;

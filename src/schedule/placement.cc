@@ -9,7 +9,7 @@ namespace muster::schedule {
 namespace {
 
 struct Candidate {
-  std::uint32_t slots = 0;  ///< For how many of the job's tasks.
+  std::uint32_t slots = 0;  ///< How many of the job's tasks fit on the node.
   const Capacity* node = nullptr;
   std::uint32_t tasks = 0;
 };
@@ -40,7 +40,8 @@ resource::Amounts resources_for(const Shape& shape, std::uint32_t tasks, const C
   return taken;
 }
 
-/// `offers` rise in room, and have enough in all. Takes the largest until one will hold the rest.
+/// `candidates` rise in slots, and have enough in all. Takes the largest until one will hold the
+/// rest.
 Candidates on_fewest_nodes(std::uint32_t tasks, Candidates candidates) {
   std::ranges::stable_sort(candidates, std::greater(), &Candidate::slots);
   auto next = candidates.begin();
@@ -56,7 +57,7 @@ Candidates on_fewest_nodes(std::uint32_t tasks, Candidates candidates) {
   return candidates;
 }
 
-/// `offers` rise in capacity. Spreads the tasks as evenly as the nodes allow.
+/// `candidates` rise in slots. Spreads the tasks as evenly as the nodes allow.
 std::optional<Candidates> on_exactly(std::uint32_t nodes, std::uint32_t tasks,
                                      const Candidates& candidates) {
   if (candidates.size() < nodes) return std::nullopt;
@@ -74,7 +75,8 @@ std::optional<Candidates> on_exactly(std::uint32_t nodes, std::uint32_t tasks,
   return tasks == 0 ? std::optional(std::move(taken)) : std::nullopt;
 }
 
-/// Of nodes with equal room, those without GPUs go first, so that the GPUs stay within reach.
+/// Of nodes with equally many slots, those without GPUs go first, so that the GPUs stay within
+/// reach.
 auto tightness_of(const Candidate& candidate) {
   return std::tuple(candidate.slots, candidate.node->free.gpus, candidate.node->free.cpus,
                     candidate.node);
@@ -89,7 +91,7 @@ std::optional<Candidates> choose(const Shape& shape, Candidates candidates) {
   return on_exactly(shape.nodes, shape.tasks, candidates);
 }
 
-/// A job needs so many tasks' room, or if it has asked for nodes, so many that are roomy enough.
+/// A job needs a slot for each task or, if it has asked for nodes, that many large enough nodes.
 std::uint64_t need_of(const Shape& shape) { return shape.nodes == 0 ? shape.tasks : shape.nodes; }
 
 std::uint64_t worth_of(const Candidate& candidate, const Shape& shape) {
@@ -97,7 +99,7 @@ std::uint64_t worth_of(const Candidate& candidate, const Shape& shape) {
   return std::uint64_t{candidate.slots} * shape.nodes >= shape.tasks ? 1 : 0;
 }
 
-/// Those that cost nothing, and as few of the others as will do.
+/// Keeps the nodes that cost nothing, and as few of the others as will do.
 Candidates cheapest(const Shape& shape, Candidates candidates) {
   std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) {
     return std::pair(a.node->cost, b.slots) < std::pair(b.node->cost, a.slots);
@@ -112,7 +114,7 @@ Candidates cheapest(const Shape& shape, Candidates candidates) {
   return candidates;
 }
 
-/// Those under the largest switches, and under the smallest that will hold the rest.
+/// Keeps the nodes under the largest switches, and under the smallest switch that holds the rest.
 Candidates under_fewest_switches(const Shape& shape, Candidates candidates) {
   std::vector<std::pair<std::uint64_t, std::uint32_t>> unused;  // Worth and switch.
   for (const Candidate& candidate : candidates) {

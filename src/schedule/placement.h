@@ -16,7 +16,7 @@ namespace muster::schedule {
 /// A node's position in the cluster's list.
 enum class NodeId : std::uint32_t {};
 
-/// The same for all nodes where there is no map of switches.
+/// Identifies a network switch. All nodes have the same one if no switches are configured.
 enum class SwitchId : std::uint32_t {};
 
 /// One node's part in a job.
@@ -41,7 +41,7 @@ struct Shape {
   std::uint32_t tasks = 1;
   std::uint32_t most_tasks_per_node = UINT32_MAX;
   std::uint32_t cpus_per_task = 1;
-  resource::Amounts per_node;  ///< Beside what its tasks take.
+  resource::Amounts per_node;  ///< In addition to what its tasks take.
   std::uint64_t memory_per_cpu_mib = 0;
   bool all_memory = false;
   bool exclusive = false;
@@ -68,7 +68,7 @@ Totals totals_of(const Shape& shape);
 /// What it takes to get a node. A lower value is cheaper.
 enum class Cost : std::uint8_t { kNone = 0, kWait = 1, kPreemption = 2, kBoot = 3 };
 
-/// A node at some moment.
+/// A node's total and free resources at some moment.
 struct Capacity {
   resource::Amounts total;
   resource::Amounts free;
@@ -77,9 +77,9 @@ struct Capacity {
   Cost cost = Cost::kNone;
 };
 
-/// Nothing if the job does not fit. `rooms` are in order of node. It takes as few costly nodes as
-/// it can, then as few switches, and then the fewest and tightest nodes, so that wide jobs find
-/// whole ones.
+/// Chooses the job's nodes, or gives nothing if it does not fit. `capacities` are in order of node.
+/// It takes as few costly nodes as it can, then as few switches, and then the fewest and tightest
+/// nodes, so that wide jobs find whole ones.
 std::optional<Placement> place(const Shape& shape, std::span<const Capacity> capacities);
 
 }  // namespace muster::schedule

@@ -156,7 +156,7 @@ std::optional<Placement> Planner::fit(const SortKey& key, Instant start, const W
       free = least_of(free, backfill->spare[number(node)].free);
     return free;
   };
-  // The first choice is seldom in anyone's way, and narrowing every room costs as much again.
+  // The first choice seldom delays a reservation, and narrowing every node would double the cost.
   auto placement = place(shape, capacities);
   if (placement && !std::ranges::all_of(*placement, [&](const NodePlacement& share) {
         return what_is_left(share.node, share.resources) == share.resources;
@@ -172,7 +172,7 @@ std::optional<Placement> Planner::fit(const SortKey& key, Instant start, const W
   return placement;
 }
 
-/// The promised job may do as well on other nodes.
+/// Tries to fit the job by moving the backfill reservation to other nodes, at the same time.
 std::optional<Placement> Planner::fit_by_moving(BackfillReservation& backfill, const SortKey& key,
                                                 const Window& window,
                                                 std::span<const Capacity> capacities) {
@@ -254,7 +254,8 @@ std::optional<Planner::BackfillReservation> Planner::fit_at(const SortKey& key, 
   return std::nullopt;
 }
 
-/// Between two edges room only grows, so each such stretch can be searched by halves.
+/// Between two calendar edges free capacity only grows, so each stretch can be searched by
+/// bisection.
 std::optional<Planner::BackfillReservation> Planner::first_fit(const SortKey& key, Future& future,
                                                                Instant from) {
   const Demand& demand = key.demand();

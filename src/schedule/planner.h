@@ -14,8 +14,8 @@ struct Slot {
   Placement placement;
 };
 
-/// Finds slots, now or later, that break no rule of the calendar and delay no job that has been
-/// promised one. It lasts for one pass: nothing is promised beyond it.
+/// Finds slots, now or later, that break no rule of the calendar and delay no backfill reservation.
+/// A planner and its reservations last for one pass.
 class Planner {
  public:
   Planner(const Accounts& accounts, const Calendar& calendar, const Machine& machine, Instant now);
@@ -23,7 +23,7 @@ class Planner {
   /// Whether the time of day lets the job start now.
   bool fits_time_of_day(const Demand& demand) const;
 
-  /// On the nodes that are not closed, with no other job and no calendar.
+  /// Whether the shape fits on the nodes that are not closed, ignoring other jobs and the calendar.
   bool could_ever_fit(const Shape& shape);
 
   /// Whether the job could start now, but for other jobs.
@@ -36,14 +36,16 @@ class Planner {
   std::optional<Slot> fit_now(const SortKey& key, const Window& window,
                               std::span<const Capacity> capacities);
 
-  /// Call for each slot that `fit_now` gave and is taken. An earmark is one that the machine lacks.
+  /// Call for each slot that `fit_now` gave and is taken. An earmark is a slot whose job cannot
+  /// start yet, and so is not on the Machine.
   void take(const Slot& slot, bool is_earmark);
 
-  /// Promises the job the first slot there is, if all others run to their limits.
+  /// Makes a backfill reservation at the job's earliest slot, if all other jobs run to their
+  /// limits.
   std::optional<Slot> reserve(const SortKey& key);
   std::vector<Slot> backfill_reservations() const;
 
-  /// In visits to a node or a job.
+  /// The work done, in visits to a node or a job.
   std::size_t work() const { return work_; }
 
  private:
@@ -68,7 +70,8 @@ class Planner {
   std::size_t fewest_switches(const Shape& shape);
   const std::vector<Capacity>& empty_capacities();
 
-  /// For every node, unless those that are of no use to a shape are to be left out.
+  /// Gives each node's capacity at `moment`. With `only_for`, it leaves out the nodes that are of
+  /// no use to that shape.
   std::vector<Capacity> capacities_at(Future& future, Instant moment, const Shape* only_for);
   std::optional<BackfillReservation> fit_at(const SortKey& key, Future& future, Instant start);
   std::optional<BackfillReservation> first_fit(const SortKey& key, Future& future, Instant from);

@@ -45,7 +45,7 @@ struct QueuePolicy {
   Duration checkpoint_time = 1min;
 };
 
-/// Of users who are in no other.
+/// The group of the users who are in no other group.
 inline constexpr std::string_view kOtherGroup = "other";
 
 struct Group {
@@ -54,7 +54,7 @@ struct Group {
   Strings members;  ///< If empty, anyone may charge a job to it.
 };
 
-/// On what runs at one time.
+/// A limit on what may run at one time.
 struct Limit {
   enum class Per : std::uint8_t { kUser, kGroup, kQueue };
 
@@ -103,14 +103,14 @@ struct Policy {
   /// Whom a job is charged to. `account` is what it asked for, which may be empty.
   std::string group_for(const UserInfo& user_info, const std::string& account) const;
 
-  /// Whom usage counts against that was once charged to `group`, perhaps under another policy.
+  /// The group that now bears the usage once charged to `group`, perhaps under another policy.
   std::string heir_of(const UserInfo& user_info, const std::string& group) const;
 
-  /// If not, a job's account is only a label for reports.
+  /// Without groups, a job's account is only a label for reports.
   bool has_groups() const { return has_fair_share || !groups.empty(); }
 
   /// Background jobs count only against a limit that names their queue, or they would keep out the
-  /// very jobs that they must give way to.
+  /// very jobs that may preempt them.
   bool applies(const Limit& limit, const UserInfo& user_info, std::string_view group,
                std::string_view queue) const;
 };

@@ -34,8 +34,8 @@ struct Arrival {
   friend auto operator<=>(const Arrival&, const Arrival&) = default;
 };
 
-/// The jobs that could start if there were room. Those with equal demands wait in one line, of
-/// which a pass need try only the front: its cost follows the kinds of job, not their number.
+/// The jobs that wait only for free capacity. Those with equal demands wait in one line, of which a
+/// pass need try only the front: its cost follows the kinds of job, not their number.
 class Queue {
  public:
   struct Line {
@@ -46,8 +46,8 @@ class Queue {
   using Lines = std::map<Demand, Line>;
   using Entry = Lines::value_type;
 
-  /// A job, with the parts of its demand that decide its turn. A pass reads one for every line, and
-  /// would spend most of its time on missing the cache if they were not side by side.
+  /// A job, with the parts of its demand that decide its sort key. A pass reads one for every line,
+  /// and would spend most of its time on missing the cache if they were not side by side.
   struct QueuedJob {
     Arrival arrival;
     Instant capped_until;  ///< Its line ages only from then. kNever while a limit holds it.
@@ -63,7 +63,7 @@ class Queue {
   Queue(Queue&&) = default;
   Queue& operator=(Queue&&) = default;
 
-  /// Gives the front of its line.
+  /// Adds a job, and gives the job at the front of its line.
   QueuedJob& add(const Arrival& arrival, const Demand& demand);
   void remove(JobId job);
 

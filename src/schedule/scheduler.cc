@@ -118,15 +118,15 @@ class Pass {
       ++searches;
       const auto slot = planner_.reserve(*key);
       if (!slot) continue;
-      // A promise for after tonight, or after the maintenance, protects nobody until then.
+      // A reservation for after tonight, or after the maintenance, protects nobody until then.
       const bool is_far = slot->at != kNever && crosses_the_calendar(slot->at);
       if (waits_only_for_jobs && (!is_far || !may_defer)) return;
       ++deferred;
     }
   }
 
-  /// Or smaller jobs under the same limits would take up all that is freed. Only if the job's wait
-  /// has an end in sight, as they must wait with it.
+  /// Counts a rescued job against its limits, so that smaller jobs under them do not take all that
+  /// is freed. Those jobs must then wait too, so this is done only if the wait has an end in sight.
   void keep_limits_for(const SortKey& key) {
     const std::vector<std::size_t>& caps = accounts_[key.account].caps;
     if (caps.empty() || !planner_.waits_only_for_jobs(key)) return;
@@ -151,8 +151,8 @@ class Pass {
 
   enum class StartResult : std::uint8_t { kServed, kCapped, kWaits };
 
-  /// Room only shrinks in a pass, so where one job must wait, so must the rest of its line, and so
-  /// must any longer job of its shape.
+  /// Free capacity only shrinks in a pass, so where one job must wait, so must the rest of its
+  /// line, and so must any longer job of its shape.
   StartResult try_to_start(const SortKey& key, QueueWalk& walk) {
     const Demand& demand = key.demand();
     if (is_capped(demand, totals_of(demand.shape))) return StartResult::kCapped;

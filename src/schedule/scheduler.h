@@ -12,14 +12,14 @@ struct Decisions {
   std::vector<Slot> earmarks;
   std::vector<JobId> preemptions;
 
-  /// For the first job that waits only for other jobs, and for up to three ahead of it that wait
-  /// for the calendar too. Not looked for once no CPU is free.
+  /// These go to the first job that waits only for other jobs, and to up to three ahead of it that
+  /// wait for the calendar too. None is made once no CPU is free.
   std::vector<Slot> backfill_reservations;
 
   std::optional<JobId> limits_kept_for;  ///< A rescued job, which others under its limits wait for.
   Instant again_at = kNever;             ///< When time alone could change the outcome.
   bool was_cut_short = false;
-  std::size_t work = 0;  ///< In visits to a node or a job.
+  std::size_t work = 0;  ///< The work done, in visits to a node or a job.
 };
 
 /// All that a pass reads and changes.
@@ -35,9 +35,9 @@ struct Scheduler {
   const Policy& policy() const { return accounts.policy(); }
 };
 
-/// Starts jobs in order until one has to wait, promises that one a slot, and then starts those that
-/// will not delay it. A job that the open nodes could never hold, or that a limit holds back, is
-/// passed over. Those that start move from the queue to the machine.
+/// Starts jobs in order until one has to wait, gives that one a backfill reservation, and then
+/// starts those that will not delay it. A job that the open nodes could never hold, or that a limit
+/// holds back, is passed over. Those that start move from the queue to the machine.
 ///
 /// The work is bounded. If it was cut short and any job has started, call it again.
 Decisions run_pass(Scheduler& scheduler, Instant now);

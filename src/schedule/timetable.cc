@@ -40,7 +40,8 @@ Allowance allowance_at(const Policy& policy, std::string_view queue, Instant sta
   for (const Period& period : policy.periods) {
     if (!period.max_time || !is_listed(queue, period.queues)) continue;
     const Occurrence next = occurrence_of(period, policy.zone, start);
-    // In whole minutes, or a job that just fits the night could start only at its first instant.
+    // This is in whole minutes, or a job that just fits the night could start only at its first
+    // instant.
     const Duration longest =
         std::chrono::ceil<std::chrono::minutes>(std::max(next.from - start, 0ms)) +
         *period.max_time;

@@ -70,7 +70,7 @@ Priority Ranker::priority_of(const Queue::QueuedJob& queued) const {
                     .nice = queued.nice,
                     .waited = std::max(now_ - std::max(arrival.since, queued.capped_until), 0ms)};
   if (policy.order != QueueOrder::kDefault) return priority;
-  // Wide jobs need the promise of a slot, where narrow ones find gaps. Of jobs with no limit
+  // Wide jobs need a backfill reservation, where narrow ones find gaps. Of jobs with no limit
   // nothing is known, so they keep their order.
   const double width =
       queued.limit == kNoLimit ? 1 : static_cast<double>(queued.least.resources.cpus);
@@ -161,7 +161,7 @@ std::optional<SortKey> QueueWalk::next() {
 void QueueWalk::go_on_behind(const SortKey& key, const Queue& queue) {
   const auto behind = queue.behind(*key.line, key.arrival);
   if (!behind) return;
-  // Into the place that `turn` has left.
+  // The next job of the line takes the place that `key` has left.
   MemberHeap& keys = *current_member_ = {current_member_->data(), current_member_->size() + 1};
   keys.back() = ranker_.key_of(*behind);
   std::ranges::push_heap(keys, kByTop);

@@ -22,7 +22,7 @@ struct Priority {
   std::int32_t queue = 0;
   std::int32_t time_of_day = 0;
   std::uint32_t nice = 0;
-  std::optional<double> group_factor;  ///< These two only with fair share.
+  std::optional<double> group_factor;  ///< These two need fair share.
   std::optional<double> user_factor;
   Duration waited{};        ///< Not counting any time for which a limit held it.
   double age = 0;           ///< Wait over time limit, times the square root of its CPUs.
@@ -36,7 +36,7 @@ struct Priority {
 MUSTER_LABELS(Priority::Tier, {kBackground, "background"}, {kOrdinary, "ordinary"},
               {kRescued, "rescued"}, {kUrgent, "urgent"}, {kForced, "forced"})
 
-/// A job's place in the order of one moment.
+/// What jobs are sorted by, at one moment.
 struct SortKey {
   Priority::Tier tier{};
   AccountId account{};
@@ -54,7 +54,7 @@ struct SortKey {
 
 bool goes_after(const SortKey& a, const SortKey& b);
 
-/// Gives jobs their turns.
+/// Works out jobs' priorities and sort keys.
 class Ranker {
  public:
   Ranker(const Accounts& accounts, const Accounting& accounting, Instant now);
@@ -65,7 +65,7 @@ class Ranker {
   /// From here on the shortest job goes first among equals, if the policy says so.
   void rank_for_backfill(std::span<SortKey> given);
 
-  /// Without the two factors.
+  /// Gives the job's priority, without the two fair share factors.
   Priority priority_of(const Queue::QueuedJob& queued) const;
   SortKey key_of(const Queue::QueuedJob& queued) const;
   std::vector<SortKey> fronts_of(const Queue& queue) const;
@@ -81,8 +81,9 @@ class Ranker {
   bool is_for_backfill_ = false;
 };
 
-/// Visits jobs in order. The job in hand may be removed from the queue, and added to the standings,
-/// on the way; what that does to its group's and its user's places shows in the next step.
+/// Visits jobs in order. The job in hand may be removed from the queue, and added to the
+/// accounting, on the way; what that does to its group's and its user's places shows in the next
+/// step.
 class QueueWalk {
  public:
   /// `fronts` are as `Ranker::fronts_of` or `rest` gives them: in order of member.

@@ -5,7 +5,7 @@
 /// Slurm's commands. Each takes the arguments that follow its name, and returns the exit code.
 namespace muster::slurm {
 
-/// The exit code of sbatch, salloc and srun for one.
+/// The exit code of sbatch, salloc and srun for a bad option.
 inline constexpr int kBadOption = 255;
 
 int sbatch(const Strings& arguments);

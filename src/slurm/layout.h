@@ -108,7 +108,7 @@ class Fields {
 
   const Headings& headings() const { return headings_; }
 
-  /// `chosen` holds Columns or SortKeys.
+  /// `chosen` holds Columns or SortFields.
   Strings texts(const Row& row, const auto& chosen) const {
     Strings line;
     line.reserve(chosen.size());

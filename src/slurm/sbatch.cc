@@ -19,7 +19,7 @@ Result<client::Script> script_of(const dialect::slurm::BatchLine& line) {
   return client::Script{.name = "wrap", .saved = fmt::format("#!/bin/sh\n{}\n", *line.wrap)};
 }
 
-/// The highest of an array's, and 1 after a signal.
+/// Waits for the job, and gives its exit code: the highest of an array's, and 1 after a signal.
 int await_exit_code(client::Client& cluster, JobId id) {
   int exit_code = command::await_jobs(cluster, {{id}}) == 0 ? 0 : 1;
   for (const protocol::JobView& view :

@@ -76,7 +76,7 @@ struct Selection {
 
   Result<client::Entries> find(Connection& connection, protocol::ListJobs query) const;
 
-  /// Whether the patterns that match `job` leave room for this step of it.
+  /// Whether the patterns that match `job` also select this step of it.
   bool has_step(const model::Job& job, std::string_view step) const;
 };
 

@@ -17,7 +17,7 @@ namespace {
 using model::Cause;
 using model::JobState;
 
-/// Tools ask for those, too, that no job here ever has.
+/// The list includes states that no job here ever has, since tools ask for them.
 constexpr auto kStates = std::to_array<State>(
     {{"PENDING", "PD"},    {"RUNNING", "R"},       {"SUSPENDED", "S"},     {"COMPLETED", "CD"},
      {"CANCELLED", "CA"},  {"FAILED", "F"},        {"TIMEOUT", "TO"},      {"NODE_FAIL", "NF"},

@@ -35,7 +35,7 @@ struct State {
 Result<std::string_view> parse_job_state(std::string_view text);
 State state_of(const model::Job& job);
 
-/// Of an attempt after which the job went back to the queue.
+/// The state of an attempt after which the job went back to the queue.
 State state_of_requeued(const model::Attempt& attempt);
 
 /// The states of the jobs that could have one of these names. Empty, as for no filter, with "ALL".
@@ -44,7 +44,7 @@ std::vector<model::JobState> states_named(const std::set<std::string_view>& name
 /// Always one word.
 std::string_view reason_of(const protocol::JobView& view);
 
-/// What it was given, or until then, what it asks.
+/// The resources that a job was given or, until then, those that it asks for.
 struct Size {
   std::uint64_t nodes = 0;
   std::uint64_t tasks = 0;
@@ -72,7 +72,7 @@ Points points_of(const protocol::JobView& view);
 std::uint64_t priority_of(const protocol::JobView& view);
 double normal_priority_of(const protocol::JobView& view);
 
-/// When it could first have started, were there room.
+/// When it could first have started, given free capacity.
 std::optional<Instant> eligible_from(const model::Job& job);
 /// When it ended, or when its limit will end it.
 std::optional<Instant> end_of(const model::Job& job);

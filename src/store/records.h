@@ -20,7 +20,7 @@ struct HealthRecord {
   };
 
   std::map<std::string, Fault> faults;
-  std::string drained_by_check;  ///< Set only while the drain is that check's to undo.
+  std::string drained_by_check;  ///< The check that drained the node, while it may undo that.
   health::Need heat = health::Need::kNothing;
   std::uint32_t reboots = 0;
   Instant last_reboot;
@@ -47,7 +47,7 @@ struct NodeRecord {
 struct Submission {
   JobId id{};
   UserId user{};
-  std::string token;  ///< The client's, so that a retry makes no second job.
+  std::string token;  ///< The client chooses it, so that a retry makes no second job.
   Instant at;
   std::shared_ptr<const model::JobSpec> spec;
   model::Payload payload;

@@ -31,7 +31,7 @@ struct Visit {
     return failure(cluster.was_unanswered() ? Status::kUnreachable : status, error);
   }
 
-  /// By the parameter "mine".
+  /// Gives the signed-in user if the parameter "mine" is set.
   std::optional<UserId> only_user() {
     return fields.flag("mine") ? std::optional(token.user) : std::nullopt;
   }

@@ -4,12 +4,12 @@
 
 namespace muster::web {
 
-/// Turns away requests that another site has made a browser send. This is the second line: a token
-/// travels in a header that only our own pages can set, and never in a cookie, which a browser
-/// would also give to every other port of the host.
+/// Turns away requests that another site has made a browser send. This is the second line of
+/// defence: a token travels in a header that only our own pages can set, and never in a cookie,
+/// which a browser would also give to every other port of the host.
 struct Guard {
   bool is_on_loopback = true;
-  std::string url;  ///< By which users reach us, if it has been given.
+  std::string url;  ///< The URL by which users reach us, if it has been given.
 
   /// On loopback, a name other than ours is that of a site which has pointed its own name here.
   Result<void> check_host(const Request& request) const;

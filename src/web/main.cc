@@ -133,7 +133,8 @@ Result<void> give_up_root(client::Client& cluster, const std::string& wanted) {
 Result<os::Listener> open_listener(const WebOptions& options) {
   const auto port = static_cast<std::uint16_t>(options.port.value_or(kUsualPort));
   auto listener = os::listen_on(options.address, port);
-  // On a login host, it may be another user's. But nobody could find a service on a stray port.
+  // On a login host, another user may have the usual port, so any port will do. A shared service
+  // must not move, since nobody could find it.
   if (!listener && !options.port && !options.gives_no_link)
     listener = os::listen_on(options.address);
   if (listener) return listener;

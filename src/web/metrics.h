@@ -11,7 +11,7 @@ namespace muster::web {
 std::string metrics_of(const protocol::NodeList& nodes, const protocol::JobSurvey& jobs,
                        Instant now);
 
-/// For when the controller does not answer.
+/// The metrics to serve when the controller does not answer.
 std::string metrics_of_silence();
 
 }  // namespace muster::web

@@ -13,7 +13,7 @@ class CheckStates {
   enum class Saving : std::uint8_t {
     kNothing,
     kWhatLasts,
-    kAll,  ///< For a process that takes one look, and must compare it with the last one's.
+    kAll,  ///< For a process that checks once, and compares with the last one.
   };
 
   /// With no path, nothing is read or saved.
@@ -22,7 +22,7 @@ class CheckStates {
   health::CheckState of(const std::string& key) const;
   void set(const std::string& key, health::CheckState memory);
 
-  /// What is left is the totals, and where the counters stood.
+  /// Clears the check's faults. It keeps the totals, and where the counters stood.
   void forgive(const std::string& key);
 
  private:

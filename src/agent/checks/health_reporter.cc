@@ -106,7 +106,7 @@ void HealthReporter::send(const protocol::FromAgent& message) {
   if (uplink_) uplink_->send(message);
 }
 
-/// The deeds wait for a connection.
+/// The checks' actions are kept until there is a connection.
 void HealthReporter::send_health() {
   if (uplink_ && uplink_->is_open()) send(health());
 }

@@ -21,11 +21,11 @@ class HealthReporter {
   void on(const protocol::Watch& watch);
   void on(const protocol::Recheck& recheck) { monitor_.recheck(recheck.forgiven); }
 
-  /// Call after the keepers have had each.
+  /// Call each of these after the keepers have handled the message.
   void after_start(protocol::AttemptId id);
   void after_stop(const protocol::StopAttempt& stop);
 
-  /// Passes it on: if the run has failed, behind a fresh look at the node.
+  /// Sends the report to the controller. If the attempt has failed, it first checks the node again.
   void forward(const protocol::Report& report);
 
  private:

@@ -17,7 +17,7 @@ constexpr int kResultFd = 3;
 constexpr Duration kLongestWaitForClues = 1s;
 constexpr std::size_t kMostUnsentActions = 32;
 
-/// Hardware that is absent is looked for so many times less often.
+/// Hardware that is absent is looked for this many times less often.
 constexpr int kAbsentFactor = 10;
 
 bool is_same_condition(const Reading& one, const Reading& other) {
@@ -55,7 +55,7 @@ void Monitor::watch(health::Settings settings, health::Role role) {
   }
 }
 
-/// Mounts come and go.
+/// Plans the checks again, since mounts come and go.
 void Monitor::plan() {
   const std::string mounts = system_.read("/proc/self/mountinfo").value_or("");
   const bool have_mounts_changed = std::exchange(mounts_, mounts) != mounts;
@@ -75,7 +75,7 @@ void Monitor::plan() {
     if (!is_new && have_mounts_changed && probe.check.name == health::kMount) start(probe);
     if (!is_new) continue;
     mark_pending(probe);
-    // From the loop, and those that admit the node first.
+    // Checks start from the event loop, and those that admit the node go first.
     probe.timer =
         loop_.after(probe.check.gates_admission ? 0ms : 20ms, [this, &probe] { start(probe); });
   }
@@ -190,7 +190,8 @@ void Monitor::on_exit(Probe& probe) {
   probe.again_in = result->again_in;
   const bool may_have_mounted = check.name == health::kMount;
   conclude(probe, result->reading ? std::vector{*result->reading} : std::vector<Reading>{});
-  // Before the news goes out, so that the node is not admitted with that disk unchecked.
+  // This comes before the readings are sent, so that the node is not admitted with that disk
+  // unchecked.
   if (may_have_mounted) plan();
 }
 

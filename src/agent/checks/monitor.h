@@ -18,7 +18,7 @@ class Monitor {
   using Callback = std::function<void()>;
   using Actions = std::vector<std::pair<std::string, std::string>>;
 
-  /// `on_news` is called when a reading changes in more than its wording, and once a period.
+  /// `on_change` is called when a reading changes in more than its wording, and once a period.
   Monitor(os::EventLoop& loop, os::Children& children, CheckStates states,
           std::vector<health::Check> extra_checks, Callback on_change);
 
@@ -49,7 +49,7 @@ class Monitor {
     pid_t child = 0;
     pid_t stuck_group = 0;
     os::Fd output;
-    bool runs_again = false;  ///< At once, for something has happened since this run began.
+    bool runs_again = false;  ///< It runs again at once, since something has changed meanwhile.
     bool is_void = false;     ///< This run began with what has since been forgiven.
     Clock::time_point began;
     Clock::time_point last_answer_began;

@@ -59,7 +59,7 @@ Keeper::Keeper(Assignment assignment, std::optional<model::Payload> payload)
       payload_(std::move(payload)),
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP},
                [this](int) {
-                 // Nobody tells us this but a node that is going down, and the job is not to blame.
+                 // Only a node that is going down sends us this signal, so the job is not to blame.
                  if (phase_ == Phase::kDone || (outcome_.status && outcome_.status->ok())) return;
                  outcome_.kind = Kind::kVanished;
                  outcome_.problem = "its keeper was told to quit, as at a shutdown";
@@ -169,7 +169,7 @@ void Keeper::prepare() {
 }
 
 void Keeper::start() {
-  // Only now, so that a daemon which the prolog has started is not taken for the job's.
+  // This comes after the prolog, so that a daemon which it has started is not taken for the job's.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   cpu_before_ = usage_of_children().cpu_time;
   auto pipe = os::make_pipe();
@@ -243,7 +243,7 @@ void Keeper::watch_the_clock() {
     stop(assignment_.start.settings.kill_after);
   });
   if (!asked.warning) return;
-  // Never at the very start, when the script would have no handler yet.
+  // The warning is never sent at the very start, when the script would have no handler yet.
   clock_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),
                [this, warning = *asked.warning] { signal(warning.signal, warning.target); });
 }
@@ -316,7 +316,7 @@ void Keeper::stop(Duration grace) {
     outcome_.ended = os::now();
   }
   if (freezer_.is_frozen() || !payload_) freezer_.thaw();
-  // From the loop, and not from inside the reaping of children.
+  // This runs from the event loop, and not from inside the reaping of children.
   polling_ = loop_.after(0ms, [this, grace] {
     if (grace > 0ms && children_.any_left()) {
       signal(SIGTERM, SignalTarget::kEveryProcess);
@@ -361,7 +361,7 @@ void Keeper::on_empty() {
   is_unexplained ? read_log() : close();
 }
 
-/// The rules are in muster, and the log is read as its owner.
+/// Has `muster`, which holds the rules, read the job's log as the job's owner.
 void Keeper::read_log() {
   auto answer = os::make_memory_file("");
   const auto pid = answer.and_then([&](const os::Fd& file) {

@@ -10,8 +10,8 @@
 
 namespace muster::agent {
 
-/// Sees one run through on one node, with or without an agent: the cgroup, the prolog, the script
-/// and its time limit, the end of every process, the epilog, and last the outcome on disk.
+/// Sees one attempt through on one node, with or without an agent: the cgroup, the prolog, the
+/// script and its time limit, the end of every process, the epilog, and last the outcome on disk.
 class Keeper {
  public:
   /// With no payload, it only cleans up after a keeper that has died.
@@ -69,7 +69,7 @@ class Keeper {
   protocol::Outcome outcome_;
   model::Pace controllers_pace_{};
   model::Pace agents_pace_{};
-  bool is_ending_ = false;  ///< On another node, and so it is frozen no more.
+  bool is_ending_ = false;  ///< The job is ending on another node, and must not be frozen.
   std::map<std::string, protocol::RunCommand> commands_for_thaw_;
   Duration cpu_before_{};
   pid_t script_ = 0;

@@ -58,7 +58,7 @@ bool Freezer::sweep() {
   return are_all_stopped;
 }
 
-/// A later sweep also catches a step that was just being started.
+/// A later sweep also catches a command that was just being started.
 void Freezer::confirm(Duration waited) {
   static constexpr Duration kLimit = 20s;
   const Duration pause = std::clamp<Duration>(waited, 50ms, 5s);

@@ -4,8 +4,8 @@
 
 namespace muster::agent {
 
-/// Writes the script, and the lists of the job's nodes and GPUs, beside the run's file. They belong
-/// to the job's user.
+/// Writes the script, and the lists of the job's nodes and GPUs, beside the attempt's file. They
+/// belong to the job's user.
 Result<void> write_script(const Assignment& assignment, std::string_view script);
 
 void remove_script(const Assignment& assignment);

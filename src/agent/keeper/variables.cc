@@ -80,7 +80,7 @@ std::vector<dialect::NodeShare> shares_of(const Assignment& assignment) {
 
 namespace {
 
-/// So that an MPI library's own mpiexec needs no ssh.
+/// Sets the variables that let an MPI library's own mpiexec reach the job's nodes without ssh.
 void set_launcher_variables(Environment& environment, model::Dialect dialect,
                             const std::string& node_file) {
   const std::string rsh = os::installed_file("shims/muster-rsh");

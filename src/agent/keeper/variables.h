@@ -5,18 +5,18 @@
 
 namespace muster::agent {
 
-/// Marks a run's processes, so that they can be found where there is no cgroup.
+/// Marks an attempt's processes, so that they can be found where there is no cgroup.
 inline constexpr const char* kTokenVariable = "MUSTER_JOB_TOKEN";
 
-/// Those in its cgroup, or if it has none, those that bear the mark.
+/// The attempt's processes: those in its cgroup or, if it has none, those with kTokenVariable.
 std::vector<pid_t> marked_processes(const Assignment& assignment);
 
-/// The MUSTER_ variables that describe a run, and those that hand it its GPUs.
+/// The MUSTER_ variables that describe an attempt, and those that hand it its GPUs.
 Environment variables_of(const Assignment& assignment);
 
 std::vector<dialect::NodeShare> shares_of(const Assignment& assignment);
 
-/// The submitter's, less any that describe another job, and with this run's.
+/// The submitter's variables, without any that describe another job, and with this attempt's.
 Environment job_environment(const Assignment& assignment, Environment submitted);
 
 }  // namespace muster::agent

@@ -14,7 +14,8 @@
 namespace muster::cli {
 namespace {
 
-/// Of what this host can see: it may hold only its own key, and only nodes need the prolog.
+/// Warns only of what this host can see: it may hold only its own key, and only nodes need the
+/// prolog.
 void warn_of_oddities(const config::Config& config) {
   for (const std::string& hook : {config.keeper.prolog, config.keeper.epilog}) {
     if (!hook.empty() && !os::is_executable_file(hook)) {

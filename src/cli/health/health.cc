@@ -146,10 +146,11 @@ int serve_slurm(LocalChecks local, const HealthOptions& options) {
   return exit_code;
 }
 
-/// From a host that sleeps, or that is dead and has a fault of its own for that.
+/// Whether the reading is an old one from a host that is asleep, or is dead and has its own fault
+/// for that.
 bool is_stale(const CheckView& check) { return check.message.starts_with("last heard"); }
 
-/// Hosts that say the same share a line. Of those that are in order, only the named are listed.
+/// Hosts that say the same share a line. Of those that are healthy, only the named are listed.
 void print_hosts(const std::vector<protocol::HostHealth>& hosts, bool lists_all) {
   std::map<std::tuple<std::string, std::string, std::string>, Strings> names_by_result;
   Strings sound;

@@ -45,7 +45,7 @@ Result<void> SlurmNode::read() {
 bool SlurmNode::is_drained_by_us() const { return is_drained() && reason_.starts_with(kOurReason); }
 
 Result<void> SlurmNode::settle(const std::string& trouble) {
-  // Again, for a person may have drained it while the checks ran.
+  // The state is read again, since an administrator may have drained the node while the checks ran.
   if (auto fresh = read(); !fresh) return fresh;
   const std::string reason = fmt::format("{}{}", kOurReason, trouble);
   const bool is_settled =

@@ -8,7 +8,7 @@ namespace muster::cli {
 
 struct Past {
   std::vector<controller::PastJob> jobs;
-  std::vector<config::NodeConfig> nodes;  ///< That they ran on.
+  std::vector<config::NodeConfig> nodes;  ///< The nodes that the jobs ran on.
   std::size_t unusable = 0;
   bool is_trace = false;
 };

@@ -107,7 +107,7 @@ class GridPainter {
     return grid;
   }
 
-  /// Trouble, if there is any, or else the largest job.
+  /// A cell shows its nodes' worst state if any is in trouble, or else their largest job.
   std::string cell_for(std::span<const protocol::NodeView> nodes) {
     const StateMark* gravest = kStateMarks.data();
     Tenant largest;

@@ -23,7 +23,7 @@ Result<void> become_owner(uid_t uid) {
   return os::become_user(*user);
 }
 
-/// So that no character is split between two pieces.
+/// Drops a partial character from the end, so that none is split between two pieces.
 void drop_unfinished_character(std::string& text) {
   for (std::size_t back = 1; back <= std::min<std::size_t>(3, text.size()); ++back) {
     const auto byte = static_cast<unsigned char>(text[text.size() - back]);

@@ -4,7 +4,7 @@
 
 namespace muster::cli {
 
-/// What the viewer of `muster top` has chosen, and has room for.
+/// What the viewer of `muster top` has chosen, and the terminal's size.
 struct Viewport {
   std::size_t columns = 80;
   std::optional<std::size_t> rows;  ///< Empty to draw it all.

@@ -27,7 +27,7 @@ Colours colours_for(const Environment& environment) {
                                                                         : Colours::k8;
 }
 
-/// Leaves what the terminal does not know.
+/// Sets the viewport's size from the terminal, and keeps any dimension that it does not report.
 void measure_terminal(Viewport& viewport) {
   winsize size{};
   ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
@@ -127,7 +127,8 @@ class LiveTop {
   void fetch() {
     is_wanted_again_ = std::exchange(is_fetching_, true);
     if (is_wanted_again_) return;
-    // Well before the client gives up, and never over the cause of an earlier failure.
+    // The notice shows well before the client gives up, and never hides the cause of an earlier
+    // failure.
     timer_ = loop_.after(2s, [this] {
       if (viewport_.trouble.empty()) viewport_.trouble = "waiting for the controller";
       draw();

@@ -25,7 +25,7 @@ bool explains(const Verdict& verdict) {
   return verdict.cause != Cause::kNone && verdict.cause != Cause::kUnknown;
 }
 
-/// A pipe would hang us. A file that is missing gets its error from the attempt.
+/// A pipe would hang us. A missing file counts as safe, since opening it gives the error.
 bool is_safe_to_open(const std::string& path) {
   struct stat status {};
   return stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode);
@@ -80,7 +80,7 @@ Strings part_under(std::string_view summary, std::string_view part, std::string_
   return lines;
 }
 
-/// What Muster saw stands, unless that was only how the script exited.
+/// Muster's own verdict is used, unless it says only how the script exited.
 Verdict judge_ended(const Job& job, const verdict::log::Rules& site_rules) {
   const model::ShortVerdict& best = best_verdict(job);
   Verdict own{.cause = best.cause, .summary = best.summary, .advice = advice_for(job)};

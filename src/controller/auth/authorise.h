@@ -11,7 +11,7 @@ namespace muster::controller {
 struct Caller {
   UserId user{};
   bool is_admin = false;
-  std::string issuer;  ///< Stands for the host that relayed the call, with its key and its rights.
+  std::string issuer;  ///< Identifies the relaying host, with its key and its rights.
 
   model::Actor acting_on(const model::Job& job) const {
     return user == job.user ? model::Actor::kOwner : model::Actor::kAdmin;

@@ -94,7 +94,8 @@ Result<Caller> Tokens::admit(std::string_view secret, const protocol::Call& call
                              Instant now) const {
   const auto entry = find(secret, /*is_link=*/false, now);
   if (!entry) return fail(not_signed_in());
-  // No such call runs a program or shows a script, so a stolen token is not worth the account.
+  // No such call runs a program or shows a script, so a stolen token does not give away the
+  // account.
   if (!rules_of(call).is_open_to_web) return fail({.cause = "that takes the command line"});
   return Caller{entry->user, entry->is_admin};
 }

@@ -10,7 +10,7 @@
 
 namespace muster::controller {
 
-/// For Caller::issuer. It does not reveal the key.
+/// Gives the value of Caller::issuer for a host. It does not reveal the key.
 std::string issuer_id(std::string_view key, bool is_admin_host);
 
 /// The secrets by which users sign in to `muster web`. It keeps only their digests. Does no I/O and
@@ -23,7 +23,7 @@ class Tokens {
   static constexpr Duration kTokenLife = 30 * 24h;
   static constexpr Duration kLongestTokenLife = 366 * 24h;
 
-  /// Of each kind. One more pushes out the one that would have expired first.
+  /// A user may have this many tokens of each kind. One more replaces the one that expires first.
   static constexpr std::size_t kMostPerUser = 32;
 
   /// Starts empty if `saved` cannot be read, which costs each user one sign-in.
@@ -42,8 +42,8 @@ class Tokens {
   /// Whom `call` is made for, if the token is good and may be used for such a call.
   Result<Caller> admit(std::string_view secret, const protocol::Call& call, Instant now) const;
 
-  /// Drops those that were made on the word of a host that has since lost its key or its rights.
-  /// Says whether there were any.
+  /// Drops the tokens issued through a host that has since lost its key or its rights. Says whether
+  /// there were any.
   bool keep_only(const std::set<std::string>& issuers);
 
  private:

@@ -69,7 +69,7 @@ void WebAuth::save() const {
     return;
   }
   const Error error = file ? system_error("cannot write " + path_) : file.error();
-  unlink(path_.c_str());  // Or a restart would bring back a token that has been used or revoked.
+  unlink(path_.c_str());  // Else a restart would bring back a token that has been used or revoked.
   os::log("sign-ins will not outlast this controller: " + error.text());
 }
 

@@ -276,7 +276,7 @@ void Bookings::note_use(const schedule::Decisions& decisions, Instant now) {
   }
 }
 
-/// By a job that began before it did, or by one that can run nowhere else.
+/// Whether a job needs the booking: one that began before it did, or one that can run nowhere else.
 bool Bookings::is_in_demand(const Booking& booking) const {
   const schedule::Scheduler& scheduler = nodes_.scheduler();
   for (const auto& [job, running_job] : scheduler.machine.running()) {

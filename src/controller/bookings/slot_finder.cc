@@ -23,7 +23,8 @@ SlotFinder::SlotFinder(const Nodes& nodes, UserId user, Instant now)
     for (const schedule::NodePlacement& share : running_job.placement)
       claims_[number(share.node)].push_back({now, running_job.until, "running jobs"});
   }
-  // Or one booking after another could keep a wide job out for ever.
+  // Rescued jobs' slots are claimed too, or one booking after another could keep a wide job out for
+  // ever.
   for (const schedule::Slot& slot : reserve_for_rescues(scheduler, now)) {
     for (const schedule::NodePlacement& share : slot.placement)
       claims_[number(share.node)].push_back({slot.at, slot.until, "reserved for an overdue job"});
@@ -64,7 +65,7 @@ std::optional<Instant> SlotFinder::next_free(std::span<const NodeId> candidates,
   for (const NodeId node : candidates) {
     for (const Claim& claim : claims_[number(node)]) {
       if (claim.until <= from || claim.until > latest) continue;
-      // A time that can be read out and typed in again.
+      // The time is rounded, so that a user can type it in again.
       const Duration end = claim.until.since_epoch;
       starts.insert(length >= 1min ? Instant{std::chrono::ceil<std::chrono::minutes>(end)}
                                    : Instant{std::chrono::ceil<std::chrono::seconds>(end)});

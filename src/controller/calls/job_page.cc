@@ -108,7 +108,7 @@ JobPageBuilder::JobPageBuilder(const protocol::ListJobs& call, const Caller& cal
 }
 
 bool JobPageBuilder::offer(const Job& job, bool is_from_archive) {
-  // In the time that it takes to look at a job in memory.
+  // The unit of work is the time that it takes to look at a job in memory.
   constexpr std::size_t kMostWork = 250'000;
   constexpr std::size_t kWorkOfARead = 100;
   constexpr std::size_t kWorkOfAListedName = 2;

@@ -24,8 +24,8 @@ std::size_t weight_of(const std::vector<model::Dependency>& unmet) {
   return unmet.size() * sizeof(model::Dependency);
 }
 
-/// For a job that gives no limit, one with which it can start at any hour. For one that gives 0,
-/// the longest that is allowed.
+/// Chooses a time limit. A job that gives none gets one with which it can start at any hour. A job
+/// that gives 0 gets the longest that is allowed.
 std::optional<Duration> limit_for(const schedule::Policy& policy, const model::JobSpec& asked,
                                   Instant now) {
   const schedule::QueuePolicy* queue = policy.queue(asked.queue);

@@ -25,7 +25,7 @@ AgentLinks::AgentLinks(os::EventLoop& loop, Handlers handlers)
 
 void AgentLinks::listen(os::Fd listener) {
   acceptor_.emplace(loop_, std::move(listener), [this](os::Fd socket) {
-    // The oldest stranger makes way, so those who only hold connections open keep nobody out.
+    // The oldest unauthenticated connection is dropped, so that idle connections keep no agent out.
     if (peers_.size() - serial_of_.size() >= keys_.size() + kSpareHandshakes) {
       drop(std::ranges::find_if(peers_, [](const auto& peer) { return peer.second.host.empty(); })
                ->first,
@@ -85,7 +85,7 @@ void AgentLinks::on_frame(Serial serial, const std::string& host, std::string_vi
     hang_up(host, "it has connected again");
     peer.host = host;
     peer.capabilities = hello->capabilities;
-    peer.since_ping = 24h;  // The first ping tells it how patient to be.
+    peer.since_ping = 24h;  // The first ping tells the agent its timeout.
     serial_of_[host] = serial;
     os::log(host + " is connected");
     peer.link->send(encode_down(protocol::Welcome{}));

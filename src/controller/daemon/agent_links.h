@@ -48,7 +48,7 @@ class AgentLinks {
     Duration quiet_for{};
     Duration since_ping{};
     protocol::Capabilities capabilities;
-    std::set<std::string> mentioned;  ///< So that each difference between us is logged once.
+    std::set<std::string> mentioned;  ///< Each mismatch of releases is logged only once.
   };
 
   void add(std::unique_ptr<wire::Stream> stream, std::string trusted_host);

@@ -232,7 +232,7 @@ void Controller::flush_soon() {
   loop_.post([this] { flush(); });
 }
 
-/// At once if passes are cheap. If they are not, they get at most a fifth of our time.
+/// Runs a pass at once if passes are cheap. If they are not, they get at most a fifth of our time.
 void Controller::run_pass() {
   const auto began = Clock::now();
   if (next_pass_ - began > 1ms) {

@@ -15,7 +15,8 @@
 namespace muster::controller {
 
 /// The shell around a Cluster: its sockets, its clock and its store. It commits, then acts: all
-/// that one turn of the loop has decided is saved at once, and only then does anyone hear of it.
+/// that one iteration of the loop has decided is saved at once, and only then does anyone hear of
+/// it.
 class Controller {
  public:
   /// Stops the loop when it is told to shut down, or can no longer read its store.
@@ -93,7 +94,7 @@ class Controller {
   std::unique_ptr<store::Store> store_;
   std::optional<Cluster> cluster_;
   Mailer mailer_;
-  Mailer alerter_;  ///< Apart, so that no alert waits behind the jobs' mail.
+  Mailer alerter_;  ///< It is separate, so that no alert waits behind the jobs' mail.
   UserDirectory directory_;
   PowerSwitch power_switch_;
   AgentLinks links_;
@@ -101,7 +102,7 @@ class Controller {
   std::optional<WebAuth> web_auth_;
   OutputReaders output_readers_;
 
-  std::vector<HeldReply> replies_;  ///< Until what they tell of is on disk.
+  std::vector<HeldReply> replies_;  ///< They wait until their changes are on disk.
   std::map<Session, std::vector<JobId>> waiters_;
   std::map<Session, protocol::RunCommand> commands_;
   std::map<Session, std::pair<Caller, protocol::Call>> awaiting_look_up_;

@@ -24,7 +24,8 @@ void Mailer::configure(const config::Config& config) {
   command_ = config.sendmail;
   command_.insert(command_.end(), {"-t", "-oi"});
   alert_command_ = config.health.alert_command;
-  if (alert_command_.empty()) alert_command_ = {"true"};  // For those from before a reload.
+  // Alerts may be left from before a reload.
+  if (alert_command_.empty()) alert_command_ = {"true"};
   from_ = config.mail_from;
 }
 

@@ -32,7 +32,7 @@ class Mailer {
 
   struct QueuedMail {
     store::Mail mail;
-    Duration pause = 1s;  ///< Its own, so that one bad address holds up no other.
+    Duration pause = 1s;  ///< Each mail has its own, so one bad address holds up no other.
     Instant due;
   };
 

@@ -107,7 +107,7 @@ auto Controller::serve(const Session& session, const Caller&, protocol::RunComma
     -> Answer<protocol::RunCommand> {
   const auto id = cluster_->admit_command(call);
   if (!id) return fail(id.error());
-  flush();  // The order to start the job may not have gone yet.
+  flush();  // The job's StartAttempt may not have gone yet.
   call.token = fmt::format("{}.{}", number(id->job), call.token);
   if (links_.send(call.node, protocol::StartCommand{*id, call})) {
     commands_[session] = {call.token, call.job, id->attempt, call.node, {call.arguments.front()}};

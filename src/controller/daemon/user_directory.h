@@ -21,7 +21,7 @@ class UserDirectory {
   /// Says whether an answer is to come, which it is unless the last one is recent.
   bool refresh(UserId user);
 
-  /// Makes every answer so far an old one.
+  /// Expires every cached answer.
   void forget() { good_until_.clear(); }
 
  private:

@@ -12,7 +12,7 @@ constexpr std::size_t kMostActions = 32;
 constexpr std::size_t kMostReadingBytes = 600;
 constexpr Duration kMostOffset = 20s;
 
-/// For so long a node is held for its failed jobs, if the cap keeps it from being drained.
+/// A node is held this long for its failed jobs, if the cap keeps it from being drained.
 constexpr Duration kBlackHoleHold = 10min;
 
 health::Reading named(std::string check, health::Reading reading) {
@@ -20,12 +20,12 @@ health::Reading named(std::string check, health::Reading reading) {
   return reading;
 }
 
-/// Not knowing is a fault of its own, beside the one that was last known.
+/// An unknown status is a separate fault, beside the one that was last known.
 std::string key_of(const health::Reading& reading) {
   return reading.name() + (reading.status == Status::kUnknown ? "?" : "");
 }
 
-/// These are the controller's findings. The others last while their agent is silent.
+/// Whether the controller itself makes this reading. The others last while their agent is silent.
 bool is_our_own(const health::Reading& reading) {
   return std::ranges::count(words("node monitor jobs start settings"), reading.check) != 0;
 }
@@ -167,7 +167,7 @@ void HealthManager::take(HostState& host, const protocol::HealthStatus& health, 
 
     reading.clue->text = reading.clue->text.substr(0, kMostReadingBytes);
   }
-  // Once may be a message that was held up.
+  // A single large offset may be only a delayed message.
   host.times_off = std::chrono::abs(host.offset) > kMostOffset ? host.times_off + 1 : 0;
   host.bytes_a_second = health.bytes_a_second;
   has_new_speeds_ = has_new_speeds_ || speed() != speed_before;
@@ -331,7 +331,8 @@ void HealthManager::before_marking(const protocol::MarkNodes& call, UserId by, I
     if (resumes) host.saved.reboots = 0;
     save(host);
     if (!resumes) continue;
-    // Whoever ends their own drain may never have seen the faults, and so excuses none.
+    // An administrator who ends their own drain may never have seen the faults, so none is
+    // forgiven.
     protocol::Recheck recheck;
     const bool has_seen_faults = !drained_by_check.empty() || !state_.node(name).drained_for;
     for (Reading& reading : host.readings) {

@@ -10,10 +10,10 @@
 
 namespace muster::controller {
 
-/// Looks after the cluster. From the hosts' readings it keeps each one's faults, merges them into
-/// incidents, reacts, undoes each reaction when its cause has gone, and writes all that in the log.
-/// Does no I/O and reads no clock. Faults and reactions are saved, so a restart repeats no alert
-/// and thaws no job.
+/// Manages the cluster's health. From the hosts' readings it keeps each one's faults, merges them
+/// into incidents, reacts, undoes each reaction when its cause has gone, and writes all that in the
+/// log. Does no I/O and reads no clock. Faults and reactions are saved, so a restart repeats no
+/// alert and thaws no job.
 class HealthManager {
  public:
   HealthManager(const config::Config& config, ClusterState& state, Nodes& nodes, Attempts& attempts,
@@ -30,7 +30,7 @@ class HealthManager {
   bool on_health(const std::string& name, const protocol::HealthStatus& health, Instant now);
   bool on_tick(Duration period, Instant now);
 
-  /// Call before a person's drain or resumption takes effect.
+  /// Call before an administrator's drain or resumption takes effect.
   void before_marking(const protocol::MarkNodes& call, UserId by, Instant now);
 
   /// A launch has had to do without this node. Says whether it will be checked for that.
@@ -44,7 +44,7 @@ class HealthManager {
   using Need = health::Need;
   using Level = model::LogEntry::Level;
 
-  /// The lengths of time are points on `clock_`.
+  /// What is known of one host. Each Duration that names a moment is a reading of `clock_`.
   struct HostState {
     std::string name;
     std::optional<NodeId> node;  ///< Empty for a login host.
@@ -52,7 +52,7 @@ class HealthManager {
 
     bool is_connected = false;
     bool makes_checks = false;
-    Duration last_heard{};  ///< Of its checks, or when it was disconnected.
+    Duration last_heard{};  ///< When its checks last reported, or it was disconnected.
     std::vector<Reading> readings;
     std::map<JobId, std::uint64_t> bytes_a_second;
     Duration offset{};  ///< How far its clock is ahead of ours.
@@ -62,7 +62,7 @@ class HealthManager {
     Duration black_hole_found{};
 
     Duration last_unfit{};      ///< When it last deserved its drain.
-    Duration last_hot{};        ///< When it last deserved its step of heat.
+    Duration last_hot{};        ///< When it was last hot enough for its heat level.
     bool was_returned = false;  ///< Its drain has been undone, and the scheduler is yet to hear.
     std::optional<Duration> last_switched_off;
     std::optional<Duration> last_suspected;
@@ -72,7 +72,7 @@ class HealthManager {
     bool is_pending() const;
   };
 
-  // What is wrong, in care.cc.
+  // These find what is wrong, and are in health_manager.cc.
   void take(HostState& host, const protocol::HealthStatus& health, Instant now);
   void compare_speeds();
   std::vector<Reading> own_readings(const HostState& host) const;
@@ -84,7 +84,7 @@ class HealthManager {
   void send_watch(const HostState& host);
   void save(const HostState& host) { state_.edit_node(host.name).health = host.saved; }
 
-  // What is done about it, in reactions.cc.
+  // These act on it, and are in reactions.cc.
   bool react(Instant now);
   void announce(const Incidents::Notice& notice, Instant now);
   std::string consequence_of(const Incident& incident) const;

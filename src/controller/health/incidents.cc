@@ -21,7 +21,8 @@ void Incidents::raise(const std::string& host, const std::string& key,
   Incident*& incident = by_fault_[{host, key}];
   if (incident == nullptr) {
     const auto fits = std::ranges::find_if(open_, [&](const Incident& one) {
-      // One that was announced before a restart takes in no strangers, or they would go unheard.
+      // An incident announced before a restart takes no new hosts, or their faults would go
+      // unannounced.
       const bool is_recent = one.last_joined >= 0ms && clock - one.last_joined < kTogether;
       return one.key == key && (one.all_ever.contains(host) ||
                                 (fault.is_announced ? one.last_joined < 0ms : is_recent));

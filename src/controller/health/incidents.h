@@ -16,7 +16,7 @@ struct Incident {
   std::set<std::string> all_ever;
   std::set<std::string> told;  ///< Those that the log has named.
 
-  // By the owner's own clock.
+  // These times are readings of the health manager's clock.
   Duration opened{};
   Duration last_joined{};
   Duration last_wide{};  ///< When it last had more members than the cap, or else was opened.
@@ -41,7 +41,7 @@ class Incidents {
     std::vector<Incident> over;
   };
 
-  /// Also for a fault that it has already.
+  /// Records a host's fault, or updates one that the host already has.
   void raise(const std::string& host, const std::string& key,
              const store::HealthRecord::Fault& fault, Duration clock);
   void clear(const std::string& host, const std::string& key, Duration clock);

@@ -12,9 +12,9 @@ namespace muster::controller {
 /// Finds the node that fails every job in seconds, and so swallows the queue.
 class BlackHoles {
  public:
-  /// Takes a job whose script has ended. Gives the finding, if its first node now stands out: the
-  /// jobs of several users have failed there in a row, and how jobs fare elsewhere does not
-  /// explain that.
+  /// Takes a job whose script has ended. Gives a diagnosis, if its first node now stands out: the
+  /// jobs of several users have failed there in a row, and how jobs fare elsewhere does not explain
+  /// that.
   std::optional<std::string> on_ended(const model::Job& job);
 
   void forget(const std::string& node) { streaks_.erase(node); }

@@ -79,7 +79,7 @@ void Pacer::tell(const model::Job& job, const std::string& node) {
                                          .is_last = job.state == model::JobState::kEnding});
 }
 
-/// So that backfill plans with the later end.
+/// Moves the job's end in the scheduler, so that backfill plans with the later time.
 void Pacer::extend(const model::Job& job, Instant now) {
   schedule::Machine& machine = nodes_.machine();
   const auto found = machine.running().find(job.id);

@@ -18,7 +18,7 @@ class Pacer {
   /// `wanted_on` has the nodes on which jobs may not go at full pace.
   void review(const std::map<std::string, Wanted>& wanted_on, Instant now);
 
-  /// For a node that may have missed an order.
+  /// Sends the paces again to a node that may have missed a message.
   void remind(const std::string& node);
 
   /// Call when a job's attempt is over.

@@ -1,4 +1,4 @@
-// What Care does about the faults that it knows of.
+// What the health manager does about the faults that it knows of.
 #include <fmt/core.h>
 
 #include "controller/health/health_manager.h"
@@ -181,7 +181,7 @@ std::string HealthManager::fastest_writers(const Incident& incident) const {
   return named.empty() ? "" : "; writing fastest: " + join(named, ", ");
 }
 
-/// Up at once, and down one step at a time.
+/// Raises the host's heat level at once, and lowers it one level at a time.
 void HealthManager::update_heat(HostState& host, Need room, Instant now) {
   const NodeId node = *host.node;
   const Need before = host.saved.heat;
@@ -194,7 +194,7 @@ void HealthManager::update_heat(HostState& host, Need room, Instant now) {
   const Need heat = host.saved.heat;
   if (heat != before) {
     save(host);
-    const bool is_off = heat == Need::kPowerOff;  // Power writes of that itself.
+    const bool is_off = heat == Need::kPowerOff;  // Power logs that itself.
     log_for(host, "heat",
             fmt::format("it is {}: {}", heat > before ? "too hot" : "cooler",
                         heat_step(is_off ? Need::kFreeze : heat)));
@@ -233,7 +233,7 @@ void HealthManager::update_drain(HostState& host) {
     return;
   const Incident& incident = *incidents_.find(host.name, fault->first);
   if (!incident.is_gathered || incident.members.size() > cap()) return;
-  // Nor are those that are merely the last to see a shared cause go.
+  // Nodes that are merely the last to see a shared cause go are left alone too.
   const Duration lag = 2 * config_.health.checks.every + config_.health.gather;
   if (incident.all_ever.size() > cap() && clock_ - incident.last_wide < lag) return;
   const auto drained = std::ranges::count_if(
@@ -307,7 +307,7 @@ void HealthManager::update_reboot(HostState& host, Instant now) {
   });
   if (fault == host.saved.faults.end()) return;
   const Reading reading = fault->second.reading;
-  // One that was given up on gets new tries from a person, and not from the calendar.
+  // A node that was given up on gets new tries only from an administrator, and not with time.
   if (host.saved.reboots <= settings.max_reboots && since_last > kForgetRebootsAfter)
     host.saved.reboots = 0;
   if (host.saved.reboots > settings.max_reboots || settings.max_reboots == 0) return;

@@ -1,4 +1,4 @@
-// The orders that the controller gives an attempt's nodes. What they report is in reports.cc.
+// The messages that the controller sends to an attempt's nodes. What they report is in reports.cc.
 #include "controller/jobs/attempts.h"
 
 #include <fmt/core.h>

@@ -44,7 +44,7 @@ class Attempts {
   std::function<void(const model::Job&, Instant)> on_released = [](const auto&, Instant) {};
 
  private:
-  /// What has passed with one of an attempt's nodes on its present connection.
+  /// What one of an attempt's nodes has been told, or has said, on its present connection.
   struct NodeProgress {
     bool knows_attempt = false;
     bool is_ready = false;
@@ -61,7 +61,7 @@ class Attempts {
   void take_outcome(const model::Job& job, NodeId node, const protocol::Outcome& outcome,
                     Instant now);
 
-  /// For the events that release a node.
+  /// Applies an event that releases a node.
   void release(const model::Job& job, NodeId node, Instant now, model::event::Any event);
   void lose(const model::Job& job, NodeId node, const std::string& how, Instant now,
             Instant alive_until);

@@ -25,7 +25,7 @@ void add_line(store::Mail& mail, std::string_view heading, std::string_view text
   mail.body += fmt::format("{:<13}{}\n", heading, printable(text));
 }
 
-/// As RFC 2047 has it, if it is not plain.
+/// Encodes a header by RFC 2047, unless it is plain text.
 std::string as_header(std::string_view text) {
   constexpr std::size_t kWordBytes = 48;
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };

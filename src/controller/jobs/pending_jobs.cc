@@ -123,7 +123,7 @@ bool PendingJobs::check_dependencies(const Job& job, Instant now) {
   return true;
 }
 
-/// It waits for one at a time, and looks again when that one has ended.
+/// A singleton waits for one job of its name at a time, and looks again when that one has ended.
 void PendingJobs::wait_for_namesake(const Job& job, Instant now) {
   const auto other = namesake_ahead_of(job);
   if (!other) return;
@@ -132,7 +132,7 @@ void PendingJobs::wait_for_namesake(const Job& job, Instant now) {
 }
 
 std::optional<JobId> PendingJobs::namesake_ahead_of(const Job& job) {
-  // It has taken the turn of one that was requeued. To wait for that one now would stop both.
+  // An earlier job that was requeued now waits for this one, so waiting for it would deadlock.
   if (is_awaited_by_an_earlier_job(job)) return std::nullopt;
   if (const auto earlier = earlier_namesake(job, state_)) return earlier;
   // A later one can have gone ahead only of a job that has ended, and has been requeued since.

@@ -5,7 +5,7 @@
 namespace muster::controller {
 
 /// Keeps each pending job where it waits: for a release, for other jobs, for its start time, for a
-/// turn in its array, and last in the scheduler's queue.
+/// place under its array's limit, and last in the scheduler's queue.
 class PendingJobs {
  public:
   PendingJobs(ClusterState& state, Nodes& nodes) : state_(state), nodes_(nodes) {}
@@ -54,7 +54,7 @@ class PendingJobs {
   std::set<JobId> all_begun_;  ///< Arrays whose dependents know that every element has begun.
   /// What `later_namesake` found for a spec, while settling. An array's elements share theirs.
   std::map<const model::JobSpec*, std::optional<JobId>> later_namesakes_;
-  std::set<JobId> unsettled_;  ///< In place of recursion, since a chain of jobs can be long.
+  std::set<JobId> unsettled_;  ///< A work list, as a chain of jobs is too long for recursion.
 };
 
 }  // namespace muster::controller

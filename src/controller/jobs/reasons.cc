@@ -30,7 +30,7 @@ std::string roughly(Duration length) {
   return format_duration(std::chrono::ceil<std::chrono::seconds>(length));
 }
 
-/// With the zone's name, as the reader's own clock may be set to another.
+/// Formats a time with the zone's name, since the reader's own clock may be set to another zone.
 std::string site_time(const schedule::Policy& policy, Instant instant) {
   const std::string& zone = policy.zone.name();
   return policy.zone.format(instant) + (zone.empty() ? "" : " " + zone);

@@ -14,7 +14,7 @@ class Reasons {
   /// `summary` is as much of the job as the caller may see.
   protocol::JobView view(const model::Job& job, model::Job summary);
 
-  /// To which the job is, or would be, charged.
+  /// The group to which the job is, or would be, charged.
   std::string group_of(const model::Job& job) const;
 
   /// Whether `job`, which is like that of `entry` in all else, has its reason and priority too.
@@ -23,7 +23,8 @@ class Reasons {
   /// A queued job's place, and the parts of its priority.
   Strings explain_priority(JobId job);
 
-  /// For a job that has just been submitted, if the calendar keeps it from starting now.
+  /// Gives a warning for a job that has just been submitted, if the calendar keeps it from starting
+  /// now.
   std::optional<std::string> foretell_delay(JobId job);
 
  private:
@@ -39,7 +40,7 @@ class Reasons {
     schedule::Accounting accounting;
     schedule::Planner planner;
     schedule::Ranker ranker;
-    std::vector<schedule::ShareUsage> group_accounts;  ///< These two only with fair share.
+    std::vector<schedule::ShareUsage> group_accounts;  ///< These two need fair share.
     std::vector<schedule::ShareUsage> members;
   };
 

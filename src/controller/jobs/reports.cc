@@ -37,7 +37,8 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
   record.unenforced = clipped(hello.unenforced);
   record.is_off = false;
 
-  // Until all that the node holds has been weighed it counts as absent, and is told nothing new.
+  // Until all of the node's attempts have been reconciled, it counts as absent, and is told nothing
+  // new.
   const Instant last_heard = last_alive(node, now);
   nodes_.at(node).is_connected = false;
   nodes_.at(node).absent_for = 0ms;
@@ -48,7 +49,7 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
     const std::size_t position = held_position(job, name).value();
     progress_.at(id)[position] = {};
     if (std::ranges::count(hello.attempts, attempt_id(job), &protocol::Report::id) != 0) continue;
-    // Otherwise it has never had the order to start, which it is safe to send again.
+    // Otherwise it has never had the StartAttempt, which is safe to send again.
     if (has_rebooted || (job.attempt().is_launched && position != 0))
       lose(job, node, name + (has_rebooted ? " rebooted" : " lost track of it"), now, last_heard);
   }

@@ -9,7 +9,7 @@
 namespace muster::controller {
 namespace {
 
-/// Of the orders that can wait: each is a process, and BMCs are slow.
+/// At most this many non-urgent commands run at once, since each is a process and BMCs are slow.
 constexpr std::size_t kMostUnderWay = 16;
 
 }  // namespace
@@ -87,7 +87,7 @@ std::vector<std::string_view> Power::wants(const schedule::Decisions& decisions,
     }
   }
   const auto& reservations = nodes_.scheduler().calendar.reservations();
-  // Bookings that begin together queue for the one stagger.
+  // Bookings that begin together share one stagger, and so their nodes are woken in sequence.
   std::map<Instant, std::size_t> waking;
   for (const schedule::Reservation& reservation : reservations)
     waking[reservation.from] += reservation.nodes.size();
@@ -186,7 +186,7 @@ void Power::on_hello(NodeId node, Instant now) {
 }
 
 void Power::on_switched(NodeId node, Action action, const Result<bool>& is_on, Instant now) {
-  // A later order, or the node's own word, has overtaken this one.
+  // A later command, or the node's own Hello, has overtaken this one.
   const auto awaited = under_way_.find(nodes_.at(node).config.name);
   if (awaited == under_way_.end() || awaited->second != action) return;
   under_way_.erase(awaited);

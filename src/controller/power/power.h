@@ -4,7 +4,7 @@
 
 namespace muster::controller {
 
-/// For the shell: do it, read the node's state back, and call `on_switched`.
+/// The daemon carries this out, reads the node's state back, and calls `on_switched`.
 struct PowerCommand {
   enum class Action : std::uint8_t { kAsk, kOn, kShutDown, kCut };
 
@@ -23,10 +23,10 @@ class Power {
   /// Call whenever the nodes have been configured.
   void configure(Instant now);
 
-  /// Whether the site has said how.
+  /// Whether the site has configured a way to switch the node.
   bool can_switch(NodeId node) const;
 
-  /// Whether an order is under way, or the node is booting.
+  /// Whether a power command is under way, or the node is booting.
   bool is_switching(NodeId node) const;
 
   /// Switches it off whatever it runs. Once it is read back as off its jobs are given up, and so

@@ -8,8 +8,8 @@
 
 namespace muster::controller {
 
-/// Carries out power orders with ipmitool or the site's command, and reads the state back until it
-/// is as ordered or the time is up. A new order for a node replaces the one under way.
+/// Carries out power commands with ipmitool or the site's program, and reads the state back until
+/// it is the wanted one or the time is up. A new command for a node replaces the one under way.
 class PowerSwitch {
  public:
   using OnDone = std::function<void(const PowerCommand&, const Result<bool>& is_on)>;
@@ -25,7 +25,7 @@ class PowerSwitch {
     Strings status_command;
     Duration limit{};
     std::chrono::steady_clock::time_point deadline;
-    std::string complaint;  ///< The last line that the order's own command wrote to stderr.
+    std::string complaint;  ///< The last line that the power command wrote to stderr.
     os::Subscription pause;
   };
 

@@ -58,7 +58,7 @@ class Replay {
   }
 
  private:
-  /// After which jobs that the calendar alone keeps waiting are given up.
+  /// Jobs that only the calendar keeps waiting are given up after this long.
   static constexpr Duration kLongestLull = 400 * 24h;
 
   struct Live {

@@ -283,7 +283,7 @@ void ClusterState::on_saved() {
   }
   changed_nodes_.clear();
   submissions_.clear();
-  // An action on a large array leaves room for many, which is given back here.
+  // An action on a large array grows these vectors, so their memory is freed here.
   std::exchange(steps_, {});
   std::exchange(events_, {});
   mail_.clear();

@@ -71,7 +71,7 @@ class ClusterState {
   const store::NodeRecord& node(const std::string& name);
   store::NodeRecord& edit_node(const std::string& name);
 
-  /// With only the number, for a user who has not been looked up.
+  /// Gives only the user's id if they have not been looked up.
   schedule::UserInfo user_info(UserId user) const;
 
   DirtyMap<UserId, schedule::UserInfo> users;

@@ -18,7 +18,7 @@ class DirtyMap {
     return found == records_.end() ? nullptr : &found->second;
   }
 
-  /// Makes it if need be.
+  /// Marks the record as changed, and makes it if there is none.
   Record& edit(const Key& key) {
     edited_.insert(key);
     return records_[key];
@@ -26,7 +26,7 @@ class DirtyMap {
 
   void restore(const Key& key, Record saved) { records_[key] = std::move(saved); }
 
-  /// From memory only, and only if it has been saved.
+  /// Drops the record from memory, unless it has unsaved changes.
   void drop(const Key& key) {
     if (!edited_.contains(key)) records_.erase(key);
   }

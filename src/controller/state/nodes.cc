@@ -19,7 +19,8 @@ void Nodes::configure() {
     nodes_.emplace_back(std::move(known[config.name])).config = config;
   };
   for (const config::NodeConfig& node : config_.nodes) add(node);
-  // One that was struck from the file while it had jobs stays, with no CPUs, until they have gone.
+  // A node that was removed from the file while it had jobs stays, with no CPUs, until they have
+  // gone.
   for (const auto& [id, job] : state_.live_jobs()) {
     for (const model::NodeAllocation& part : job.attempt().allocation)
       add({part.node, {.cpus = 0}});
@@ -65,7 +66,8 @@ void Nodes::refresh(NodeId id) {
     state = at(id).power.is_coming_on() ? State::kBooting : State::kAsleep;
   }
   if (phase == Phase::kOn && !record(id).drained_for) {
-    // Or each restart of a daemon would let long jobs into the slot that a wide one was promised.
+    // A node that is briefly away stays in the plans. Otherwise each restart of a daemon would let
+    // long jobs into a wide job's backfill reservation.
     const bool is_expected =
         at(id).old_agent_for <= 0ms && record(id).hardware && !record(id).is_off && !is_down(id);
     if (!at(id).is_connected && is_expected && at(id).held_for.empty()) state = State::kAway;

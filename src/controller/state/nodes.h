@@ -40,11 +40,11 @@ class Nodes {
     Duration absent_for{};       ///< Counted in ticks, so our own pauses are not held against it.
     std::set<protocol::AttemptId> stale;  ///< It takes no work until these have gone.
     std::string held_for;                 ///< While set, it takes no work and is not woken.
-    bool is_being_checked = false;        ///< That is all it is held for, so plans may count on it.
+    bool is_being_checked = false;  ///< It is held only for its checks, so plans may count on it.
     PowerState power;
     std::uint32_t most_gpus = UINT32_MAX;  ///< Fewer while some have failed.
     protocol::Capabilities lacks;  ///< Those of this release that its agent has not announced.
-    Duration old_agent_for{};      ///< For so much longer, it is taken to run release 0.1.
+    Duration old_agent_for{};      ///< It counts as running release 0.1 for this much longer.
   };
 
   /// `config` may change in place, if `configure` is then called.
@@ -73,7 +73,7 @@ class Nodes {
   /// Refuses if the node's agent does not take this kind of message.
   Result<void> check_takes(NodeId id, std::string_view kind) const;
 
-  /// `by` is empty if Muster does it, which never replaces a person's reason.
+  /// `by` is empty if Muster does it, which never replaces an administrator's reason.
   void drain(NodeId id, std::string reason, std::optional<UserId> by);
 
   resource::Amounts total(NodeId id) const;
@@ -112,7 +112,7 @@ class Nodes {
   std::map<std::string, NodeId> ids_;
   schedule::Scheduler scheduler_{{}, 0};
 
-  /// So that jobs which ask alike share a set, and with it a line in the queue.
+  /// Jobs that ask for the same nodes share a set, and so a line in the queue.
   mutable std::map<SetKey, std::shared_ptr<const schedule::NodeSet>> sets_;
   mutable std::size_t sweep_sets_at_ = 0;
 

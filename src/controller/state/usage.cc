@@ -11,7 +11,7 @@ struct PartOfMonth {
   Instant until;
 };
 
-/// At least one, so that a job of no length is still counted.
+/// Gives at least one part, so that a job of no length is still counted.
 std::vector<PartOfMonth> split_by_month(const TimeZone& zone, Instant from, Instant until) {
   std::vector<PartOfMonth> parts;
   do {

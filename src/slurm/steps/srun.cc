@@ -158,7 +158,7 @@ Result<int> run_step(const command::Shim& shim, client::Client& cluster, const S
   return exit_code;
 }
 
-/// Of what a step inside a job asks for, and is not held to.
+/// Warns of the options of a step that are not enforced inside a job.
 Strings warnings_for_step(const Request& request, const model::Component& job) {
   const model::Component& stated = request.spec.first();
   Strings warnings = request.warnings;

@@ -27,7 +27,7 @@ Result<model::Launch> launch_of(const StepOptions& options, const dialect::Reque
                                 const model::Job& job, std::uint32_t step,
                                 const schedule::StepLayout& layout);
 
-/// Slurm's: the highest of the tasks', and 2 for a missing program.
+/// Sets the exit code as Slurm does: the highest of the tasks', and 2 for a missing program.
 void amend_exit_code(verdict::Judgement& judgement, const verdict::RunRecord* record);
 
 }  // namespace muster::slurm

@@ -61,7 +61,7 @@ function makeView(signedIn) {
   return (TABS.find((one) => one.path === tab) ?? TABS[0]).make(page);
 }
 
-/** Follows the system's, until the user chooses the other. */
+/** The theme follows the system's, until the user chooses the other. */
 function applyTheme(isToggled = false) {
   const systems = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   let theme = localStorage.getItem(THEME) ?? systems;

@@ -5,7 +5,7 @@ import { HOUR, amount, clock, count, foldHosts, period, sentence } from "../form
 import { closeDialog, confirmThen, dialogButtons, facts, showDialog, toast } from "../widgets.js";
 
 /**
- * Those that have been neither cancelled nor released.
+ * The bookings that have been neither cancelled nor released.
  * @param {BookingList} list
  */
 export function validBookings(list) {

@@ -48,7 +48,7 @@ function takeRoom(taken, row, span, height) {
 }
 
 /**
- * Makes one of those that touch.
+ * Merges the bands that touch.
  * @param {Band[]} bands
  */
 function joined(bands) {
