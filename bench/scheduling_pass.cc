@@ -47,13 +47,13 @@ class BusyCluster {
         .count();
   }
 
-  void report(double milliseconds, std::size_t tokens) {
+  void report(double milliseconds, std::size_t passes) {
     refill();
     fmt::print(
         "{:>6} nodes, {:>6} pending jobs of {:>5} kinds, {:>5} running: {:6.2f} ms "
         "({} starts a pass; {} of {} cut short)\n",
         scheduler_.machine.size(), scheduler_.queue.size(), scheduler_.queue.lines(),
-        scheduler_.machine.running().size(), milliseconds, starts_ / tokens, cut_short_, tokens);
+        scheduler_.machine.running().size(), milliseconds, starts_ / passes, cut_short_, passes);
   }
 
  private:

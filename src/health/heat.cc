@@ -1,6 +1,8 @@
 // Heat, and the slowness that it brings.
 #include <fmt/core.h>
 
+#include <array>
+
 #include "base/ids.h"
 #include "health/checks.h"
 
@@ -19,8 +21,11 @@ std::string degrees(std::int64_t millidegrees) {
   return fmt::format("{:.1f} C", static_cast<double>(millidegrees) / kDegree);
 }
 
-/// `marks` are those for kHold and each need after it. A level is entered once two readings agree,
-/// and left two degrees below its mark.
+constexpr std::array kHeatSteps{Need::kNothing, Need::kHold, Need::kSlow, Need::kFreeze,
+                                Need::kPowerOff};
+
+/// `marks` are the temperatures at which kHeatSteps begin, from kHold on. A step is entered once
+/// two readings agree, and left two degrees below its mark.
 Need need_for_heat(CheckContext& context, std::int64_t level,
                    const std::vector<std::int64_t>& marks) {
   std::int64_t& taken = context.memory.recent["steps"];
@@ -33,7 +38,7 @@ Need need_for_heat(CheckContext& context, std::int64_t level,
   context.memory.recent["reached"] = reached;
   taken = std::min(reached, std::max(before, taken));
   if (taken < reached) context.again_in = kConfirmAfter;
-  return taken == 0 ? Need::kNothing : static_cast<Need>(number(Need::kHold) + taken - 1);
+  return kHeatSteps.at(static_cast<std::size_t>(taken));
 }
 
 }  // namespace
