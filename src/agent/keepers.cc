@@ -67,9 +67,9 @@ void Keepers::adopt_old(OldKeeper keeper) {
   os::log(
       fmt::format("job {} was started by Muster 0.1; it is left to end, and can only be cancelled",
                   number(id.job)));
-  LocalAttempt& local = attempts_[id] = {.assignment = keeper.file().assignment,
-                                         .report = {id, /*is_ready=*/true},
-                                         .old = std::move(keeper)};
+  LocalAttempt& local =
+      attempts_[id] = {.assignment = keeper.file().assignment, .report = {id, /*is_ready=*/true}};
+  local.old = std::move(keeper);
   local.timer = loop_.every(kPollPeriod, [this, &local] { check_old(local); });
 }
 

@@ -84,9 +84,9 @@ int act(std::string_view command, const Strings& arguments, const Call& call,
   flags.push_back({"t=", [&](std::string_view text) { return parse_array(text, some); }});
   const auto operands = shim.read(flags, arguments);
   return act_on_each(shim, operands, some.array,
-                     [&](client::Client& cluster, model::JobNames names, const auto&) {
+                     [&](client::Client& cluster, const model::JobNames& names, const auto&) {
                        Call named = call;
-                       named.jobs = std::move(names);
+                       named.jobs = names;
                        return cluster.call(std::move(named));
                      });
 }

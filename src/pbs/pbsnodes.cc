@@ -30,7 +30,7 @@ bool is_in_state(const protocol::NodeView& node, std::string_view wanted) {
 Record record_of(const Server& server, const protocol::NodeView& node) {
   Record record{node.name};
   record.add("state", node_state(node));
-  record.add("np", node.total.cpus);
+  record.add("np", static_cast<std::int64_t>(node.total.cpus));
   record.add("properties", join(node.features, ","));
   record.add("ntype", "cluster");
   Strings jobs;
@@ -44,7 +44,7 @@ Record record_of(const Server& server, const protocol::NodeView& node) {
           node.total.cpus, node.total.memory_mib * kKiB,
           (node.total.memory_mib - std::min(node.used.memory_mib, node.total.memory_mib)) * kKiB));
   record.add("note", node.reason);
-  if (node.total.gpus != 0) record.add("gpus", node.total.gpus);
+  if (node.total.gpus != 0) record.add("gpus", static_cast<std::int64_t>(node.total.gpus));
   return record;
 }
 

@@ -8,7 +8,7 @@ namespace muster::schedule {
 
 void Machine::set_node(NodeId id, resource::Amounts total, State state, SwitchId at) {
   Node& node = nodes_.at(number(id));
-  node.total = total;
+  node.total = std::move(total);
   node.state = state;
   node.at = at;
 }

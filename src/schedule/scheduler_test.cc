@@ -17,7 +17,7 @@ struct SchedulerBench : Scheduler {
   std::uint64_t last_id = 0;
   Instant now;
 
-  SchedulerBench(std::size_t nodes, resource::Amounts each,
+  SchedulerBench(std::size_t nodes, const resource::Amounts& each,
                  Policy rules = {.order = QueueOrder::kEasy})
       : Scheduler(std::move(rules), nodes) {
     for (std::size_t i = 0; i < nodes; ++i)

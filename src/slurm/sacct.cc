@@ -48,7 +48,7 @@ class Sacct {
     auto connection = Connection::open(shim, selection_.clusters);
     if (!connection) return fail(connection.error());
     std::vector<Strings> rows;
-    const auto listed = for_each_job(*connection, [&](const Listed& job) {
+    auto listed = for_each_job(*connection, [&](const Listed& job) {
       for (const SacctRow& row : sacct_rows_of({&job, now_, connection->name, units_})) {
         if (only_jobs_ ? !row.step
                        : selection_.has_step(row.job(), row.step ? row.step_name() : ""))

@@ -189,7 +189,7 @@ class Scontrol {
       print(describe_job(listed, now));
       has_shown = true;
     };
-    const auto listed = selection.add_jobs()(list).and_then([&] {
+    auto listed = selection.add_jobs()(list).and_then([&] {
       return selection.for_each_listed(connection_, {.ended_since = now + -client::kListedAfterEnd},
                                        show_one);
     });

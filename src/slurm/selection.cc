@@ -52,7 +52,7 @@ Entries merged(Entries entries) {
   if (std::ranges::adjacent_find(entries, overlap) == entries.end()) return entries;
   unfold(entries);
   std::ranges::stable_sort(entries, {}, id_of);
-  entries.erase(std::ranges::unique(entries, {}, id_of).begin(), entries.end());
+  entries.erase(std::unique(entries.begin(), entries.end(), overlap), entries.end());
   return entries;
 }
 

@@ -68,14 +68,13 @@ Result<void> list_priorities(const command::Shim& shim, const Strings& arguments
   if (!layout) return fail(layout.error());
   client::Entries views;
   selection.unfolds = true;
-  const auto listed =
-      Connection::open(shim, selection.clusters).and_then([&](Connection&& connection) {
-        return selection.for_each_listed(
-            connection, {.filter = {.states = {model::JobState::kPending}}, .without_lists = true},
-            [&](const Listed& job) {
-              if (job.view->priority) views.push_back(*job.view);
-            });
-      });
+  auto listed = Connection::open(shim, selection.clusters).and_then([&](Connection&& connection) {
+    return selection.for_each_listed(
+        connection, {.filter = {.states = {model::JobState::kPending}}, .without_lists = true},
+        [&](const Listed& job) {
+          if (job.view->priority) views.push_back(*job.view);
+        });
+  });
   if (!listed) return listed;
 
   std::vector<Waiting> rows;

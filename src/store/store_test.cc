@@ -41,6 +41,7 @@ TEST_F(StoreTest, ALongLogLosesItsOldEntriesButNoNoteOrFailure) {
   store->shorten_log(2);
   const auto entries = store->log_between(0, 5, 10).value();
   std::vector<std::uint64_t> ids;
+  ids.reserve(entries.size());
   for (const model::LogEntry& entry : entries) ids.push_back(entry.id);
   EXPECT_THAT(ids, testing::ElementsAre(4, 3, 1));
 }
