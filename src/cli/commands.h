@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/// One function, in one file, for each command. Each takes the arguments that follow the
+/// One function for each command. Each takes the arguments that follow the
 /// command's name, and returns the exit code.
 namespace muster::cli {
 

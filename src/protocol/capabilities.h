@@ -2,7 +2,7 @@
 
 #include "model/spec.h"
 
-/// The features that a daemon announces when it connects: the kinds of message that it takes, and
+/// What a daemon announces when it connects: the kinds of message that it takes, and
 /// for an agent the kinds of job that it can run. Nobody is sent what they have not announced.
 namespace muster::protocol {
 

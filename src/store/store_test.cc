@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
 #include <sqlite3.h>
 
 #include "os/files.h"
@@ -176,9 +177,17 @@ TEST_F(StoreTest, RefusesALaterFormatAndNeverTakesDamageForAbsence) {
   EXPECT_THAT(Store::open(folder_).error().cause, HasSubstr("format 3"));
 }
 
-// These bytes are a record of the first format. They must always read the same.
-TEST_F(StoreTest, ReadsARecordOfFormatOne) {
-  run_sql(R"(
+class FormatOneTest : public StoreTest {
+ protected:
+  // These bytes are a record of the first format. They must always read the same.
+  const std::string kRecord =
+      "dc001907920503cd03e8dc0020c403666974c4046d61696ec400c4000208c0c0cd0200c0c091c402"
+      "6962909000cdea60c0c09000009004c4022f77c4016fc40000c40361646193000100010001049101"
+      "910291039001000090000101029194c4026e31089308cd0200000101019203009204c40465786974"
+      "9200c40092094d91929102c40773746172746564";
+
+  Result<std::unique_ptr<Store>> migrate(const std::string& hex) {
+    run_sql(R"(
       CREATE TABLE jobs (id, submission, live, user, ended, record);
       CREATE TABLE submissions (id, user, token, at, payload);
       CREATE TABLE log (id, at, kept, record);
@@ -188,14 +197,13 @@ TEST_F(StoreTest, ReadsARecordOfFormatOne) {
       CREATE INDEX live_jobs ON jobs (live); CREATE INDEX ended_jobs ON jobs (ended);
       CREATE INDEX passing_log ON log (id);
       PRAGMA user_version = 1)");
-  run_sql(
-      "INSERT INTO jobs VALUES (7, 5, 0, 1000, 0, x'"
-      "dc001907920503cd03e8dc0020c403666974c4046d61696ec400c4000208c0c0cd0200c0c091c402"
-      "6962909000cdea60c0c09000009004c4022f77c4016fc40000c40361646193000100010001049101"
-      "910291039001000090000101029194c4026e31089308cd0200000101019203009204c40465786974"
-      "9200c40092094d91929102c40773746172746564"
-      "')");
-  const auto store = std::move(Store::open(folder_).value());
+    run_sql(("INSERT INTO jobs VALUES (7, 5, 0, 1000, 0, x'" + hex + "')").c_str());
+    return Store::open(folder_);
+  }
+};
+
+TEST_F(FormatOneTest, ReadsARecord) {
+  const auto store = std::move(migrate(kRecord).value());
   const model::Job job = store->job(JobId{7}).value().value();
   EXPECT_EQ(job.name, (model::JobName{JobId{5}, 3}));
   EXPECT_EQ(job.spec().first().per_node.memory_mib, 512U);
@@ -208,6 +216,19 @@ TEST_F(StoreTest, ReadsARecordOfFormatOne) {
   EXPECT_EQ(observed_verdict(job).cause, model::Cause::kAppExit);
   EXPECT_THAT(describe(store->history(job.id, 9).value().at(0), job),
               testing::ElementsAre("started"));
+}
+
+RC_GTEST_FIXTURE_PROP(FormatOneTest, ADamagedRecordIsRefusedOrGivesAJobThatCanBeShown, ()) {
+  std::string hex = kRecord;
+  for (int edit = 0; edit < 2; ++edit)
+    hex[*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, hex.size()))] =
+        *rc::gen::elementOf(std::string("0123456789abcdef"));
+  const auto store = migrate(hex);
+  if (!store) return;
+  static_cast<void>((*store)->for_each_ended({.last = JobId{INT64_MAX}}, [](const model::Job& job) {
+    RC_ASSERT(!job.spec().components.empty() && !holds_nodes(job.state));
+    return true;
+  }));
 }
 
 }  // namespace
