@@ -178,6 +178,8 @@ def test_a_job_has_a_tmp_and_a_shm_of_its_own_until_it_ends(cluster, users, fold
             step = cluster.muster("exec", "-j", job, "n1", "sh", "-c", "ls /tmp; cat /dev/shm/mine",
                                   user=users[0]).check()
             assert step.out.split() == ["deep", "link", "7"]
+            assert cluster.muster("exec", "-j", job, "n1", "printenv", "TMPDIR",
+                                  user=users[0]).out == "/tmp\n"
             assert cluster.output(cluster.submit("ls -A /dev/shm", "--on", "n1")) == ""
             (folder / "go").touch()
             cluster.output(job)
