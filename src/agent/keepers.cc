@@ -142,6 +142,7 @@ void Keepers::on(protocol::StartAttempt start) {
   if (const auto known = attempts_.find(id); known != attempts_.end())
     return tell_(known->second.report);
   if (!start.is_whole()) return;
+  if (geteuid() != 0) start.settings.has_private_tmp = false;  // Only root can mount.
   const std::string payload = encode_payload(std::exchange(start.payload, {}));
   Assignment assignment = assign(std::move(start));
   LocalAttempt& local = attempts_[id] = {.assignment = std::move(assignment), .report = {.id = id}};

@@ -125,15 +125,35 @@ Result<void> Client::start_personal_cluster(bool announce) {
   return {};
 }
 
-std::optional<std::string> Client::send_and_receive(const std::string& frame,
-                                                    std::optional<Duration> limit) {
-  for (std::string_view rest = frame; !rest.empty();) {
-    const ssize_t count = send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count < 0 && (errno != EAGAIN || !becomes_ready(socket_.get(), POLLOUT, kReplyLimit))) {
-      return std::nullopt;
-    }
-    if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
+Result<std::string> Client::frame_of(const protocol::Call& call) const {
+  std::string frame = protocol::encode_call(call);
+  if (!token_.empty()) frame = protocol::encode_call(protocol::WithToken{token_, frame});
+  if (frame.size() > protocol::kMaxCallBytes) {
+    return fail({.cause = "the request is larger than the limit of " +
+                          format_bytes(protocol::kMaxCallBytes)});
   }
+  const std::uint32_t length = htonl(static_cast<std::uint32_t>(frame.size()));
+  return frame.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
+}
+
+bool Client::send_frame(std::string_view frame) {
+  while (!frame.empty()) {
+    const ssize_t count = send(socket_.get(), frame.data(), frame.size(), MSG_NOSIGNAL);
+    if (count < 0 && (errno != EAGAIN || !becomes_ready(socket_.get(), POLLOUT, kReplyLimit)))
+      return false;
+    if (count > 0) frame.remove_prefix(static_cast<std::size_t>(count));
+  }
+  return true;
+}
+
+void Client::send_ahead(const protocol::Call& call) {
+  auto frame = frame_of(call);
+  if (!frame || !socket_ || !sent_ahead_.empty()) return;
+  sent_ahead_ = std::move(*frame);
+  if (!send_frame(sent_ahead_)) socket_.close();
+}
+
+std::optional<std::string> Client::receive_frame(std::optional<Duration> limit) {
   std::string bytes;
   while (becomes_ready(socket_.get(), POLLIN, limit) &&
          os::read_some(socket_.get(), bytes) != os::ReadStatus::kEnd) {
@@ -147,14 +167,11 @@ std::optional<std::string> Client::send_and_receive(const std::string& frame,
 
 Result<protocol::Reply> Client::exchange(const protocol::Call& call) {
   was_unanswered_ = false;
-  std::string frame = protocol::encode_call(call);
-  if (!token_.empty()) frame = protocol::encode_call(protocol::WithToken{token_, frame});
-  if (frame.size() > protocol::kMaxCallBytes) {
-    return fail({.cause = "the request is larger than the limit of " +
-                          format_bytes(protocol::kMaxCallBytes)});
-  }
-  const std::uint32_t length = htonl(static_cast<std::uint32_t>(frame.size()));
-  frame.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
+  const auto frame = frame_of(call);
+  if (!frame) return fail(frame.error());
+  // The reply to another call is on its way, and only a new connection is rid of it.
+  if (!sent_ahead_.empty() && sent_ahead_ != *frame) socket_.close();
+  bool is_sent = !std::exchange(sent_ahead_, {}).empty() && socket_;
   const protocol::CallRules& rules = rules_of(call);
   const auto limit = reply_limit(rules.latency, patience_);
 
@@ -170,7 +187,8 @@ Result<protocol::Reply> Client::exchange(const protocol::Call& call) {
       trouble = connect();
     }
     if (trouble) {
-      const auto bytes = send_and_receive(frame, limit);
+      const auto bytes =
+          std::exchange(is_sent, false) || send_frame(*frame) ? receive_frame(limit) : std::nullopt;
       auto reply = bytes ? read_reply(*bytes) : std::nullopt;
       const auto* refused = reply ? std::get_if<protocol::Refused>(&*reply) : nullptr;
       if (reply && refused == nullptr) return std::move(*reply);
@@ -197,6 +215,6 @@ Result<protocol::Reply> Client::exchange(const protocol::Call& call) {
   }
 }
 
-void Client::await_hang_up() { static_cast<void>(send_and_receive("", kReplyLimit)); }
+void Client::await_hang_up() { static_cast<void>(receive_frame(kReplyLimit)); }
 
 }  // namespace muster::client

@@ -46,6 +46,9 @@ class Client {
     return fail({.cause = "the controller's reply makes no sense"});
   }
 
+  /// Lets the controller work on a call that is to be made next. It must be one that only looks.
+  void send_ahead(const protocol::Call& call);
+
   /// Returns once the daemon has closed our connection.
   void await_hang_up();
 
@@ -53,8 +56,9 @@ class Client {
   Result<protocol::Reply> exchange(const protocol::Call& call);
   Result<void> connect();
   Result<void> start_personal_cluster(bool announce);
-  std::optional<std::string> send_and_receive(const std::string& frame,
-                                              std::optional<Duration> limit);
+  Result<std::string> frame_of(const protocol::Call& call) const;
+  bool send_frame(std::string_view frame);
+  std::optional<std::string> receive_frame(std::optional<Duration> limit);
 
   config::Location location_;
   Environment environment_;
@@ -62,6 +66,7 @@ class Client {
   std::string token_;
   Duration patience_ = 30s;
   os::Fd socket_;
+  std::string sent_ahead_;
   bool was_reached_ = false;
   bool was_unanswered_ = false;
 };

@@ -6,9 +6,10 @@ Result<void> for_each_entry(Client& cluster, protocol::ListJobs query, const Vis
   while (cluster.exists()) {
     auto page = cluster.call(query);
     if (!page) return fail(page.error());
+    query.after = page->more_after.value_or(JobId{});
+    if (page->more_after) cluster.send_ahead(query);
     for (protocol::JobView& entry : page->jobs) visit(entry);
     if (!page->more_after) break;
-    query.after = *page->more_after;
   }
   return {};
 }

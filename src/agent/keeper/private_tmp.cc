@@ -17,17 +17,13 @@ struct PrivateFolder {
 };
 
 std::vector<PrivateFolder> private_folders(const Assignment& assignment) {
-  if (!has_private_tmp(assignment)) return {};
+  if (!assignment.start.settings.has_private_tmp) return {};
   const std::string name =
       fmt::format("muster-job-{}-{}", number(assignment.start.id.job), assignment.token);
   return {{"/tmp", "/tmp/" + name}, {"/dev/shm", "/dev/shm/" + name}};
 }
 
 }  // namespace
-
-bool has_private_tmp(const Assignment& assignment) {
-  return assignment.start.settings.has_private_tmp && geteuid() == 0;
-}
 
 Result<void> make_private_tmp(const Assignment& assignment) {
   for (const PrivateFolder& folder : private_folders(assignment)) {

@@ -7,8 +7,6 @@
 /// asked for that and we are root.
 namespace muster::agent {
 
-bool has_private_tmp(const Assignment& assignment);
-
 Result<void> make_private_tmp(const Assignment& assignment);
 
 /// Gives the calling process mounts of its own.

@@ -27,7 +27,7 @@ bool is_users_folder(const std::string& path, const Assignment& assignment) {
 }  // namespace
 
 Result<void> make_tmpdir(const Assignment& assignment) {
-  if (has_private_tmp(assignment)) return {};
+  if (assignment.start.settings.has_private_tmp) return {};
   const std::string path = tmpdir_of(assignment);
   if (mkdir(path.c_str(), 0700) == 0 || (errno == EEXIST && is_users_folder(path, assignment)))
     return {};
@@ -41,7 +41,7 @@ void set_tmpdir(Environment& environment, const Assignment& assignment) {
                          path.starts_with('/') && path != "/tmp" && path != "/tmp/" &&
                          !path.starts_with(kTmpdirPrefix);
   if (is_chosen && access((path + "/.").c_str(), W_OK | X_OK) == 0) return;
-  path = has_private_tmp(assignment) ? "/tmp" : tmpdir_of(assignment);
+  path = assignment.start.settings.has_private_tmp ? "/tmp" : tmpdir_of(assignment);
 }
 
 Strings temporary_files_removal(const Assignment& assignment) {
