@@ -43,15 +43,16 @@ Result<void> check_access(const model::JobSpec& job) {
 }
 
 Result<client::Submitter> this_process(client::Client& cluster, const model::JobSpec& job) {
-  client::Submitter submitter{
-      .user = os::find_user(geteuid()).value_or(os::User{.name = os::user_name(geteuid())}),
-      .gid = getegid(),
-      .environment = os::own_environment(),
-      .umask = os::own_umask(),
-      .host = os::host_name(),
-      .is_directory = is_directory};
-  submitter.user.uid = geteuid();
+  client::Submitter submitter{.user = {.uid = geteuid(), .name = std::to_string(geteuid())},
+                              .gid = getegid(),
+                              .environment = os::own_environment(),
+                              .umask = os::own_umask(),
+                              .host = os::host_name(),
+                              .is_directory = is_directory};
   const bool is_native = job.dialect == model::Dialect::kNative;
+  // The name service can be slow, and a native job needs it only for an address to mail to.
+  if (!is_native || job.mail_on.any())
+    submitter.user = os::find_user(geteuid()).value_or(submitter.user);
   if (is_native && job.workdir.starts_with('/')) return submitter;
   const auto here = os::working_directory();
   if (!here) return fail(here.error());
@@ -78,12 +79,8 @@ bool says(const Strings& command, std::string_view expected, const config::Locat
       fmt::format("{}/{}.no-{}", location.folder, location.host, command.front());
   const std::string which = fmt::format("{} {}", *path, value_of(environment, "SLURM_CONF"));
   const Instant began = os::now();
-  struct stat status {};
-  if (stat(memo.c_str(), &status) == 0 &&
-      began < Instant{std::chrono::seconds(status.st_mtime) + 1h} &&
-      os::read_or_empty(memo) == which) {
-    return false;
-  }
+  const auto written = os::modified_at(memo);
+  if (written && began < *written + 1h && os::read_or_empty(memo) == which) return false;
   const auto result = os::run_command(
       {.arguments = command, .path = *path, .environment = environment}, kProbeLimit);
   if (result && !result->output.empty()) return contains(result->output, expected);
