@@ -15,6 +15,9 @@ from selenium.webdriver.common.by import By
 
 from tests.harness.processes import PATIENCE_S, Process, wait_until
 
+# With the name of the controller's host, but on the loopback that the test itself can reach.
+AS_HEAD = ["unshare", "--uts", "sh", "-c", 'hostname head && exec "$@"', "-"]
+
 
 @dataclass
 class Answer:

@@ -13,7 +13,7 @@ import pytest
 from tests.harness.cluster import Shared
 from tests.harness.jobs import GATED, write_program
 from tests.harness.processes import Process, wait_until
-from tests.harness.web import Web
+from tests.harness.web import AS_HEAD, Web
 
 POLICY = """
 [[queue]]
@@ -129,8 +129,7 @@ def answers(cluster):
 
 @contextmanager
 def web_of(cluster):
-    as_head = ["unshare", "--uts", "sh", "-c", 'hostname head && exec "$@"', "-"]
-    with Web(Process([*as_head, "muster", "web", "--no-link", "--port", 0], cluster.env)) as web:
+    with Web(Process([*AS_HEAD, "muster", "web", "--no-link", "--port", 0], cluster.env)) as web:
         yield web
 
 

@@ -3,10 +3,7 @@ import pytest
 from tests.harness.cluster import Shared
 from tests.harness.hosts import Hosts
 from tests.harness.processes import Process
-from tests.harness.web import Web
-
-# With the name of the controller's host, but on the loopback that the test itself can reach.
-AS_HEAD = ["unshare", "--uts", "sh", "-c", 'hostname head && exec "$@"', "-"]
+from tests.harness.web import AS_HEAD, Web
 
 
 @pytest.fixture(scope="session")
