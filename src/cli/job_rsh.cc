@@ -24,7 +24,7 @@ int job_rsh(const Strings& arguments) {
                        .skip_checks = true,
                        .crash_stacks = false};
   // Hydra's proxies share their parent's stdin, which is rank 0's, and is sent on separately.
-  launch.output.forward_input = false;
+  launch.input = {};
   return command::launch_job(std::move(launch));
 }
 

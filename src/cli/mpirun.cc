@@ -6,7 +6,10 @@
 
 #include "cli/commands.h"
 #include "command/launch_options.h"
+#include "model/rank_file.h"
+#include "os/files.h"
 #include "os/self.h"
+#include "resource/binding_text.h"
 
 namespace muster::cli {
 namespace {
@@ -27,6 +30,23 @@ Result<void> unsupported(std::string_view value) {
                .remedy = "see mpirun --help, or use muster run"});
 }
 
+/// A line of the file has one program with its flags. One that has only flags sets them for all.
+Result<std::vector<Strings>> parts_in_file(const std::string& saved) {
+  std::string text = as_plain_text(saved);
+  replace_all(text, "\\\n", " ");
+  std::vector<Strings> parts;
+  for (const std::string_view line : split(text, '\n')) {
+    if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    const auto arguments = shell_words(line);
+    if (!arguments) return fail(arguments.error());
+    for (Strings& part : command::split_programs(*arguments)) {
+      if (!part.empty()) parts.push_back(std::move(part));
+    }
+  }
+  if (parts.empty()) return fail({.cause = "it names no program"});
+  return parts;
+}
+
 class Translator {
  public:
   Result<Translation> translate(const Strings& arguments, const Environment& caller) {
@@ -34,22 +54,28 @@ class Translator {
     launch().oversubscribe = true;
     launch().per_host =
         parse_count(value_of(caller, "I_MPI_PERHOST"), 1, model::kMaxSlotsPerHost).value_or(0);
-    for (const Strings& part : command::split_programs(arguments)) {
-      launch().programs.emplace_back();
-      if (auto read = read_part(part); !read) return fail(read.error());
-    }
+    if (auto read = read_parts(command::split_programs(arguments)); !read)
+      return fail(read.error());
     if (hosts_of_program_.size() > 1) {
       if (auto joined = join_hosts_of_programs(); !joined) return fail(joined.error());
     }
+    if (!rank_file_.empty()) {
+      if (auto followed = follow_rank_file(); !followed) return fail(followed.error());
+    }
     // Hydra deals ranks out over bare names, and Open MPI counts one slot for each.
-    const bool all_bare = std::ranges::none_of(launch().where.hosts, &model::Host::slots);
-    if (!mapping_given_ && launch().per_host == 0 && !launch().where.hosts.empty() && all_bare) {
+    const model::Hosts& hosts = launch().where.hosts;
+    const bool all_bare = std::ranges::none_of(
+        merge_repeats(hosts, model::BareLine::kOneSlotIfRepeated), &model::Host::slots);
+    if (!mapping_given_ && launch().per_host == 0 && !hosts.empty() && all_bare &&
+        !launch().where.is_sequential) {
       launch().mapping = Mapping::kRoundRobin;
       if (program().ranks == 0 && launch().programs.size() == 1) launch().per_host = 1;
     }
     // Asking for CPUs or for sockets means asking to be bound to them.
     resource::Binding& binding = launch().binding;
-    if (!binding_given_) binding.to = launch().cpus_per_rank ? Level::kCore : binding.across;
+    if (!binding.to && (launch().cpus_per_rank || counts_threads_)) binding.to = Level::kCore;
+    if (!binding.to && binding.across != Level::kNone) binding.to = binding.across;
+    if (binding.to == Level::kCore && counts_threads_) binding.to = Level::kThread;
     return std::move(result_);
   }
 
@@ -70,7 +96,13 @@ class Translator {
         {"bind-to", 1, [this](Values v) { return bind_to(v[0]); }},
         {"bind-to-core", 0, [this](Values) { return bind_to("core"); }},
         {"bind-to-socket", 0, [this](Values) { return bind_to("socket"); }},
-        {"cpus-per-proc cpus-per-rank", 1,
+        {"cpu-bind", 1, [this](Values v) { return bind_as_pals(v[0]); }},
+        {"cpu-set cpu-list", 1, [this](Values v) { return keep_to_cores(v[0]); }},
+        {"use-hwthread-cpus", 0, with(command::set_flag(counts_threads_))},
+        {"rankfile rf", 1, with(command::set_text(rank_file_))},
+        {"configfile app", 1, with(command::set_text(programs_file_))},
+        {"usize", 1, [this](Values v) { return set_universe_size(v[0]); }},
+        {"cpus-per-proc cpus-per-rank depth d", 1,
          with(command::set_count(launch().cpus_per_rank, 1, most))},
         {"report-bindings display-map print-rank-map", 0,
          with(command::set_flag(launch().binding.show))},
@@ -89,15 +121,20 @@ class Translator {
          [this](Values v) { return command::add_variable(join(v, "="), program().variables); }},
         {"genvlist envlist", 1, [this](Values v) { return pass_on(v[0]); }},
         {"mca gmca omca", 2, [this](Values v) { return set_parameter(v[0], v[1]); }},
-        {"l prepend-rank tag-output", 0, with(command::set_flag(launch().output.label))},
+        {"l label prepend-rank tag-output", 0, with(command::set_flag(launch().output.label))},
         {"output-filename output-directory", 1, with(command::set_text(launch().output.directory))},
         {"timeout", 1, with(command::set_parsed(launch().time_limit, command::parse_period))},
-        {"stdin s", 1, [this](Values v) { return give_input_to(v[0]); }},
+        {"stdin s", 1, with(command::set_parsed(launch().input, command::parse_readers))},
         {"disable-auto-cleanup continuous", 0, with(command::set_flag(launch().keep_going))},
-        {"allow-run-as-root genvall envall q quiet v verbose enable-x disable-x", 0},
+        {"allow-run-as-root genvall envall q quiet v verbose enable-x disable-x line-buffer "
+         "no-transfer",
+         0},
         {"launcher bootstrap rmk prefix", 1},
-        {"genvnone envnone", 0, nullptr, "every rank gets the whole environment"},
-        {"use-hwthread-cpus", 0, nullptr, "a slot is a core; try --bind-to hwthread"},
+        {"genvnone envnone", 0,
+         [this](Values) {
+           launch().inherits_variables = false;
+           return pass_on("HOME,PATH,LD_LIBRARY_PATH");
+         }},
         {"timestamp-output merge-stderr-to-stdout print-all-exitcodes", 0, nullptr,
          "output is passed on as it is"},
         {"rank-by", 1, nullptr, "ranks are numbered in the order that they are placed"},
@@ -110,6 +147,32 @@ class Translator {
 
  private:
   model::Program& program() { return launch().programs.back(); }
+
+  Result<void> read_parts(const std::vector<Strings>& parts) {
+    for (const Strings& part : parts) {
+      launch().programs.emplace_back();
+      if (auto read = read_part(part); !read) return read;
+      if (has_read_programs_file_ && program().arguments.empty() && &part != &parts.back())
+        launch().programs.pop_back();
+    }
+    if (programs_file_.empty()) return {};
+    if (std::exchange(has_read_programs_file_, true) || !program().arguments.empty()) {
+      return fail({"the file of programs must name them all", programs_file_,
+                   "name no program beside it, and no other file in it"});
+    }
+    const std::string path = std::exchange(programs_file_, "");
+    const model::Program shared = std::move(program());
+    launch().programs.pop_back();
+    auto read = os::read_file(path).and_then(parts_in_file).and_then([this](const auto& more) {
+      return read_parts(more);
+    });
+    if (!read) read.error().place = trim(path + " " + read.error().place);
+    for (model::Program& one : launch().programs) {
+      one.variables.insert(shared.variables.begin(), shared.variables.end());
+      if (one.directory.empty()) one.directory = shared.directory;
+    }
+    return read;
+  }
 
   Result<void> read_part(const Strings& part) {
     const std::vector<MpirunFlag> known = flags();
@@ -164,10 +227,18 @@ class Translator {
       parts.erase(parts.begin(), parts.begin() + 2);
     }
     const auto level = resource::parse_level(parts[0]);
-    if (parts[0] == "node") {
+    if (parts[0] == "rankfile") {
+      rank_file_ = policy.substr(policy.find('=') + 1);
+      return {};
+    }
+    if (parts[0].starts_with("pe-list=")) {
+      if (auto kept = keep_to_cores(parts[0].substr(8)); !kept) return kept;
+    } else if (parts[0] == "seq") {
+      launch().where.is_sequential = true;
+    } else if (parts[0] == "node") {
       launch().per_host = each;
       if (each == 0) launch().mapping = Mapping::kRoundRobin;
-    } else if (level == Level::kSocket || level == Level::kNuma || (level && each != 0)) {
+    } else if (level > Level::kCore || (level && each != 0)) {
       launch().binding.across = *level;
       launch().binding.ranks_each = each;
     } else if (!level && parts[0] != "slot" && !parts[0].empty()) {
@@ -186,17 +257,27 @@ class Translator {
       return command::set_count(launch().cpus_per_rank, 1,
                                 model::kMaxSlotsPerHost)(modifier.substr(3));
     }
+    if (modifier == "hwtcpus" || modifier == "corecpus") {
+      counts_threads_ = modifier == "hwtcpus";
+      return {};
+    }
     if (!modifier.ends_with("oversubscribe")) return unsupported(modifier);
     launch().oversubscribe = modifier == "oversubscribe";
     return {};
   }
 
-  /// "core", Open MPI's "core:overload-allowed", or Hydra's "core:4".
+  /// "core", Open MPI's "core:overload-allowed", or Hydra's "core:4" and "user:0+1,2+3".
   Result<void> bind_to(const std::string& policy) {
     const auto [name, qualifier] = cut(policy, ':');
-    const auto level = resource::parse_level(name);
+    if (name == "user") {
+      return bind_as_listed(resource::parse_entries(qualifier, ',', [](std::string_view entry) {
+        std::string list(entry);
+        replace_all(list, "+", ",");
+        return resource::parse_numbers(list);
+      }));
+    }
+    const auto level = name == "cpu-list" ? Level::kCore : resource::parse_level(name);
     if (!level) return unsupported(policy);
-    binding_given_ = true;
     launch().binding.to = *level;
     const auto width = parse_count(qualifier, 1, model::kMaxSlotsPerHost);
     if (width && (level == Level::kCore || level == Level::kThread))
@@ -204,32 +285,74 @@ class Translator {
     return {};
   }
 
-  /// In "-host a -n 1 x : -host b -n 3 y", each program's hosts get slots for just its ranks, and
-  /// filling them in order then puts each program where it was asked to be.
+  /// HPE's "depth", "verbose,core", "list:0-3:4-7" or "mask:0xF:0xF0".
+  Result<void> bind_as_pals(std::string_view policy) {
+    if (cut(policy, ',').first == "verbose" || cut(policy, ',').first == "v") {
+      launch().binding.show = true;
+      policy = cut(policy, ',').second;
+    }
+    const auto [name, entries] = cut(policy, ':');
+    if (name == "list")
+      return bind_as_listed(resource::parse_entries(entries, ':', resource::parse_numbers));
+    if (name == "mask")
+      return bind_as_listed(resource::parse_entries(entries, ':', resource::parse_mask));
+    if (name.empty()) return {};
+    return bind_to(name == "depth" || name == "cores" ? "core" : std::string(policy));
+  }
+
+  Result<void> bind_as_listed(const Result<std::vector<resource::Numbers>>& entries) {
+    if (!entries) return fail(entries.error());
+    for (const resource::Numbers& cpus : *entries)
+      launch().binding.listed.push_back({.numbers = cpus});
+    return {};
+  }
+
+  Result<void> keep_to_cores(std::string_view list) {
+    return resource::parse_numbers(list).map([this](const resource::Numbers& cores) {
+      launch().binding.within = {Level::kCore, cores};
+    });
+  }
+
+  Result<void> follow_rank_file() {
+    const auto file = os::read_file(rank_file_).and_then([this](const std::string& saved) {
+      return model::parse_rank_file(saved, rank_file_);
+    });
+    if (!file) return fail(file.error());
+    std::uint64_t ranks = 0;
+    for (const model::Program& one : launch().programs) ranks += one.ranks;
+    if (ranks > file->hosts.size()) {
+      return fail({fmt::format("rank {} has no line", file->hosts.size()), rank_file_,
+                   "give each rank one, or start fewer"});
+    }
+    launch().where.hosts = file->hosts;
+    launch().where.host_file.clear();
+    launch().where.is_sequential = true;
+    launch().binding.listed = file->cpus;
+    launch().binding.is_listed_by_rank = true;
+    return {};
+  }
+
+  Result<void> set_universe_size(const std::string& size) {
+    if (lower_case(size) == "system" || lower_case(size) == "infinite") return {};
+    return command::set_count(launch().universe_size, 1, model::kMaxRanks)(size);
+  }
+
+  /// In "-host a -n 1 x : -host b -n 3 y", each program's ranks are shared out over its own hosts.
   Result<void> join_hosts_of_programs() {
-    model::Hosts mentions;
+    launch().where.hosts.clear();
+    launch().where.is_sequential = true;
     for (std::size_t i = 0; i < launch().programs.size(); ++i) {
       const model::Hosts& hosts = hosts_of_program_[i];
       if (hosts.empty()) return fail({.cause = "either every program or one alone may have -host"});
       const std::size_t ranks = std::max(launch().programs[i].ranks, 1U);
-      for (std::size_t rank = 0; rank < ranks; ++rank) {
-        const model::Host& host = hosts[rank * std::min(hosts.size(), ranks) / ranks];
-        const bool comes_back = std::ranges::count(mentions, host.name, &model::Host::name) != 0 &&
-                                mentions.back().name != host.name;
-        if (comes_back) {
-          return fail(
-              {.cause = fmt::format("the programs on {} do not follow one another", host.name),
-               .remedy = "put them side by side on the command line"});
-        }
-        mentions.push_back({host.name, 1, host.user});
-      }
+      for (std::size_t rank = 0; rank < ranks; ++rank)
+        launch().where.hosts.push_back(hosts[rank * std::min(hosts.size(), ranks) / ranks]);
     }
-    launch().where.hosts = merge_repeats(mentions, model::BareLine::kOneSlot);
     return {};
   }
 
   Result<void> add_hosts(const std::string& list) {
-    return model::parse_host_list(list).map([this](const model::Hosts& hosts) {
+    return model::mentions_in_list(list).map([this](const model::Hosts& hosts) {
       hosts_of_program_[launch().programs.size() - 1] = hosts;
       launch().where.hosts = hosts;
     });
@@ -246,18 +369,19 @@ class Translator {
     if (name == "plm_rsh_agent" || name == "plm_ssh_agent" || name == "orte_rsh_agent") {
       return command::set_parsed(launch().where.remote_shell, shell_words)(value);
     }
+    if (name == "rmaps" && value == "seq") return map_by(value);
+    if (name == "rmaps_base_mapping_policy") return map_by(value);
+    if (name == "hwloc_base_binding_policy") return bind_to(value);
     return command::add_variable(fmt::format("OMPI_MCA_{}={}", name, value), launch().variables);
-  }
-
-  Result<void> give_input_to(const std::string& rank) {
-    launch().output.forward_input = rank == "0";
-    return rank == "0" || rank == "none" ? Result<void>() : unsupported(rank);
   }
 
   Translation result_;
   std::map<std::size_t, model::Hosts> hosts_of_program_;
   bool mapping_given_ = false;
-  bool binding_given_ = false;
+  std::string rank_file_;
+  std::string programs_file_;
+  bool has_read_programs_file_ = false;
+  bool counts_threads_ = false;
 };
 
 void print_mpirun_help() {

@@ -18,7 +18,7 @@ constexpr auto kMaxSpares = static_cast<std::uint32_t>(kMaxHosts);
 Result<resource::Level> parse_binding(std::string_view text) {
   if (const auto level = resource::parse_level(text)) return *level;
   return fail({.cause = fmt::format("'{}' is not a part of a host", text),
-               .remedy = "choose none, thread, core, numa or socket"});
+               .remedy = "choose none, thread, core, l2cache, l3cache, numa or socket"});
 }
 
 Result<model::Mapping> parse_mapping(std::string_view text) {
@@ -32,6 +32,8 @@ std::vector<Option> program_options(model::Program& program, Environment& variab
   return {
       {"ranks", 'n', "N", "how many ranks to start (default: one for each slot)",
        set_count(program.ranks, 1, model::kMaxRanks)},
+      {"gpus-per-rank", 0, "K", "show each rank K of the host's GPUs, near its CPUs",
+       set_count(program.gpus.gpus_per_rank, 1, model::kMaxSlotsPerHost)},
       {"wdir", 0, "DIR", "start in DIR, and not in the current directory",
        set_text(program.directory)},
       {"env", 'x', "NAME[=VALUE]", "set a variable, or pass on one that would be hidden",
@@ -48,13 +50,18 @@ std::vector<Option> job_options(model::Launch& launch) {
        set_parsed(launch.mapping, parse_mapping)},
       {"cpus-per-rank", 'c', "K", "give each rank K slots, and K cores if it is bound",
        set_count(launch.cpus_per_rank, 1, model::kMaxSlotsPerHost)},
-      {"bind", 0, "TO", "none (default), thread, core, numa or socket",
+      {"bind", 0, "TO",
+       "none, thread, core, l2cache, l3cache, numa or socket\n(default: the ranks divide each "
+       "host's CPUs)",
        set_parsed(launch.binding.to, parse_binding)},
       {"show-binding", 0, "", "say where each rank runs", set_flag(launch.binding.show)},
       {"label", 'l', "", "start each line of output with its rank", set_flag(launch.output.label)},
       {"output-dir", 0, "DIR", "write DIR/rank.N.out and DIR/rank.N.err",
        set_text(launch.output.directory)},
-      {"no-stdin", 0, "", "give rank 0 no input", set_flag(launch.output.forward_input, false)},
+      {"stdin", 0, "WHO", "give the input to this rank (default 0), all or none",
+       set_parsed(launch.input, parse_readers)},
+      {"no-stdin", 0, "", "the same as --stdin none",
+       [&launch](std::string_view) { return set_parsed(launch.input, parse_readers)("none"); }},
       {"shrink", 0, "", "run with fewer ranks if hosts fail and no spare is left",
        set_flag(launch.shrink)},
       {"restarts", 0, "K", "start the ranks again, up to K times, if a host fails",
@@ -91,6 +98,16 @@ Result<void> settle(model::Launch& launch) {
 
 }  // namespace
 
+Result<model::InputOptions> parse_readers(std::string_view text) {
+  using Readers = model::InputOptions::Readers;
+  if (text == "none") return model::InputOptions{};
+  if (text == "all") return model::InputOptions{Readers::kAll};
+  if (const auto rank = parse_integer<std::uint32_t>(text))
+    return model::InputOptions{Readers::kOne, *rank};
+  return fail({.cause = fmt::format("'{}' is not a rank", text),
+               .remedy = "give a rank's number, all or none"});
+}
+
 Result<Duration> parse_period(std::string_view text) {
   constexpr Duration kShortest = 100ms;
   auto period = parse_duration(text);
@@ -119,7 +136,7 @@ std::vector<Option> host_options(model::HostOptions& where) {
       {"hosts", 'H', "LIST",
        "such as a,b:4,n[1-8] (default: the enclosing Muster,\nSlurm or PBS job's, or else this "
        "machine)",
-       set_parsed(where.hosts, model::parse_host_list)},
+       set_parsed(where.hosts, model::mentions_in_list)},
       {"hostfile", 'f', "FILE", "hosts in the form of MPICH, Open MPI or PBS",
        set_text(where.host_file)},
       {"rsh", 0, "COMMAND", "reach hosts with this in place of ssh",

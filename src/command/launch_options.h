@@ -22,6 +22,9 @@ std::vector<Strings> split_programs(const Strings& arguments);
 /// "NAME=VALUE", or "NAME" for the caller's value.
 Result<void> add_variable(std::string_view setting, Environment& variables);
 
+/// A rank's number, "all" or "none".
+Result<model::InputOptions> parse_readers(std::string_view text);
+
 Result<Duration> parse_period(std::string_view text);
 
 /// Checks the request as a whole, runs it, and gives the exit code.

@@ -37,6 +37,7 @@ Result<wire::Job> describe_job(const Request& request) {
     for (const char* name : {"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"})
       job->environment.emplace(name, "^slurm");
   }
+  job->needs_gpus = true;
   // Checking the shell has each host check the working directory.
   job->programs = {{.arguments = {"/bin/sh"}}};
   job->lost_after = request.where.lost_after;

@@ -11,7 +11,7 @@
 namespace muster::launch {
 namespace {
 
-constexpr std::size_t kPieceBytes = 256 * kKiB;
+constexpr std::size_t kPieceBytes = wire::InputTaken::kPieceBytes;
 
 /// Empty at the end. `offset` is negative unless stdin is a file.
 std::string read_piece(off_t offset) {
@@ -49,9 +49,11 @@ InputSource::~InputSource() {
   shared_->loop = nullptr;
 }
 
-void InputSource::begin(OnInput on_input) {
+void InputSource::begin(const std::vector<HostId>& readers, OnInput on_input) {
   on_input_ = std::move(on_input);
-  unacknowledged_ = 0;
+  sent_ = taken_by_fastest_ = 0;
+  taken_by_slowest_.clear();
+  for (const HostId host : readers) taken_by_slowest_[host] = 0;
   file_offset_ = file_start_;
   at_end_ = false;
   if (!held_.empty()) return deliver(std::exchange(held_, {}));
@@ -60,13 +62,20 @@ void InputSource::begin(OnInput on_input) {
 
 void InputSource::end() { on_input_ = nullptr; }
 
-void InputSource::on_credit(std::size_t bytes) {
-  unacknowledged_ -= std::min(bytes, unacknowledged_);
+void InputSource::on_taken(HostId host, const wire::InputTaken& taken) {
+  taken_by_fastest_ = std::max(taken_by_fastest_, taken.by_fastest);
+  taken_by_slowest_.erase(host);
+  if (taken.by_slowest) taken_by_slowest_[host] = *taken.by_slowest;
   read_more();
 }
 
 void InputSource::read_more() {
-  if (is_reading_ || at_end_ || !on_input_ || unacknowledged_ >= kPieceBytes) return;
+  if (is_reading_ || at_end_ || !on_input_ || taken_by_slowest_.empty()) return;
+  if (sent_ - taken_by_fastest_ >= kPieceBytes) return;
+  for (const auto& [host, taken] : taken_by_slowest_) {
+    // The margin is for what a pipe holds, which a host may have written and not yet reported.
+    if (sent_ - taken >= wire::InputTaken::kMostLagBytes + kMiB) return;
+  }
   is_reading_ = true;
   os::start_thread([this, shared = shared_, offset = file_offset_] {
     std::string bytes = read_piece(offset);
@@ -83,7 +92,7 @@ void InputSource::read_more() {
 
 void InputSource::deliver(std::string bytes) {
   at_end_ = bytes.empty();
-  unacknowledged_ += bytes.size();
+  sent_ += bytes.size();
   if (file_offset_ >= 0) file_offset_ += std::ssize(bytes);
   on_input_(std::move(bytes));
   read_more();

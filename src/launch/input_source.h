@@ -1,15 +1,17 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
 #include "os/event_loop.h"
+#include "wire/messages.h"
 
 namespace muster::launch {
 
 /// Reads our stdin, on a thread: it is shared with the caller, so we may not make it non-blocking.
-/// It reads only a little ahead of what rank 0 has taken.
+/// It reads only a little ahead of what the fastest rank has taken.
 class InputSource {
  public:
   /// Gets each piece, and an empty one at the end.
@@ -19,11 +21,10 @@ class InputSource {
   ~InputSource();
 
   /// For each run of the ranks. A file is read again from where it first stood; a pipe carries on.
-  void begin(OnInput on_input);
+  void begin(const std::vector<HostId>& readers, OnInput on_input);
   void end();
 
-  /// So many bytes have reached the rank.
-  void on_credit(std::size_t bytes);
+  void on_taken(HostId host, const wire::InputTaken& taken);
 
  private:
   struct Shared;
@@ -34,8 +35,10 @@ class InputSource {
   OnInput on_input_;
   off_t file_start_;
   off_t file_offset_ = 0;
-  std::size_t unacknowledged_ = 0;
-  std::string held_;  ///< Read between two runs.
+  std::uint64_t sent_ = 0;
+  std::uint64_t taken_by_fastest_ = 0;
+  std::map<HostId, std::uint64_t> taken_by_slowest_;  ///< Of each host where a rank still reads.
+  std::string held_;                                  ///< Read between two runs.
   bool is_reading_ = false;
   bool at_end_ = false;
 };

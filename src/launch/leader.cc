@@ -26,11 +26,21 @@ std::uint32_t output_window(std::size_t hosts) {
   return static_cast<std::uint32_t>(std::clamp(32 * kMiB / hosts, 16 * kKiB, kMiB));
 }
 
+/// Omni-Path's libraries let only ranks with the same key talk to each other, and have no default.
+void add_fabric_keys(Environment& environment) {
+  const std::string key = os::random_hex(32);
+  environment.try_emplace("OMPI_MCA_orte_precondition_transports",
+                          key.substr(0, 16) + "-" + key.substr(16));
+  environment.try_emplace("FI_OPX_UUID", key);
+}
+
 Result<wire::Job> describe_job(const model::Launch& launch, const Plan& plan,
                                const Environment& caller) {
   auto job = inherited_job(caller);
   if (!job) return job;
+  if (!launch.inherits_variables) job->environment.clear();
   override_with(job->environment, launch.variables);
+  if (launch.serves_mpi) add_fabric_keys(job->environment);
   job->programs = launch.programs;
   job->binding = plan.binding;
   job->lost_after = plan.lost_after;
@@ -38,10 +48,14 @@ Result<wire::Job> describe_job(const model::Launch& launch, const Plan& plan,
   job->may_relay = plan.hosts.size() > plan.roll_call.fan_out;
   job->skip_checks = launch.skip_checks;
   job->crash_stacks = launch.crash_stacks;
-  job->forward_input = launch.output.forward_input;
+  job->input = launch.input;
+  job->hooks = launch.hooks;
+  job->needs_topology = plan.binding.needs_topology(plan.most_ranks_on_a_host());
+  job->needs_gpus =
+      std::ranges::any_of(launch.programs, [](const auto& one) { return one.gpus.is_set(); });
   job->show_prompts =
       isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0 || plan.roll_call.need.ranks == 1;
-  job->rank_variables = launch.rank_variables;
+  job->is_slurm_step = launch.is_slurm_step;
   job->serves_mpi = launch.serves_mpi;
   return job;
 }
@@ -79,7 +93,9 @@ class Leader {
   int lead() {
     if (launch_.time_limit)
       time_limit_ = loop_.after(*launch_.time_limit, [this] { on_time_limit(); });
-    if (const auto warning = plan_.fragility_warning()) output_.say(*warning);
+    if (launch_.where.spares != 0 || launch_.restarts != 0 || launch_.shrink) {
+      if (const auto warning = plan_.fragility_warning()) output_.say(*warning);
+    }
     const auto capacity = plan_.known_capacity();
     const HostRequirement& need = plan_.roll_call.need;
     const bool cannot_fit =

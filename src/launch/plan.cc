@@ -30,14 +30,64 @@ bool names_this_host(const std::string& name, const Environment& environment) {
          name == value_of(environment, "MUSTER_JOB_NODE");
 }
 
+/// Each entry as it was given.
 Result<model::Hosts> given_hosts(const model::HostOptions& where, const Environment& environment) {
-  if (where.host_file.empty()) return where.hosts;
-  const bool is_node_file = where.host_file == value_of(environment, "PBS_NODEFILE");
-  return os::read_file(where.host_file).and_then([&](const std::string& text) {
-    using model::BareLine;
-    return parse_host_file(text, where.host_file,
-                           is_node_file ? BareLine::kOneSlot : BareLine::kOneSlotIfRepeated);
-  });
+  Result<model::Hosts> mentions = where.hosts;
+  if (!where.host_file.empty()) {
+    mentions = os::read_file(where.host_file).and_then([&](const std::string& text) {
+      return model::mentions_in_file(text, where.host_file);
+    });
+  }
+  if (!mentions) return mentions;
+  const bool is_node_file =
+      !where.host_file.empty() && where.host_file == value_of(environment, "PBS_NODEFILE");
+  for (model::Host& host : *mentions) {
+    if (where.is_sequential || (is_node_file && host.slots == 0)) host.slots = 1;
+  }
+  return mentions;
+}
+
+/// Gives the name of the enclosing job's third host for "+n2".
+Result<void> resolve_relative_names(model::Hosts& mentions, const Strings& allocated) {
+  for (model::Host& host : mentions) {
+    if (!host.name.starts_with("+n")) continue;
+    const auto position = parse_integer<std::size_t>(host.name.substr(2));
+    if (!position || *position >= allocated.size()) {
+      return fail({.cause = fmt::format("{} is not one of the enclosing job's {}", host.name,
+                                        count_of(allocated.size(), "host")),
+                   .remedy = "count them from +n0, or write the host's name"});
+    }
+    host.name = allocated[*position];
+  }
+  return {};
+}
+
+/// Merges the entries of `plan.hosts`, and keeps their order where it matters.
+void merge_hosts(const model::Launch& launch, Plan& plan) {
+  for (model::Host& host : plan.hosts) {
+    if (host.name == "localhost") host.name = os::host_name();
+  }
+  const bool is_sequential = launch.where.is_sequential;
+  model::RankOrder order = order_of(plan.hosts, is_sequential ? 1 : plan.binding.cpus_per_rank);
+  const bool is_filled = launch.mapping == model::Mapping::kBlock && launch.per_host == 0 &&
+                         plan.binding.ranks_each == 0;
+  if (is_sequential || (is_filled && !std::ranges::is_sorted(order.host_of_rank)))
+    plan.order = std::move(order);
+  plan.hosts = merge_repeats(plan.hosts, model::BareLine::kOneSlotIfRepeated);
+}
+
+/// Has the roll call look for exactly the hosts that the order names.
+void follow_order(Plan& plan) {
+  HostRequirement& need = plan.roll_call.need;
+  const std::size_t listed = plan.order.host_of_rank.size();
+  if (need.ranks > listed && !need.oversubscribe) return;
+  const auto counts =
+      plan.order.counts(need.ranks != 0 ? need.ranks : static_cast<std::uint32_t>(listed));
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] != 0 || plan.roll_call.capacities[i] == 0U)
+      plan.roll_call.capacities[i] = std::max(counts[i], 1U);
+  }
+  need.spread = false;
 }
 
 std::uint64_t total_slots(const model::Hosts& hosts) {
@@ -62,22 +112,24 @@ Result<void> find_hosts(const model::Launch& launch, const Environment& environm
     const auto allocation = plan.enclosing_job->allocation();
     if (!allocation && plan.hosts.empty()) return fail(allocation.error());
     const Strings names = allocation ? names_of(allocation->cpus) : Strings{};
+    if (auto resolved = resolve_relative_names(plan.hosts, names); !resolved) return resolved;
     const std::set<std::string> allocated(names.begin(), names.end());
     plan.hosts_are_allocated = std::ranges::all_of(
         plan.hosts, [&](const model::Host& host) { return allocated.contains(host.name); });
+
     if (plan.hosts.empty()) {
       const std::uint32_t cpus = launch.cpus_per_rank.value_or(allocation->cpus_per_task);
       const bool fits_tasks = ranks_asked(launch) * cpus <= total_slots(allocation->tasks) &&
-                              cpus <= allocation->tasks.front().slots;
+                              cpus <= allocation->tasks.front().slots &&
+                              !(launch.takes_idle_cpus && allocation->has_idle_cpus);
       plan.hosts = fits_tasks ? allocation->tasks : allocation->cpus;
       plan.binding.cpus_per_rank = cpus;
     }
+  } else if (auto resolved = resolve_relative_names(plan.hosts, {}); !resolved) {
+    return resolved;
   }
   if (plan.hosts.empty()) plan.hosts = {{os::host_name()}};
-  for (model::Host& host : plan.hosts) {
-    if (host.name == "localhost") host.name = os::host_name();
-  }
-  plan.hosts = merge_repeats(plan.hosts, model::BareLine::kOneSlotIfRepeated);
+  merge_hosts(launch, plan);
 
   const Strings& shell = launch.where.remote_shell;
   if (shell.empty() && plan.hosts_are_allocated) plan.bootstrap = plan.enclosing_job->bootstrap();
@@ -95,6 +147,19 @@ std::optional<std::uint32_t> Plan::known_capacity() const {
     total += *capacity;
   }
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(total, model::kMaxRanks));
+}
+
+std::uint32_t Plan::most_ranks_on_a_host() const {
+  const std::uint32_t ranks = roll_call.need.ranks != 0 ? roll_call.need.ranks : model::kMaxRanks;
+  if (ranks > known_capacity().value_or(0)) return ranks;
+  std::uint32_t most = 0;
+  for (const auto capacity : roll_call.capacities) most = std::max(most, capacity.value_or(ranks));
+  return std::min(most, ranks);
+}
+
+os::Grouping Plan::grouping() const {
+  const bool keeps_session = enclosing_job && enclosing_job->tracks_by_session();
+  return keeps_session ? os::Grouping::kOwnGroup : os::Grouping::kOwnSession;
 }
 
 std::optional<std::string> Plan::fragility_warning() const {
@@ -123,7 +188,8 @@ void Plan::demote(const Strings& names, bool drop) {
 }
 
 Result<Plan> make_plan(const model::Launch& launch, const Environment& environment) {
-  Plan plan{.binding = launch.binding,
+  Plan plan{.shares = launch.where.shares,
+            .binding = launch.binding,
             .lost_after = launch.where.lost_after,
             .enclosing_job = find_enclosing_job(environment)};
   if (auto found = find_hosts(launch, environment, plan); !found) return fail(found.error());
@@ -137,7 +203,8 @@ Result<Plan> make_plan(const model::Launch& launch, const Environment& environme
   }
 
   RollCall::Settings& settings = plan.roll_call;
-  for (std::size_t i = 0; i < plan.hosts.size() && !settings.local; ++i) {
+  const bool may_be_local = plan.hosts.size() == 1 || !plan.bootstrap->must_start_all();
+  for (std::size_t i = 0; i < plan.hosts.size() && may_be_local && !settings.local; ++i) {
     if (plan.hosts[i].user.empty() && names_this_host(plan.hosts[i].name, environment)) {
       settings.local = id_at<HostId>(i);
     }
@@ -157,8 +224,15 @@ Result<Plan> make_plan(const model::Launch& launch, const Environment& environme
       capacity = std::max(host.slots / plan.binding.cpus_per_rank, need.oversubscribe ? 1U : 0U);
     }
   }
+  if (!plan.order.empty()) follow_order(plan);
   // Fixing the size now means that it stays the same whichever hosts are replaced.
   if (need.ranks == 0) need.ranks = plan.known_capacity().value_or(0);
+
+  if (launch.input.readers == model::InputOptions::Readers::kOne && need.ranks != 0 &&
+      launch.input.rank >= need.ranks) {
+    return fail({.cause = fmt::format("the input is for rank {}, and the last rank is {}",
+                                      launch.input.rank, need.ranks - 1)});
+  }
 
   std::vector<Candidate> candidates;
   for (const auto capacity : settings.capacities) candidates.push_back({capacity.value_or(1)});
@@ -167,7 +241,8 @@ Result<Plan> make_plan(const model::Launch& launch, const Environment& environme
   settings.timeout =
       launch.where.launch_timeout.value_or(waits_long ? kTimeoutInAllocation : kUsualTimeout);
   settings.shrink = launch.shrink;
-  settings.fan_out = launch.where.fan_out;
+  settings.fan_out =
+      plan.bootstrap->must_start_all() ? std::uint32_t{kMaxHosts} : launch.where.fan_out;
   settings.call_size = plan.bootstrap->call_size();
   settings.seed = std::random_device()();
   return plan;

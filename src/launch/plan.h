@@ -14,6 +14,8 @@ namespace muster::launch {
 /// A request to launch, resolved against the available hosts.
 struct Plan {
   model::Hosts hosts;  ///< A HostId is a position here.
+  std::map<std::string, model::HostShare> shares;
+  model::RankOrder order;  ///< Empty if the mapping decides.
   RollCall::Settings roll_call;
   resource::Binding binding;
   Duration lost_after{};
@@ -25,6 +27,11 @@ struct Plan {
 
   /// How many ranks the hosts that are not spares have room for, if each of them has a count.
   std::optional<std::uint32_t> known_capacity() const;
+
+  std::uint32_t most_ranks_on_a_host() const;
+
+  /// How the processes that start shepherds are kept from the terminal's signals.
+  os::Grouping grouping() const;
 
   /// A warning, if the enclosing job would not survive the loss of one of these hosts.
   std::optional<std::string> fragility_warning() const;

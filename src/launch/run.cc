@@ -44,23 +44,39 @@ Run::Run(const Context& context, const std::vector<HostId>& hosts, std::uint32_t
       recorder_(context_.launch.programs.front().arguments.front(), context_.launch.keep_going),
       sampler_(context_.loop, context_.pool, context_.plan, worlds_),
       control_(context_.loop, sampler_) {
-  std::vector<std::uint32_t> capacities;
-  capacities.reserve(hosts.size());
-  for (const HostId host : hosts) capacities.push_back(context_.pool.roll_call().capacity_of(host));
-  std::vector<HostId> host_of_rank;
-  for (const std::uint32_t position : model::place(ranks, capacities, context_.launch.mapping)) {
-    host_of_rank.push_back(hosts[position]);
-  }
+  const std::vector<HostId> host_of_rank = place_ranks(hosts, ranks);
   const auto& programs = context_.launch.programs;
   start_world({}, host_of_rank, programs.size() == 1 ? std::vector{ranks} : sizes_of(programs),
               std::nullopt);
 
-  if (context_.launch.output.forward_input) {
-    context_.input.begin([this, first = host_of_rank.front()](std::string bytes) {
-      context_.pool.send(first, wire::Input{std::move(bytes)});
-    });
-  }
+  forward_input(host_of_rank);
   watch_for_hang();
+}
+
+std::vector<HostId> Run::place_ranks(const std::vector<HostId>& hosts, std::uint32_t ranks) const {
+  std::vector<std::uint32_t> capacities;
+  Strings names;
+  for (const HostId host : hosts) {
+    capacities.push_back(context_.pool.roll_call().capacity_of(host));
+    names.push_back(context_.plan.name_of(host));
+  }
+  const model::RankOrder& order = context_.plan.order;
+  auto positions = order.empty() ? std::nullopt : model::place(ranks, order, names);
+  if (!positions) positions = model::place(ranks, capacities, context_.launch.mapping);
+  std::vector<HostId> host_of_rank;
+  for (const std::uint32_t position : *positions) host_of_rank.push_back(hosts[position]);
+  return host_of_rank;
+}
+
+void Run::forward_input(const std::vector<HostId>& host_of_rank) {
+  std::set<HostId> distinct;
+  for (std::uint32_t rank = 0; rank < host_of_rank.size(); ++rank) {
+    if (context_.launch.input.is_forwarded_to(rank)) distinct.insert(host_of_rank[rank]);
+  }
+  const std::vector<HostId> readers(distinct.begin(), distinct.end());
+  context_.input.begin(readers, [this, readers](std::string bytes) {
+    context_.pool.send(readers, wire::Input{std::move(bytes)});
+  });
 }
 
 Run::~Run() {
@@ -71,8 +87,9 @@ Run::~Run() {
 wire::Layout Run::start_world(wire::StartWorld world, const std::vector<HostId>& host_of_rank,
                               std::vector<std::uint32_t> program_sizes,
                               std::optional<ProcessId> parent) {
-  world.layout =
-      worlds_.add(host_of_rank, std::move(program_sizes), spawner_.universe_size(), parent);
+  const std::uint32_t stated = context_.launch.universe_size;
+  world.layout = worlds_.add(host_of_rank, std::move(program_sizes),
+                             stated != 0 ? stated : spawner_.universe_size(), parent);
   const ProcessId all{world.layout.world, kEveryRank};
   const std::vector<HostId> hosts = worlds_.hosts_of({&all, 1});
   unfinished_.insert(hosts.begin(), hosts.end());
@@ -117,7 +134,7 @@ void Run::on_message(HostId from, wire::Message message) {
   if (auto* output = std::get_if<wire::Output>(&message))
     return on_output(from, std::move(*output));
   std::visit(Overloaded{
-                 [&](const wire::Credit& credit) { context_.input.on_credit(credit.bytes); },
+                 [&](const wire::InputTaken& taken) { context_.input.on_taken(from, taken); },
                  [&](const verdict::RankReport& report) { on_report(from, report); },
                  [&](const wire::MpiStarted& mpi) { stop_in(recorder_.on_mpi_started(mpi.world)); },
                  [&](const wire::Fence& fence) { send_all(exchange_.on(from, fence)); },
@@ -152,12 +169,27 @@ void Run::on_report(HostId from, const verdict::RankReport& report) {
   stop_in(recorder_.on_report(context_.plan.name_of(from), report));
   if (!report.status) return;
   hang_watch_->on_activity();
+  limit_the_rest(report.process);
   const bool world_is_over = worlds_.on_ended(report.process);
   if (worlds_.all_ended()) {
     if (!is_finishing_) finish(kGraceBeforeKill);
   } else if (world_is_over && !is_finishing_) {
     send_all(exchange_.forget(report.process.world));
   }
+}
+
+void Run::limit_the_rest(ProcessId ended) {
+  const std::optional<Duration> wait = context_.launch.wait_for_rest;
+  if (!wait || rest_timer_) return;
+  rest_timer_ = context_.loop.after(*wait, [this, ended, wait] {
+    if (is_finishing_) return;
+    interrupt({.cause = verdict::Cause::kTimeLimit,
+               .summary = fmt::format("the other ranks were still running {} after {} had ended",
+                                      format_duration(*wait), verdict::name_rank(ended)),
+               .advice = "raise --wait if they need longer",
+               .exit_code = 128 + SIGKILL},
+              SIGKILL, 0ms);
+  });
 }
 
 void Run::on_lost(const RollCall::HostLost& lost, const std::string& how) {
@@ -176,6 +208,7 @@ void Run::on_lost(const RollCall::HostLost& lost, const std::string& how) {
                     record.host));
   }
   stop_in(stop);
+  context_.input.on_taken(lost.host, {});
   for (const HostId host : lost.cut_off) on_finished(host);
   on_finished(lost.host);
 }

@@ -52,6 +52,8 @@ class Run {
   const verdict::RunRecord& record() const { return recorder_.record(); }
 
  private:
+  std::vector<HostId> place_ranks(const std::vector<HostId>& hosts, std::uint32_t ranks) const;
+  void forward_input(const std::vector<HostId>& host_of_rank);
   wire::Layout start_world(wire::StartWorld world, const std::vector<HostId>& host_of_rank,
                            std::vector<std::uint32_t> program_sizes,
                            std::optional<ProcessId> parent);
@@ -60,6 +62,7 @@ class Run {
   void watch_for_hang();
   void on_output(HostId from, wire::Output output);
   void on_report(HostId from, const verdict::RankReport& report);
+  void limit_the_rest(ProcessId ended);
   void on_shepherd_signalled(HostId from, int signal);
   void send_all(const Outbox& outbox);
   void stop_in(RunRecorder::StopIn delay);
@@ -84,6 +87,7 @@ class Run {
   bool discards_output_ = false;
   os::Subscription failure_timer_;
   os::Subscription grace_timer_;
+  os::Subscription rest_timer_;
   os::Subscription straggler_timer_;
 };
 

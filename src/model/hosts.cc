@@ -104,13 +104,11 @@ Result<void> add_line(std::string_view line, Hosts& mentions) {
   return {};
 }
 
-Result<Hosts> finish(const Hosts& mentions, BareLine bare_line) {
-  Hosts hosts = merge_repeats(mentions, bare_line);
-  if (hosts.empty()) return fail({.cause = "it names no hosts", .remedy = "name at least one"});
-  if (hosts.size() > kMaxHosts) {
+Result<Hosts> checked(Hosts mentions) {
+  if (mentions.empty()) return fail({.cause = "it names no hosts", .remedy = "name at least one"});
+  if (mentions.size() > kMaxHosts && merge_repeats(mentions, BareLine::kOneSlot).size() > kMaxHosts)
     return fail({.cause = fmt::format("it names more than the limit of {} hosts", kMaxHosts)});
-  }
-  return hosts;
+  return mentions;
 }
 
 }  // namespace
@@ -128,17 +126,16 @@ Hosts merge_repeats(const Hosts& mentions, BareLine bare_line) {
   return counts_mentions ? hosts : mentions;
 }
 
-Result<Hosts> parse_host_list(std::string_view list) {
+Result<Hosts> mentions_in_list(std::string_view list) {
   const std::string plain = as_plain_text(list);
   Hosts mentions;
   for (const std::string_view entry : split_host_list(plain)) {
     if (auto added = add_entry(entry, mentions); !added) return fail(added.error());
   }
-  return finish(mentions, BareLine::kOneSlotIfRepeated);
+  return checked(std::move(mentions));
 }
 
-Result<Hosts> parse_host_file(std::string_view saved, std::string_view file_name,
-                              BareLine bare_line) {
+Result<Hosts> mentions_in_file(std::string_view saved, std::string_view file_name) {
   const std::string plain = as_plain_text(saved);
   Hosts mentions;
   std::size_t line_number = 0;
@@ -149,9 +146,21 @@ Result<Hosts> parse_host_file(std::string_view saved, std::string_view file_name
       return fail(added.error());
     }
   }
-  auto hosts = finish(mentions, bare_line);
+  auto hosts = checked(std::move(mentions));
   if (!hosts) hosts.error().place = file_name;
   return hosts;
+}
+
+Result<Hosts> parse_host_list(std::string_view list) {
+  return mentions_in_list(list).map(
+      [](const Hosts& mentions) { return merge_repeats(mentions, BareLine::kOneSlotIfRepeated); });
+}
+
+Result<Hosts> parse_host_file(std::string_view saved, std::string_view file_name,
+                              BareLine bare_line) {
+  return mentions_in_file(saved, file_name).map([&](const Hosts& mentions) {
+    return merge_repeats(mentions, bare_line);
+  });
 }
 
 Strings names_of(const Hosts& hosts) {

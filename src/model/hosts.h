@@ -5,12 +5,21 @@
 #include <string_view>
 #include <vector>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "resource/share.h"
 
 namespace muster::model {
 
 inline constexpr std::uint32_t kMaxSlotsPerHost = 65'535;  ///< PMIx keeps local ranks in 16 bits.
+
+/// What a step has been given on one host.
+struct HostShare {
+  resource::Hardware hardware;
+  Environment variables;  ///< On top of the launch's.
+  MUSTER_FIELDS({1, hardware}, {2, variables})
+};
 
 struct Host {
   std::string name;
@@ -35,6 +44,10 @@ enum class BareLine : std::uint8_t {
 /// Errors give `file_name` and the line.
 Result<Hosts> parse_host_file(std::string_view saved, std::string_view file_name,
                               BareLine bare_line = BareLine::kOneSlotIfRepeated);
+
+/// Like the two above, but with each entry as it stands, in order.
+Result<Hosts> mentions_in_list(std::string_view list);
+Result<Hosts> mentions_in_file(std::string_view saved, std::string_view file_name);
 
 /// Joins the entries that share a name, adding up their slots.
 Hosts merge_repeats(const Hosts& mentions, BareLine bare_line);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,27 +23,53 @@ inline constexpr std::uint32_t kMaxRanks = 10'000'000;
 /// One of the programs that make up a world.
 struct Program {
   Strings arguments;
-  std::uint32_t ranks = 0;  ///< 0 for as many as there are slots.
-  std::string directory;    ///< Empty for the caller's.
-  Environment variables;    ///< On top of the job's.
-  MUSTER_FIELDS({1, arguments}, {2, ranks}, {3, directory}, {4, variables})
+  std::uint32_t ranks = 0;          ///< 0 for as many as there are slots.
+  std::string directory;            ///< Empty for the caller's.
+  Environment variables;            ///< On top of the job's.
+  std::uint32_t cpus_per_rank = 0;  ///< 0 for the launch's.
+  resource::GpuBinding gpus;
+  MUSTER_FIELDS({1, arguments}, {2, ranks}, {3, directory}, {4, variables}, {5, cpus_per_rank},
+                {6, gpus})
 };
 
 /// Where to run, and how to get there.
 struct HostOptions {
-  Hosts hosts;               ///< Empty for those of the enclosing job, or else this machine.
-  std::string host_file;     ///< Read in place of `hosts`.
-  Strings remote_shell;      ///< Empty for the batch system's own way, or else ssh.
-  std::uint32_t spares = 0;  ///< How many of the last hosts to hold back.
+  /// Empty for those of the enclosing job, or else this machine. A name may be repeated, and ranks
+  /// then follow the order of the entries.
+  Hosts hosts;
+  bool is_sequential = false;               ///< Each entry takes one rank, whatever its slots.
+  std::map<std::string, HostShare> shares;  ///< By host, for a step. Otherwise it has all there is.
+  std::string host_file;                    ///< Read in place of `hosts`.
+  Strings remote_shell;                     ///< Empty for the batch system's own way, or else ssh.
+  std::uint32_t spares = 0;                 ///< How many of the last hosts to hold back.
   std::optional<Duration> launch_timeout;
   Duration lost_after = 30s;
   std::uint32_t fan_out = 32;
 };
 
+/// What the ranks of the first world read.
+struct InputOptions {
+  enum class Readers : std::uint8_t { kNone, kOne, kAll };
+  Readers readers = Readers::kNone;  ///< Who gets the leader's input.
+  std::uint32_t rank = 0;            ///< For kOne.
+  std::string file;  ///< If set, each rank opens it, with %t, %n and %N as in srun's patterns.
+
+  bool is_forwarded_to(std::uint32_t one) const {
+    return readers == Readers::kAll || (readers == Readers::kOne && one == rank);
+  }
+  MUSTER_FIELDS({1, readers}, {2, rank}, {3, file})
+};
+
+/// Programs that run beside each rank, with its variables.
+struct TaskHooks {
+  std::string prolog;  ///< It may print "export NAME=VALUE", "unset NAME" and "print TEXT".
+  std::string epilog;
+  MUSTER_FIELDS({1, prolog}, {2, epilog})
+};
+
 struct OutputOptions {
   bool label = false;
   std::string directory;  ///< If set, each rank's streams go to files in it.
-  bool forward_input = true;
 
   /// If set, gives a rank's label in place of "[3] ".
   std::function<std::string(ProcessId)> label_of;
@@ -61,18 +88,22 @@ struct Launch {
   resource::Binding binding;
   bool oversubscribe = false;
 
-  Environment variables;  ///< Set for every rank, even if they would otherwise be hidden.
-  /// Likewise, but each value is one of %r (the rank), %l (its local rank), %h (its host's number),
-  /// %n (its host's name), %g (all the ranks there) and %c (how many CPUs they have).
-  Environment rank_variables;
+  std::uint32_t universe_size = 0;  ///< 0 for the number of slots.
+  bool inherits_variables = true;
+  Environment variables;       ///< Set for every rank, even if they would otherwise be hidden.
+  bool is_slurm_step = false;  ///< Each rank is told about itself as srun would tell it.
+  TaskHooks hooks;
   bool serves_mpi = true;  ///< False for another launcher's daemons, which PMI would mislead.
+  InputOptions input{.readers = InputOptions::Readers::kOne};
   OutputOptions output;
 
+  bool takes_idle_cpus = false;  ///< Even where the enclosing job names fewer tasks by default.
   bool shrink = false;
   bool skip_checks = false;
   std::uint32_t restarts = 0;
   std::uint32_t requeues = 0;
   bool keep_going = false;
+  std::optional<Duration> wait_for_rest;  ///< How long ranks may run on once one has ended.
   bool crash_stacks = true;
   std::optional<Duration> hang_after;
   Duration warn_after = 30min;

@@ -31,6 +31,7 @@ constexpr auto kPerHost = std::to_array<std::string_view>({
     "SLURM_CPUS_ON_NODE",
     "SLURM_GPUS_ON_NODE",
     "SLURM_JOB_GPUS",
+    "SLINGSHOT_*",
 });
 
 constexpr auto kOfALauncher = std::to_array<std::string_view>({
@@ -49,6 +50,7 @@ constexpr auto kOfALauncher = std::to_array<std::string_view>({
     "SLURM_GTIDS",
     "SLURM_TASK_PID",
     "SLURM_CPU_BIND*",
+    "SLURM_LAUNCH_NODE_IPADDR",
     "SLURM_SRUN_*",
     "SLURM_MPI_TYPE",
     "SLURM_PMI*",

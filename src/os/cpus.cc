@@ -1,7 +1,10 @@
 #include "os/cpus.h"
 
 #include <fmt/core.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <set>
 
@@ -45,6 +48,12 @@ std::uint32_t count_cores(std::span<const std::uint32_t> cpus) {
 
 CpuMask::CpuMask(std::span<const std::uint32_t> cpus) : words_(kMaxCpus / kWordBits) {
   for (const std::uint32_t cpu : cpus) words_.at(cpu / kWordBits) |= 1UL << (cpu % kWordBits);
+}
+
+bool CpuMask::apply_to_memory(bool may_overflow) const {
+  const int mode = may_overflow ? MPOL_PREFERRED : MPOL_BIND;
+  // A kernel built without NUMA has one node, so the request is met.
+  return syscall(SYS_set_mempolicy, mode, words_.data(), kMaxCpus) == 0 || errno == ENOSYS;
 }
 
 bool CpuMask::apply() const {

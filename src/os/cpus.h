@@ -25,6 +25,9 @@ class CpuMask {
   explicit CpuMask(std::span<const std::uint32_t> cpus);
   bool apply() const;
 
+  /// Takes the numbers for those of NUMA nodes, and has this process allocate from them.
+  bool apply_to_memory(bool may_overflow) const;
+
  private:
   std::vector<unsigned long> words_;
 };

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 
 #include "os/cpus.h"
@@ -17,13 +18,21 @@
 namespace muster::os {
 namespace {
 
+constexpr std::size_t kPidDigits = 10;
+
 /// All that the child needs, made beforehand: between vfork and exec it may not allocate.
 struct Prepared {
   Prepared(const Process& what, const std::string& where)
-      : process(what), path(where), arguments(what.arguments), mask(what.cpus) {
+      : process(what),
+        path(where),
+        arguments(what.arguments),
+        mask(what.cpus),
+        memory_nodes(what.memory_nodes) {
     for (const auto& [name, value] : process.environment) {
       variables.push_back(fmt::format("{}={}", name, value));
     }
+    if (!process.pid_variable.empty())
+      variables.push_back(process.pid_variable + "=" + std::string(kPidDigits, '\0'));
     argv = argv_of(arguments);
     envp = argv_of(variables);
     shell_argv = {shell.data(), path.data()};
@@ -41,6 +50,7 @@ struct Prepared {
   std::vector<char*> envp;
   std::vector<std::pair<int, int>> fds;
   CpuMask mask;
+  CpuMask memory_nodes;
   pid_t parent = getpid();
   volatile int failure = 0;  ///< The child shares our memory, and leaves its errno here.
 };
@@ -70,6 +80,14 @@ void become(Prepared& prepared) {
   if (!arrange_descriptors(prepared)) return;
   if (!process.directory.empty() && chdir(process.directory.c_str()) != 0) return;
   if (!process.cpus.empty() && !prepared.mask.apply()) return;
+  if (!process.memory_nodes.empty() &&
+      !prepared.memory_nodes.apply_to_memory(process.memory_may_overflow)) {
+    return;
+  }
+  if (!process.pid_variable.empty()) {
+    char* end = prepared.variables.back().data() + prepared.variables.back().size();
+    std::to_chars(end - kPidDigits, end, getpid());
+  }
   if (process.umask) umask(*process.umask);
   adopt_limits(process.limits);
 

@@ -33,6 +33,9 @@ struct Process {
   Grouping grouping = Grouping::kOurGroup;
   int signal_when_orphaned = 0;
   std::vector<std::uint32_t> cpus;
+  std::vector<std::uint32_t> memory_nodes;  ///< The NUMA nodes to allocate from. Empty for any.
+  bool memory_may_overflow = false;         ///< Onto other nodes, once the first of those is full.
+  std::string pid_variable;                 ///< If set, it holds the process's own id.
   std::vector<ResourceLimit> limits;
   std::optional<mode_t> umask;
 };

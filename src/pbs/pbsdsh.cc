@@ -28,10 +28,7 @@ std::vector<NodeFileLine> slots_of(const model::Hosts& hosts) {
 
 int run_in(std::span<const NodeFileLine> slots, const Strings& command) {
   // A program for each task, since each has its own numbers.
-  model::Launch launch{.cpus_per_rank = 1,
-                       .serves_mpi = false,
-                       .output = {.forward_input = false},
-                       .keep_going = true};
+  model::Launch launch{.cpus_per_rank = 1, .serves_mpi = false, .input = {}, .keep_going = true};
   model::Hosts mentions;
   for (const NodeFileLine& slot : slots) {
     mentions.push_back({slot.node});

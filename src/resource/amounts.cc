@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace muster::resource {
 namespace {
 
@@ -24,6 +26,7 @@ Amounts& combine_into(Amounts& a, const Amounts& b, Combine combine) {
   a.cpus = combine(a.cpus, b.cpus);
   a.memory_mib = combine(a.memory_mib, b.memory_mib);
   a.gpus = combine(a.gpus, b.gpus);
+  a.tmp_mib = combine(a.tmp_mib, b.tmp_mib);
   if (!a.named.empty() || !b.named.empty()) a.named = combined(a.named, b.named, combine);
   return a;
 }
@@ -33,6 +36,16 @@ Amounts& combine_into(Amounts& a, const Amounts& b, Combine combine) {
 std::uint64_t amount_of(const NamedAmounts& named, std::string_view name) {
   const auto found = std::ranges::find(named, name, &NamedAmount::name);
   return found == named.end() ? 0 : found->count;
+}
+
+void add_amount(NamedAmounts& named, std::string_view name, std::uint64_t count) {
+  named = combined(named, {{std::string(name), count}}, std::plus());
+}
+
+std::string format_amounts(const NamedAmounts& named) {
+  Strings items;
+  for (const auto& [name, count] : named) items.push_back(name + ":" + std::to_string(count));
+  return join(items, ",");
 }
 
 bool Amounts::covers_named(const Amounts& wanted) const {
@@ -64,13 +77,27 @@ Amounts most_of(const Amounts& a, const Amounts& b) {
   return most;
 }
 
+std::uint64_t times_within(const Amounts& all, const Amounts& each) {
+  std::uint64_t times = UINT64_MAX;
+  const auto bound = [&](std::uint64_t there, std::uint64_t needed) {
+    if (needed != 0) times = std::min(times, there / needed);
+  };
+  bound(all.cpus, each.cpus);
+  bound(all.memory_mib, each.memory_mib);
+  bound(all.gpus, each.gpus);
+  bound(all.tmp_mib, each.tmp_mib);
+  for (const auto& [name, count] : each.named) bound(amount_of(all.named, name), count);
+  return times;
+}
+
 Amounts StatedAmounts::or_else(const Amounts& otherwise) const {
   NamedAmounts unstated = otherwise.named;
   std::erase_if(unstated, [this](const NamedAmount& one) {
     return std::ranges::count(named, one.name, &NamedAmount::name) != 0;
   });
   return {cpus.value_or(otherwise.cpus), memory_mib.value_or(otherwise.memory_mib),
-          gpus.value_or(otherwise.gpus), combined(named, unstated, std::plus())};
+          gpus.value_or(otherwise.gpus), combined(named, unstated, std::plus()),
+          tmp_mib.value_or(otherwise.tmp_mib)};
 }
 
 std::optional<Excess> find_excess(const StatedAmounts& limits, const Amounts& held,

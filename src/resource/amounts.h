@@ -24,25 +24,32 @@ using NamedAmounts = std::vector<NamedAmount>;
 /// 0 if the name is not there.
 std::uint64_t amount_of(const NamedAmounts& named, std::string_view name);
 
-/// An amount of each resource: what a node has, a job holds or a task needs. The three that every
-/// node has are members, since the scheduler's inner loop reads them. `gpus` counts all types.
+/// Adds `count` to what the name has.
+void add_amount(NamedAmounts& named, std::string_view name, std::uint64_t count);
+
+/// "fpga:2,gpu:a100:4".
+std::string format_amounts(const NamedAmounts& named);
+
+/// An amount of each resource: what a node has, a job holds or a task needs. Those that most
+/// nodes have are members, since the scheduler's inner loop reads them. `gpus` counts all types.
 struct Amounts {
   std::uint64_t cpus = 0;
   std::uint64_t memory_mib = 0;
   std::uint64_t gpus = 0;
-  NamedAmounts named;  ///< None of them is 0.
+  NamedAmounts named;         ///< None of them is 0.
+  std::uint64_t tmp_mib = 0;  ///< Space on the local disk.
 
   /// Whether there is at least `wanted` of everything.
   bool covers(const Amounts& wanted) const {
     return cpus >= wanted.cpus && memory_mib >= wanted.memory_mib && gpus >= wanted.gpus &&
-           (wanted.named.empty() || covers_named(wanted));
+           tmp_mib >= wanted.tmp_mib && (wanted.named.empty() || covers_named(wanted));
   }
 
   Amounts& operator+=(const Amounts& more);
   Amounts& operator-=(const Amounts& fewer);  ///< Stops at zero, since a busy node can shrink.
   friend Amounts operator*(Amounts amounts, std::uint64_t times);
   friend auto operator<=>(const Amounts&, const Amounts&) = default;
-  MUSTER_FIELDS({1, cpus}, {2, memory_mib}, {3, gpus}, {4, named})
+  MUSTER_FIELDS({1, cpus}, {2, memory_mib}, {3, gpus}, {4, named}, {5, tmp_mib})
 
   bool covers_named(const Amounts& wanted) const;
 };
@@ -53,6 +60,9 @@ Amounts least_of(const Amounts& a, const Amounts& b);
 /// Of each resource, the larger amount.
 Amounts most_of(const Amounts& a, const Amounts& b);
 
+/// How many times `each` fits into `all`. UINT64_MAX if `each` is nothing.
+std::uint64_t times_within(const Amounts& all, const Amounts& each);
+
 /// The amounts that a request, a limit or a node's declaration states. There, 0 differs from
 /// saying nothing.
 struct StatedAmounts {
@@ -60,12 +70,13 @@ struct StatedAmounts {
   std::optional<std::uint64_t> memory_mib;
   std::optional<std::uint64_t> gpus;
   NamedAmounts named;
+  std::optional<std::uint64_t> tmp_mib;
 
   /// Gives the stated amounts, and takes the rest from `otherwise`.
   Amounts or_else(const Amounts& otherwise) const;
 
   friend bool operator==(const StatedAmounts&, const StatedAmounts&) = default;
-  MUSTER_FIELDS({1, cpus}, {2, memory_mib}, {3, gpus}, {4, named})
+  MUSTER_FIELDS({1, cpus}, {2, memory_mib}, {3, gpus}, {4, named}, {5, tmp_mib})
 };
 
 /// A limit that would be exceeded.

@@ -8,25 +8,23 @@ namespace {
 using CpuSets = std::vector<CpuSet>;
 
 // Two sockets of two cores, with two threads each, numbered as Linux does on x86.
-const Topology kHost{.threads = {{0}, {4}, {1}, {5}, {2}, {6}, {3}, {7}},
-                     .cores = {{0, 4}, {1, 5}, {2, 6}, {3, 7}},
-                     .numa_nodes = {{0, 1, 4, 5}, {2, 3, 6, 7}},
-                     .sockets = {{0, 1, 4, 5}, {2, 3, 6, 7}}};
+const Topology kHost{
+    {{{0, 4}, 0, 0, 0, 0}, {{1, 5}, 1, 0, 0, 0}, {{2, 6}, 2, 1, 1, 1}, {{3, 7}, 3, 1, 1, 1}}};
 
 CpuSets bind_all(const Binding& binding, std::uint32_t count) {
-  CpuSets sets;
-  for (std::uint32_t i = 0; i < count; ++i) sets.push_back(cpus_for(binding, kHost, i, count));
-  return sets;
+  std::vector<LocalRank> ranks;
+  for (std::uint32_t i = 0; i < count; ++i) ranks.push_back({i, binding.cpus_per_rank});
+  return bind_ranks(binding, kHost, ranks).value();
 }
 
 TEST(Binding, CoresAreHandedOutInOrderAndThenShared) {
   EXPECT_EQ(bind_all({.to = Level::kCore}, 5), (CpuSets{{0, 4}, {1, 5}, {2, 6}, {3, 7}, {0, 4}}));
-  EXPECT_EQ(bind_all({.to = Level::kCore, .cpus_per_rank = 2}, 2), kHost.sockets);
+  EXPECT_EQ(bind_all({.to = Level::kCore, .cpus_per_rank = 2}, 2), kHost.parts(Level::kSocket));
   EXPECT_EQ(bind_all({.to = Level::kThread}, 2), (CpuSets{{0}, {4}}));
 }
 
 TEST(Binding, SocketsGetEvenSharesOfNeighbouringRanks) {
-  const auto& sockets = kHost.sockets;
+  const auto& sockets = kHost.parts(Level::kSocket);
   EXPECT_EQ(bind_all({.to = Level::kSocket}, 2), sockets);
   EXPECT_EQ(bind_all({.to = Level::kNuma}, 4),
             (CpuSets{sockets[0], sockets[0], sockets[1], sockets[1]}));

@@ -1,8 +1,8 @@
 muster_library(shepherd
   SOURCES
     cleanup.cc dialer.cc host_check.cc line_buffer.cc memory_group.cc memory_kills.cc pinning.cc
-    program_check.cc rank_environment.cc rank_input.cc rank_output.cc ranks.cc shared_memory.cc
-    shepherd.cc uplink.cc
+    program_check.cc rank_environment.cc rank_input.cc rank_output.cc rank_places.cc ranks.cc
+    shared_memory.cc shepherd.cc task_prolog.cc uplink.cc
     pmi/process_mapping.cc pmi/server.cc pmi/sockets.cc
     pmix/gateway.cc
     stacks/observer.cc
@@ -23,7 +23,9 @@ muster_program(muster-pmix
 muster_program(muster-stack
   SOURCES stacks/main.cc stacks/progress.cc stacks/tracee.cc stacks/unwinder.cc
   DEPENDS muster_wire PkgConfig::LIBDW)
-muster_program(muster-topology SOURCES topology/main.cc DEPENDS muster_wire PkgConfig::HWLOC)
+muster_program(muster-topology
+  SOURCES topology/find_gpus.cc topology/main.cc
+  DEPENDS muster_wire PkgConfig::HWLOC ${CMAKE_DL_LIBS})
 
 # Preloaded into ranks. Linked against nothing, it asks for no version of libc, and so also loads
 # inside a container that has an older one.

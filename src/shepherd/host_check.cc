@@ -4,42 +4,65 @@
 
 #include "os/command.h"
 #include "os/cpus.h"
+#include "os/files.h"
 #include "os/self.h"
 #include "shepherd/rank_environment.h"
 #include "shepherd/shared_memory.h"
 #include "wire/codec.h"
+#include "wire/host_hardware.h"
 
 namespace muster::shepherd {
 namespace {
 
-Result<resource::Topology> discover_topology(const wire::Job& job) {
-  // hwloc's plugins look for GPUs and displays, which takes long and says nothing about CPUs.
-  Environment settings{{"HWLOC_PLUGINS_PATH", "/nonexistent"}};
-  for (const auto& [name, value] : job.environment) {
-    if (name.starts_with("HWLOC_")) settings[name] = value;
+bool has_gpu_driver(const Environment& environment) {
+  const std::string root(value_of(environment, "MUSTER_SYSTEM_ROOT"));
+  return !os::list_directory(root + "/proc/driver/nvidia").empty() ||
+         !os::list_directory(root + "/sys/class/kfd").empty();
+}
+
+/// Those that the batch system or the user has left visible, or else all.
+resource::Gpus offered_gpus(const resource::Gpus& found, const Environment& environment) {
+  auto visible = resource::visible_gpus(environment);
+  if (!visible) return found;
+  for (resource::Gpu& gpu : *visible) {
+    const auto known = std::ranges::find(found, gpu.id, &resource::Gpu::id);
+    gpu.vendor = resource::vendor_of(found);
+    if (known != found.end()) gpu = *known;
   }
-  const auto result = os::run_command(
-      {.arguments = {os::installed_file("muster-topology")}, .environment = settings}, 1min);
-  if (!result) return fail(result.error());
-  auto topology = wire::decode<resource::Topology>(result->output);
-  if (!topology) return fail({.cause = std::string(trim(result->errors))});
-  return std::move(*topology);
+  return *visible;
+}
+
+Result<resource::Hardware> find_hardware(const wire::Job& job,
+                                         const std::optional<model::HostShare>& share) {
+  const bool is_only_divided = !job.binding.needs_topology(1);
+  if (share && share->hardware.has_real_cpus) return share->hardware;
+  // On a node whose CPUs are only counted, a step is bound only if it asks to be.
+  const bool needs_topology = job.needs_topology && !(share && is_only_divided);
+  const Environment environment = environment_of(job, {});
+  const bool with_gpus = job.needs_gpus && !share && has_gpu_driver(environment);
+
+  Result<resource::Hardware> found;
+  if (needs_topology || with_gpus) found = wire::discover_hardware(environment, with_gpus, 1min);
+  // Nobody asked for the default binding, so no job fails for want of it.
+  if (!found && is_only_divided && !with_gpus) found = {};
+  if (!found) return found;
+  if (!needs_topology) found->topology = {};
+  found->gpus = share ? share->hardware.gpus : offered_gpus(found->gpus, environment);
+  return found;
 }
 
 }  // namespace
 
-HostCheck check_host(const wire::Job& job) {
+HostCheck check_host(const wire::Job& job, const std::optional<model::HostShare>& share) {
   HostCheck check{.cores = os::count_cores(os::allowed_cpus())};
-  if (job.binding.needs_topology()) {
-    auto topology = discover_topology(job);
-    if (!topology) {
-      check.problem = {verdict::Cause::kLaunchConnect,
-                       fmt::format("the CPUs cannot be mapped ({})", topology.error().cause), "",
-                       "install hwloc's library there, or run without binding"};
-      return check;
-    }
-    check.topology = std::move(*topology);
+  auto hardware = find_hardware(job, share);
+  if (!hardware) {
+    check.problem = {verdict::Cause::kLaunchConnect,
+                     fmt::format("the hardware cannot be mapped ({})", hardware.error().cause), "",
+                     "install hwloc's library there, or run without binding"};
+    return check;
   }
+  check.hardware = std::move(*hardware);
   if (job.skip_checks) return check;
 
   for (const model::Program& program : job.programs) {
@@ -60,12 +83,16 @@ HostCheck check_host(const wire::Job& job) {
 }
 
 std::uint32_t rank_capacity(const HostCheck& check, const resource::Binding& binding) {
+  const resource::Topology& host = check.hardware.topology;
+  if (host.cores.empty()) return check.cores / binding.cpus_per_rank;
+  const resource::Topology usable = usable_part(binding, host).value_or(host);
   const auto count = [&](resource::Level level) {
-    return static_cast<std::uint32_t>(check.topology.at(level).size());
+    return static_cast<std::uint32_t>(usable.parts(level).size());
   };
   if (binding.ranks_each != 0) return binding.ranks_each * count(binding.across);
   const bool by_thread = binding.to == resource::Level::kThread;
-  return (by_thread ? count(binding.to) : check.cores) / binding.cpus_per_rank;
+  return count(by_thread ? resource::Level::kThread : resource::Level::kCore) /
+         binding.cpus_per_rank;
 }
 
 }  // namespace muster::shepherd

@@ -14,12 +14,12 @@ struct HostCheck {
   std::optional<verdict::HostProblem> problem;
   std::vector<FoundProgram> programs;  ///< One for each of the job's, unless checks are skipped.
   std::uint32_t cores = 0;
-  resource::Topology topology;  ///< Empty unless the binding needs it.
-  MUSTER_FIELDS({1, problem}, {2, programs}, {3, cores}, {4, topology})
+  resource::Hardware hardware;  ///< Its topology and its GPUs are empty unless the job needs them.
+  MUSTER_FIELDS({1, problem}, {2, programs}, {3, cores}, {4, hardware})
 };
 
 /// Can hang on a mount, so a shepherd runs it in a child.
-HostCheck check_host(const wire::Job& job);
+HostCheck check_host(const wire::Job& job, const std::optional<model::HostShare>& share);
 
 /// How many ranks fit on a host that was given no count.
 std::uint32_t rank_capacity(const HostCheck& check, const resource::Binding& binding);

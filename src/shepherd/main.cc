@@ -6,9 +6,11 @@
 
 #include <algorithm>
 
+#include "os/cpus.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "shepherd/shepherd.h"
+#include "shepherd/task_prolog.h"
 
 namespace muster::shepherd {
 namespace {
@@ -45,10 +47,17 @@ int give_up(const Error& error, int exit_code) {
 }
 
 int serve(const Strings& arguments) {
+  if (!arguments.empty() && arguments[0] == kTaskPrologFlag)
+    return give_up(run_task_after_prolog(arguments), kCannotRun);
   os::prepare_standard_streams();
   const auto ticket = read_ticket(arguments);
   const auto callee = ticket.and_then(own_callee);
   if (!callee) return give_up(callee.error(), kCannotRun);
+
+  if (callee->share && callee->share->hardware.has_real_cpus &&
+      !os::CpuMask(callee->share->hardware.topology.cpus()).apply()) {
+    return give_up(system_error("cannot move to the step's CPUs"), kCannotRun);
+  }
 
   // From here on we notice the leader's end by ourselves, and have cleaning up to do after it.
   prctl(PR_SET_PDEATHSIG, 0);

@@ -1,5 +1,7 @@
 #include "shepherd/rank_environment.h"
 
+#include <fmt/core.h>
+
 #include "model/variables.h"
 #include "os/self.h"
 
@@ -19,26 +21,34 @@ Environment environment_of(const wire::Job& job, const model::Program& program) 
   return environment;
 }
 
-void add_rank_variables(Environment& environment, const wire::Job& job, const RankPlace& place,
-                        const std::string& scratch_directory) {
+Environment keep_gpus(Environment environment, const resource::Gpus& all,
+                      const resource::GpuPositions& kept) {
+  environment = model::variables_of_this_host(environment);
+  if (!resource::visible_gpus(environment)) show_gpus(environment, all, vendor_of(all));
+  narrow_gpus(environment, kept, vendor_of(all));
+  return environment;
+}
+
+void add_rank_variables(Environment& environment, const wire::Job& job, const LocalWorld& world,
+                        const RankPlace& place, const std::string& scratch_directory,
+                        bool is_crowded) {
   const auto set = [&](std::initializer_list<const char*> names, auto value) {
-    for (const char* name : names) environment[name] = std::to_string(value);
+    for (const char* name : names) environment[name] = fmt::format("{}", value);
   };
-  for (const auto& [name, pattern] : job.rank_variables) {
-    environment[name] = pattern == "%r"   ? std::to_string(number(place.process.rank))
-                        : pattern == "%l" ? std::to_string(place.local_rank)
-                        : pattern == "%h" ? std::to_string(place.host_number)
-                        : pattern == "%c"
-                            ? std::to_string(place.local_size * job.binding.cpus_per_rank)
-                        : pattern == "%n" ? place.host
-                                          : place.local_ranks;
+  if (job.is_slurm_step) {
+    set({"SLURM_PROCID"}, number(place.process.rank));
+    set({"SLURM_LOCALID"}, place.local_rank);
+    set({"SLURM_NODEID"}, world.host_number);
+    set({"SLURM_GTIDS"}, world.rank_list);
+    set({"SLURMD_NODENAME"}, world.host);
+    environment.erase("SLURM_TASK_PID");
   }
   if (!job.serves_mpi) return;
   // Wrapper scripts read the names that Hydra and Open MPI use, to choose a GPU for one.
   set({"MUSTER_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK"}, number(place.process.rank));
-  set({"MUSTER_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}, place.world_size);
+  set({"MUSTER_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}, world.world_size);
   set({"MUSTER_LOCAL_RANK", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"}, place.local_rank);
-  set({"MUSTER_LOCAL_SIZE", "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"}, place.local_size);
+  set({"MUSTER_LOCAL_SIZE", "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE"}, world.ranks.size());
   set({"MUSTER_RESTART_COUNT"}, job.restart_count);
   set({"PMI_FD"}, kPmiFd);
   if (place.process.world != WorldId{}) set({"PMI_SPAWNED"}, 1);
@@ -52,7 +62,7 @@ void add_rank_variables(Environment& environment, const wire::Job& job, const Ra
   if (!environment.contains("OMPI_MCA_btl_sm_backing_directory")) {
     environment.try_emplace("OMPI_MCA_btl_vader_backing_directory", scratch_directory);
   }
-  if (place.crowded) {
+  if (is_crowded) {
     environment.try_emplace("OMPI_MCA_mpi_yield_when_idle", "1");
     environment.try_emplace("I_MPI_WAIT_MODE", "1");
     environment.try_emplace("MPIR_CVAR_POLLS_BEFORE_YIELD", "1");

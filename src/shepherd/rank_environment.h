@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/environment.h"
+#include "shepherd/rank_places.h"
 #include "wire/messages.h"
 
 namespace muster::shepherd {
@@ -16,20 +17,15 @@ std::string directory_of(const wire::Job& job, const model::Program& program);
 /// The job's variables, this host's own, and the program's.
 Environment environment_of(const wire::Job& job, const model::Program& program);
 
-struct RankPlace {
-  ProcessId process;
-  std::uint32_t world_size = 0;
-  std::uint32_t local_rank = 0;
-  std::uint32_t local_size = 0;
-  std::uint32_t host_number = 0;
-  std::string host;
-  std::string local_ranks;  ///< "4,5,6,7"
-  bool crowded = false;     ///< The host has more ranks than cores.
-};
-
 /// Adds what Muster tells a rank, and what makes each MPI library find us. Settings of the
-/// libraries that the user has made are left alone.
-void add_rank_variables(Environment& environment, const wire::Job& job, const RankPlace& place,
-                        const std::string& scratch_directory);
+/// libraries that the user has made are left alone. `is_crowded` if there are more ranks than
+/// cores.
+void add_rank_variables(Environment& environment, const wire::Job& job, const LocalWorld& world,
+                        const RankPlace& place, const std::string& scratch_directory,
+                        bool is_crowded);
+
+/// Leaves only the GPUs at these positions visible. Gives the variables that it has set.
+Environment keep_gpus(Environment environment, const resource::Gpus& all,
+                      const resource::GpuPositions& kept);
 
 }  // namespace muster::shepherd

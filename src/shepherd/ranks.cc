@@ -1,5 +1,6 @@
 #include "shepherd/ranks.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -8,8 +9,11 @@
 
 #include "base/host_list.h"
 #include "base/overloaded.h"
+#include "model/spec_text.h"
+#include "os/files.h"
 #include "os/process_table.h"
 #include "shepherd/pinning.h"
+#include "shepherd/task_prolog.h"
 
 namespace muster::shepherd {
 namespace {
@@ -33,7 +37,7 @@ Ranks::Ranks(const Context& context, HostCheck check)
       cleanup_(context),
       memory_kills_(context.loop),
       output_(context),
-      input_(context),
+      input_(context, [this](ProcessId process) { on_late_reader(process); }),
       pmi_(context, [this](const wire::Message& message) { from_server(message); }),
       pmix_(context, cleanup_.scratch_directory(),
             [this](const wire::Message& message) { from_server(message); }),
@@ -47,10 +51,7 @@ Ranks::Ranks(const Context& context, HostCheck check)
 
 void Ranks::on(const wire::Message& message) {
   std::visit(Overloaded{
-                 [this](const wire::StartWorld& world) {
-                   pmi_.add_world(world);
-                   pmix_.add_world(world.layout, [this, world] { start_world(world); });
-                 },
+                 [this](const wire::StartWorld& world) { add_world(world); },
                  [this](const wire::ForgetWorld& world) {
                    pmi_.forget_world(world.world);
                    pmix_.forget_world(world.world);
@@ -73,70 +74,133 @@ void Ranks::on(const wire::Message& message) {
              message);
 }
 
-void Ranks::start_world(const wire::StartWorld& world) {
-  if (phase_ != Phase::kRunning) return;
-  const wire::Layout& layout = world.layout;
-  const std::vector<Rank> ours = ranks_on(layout, context_.host);
-  const std::size_t cpus_wanted =
-      (running_.size() + ours.size()) * context_.job.binding.cpus_per_rank;
-  RankPlace place{.world_size = static_cast<std::uint32_t>(layout.host_of_rank.size()),
-                  .local_size = static_cast<std::uint32_t>(ours.size()),
-                  .host_number = ours.empty() ? 0 : layout.host_of_rank[number(ours.front())],
-                  .host = context_.host,
-                  .crowded = cpus_wanted > check_.cores};
-  for (const Rank rank : ours) {
-    place.local_ranks += fmt::format("{}{}", rank == ours.front() ? "" : ",", number(rank));
+void Ranks::add_world(const wire::StartWorld& world) {
+  const LocalWorld local = place_ranks(context_.job, world.layout, context_.host, check_.hardware);
+  wire::StartWorld for_pmix{world.layout};
+  for (const RankPlace& rank : local.ranks) {
+    if (rank.cpus.empty()) break;
+    for_pmix.localities.push_back(
+        {fold_numbers(rank.cpus), locality_of(check_.hardware.topology, rank.cpus)});
   }
-  const bool is_spawned = !world.programs.empty();
-  for (const Rank rank : ours) {
-    const std::uint32_t index = program_of(layout, rank);
-    const bool was_checked = !is_spawned && index < check_.programs.size();
-    place.process = {layout.world, rank};
-    start_rank((is_spawned ? world.programs : context_.job.programs).at(index),
-               was_checked ? check_.programs[index].path : "", place);
-    ++place.local_rank;
-  }
-  if (!is_spawned && ours.size() > 1) look_for_pile_up(kFirstLook);
+  pmi_.add_world(world);
+  pmix_.add_world(for_pmix, [this, world, local] { start_world(world, local); });
 }
 
-void Ranks::start_rank(const model::Program& program, const std::string& known_path,
-                       const RankPlace& place) {
+void Ranks::start_world(const wire::StartWorld& world, const LocalWorld& local) {
+  if (phase_ != Phase::kRunning) return;
+  const bool is_spawned = !world.programs.empty();
+  const bool is_crowded =
+      running_.size() * context_.job.binding.cpus_per_rank + local.cpus_promised > check_.cores;
+  for (const RankPlace& place : local.ranks) {
+    const bool was_checked = !is_spawned && place.program < check_.programs.size();
+    const model::Program& program =
+        (is_spawned ? world.programs : context_.job.programs).at(place.program);
+    os::Process process =
+        process_of(program, was_checked ? check_.programs[place.program].path : "", place);
+    add_rank_variables(process.environment, context_.job, local, place,
+                       cleanup_.scratch_directory(), is_crowded);
+    start_rank(std::move(process), local, place);
+  }
+  if (!is_spawned && local.ranks.size() > 1) look_for_pile_up(kFirstLook);
+}
+
+os::Process Ranks::process_of(const model::Program& program, const std::string& known_path,
+                              const RankPlace& place) const {
   const wire::Job& job = context_.job;
-  const ProcessId id = place.process;
   os::Process process{.arguments = program.arguments,
                       .path = known_path,
                       .environment = environment_of(job, program),
                       .directory = directory_of(job, program),
                       .grouping = os::Grouping::kOwnGroup,
                       .signal_when_orphaned = SIGKILL,
+                      .memory_may_overflow = job.binding.memory.may_overflow,
+                      .pid_variable = job.is_slurm_step ? "SLURM_TASK_PID" : "",
                       .limits = job.limits,
                       .umask = job.umask};
   if (process.path.empty()) {
     process.path =
         locate_program(program.arguments[0], process.directory, process.environment).value_or("");
   }
-  add_rank_variables(process.environment, job, place, cleanup_.scratch_directory());
-  if (job.serves_mpi) pmix_.add_variables(process.environment, id);
+  if (check_.hardware.has_real_cpus || check_.hardware.topology.cores.empty()) {
+    process.cpus = place.cpus;
+    process.memory_nodes = place.memory_nodes;
+  }
+  if (place.gpus)
+    override_with(process.environment,
+                  keep_gpus(process.environment, check_.hardware.gpus, *place.gpus));
+  if (job.serves_mpi) pmix_.add_variables(process.environment, place.process);
   observer_.add_variables(process.environment);
-  if (id.world == WorldId{}) {
-    process.cpus = cpus_for(job.binding, check_.topology, place.local_rank, place.local_size);
-  }
-  if (job.binding.show) {
-    context_.tell_leader(wire::Notice{
-        fmt::format("{} on {} is {} CPUs {}", verdict::name_rank(id), context_.host,
-                    process.cpus.empty() ? "not bound, and may use" : "bound to",
-                    fold_numbers(process.cpus.empty() ? os::allowed_cpus() : process.cpus))});
-  }
+  return process;
+}
 
-  Running& rank = running_[id] = {.world_size = place.world_size, .report = {.process = id}};
-  const auto pid = spawn(process, id);
-  if (pid) {
-    rank.pid = *pid;
-    return;
+void Ranks::show_binding(const RankPlace& place) const {
+  Strings gpus;
+  for (const std::uint32_t position : place.gpus.value_or(resource::GpuPositions{}))
+    gpus.push_back(check_.hardware.gpus[position].id);
+  context_.tell_leader(wire::Notice{
+      fmt::format("{} on {} is {} CPUs {}{}{}", verdict::name_rank(place.process), context_.host,
+                  place.cpus.empty() ? "not bound, and may use" : "bound to",
+                  fold_numbers(place.cpus.empty() ? os::allowed_cpus() : place.cpus),
+                  gpus.empty() ? "" : ", with GPUs ", join(gpus, ","))});
+}
+
+void Ranks::start_rank(os::Process process, const LocalWorld& world, const RankPlace& place) {
+  const ProcessId id = place.process;
+  Running& rank = running_[id] = {.world_size = world.world_size, .report = {.process = id}};
+  if (world.problem) {
+    rank.report.problem = {Cause::kTooFewSlots, world.problem->cause, "", world.problem->remedy};
+    return on_exit(id, {.code = 1});
   }
-  rank.report.problem = why_it_did_not_start(program.arguments[0], process.directory,
-                                             process.environment, pid.error());
-  on_exit(id, {.code = 127});
+  if (context_.job.binding.show) show_binding(place);
+  const std::string name = process.arguments[0];
+  const model::TaskHooks& hooks = context_.job.hooks;
+  if (!hooks.prolog.empty()) put_prolog_before(process, hooks.prolog);
+
+  const auto input = open_input(world, id, process.directory);
+  if (!input) {
+    rank.report.problem = {Cause::kAppExit, input.error().cause, "",
+                           "check the name given to --input"};
+    return on_exit(id, {.code = 1});
+  }
+  if (*input) process.fds[STDIN_FILENO] = input->get();
+  const auto pid = spawn(process, id);
+  if (!pid) {
+    rank.report.problem =
+        why_it_did_not_start(name, process.directory, process.environment, pid.error());
+    return on_exit(id, {.code = 127});
+  }
+  rank.pid = *pid;
+  if (hooks.epilog.empty()) return;
+  process.environment["SLURM_TASK_PID"] = std::to_string(*pid);
+  rank.epilog = {.arguments = {hooks.epilog},
+                 .environment = std::move(process.environment),
+                 .directory = process.directory,
+                 .grouping = os::Grouping::kOwnGroup};
+}
+
+Result<os::Fd> Ranks::open_input(const LocalWorld& world, ProcessId id,
+                                 const std::string& directory) {
+  const model::InputOptions& input = context_.job.input;
+  if (id.world != WorldId{}) return {};
+  if (input.is_forwarded_to(number(id.rank))) return input_.open(id);
+  if (input.file.empty()) return {};
+  const std::string path =
+      model::replace_fields(input.file, [&](char letter) -> std::optional<std::string> {
+        if (letter == 't') return std::to_string(number(id.rank));
+        if (letter == 'n') return std::to_string(world.host_number);
+        return letter == 'N' ? std::optional(world.host) : std::nullopt;
+      });
+  return os::open_file(path.starts_with('/') ? path : directory + "/" + path, O_RDONLY);
+}
+
+void Ranks::on_late_reader(ProcessId process) {
+  Running& rank = running_.at(process);
+  rank.report.problem = {
+      Cause::kResourceLimit,
+      fmt::format("it began to read its input after other ranks had taken more than {}",
+                  format_bytes(wire::InputTaken::kMostLagBytes)),
+      "", "have each rank open the file itself"};
+  report(rank);
 }
 
 Result<pid_t> Ranks::spawn(os::Process process, ProcessId id) {
@@ -144,7 +208,6 @@ Result<pid_t> Ranks::spawn(os::Process process, ProcessId id) {
   ends.emplace(STDOUT_FILENO, output_.open(id, wire::Channel::kStdout));
   ends.emplace(STDERR_FILENO, output_.open(id, wire::Channel::kStderr));
   if (context_.job.serves_mpi) ends.emplace(kPmiFd, pmi_.open(id));
-  if (id == ProcessId{} && context_.job.forward_input) ends.emplace(STDIN_FILENO, input_.open());
   for (const auto& [theirs, ours] : ends) {
     if (!ours) return fail(ours.error());
     process.fds[theirs] = ours->get();
@@ -201,7 +264,17 @@ void Ranks::on_exit(ProcessId process, ExitStatus status) {
   // What it said before it died may not have been read yet.
   pmi_.close(process);
   pmix_.poll();
+  input_.close(process);
   Running& rank = running_.at(process);
+  if (const auto epilog = std::exchange(rank.epilog, std::nullopt)) {
+    const auto pid =
+        context_.children.start(*epilog, [=, this](ExitStatus) { on_exit(process, status); });
+    if (pid) {
+      rank.pid = *pid;
+      return;
+    }
+    context_.tell_leader(wire::Notice{"warning: " + pid.error().text(), "epilog"});
+  }
   rank.report.status = status;
   // A shell that wraps the program passes its death on as 128 + the signal.
   if (status.shell_code() == 128 + SIGKILL && !rank.report.signalled_by_us) {

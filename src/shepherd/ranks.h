@@ -35,11 +35,17 @@ class Ranks {
     pid_t pid = 0;
     std::uint32_t world_size = 0;
     verdict::RankReport report;
+    std::optional<os::Process> epilog;
   };
 
-  void start_world(const wire::StartWorld& world);
-  void start_rank(const model::Program& program, const std::string& known_path,
-                  const RankPlace& place);
+  void add_world(const wire::StartWorld& world);
+  void start_world(const wire::StartWorld& world, const LocalWorld& local);
+  os::Process process_of(const model::Program& program, const std::string& known_path,
+                         const RankPlace& place) const;
+  void show_binding(const RankPlace& place) const;
+  void start_rank(os::Process process, const LocalWorld& world, const RankPlace& place);
+  Result<os::Fd> open_input(const LocalWorld& world, ProcessId id, const std::string& directory);
+  void on_late_reader(ProcessId process);
   Result<pid_t> spawn(os::Process process, ProcessId id);
   void from_server(const wire::Message& message);
   void on_client_event(const wire::ClientEvent& event);

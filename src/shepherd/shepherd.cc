@@ -16,6 +16,7 @@ constexpr Duration kCheckLimit = 10min;  // The roll call's own timeout is short
 Shepherd::Shepherd(const wire::Ticket& ticket, const wire::Ticket::Callee& callee)
     : self_(callee.shepherd),
       given_slots_(callee.slots),
+      share_(callee.share),
       children_(loop_),
       // A batch system signals every process of a job, so the ranks get these without our help.
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT},
@@ -54,7 +55,8 @@ void Shepherd::on_envelope(const wire::Envelope& envelope) {
                  [this](const wire::OpenFarm& farm) {
                    if (!check_ || tasks_) return;
                    const std::uint32_t own = given_slots_ != 0 ? given_slots_ : check_->cores;
-                   tasks_.emplace(context_, farm.slots != 0 ? farm.slots : own);
+                   tasks_.emplace(context_, farm.slots != 0 ? farm.slots : own,
+                                  check_->hardware.gpus);
                  },
                  [&](const auto&) {
                    if (tasks_) return tasks_->on(*message);
@@ -71,7 +73,8 @@ void Shepherd::on_job(const wire::Job& job) {
   uplink_.watch_parent(job.lost_after);
   if (std::exchange(has_job_, true)) return answer_roll_call();
   job_ = job;
-  const auto check = [this] { return wire::encode(check_host(job_)); };
+  if (share_) override_with(job_.environment, share_->variables);
+  const auto check = [this] { return wire::encode(check_host(job_, share_)); };
   children_.capture_forked(check, kCheckLimit, [this](const std::optional<std::string>& output) {
     check_ = wire::decode<HostCheck>(output.value_or(""));
     if (!check_) {
@@ -82,7 +85,7 @@ void Shepherd::on_job(const wire::Job& job) {
   });
   if (job_.may_relay) {
     downlinks_.emplace(
-        loop_, tls_, self_, job_,
+        loop_, tls_, self_, job,
         [this](ShepherdId from, const wire::Packet& packet) { uplink_.send(from, packet); });
   }
 }

@@ -31,6 +31,7 @@ class Shepherd {
 
   ShepherdId self_;
   std::uint32_t given_slots_;
+  std::optional<model::HostShare> share_;
   os::EventLoop loop_;
   os::Children children_;
   os::SignalWatch signals_;

@@ -21,7 +21,7 @@
 /// What the leader and the shepherds of a launch say to each other.
 namespace muster::wire {
 
-inline constexpr std::uint32_t kProtocolVersion = 2;
+inline constexpr std::uint32_t kProtocolVersion = 3;
 
 // Forming the tree.
 
@@ -72,15 +72,20 @@ struct Job {
   bool may_relay = false;
   bool skip_checks = false;
   bool crash_stacks = false;
-  bool forward_input = false;
+  model::InputOptions input;
   bool show_prompts = false;  ///< Rank 0's unfinished lines are sent when it pauses.
   std::uint32_t restart_count = 0;
-  Environment rank_variables;
+  bool is_slurm_step = false;
   bool serves_mpi = true;
+  model::TaskHooks hooks;
+  bool needs_topology = false;
+  bool needs_gpus = false;
+
   MUSTER_FIELDS({1, launch_name}, {2, programs}, {3, environment}, {4, directory}, {5, umask},
                 {6, limits}, {7, binding}, {8, lost_after}, {9, output_window}, {10, may_relay},
-                {11, skip_checks}, {12, crash_stacks}, {13, forward_input}, {14, show_prompts},
-                {15, restart_count}, {16, rank_variables}, {17, serves_mpi})
+                {11, skip_checks}, {12, crash_stacks}, {13, input}, {14, show_prompts},
+                {15, restart_count}, {16, is_slurm_step}, {17, serves_mpi}, {18, hooks},
+                {19, needs_topology}, {20, needs_gpus})
 };
 
 /// A host's answer to the roll call.
@@ -113,12 +118,20 @@ struct Dismiss {
 
 // Running ranks.
 
+/// Where a rank is bound, in the forms that PMIx passes on.
+struct RankLocality {
+  std::string cpus;
+  std::string locality;
+  MUSTER_FIELDS({1, cpus}, {2, locality})
+};
+
 struct StartWorld {
   static constexpr std::string_view kKind = "start-world";
   Layout layout;
   std::vector<model::Program> programs;  ///< Empty for those of the Job.
   Entries preput;
-  MUSTER_FIELDS({1, layout}, {2, programs}, {3, preput})
+  std::vector<RankLocality> localities;  ///< From a shepherd to muster-pmix, for its bound ranks.
+  MUSTER_FIELDS({1, layout}, {2, programs}, {3, preput}, {4, localities})
 };
 
 /// All of a world's ranks have ended.
@@ -145,18 +158,28 @@ struct Output {
   MUSTER_FIELDS({1, process}, {2, channel}, {3, bytes})
 };
 
-/// So many bytes of Output, or of Input, have been written, and as many more may be sent.
+/// So many bytes of Output have been written, and as many more may be sent.
 struct Credit {
   static constexpr std::string_view kKind = "credit";
   std::uint32_t bytes = 0;
   MUSTER_FIELDS({1, bytes})
 };
 
-/// Bytes for rank 0's stdin. An empty message marks the end.
+/// Bytes for the stdin of the ranks that read it. An empty message marks the end.
 struct Input {
   static constexpr std::string_view kKind = "input";
   std::string bytes;
   MUSTER_FIELDS({1, bytes})
+};
+
+/// How much of the Input a host's ranks have taken, counted from its start.
+struct InputTaken {
+  static constexpr std::string_view kKind = "input-taken";
+  static constexpr std::uint64_t kPieceBytes = 256 * kKiB;   ///< Sent ahead of the fastest rank.
+  static constexpr std::uint64_t kMostLagBytes = 64 * kMiB;  ///< Held for the slowest.
+  std::uint64_t by_fastest = 0;
+  std::optional<std::uint64_t> by_slowest;  ///< Nothing once no rank there reads any more.
+  MUSTER_FIELDS({1, by_fastest}, {2, by_slowest})
 };
 
 /// Downwards, a signal to give the ranks. Upwards, one that the shepherd itself was sent.
@@ -205,9 +228,9 @@ struct Finished {
 
 using AnyMessage =
     std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, Dismiss, StartWorld,
-                 ForgetWorld, MpiStarted, Output, Credit, Input, Signal, Notice, SampleRanks,
-                 RankSamples, Finish, Finished, verdict::RankReport, Fence, Spawn, Publish,
-                 Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered, OpenFarm,
+                 ForgetWorld, MpiStarted, Output, Credit, Input, InputTaken, Signal, Notice,
+                 SampleRanks, RankSamples, Finish, Finished, verdict::RankReport, Fence, Spawn,
+                 Publish, Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered, OpenFarm,
                  Inventory, RunTasks, TaskOutput, TasksEnded>;
 
 /// Copying or destroying so wide a variant takes seconds to compile, so that is done in one file.

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/fields.h"
 #include "base/ids.h"
+#include "model/hosts.h"
 #include "os/network.h"
 
 namespace muster::wire {
@@ -19,7 +20,8 @@ struct Ticket {
     std::string host;
     ShepherdId shepherd{};
     std::uint32_t slots = 0;  ///< For a host that the leader does not know beforehand.
-    MUSTER_FIELDS({1, host}, {2, shepherd}, {3, slots})
+    std::optional<model::HostShare> share;
+    MUSTER_FIELDS({1, host}, {2, shepherd}, {3, slots}, {4, share})
   };
 
   std::string key;

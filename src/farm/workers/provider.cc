@@ -38,9 +38,12 @@ std::optional<WorkerId> WorkerProvider::worker_on(HostId host) const {
 }
 
 Result<launch::Plan> plan_hosts(const model::HostOptions& where) {
-  auto plan =
-      launch::make_plan({.programs = {{}}, .where = where, .cpus_per_rank = 1, .shrink = true},
-                        os::own_environment());
+  auto plan = launch::make_plan({.programs = {{}},
+                                 .where = where,
+                                 .cpus_per_rank = 1,
+                                 .takes_idle_cpus = true,
+                                 .shrink = true},
+                                os::own_environment());
   // The roll call needs no host, so it completes at once, and each host starts work as it joins.
   if (plan) plan->roll_call.need = {.ranks = 1, .hosts = 0, .oversubscribe = true};
   return plan;

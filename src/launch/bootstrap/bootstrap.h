@@ -20,14 +20,20 @@ class Bootstrap {
   /// How many hosts one command can start.
   virtual std::uint32_t call_size() const { return 1; }
 
+  /// Whether this host's shepherd too must come from the command that starts the others.
+  virtual bool must_start_all() const { return false; }
+
   /// Whether stdin fails to reach the shepherd, so that its ticket must be put in a file.
   virtual bool needs_ticket_file() const { return false; }
+
+  virtual bool reports_on_stdout() const { return false; }
 
   /// The command that runs `shepherd` on each of `hosts`.
   virtual os::Process command(std::span<const model::Host> hosts,
                               const Strings& shepherd) const = 0;
 
-  /// Says why the command failed. Nothing if the shepherd may still join.
+  /// Says why the command failed. Nothing if the shepherd may still join. `errors` has all that it
+  /// printed.
   virtual std::optional<CallFailure> explain(ExitStatus status, std::string_view errors) const;
 
   /// The hosts that a command for several names in `errors` as the reason for its failure.
@@ -40,7 +46,8 @@ std::unique_ptr<Bootstrap> remote_shell(Strings words, Environment environment);
 /// Inside a Muster job: through the agents, with no ssh.
 std::unique_ptr<Bootstrap> own_agent(Environment environment);
 
-std::unique_ptr<Bootstrap> srun(Environment environment);
+/// `options` are what a step needs, on each host, to get all that the job has there.
+std::unique_ptr<Bootstrap> srun(Environment environment, std::map<std::string, Strings> options);
 
 /// `node_file_lines` are those of $PBS_NODEFILE, for pbsdsh takes a position in it and not a name.
 std::unique_ptr<Bootstrap> pbsdsh(Strings node_file_lines, Environment environment);

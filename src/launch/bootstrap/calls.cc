@@ -34,8 +34,12 @@ std::string without_name(std::string text, const std::string& host) {
 
 }  // namespace
 
-Calls::Calls(os::Children& children, const Bootstrap& bootstrap, OnEnded on_ended)
-    : children_(children), bootstrap_(bootstrap), on_ended_(std::move(on_ended)) {}
+Calls::Calls(os::Children& children, const Bootstrap& bootstrap, os::Grouping grouping,
+             OnEnded on_ended)
+    : children_(children),
+      bootstrap_(bootstrap),
+      grouping_(grouping),
+      on_ended_(std::move(on_ended)) {}
 
 Calls::~Calls() {
   for (const auto& [id, call] : running_) {
@@ -77,7 +81,8 @@ Result<void> Calls::run(CallId id, os::Process process, std::string_view input, 
       running.errors = std::move(errors);
       process.fds[STDIN_FILENO] = ticket.get();
       process.fds[STDERR_FILENO] = running.errors.get();
-      process.grouping = os::Grouping::kOwnSession;
+      if (bootstrap_.reports_on_stdout()) process.fds[STDOUT_FILENO] = running.errors.get();
+      process.grouping = grouping_;
       return children_.start(process, [this, id](ExitStatus status) { on_exit(id, status); });
     });
   });

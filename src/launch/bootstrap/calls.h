@@ -14,7 +14,8 @@ class Calls {
  public:
   using OnEnded = std::function<void(CallId, std::optional<CallFailure>, const Strings& culprits)>;
 
-  Calls(os::Children& children, const Bootstrap& bootstrap, OnEnded on_ended);
+  Calls(os::Children& children, const Bootstrap& bootstrap, os::Grouping grouping,
+        OnEnded on_ended);
   ~Calls();
 
   Result<void> start(CallId id, std::span<const model::Host> hosts, const wire::Ticket& ticket);
@@ -38,6 +39,7 @@ class Calls {
 
   os::Children& children_;
   const Bootstrap& bootstrap_;
+  os::Grouping grouping_;
   OnEnded on_ended_;
   std::map<CallId, Running> running_;
 };

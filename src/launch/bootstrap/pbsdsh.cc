@@ -13,12 +13,27 @@ class Pbsdsh final : public Bootstrap {
       : lines_(std::move(lines)), environment_(std::move(environment)) {}
 
   bool needs_ticket_file() const override { return true; }
+  bool reports_on_stdout() const override { return true; }
 
   os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
     const auto index = std::ranges::find(lines_, hosts.front().name) - lines_.begin();
     Strings arguments{"pbsdsh", "-n", std::to_string(index), "--"};
     arguments.insert(arguments.end(), shepherd.begin(), shepherd.end());
     return {.arguments = arguments, .environment = environment_};
+  }
+
+  /// OpenPBS's exits with 0 whatever became of the task, and prints "task 0x00000002 exit status
+  /// 1".
+  std::optional<CallFailure> explain(ExitStatus status, std::string_view errors) const override {
+    constexpr std::string_view kStatus = " exit status ";
+    const std::size_t at = errors.rfind(kStatus);
+    if (!status.ok() || at == std::string_view::npos) return Bootstrap::explain(status, errors);
+    const int code =
+        parse_integer<int>(trim(cut(errors.substr(at + kStatus.size()), '\n').first)).value_or(1);
+    constexpr int kCannotExecute = 254;
+    constexpr int kSignalled = 256;
+    if (code > kSignalled) return Bootstrap::explain({.signal = code - kSignalled}, "");
+    return Bootstrap::explain({.code = code == kCannotExecute ? 127 : code}, "");
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include "base/host_list.h"
 #include "launch/bootstrap/bootstrap.h"
+#include "os/files.h"
 
 namespace muster::launch {
 namespace {
@@ -14,22 +15,50 @@ constexpr std::string_view kFailedOnNode = " failed on node ";
 /// srun takes its options from the environment too, and the job's would give the shepherd one
 /// task's share of a node. With none, a step has all that the job has there.
 bool shapes_a_step(std::string_view name) {
-  constexpr auto kPrefixes = std::to_array<std::string_view>(
-      {"SRUN_", "SLURM_NTASKS", "SLURM_NPROCS", "SLURM_CPUS_PER_", "SLURM_TRES_", "SLURM_CPU_BIND",
-       "SLURM_GPU_BIND", "SLURM_GPUS_PER_TASK", "SLURM_MEM_BIND", "SLURM_DIST", "SLURM_HINT",
-       "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_HOSTFILE", "SLURM_LABELIO", "SLURM_STDINMODE",
-       "SLURM_STDOUTMODE", "SLURM_STDERRMODE"});
+  constexpr auto kPrefixes = std::to_array<std::string_view>({"SRUN_",
+                                                              "SLURM_NTASKS",
+                                                              "SLURM_NPROCS",
+                                                              "SLURM_CPUS_PER_",
+                                                              "SLURM_TRES_",
+                                                              "SLURM_CPU_BIND",
+                                                              "SLURM_GPU_BIND",
+                                                              "SLURM_GPUS",
+                                                              "SLURM_THREADS_PER_CORE",
+                                                              "SLURM_OVERCOMMIT",
+                                                              "SLURM_MEM_BIND",
+                                                              "SLURM_DIST",
+                                                              "SLURM_HINT",
+                                                              "SLURM_EXACT",
+                                                              "SLURM_EXCLUSIVE",
+                                                              "SLURM_HOSTFILE",
+                                                              "SLURM_LABELIO",
+                                                              "SLURM_STDINMODE",
+                                                              "SLURM_STDOUTMODE",
+                                                              "SLURM_STDERRMODE"});
   return starts_with_any(name, kPrefixes);
 }
 
 class Srun final : public Bootstrap {
  public:
-  explicit Srun(Environment environment) : environment_(std::move(environment)) {
+  Srun(Environment environment, std::map<std::string, Strings> options)
+      : environment_(std::move(environment)), options_(std::move(options)) {
     std::erase_if(environment_, [](const auto& variable) { return shapes_a_step(variable.first); });
   }
 
   /// A step for each node would load the controller; one for all would die with any dead node.
-  std::uint32_t call_size() const override { return 32; }
+  std::uint32_t call_size() const override {
+    const auto differs = [this](const auto& host) {
+      return host.second != options_.begin()->second;
+    };
+    return std::ranges::any_of(options_, differs) ? 1 : must_start_all() ? kMaxHosts : 32;
+  }
+
+  /// On Slingshot each step gets a network of its own, so ranks of two could not talk.
+  bool must_start_all() const override {
+    return !os::list_directory(
+                fmt::format("{}/sys/class/cxi", value_of(environment_, "MUSTER_SYSTEM_ROOT")))
+                .empty();
+  }
 
   os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
     Strings arguments{"srun",
@@ -46,6 +75,8 @@ class Srun final : public Bootstrap {
                       "--export=NONE",
                       "--input=all",
                       "--chdir=/"};
+    if (const auto own = options_.find(hosts.front().name); own != options_.end())
+      arguments.insert(arguments.begin() + 1, own->second.begin(), own->second.end());
     arguments.insert(arguments.end(), shepherd.begin(), shepherd.end());
     // No signal if we die: srun would kill the shepherds before they had cleaned up.
     return {.arguments = arguments, .environment = environment_};
@@ -76,12 +107,13 @@ class Srun final : public Bootstrap {
 
  private:
   Environment environment_;
+  std::map<std::string, Strings> options_;
 };
 
 }  // namespace
 
-std::unique_ptr<Bootstrap> srun(Environment environment) {
-  return std::make_unique<Srun>(std::move(environment));
+std::unique_ptr<Bootstrap> srun(Environment environment, std::map<std::string, Strings> options) {
+  return std::make_unique<Srun>(std::move(environment), std::move(options));
 }
 
 }  // namespace muster::launch

@@ -49,8 +49,8 @@ int run_group(const Plan& plan, wire::Ticket ticket) {
     if (--running == 0) loop.stop();
   };
   const LocalBootstrap here;
-  Calls local(children, here, on_ended);
-  Calls remote(children, *plan.bootstrap, on_ended);
+  Calls local(children, here, plan.grouping(), on_ended);
+  Calls remote(children, *plan.bootstrap, plan.grouping(), on_ended);
   // The batch system signals the shepherds too. We stay until they have cleaned up.
   const os::SignalWatch signals(loop, {SIGTERM}, [&](int) {
     if (plan.roll_call.local) local.hang_up(CallId{number(*plan.roll_call.local)});

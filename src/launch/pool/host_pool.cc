@@ -40,7 +40,7 @@ HostPool::HostPool(os::EventLoop& loop, os::Children& children, const Plan& plan
                  [this](ShepherdId from, const wire::Packet& packet) { on_packet(from, packet); }),
       host_count_(plan.hosts.size()) {
   if (plan.hosts.empty()) return;
-  calls_.emplace(children, *plan.bootstrap,
+  calls_.emplace(children, *plan.bootstrap, plan.grouping(),
                  [this](CallId call, auto failure, const Strings& culprits) {
                    on_call_ended(call, std::move(failure), culprits);
                  });
@@ -216,7 +216,8 @@ Result<void> HostPool::start(const RollCall::Call& call) {
   wire::Ticket ticket{.key = tls_.key()};
   model::Hosts hosts;
   for (const auto& [host, shepherd] : call.callees) {
-    ticket.callees.push_back({plan_.name_of(host), shepherd});
+    auto& callee = ticket.callees.emplace_back(wire::Ticket::Callee{plan_.name_of(host), shepherd});
+    if (plan_.shares.contains(callee.host)) callee.share = plan_.shares.at(callee.host);
     hosts.push_back(plan_.hosts[number(host)]);
   }
   if (call.callees.front().host == plan_.roll_call.local) {

@@ -18,6 +18,7 @@ class EnclosingJob {
     model::Hosts tasks;  ///< With a slot for each CPU of the tasks that the job asked for.
     model::Hosts cpus;   ///< With one for each CPU that it was given, which may be more.
     std::uint32_t cpus_per_task = 1;
+    bool has_idle_cpus = false;  ///< `tasks` is only a default, so a farm should take `cpus`.
   };
 
   virtual ~EnclosingJob() = default;
@@ -29,6 +30,9 @@ class EnclosingJob {
 
   /// Null if the batch system's own launcher is not on the PATH.
   virtual std::unique_ptr<Bootstrap> bootstrap() const = 0;
+
+  /// Whether the batch system would lose sight of a process that started a session of its own.
+  virtual bool tracks_by_session() const { return false; }
 
   /// A warning, if the way that the job was submitted keeps us from surviving a lost node.
   virtual std::optional<std::string> fragility() const { return std::nullopt; }

@@ -3,7 +3,9 @@
 
 #include <ctime>
 
+#include "base/host_list.h"
 #include "launch/site/enclosing_job.h"
+#include "os/command.h"
 #include "os/files.h"
 
 namespace muster::launch {
@@ -23,13 +25,27 @@ class PbsJob final : public EnclosingJob {
 
   Result<Allocation> allocation() const override {
     auto hosts = os::read_file(node_file_).and_then([this](const std::string& text) {
-      return model::parse_host_file(text, node_file_, model::BareLine::kOneSlot);
+      return model::mentions_in_file(text, node_file_);
     });
     if (!hosts && hosts.error().place.empty()) {
       hosts.error().remedy = "PBS_NODEFILE names it; unset that outside a PBS job";
     }
-    return hosts.map([](const model::Hosts& all) { return Allocation{all, all}; });
+    if (!hosts) return fail(hosts.error());
+    for (model::Host& line : *hosts) line.slots = std::max(line.slots, 1U);
+    Allocation found{*hosts, merge_repeats(*hosts, model::BareLine::kOneSlot)};
+    // Without mpiprocs, the node file has a line for each chunk, however many CPUs that has.
+    if (parse_integer<std::uint32_t>(value_of(environment_, "NCPUS")) <= 1U) return found;
+    const auto granted = granted_cpus();
+    for (model::Host& host : found.cpus) {
+      const auto own = granted.find(std::string(short_host_name(host.name)));
+      if (own != granted.end())
+        host.slots = std::clamp(own->second, host.slots, model::kMaxSlotsPerHost);
+    }
+    found.has_idle_cpus = found.cpus.size() == hosts->size();
+    return found;
   }
+
+  bool tracks_by_session() const override { return true; }
 
   std::unique_ptr<Bootstrap> bootstrap() const override {
     if (!os::find_program("pbsdsh", search_path_of(environment_))) return nullptr;
@@ -52,6 +68,26 @@ class PbsJob final : public EnclosingJob {
   }
 
  private:
+  /// By short host name, from the server's "exec_host = n1/0*32+n2/0*32". Empty if it does not say.
+  std::map<std::string, std::uint32_t> granted_cpus() const {
+    const auto result = os::run_command(
+        {.arguments = {"qstat", "-f", std::string(value_of(environment_, "PBS_JOBID"))},
+         .environment = environment_},
+        3s);
+    std::string record = result ? result->output : "";
+    replace_all(record, "\n\t", "");
+    constexpr std::string_view kKey = " exec_host = ";
+    const std::size_t at = record.find(kKey);
+    if (at == std::string::npos) return {};
+    std::map<std::string, std::uint32_t> cpus;
+    for (const auto chunk :
+         split(cut(std::string_view(record).substr(at + kKey.size()), '\n').first, '+')) {
+      cpus[std::string(short_host_name(cut(chunk, '/').first))] +=
+          parse_integer<std::uint32_t>(cut(chunk, '*').second).value_or(1);
+    }
+    return cpus;
+  }
+
   Environment environment_;
   std::string node_file_;
 };

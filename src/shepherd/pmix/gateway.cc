@@ -22,11 +22,11 @@ Gateway::Gateway(const Context& context, std::string scratch_directory,
       context.loop.when_readable(listener_.socket.get(), [this] { start_server(); });
 }
 
-void Gateway::add_world(const wire::Layout& layout, std::function<void()> on_ready) {
-  worlds_[layout.world] = layout;
+void Gateway::add_world(const wire::StartWorld& world, std::function<void()> on_ready) {
+  worlds_[world.layout.world] = world;
   if (!link_) return on_ready();
-  awaiting_registration_[layout.world] = std::move(on_ready);
-  wire::send(*link_, wire::StartWorld{layout});
+  awaiting_registration_[world.layout.world] = std::move(on_ready);
+  wire::send(*link_, world);
 }
 
 void Gateway::forget_world(WorldId world) {
@@ -84,7 +84,7 @@ void Gateway::start_server() {
       context_.loop, wire::plain_stream(std::move(sockets->ours)),
       wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
                            .on_close = [] {}});
-  for (const auto& [world, layout] : worlds_) wire::send(*link_, wire::StartWorld{layout});
+  for (const auto& [id, world] : worlds_) wire::send(*link_, world);
 }
 
 void Gateway::on_frame(std::string_view frame) {
@@ -98,7 +98,8 @@ void Gateway::on_frame(std::string_view frame) {
 void Gateway::on_failure(const std::string& what) {
   link_.reset();
   for (const auto& [world, on_ready] : std::exchange(awaiting_registration_, {})) on_ready();
-  for (const auto& [world, layout] : worlds_) {
+  for (const auto& [world, started] : worlds_) {
+    const wire::Layout& layout = started.layout;
     for (const Rank rank : ranks_on(layout, context_.host)) {
       on_message_(wire::ClientEvent{.kind = wire::ClientEvent::Kind::kServerFailed,
                                     .process = {world, rank},

@@ -24,7 +24,7 @@ class Gateway {
           std::function<void(const wire::Message&)> on_message);
 
   /// Calls back, perhaps at once, when the world's ranks may be started.
-  void add_world(const wire::Layout& layout, std::function<void()> on_ready);
+  void add_world(const wire::StartWorld& world, std::function<void()> on_ready);
   void forget_world(WorldId world);
 
   /// What PMIx_server_setup_fork would add, had there been a server to ask.
@@ -48,7 +48,7 @@ class Gateway {
   std::function<void(const wire::Message&)> on_message_;
   os::Listener listener_;
   os::Subscription first_connection_;
-  std::map<WorldId, wire::Layout> worlds_;
+  std::map<WorldId, wire::StartWorld> worlds_;
   std::map<WorldId, std::function<void()>> awaiting_registration_;
   pid_t server_ = 0;
   std::unique_ptr<wire::Link> link_;

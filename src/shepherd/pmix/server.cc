@@ -36,7 +36,7 @@ void Server::tell(wire::Message message, std::function<void()> then) {
 void Server::on_message(const wire::Message& message) {
   std::visit(Overloaded{
                  [this](const wire::StartWorld& world) {
-                   add_world(world.layout);
+                   add_world(world);
                    wire::send(link_, wire::WorldRegistered{world.layout.world});
                    if (waiting_worlds_ > 0 && --waiting_worlds_ == 0) start_accepting();
                  },
@@ -44,7 +44,7 @@ void Server::on_message(const wire::Message& message) {
                  [this](const wire::Fetch& request) { fetch(request); },
                  [this](const wire::Answer& answer) {
                    // Ranks ask about a world as soon as they hear of it, so it must be known first.
-                   for (const wire::Layout& layout : answer.layouts) add_world(layout);
+                   for (const wire::Layout& layout : answer.layouts) add_world({layout});
                    if (auto pending = awaited_.extract(answer.question.number))
                      pending.mapped()(answer);
                  },
@@ -53,8 +53,8 @@ void Server::on_message(const wire::Message& message) {
              message);
 }
 
-void Server::add_world(const wire::Layout& layout) {
-  if (auto added = worlds_.add(layout); !added) {
+void Server::add_world(const wire::StartWorld& world) {
+  if (auto added = worlds_.add(world); !added) {
     result_ = std::move(added);
     loop_.stop();
   }

@@ -42,7 +42,7 @@ class Server {
 
  private:
   void on_message(const wire::Message& message);
-  void add_world(const wire::Layout& layout);
+  void add_world(const wire::StartWorld& world);
   void fetch(const wire::Fetch& request);
 
   Worlds worlds_;

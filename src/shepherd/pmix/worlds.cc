@@ -32,8 +32,10 @@ std::string ranks_by_host(const wire::Layout& layout) {
   return join(lists, ";");
 }
 
-/// OpenPMIx works out all but a rank's program from the maps. Giving that means giving the rest.
-void add_programs(InfoList& infos, const wire::Layout& layout) {
+/// OpenPMIx works out all but a rank's program and CPUs from the maps. Giving either means giving
+/// the rest.
+void add_ranks(InfoList& infos, const wire::StartWorld& world, const std::string& own_host) {
+  const wire::Layout& layout = world.layout;
   infos.add(PMIX_JOB_NUM_APPS, static_cast<std::uint32_t>(layout.program_sizes.size()));
   pmix_rank_t leader = 0;
   for (std::uint32_t program = 0; program < layout.program_sizes.size(); ++program) {
@@ -50,6 +52,10 @@ void add_programs(InfoList& infos, const wire::Layout& layout) {
     InfoList about;
     about.add(PMIX_RANK, &rank, PMIX_PROC_RANK);
     about.add(PMIX_APPNUM, program_of(layout, Rank{rank}));
+    if (layout.hosts[host] == own_host && seen_on_host[host] < world.localities.size()) {
+      about.add(PMIX_CPUSET, world.localities[seen_on_host[host]].cpus);
+      about.add(PMIX_LOCALITY_STRING, world.localities[seen_on_host[host]].locality);
+    }
     about.add(PMIX_LOCAL_RANK, seen_on_host[host]);
     about.add(PMIX_NODE_RANK, seen_on_host[host]++);
     about.add(PMIX_NODEID, host);
@@ -77,7 +83,8 @@ Result<void> Worlds::start_server(pmix_server_module_t& module) const {
   return check(PMIx_server_init(&module, infos.data(), infos.size()), "PMIx_server_init");
 }
 
-Result<void> Worlds::add(const wire::Layout& layout) {
+Result<void> Worlds::add(const wire::StartWorld& world) {
+  const wire::Layout& layout = world.layout;
   if (!registered_.insert(layout.world).second) return {};
   const auto size = static_cast<std::uint32_t>(layout.host_of_rank.size());
   InfoList infos;
@@ -91,7 +98,7 @@ Result<void> Worlds::add(const wire::Layout& layout) {
   auto done = add_map(infos, PMIX_NODE_MAP, join(layout.hosts, ","), PMIx_generate_regex);
   if (done) done = add_map(infos, PMIX_PROC_MAP, ranks_by_host(layout), PMIx_generate_ppn);
   if (!done) return done;
-  if (layout.program_sizes.size() > 1) add_programs(infos, layout);
+  if (layout.program_sizes.size() > 1 || !world.localities.empty()) add_ranks(infos, world, host_);
   if (layout.parent) {
     const pmix_proc_t parent = to_pmix(*layout.parent);
     infos.add(PMIX_SPAWNED, true);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "wire/messages.h"
 #include "wire/mpi_messages.h"
 
 namespace muster::shepherd::pmix {
@@ -20,7 +21,7 @@ class Worlds {
   Result<void> start_server(pmix_server_module_t& module) const;
 
   /// A world with no ranks here is registered so that ours can connect to it. Repeats are ignored.
-  Result<void> add(const wire::Layout& layout);
+  Result<void> add(const wire::StartWorld& world);
   void forget(WorldId world);
 
   // These two may be called on any thread.

@@ -17,24 +17,6 @@ std::uint64_t bytes_of_pages(std::uint64_t pages) {
 
 }  // namespace
 
-Gpus find_gpus(const Environment& environment) {
-  // ROCm applies its own variable first and CUDA's to what is left, so only one may be narrowed.
-  for (const char* name : {"ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-                           "ZE_AFFINITY_MASK"}) {
-    if (!environment.contains(name)) continue;
-    Gpus gpus{.variable = name};
-    for (const std::string_view id : split(value_of(environment, name), ',')) {
-      if (trim(id).empty() || id == "-1" || id == "NoDevFiles") break;
-      gpus.ids.emplace_back(trim(id));
-    }
-    return gpus;
-  }
-  Gpus gpus{.variable = "CUDA_VISIBLE_DEVICES"};
-  const std::size_t count = os::list_directory("/proc/driver/nvidia/gpus").size();
-  while (gpus.ids.size() < count) gpus.ids.push_back(std::to_string(gpus.ids.size()));
-  return gpus;
-}
-
 std::uint64_t usable_memory_bytes(const Environment& own) {
   const auto number_in = [&](const char* name) {
     return parse_integer<std::uint64_t>(value_of(own, name)).value_or(0);

@@ -10,15 +10,6 @@
 
 namespace muster::shepherd {
 
-/// The GPUs that tasks here may have, and how to show a task only its own.
-struct Gpus {
-  std::string variable;
-  Strings ids;
-};
-
-/// Those that the batch system or the user has left visible, or else all that NVIDIA's driver has.
-Gpus find_gpus(const Environment& environment);
-
 /// The host's memory, or less if our cgroup or our Slurm job allows less.
 std::uint64_t usable_memory_bytes(const Environment& own);
 

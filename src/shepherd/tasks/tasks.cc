@@ -53,7 +53,7 @@ void signal_family(pid_t pid, int signal) {
 
 }  // namespace
 
-Tasks::Tasks(const Context& context, std::uint32_t slots)
+Tasks::Tasks(const Context& context, std::uint32_t slots, resource::Gpus gpus)
     : context_(context),
       cleanup_(context),
       memory_kills_(context.loop),
@@ -63,7 +63,7 @@ Tasks::Tasks(const Context& context, std::uint32_t slots)
                .signal_when_orphaned = SIGKILL,
                .umask = context.job.umask},
       environment_(process_.environment),
-      free_gpus_(find_gpus(environment_)),
+      gpus_(std::move(gpus)),
       free_slots_(slots) {
   // Skipping a limit that is already in force saves a system call for each task.
   const auto ours = os::own_limits();
@@ -72,7 +72,7 @@ Tasks::Tasks(const Context& context, std::uint32_t slots)
   }
   context.tell_leader(wire::Inventory{context.host, slots,
                                       usable_memory_bytes(os::own_environment()),
-                                      static_cast<std::uint32_t>(free_gpus_.ids.size())});
+                                      static_cast<std::uint32_t>(gpus_.size())});
 }
 
 void Tasks::on(const wire::Message& message) {
@@ -122,11 +122,11 @@ const std::string& Tasks::path_of(const std::string& program) {
 /// Leaves in `task.variables` what has been changed in the environment.
 void Tasks::describe(wire::Task& task, Running& running) {
   const wire::Needs& needs = task.needs;
-  Strings& free = free_gpus_.ids;
-  const auto taken = free.begin() + std::min<std::ptrdiff_t>(needs.gpus, std::ssize(free));
-  running.gpus.assign(free.begin(), taken);
-  free.erase(free.begin(), taken);
-  if (needs.gpus != 0) task.variables[free_gpus_.variable] = join(running.gpus, ",");
+  for (std::uint32_t gpu = 0; gpu < gpus_.size() && running.gpus.size() < needs.gpus; ++gpu) {
+    if (!resource::has(busy_gpus_, gpu)) running.gpus.push_back(gpu);
+  }
+  resource::add_to(busy_gpus_, running.gpus);
+  if (needs.gpus != 0) override_with(task.variables, keep_gpus(environment_, gpus_, running.gpus));
   if (needs.cpus != 0) {
     task.variables["MUSTER_CPUS"] = std::to_string(needs.cpus);
     if (!environment_.contains("OMP_NUM_THREADS")) {
@@ -256,7 +256,7 @@ void Tasks::retire(TaskId id) {
   auto node = running_.extract(id);
   Running& running = node.mapped();
   free_slots_ += running.needs.slots();
-  free_gpus_.ids.insert(free_gpus_.ids.end(), running.gpus.begin(), running.gpus.end());
+  resource::remove_from(busy_gpus_, running.gpus);
   unconfirmed_bytes_ += running.pipes.gathered_bytes();
   running.end.rest = running.pipes.take(id);
   if (!running.end.ok()) running.end.stderr_tail = running.pipes.stderr_tail();

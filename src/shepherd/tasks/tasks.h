@@ -18,7 +18,7 @@ namespace muster::shepherd {
 class Tasks {
  public:
   /// Tells the leader what this host has.
-  Tasks(const Context& context, std::uint32_t slots);
+  Tasks(const Context& context, std::uint32_t slots, resource::Gpus gpus);
 
   void on(const wire::Message& message);
 
@@ -33,7 +33,7 @@ class Tasks {
     Clock::time_point start;
     pid_t pid = 0;
     bool has_exited = false;
-    Strings gpus;
+    resource::GpuPositions gpus;
     TaskPipes pipes;
     wire::TaskEnd end;
     os::Subscription limit;
@@ -61,7 +61,8 @@ class Tasks {
   MemoryKills memory_kills_;
   os::Process process_;  ///< Reused, for copying the environment would be a large part of a start.
   Environment environment_;
-  Gpus free_gpus_;
+  resource::Gpus gpus_;
+  resource::GpuPositions busy_gpus_;
   std::uint32_t free_slots_;
   std::map<std::string, std::string> paths_;
   std::deque<wire::Task> queue_;

@@ -1,4 +1,5 @@
-// muster-topology: prints the parts of this host that lie within the caller's affinity mask.
+// muster-topology [--gpus]: prints the CPUs within the caller's affinity mask, and the host's GPUs.
+
 #include <fmt/core.h>
 #include <hwloc.h>
 #include <unistd.h>
@@ -7,45 +8,60 @@
 
 #include "os/cpus.h"
 #include "os/fd.h"
-#include "resource/binding.h"
+#include "resource/share.h"
+#include "shepherd/topology/find_gpus.h"
 #include "wire/codec.h"
 
 namespace muster::shepherd {
 namespace {
 
-using resource::CpuSet;
-
-/// Where the host has no such parts, `otherwise` stands in for them.
-std::vector<CpuSet> parts_of(hwloc_topology_t topology, hwloc_obj_type_t type,
-                             const CpuSet& allowed, const std::vector<CpuSet>& otherwise) {
-  std::vector<CpuSet> parts;
-  for (hwloc_obj_t part = nullptr;
-       (part = hwloc_get_next_obj_by_type(topology, type, part)) != nullptr;) {
-    CpuSet cpus = allowed;
-    std::erase_if(cpus, [&](unsigned cpu) { return hwloc_bitmap_isset(part->cpuset, cpu) == 0; });
-    // High-bandwidth memory is a second NUMA node over the same CPUs.
-    if (!cpus.empty() && std::ranges::count(parts, cpus) == 0) parts.push_back(std::move(cpus));
-  }
-  return parts.empty() ? otherwise : parts;
+/// The first part of this type that holds `thread`. High-bandwidth memory is a second NUMA node
+/// over the same CPUs.
+hwloc_obj_t holder_of(hwloc_topology_t topology, hwloc_obj_type_t type, hwloc_obj_t thread) {
+  return hwloc_get_next_obj_covering_cpuset_by_type(topology, thread->cpuset, type, nullptr);
 }
 
-int print_topology() {
+resource::Topology read_topology(hwloc_topology_t topology) {
+  resource::Topology found;
+  hwloc_obj_t last_core = nullptr;
+  for (hwloc_obj_t thread = nullptr;
+       (thread = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_PU, thread)) != nullptr;) {
+    hwloc_obj_t core = holder_of(topology, HWLOC_OBJ_CORE, thread);
+    if (core == nullptr || core != last_core) {
+      const auto number_of = [&](hwloc_obj_type_t type, std::size_t otherwise) {
+        hwloc_obj_t part = holder_of(topology, type, thread);
+        if (part == nullptr) return static_cast<std::uint32_t>(otherwise);
+        return type == HWLOC_OBJ_NUMANODE ? part->os_index : part->logical_index;
+      };
+      const std::uint32_t socket = number_of(HWLOC_OBJ_PACKAGE, 0);
+      found.cores.push_back({.l2_cache = number_of(HWLOC_OBJ_L2CACHE, found.cores.size()),
+                             .l3_cache = number_of(HWLOC_OBJ_L3CACHE, socket),
+                             .numa_node = number_of(HWLOC_OBJ_NUMANODE, 0),
+                             .socket = socket});
+    }
+    resource::add_to(found.cores.back().cpus, {thread->os_index});
+    last_core = core;
+  }
+  return found;
+}
+
+int print_hardware(bool with_gpus) {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0 || hwloc_topology_load(topology) != 0) {
     fmt::print(stderr, "{}\n", system_error("hwloc failed").text());
     return 1;
   }
-  const CpuSet allowed = os::allowed_cpus();
-  resource::Topology found;
-  found.threads = parts_of(topology, HWLOC_OBJ_PU, allowed, {allowed});
-  found.cores = parts_of(topology, HWLOC_OBJ_CORE, allowed, found.threads);
-  found.sockets = parts_of(topology, HWLOC_OBJ_PACKAGE, allowed, {allowed});
-  found.numa_nodes = parts_of(topology, HWLOC_OBJ_NUMANODE, allowed, found.sockets);
+  resource::Hardware found{read_topology(topology)};
+  // HWLOC_SYNTHETIC and HWLOC_XMLFILE may describe a larger machine, to see how ranks would lie.
+  found.has_real_cpus = hwloc_topology_is_thissystem(topology) != 0 ||
+                        std::ranges::includes(os::online_cpus(), found.topology.cpus());
   hwloc_topology_destroy(topology);
+  if (found.has_real_cpus) found.topology = found.topology.within(os::allowed_cpus());
+  if (with_gpus) found.gpus = find_gpus();
   return os::write_all(STDOUT_FILENO, wire::encode(found)) ? 0 : 1;
 }
 
 }  // namespace
 }  // namespace muster::shepherd
 
-int main() { return muster::shepherd::print_topology(); }
+int main(int argc, char**) { return muster::shepherd::print_hardware(argc > 1); }

@@ -50,9 +50,7 @@ dialect::Flags step_flags(StepOptions& step) {
   using dialect::refuse, dialect::store, dialect::then, dialect::set_flag;
   model::Launch& launch = step.launch;
   const auto read_input = [&launch](std::string_view mode) -> Result<void> {
-    launch.output.forward_input = mode == "all" || mode == "0";
-    if (launch.output.forward_input || mode == "none" || mode == "/dev/null") return {};
-    return refuse("redirect srun's own input, which goes to task 0")(mode);
+    return store(launch.input, command::parse_readers)(mode == "/dev/null" ? "none" : mode);
   };
   return {
       {"l label", set_flag(launch.output.label)},

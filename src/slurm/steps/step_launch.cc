@@ -51,9 +51,7 @@ void add_step_variables(model::Launch& launch, const dialect::Request& request, 
     // Intel MPI would take these for a layout in blocks, and believe them over PMI.
     variables.erase("SLURM_TASKS_PER_NODE");
   }
-  launch.rank_variables = {{"SLURM_PROCID", "%r"},    {"SLURM_LOCALID", "%l"},
-                           {"SLURM_NODEID", "%h"},    {"SLURM_GTIDS", "%g"},
-                           {"SLURMD_NODENAME", "%n"}, {"SLURM_CPUS_ON_NODE", "%c"}};
+  launch.is_slurm_step = true;
 }
 
 void direct_output(model::Launch& launch, const model::JobSpec& stated, const model::Job& job,
