@@ -7,18 +7,20 @@
 
 #include "agent/hardware.h"
 #include "base/overloaded.h"
+#include "os/cpus.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/log.h"
 #include "os/self.h"
 #include "protocol/calls.h"
+#include "wire/codec.h"
 
 namespace muster::agent {
 namespace {
 
 using protocol::Channel;
 
-constexpr Duration kGpuCountLimit = 1min;
+constexpr Duration kDiscoveryLimit = 3min;
 
 /// Changes with a reboot, and also if the folder is lost.
 Result<std::string> boot_of(const std::string& folder) {
@@ -72,7 +74,6 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
 
   // Each user must be able to reach their own script in it, and no more.
   Keepers::NodeSetup setup{.folder = fmt::format("{}/{}/runs", config.state_folder, *name),
-                           .cpus = usable_cpus(),
                            .config_file = location.config_file};
   if (auto made = os::make_directories(setup.folder, 0711); !made) return fail(made.error());
   auto lock = os::lock_file(setup.folder + "/agent.lock");
@@ -92,9 +93,9 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
     if (is_delegated && setup.cgroup.is_version_2)
       setup.keeper_cgroup = setup.cgroup.child(kDaemonGroup);
   }
-  const auto cpus = static_cast<std::uint32_t>(setup.cpus.size());
+  const std::size_t cpus = os::allowed_cpus().size();
   agent->hello_ = {*boot,
-                   {cpus, usable_memory_mib()},
+                   {.memory_mib = usable_memory_mib(), .tmp_mib = tmp_mib()},
                    is_node ? unenforced_with(setup.cgroup, node->declared.cpus > cpus) : ""};
   if (!agent->hello_.unenforced.empty()) os::log("not enforced here: " + agent->hello_.unenforced);
 
@@ -112,14 +113,22 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
   if (!location.is_personal()) {
     if (auto opened = agent->listen(loop, location); !opened) return fail(opened.error());
   }
-  children.capture_forked([] { return std::to_string(count_gpus()); }, kGpuCountLimit,
-                          [self, &loop, &children](const std::optional<std::string>& count) {
-                            if (!count) os::log("NVML did not answer, so no GPUs are offered");
-                            self->hello_.hardware.gpus =
-                                parse_integer<std::uint32_t>(count.value_or("")).value_or(0);
-                            self->connect(loop, children);
-                          });
+  children.capture_forked(
+      [] { return wire::encode(find_hardware()); }, kDiscoveryLimit,
+      [self, &loop, &children](const std::optional<std::string>& found) {
+        self->offer(
+            wire::decode<resource::Hardware>(found.value_or("")).value_or(resource::Hardware{}));
+        self->connect(loop, children);
+      });
   return agent;
+}
+
+void Agent::offer(resource::Hardware found) {
+  hello_.hardware.cpus = found.topology.cpu_count();
+  hello_.hardware.gpus = found.gpus.size();
+  hello_.geometry = found.topology.geometry();
+  for (const resource::Gpu& gpu : found.gpus) hello_.gpu_types.push_back(gpu.type);
+  keepers_->set_hardware(std::move(found));
 }
 
 Result<void> Agent::listen(os::EventLoop& loop, const config::Location& location) {

@@ -26,6 +26,7 @@ class Agent {
 
  private:
   Agent() = default;
+  void offer(resource::Hardware found);
   Result<void> listen(os::EventLoop& loop, const config::Location& location);
   void connect(os::EventLoop& loop, os::Children& children);
   void on_message(protocol::ToAgent message);

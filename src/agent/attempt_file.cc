@@ -44,10 +44,10 @@ std::optional<AttemptFile> read_attempt_file(const std::string& path) {
   return file;
 }
 
-std::string encode_payload(const model::Payload& payload) { return wire::encode(payload); }
+std::string encode_briefing(const Briefing& briefing) { return wire::encode(briefing); }
 
-std::optional<model::Payload> decode_payload(std::string_view bytes) {
-  return wire::decode<model::Payload>(bytes);
+std::optional<Briefing> decode_briefing(std::string_view bytes) {
+  return wire::decode<Briefing>(bytes);
 }
 
 }  // namespace muster::agent

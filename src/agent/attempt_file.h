@@ -14,11 +14,11 @@ namespace muster::agent {
 inline constexpr int kKeeperListenerFd = 3;
 
 struct Assignment {
-  protocol::StartAttempt start;  ///< Without its payload, which reaches the keeper on stdin.
-  std::string token;  ///< Names the keeper's socket and the cgroup, and marks the processes.
-  std::vector<std::uint32_t> cpu_slots;
-  os::Cpus cpus;  ///< Empty if it is not to be pinned.
-  std::vector<std::uint32_t> gpus;
+  protocol::StartAttempt start;  ///< Without what is in the Briefing.
+  std::string token;      ///< Names the keeper's socket and the cgroup, and marks the processes.
+  resource::Share share;  ///< Of the node's hardware,
+  resource::Hardware hardware;  ///< and what that comes to.
+  resource::Vendor gpu_vendor{};
   Cgroup cgroup;
   Cgroup keeper_cgroup;
   std::string config_file;
@@ -28,7 +28,7 @@ struct Assignment {
   bool runs_script() const { return is_first() && start.spec.kind == model::JobKind::kBatch; }
   const model::NodeAllocation& own() const { return start.allocation.at(start.position); }
   std::string socket_name() const { return "muster-keeper-" + token; }
-  MUSTER_FIELDS({1, start}, {2, token}, {3, cpu_slots}, {4, cpus}, {5, gpus}, {6, cgroup},
+  MUSTER_FIELDS({1, start}, {2, token}, {3, share}, {4, hardware}, {5, gpu_vendor}, {6, cgroup},
                 {7, keeper_cgroup}, {8, config_file})
 };
 
@@ -54,7 +54,14 @@ inline std::string gpus_beside(const std::string& path) { return path + ".gpus";
 /// A copy of the assignment, which stays for as long as a process of the attempt will not die.
 inline constexpr const char* kSurvivorsEnding = ".survivors";
 
-std::string encode_payload(const model::Payload& payload);
-std::optional<model::Payload> decode_payload(std::string_view bytes);
+/// What reaches the keeper on stdin, and never the disk.
+struct Briefing {
+  model::Payload payload;
+  protocol::Peers peers;
+  MUSTER_FIELDS({1, payload}, {2, peers})
+};
+
+std::string encode_briefing(const Briefing& briefing);
+std::optional<Briefing> decode_briefing(std::string_view bytes);
 
 }  // namespace muster::agent

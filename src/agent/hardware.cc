@@ -1,28 +1,26 @@
 #include "agent/hardware.h"
 
-#include <dlfcn.h>
-#include <fmt/core.h>
+#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 
-#include <algorithm>
-#include <map>
-
-#include "base/host_list.h"
-#include "os/files.h"
+#include "os/cpus.h"
+#include "os/log.h"
+#include "os/self.h"
+#include "wire/host_hardware.h"
 
 namespace muster::agent {
 
-os::Cpus usable_cpus() {
-  os::Cpus cpus = os::allowed_cpus();
-  std::map<std::uint32_t, std::uint32_t> core_of;
-  for (const std::uint32_t cpu : cpus) {
-    const std::string path =
-        fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu);
-    const auto siblings = expand_numbers(trim(os::read_or_empty(path)));
-    core_of[cpu] = siblings.empty() ? cpu : siblings.front();
+resource::Hardware find_hardware() {
+  for (const bool with_gpus : {true, false}) {
+    auto found = wire::discover_hardware(os::own_environment(), with_gpus, 1min);
+    if (found) return std::move(*found);
+    os::log((with_gpus ? "no GPUs are offered: " : "each CPU counts as a core: ") +
+            found.error().text());
   }
-  std::ranges::stable_sort(cpus, {}, [&](std::uint32_t cpu) { return core_of[cpu]; });
-  return cpus;
+  resource::Hardware plain{.has_real_cpus = true};
+  for (const std::uint32_t cpu : os::allowed_cpus())
+    plain.topology.cores.push_back({.cpus = {cpu}, .l2_cache = cpu});
+  return plain;
 }
 
 std::uint64_t usable_memory_mib() {
@@ -32,16 +30,17 @@ std::uint64_t usable_memory_mib() {
   return all - std::min<std::uint64_t>(all / 20, 2048);
 }
 
-std::uint32_t count_gpus() {
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-  if (library == nullptr) return 0;
-  const auto initialise = reinterpret_cast<int (*)()>(dlsym(library, "nvmlInit_v2"));
-  const auto get_count =
-      reinterpret_cast<int (*)(unsigned*)>(dlsym(library, "nvmlDeviceGetCount_v2"));
-  unsigned count = 0;
-  const bool is_counted =
-      initialise != nullptr && get_count != nullptr && initialise() == 0 && get_count(&count) == 0;
-  return is_counted ? count : 0;
+std::uint64_t tmp_mib() {
+  struct statvfs disk {};
+  return statvfs("/tmp", &disk) == 0 ? std::uint64_t{disk.f_blocks} * disk.f_frsize / kMiB : 0;
+}
+
+resource::Hardware as_declared(const resource::Hardware& found, std::uint64_t cpus,
+                               const Strings& gpu_types) {
+  const bool are_there = cpus <= found.topology.cpu_count();
+  return {are_there ? found.topology.first_cpus(cpus)
+                    : resource::Topology::flat(static_cast<std::uint32_t>(cpus)),
+          are_there && found.has_real_cpus, resource::as_declared(found.gpus, gpu_types)};
 }
 
 }  // namespace muster::agent

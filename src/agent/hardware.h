@@ -2,18 +2,23 @@
 
 #include <cstdint>
 
-#include "os/cpus.h"
+#include "resource/share.h"
 
 namespace muster::agent {
 
-/// Those that we may use, with the threads of a core side by side, so that jobs get whole cores.
-os::Cpus usable_cpus();
+/// The CPUs that we may use, and the GPUs. A sick GPU can hold it up for a minute, so call it in a
+/// child.
+resource::Hardware find_hardware();
 
 /// All but what is left for the system: a twentieth, up to 2 GiB.
 std::uint64_t usable_memory_mib();
 
-/// By NVML, which is loaded only now. 0 where there is none. It can hang with a sick GPU, and stays
-/// loaded, so call it in a child.
-std::uint32_t count_gpus();
+/// The size of the file system that holds the jobs' TMPDIR.
+std::uint64_t tmp_mib();
+
+/// The node as the cluster takes it to be. Where more CPUs are declared than there are, the kernel
+/// shares them out better than we could, so they are only counted.
+resource::Hardware as_declared(const resource::Hardware& found, std::uint64_t cpus,
+                               const Strings& gpu_types);
 
 }  // namespace muster::agent

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "agent/hardware.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/log.h"
@@ -18,17 +19,6 @@ using protocol::Outcome;
 
 constexpr int kMostSweeps = 3;
 constexpr Duration kLongestSweepPause = 10s;
-
-/// The lowest numbers that are not taken. Past `total` they are shared, as when a node has shrunk.
-std::vector<std::uint32_t> pick(std::uint64_t count, std::uint64_t total,
-                                const std::set<std::uint32_t>& taken) {
-  std::set<std::uint32_t> picked;
-  for (std::uint32_t i = 0; i < total && picked.size() < count; ++i) {
-    if (!taken.contains(i)) picked.insert(i);
-  }
-  for (std::uint32_t i = 0; i < total && picked.size() < count; ++i) picked.insert(i);
-  return {picked.begin(), picked.end()};
-}
 
 Outcome broken(const Error& error) {
   return {.kind = Outcome::Kind::kNodeBroken, .problem = error.text(), .node_fault = error.text()};
@@ -112,28 +102,32 @@ bool Keepers::is_running(protocol::AttemptId id) const {
 }
 
 Assignment Keepers::assign(protocol::StartAttempt start) const {
-  std::set<std::uint32_t> busy_slots;
-  std::set<std::uint32_t> busy_gpus(bad_gpus_.begin(), bad_gpus_.end());
+  const resource::Hardware node = as_declared(hardware_, start.node.cpus, start.gpu_types);
+  resource::Share busy;
+  for (std::uint32_t gpu = 0; gpu < node.gpus.size(); ++gpu) {
+    const auto index = parse_integer<std::uint32_t>(node.gpus[gpu].id);
+    if (index && std::ranges::count(bad_gpus_, *index) != 0) busy.gpus.push_back(gpu);
+  }
   for (const auto& [id, local] : attempts_) {
-    if (local.report.outcome) continue;
-    busy_slots.insert(local.assignment.cpu_slots.begin(), local.assignment.cpu_slots.end());
-    busy_gpus.insert(local.assignment.gpus.begin(), local.assignment.gpus.end());
+    if (!local.report.outcome) busy += local.assignment.share;
   }
   Assignment given{.start = std::move(start),
                    .token = os::random_hex(16),
+                   .gpu_vendor = vendor_of(node.gpus),
                    .keeper_cgroup = setup_.keeper_cgroup,
                    .config_file = setup_.config_file};
-  const resource::Amounts& node = given.start.node;
-  given.cpu_slots = pick(given.own().resources.cpus, node.cpus, busy_slots);
-  given.gpus = pick(given.own().resources.gpus, node.gpus + bad_gpus_.size(), busy_gpus);
-  // Where more CPUs are declared than there are, the kernel shares them out better than we could.
-  if (node.cpus <= setup_.cpus.size()) {
-    for (const std::uint32_t slot : given.cpu_slots) given.cpus.push_back(setup_.cpus[slot]);
-    std::ranges::sort(given.cpus);
-  }
+  const resource::Amounts& wanted = given.own().resources;
+  const model::CpuRequest& cpus = given.start.spec.first().cpus;
+  const std::uint32_t sockets = cpus.tasks_per_socket != 0
+                                    ? (given.own().tasks - 1) / cpus.tasks_per_socket + 1
+                                    : cpus.least.sockets;
+  given.share = pick(node, busy, wanted, std::max(sockets, 1U));
+  // On a node that has shrunk under its jobs, CPUs are shared until those have ended.
+  given.share += pick(node, given.share, {.cpus = wanted.cpus - given.share.cpus.size()});
+  given.hardware = node.within(given.share);
   given.cgroup =
       setup_.cgroup.child(fmt::format("muster-job-{}-{}", number(given.start.id.job), given.token));
-  if (given.cpus.empty()) given.cgroup.cpuset.clear();
+  if (!given.hardware.has_real_cpus) given.cgroup.cpuset.clear();
   return given;
 }
 
@@ -143,20 +137,24 @@ void Keepers::on(protocol::StartAttempt start) {
     return tell_(known->second.report);
   if (!start.is_whole()) return;
   if (geteuid() != 0) start.settings.has_private_tmp = false;  // Only root can mount.
-  const std::string payload = encode_payload(std::exchange(start.payload, {}));
+  const std::string briefing =
+      encode_briefing({std::exchange(start.payload, {}), std::exchange(start.peers, {})});
   Assignment assignment = assign(std::move(start));
   LocalAttempt& local = attempts_[id] = {.assignment = std::move(assignment), .report = {.id = id}};
+  if (local.assignment.share.gpus.size() < local.assignment.own().resources.gpus)
+    return conclude(local, {.kind = Outcome::Kind::kNodeUnsuited,
+                            .problem = "too few of its GPUs are free and working"});
   const auto started = create_attempt_file(path_of(id), local.assignment).and_then([&] {
-    return start_keeper(local, payload);
+    return start_keeper(local, briefing);
   });
   if (!started) conclude(local, broken(started.error()));
 }
 
 /// The socket is made first, so that from now on whoever can connect knows that a keeper lives.
-Result<void> Keepers::start_keeper(LocalAttempt& local, std::string_view payload) {
+Result<void> Keepers::start_keeper(LocalAttempt& local, std::string_view briefing) {
   const auto listener = os::listen_locally(local.assignment.socket_name());
   if (!listener) return fail(listener.error());
-  const auto input = os::make_memory_file(payload);
+  const auto input = os::make_memory_file(briefing);
   if (!input) return fail(input.error());
   if (!attach(local)) return fail(system_error("cannot reach a keeper"));
   const auto pid =

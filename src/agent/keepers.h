@@ -14,7 +14,6 @@ class Keepers {
  public:
   struct NodeSetup {
     std::string folder;
-    os::Cpus cpus;
     Cgroup cgroup;
     Cgroup keeper_cgroup;
     std::string config_file;
@@ -32,6 +31,8 @@ class Keepers {
   bool is_idle() const;
   bool is_running(protocol::AttemptId id) const;
 
+  void set_hardware(resource::Hardware found) { hardware_ = std::move(found); }
+
   /// These GPUs are given to no new job.
   void set_bad_gpus(std::vector<std::uint32_t> gpus) { bad_gpus_ = std::move(gpus); }
 
@@ -41,6 +42,8 @@ class Keepers {
   void on(const protocol::SignalAttempt& signal);
   void on(const protocol::StartCommand& message);
   void on(const protocol::SetPace& pace);
+  void on(const protocol::StepsTaken& taken) { pass_on(taken.id, taken); }
+  void on(const protocol::NodesLost& lost) { pass_on(lost.id, lost); }
 
  private:
   struct LocalAttempt {
@@ -57,7 +60,7 @@ class Keepers {
   void adopt_old(OldKeeper keeper);
   void check_old(LocalAttempt& local);
   Assignment assign(protocol::StartAttempt start) const;
-  Result<void> start_keeper(LocalAttempt& local, std::string_view payload);
+  Result<void> start_keeper(LocalAttempt& local, std::string_view briefing);
   bool attach(LocalAttempt& local);
   void on_frame(LocalAttempt& local, std::string_view frame);
   void on_keeper_gone(LocalAttempt& local);
@@ -71,6 +74,7 @@ class Keepers {
   NodeSetup setup_;
   Tell tell_;
   std::map<protocol::AttemptId, LocalAttempt> attempts_;
+  resource::Hardware hardware_;
   std::vector<std::uint32_t> bad_gpus_;
 };
 

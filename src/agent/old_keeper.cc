@@ -38,13 +38,14 @@ std::optional<AttemptFile> read_old_file(const std::string& path) {
 
   const Untagged& start = (*r)[0];
   const Untagged& cgroup = (*r)[5];
+  const resource::CpuSet pinned = (*r)[3].each<std::uint32_t>();
   AttemptFile file{
       {.start = {.id = {start[0][0].as<JobId>(), start[0][1].as<model::AttemptNumber>()},
                  .user = start[2].as<UserId>(),
                  .allocation = {{}}},
        .token = (*r)[1].text(),
-       .cpu_slots = (*r)[2].each<std::uint32_t>(),
-       .gpus = (*r)[4].each<std::uint32_t>(),
+       .share = {pinned.empty() ? (*r)[2].each<std::uint32_t>() : pinned,
+                 (*r)[4].each<std::uint32_t>()},
        .cgroup = {cgroup[0].text(), cgroup[1].text(), cgroup[2].as<bool>(), cgroup[3].text()}}};
   file.has_begun = reader.integer().has_value();
   if (const auto outcome = Untagged::take(reader)) file.outcome = read_old_outcome(*outcome);

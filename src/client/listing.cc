@@ -1,5 +1,9 @@
 #include "client/listing.h"
 
+#include <fmt/core.h>
+
+#include "model/spec_text.h"
+
 namespace muster::client {
 
 Result<void> for_each_entry(Client& cluster, protocol::ListJobs query, const VisitJob& visit) {
@@ -60,6 +64,14 @@ void for_each_element(const protocol::JobView& entry, const VisitJob& visit) {
     element.job.name.index = index;
     visit(element);
   }
+}
+
+Result<model::Job> running_job(Client& cluster, const model::JobName& name) {
+  auto found = entries_named(cluster, name);
+  if (!found) return fail(found.error());
+  if (found->size() == 1 && as_shown(found->front().job.state) == model::JobState::kRunning)
+    return std::move(found->front().job);
+  return fail({.cause = fmt::format("job {} is not running", format_job_name(name))});
 }
 
 }  // namespace muster::client

@@ -35,4 +35,7 @@ std::vector<std::uint32_t> indices_of(const protocol::JobView& entry);
 /// Visits a view of each job for which the entry stands.
 void for_each_element(const protocol::JobView& entry, const VisitJob& visit);
 
+/// Refuses a job that is not running.
+Result<model::Job> running_job(Client& cluster, const model::JobName& name);
+
 }  // namespace muster::client

@@ -1,6 +1,7 @@
 #include "client/submission.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -102,7 +103,7 @@ void settle_pbs_files(Request& request, const dialect::Origin& origin, const Sub
 /// Does what sbatch or qsub does to a job beyond reading its options.
 void follow_dialect(Request& request, const Submitter& submitter, const Script& script,
                     model::Payload& payload) {
-  const auto& [user, gid, caller, here, umask, host, server, is_directory] = submitter;
+  const auto& [user, gid, caller, here, umask, host, server, is_directory, limits] = submitter;
   dialect::Origin origin{here, server, user.name, user.uid, gid};
   JobSpec& job = request.spec;
   const bool is_pbs = job.dialect == Dialect::kPbs;
@@ -151,6 +152,13 @@ Result<protocol::Submit> build_submission(const Submitter& submitter, Request re
   const bool has_script = request.spec.kind == model::JobKind::kBatch;
   model::Payload payload{has_script ? model::as_runnable_script(script.saved) : "",
                          request.arguments, submitter.environment, submitter.umask};
+  payload.group = submitter.gid;
+  for (const os::ResourceLimit& limit : submitter.limits) {
+    // Many shells allow core dumps unasked, and a thousand ranks' cores can fill a disk.
+    const auto& named = request.propagated_limits;
+    if (named ? std::ranges::count(*named, limit.resource) != 0 : limit.resource != RLIMIT_CORE)
+      payload.limits.push_back(limit);
+  }
   if (request.spec.dialect != Dialect::kNative) {
     // An empty script must be refused before it is given an interpreter.
     const auto valid = validate(model::Payload{payload.script}, request.spec.kind);

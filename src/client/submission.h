@@ -26,6 +26,7 @@ struct Submitter {
   std::string host;
   std::string server;  ///< From `server_of`. A native request does without it.
   std::function<bool(const std::string& path)> is_directory;  ///< As they see the files.
+  std::vector<os::ResourceLimit> limits;                      ///< Empty if they are not known.
 };
 
 /// `request.spec.dialect` decides the directory, the output files, the interpreter and the

@@ -7,6 +7,7 @@
 #include <array>
 #include <thread>
 
+#include "client/job_keeper.h"
 #include "command/submit.h"
 #include "os/process.h"
 #include "os/self.h"
@@ -31,8 +32,8 @@ class Pause {
 /// These would say that we are on the job's first node, and are its first task.
 bool describes_the_job(std::string_view name) {
   constexpr auto kOfTheScript = std::to_array<std::string_view>(
-      {"MUSTER_JOB_NODE", "MUSTER_JOB_TOKEN", "MUSTER_JOB_LOCK_FILE", "SLURM_PROCID",
-       "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS", "SLURM_CPUS_ON_NODE", "SLURM_PRIO_PROCESS"});
+      {"MUSTER_JOB_NODE", "MUSTER_JOB_TOKEN", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID",
+       "SLURM_GTIDS", "SLURM_CPUS_ON_NODE", "SLURM_PRIO_PROCESS"});
   return (name.starts_with("SLURM_") || name.starts_with("MUSTER_JOB_")) &&
          std::ranges::count(kOfTheScript, name) == 0;
 }
@@ -54,9 +55,12 @@ Result<Environment> variables_in(client::Client& cluster, const model::Job& job)
 
 }  // namespace
 
-Result<void> enter_job(client::Client& cluster, const model::Job& job) {
+Result<os::Fd> enter_job(client::Client& cluster, const model::Job& job) {
   auto variables = variables_in(cluster, job);
   if (!variables) return fail(variables.error());
+  auto contact = client::fetch_contact_file(cluster, job.id, job.attempt().allocation.front().node);
+  if (!contact) return contact;
+  (*variables)[client::kContactVariable] = fmt::format("/proc/{}/fd/{}", getpid(), contact->get());
   const Environment before = os::own_environment();
   (*variables)["PATH"] = fmt::format("{}:{}", os::installed_file("shims"), search_path_of(before));
   for (const auto& [name, value] : before) {
@@ -65,7 +69,7 @@ Result<void> enter_job(client::Client& cluster, const model::Job& job) {
     if (is_of_outer_job) unsetenv(name.c_str());
   }
   for (const auto& [name, value] : *variables) setenv(name.c_str(), value.c_str(), 1);
-  return {};
+  return contact;
 }
 
 Result<InteractiveJob> InteractiveJob::obtain(const Shim& shim, client::Client& cluster,
@@ -124,13 +128,7 @@ Result<protocol::JobView> InteractiveJob::look(JobId id) {
 }
 
 Result<void> InteractiveJob::enter() {
-  auto file = os::make_memory_file("");
-  if (!file) return fail(file.error());
-  lock_file_ = std::move(*file);
-  return enter_job(*cluster_, job_).map([this] {
-    setenv("MUSTER_JOB_LOCK_FILE",
-           fmt::format("/proc/{}/fd/{}", getpid(), lock_file_.get()).c_str(), 1);
-  });
+  return enter_job(*cluster_, job_).map([this](os::Fd file) { contact_file_ = std::move(file); });
 }
 
 void InteractiveJob::release(bool succeeded) {

@@ -8,8 +8,9 @@
 
 namespace muster::command {
 
-/// Gives this process, and so its children, the variables of a running job of ours.
-Result<void> enter_job(client::Client& cluster, const model::Job& job);
+/// Gives this process, and so its children, the variables of a running job of ours. They need the
+/// file that it gives to stay open.
+Result<os::Fd> enter_job(client::Client& cluster, const model::Job& job);
 
 /// A job that does nothing but hold its nodes, for salloc, srun and qsub -I. It is cancelled if
 /// this process dies, however that happens.
@@ -24,7 +25,7 @@ class InteractiveJob {
 
   const model::Job& job() const { return job_; }
 
-  /// As `enter_job`, and so that our steps share the job's CPUs.
+  /// As `enter_job`.
   Result<void> enter();
 
   /// Ends the job, as completed or as failed.
@@ -38,7 +39,7 @@ class InteractiveJob {
   client::Client* cluster_;
   model::Job job_;
   os::Fd lifeline_;
-  os::Fd lock_file_;
+  os::Fd contact_file_;
 };
 
 }  // namespace muster::command

@@ -26,11 +26,12 @@ Result<void> check_output(const std::string& pattern, const std::string& workdir
   std::string path(cut(pattern, '%').first);
   if (!path.starts_with('/')) path = fmt::format("{}/{}", workdir, path);
   if (contains(pattern, "%") || access(path.c_str(), F_OK) != 0) path.resize(path.rfind('/') + 1);
+  // The job makes the folders that are missing.
+  while (path.size() > 1 && access(path.c_str(), F_OK) != 0 && errno == ENOENT)
+    path.resize(path.rfind('/', path.size() - 2) + 1);
   if (access(path.c_str(), path.ends_with('/') ? W_OK | X_OK : W_OK) == 0) return {};
-  const bool is_missing = errno == ENOENT;
   Error error = system_error("the job could not write its output to " + path);
-  error.remedy =
-      is_missing ? "make that folder first" : "name another file with --output or --error";
+  error.remedy = "name another file with --output or --error";
   return fail(error);
 }
 
@@ -48,7 +49,8 @@ Result<client::Submitter> this_process(client::Client& cluster, const model::Job
                               .environment = os::own_environment(),
                               .umask = os::own_umask(),
                               .host = os::host_name(),
-                              .is_directory = is_directory};
+                              .is_directory = is_directory,
+                              .limits = os::own_limits()};
   const bool is_native = job.dialect == model::Dialect::kNative;
   // The name service can be slow, and a native job needs it only for an address to mail to.
   if (!is_native || job.mail_on.any())

@@ -9,6 +9,7 @@
 #include "config/health_keys.h"
 #include "config/policy_keys.h"
 #include "config/settings.h"
+#include "model/spec_text.h"
 #include "os/files.h"
 #include "os/time_zones.h"
 #include "wire/tls.h"
@@ -70,6 +71,7 @@ class Parser {
         {"login_hosts", into(c.login_hosts, hosts)},
         {"admin_hosts", into(c.admin_hosts, hosts)},
         {"web_url", into(c.web_url, url)},
+        {"licences", into(c.policy.licences, named_amounts)},
         {"nodes", each([this](Value value) { return read_nodes(value); })},
 
         {"jobs", table({{"cgroups", into(c.uses_cgroups, flag)},
@@ -93,6 +95,43 @@ class Parser {
     return keys;
   }
 
+  /// 4, "a100:4" or "a100:2,v100:2".
+  static Result<void> read_gpus(Value value, NodeConfig& node) {
+    const auto count = integer<std::uint32_t>(0, model::kMaxGpus)(value);
+    const std::string list = value.is_string() ? *text(value) : count ? std::to_string(*count) : "";
+    for (const std::string_view item : split(list, ',')) {
+      const auto some = model::parse_gpu_count(trim(item));
+      if (!some || node.gpu_types.size() + some->count > model::kMaxGpus) {
+        return fail(
+            {.cause = fmt::format("this must be a whole number from 0 to {}, or counts with types",
+                                  model::kMaxGpus),
+             .remedy = R"(write it like gpus = 4, or gpus = "a100:2,v100:2")"});
+      }
+      node.gpu_types.insert(node.gpu_types.end(), some->count, some->type);
+    }
+    node.declared.gpus = node.gpu_types.size();
+    return {};
+  }
+
+  /// A table of names and counts, such as { fpga = 2 }.
+  static Result<resource::NamedAmounts> named_amounts(Value value) {
+    if (!value.is_table())
+      return fail({.cause = "this must be a table", .remedy = "write it like { NAME = 2 }"});
+    resource::NamedAmounts named;
+    for (const auto& [key, given] : *value.as_table()) {
+      const std::string resource = lower_case(key.str());
+      const auto count = integer<std::int64_t>(0, model::kMaxNamedCount)(given);
+      if (!count) return fail({count.error().cause, place_of(given.source())});
+      if (resource.empty() || cut(resource, ':').first == "gpu" ||
+          resource.find_first_of(" ,=*") != std::string::npos) {
+        return fail({fmt::format("'{}' cannot name a resource", key.str()), place_of(key.source()),
+                     "declare GPUs with gpus, and use no spaces or commas in a name"});
+      }
+      resource::add_amount(named, resource, static_cast<std::uint64_t>(*count));
+    }
+    return named;
+  }
+
   Result<void> read_nodes(Value value) {
     Strings names;
     std::string bmc;
@@ -101,7 +140,9 @@ class Parser {
         read_table(value, {{"names", into(names, hosts)},
                            {"cpus", into(node.declared.cpus, integer<std::uint32_t>(0, 65'535))},
                            {"memory", into(node.declared.memory_mib, memory)},
-                           {"gpus", into(node.declared.gpus, integer<std::uint32_t>(0, 1024))},
+                           {"gpus", [&node](Value gpus) { return read_gpus(gpus, node); }},
+                           {"tmp", into(node.declared.tmp_mib, memory)},
+                           {"resources", into(node.declared.named, named_amounts)},
                            {"features", into(node.features, texts)},
                            {"bmc", into(bmc, text)}});
     if (!read) return read;

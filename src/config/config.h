@@ -22,6 +22,7 @@ struct NodeConfig {
   Strings features;
   std::string bmc;  ///< "HOST" or "HOST:PORT".
   schedule::SwitchId at{};
+  Strings gpu_types;  ///< One for each declared GPU, in the order of the devices. Any may be empty.
 };
 
 struct BookingRules {

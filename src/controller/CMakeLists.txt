@@ -13,7 +13,7 @@ muster_library(controller
     jobs/reports.cc jobs/requeue.cc
     power/power.cc power/power_switch.cc
     replay/replay.cc
-    state/cluster_state.cc state/demands.cc state/nodes.cc state/usage.cc
+    state/admission.cc state/cluster_state.cc state/demands.cc state/nodes.cc state/usage.cc
   TESTS
     cluster_test.cc fuzz_test.cc policy_test.cc simulation_test.cc auth/tokens_test.cc
     calls/listings_test.cc health/health_manager_test.cc jobs/singleton_test.cc

@@ -24,6 +24,7 @@ class Cluster {
 
   /// Each ignores a host that is not a node.
   void on_hello(const std::string& host, const protocol::Hello& hello, Instant now);
+  void on_steps(const std::string& host, const protocol::StepRecords& records, Instant now);
   void on_report(const std::string& host, const protocol::Report& report, Instant now);
   void on_health(const std::string& host, const protocol::HealthStatus& health, Instant now);
   void on_pace_failed(const std::string& host, const protocol::PaceFailed& failed, Instant now);
@@ -69,8 +70,6 @@ class Cluster {
   Result<protocol::Done> on(const Caller&, const protocol::EndAllocation&, Instant now);
 
   // In calls/steps.cc.
-  Result<protocol::StepNumber> on(const Caller&, const protocol::BeginStep&, Instant now);
-  Result<protocol::Done> on(const Caller&, const protocol::EndStep&, Instant now);
 
   /// The attempt that the command belongs in, if it can be started there now.
   Result<protocol::AttemptId> admit_command(const protocol::RunCommand& call) const;
@@ -105,6 +104,7 @@ class Cluster {
   void check_silent_nodes(Duration period, Instant now);
 
   Result<void> complete(model::JobSpec& spec, model::Job job) const;
+  Result<void> keep_possible_queues(model::JobSpec& spec, model::Job job) const;
   Result<void> check_job_limits(UserId user, std::size_t more) const;
   Strings warnings_for(const model::Job& job, Instant now);
   Result<model::Revision> revise(const model::Job& job, model::SpecChange change) const;

@@ -32,50 +32,56 @@ class VariableSetter {
   std::string_view prefix_;
 };
 
-std::vector<std::uint32_t> column(std::span<const NodeShare> shares,
-                                  std::uint32_t NodeShare::*member) {
-  std::vector<std::uint32_t> counts;
-  for (const NodeShare& share : shares) counts.push_back(share.*member);
-  return counts;
+std::uint64_t tasks_in(const model::Allocation& allocation) {
+  std::uint64_t tasks = 0;
+  for (const model::NodeAllocation& part : allocation) tasks += part.tasks;
+  return tasks;
 }
 
-std::uint64_t sum(const std::vector<std::uint32_t>& counts) {
-  return std::accumulate(counts.begin(), counts.end(), std::uint64_t{0});
+void set_gpu_options(const VariableSetter& set, const model::Component& asked) {
+  const model::GpuRequest& gpus = asked.gpus;
+  const auto typed = [&](std::optional<std::uint32_t> count) {
+    return count ? std::optional(
+                       fmt::format("{}{}{}", gpus.type, gpus.type.empty() ? "" : ":", *count))
+                 : std::nullopt;
+  };
+  set("GPUS", typed(gpus.in_all));
+  set("GPUS_PER_TASK", typed(gpus.per_task));
+  set("GPUS_PER_SOCKET", typed(gpus.per_socket));
+  set("NTASKS_PER_GPU", gpus.tasks_per_gpu);
+  set("CPUS_PER_GPU", gpus.cpus_per_gpu);
+  set("MEM_PER_GPU", gpus.memory_per_gpu_mib);
+  if (asked.per_node.gpus > 0U) set("GPUS_PER_NODE", asked.per_node.gpus);
 }
 
 void start_slurm(Environment& environment, const model::JobSpec& job, const Started& started) {
   const VariableSetter set(environment, "SLURM_");
-  const NodeShare& own = started.shares.at(started.own_share);
-  Strings nodes;
-  for (const NodeShare& share : started.shares) nodes.push_back(share.node);
-  const auto tasks = column(started.shares, &NodeShare::tasks);
-  const auto cpus = column(started.shares, &NodeShare::cpus);
+  const model::NodeAllocation& own = started.allocation.at(started.own_position);
   set("JOB_ID JOBID", number(started.id));
   set("JOB_NAME", job.name);
   set("JOB_PARTITION", job.queue);
   set("JOB_QOS", job.qos.empty() ? "normal" : job.qos);
   if (!job.account.empty()) set("JOB_ACCOUNT", job.account);
-  set("JOB_NODELIST NODELIST", fold_in_order(nodes));
-  set("JOB_NUM_NODES NNODES", nodes.size());
-  set("JOB_CPUS_PER_NODE", fold_counts(cpus));
-  const bool counts_tasks = job.first().tasks || job.first().tasks_per_node;
-  auto slots = cpus;
-  for (std::uint32_t& count : slots) count /= job.first().cpus_per_task.value_or(1);
-  set("TASKS_PER_NODE", fold_counts(counts_tasks ? tasks : slots));
-  set("CPUS_ON_NODE", own.cpus);
+  if (!job.booking.empty()) set("JOB_RESERVATION", job.booking);
+  if (!job.licences.empty()) set("JOB_LICENSES", resource::format_amounts(job.licences));
+  for (std::uint32_t i = 0; i < job.components.size(); ++i) {
+    Environment variables = component_variables(job.components[i], part_of(started.allocation, i));
+    variables["JOB_ID"] = std::to_string(number(started.id));
+    variables["JOB_PARTITION"] = job.components[i].queue.value_or(job.queue);
+    for (const auto& [name, value] : variables) {
+      if (i == 0) set(name, value);
+      if (job.components.size() > 1) set(fmt::format("{}_HET_GROUP_{}", name, i), value);
+    }
+  }
+  if (job.components.size() > 1) set("HET_SIZE", job.components.size());
+  set("CPUS_ON_NODE", own.resources.cpus);
   set("PROCID LOCALID NODEID GTIDS PRIO_PROCESS", 0);
   environment["SLURMD_NODENAME"] = own.node;
   set("JOB_START_TIME", started.at.since_epoch / 1s);
   if (job.time_limit) set("JOB_END_TIME", (started.at + *job.time_limit).since_epoch / 1s);
-  if (counts_tasks) set("NTASKS NPROCS", sum(tasks));
-  set("NTASKS_PER_NODE", job.first().tasks_per_node);
-  set("CPUS_PER_TASK", job.first().cpus_per_task);
-  set("MEM_PER_NODE", job.first().per_node.memory_mib);
-  set("MEM_PER_CPU", job.first().memory_per_cpu_mib);
-  if (job.first().per_node.gpus > 0U) {
-    set("GPUS_PER_NODE GPUS_ON_NODE", job.first().per_node.gpus);
-    set("GPUS", *job.first().per_node.gpus * nodes.size());
-    set("JOB_GPUS", std::string(value_of(environment, "CUDA_VISIBLE_DEVICES")));
+  if (own.resources.gpus != 0) {
+    set("GPUS_ON_NODE", own.resources.gpus);
+    set("JOB_GPUS", started.own_gpus);
   }
   if (started.restarts != 0) set("RESTART_COUNT", started.restarts);
   if (started.name.index) set("ARRAY_JOB_ID", number(started.name.id));
@@ -91,16 +97,19 @@ void start_pbs(Environment& environment, const model::JobSpec& job, const Starte
   set("QUEUE O_QUEUE", job.queue);
   set("NODEFILE", started.node_file);
   set("GPUFILE", started.gpu_file);
-  set("NP", sum(column(started.shares, &NodeShare::tasks)));
-  set("NUM_NODES", started.shares.size());
-  set("NUM_PPN", started.shares.front().tasks);
-  set("NODENUM", started.own_share);
+  set("NP", tasks_in(started.allocation));
+  set("NUM_NODES", started.allocation.size());
+  set("NUM_PPN", started.allocation.front().tasks);
+  set("NODENUM", started.own_position);
   set("VNODENUM", 0);
   set("TASKNUM", 1);
   if (job.time_limit) set("WALLTIME", *job.time_limit / 1s);
   set("ARRAYID ARRAY_INDEX", started.name.index);
   if (started.name.index) set("ARRAY_ID", fmt::format("{}[].{}", number(started.name.id), server));
-  environment["NCPUS"] = std::to_string(started.shares.front().cpus);
+  const auto threads = job.first().threads_per_chunk;
+  environment["NCPUS"] =
+      std::to_string(threads.value_or(started.allocation.front().resources.cpus));
+  if (threads) environment["OMP_NUM_THREADS"] = std::to_string(*threads);
 }
 
 }  // namespace
@@ -148,19 +157,54 @@ void add_start_variables(Environment& environment, const model::JobSpec& job,
   if (job.dialect == model::Dialect::kPbs) start_pbs(environment, job, started);
 }
 
-std::string node_file_text(std::span<const NodeShare> shares) {
+Environment component_variables(const model::Component& asked, const model::Allocation& nodes) {
+  Environment variables = asked.step_defaults;
+  const VariableSetter set(variables, "");
+  const bool counts_tasks = asked.tasks || asked.tasks_per_node;
+  Strings names;
+  std::vector<std::uint32_t> cpus;
+  std::vector<std::uint32_t> tasks;
+  std::uint64_t gpus = 0;
+  for (const model::NodeAllocation& part : nodes) {
+    names.push_back(part.node);
+    cpus.push_back(static_cast<std::uint32_t>(part.resources.cpus));
+    tasks.push_back(counts_tasks ? part.tasks
+                                 : std::max(cpus.back() / asked.cpus_per_task.value_or(1), 1U));
+    gpus += part.resources.gpus;
+  }
+  set("JOB_NODELIST NODELIST", fold_in_order(names));
+  set("JOB_NUM_NODES NNODES", names.size());
+  set("JOB_CPUS_PER_NODE", fold_counts(cpus));
+  set("TASKS_PER_NODE", fold_counts(tasks));
+  if (counts_tasks) set("NTASKS NPROCS", tasks_in(nodes));
+  set("NTASKS_PER_NODE", asked.tasks_per_node);
+  set("CPUS_PER_TASK", asked.cpus_per_task);
+  set("MEM_PER_NODE", asked.per_node.memory_mib);
+  set("MEM_PER_CPU", asked.memory_per_cpu_mib);
+  if (asked.cpus.threads_per_core != 0) set("THREADS_PER_CORE", asked.cpus.threads_per_core);
+  if (asked.cpus.tasks_per_core != 0) set("NTASKS_PER_CORE", asked.cpus.tasks_per_core);
+  if (asked.cpus.tasks_per_socket != 0) set("NTASKS_PER_SOCKET", asked.cpus.tasks_per_socket);
+  if (asked.cpus.overcommits) set("OVERCOMMIT", 1);
+  if (asked.per_node.gpus > 0U || asked.gpus.per_task > 0U) set("GPUS", gpus);
+  set_gpu_options(set, asked);
+  return variables;
+}
+
+std::string node_file_text(const model::JobSpec& job, const model::Allocation& allocation) {
   std::string text;
-  for (const NodeShare& share : shares) {
-    for (std::uint32_t i = 0; i < share.tasks; ++i) text += share.node + "\n";
+  for (std::uint32_t component = 0; component < job.components.size(); ++component) {
+    for (const model::NodeAllocation& part : part_of(allocation, component)) {
+      for (std::uint32_t i = 0; i < part.tasks; ++i) text += part.node + "\n";
+    }
   }
   return text;
 }
 
-std::string gpu_file_text(std::span<const NodeShare> shares, std::uint32_t gpus_per_node) {
+std::string gpu_file_text(const model::Allocation& allocation) {
   std::string text;
-  for (const NodeShare& share : shares) {
-    for (std::uint32_t i = 0; i < gpus_per_node; ++i)
-      text += fmt::format("{}-gpu{}\n", share.node, i);
+  for (const model::NodeAllocation& part : allocation) {
+    for (std::uint32_t i = 0; i < part.resources.gpus; ++i)
+      text += fmt::format("{}-gpu{}\n", part.node, i);
   }
   return text;
 }

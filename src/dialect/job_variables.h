@@ -4,27 +4,23 @@
 #include <string>
 #include <vector>
 
+#include "model/attempt.h"
 #include "model/spec.h"
 
 /// The environment variables that Slurm and PBS give a job.
 namespace muster::dialect {
 
-struct NodeShare {
-  std::string node;
-  std::uint32_t tasks = 0;
-  std::uint32_t cpus = 0;
-};
-
 /// What is known only once the job has its nodes.
 struct Started {
   JobId id{};
   model::JobName name;
-  std::vector<NodeShare> shares;
-  std::size_t own_share = 0;
+  model::Allocation allocation;
+  std::size_t own_position = 0;
   std::uint32_t restarts = 0;
   Instant at;
   std::string node_file;
   std::string gpu_file;
+  std::string own_gpus;  ///< Their ids, with commas between.
 };
 
 /// Where and by whom it was submitted.
@@ -43,9 +39,12 @@ void add_submission_variables(Environment& environment, const model::JobSpec& jo
 void add_start_variables(Environment& environment, const model::JobSpec& job,
                          const Started& started);
 
-/// A line for each task, as in $PBS_NODEFILE.
-std::string node_file_text(std::span<const NodeShare> shares);
-std::string gpu_file_text(std::span<const NodeShare> shares, std::uint32_t gpus_per_node);
+/// What Slurm's variables say of one component's size and options. The names have no SLURM_.
+Environment component_variables(const model::Component& asked, const model::Allocation& nodes);
+
+/// A line for each task, as in $PBS_NODEFILE, component by component.
+std::string node_file_text(const model::JobSpec& job, const model::Allocation& allocation);
+std::string gpu_file_text(const model::Allocation& allocation);
 
 /// 4, 4, 2 is "4(x2),2".
 std::string fold_counts(std::span<const std::uint32_t> counts);

@@ -7,6 +7,7 @@
 
 #include "dialect/flags.h"
 #include "model/launch.h"
+#include "model/spec_text.h"
 
 namespace muster::dialect::pbs {
 namespace {
@@ -16,10 +17,20 @@ struct Chunk {
   std::uint32_t count = 1;
   std::optional<std::uint32_t> tasks;
   std::optional<std::uint32_t> cpus;
-  std::optional<std::uint32_t> gpus;
-  std::optional<std::uint64_t> memory_mib;
+  std::optional<std::uint32_t> threads;
+  resource::StatedAmounts amounts;
+  Strings features;
+  Strings hosts;
 
-  auto shape() const { return std::tie(tasks, cpus, gpus, memory_mib); }
+  auto shape() const { return std::tie(tasks, cpus, threads, amounts, features); }
+
+  /// Chunks of one shape are one component, unless that would lose which host each is on.
+  bool can_take(const Chunk& next) const {
+    const bool are_on_own_hosts = hosts.size() == count && next.hosts.size() == 1 &&
+                                  next.count == 1 &&
+                                  std::ranges::count(hosts, next.hosts.front()) == 0;
+    return shape() == next.shape() && ((hosts.empty() && next.hosts.empty()) || are_on_own_hosts);
+  }
 };
 
 Result<std::uint32_t> parse_gpus(std::string_view text) { return parse_count(text, 0, UINT16_MAX); }
@@ -37,21 +48,21 @@ Result<void> read_property(std::string_view property, Chunk& chunk, Request& req
   const auto [name, value] = cut(property, '=');
   if (name == "ppn" || name == "mpiprocs") return store(chunk.tasks, parse_amount)(value);
   if (name == "ncpus") return store(chunk.cpus, parse_amount)(value);
-  if (name == "gpus" || name == "ngpus") return store(chunk.gpus, parse_gpus)(value);
-  if (name == "mem") return store(chunk.memory_mib, parse_size)(value);
-  if (name == "ompthreads") {
-    return parse_amount(value).map(
-        [&](auto count) { request.exports.settings["OMP_NUM_THREADS"] = std::to_string(count); });
-  }
+  if (name == "gpus" || name == "ngpus") return store(chunk.amounts.gpus, parse_gpus)(value);
+  if (name == "mem") return store(chunk.amounts.memory_mib, parse_size)(value);
+  if (name == "file" || name == "tmp") return store(chunk.amounts.tmp_mib, parse_size)(value);
+  if (name == "ompthreads") return store(chunk.threads, parse_amount)(value);
   const bool is_gpu_mode = name == "shared" || name == "default" || name.starts_with("exclusive_");
   if (name == "host" || name == "vnode") {
-    request.spec.first().only_nodes.emplace_back(value);
-  } else if (is_gpu_mode && chunk.gpus) {
+    chunk.hosts.emplace_back(value);
+  } else if (is_gpu_mode && chunk.amounts.gpus) {
     warn_of(name, "a job has its GPUs to itself, in the mode that they are in", request);
+  } else if (const auto count = parse_integer<std::uint32_t>(value)) {
+    resource::add_amount(chunk.amounts.named, lower_case(name), *count);
   } else if (contains(property, "=") && lower_case(value) != "true") {
     warn_of(property, "choose nodes by their features, as in nodes=2:xeon", request);
-  } else if (!name.empty() && std::ranges::count(request.spec.first().features, name) == 0) {
-    request.spec.first().features.emplace_back(name);
+  } else if (!name.empty() && std::ranges::count(chunk.features, name) == 0) {
+    chunk.features.emplace_back(name);
   }
   return {};
 }
@@ -63,7 +74,7 @@ Result<Chunk> read_chunk(std::string_view text, Request& request) {
   if (!contains(first, "=")) {
     properties.erase(properties.begin());
     if (!first.empty() && std::isalpha(static_cast<unsigned char>(first.front())) != 0) {
-      request.spec.first().only_nodes.emplace_back(first);
+      chunk.hosts.emplace_back(first);
     } else if (auto counted = store(chunk.count, parse_amount)(first); !counted) {
       return fail(counted.error());
     }
@@ -79,35 +90,50 @@ Result<Chunk> read_chunk(std::string_view text, Request& request) {
   return chunk;
 }
 
+/// Changes only what the chunk states, since other resources may have come before it.
+void apply_chunk(const Chunk& chunk, bool is_select, model::Component& part) {
+  part.nodes = chunk.count;
+  part.features = chunk.features;
+  part.only_nodes = chunk.hosts;
+  if (chunk.tasks || is_select) part.tasks_per_node = chunk.tasks.value_or(1);
+  if (chunk.cpus || is_select)
+    part.cpus_per_task = share_of(chunk.cpus.value_or(1), chunk.tasks.value_or(1));
+  part.threads_per_chunk =
+      is_select ? std::optional(chunk.threads.value_or(chunk.cpus.value_or(1))) : std::nullopt;
+  if (chunk.amounts.gpus) part.per_node.gpus = chunk.amounts.gpus;
+  if (chunk.amounts.tmp_mib) part.per_node.tmp_mib = chunk.amounts.tmp_mib;
+  part.per_node.named = chunk.amounts.named;
+  if (chunk.amounts.memory_mib) {
+    part.per_node.memory_mib = chunk.amounts.memory_mib;
+    part.memory_per_cpu_mib.reset();
+  }
+}
+
 /// The value of nodes= or of select=.
-Result<void> read_nodes(std::string_view text, bool is_select, Request& request) {
-  model::JobSpec& job = request.spec;
-  job.first().features.clear();
-  job.first().only_nodes.clear();
-  std::optional<Chunk> all;
-  bool differ = false;
+Result<void> read_chunks(std::string_view text, bool is_select, Request& request) {
+  std::vector<Chunk> chunks;
   for (const std::string_view part : split(text, '+')) {
     const auto chunk = read_chunk(part, request);
     if (!chunk) return fail(chunk.error());
-    differ = differ || (all && all->shape() != chunk->shape());
-    all = !all ? *chunk
-               : Chunk{std::min(all->count + chunk->count, model::kMaxRanks + 1),
-                       std::max(all->tasks, chunk->tasks), std::max(all->cpus, chunk->cpus),
-                       std::max(all->gpus, chunk->gpus),
-                       std::max(all->memory_mib, chunk->memory_mib)};
+    if (chunks.empty() || !chunks.back().can_take(*chunk)) {
+      chunks.push_back(*chunk);
+      continue;
+    }
+    chunks.back().count = std::min(chunks.back().count + chunk->count, model::kMaxRanks + 1);
+    chunks.back().hosts.insert(chunks.back().hosts.end(), chunk->hosts.begin(), chunk->hosts.end());
   }
-  if (differ) request.warnings.emplace_back("the parts differ, so every node gets the largest");
-  job.first().nodes = all->count;
-  if (all->tasks || is_select) job.first().tasks_per_node = all->tasks.value_or(1);
-  if (all->cpus || is_select) {
-    job.first().cpus_per_task = share_of(all->cpus.value_or(1), all->tasks.value_or(1));
-  }
-  if (all->gpus) job.first().per_node.gpus = all->gpus;
-  if (all->memory_mib) {
-    job.first().per_node.memory_mib = all->memory_mib;
-    job.first().memory_per_cpu_mib.reset();
-  }
+  std::vector<model::Component>& parts = request.spec.components;
+  parts.assign(chunks.size(), model::Component(parts.front()));
+  for (std::size_t i = 0; i < chunks.size(); ++i) apply_chunk(chunks[i], is_select, parts[i]);
   return {};
+}
+
+void read_place(std::string_view value, model::JobSpec& job) {
+  using model::Arrangement;
+  job.first().exclusive = contains(value, "excl");
+  job.arrangement = contains(value, "scatter") ? Arrangement::kScatter
+                    : contains(value, "pack")  ? Arrangement::kPack
+                                               : Arrangement::kFree;
 }
 
 }  // namespace
@@ -154,7 +180,7 @@ Result<void> Resources::read(std::string_view list, Request& request) {
 Result<void> Resources::read_one(const std::string& name, std::string_view value,
                                  Request& request) {
   model::JobSpec& job = request.spec;
-  if (name == "nodes" || name == "select") return read_nodes(value, name == "select", request);
+  if (name == "nodes" || name == "select") return read_chunks(value, name == "select", request);
   if (name == "walltime") return store(job.time_limit, parse_time)(value);
   if (name == "procs") return store(job.first().tasks, parse_amount)(value);
   if (name == "ppn" || name == "mpiprocs")
@@ -166,15 +192,18 @@ Result<void> Resources::read_one(const std::string& name, std::string_view value
     job.first().per_node.memory_mib.reset();
     return store(job.first().memory_per_cpu_mib, parse_size)(value);
   }
+  if (name == "file" || name == "tmp")
+    return store(job.first().per_node.tmp_mib, parse_size)(value);
+  if (name == "software") return store(job.licences, model::parse_named_amounts)(value);
   if (name == "nice") return store(job.nice, parse_gpus)(value);
 
   if (name == "place") {
-    job.first().exclusive = contains(value, "excl");
+    read_place(value, job);
   } else if (name == "naccesspolicy") {
     job.first().exclusive = lower_case(value) == "singlejob";
+    job.first().excludes_other_users = lower_case(value) == "singleuser";
   } else if (name == "feature" || name == "features") {
-    for (const std::string_view feature : split(value, ':'))
-      job.first().features.emplace_back(feature);
+    for (const std::string_view feature : split(value, ':')) features_.emplace_back(feature);
   } else if (name == "host") {
     job.first().only_nodes = {std::string(value)};
   } else if (name == "vmem" || name == "pvmem") {
@@ -187,24 +216,39 @@ Result<void> Resources::read_one(const std::string& name, std::string_view value
     const auto meant = closest(name, Strings{"nodes", "select", "walltime", "ncpus"});
     if (meant)
       return fail({.cause = "there is no such resource", .remedy = "is " + *meant + " meant?"});
+    if (const auto count = parse_integer<std::uint32_t>(value)) {
+      resource::add_amount(job.licences, name, *count);
+      return {};
+    }
     warn_of("the resource " + name, "it is not one that Muster hands out", request);
   }
   return {};
 }
 
 void Resources::finish(model::JobSpec& job) const {
-  // Beside ppn or procs, ncpus only says the same again.
-  if (job_cpus_ && !job.first().tasks && job.first().tasks_per_node.value_or(1) == 1) {
-    job.first().cpus_per_task = share_of(*job_cpus_, job.first().nodes.value_or(1));
+  model::Component& first = job.first();
+  std::uint64_t chunks = 0;
+  for (model::Component& part : job.components) {
+    chunks += part.nodes.value_or(1);
+    part.features.insert(part.features.end(), features_.begin(), features_.end());
+    part.exclusive = first.exclusive;
+    part.excludes_other_users = first.excludes_other_users;
+    if (!part.per_node.memory_mib) part.memory_per_cpu_mib = first.memory_per_cpu_mib;
   }
+  // Beside ppn or procs, ncpus only says the same again.
+  if (job_cpus_ && job.components.size() == 1 && !first.tasks &&
+      first.tasks_per_node.value_or(1) == 1)
+    first.cpus_per_task = share_of(*job_cpus_, chunks);
   if (!job_memory_mib_) return;
-  if (job.first().tasks && !job.first().nodes) {
-    job.first().memory_per_cpu_mib =
-        job.first().memory_per_cpu_mib.value_or(share_of(*job_memory_mib_, *job.first().tasks));
-    job.first().per_node.memory_mib.reset();
-  } else {
-    job.first().per_node.memory_mib = share_of(*job_memory_mib_, job.first().nodes.value_or(1));
-    job.first().memory_per_cpu_mib.reset();
+  if (first.tasks && !first.nodes) {
+    first.memory_per_cpu_mib =
+        first.memory_per_cpu_mib.value_or(share_of(*job_memory_mib_, *first.tasks));
+    first.per_node.memory_mib.reset();
+    return;
+  }
+  for (model::Component& part : job.components) {
+    part.per_node.memory_mib = share_of(*job_memory_mib_, chunks);
+    part.memory_per_cpu_mib.reset();
   }
 }
 

@@ -26,6 +26,7 @@ class Resources {
 
   std::optional<std::uint64_t> job_memory_mib_;
   std::optional<std::uint32_t> job_cpus_;
+  Strings features_;
 };
 
 }  // namespace muster::dialect::pbs

@@ -30,6 +30,7 @@ struct Request {
   std::string shell;
   Strings arguments;
   std::optional<std::uint32_t> umask;
+  std::optional<std::vector<int>> propagated_limits;  ///< If not set, all but that on cores.
   Join join = Join::kNeither;
   bool wait = false;
   bool is_quiet = false;

@@ -4,42 +4,74 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/host_list.h"
+#include "dialect/slurm_binding.h"
 #include "dialect/slurm_values.h"
 #include "model/spec_text.h"
 
 namespace muster::dialect::slurm {
 namespace {
 
-constexpr std::string_view kBySlots = "CPUs are handed out one by one, with no regard to layout";
+Result<std::uint16_t> parse_small(std::string_view text) {
+  return parse_count(cut(text, '-').first, 1, UINT16_MAX).map([](auto count) {
+    return static_cast<std::uint16_t>(count);
+  });
+}
+
+/// For an option that only a job's steps act on. It is checked now, and not when the job has run.
+template <class Parse>
+Flag::Apply pass_to_steps(model::Component& component, const char* name, Parse parse) {
+  return [&component, name, parse](std::string_view text) {
+    return parse(text).map([&](const auto&) { component.step_defaults[name] = text; });
+  };
+}
+
+/// A list of as many nodes as the job needs, or more, is one to choose from. A shorter one must be
+/// included.
+void settle_nodes(Request& request) {
+  model::Component& job = request.spec.first();
+  std::set<std::string> seen;
+  std::erase_if(job.only_nodes, [&](const std::string& name) { return !seen.insert(name).second; });
+  const auto named = static_cast<std::uint32_t>(job.only_nodes.size());
+  const bool may_need_more = job.nodes ? named < job.most_nodes.value_or(*job.nodes)
+                                       : job.tasks > named || job.gpus.in_all > named;
+  if (named != 0 && may_need_more) {
+    job.required_nodes = std::exchange(job.only_nodes, {});
+    if (job.nodes) job.nodes = std::max(*job.nodes, named);
+  } else if (named != 0 && !job.nodes) {
+    job.nodes = std::min(named, job.tasks.value_or(named));
+  }
+  if (job.nodes && job.tasks && job.tasks < job.nodes) {
+    request.warnings.push_back(fmt::format(
+        "can't run {0} processes on {1} nodes, setting nnodes to {0}", *job.tasks, *job.nodes));
+    job.nodes = job.tasks;
+  }
+  if (job.most_nodes) job.most_nodes = std::min(*job.most_nodes, job.tasks.value_or(UINT32_MAX));
+  if (job.most_nodes <= job.nodes) job.most_nodes.reset();
+}
 
 Flags flags_without_effect() {
   return {
       {"v verbose"},
       {"M clusters cluster="},
       {"s oversubscribe", nullptr, "no CPU is given to two jobs"},
-      {"L licenses=", nullptr, "licences are not counted"},
-      {"tmp=", nullptr, "disk space is not counted"},
       {"priority=", nullptr, "use --nice"},
       {"time-min deadline=", nullptr, "a job keeps the time limit that it asked for"},
-      {"B extra-node-info sockets-per-node cores-per-socket threads-per-core=", nullptr, kBySlots},
-      {"ntasks-per-core ntasks-per-socket gpus-per-socket hint=", nullptr, kBySlots},
-      {"S core-spec thread-spec=", nullptr, kBySlots},
-      {"gres-flags gpu-bind mem-bind=", nullptr, "a task may use all of its job's GPUs and memory"},
+      {"S core-spec thread-spec=", nullptr, "no CPU is kept for the system"},
+      {"gres-flags="},
       {"cpu-freq gpu-freq power=", nullptr, "frequencies are left as they are"},
       {"network prefer cluster-constraint=", nullptr, "the scheduler chooses the nodes"},
-      {"contiguous spread-job use-min-nodes", nullptr, "the scheduler chooses the nodes"},
+      {"contiguous", nullptr, "the scheduler chooses the nodes"},
       {"reboot", nullptr, "nodes are not restarted for a job"},
       {"delay-boot wait-all-nodes="},
       {"profile acctg-freq=", nullptr, "only a job's totals are recorded"},
       {"wckey mcs-label="},
-      {"propagate[=]", nullptr, "a job gets its node's resource limits"},
       {"get-user-env[=]", nullptr, "start the script with #!/bin/bash -l"},
       {"bb bbf=", refuse("there are no burst buffers; copy the files in the script")},
       {"container=", refuse("start the container in the script")},
       {"uid gid=", refuse("submit the job as that user")},
-      {"F nodefile=", refuse("name the nodes with --nodelist")},
       {"x11[=]", refuse("use ssh -X")},
   };
 }
@@ -56,35 +88,43 @@ Flags Options::flags() {
   };
   Flags all{
       {"J job-name=", store(job.name)},
-      {"p partition=", then([this](std::string_view list) {
-         request_.spec.queue = cut(list, ',').first;
-         if (contains(list, ","))
-           request_.warnings.emplace_back("only the first partition is used");
-       })},
+      {"p partition=", then([&job](std::string_view list) { model::read_queues(list, job); })},
       {"A account=", store(job.account)},
       {"q qos=", store(job.qos), "limits belong to partitions"},
       {"comment=", store(job.comment)},
       {"reservation=", store(job.booking)},
       {"switches=",
        [&job](std::string_view text) { return model::parse_switches(text, parse_time, job); }},
-      {"N nodes=", store(job.first().nodes, parse_nodes)},
+      {"N nodes=", [&job](std::string_view text) { return read_nodes(text, job.first()); }},
+      {"use-min-nodes", set_flag(job.first().wants_fewest_nodes)},
+      {"spread-job", set_flag(spreads_)},
       {"n ntasks=", store(job.first().tasks, parse_amount)},
       {"ntasks-per-node tasks-per-node=", store(job.first().tasks_per_node, parse_amount)},
       {"c cpus-per-task=", store(job.first().cpus_per_task, parse_amount)},
-      {"mincpus=", store(least_cpus_, parse_amount)},
+      {"mincpus=", store(job.first().per_node.cpus, parse_amount)},
+      {"tmp=", store(job.first().per_node.tmp_mib, parse_memory)},
+      {"L licenses=", store(job.licences, model::parse_named_amounts)},
       {"mem=", set_memory("--mem", job.first().per_node.memory_mib)},
       {"mem-per-cpu=", set_memory("--mem-per-cpu", job.first().memory_per_cpu_mib)},
-      {"mem-per-gpu=", set_memory("--mem-per-gpu", memory_per_gpu_)},
-      {"gres=", [this](std::string_view text) { return read_gres(text, request_); }},
-      {"gpus-per-node=", store(job.first().per_node.gpus, parse_gpus)},
-      {"G gpus=", store(gpus_, parse_gpus)},
-      {"gpus-per-task=", store(gpus_per_task_, parse_gpus)},
-      {"cpus-per-gpu=", store(cpus_per_gpu_, parse_amount)},
-      {"ntasks-per-gpu=", store(tasks_per_gpu_, parse_amount)},
+      {"mem-per-gpu=", set_memory("--mem-per-gpu", job.first().gpus.memory_per_gpu_mib)},
       {"C constraint=", store(job.first().features, parse_constraint)},
-      {"w nodelist=", store(job.first().only_nodes, expand_hosts)},
-      {"x exclude=", store(job.first().excluded_nodes, expand_hosts)},
-      {"exclusive[=]", set_flag(job.first().exclusive)},
+      {"w nodelist=", store(job.first().only_nodes, read_node_list)},
+      {"F nodefile=", store(job.first().only_nodes,
+                            [](std::string_view path) {
+                              return read_node_list(
+                                  fmt::format("{}{}", contains(path, "/") ? "" : "./", path));
+                            })},
+      {"x exclude=", store(job.first().excluded_nodes, read_node_list)},
+      {"exclusive[=]",
+       [&job](std::string_view whom) -> Result<void> {
+         if (!whom.empty() && whom != "user" && whom != "mcs" && whom != "topo" &&
+             whom != "exclusive")
+           return not_valid("kind of exclusive use", whom, "--exclusive or --exclusive=user");
+         job.first().excludes_other_users = whom == "user";
+         job.first().exclusive = whom != "user";
+         return {};
+       }},
+      {"propagate[=]", store(request_.propagated_limits, parse_limit_names)},
       {"t time=", store(job.time_limit, parse_time)},
       {"signal=", store(job.warning, parse_signal_option)},
       {"b begin=", store(job.begin, parse_start)},
@@ -106,12 +146,57 @@ Flags Options::flags() {
       {"k no-kill[=]", then([&job](std::string_view text) { job.outlives_nodes = text != "off"; })},
       {"Q quiet", set_flag(request_.is_quiet)},
       {"test-only", set_flag(request_.is_test)},
-      {"m distribution=", nullptr, "give it to srun"},
-      {"O overcommit", nullptr, "give it to srun"},
   };
-  const Flags more = flags_without_effect();
-  all.insert(all.end(), more.begin(), more.end());
+  for (const Flags& more : {cpu_flags(), gpu_flags(), flags_without_effect()})
+    all.insert(all.end(), more.begin(), more.end());
   return all;
+}
+
+Flags Options::cpu_flags() {
+  model::Component& job = request_.spec.first();
+  model::CpuRequest& cpus = job.cpus;
+  return {
+      {"hint=", [&job](std::string_view text) { return read_hint(text, job); }},
+      {"threads-per-core=", store(cpus.threads_per_core, parse_small)},
+      {"ntasks-per-core=", store(cpus.tasks_per_core, parse_small)},
+      {"ntasks-per-socket=", store(cpus.tasks_per_socket, parse_small)},
+      {"sockets-per-node=", store(cpus.least.sockets, parse_small)},
+      {"cores-per-socket=", store(cpus.least.cores_per_socket, parse_small)},
+      {"B extra-node-info=",
+       [&cpus](std::string_view text) {
+         return parse_geometry(text).map([&](const resource::Geometry& least) {
+           cpus.least = least;
+           if (least.threads_per_core != 0) cpus.threads_per_core = least.threads_per_core;
+         });
+       }},
+      {"O overcommit", set_flag(cpus.overcommits)},
+      {"m distribution=", pass_to_steps(job, "DISTRIBUTION", parse_distribution)},
+      {"mem-bind mem_bind=", pass_to_steps(job, "MEM_BIND", parse_memory_binding)},
+  };
+}
+
+Flags Options::gpu_flags() {
+  model::Component& job = request_.spec.first();
+  model::GpuRequest& gpus = job.gpus;
+  const auto typed = [&gpus](std::optional<std::uint32_t>& count) -> Flag::Apply {
+    return [&](std::string_view text) {
+      return model::parse_gpu_count(text).map([&](const model::TypedCount& found) {
+        count = found.count;
+        if (!found.type.empty()) gpus.type = found.type;
+      });
+    };
+  };
+  return {
+      {"gres=", [this](std::string_view text) { return read_gres(text, request_); }},
+      {"gpus-per-node=",
+       [&job](std::string_view text) { return model::read_gpus_per_node(text, job); }},
+      {"G gpus=", typed(gpus.in_all)},
+      {"gpus-per-task=", typed(gpus.per_task)},
+      {"gpus-per-socket=", typed(gpus.per_socket)},
+      {"cpus-per-gpu=", store(gpus.cpus_per_gpu, parse_amount)},
+      {"ntasks-per-gpu=", store(gpus.tasks_per_gpu, parse_amount)},
+      {"gpu-bind=", pass_to_steps(job, "GPU_BIND", parse_gpu_binding)},
+  };
 }
 
 Flag::Apply Options::set_memory(std::string_view option, std::optional<std::uint64_t>& target) {
@@ -123,7 +208,7 @@ Flag::Apply Options::set_memory(std::string_view option, std::optional<std::uint
                    .kind = Error::Kind::kContradiction});
     }
     request_.spec.first().per_node.memory_mib = request_.spec.first().memory_per_cpu_mib =
-        memory_per_gpu_ = std::nullopt;
+        request_.spec.first().gpus.memory_per_gpu_mib = std::nullopt;
     return store(target, parse_memory)(text);
   };
 }
@@ -132,6 +217,14 @@ Result<void> Options::read_variables(std::string_view prefix) {
   constexpr auto kVariables = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"ACCOUNT", "account"},
        {"CONSTRAINT", "constraint"},
+       {"DISTRIBUTION", "distribution"},
+       {"GPU_BIND", "gpu-bind"},
+       {"GPUS_PER_TASK", "gpus-per-task"},
+       {"HINT", "hint"},
+       {"MEM_BIND", "mem-bind"},
+       {"MEM_PER_GPU", "mem-per-gpu"},
+       {"CPUS_PER_GPU", "cpus-per-gpu"},
+       {"THREADS_PER_CORE", "threads-per-core"},
        {"ERROR", "error"},
        {"EXCLUSIVE", "exclusive"},
        {"EXPORT", "export"},
@@ -162,53 +255,43 @@ Result<void> Options::read_variables(std::string_view prefix) {
   return {};
 }
 
-/// A request here is the same on each node, so what is asked in all must be shared out.
-void Options::share_out_gpus() {
-  model::JobSpec& job = request_.spec;
-  if ((gpus_ || gpus_per_task_) && !job.first().nodes &&
-      !(job.first().tasks_per_node && job.first().tasks)) {
-    if (job.first().tasks > 1U || gpus_ > 1U) {
-      request_.warnings.emplace_back(
-          "the GPUs will all be on one node; give --nodes to spread them");
-    }
-    job.first().nodes = 1;
+Result<Request> Options::finish() {
+  request_.spec.dialect = model::Dialect::kSlurm;
+  model::Component& job = request_.spec.first();
+  model::GpuRequest& gpus = job.gpus;
+  if (job.cpus_per_task) gpus.cpus_per_gpu.reset();
+  if (gpus.in_all > 0U && !job.tasks && !job.tasks_per_node) {
+    if (gpus.per_task > 0U) job.tasks = std::max(*gpus.in_all / *gpus.per_task, 1U);
+    if (gpus.tasks_per_gpu)
+      job.tasks =
+          std::min<std::uint64_t>(std::uint64_t{*gpus.in_all} * *gpus.tasks_per_gpu, UINT32_MAX);
   }
-  const std::uint64_t nodes = job.first().nodes.value_or(
-      share_of(job.first().tasks.value_or(1), job.first().tasks_per_node.value_or(1)));
-  if (gpus_ && gpus_per_task_ > 0U && !job.first().tasks && !job.first().tasks_per_node) {
-    job.first().tasks = std::max(*gpus_ / *gpus_per_task_, 1U);
+  if (gpus.tasks_per_gpu && job.per_node.gpus > 0U && !job.tasks && !job.tasks_per_node)
+    job.tasks_per_node =
+        std::min<std::uint64_t>(*gpus.tasks_per_gpu * *job.per_node.gpus, UINT32_MAX);
+  if (spreads_ && !job.nodes && job.tasks) {
+    job.nodes = 1;
+    job.most_nodes = job.tasks;
   }
-  if (gpus_) job.first().per_node.gpus = share_of(*gpus_, nodes);
-  if (tasks_per_gpu_ && job.first().per_node.gpus > 0U && !job.first().tasks &&
-      !job.first().tasks_per_node) {
-    job.first().tasks_per_node = *tasks_per_gpu_ * *job.first().per_node.gpus;
-  }
-  const std::uint64_t tasks_each =
-      job.first().tasks_per_node.value_or(share_of(job.first().tasks.value_or(1), nodes));
-  if (gpus_per_task_ && !gpus_) job.first().per_node.gpus = *gpus_per_task_ * tasks_each;
-
-  const std::uint64_t gpus = job.first().per_node.gpus.value_or(0);
-  if (memory_per_gpu_ && gpus > 0) job.first().per_node.memory_mib = *memory_per_gpu_ * gpus;
-  const std::uint64_t cpus =
-      std::max<std::uint64_t>(gpus * cpus_per_gpu_.value_or(0), least_cpus_.value_or(0));
-  if (cpus > 0 && !job.first().cpus_per_task)
-    job.first().cpus_per_task = share_of(cpus, tasks_each);
+  settle_nodes(request_);
+  return model::validate(request_.spec).map([this] { return request_; });
 }
 
-Result<Request> Options::finish() {
-  model::JobSpec& job = request_.spec;
-  job.dialect = model::Dialect::kSlurm;
-  const auto named = static_cast<std::uint32_t>(job.first().only_nodes.size());
-  if (named != 0 && !job.first().nodes)
-    job.first().nodes = std::min(named, job.first().tasks.value_or(named));
-  if (job.first().nodes && job.first().tasks && job.first().tasks < job.first().nodes) {
-    request_.warnings.push_back(
-        fmt::format("can't run {0} processes on {1} nodes, setting nnodes to {0}",
-                    *job.first().tasks, *job.first().nodes));
-    job.first().nodes = job.first().tasks;
+Result<void> add_component(Request& whole, const Request& part) {
+  model::JobSpec& job = whole.spec;
+  if (!job.array.empty() || !part.spec.array.empty())
+    return fail({.cause = "a heterogeneous job cannot be an array"});
+  job.components.push_back(part.spec.first());
+  job.components.back().queue = part.spec.queue;
+  if (job.time_limit != 0ms &&
+      (part.spec.time_limit == 0ms || part.spec.time_limit > job.time_limit))
+    job.time_limit = part.spec.time_limit;
+  for (const resource::NamedAmount& one : part.spec.licences)
+    resource::add_amount(job.licences, one.name, one.count);
+  for (const std::string& warning : part.warnings) {
+    if (std::ranges::count(whole.warnings, warning) == 0) whole.warnings.push_back(warning);
   }
-  share_out_gpus();
-  return model::validate(job).map([this] { return request_; });
+  return model::validate(job);
 }
 
 }  // namespace muster::dialect::slurm

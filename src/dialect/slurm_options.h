@@ -24,23 +24,22 @@ class Options {
   /// A new source begins, which may give the memory in another way than the last one did.
   void begin_source() { memory_option_ = ""; }
 
-  /// Works out what depends on several options, such as the GPUs of each node.
+  /// Works out what depends on several options, such as the number of nodes.
   Result<Request> finish();
 
  private:
   Flag::Apply set_memory(std::string_view option, std::optional<std::uint64_t>& target);
-  void share_out_gpus();
+  Flags cpu_flags();
+  Flags gpu_flags();
 
   Context context_;
   Request request_;
   std::string_view memory_option_;
-  std::optional<std::uint32_t> gpus_;
-  std::optional<std::uint32_t> gpus_per_task_;
-  std::optional<std::uint32_t> cpus_per_gpu_;
-  std::optional<std::uint32_t> tasks_per_gpu_;
-  std::optional<std::uint32_t> least_cpus_;
-  std::optional<std::uint64_t> memory_per_gpu_;
+  bool spreads_ = false;
 };
+
+/// Adds a further component to a heterogeneous job, which lasts as long as the longest asks to.
+Result<void> add_component(Request& whole, const Request& part);
 
 /// What sbatch's command line says before the script has been read.
 struct BatchLine {

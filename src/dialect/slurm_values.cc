@@ -1,11 +1,16 @@
 #include "dialect/slurm_values.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
 
+#include "base/host_list.h"
+#include "model/launch.h"
 #include "model/spec_text.h"
+#include "os/files.h"
 
 namespace muster::dialect::slurm {
 
@@ -34,15 +39,85 @@ Result<std::uint64_t> parse_memory(std::string_view text) {
   return mib;
 }
 
-Result<std::uint32_t> parse_nodes(std::string_view text) {
-  auto least = parse_amount(cut(text, '-').first);
-  if (!least || !contains(text, "-")) return least;
-  const auto most = parse_amount(cut(text, '-').second);
-  return most && *most >= *least ? least : not_valid("number of nodes", text, "2 or 2-4");
+Result<void> read_nodes(std::string_view text, model::Component& component) {
+  const auto least = parse_amount(cut(text, '-').first);
+  if (!least) return fail(least.error());
+  const auto most = contains(text, "-") ? parse_amount(cut(text, '-').second) : least;
+  if (!most || *most < *least) return not_valid("number of nodes", text, "2 or 2-4");
+  component.nodes = *least;
+  component.most_nodes = *most > *least ? std::optional(*most) : std::nullopt;
+  return {};
 }
 
-Result<std::uint32_t> parse_gpus(std::string_view text) {
-  return parse_count(text.substr(text.rfind(':') + 1), 0, UINT16_MAX);
+Result<resource::Geometry> parse_geometry(std::string_view text) {
+  std::array<std::uint16_t, 3> counts{};
+  const auto parts = split(text, ':');
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const auto least =
+        parse_integer<std::uint16_t>(parts[i] == "*" ? "0" : cut(parts[i], '-').first);
+    if (!least || i >= counts.size()) return not_valid("layout of a node", text, "2:16:1");
+    counts.at(i) = *least;
+  }
+  return resource::Geometry{counts[0], counts[1], counts[2]};
+}
+
+Result<Strings> read_node_list(std::string_view text) {
+  if (!contains(text, "/")) return expand_hosts(text);
+  const auto saved = os::read_file(std::string(text));
+  if (!saved) return fail(saved.error());
+  const std::string plain = as_plain_text(*saved);
+  Strings nodes;
+  for (const std::string_view line : split(plain, '\n')) {
+    for (const std::string_view item : split_host_list(cut(line, '#').first)) {
+      const auto names = expand_hosts(cut(item, '*').first);
+      const auto times = parse_amount(contains(item, "*") ? cut(item, '*').second : "1");
+      if (!names || !times || nodes.size() + names->size() * *times > model::kMaxRanks)
+        return fail({fmt::format("'{}' is not a node, or makes the list too long", item),
+                     std::string(text), "write n1, n[1-4] or n1*4"});
+      for (const std::string& name : *names) nodes.insert(nodes.end(), *times, name);
+    }
+  }
+  return nodes;
+}
+
+Result<void> read_hint(std::string_view text, model::Component& component) {
+  for (const std::string_view hint : split(text, ',')) {
+    if (hint == "nomultithread" || hint == "compute_bound" || hint == "memory_bound") {
+      component.cpus.threads_per_core = 1;
+    } else if (hint == "multithread") {
+      component.cpus.threads_per_core = 0;
+    } else {
+      return not_valid("hint", hint, "nomultithread, multithread, compute_bound or memory_bound");
+    }
+  }
+  component.step_defaults["HINT"] = text;
+  return {};
+}
+
+Result<std::vector<int>> parse_limit_names(std::string_view text) {
+  constexpr auto kNames =
+      std::to_array<std::pair<std::string_view, int>>({{"as", RLIMIT_AS},
+                                                       {"core", RLIMIT_CORE},
+                                                       {"cpu", RLIMIT_CPU},
+                                                       {"data", RLIMIT_DATA},
+                                                       {"fsize", RLIMIT_FSIZE},
+                                                       {"memlock", RLIMIT_MEMLOCK},
+                                                       {"nofile", RLIMIT_NOFILE},
+                                                       {"nproc", RLIMIT_NPROC},
+                                                       {"rss", RLIMIT_RSS},
+                                                       {"stack", RLIMIT_STACK}});
+  const std::string typed = lower_case(text.empty() ? "all" : text);
+  std::vector<int> limits;
+  for (std::string_view item : split(typed, ',')) {
+    if (item.starts_with("rlimit_")) item.remove_prefix(7);
+    const std::size_t before = limits.size();
+    for (const auto& [name, limit] : kNames) {
+      if (item == name || item == "all") limits.push_back(limit);
+    }
+    if (limits.size() == before && item != "none")
+      return not_valid("resource limit", item, "STACK,NOFILE, ALL or NONE");
+  }
+  return limits;
 }
 
 std::optional<Instant> parse_from_now(std::string_view text, Instant now) {
@@ -103,46 +178,45 @@ Result<Strings> parse_constraint(std::string_view text) {
 }
 
 Result<void> read_gres(std::string_view text, Request& request) {
-  request.spec.first().per_node.gpus.reset();
-  for (std::string_view item : split(text, ',')) {
+  model::Component& component = request.spec.first();
+  component.per_node.named.clear();
+  std::vector<model::TypedCount> gpus;
+  const std::string typed = lower_case(text);
+  for (std::string_view item : split(typed, ',')) {
     if (item.starts_with("gres/") || item.starts_with("gres:")) item.remove_prefix(5);
-    if (lower_case(item) == "none") continue;
-    const auto parts = split(item, ':');
-    if (parts[0] != "gpu") {
-      request.warnings.push_back(
-          fmt::format("--gres={} has no effect here: only GPUs are handed out", item));
-      continue;
+    if (item == "none") gpus.emplace_back();
+    if (item == "none") continue;
+    auto parts = split(item, ':');
+    // A count may end in K, M or G, for resources such as bandwidth and space.
+    const bool is_counted = parts.size() > 1 && parse_bytes(parts.back(), "B").has_value();
+    const std::uint64_t count = is_counted ? *parse_bytes(parts.back(), "B") : 1;
+    if (is_counted) parts.pop_back();
+    if (parts.size() > 2 || parts.back().empty() || (parts[0] == "gpu" && count > UINT16_MAX))
+      return not_valid("resource", item, "gpu:2 or gpu:a100:2");
+    if (parts[0] == "gpu") {
+      gpus.push_back(
+          {std::string(parts.size() == 2 ? parts[1] : ""), static_cast<std::uint32_t>(count)});
+    } else {
+      resource::add_amount(component.per_node.named, fmt::format("{}", fmt::join(parts, ":")),
+                           count);
     }
-    const auto count = parse_integer<std::uint16_t>(parts.back());
-    if (parts.size() > 3 || (parts.size() == 3 && !count) || parts.back().empty()) {
-      return not_valid("resource", item, "gpu:2");
-    }
-    if (parts.size() > (count ? 2 : 1)) {
-      request.warnings.push_back(fmt::format(
-          "the GPU type {} has no effect here: choose nodes with --constraint", parts[1]));
-    }
-    request.spec.first().per_node.gpus =
-        request.spec.first().per_node.gpus.value_or(0) + count.value_or(1);
   }
+  set_gpus_per_node(component, gpus);
   return {};
 }
 
 Result<void> read_dependency(std::string_view text, Request& request) {
   request.spec.dependencies.clear();
   request.spec.is_singleton = false;
-  if (contains(text, "?") || contains(text, "+")) {
-    return fail({.cause = "alternatives (?) and delays (+) are not supported",
-                 .remedy = "join conditions with commas, and delay with --begin"});
-  }
-  for (const std::string_view item : split(text, ',')) {
+  request.spec.needs_one_dependency = contains(text, "?");
+  if (contains(text, "?") && contains(text, ","))
+    return fail({.cause = "a dependency cannot have both ? and commas",
+                 .remedy = "use ? for any of them, or commas for all"});
+  for (const std::string_view item : split(text, contains(text, "?") ? '?' : ',')) {
     if (item == "singleton") request.spec.is_singleton = true;
     if (item == "singleton" || item.empty() || item == "0") continue;
     std::string condition(item);
     if (!contains(item, ":")) condition.insert(0, "afterany:");
-    if (item.starts_with("aftercorr:")) {
-      request.warnings.emplace_back("aftercorr waits here for the whole of the other array");
-      condition = fmt::format("afterok:{}", cut(item, ':').second);
-    }
     const auto found = model::parse_dependencies(condition);
     if (!found) return not_valid("dependency", item, "afterok:12:13 or afterany:14");
     request.spec.dependencies.insert(request.spec.dependencies.end(), found->begin(), found->end());
@@ -153,8 +227,14 @@ Result<void> read_dependency(std::string_view text, Request& request) {
 Result<void> read_mail_type(std::string_view text, Request& request) {
   model::MailOn& on = request.spec.mail_on;
   for (const std::string_view item : split(text, ',')) {
-    const std::string word = lower_case(trim(item));
+    std::string word = lower_case(trim(item));
     if (word.empty()) continue;
+    for (const std::string_view whole :
+         {"all", "begin", "end", "fail", "none", "requeue", "array_tasks", "stage_out",
+          "invalid_depend", "time_limit"}) {
+      if (whole.starts_with(word) || (word.starts_with(whole) && whole != "time_limit"))
+        word = whole;
+    }
     if (word.starts_with("time_limit") || word == "requeue" || word == "array_tasks" ||
         word == "stage_out" || word == "invalid_depend") {
       request.warnings.push_back(fmt::format(

@@ -13,11 +13,19 @@ Result<Duration> parse_time(std::string_view text);
 /// "2000" is MiB.
 Result<std::uint64_t> parse_memory(std::string_view text);
 
-/// Reads a count of nodes. For a range, it gives the lower bound.
-Result<std::uint32_t> parse_nodes(std::string_view text);
+/// "2", or the range "2-4".
+Result<void> read_nodes(std::string_view text, model::Component& component);
 
-/// "2", or "v100:2".
-Result<std::uint32_t> parse_gpus(std::string_view text);
+/// "SOCKETS[:CORES[:THREADS]]", where "*" is any number.
+Result<resource::Geometry> parse_geometry(std::string_view text);
+
+/// A list of nodes, with repeats. One that has a slash names a file of them, where "n1*4" is four.
+Result<Strings> read_node_list(std::string_view text);
+
+Result<void> read_hint(std::string_view text, model::Component& component);
+
+/// The list of --propagate. Gives the limits by the kernel's numbers.
+Result<std::vector<int>> parse_limit_names(std::string_view text);
 
 /// "now", "now+30" (seconds) or "now-2days", in lower case.
 std::optional<Instant> parse_from_now(std::string_view text, Instant now);

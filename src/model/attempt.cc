@@ -10,6 +10,18 @@ Duration discount(Pace pace, Duration length) {
   return pace == Pace::kFull ? 0ms : pace == Pace::kHalf ? length / 2 : length;
 }
 
+Allocation part_of(const Allocation& allocation, std::uint32_t component) {
+  Allocation part;
+  for (const NodeAllocation& node : allocation) {
+    if (node.shares.empty()) part.push_back(node);
+    for (const ComponentShare& share : node.shares) {
+      if (share.component == component)
+        part.push_back({node.node, share.tasks, share.resources, node.is_released});
+    }
+  }
+  return part;
+}
+
 Strings nodes_of(const Attempt& attempt) {
   Strings nodes;
   for (const NodeAllocation& part : attempt.allocation) nodes.push_back(part.node);

@@ -30,19 +30,32 @@ MUSTER_LABELS(StopReason, {kNone, "none"}, {kFinished, "finished"}, {kCancelled,
               {kScriptUnreadable, "script-unreadable"}, {kPreempted, "preempted"},
               {kContinued, "continued"})
 
+/// What one of a job's components has on one node.
+struct ComponentShare {
+  std::uint32_t component = 0;
+  std::uint32_t tasks = 0;
+  resource::Amounts resources;
+  friend bool operator==(const ComponentShare&, const ComponentShare&) = default;
+  MUSTER_FIELDS({1, component}, {2, tasks}, {3, resources})
+};
+
 /// What an attempt has on one node.
 struct NodeAllocation {
   std::string node;
   std::uint32_t tasks = 0;
   resource::Amounts resources;
   bool is_released = false;
+  std::vector<ComponentShare> shares;  ///< Empty if the job has one component.
 
   friend bool operator==(const NodeAllocation&, const NodeAllocation&) = default;
-  MUSTER_FIELDS({1, node}, {2, tasks}, {3, resources}, {4, is_released})
+  MUSTER_FIELDS({1, node}, {2, tasks}, {3, resources}, {4, is_released}, {5, shares})
 };
 
 /// The script runs on the first node.
 using Allocation = std::vector<NodeAllocation>;
+
+/// The nodes of one component, with what it has on each.
+Allocation part_of(const Allocation& allocation, std::uint32_t component);
 
 struct Usage {
   Duration cpu_time{};
@@ -55,19 +68,18 @@ struct Usage {
 /// One srun of an attempt.
 struct Step {
   std::uint32_t number = 0;
-  std::string token;  ///< The client chooses it, so that a retry makes no second step.
   std::string name;
   std::string nodes;  ///< Folded, as in "n[1-4]".
   std::uint32_t node_count = 0;
   std::uint32_t tasks = 0;
   resource::Amounts resources;  ///< On all its nodes together.
   Instant started;
-  std::optional<Instant> ended;  ///< Never set if its srun was killed.
+  std::optional<Instant> ended;  ///< Never set if its first node was lost.
   ExitStatus status;
 
   friend bool operator==(const Step&, const Step&) = default;
-  MUSTER_FIELDS({1, number}, {2, token}, {3, name}, {4, nodes}, {5, node_count}, {6, tasks},
-                {7, resources}, {8, started}, {9, ended}, {10, status})
+  MUSTER_FIELDS({1, number}, {3, name}, {4, nodes}, {5, node_count}, {6, tasks}, {7, resources},
+                {8, started}, {9, ended}, {10, status})
 };
 
 /// A job's current attempt holds this many of its latest steps. The database keeps them all.

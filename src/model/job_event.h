@@ -78,6 +78,7 @@ struct Allocated {
   Allocation allocation;
   std::string group;
   std::optional<Duration> cut_limit;
+  std::optional<Revision> revision;  ///< With the queue that was chosen, if that is another.
   MUSTER_FIELDS({1, allocation}, {2, group}, {3, cut_limit})
 };
 
@@ -93,13 +94,9 @@ struct StartFailed {
 };
 
 /// The step gets the next number.
-struct StepStarted {
+/// A step as its keeper has it: once at its start, and again at its end.
+struct StepReported {
   Step step;
-};
-
-struct StepEnded {
-  std::uint32_t number = 0;
-  ExitStatus status;
 };
 
 struct Signalled {
@@ -238,11 +235,11 @@ struct Ended {
 
 using Any =
     std::variant<Submitted, Changed, Held, Released, Forced, Queued, Blocked, DependencyAdded,
-                 DependencyMet, DependencyFailed, Allocated, Launched, StartFailed, StepStarted,
-                 StepEnded, Signalled, Paced, PreemptionWarned, Preempted, ScriptEnded,
-                 AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
-                 NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
-                 Requeued, HeldAfterFailedStarts, Ended>;
+                 DependencyMet, DependencyFailed, Allocated, Launched, StartFailed, StepReported,
+                 Signalled, Paced, PreemptionWarned, Preempted, ScriptEnded, AllocationEnded,
+                 OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased, NodeDrained,
+                 UsageReported, FaultFound, CancelRequested, RequeueRequested, Note, Requeued,
+                 HeldAfterFailedStarts, Ended>;
 
 }  // namespace event
 

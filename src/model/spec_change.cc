@@ -14,12 +14,14 @@ void copy_part(Part part, const JobSpec& from, JobSpec& to) {
     case Part::kName:
       return of_job(&JobSpec::name);
     case Part::kQueue:
+      of_job(&JobSpec::queue_choices);
       return of_job(&JobSpec::queue);
     case Part::kAccount:
       return of_job(&JobSpec::account);
     case Part::kComment:
       return of_job(&JobSpec::comment);
     case Part::kNodes:
+      of_component(&Component::most_nodes);
       return of_component(&Component::nodes);
     case Part::kTasks:
       return of_component(&Component::tasks);
@@ -32,10 +34,12 @@ void copy_part(Part part, const JobSpec& from, JobSpec& to) {
       return of_component(&Component::memory_per_cpu_mib);
     case Part::kGpus:
       to.first().per_node.gpus = from.first().per_node.gpus;
-      return;
+      to.first().per_node.named = from.first().per_node.named;
+      return of_component(&Component::gpus);
     case Part::kFeatures:
       return of_component(&Component::features);
     case Part::kOnlyNodes:
+      of_component(&Component::required_nodes);
       return of_component(&Component::only_nodes);
     case Part::kExcludedNodes:
       return of_component(&Component::excluded_nodes);
@@ -48,6 +52,7 @@ void copy_part(Part part, const JobSpec& from, JobSpec& to) {
       return of_job(&JobSpec::begin);
     case Part::kDependencies:
       of_job(&JobSpec::is_singleton);
+      of_job(&JobSpec::needs_one_dependency);
       return of_job(&JobSpec::dependencies);
     case Part::kBooking:
       return of_job(&JobSpec::booking);
@@ -55,6 +60,11 @@ void copy_part(Part part, const JobSpec& from, JobSpec& to) {
       return of_job(&JobSpec::array_limit);
     case Part::kNice:
       return of_job(&JobSpec::nice);
+    case Part::kLicences:
+      return of_job(&JobSpec::licences);
+    case Part::kTmp:
+      to.first().per_node.tmp_mib = from.first().per_node.tmp_mib;
+      return;
     case Part::kRequeue:
       return of_job(&JobSpec::requeue);
   }

@@ -28,6 +28,8 @@ struct SpecChange {
     kArrayLimit,
     kNice,
     kRequeue,
+    kLicences,
+    kTmp,
   };
 
   JobSpec values;  ///< Only `parts` of it count.
@@ -59,6 +61,6 @@ MUSTER_LABELS(SpecChange::Part, {kName, "name"}, {kQueue, "queue"}, {kAccount, "
               {kExcludedNodes, "excluded nodes"}, {kExclusive, "exclusive use"},
               {kTimeLimit, "time limit"}, {kBegin, "start time"}, {kDependencies, "dependencies"},
               {kBooking, "booking"}, {kArrayLimit, "array limit"}, {kNice, "priority"},
-              {kRequeue, "requeueing"})
+              {kRequeue, "requeueing"}, {kLicences, "licences"}, {kTmp, "disk space"})
 
 }  // namespace muster::model

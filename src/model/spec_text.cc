@@ -10,6 +10,7 @@
 
 #include "base/ids.h"
 #include "base/signals.h"
+#include "resource/gpus.h"
 
 namespace muster::model {
 namespace {
@@ -25,6 +26,7 @@ constexpr auto kKindNames = std::to_array<KindName>({
     {Dependency::Kind::kSucceeded, "afterok"},
     {Dependency::Kind::kFailed, "afternotok"},
     {Dependency::Kind::kEnded, "afterany"},
+    {Dependency::Kind::kCorresponding, "aftercorr"},
 });
 
 tl::unexpected<Error> not_a(std::string_view what, std::string_view text, std::string_view like) {
@@ -93,16 +95,69 @@ Result<std::vector<Dependency>> parse_dependencies(std::string_view text) {
         slurms != kKindNames.end() ? slurms->kind : from_label<Dependency::Kind>(word);
     const bool is_bare = !kind;
     for (const std::string_view job : split(is_bare ? item : cut(item, ':').second, ':')) {
-      const auto name = parse_job_name(job);
-      if (!name) return not_a("a dependency", item, "ok:12, failed:12, any:12 or started:12");
-      dependencies.push_back({kind.value_or(Dependency::Kind::kSucceeded), *name});
+      const auto name = parse_job_name(cut(job, '+').first);
+      const auto minutes =
+          parse_integer<std::uint32_t>(contains(job, "+") ? cut(job, '+').second : "0");
+      if (!name || !minutes)
+        return not_a("a dependency", item, "ok:12, failed:12, any:12 or started:12");
+      dependencies.push_back({kind.value_or(Dependency::Kind::kSucceeded), *name, *minutes * 1min});
     }
   }
   return dependencies;
 }
 
 std::string format_dependency(const Dependency& dependency) {
-  return fmt::format("{}:{}", label(dependency.kind), format_job_name(dependency.job));
+  return fmt::format("{}:{}{}", label(dependency.kind), format_job_name(dependency.job),
+                     dependency.delay == 0ms ? "" : fmt::format("+{}", dependency.delay / 1min));
+}
+
+void read_queues(std::string_view list, JobSpec& job) {
+  const auto names = split(list, ',');
+  job.queue = names.front();
+  job.queue_choices = names.size() > 1 ? Strings(names.begin(), names.end()) : Strings{};
+}
+
+Result<TypedCount> parse_gpu_count(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  const std::string_view type = colon == std::string_view::npos ? "" : text.substr(0, colon);
+  return parse_count(text.substr(colon + 1), 0, UINT16_MAX).map([&](std::uint32_t count) {
+    return TypedCount{lower_case(type), count};
+  });
+}
+
+void set_gpus_per_node(Component& component, std::span<const TypedCount> gpus) {
+  resource::StatedAmounts& per_node = component.per_node;
+  std::erase_if(per_node.named,
+                [](const auto& one) { return !resource::gpu_type_in(one.name).empty(); });
+  resource::Amounts all{.named = per_node.named};
+  for (const auto& [type, count] : gpus) all += resource::gpu_amounts(type, count);
+  per_node.gpus = gpus.empty() ? std::nullopt : std::optional(all.gpus);
+  per_node.named = all.named;
+}
+
+Result<void> read_gpus_per_node(std::string_view text, Component& component) {
+  std::vector<TypedCount> gpus;
+  for (const std::string_view item : split(text, ',')) {
+    auto one = parse_gpu_count(item);
+    if (!one) return fail(one.error());
+    gpus.push_back(std::move(*one));
+  }
+  set_gpus_per_node(component, gpus);
+  return {};
+}
+
+Result<resource::NamedAmounts> parse_named_amounts(std::string_view text) {
+  resource::NamedAmounts named;
+  for (const std::string_view item : split(text, ',')) {
+    const std::size_t sign = item.find_last_of(":*=");
+    const std::string_view name = trim(item.substr(0, sign));
+    const auto count =
+        parse_integer<std::uint32_t>(sign == std::string_view::npos ? "1" : item.substr(sign + 1));
+    if (name.empty() || !count)
+      return not_a("a name with a count", item, "ansys:4, or ansys for one");
+    resource::add_amount(named, lower_case(name), *count);
+  }
+  return named;
 }
 
 Result<int> parse_signal(std::string_view text) {

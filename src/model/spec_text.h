@@ -21,9 +21,28 @@ Result<void> parse_array(std::string_view text, JobSpec& job);
 /// Reads "512M", "1.5G" or "2TiB", rounding up. A bare number is in MiB.
 Result<std::uint64_t> parse_memory_mib(std::string_view text);
 
-/// Reads "12", "ok:12:13,any:14" and Slurm's "afterok:12". A bare job must succeed.
+/// Reads "12", "ok:12:13,any:14" and Slurm's "afterok:12". A bare job must succeed, and
+/// "started:12+30" is met 30 minutes later.
 Result<std::vector<Dependency>> parse_dependencies(std::string_view text);
 std::string format_dependency(const Dependency& dependency);
+
+/// Reads "short" or "short,long".
+void read_queues(std::string_view list, JobSpec& job);
+
+struct TypedCount {
+  std::string type;  ///< Empty for any.
+  std::uint32_t count = 0;
+};
+
+/// Reads "2" or "a100:2".
+Result<TypedCount> parse_gpu_count(std::string_view text);
+
+/// Both replace the GPUs that the component asks of each node. The text is a list of counts.
+void set_gpus_per_node(Component& component, std::span<const TypedCount> gpus);
+Result<void> read_gpus_per_node(std::string_view text, Component& component);
+
+/// Reads "ansys:4,matlab", in any case.
+Result<resource::NamedAmounts> parse_named_amounts(std::string_view text);
 
 /// Reads "USR1", "SIGUSR1" or "10".
 Result<int> parse_signal(std::string_view text);

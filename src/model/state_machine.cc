@@ -133,6 +133,7 @@ class Transition {
 
   bool operator()(const event::Allocated& e) {
     if (!is_pending() || e.allocation.empty()) return false;
+    if (e.revision) job_.revision = *e.revision;
     job_.last_attempt = AttemptNumber{number(job_.last_attempt) + 1};
     job_.attempts.push_back({.number = job_.last_attempt,
                              .started = at_,
@@ -166,23 +167,17 @@ class Transition {
     return true;
   }
 
-  bool operator()(const event::StepStarted& e) {
+  bool operator()(const event::StepReported& e) {
     if (!holds_nodes(job_.state)) return false;
     std::vector<Step>& steps = attempt().steps;
-    const std::uint32_t next = steps.empty() ? 0 : steps.back().number + 1;
-    if (steps.size() >= kMostStepsHeld) steps.erase(steps.begin());
-    Step& step = steps.emplace_back(e.step);
-    step.number = next;
-    step.started = at_;
-    return true;
-  }
-
-  bool operator()(const event::StepEnded& e) {
-    if (!holds_nodes(job_.state)) return false;
-    const auto step = std::ranges::find(attempt().steps, e.number, &Step::number);
-    if (step == attempt().steps.end() || step->ended) return false;
-    step->ended = at_;
-    step->status = e.status;
+    const auto known = std::ranges::lower_bound(steps, e.step.number, {}, &Step::number);
+    if (known != steps.end() && known->number == e.step.number) {
+      if (known->ended || !e.step.ended) return false;
+      *known = e.step;
+      return true;
+    }
+    steps.insert(known, e.step);
+    if (steps.size() > kMostStepsHeld) steps.erase(steps.begin());
     return true;
   }
 

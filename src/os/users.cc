@@ -37,8 +37,9 @@ std::string user_name(uid_t uid) {
   return user ? user->name : std::to_string(uid);
 }
 
-Result<void> become_user(const User& user) {
-  if (initgroups(user.name.c_str(), user.gid) != 0 || setgid(user.gid) != 0 ||
+Result<void> become_user(const User& user, std::optional<gid_t> group) {
+  if (initgroups(user.name.c_str(), user.gid) != 0 ||
+      setgid(group && group_member(*group) != 0 ? *group : user.gid) != 0 ||
       setuid(user.uid) != 0) {
     return fail(system_error("cannot become the user " + user.name));
   }

@@ -29,8 +29,8 @@ Strings groups_of(const User& user);
 /// The number, if the user has no name here.
 std::string user_name(uid_t uid);
 
-/// Takes on the user's ids and groups for good.
-Result<void> become_user(const User& user);
+/// Takes on the user's ids and groups for good, with `group` as the primary one if they are in it.
+Result<void> become_user(const User& user, std::optional<gid_t> group = {});
 
 /// $XDG_STATE_HOME, or its default.
 Result<std::string> state_home(const Environment& environment);

@@ -35,23 +35,24 @@ std::string moment(const std::optional<Instant>& instant, Form form) {
 }
 
 void add_request(Record& record, const model::JobSpec& asked) {
-  const schedule::Shape shape = schedule::shape_of(asked.first());
   const auto add = [&](const char* name, const auto& value) {
     record.add(fmt::format("Resource_List.{}", name), value);
   };
-  if (asked.first().per_node.memory_mib)
-    add("mem",
-        fmt::format("{}mb", *asked.first().per_node.memory_mib * asked.first().nodes.value_or(1)));
-  add("ncpus", static_cast<std::int64_t>(shape.cpus()));
-  add("nodect", asked.first().nodes.value_or(1));
-  if (asked.first().nodes || !asked.first().tasks) {
-    std::string nodes = fmt::format("{}:ppn={}", asked.first().nodes.value_or(1),
-                                    shape.cpus() / asked.first().nodes.value_or(1));
-    if (asked.first().per_node.gpus > 0U)
-      nodes += fmt::format(":gpus={}", *asked.first().per_node.gpus);
-    for (const std::string& feature : asked.first().features) nodes += ":" + feature;
-    add("nodes", nodes);
+  const resource::Amounts all = totals_of(schedule::shape_of(asked)).resources;
+  std::int64_t chunks = 0;
+  Strings parts;
+  for (const model::Component& part : asked.components) {
+    const std::uint32_t count = part.nodes.value_or(1);
+    chunks += count;
+    std::string& text = parts.emplace_back(
+        fmt::format("{}:ppn={}", count, schedule::shape_of(part).cpus() / count));
+    if (part.per_node.gpus > 0U) text += fmt::format(":gpus={}", *part.per_node.gpus);
+    for (const std::string& feature : part.features) text += ":" + feature;
   }
+  if (asked.first().per_node.memory_mib) add("mem", fmt::format("{}mb", all.memory_mib));
+  add("ncpus", static_cast<std::int64_t>(all.cpus));
+  add("nodect", chunks);
+  if (asked.first().nodes || !asked.first().tasks) add("nodes", join(parts, "+"));
   if (asked.first().memory_per_cpu_mib)
     add("pmem", fmt::format("{}mb", *asked.first().memory_per_cpu_mib));
   if (asked.first().tasks) add("procs", *asked.first().tasks);

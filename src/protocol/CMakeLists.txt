@@ -1,4 +1,5 @@
 muster_library(protocol
-  SOURCES agent_messages.cc calls.cc capabilities.cc client_listener.cc
+  SOURCES agent_messages.cc calls.cc capabilities.cc client_listener.cc keeper_calls.cc
+    keeper_link.cc
   TESTS frame_test.cc
   DEPENDS muster_wire muster_schedule muster_health)

@@ -3,9 +3,11 @@
 #include <variant>
 
 #include "health/settings.h"
+#include "os/network.h"
 #include "protocol/capabilities.h"
 #include "protocol/frame.h"
 #include "protocol/job_calls.h"
+#include "resource/share.h"
 
 /// What the controller and an agent say to each other, and an agent and its keepers. Every message
 /// is harmless if repeated, and a connection begins with all that the node holds, so a lost message
@@ -42,21 +44,51 @@ struct Outcome {
   std::optional<Instant> ended;  ///< When the script ended, or else when it was last known to run.
   std::string node_fault;        ///< If set, the node must be drained.
   bool has_survivors = false;    ///< Processes remain in its cgroup, which the agent watches.
+  std::vector<model::Step> steps;  ///< Those that the controller has not yet taken.
   MUSTER_FIELDS({1, kind}, {2, problem}, {3, status}, {4, was_stopped}, {5, ran_out_of_time},
                 {6, ran_out_of_memory}, {7, from_log}, {8, usage}, {9, ended}, {10, node_fault},
-                {11, has_survivors})
+                {11, has_survivors}, {12, steps})
 };
 
 MUSTER_LABELS(Outcome::Kind, {kEnded, "ended"}, {kVanished, "vanished"},
               {kNodeBroken, "node-broken"}, {kNodeUnsuited, "node-unsuited"},
               {kUserUnknown, "user-unknown"})
 
+/// How to reach a keeper from another host. Its key admits to that one attempt on that one node.
+struct KeeperContact {
+  os::Addresses addresses;  ///< Empty if it cannot be reached.
+  std::string key;
+  MUSTER_FIELDS({1, addresses}, {2, key})
+};
+
+/// What the first node's keeper needs to know of the others, to schedule steps and to start them.
+struct Peers {
+  struct Peer {
+    KeeperContact contact;
+    std::uint32_t hardware = 0;  ///< A position in the list below, as most nodes' parts are alike.
+    MUSTER_FIELDS({1, contact}, {2, hardware})
+  };
+  std::vector<Peer> peers;  ///< For each node of the allocation after the first.
+  std::vector<resource::Hardware> hardware;
+  MUSTER_FIELDS({1, peers}, {2, hardware})
+};
+
 struct Report {
   static constexpr std::string_view kKind = "report";
   AttemptId id;
   bool is_ready = false;
   std::optional<Outcome> outcome;  ///< Kept on the node until the controller says Forget.
-  MUSTER_FIELDS({1, id}, {2, is_ready}, {3, outcome})
+  KeeperContact contact;           ///< These two come with `is_ready`.
+  resource::Hardware hardware;
+  MUSTER_FIELDS({1, id}, {2, is_ready}, {3, outcome}, {4, contact}, {5, hardware})
+};
+
+/// Steps that have started or ended. The first node repeats them until it is told StepsTaken.
+struct StepRecords {
+  static constexpr std::string_view kKind = "steps";
+  AttemptId id;
+  std::vector<model::Step> steps;
+  MUSTER_FIELDS({1, id}, {2, steps})
 };
 
 /// All of a host's checks as they stand. It is sent at each change, and at least once a period.
@@ -86,8 +118,10 @@ struct Hello {
   std::vector<Report> attempts;
   std::optional<HealthStatus> health;  ///< Empty if it makes no checks.
   Capabilities capabilities = agent_capabilities();
+  resource::Geometry geometry;
+  Strings gpu_types;  ///< One for each GPU.
   MUSTER_FIELDS({1, boot}, {2, hardware}, {3, unenforced}, {4, attempts}, {5, health},
-                {6, capabilities})
+                {6, capabilities}, {7, geometry}, {8, gpu_types})
 };
 
 struct Heartbeat {
@@ -108,7 +142,7 @@ struct Relay {
 };
 
 using FromAgent = std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus,
-                               PaceFailed, Unsupported>;
+                               PaceFailed, StepRecords, Unsupported>;
 
 /// The controller's answer to Hello.
 struct Welcome {
@@ -143,10 +177,13 @@ struct StartAttempt {
   KeeperSettings settings;
   model::Payload payload;
   Instant allocated;
+  Strings gpu_types;  ///< Of all the node's GPUs, working or not.
+  Peers peers;        ///< For the first node.
 
   bool is_whole() const { return position < allocation.size() && !spec.components.empty(); }
   MUSTER_FIELDS({1, id}, {2, name}, {3, user}, {4, spec}, {5, allocation}, {6, position},
-                {7, restarts}, {8, node}, {9, settings}, {10, payload}, {11, allocated})
+                {7, restarts}, {8, node}, {9, settings}, {10, payload}, {11, allocated},
+                {12, gpu_types}, {13, peers})
 };
 
 struct StopAttempt {
@@ -162,6 +199,22 @@ struct Forget {
   static constexpr std::string_view kKind = "forget";
   AttemptId id;
   MUSTER_FIELDS({1, id})
+};
+
+/// These records are on the controller's disk. Each has only its number and its end.
+struct StepsTaken {
+  static constexpr std::string_view kKind = "steps-taken";
+  AttemptId id;
+  std::vector<model::Step> steps;
+  MUSTER_FIELDS({1, id}, {2, steps})
+};
+
+/// Tells the first node which nodes the attempt goes on without.
+struct NodesLost {
+  static constexpr std::string_view kKind = "nodes-lost";
+  AttemptId id;
+  Strings nodes;
+  MUSTER_FIELDS({1, id}, {2, nodes})
 };
 
 struct SignalAttempt {
@@ -213,8 +266,9 @@ struct SetPace {
   MUSTER_FIELDS({1, id}, {2, pace}, {3, is_from_agent}, {4, is_last})
 };
 
-using ToAgent = std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt,
-                             StartCommand, Relay, Watch, Recheck, SetPace, Unsupported>;
+using ToAgent =
+    std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt, StartCommand,
+                 Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost, Unsupported>;
 
 std::string_view kind_of(const FromAgent& message);
 std::string_view kind_of(const ToAgent& message);

@@ -16,11 +16,11 @@ namespace muster::protocol {
 inline constexpr std::size_t kMaxCallBytes = 4 * kMiB;
 
 using Call = std::variant<Submit, Wait, CancelJobs, HoldJobs, ReleaseJobs, ForceJobs, RequeueJobs,
-                          SignalJobs, ChangeJobs, ShowScript, EndAllocation, BeginStep, EndStep,
-                          RunCommand, ListJobs, Explain, SurveyJobs, ShowPlan, ListNodes, MarkNodes,
-                          Describe, Reload, ShutDown, ListEvents, AddNote, ShowHealth, CheckNodes,
-                          Book, Unbook, ListBookings, ReportUsage, MakeToken, RevokeTokens,
-                          RedeemLink, ShowToken, RevokeToken, WithToken, ReadOutput>;
+                          SignalJobs, ChangeJobs, ShowScript, EndAllocation, RunCommand, ListJobs,
+                          Explain, SurveyJobs, ShowPlan, ListNodes, MarkNodes, Describe, Reload,
+                          ShutDown, ListEvents, AddNote, ShowHealth, CheckNodes, Book, Unbook,
+                          ListBookings, ReportUsage, MakeToken, RevokeTokens, RedeemLink, ShowToken,
+                          RevokeToken, WithToken, ReadOutput>;
 
 struct Refused {
   static constexpr std::string_view kKind = "refused";
@@ -32,8 +32,8 @@ struct Refused {
   MUSTER_FIELDS({1, cause}, {2, place}, {3, remedy}, {4, is_temporary}, {5, kind})
 };
 
-using Reply = std::variant<Refused, Unsupported, Done, Submitted, Script, StepNumber, CommandEnded,
-                           JobPage, Explanation, JobSurvey, Plan, NodeList, Description, EventPage,
+using Reply = std::variant<Refused, Unsupported, Done, Submitted, Script, CommandEnded, JobPage,
+                           Explanation, JobSurvey, Plan, NodeList, Description, EventPage,
                            HealthReport, Booked, BookingList, UsageReport, Token, Document>;
 
 inline Refused refusal(Error error, bool is_temporary = false) {

@@ -22,8 +22,8 @@ Capabilities needed_by(const model::JobSpec& spec) {
   Capabilities needed{capability_for(spec.kind), std::string(StartAttempt::kKind),
                       std::string(StopAttempt::kKind)};
   // Without StartCommand, nothing can be started on any node but the script's.
-  if (spec.kind == model::JobKind::kAllocation || spec.first().nodes > 1U ||
-      spec.first().tasks > 1U)
+  if (spec.kind == model::JobKind::kAllocation || spec.components.size() > 1 ||
+      spec.first().nodes > 1U || spec.first().tasks > 1U)
     needed.emplace_back(StartCommand::kKind);
   if (spec.warning) needed.emplace_back(SignalAttempt::kKind);
   return needed;

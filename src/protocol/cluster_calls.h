@@ -18,8 +18,10 @@ struct NodeView {
   std::string unenforced;
   std::vector<CheckView> checks;
   std::optional<std::int64_t> millidegrees;  ///< Celsius, at its hottest sensor.
+  resource::Geometry geometry;
   MUSTER_FIELDS({1, name}, {2, state}, {3, reason}, {4, total}, {5, used}, {6, features},
-                {7, queues}, {8, jobs}, {9, unenforced}, {10, checks}, {11, millidegrees})
+                {7, queues}, {8, jobs}, {9, unenforced}, {10, checks}, {11, millidegrees},
+                {12, geometry})
 };
 
 struct NodeList {

@@ -133,34 +133,6 @@ struct EndAllocation {
   MUSTER_FIELDS({1, job}, {2, status})
 };
 
-struct StepNumber {
-  static constexpr std::string_view kKind = "step-number";
-  std::uint32_t number = 0;
-  MUSTER_FIELDS({1, number})
-};
-
-/// A second call with the same `step.token` gives the first one's number.
-struct BeginStep {
-  static constexpr std::string_view kKind = "begin-step";
-  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin};
-  using Reply = StepNumber;
-
-  model::JobName job;
-  model::Step step;
-  MUSTER_FIELDS({1, job}, {2, step})
-};
-
-struct EndStep {
-  static constexpr std::string_view kKind = "end-step";
-  static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin};
-  using Reply = Done;
-
-  model::JobName job;
-  std::string token;
-  ExitStatus status;
-  MUSTER_FIELDS({1, job}, {2, token}, {3, status})
-};
-
 struct CommandEnded {
   static constexpr std::string_view kKind = "command-ended";
   std::string token;

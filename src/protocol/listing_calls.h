@@ -28,6 +28,7 @@ enum class Obstacle : std::uint8_t {
   kBookedByOthers,
   kNodesBooting,
   kMaintenance,
+  kLicences,
 };
 
 MUSTER_LABELS(Obstacle, {kNone, "none"}, {kResources, "resources"}, {kPriority, "priority"},
@@ -38,7 +39,7 @@ MUSTER_LABELS(Obstacle, {kNone, "none"}, {kResources, "resources"}, {kPriority, 
               {kUserLimit, "user-limit"}, {kGroupLimit, "group-limit"},
               {kQueueLimit, "queue-limit"}, {kTimeOfDay, "time-of-day"}, {kBooking, "booking"},
               {kBookedByOthers, "booked-by-others"}, {kNodesBooting, "nodes-booting"},
-              {kMaintenance, "maintenance"})
+              {kMaintenance, "maintenance"}, {kLicences, "licences"})
 
 /// `count` indices of an array, `step` apart.
 struct IndexRange {

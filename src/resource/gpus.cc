@@ -23,6 +23,14 @@ Strings ids_in(std::string_view list) {
   return ids;
 }
 
+std::uint64_t untyped_in(const Amounts& amounts) {
+  std::uint64_t count = amounts.gpus;
+  for (const NamedAmount& one : amounts.named) {
+    if (!gpu_type_in(one.name).empty()) count -= std::min(count, one.count);
+  }
+  return count;
+}
+
 std::string counting_to(std::size_t count) {
   Strings ids;
   while (ids.size() < count) ids.push_back(std::to_string(ids.size()));
@@ -89,13 +97,6 @@ std::string_view gpu_type_in(std::string_view resource) {
 }
 
 void settle_gpu_types(Amounts& wanted, const Amounts& free) {
-  const auto untyped_in = [](const Amounts& amounts) {
-    std::uint64_t count = amounts.gpus;
-    for (const NamedAmount& one : amounts.named) {
-      if (!gpu_type_in(one.name).empty()) count -= std::min(count, one.count);
-    }
-    return count;
-  };
   std::uint64_t open = untyped_in(wanted);
   open -= std::min(open, untyped_in(free));
   for (const NamedAmount& one : free.named) {
@@ -104,6 +105,10 @@ void settle_gpu_types(Amounts& wanted, const Amounts& free) {
     wanted += {.named = {{one.name, std::min(open, left)}}};
     open -= std::min(open, left);
   }
+}
+
+void drop_gpus_of_no_type(Amounts& free, const Amounts& total) {
+  free.gpus -= untyped_in(free) - std::min(untyped_in(free), untyped_in(total));
 }
 
 Vendor vendor_of(std::span<const Gpu> gpus) {

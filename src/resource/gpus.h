@@ -42,6 +42,10 @@ std::string_view gpu_type_in(std::string_view resource);
 /// could be promised a type that this one has been given.
 void settle_gpu_types(Amounts& wanted, const Amounts& free);
 
+/// After the least of each type has been taken, the count of all can exceed what the types add up
+/// to.
+void drop_gpus_of_no_type(Amounts& free, const Amounts& total);
+
 /// A node's GPUs: those that were found, made to agree with the types that the site declares.
 Gpus as_declared(Gpus found, const Strings& types);
 

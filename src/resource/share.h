@@ -13,6 +13,7 @@ struct Share {
   Share& operator+=(const Share& more);
   Share& operator-=(const Share& fewer);
   friend bool operator==(const Share&, const Share&) = default;
+  MUSTER_FIELDS({1, cpus}, {2, gpus})
 };
 
 /// What a node has, or what a job has of it.
@@ -26,6 +27,7 @@ struct Hardware {
   /// The CPUs to pin to. Empty for none.
   CpuSet real_cpus() const { return has_real_cpus ? topology.cpus() : CpuSet{}; }
 
+  friend bool operator==(const Hardware&, const Hardware&) = default;
   MUSTER_FIELDS({1, topology}, {2, has_real_cpus}, {3, gpus})
 };
 

@@ -24,7 +24,7 @@ std::optional<Scheduler> front_of(const Scheduler& scheduler, Instant now,
   while (copy.queue.size() < (lacks_last() ? kMostJobs : kLeastJobs)) {
     const auto key = walk.next();
     if (!key) break;
-    copy.queue.add(key->arrival, key->demand()).capped_until =
+    copy.queue.add_choice(key->arrival, key->demand()).capped_until =
         scheduler.queue.queued_job(key->arrival.job).capped_until;
     accounting.add(key->demand().account, totals_of(key->demand().shape));
     walk.go_on_behind(*key, scheduler.queue);

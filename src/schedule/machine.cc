@@ -6,11 +6,13 @@
 
 namespace muster::schedule {
 
-void Machine::set_node(NodeId id, resource::Amounts total, State state, SwitchId at) {
+void Machine::set_node(NodeId id, resource::Amounts total, State state, SwitchId at,
+                       resource::Geometry geometry) {
   Node& node = nodes_.at(number(id));
   node.total = std::move(total);
   node.state = state;
   node.at = at;
+  node.geometry = geometry;
 }
 
 void Machine::wake_all() {
@@ -27,6 +29,8 @@ void Machine::occupy(JobId job, RunningJob running_job) {
     if (running_job.is_background) node.used_by_background += share.resources;
   }
   if (running_job.is_background) ++background_jobs_;
+  if (running_job.excludes_other_users) ++jobs_that_exclude_users_;
+  held_licences_ += {.named = running_job.licences};
   summary_of_[job] = summaries_.size();
   summaries_.push_back({job, running_job.since, running_job.until, totals_of(running_job.placement),
                         running_job.account, running_job.is_background});
@@ -45,6 +49,8 @@ void Machine::release(JobId job) {
   for (const NodePlacement& share : entry.mapped().placement)
     vacate(share, entry.mapped().is_background);
   if (entry.mapped().is_background) --background_jobs_;
+  if (entry.mapped().excludes_other_users) --jobs_that_exclude_users_;
+  held_licences_ -= {.named = entry.mapped().licences};
   const std::size_t place = summary_of_[summaries_.back().job] = summary_of_.at(job);
   summaries_[place] = summaries_.back();
   summaries_.pop_back();
@@ -61,6 +67,11 @@ void Machine::release(JobId job, NodeId node) {
   placement.erase(share);
   summaries_[summary_of_.at(job)].held = totals_of(placement);
   if (placement.empty()) release(job);
+}
+
+resource::Amounts Machine::free_licences(const resource::NamedAmounts& all) const {
+  resource::Amounts free{.named = all};
+  return free -= held_licences_;
 }
 
 Machine::State Machine::state(NodeId node) const { return nodes_.at(number(node)).state; }
@@ -85,7 +96,8 @@ std::vector<Capacity> Machine::empty_capacities() const {
   capacities.reserve(nodes_.size());
   for (const Node& node : nodes_) {
     const resource::Amounts all = node.state == State::kClosed ? resource::Amounts{} : node.total;
-    capacities.push_back({all, all, id_at<NodeId>(capacities.size()), node.at});
+    capacities.push_back(
+        {all, all, id_at<NodeId>(capacities.size()), node.at, Cost::kNone, node.geometry});
   }
   return capacities;
 }

@@ -27,6 +27,8 @@ class Machine {
     Instant since;
     bool is_background = false;
     bool is_leaving = false;  ///< It is being preempted.
+    bool excludes_other_users = false;
+    resource::NamedAmounts licences;
   };
 
   /// The parts of a running job that a pass reads for every job. They are side by side, for the
@@ -42,7 +44,8 @@ class Machine {
 
   explicit Machine(std::size_t nodes = 0) : nodes_(nodes) {}
 
-  void set_node(NodeId node, resource::Amounts total, State state, SwitchId at = {});
+  void set_node(NodeId node, resource::Amounts total, State state, SwitchId at = {},
+                resource::Geometry geometry = {});
   void wake_all();
 
   void occupy(JobId job, RunningJob running_job);
@@ -57,6 +60,10 @@ class Machine {
   const resource::Amounts& used(NodeId node) const;
   const resource::Amounts& used_by_background(NodeId node) const;
   std::size_t background_jobs() const { return background_jobs_; }
+  std::size_t jobs_that_exclude_users() const { return jobs_that_exclude_users_; }
+
+  /// What the running jobs leave of the site's licences.
+  resource::Amounts free_licences(const resource::NamedAmounts& all) const;
 
   /// For each node, as plans see it: awake, and with no background job. First as it is now, then as
   /// it would be with no job at all.
@@ -70,6 +77,7 @@ class Machine {
     resource::Amounts used_by_background;
     State state = State::kClosed;
     SwitchId at{};
+    resource::Geometry geometry;
   };
 
   void vacate(const NodePlacement& share, bool is_background);
@@ -79,6 +87,8 @@ class Machine {
   std::vector<Summary> summaries_;
   std::unordered_map<JobId, std::size_t> summary_of_;
   std::size_t background_jobs_ = 0;
+  std::size_t jobs_that_exclude_users_ = 0;
+  resource::Amounts held_licences_;
 };
 
 }  // namespace muster::schedule

@@ -1,226 +1,229 @@
+// Reduces ranges, required nodes, totals of GPUs and components to plain choices of nodes.
+
 #include "schedule/placement.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
+#include <numeric>
 
-#include "base/ids.h"
+#include "resource/gpus.h"
+#include "schedule/node_choice.h"
 
 namespace muster::schedule {
 namespace {
 
-struct Candidate {
-  std::uint32_t slots = 0;  ///< How many of the job's tasks fit on the node.
-  const Capacity* node = nullptr;
-  std::uint32_t tasks = 0;
-};
+using Capacities = std::span<const Capacity>;
 
-using Candidates = std::vector<Candidate>;
+bool is_required(const Shape& shape, NodeId node) {
+  return std::ranges::binary_search(shape.extras->required, node);
+}
 
-inline std::uint32_t slots_for(const Shape& shape, const Capacity& capacity) {
-  const resource::Amounts& free = capacity.free;
-  if (free.cpus < shape.cpus_per_task || !free.covers(shape.per_node) ||
-      (shape.exclusive && free != capacity.total) ||
-      (shape.all_memory && free.memory_mib != capacity.total.memory_mib)) {
-    return 0;
+const Capacity& capacity_of(Capacities capacities, NodeId node) {
+  return *std::ranges::lower_bound(capacities, node, {}, &Capacity::node);
+}
+
+/// Spreads the shape's tasks over exactly these nodes.
+std::optional<Placement> place_on(Shape shape, std::vector<Capacity> nodes) {
+  std::ranges::sort(nodes, {}, &Capacity::node);
+  shape = shape.on_nodes(static_cast<std::uint32_t>(nodes.size()));
+  return shape.tasks >= shape.nodes ? choose_nodes(shape, nodes) : std::nullopt;
+}
+
+std::optional<Placement> place_with_required(const Shape& shape, Capacities capacities) {
+  if (shape.extras->required.empty()) return choose_nodes(shape, capacities);
+  std::vector<Capacity> taken;
+  std::vector<Capacity> others;
+  std::uint64_t slots = 0;
+  for (const Capacity& capacity : capacities) {
+    const std::uint32_t own = is_required(shape, capacity.node) ? slots_on(shape, capacity) : 0;
+    (own != 0 ? taken : others).push_back(capacity);
+    slots += own;
   }
-  // It divides only where it must, as this is the innermost loop.
-  auto tasks = static_cast<std::uint32_t>(std::min<std::uint64_t>(free.cpus, UINT32_MAX));
-  if (tasks * shape.memory_per_cpu_mib > free.memory_mib)
-    tasks = static_cast<std::uint32_t>(free.memory_mib / shape.memory_per_cpu_mib);
-  if (shape.cpus_per_task > 1) tasks /= shape.cpus_per_task;
-  return std::min(tasks, shape.most_tasks_per_node);
-}
+  if (taken.size() < shape.extras->required.size()) return std::nullopt;
 
-resource::Amounts resources_for(const Shape& shape, std::uint32_t tasks, const Capacity& capacity) {
-  if (shape.exclusive) return capacity.total;
-  resource::Amounts taken = shape.per_node;
-  taken.cpus = std::uint64_t{tasks} * shape.cpus_per_task;
-  taken.memory_mib += taken.cpus * shape.memory_per_cpu_mib;
-  if (shape.all_memory) taken.memory_mib = capacity.total.memory_mib;
-  return taken;
-}
-
-/// `candidates` rise in slots, and have enough in all. Takes the largest until one will hold the
-/// rest.
-Candidates on_fewest_nodes(std::uint32_t tasks, Candidates candidates) {
-  std::ranges::stable_sort(candidates, std::greater(), &Candidate::slots);
-  auto next = candidates.begin();
-  for (; next->slots < tasks; ++next) {
-    next->tasks = next->slots;
-    tasks -= next->slots;
+  Shape rest = shape;
+  rest.nodes -= std::min(shape.nodes, static_cast<std::uint32_t>(taken.size()));
+  rest.tasks = std::max(rest.nodes, shape.tasks - static_cast<std::uint32_t>(
+                                                      std::min<std::uint64_t>(slots, shape.tasks)));
+  if (rest.tasks != 0 && (shape.nodes == 0 || rest.nodes != 0)) {
+    const auto more = choose_nodes(rest, others);
+    if (!more) return std::nullopt;
+    for (const NodePlacement& share : *more) taken.push_back(capacity_of(capacities, share.node));
   }
-  const auto large_enough_end =
-      std::ranges::upper_bound(next, candidates.end(), tasks, std::greater(), &Candidate::slots);
-  *next = *std::ranges::min_element(next, large_enough_end, {}, &Candidate::slots);
-  next->tasks = tasks;
-  candidates.erase(next + 1, candidates.end());
-  return candidates;
+  return place_on(shape, std::move(taken));
 }
 
-/// `candidates` rise in slots. Spreads the tasks as evenly as the nodes allow.
-std::optional<Candidates> on_exactly(std::uint32_t nodes, std::uint32_t tasks,
-                                     const Candidates& candidates) {
-  if (candidates.size() < nodes) return std::nullopt;
-  const auto large_enough =
-      std::ranges::lower_bound(candidates, (tasks + nodes - 1) / nodes, {}, &Candidate::slots);
-  const auto first = std::min(large_enough, candidates.end() - nodes);
-  Candidates taken(first, first + nodes);
-  std::ranges::sort(taken, [](const Candidate& a, const Candidate& b) {
-    return std::pair(a.slots, b.node) < std::pair(b.slots, a.node);  // The odd tasks go first.
+/// How many of the job's total of GPUs the node can give, beside so many tasks.
+std::uint32_t gpus_on(const Shape& shape, std::uint32_t tasks, const Capacity& capacity) {
+  std::uint32_t gpus = 0;
+  while (gpus < std::min<std::uint64_t>(shape.extras->gpus_in_all, capacity.free.gpus) &&
+         capacity.free.covers(resources_for(shape, tasks, capacity, gpus + 1))) {
+    ++gpus;
+  }
+  return gpus;
+}
+
+/// Shares the job's GPUs out over its nodes, as evenly as they allow.
+std::optional<Placement> deal_gpus(const Shape& shape, std::optional<Placement> placement,
+                                   Capacities capacities) {
+  if (!placement) return std::nullopt;
+  std::vector<std::pair<std::uint32_t, NodePlacement*>> by_room;
+  for (auto share = placement->rbegin(); share != placement->rend(); ++share)
+    by_room.emplace_back(gpus_on(shape, share->tasks, capacity_of(capacities, share->node)),
+                         &*share);
+  std::ranges::stable_sort(by_room, {}, [](const auto& one) { return one.first; });
+  std::uint32_t left = shape.extras->gpus_in_all;
+  auto nodes = static_cast<std::uint32_t>(by_room.size());
+  for (const auto& [room, share] : by_room) {
+    const std::uint32_t gpus = std::min(room, left / nodes--);
+    share->resources =
+        resources_for(shape, share->tasks, capacity_of(capacities, share->node), gpus);
+    left -= gpus;
+  }
+  return left == 0 ? placement : std::nullopt;
+}
+
+std::optional<Placement> place_with_total_of_gpus(const Shape& shape, Capacities capacities) {
+  const Extras& extras = *shape.extras;
+  struct Offer {
+    bool is_required;
+    std::uint32_t gpus;
+    std::uint32_t slots;
+    const Capacity* node;
+  };
+  std::vector<Offer> offers;
+  for (const Capacity& capacity : capacities) {
+    const std::uint32_t slots = capacity.free.gpus != 0 ? slots_on(shape, capacity) : 0;
+    const std::uint32_t gpus = slots != 0 ? gpus_on(shape, 1, capacity) : 0;
+    const bool holds_its_tasks = !extras.tasks_follow_nodes || slots >= shape.on_nodes(1).tasks;
+    if (gpus != 0 && holds_its_tasks)
+      offers.push_back({is_required(shape, capacity.node), gpus, slots, &capacity});
+  }
+  std::ranges::stable_sort(offers, std::greater(), [](const Offer& one) {
+    return std::tuple(one.is_required, one.gpus, one.slots);
   });
-  for (Candidate& candidate : taken) {
-    candidate.tasks = std::min(candidate.slots, tasks / nodes--);
-    tasks -= candidate.tasks;
+
+  // The best offers say how few nodes will do.
+  std::vector<Capacity> best;
+  std::uint64_t gpus = 0;
+  std::uint64_t slots = 0;
+  for (const Offer& offer : offers) {
+    const bool is_enough = shape.nodes != 0 ? best.size() == shape.nodes
+                                            : gpus >= extras.gpus_in_all && slots >= shape.tasks;
+    if (is_enough && !offer.is_required) break;
+    best.push_back(*offer.node);
+    gpus += offer.gpus;
+    slots += offer.slots;
   }
-  return tasks == 0 ? std::optional(std::move(taken)) : std::nullopt;
+  const auto count = static_cast<std::uint32_t>(best.size());
+  const auto required =
+      static_cast<std::size_t>(std::ranges::count(offers, true, &Offer::is_required));
+  if (gpus < extras.gpus_in_all || count < shape.nodes || count > extras.gpus_in_all ||
+      required < extras.required.size())
+    return std::nullopt;
+
+  // Equal shares let the usual choice look for tight nodes under few switches.
+  Shape even = shape.on_nodes(count);
+  even.per_node += resource::gpu_amounts(extras.gpu_type, (extras.gpus_in_all + count - 1) / count);
+  auto placement =
+      deal_gpus(shape, even.tasks >= count ? place_with_required(even, capacities) : std::nullopt,
+                capacities);
+  return placement ? placement : deal_gpus(shape, place_on(shape, std::move(best)), capacities);
 }
 
-/// Of nodes with equally many slots, those without GPUs go first, so that the GPUs stay within
-/// reach.
-auto tightness_of(const Candidate& candidate) {
-  return std::tuple(candidate.slots, candidate.node->free.gpus, candidate.node->free.cpus,
-                    candidate.node);
+std::optional<Placement> place_exactly(const Shape& shape, Capacities capacities) {
+  return shape.extras->gpus_in_all != 0 ? place_with_total_of_gpus(shape, capacities)
+                                        : place_with_required(shape, capacities);
 }
 
-std::optional<Candidates> choose(const Shape& shape, Candidates candidates) {
-  std::uint64_t all_slots = 0;
-  for (const Candidate& candidate : candidates) all_slots += candidate.slots;
-  if (all_slots < shape.tasks || candidates.size() < shape.nodes) return std::nullopt;
-  std::ranges::sort(candidates, {}, tightness_of);
-  if (shape.nodes == 0) return on_fewest_nodes(shape.tasks, std::move(candidates));
-  return on_exactly(shape.nodes, shape.tasks, candidates);
-}
-
-/// A job needs a slot for each task or, if it has asked for nodes, that many large enough nodes.
-std::uint64_t need_of(const Shape& shape) { return shape.nodes == 0 ? shape.tasks : shape.nodes; }
-
-std::uint64_t worth_of(const Candidate& candidate, const Shape& shape) {
-  if (shape.nodes == 0) return candidate.slots;
-  return std::uint64_t{candidate.slots} * shape.nodes >= shape.tasks ? 1 : 0;
-}
-
-/// Keeps the nodes that cost nothing, and as few of the others as will do.
-Candidates cheapest(const Shape& shape, Candidates candidates) {
-  std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) {
-    return std::pair(a.node->cost, b.slots) < std::pair(b.node->cost, a.slots);
-  });
-  auto end = candidates.begin();
-  for (std::uint64_t worth = 0;
-       end != candidates.end() && (worth < need_of(shape) || end->node->cost == Cost::kNone);
-       ++end) {
-    worth += worth_of(*end, shape);
+std::optional<Placement> place_component(const Shape& shape, Capacities capacities) {
+  if (!shape.extras) return choose_nodes(shape, capacities);
+  const Extras& extras = *shape.extras;
+  auto placement =
+      place_exactly(extras.prefers_own_nodes ? shape.on_nodes(shape.tasks) : shape, capacities);
+  if (!placement && (extras.prefers_own_nodes || extras.most_nodes != 0)) {
+    Shape open = shape.on_nodes(1);
+    open.nodes = 0;
+    placement = place_exactly(open, capacities);
+    if (placement && extras.most_nodes != 0 &&
+        (placement->size() < shape.nodes || placement->size() > extras.most_nodes))
+      placement.reset();
   }
-  candidates.erase(end, candidates.end());
-  return candidates;
+  if (!placement) return std::nullopt;
+  for (NodePlacement& share : *placement) share.tasks *= extras.group_size;
+  return placement;
 }
 
-/// Keeps the nodes under the largest switches, and under the smallest switch that holds the rest.
-Candidates under_fewest_switches(const Shape& shape, Candidates candidates) {
-  std::vector<std::pair<std::uint64_t, std::uint32_t>> unused;  // Worth and switch.
-  for (const Candidate& candidate : candidates) {
-    const std::uint32_t at = number(candidate.node->at);
-    if (at >= unused.size()) unused.resize(at + 1);
-    unused[at] = {unused[at].first + worth_of(candidate, shape), at};
+/// Places the components in turn. If one does not fit, gives its position in `order`.
+tl::expected<Placement, std::size_t> place_in_order(const Shape& job,
+                                                    const std::vector<std::uint32_t>& order,
+                                                    Capacities capacities, bool may_share) {
+  std::vector<Capacity> left(capacities.begin(), capacities.end());
+  std::map<NodeId, NodePlacement> by_node;
+  for (std::size_t turn = 0; turn < order.size(); ++turn) {
+    const std::uint32_t component = order[turn];
+    const auto part = place_component(component == 0 ? job : job.others[component - 1], left);
+    if (!part) return tl::unexpected(turn);
+    for (const NodePlacement& share : *part) {
+      resource::Amounts& free =
+          std::ranges::lower_bound(left, share.node, {}, &Capacity::node)->free;
+      free -= may_share ? share.resources : resource::Amounts(free);
+      NodePlacement& all =
+          by_node.try_emplace(share.node, NodePlacement{.node = share.node, .at = share.at})
+              .first->second;
+      all.tasks += share.tasks;
+      all.resources += share.resources;
+      all.shares.push_back({component, share.tasks, share.resources});
+    }
   }
-  std::vector<bool> is_taken(unused.size());
-  std::erase_if(unused, [](const auto& one) { return one.first == 0; });
-  std::ranges::sort(unused);
-  for (std::uint64_t need = need_of(shape); need != 0;) {
-    if (unused.empty()) return candidates;
-    const auto taken =
-        std::ranges::lower_bound(unused, std::pair(std::min(need, unused.back().first), 0U));
-    need -= std::min(need, taken->first);
-    is_taken[taken->second] = true;
-    unused.erase(taken);
+  Placement placement;
+  for (auto& [node, all] : by_node) {
+    std::ranges::sort(all.shares, {}, &model::ComponentShare::component);
+    if (job.others.empty()) all.shares.clear();
+    placement.push_back(std::move(all));
   }
-  std::erase_if(candidates,
-                [&](const Candidate& candidate) { return !is_taken[number(candidate.node->at)]; });
-  return candidates;
+  return placement;
 }
 
-NodePlacement share_of(const Shape& shape, const Candidate& candidate) {
-  return {candidate.node->node, candidate.tasks,
-          resources_for(shape, candidate.tasks, *candidate.node), candidate.node->at};
+/// A component that finds no room goes first in the next try, since another may have taken the only
+/// nodes that suit it.
+std::optional<Placement> place_components(const Shape& job, Capacities capacities, bool may_share) {
+  constexpr int kMostTries = 4;
+  std::vector<std::uint32_t> order(job.others.size() + 1);
+  std::iota(order.begin(), order.end(), 0);
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    auto placement = place_in_order(job, order, capacities, may_share);
+    if (placement) return std::move(*placement);
+    if (placement.error() == 0) break;
+    const auto misfit = order.begin() + static_cast<std::ptrdiff_t>(placement.error());
+    std::rotate(order.begin(), misfit, misfit + 1);
+  }
+  return std::nullopt;
+}
+
+std::optional<Placement> place_on_one_node(const Shape& job, Capacities capacities) {
+  Shape shared = job;
+  shared.exclusive = false;
+  for (Shape& part : shared.others) part.exclusive = false;
+  const std::uint64_t cpus = job.cpus();
+  for (const Capacity& capacity : capacities) {
+    if (capacity.free.cpus < cpus || (job.exclusive && capacity.free != capacity.total)) continue;
+    auto placement = place_components(shared, {&capacity, 1}, /*may_share=*/true);
+    if (!placement) continue;
+    if (job.exclusive) placement->front().resources = capacity.total;
+    return placement;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-Totals totals_of(const Placement& placement) {
-  Totals totals{.jobs = 1};
-  for (const NodePlacement& share : placement) totals.resources += share.resources;
-  return totals;
-}
-
-Totals totals_of(const Shape& shape) {
-  Totals least{1, shape.per_node * std::max(shape.nodes, 1U)};
-  least.resources += {shape.cpus(), shape.cpus() * shape.memory_per_cpu_mib};
-  return least;
-}
-
-std::size_t count_switches(const Placement& placement) {
-  std::set<SwitchId> switches;
-  for (const NodePlacement& share : placement) switches.insert(share.at);
-  return switches.size();
-}
-
-Shape shape_of(const model::Component& job) {
-  const std::uint32_t per_node = job.tasks_per_node.value_or(1);
-  Shape shape{.nodes = job.nodes.value_or(0),
-              .tasks = job.tasks.value_or(job.nodes.value_or(1) * per_node),
-              .most_tasks_per_node = job.tasks_per_node.value_or(UINT32_MAX),
-              .cpus_per_task = job.cpus_per_task.value_or(1),
-              .per_node = job.per_node.or_else({}),
-              .memory_per_cpu_mib = job.memory_per_cpu_mib.value_or(0),
-              .all_memory = job.per_node.memory_mib == 0U,
-              .exclusive = job.exclusive};
-  if (!job.nodes && job.tasks_per_node) shape.nodes = (shape.tasks + per_node - 1) / per_node;
-  return shape;
-}
-
 std::optional<Placement> place(const Shape& shape, std::span<const Capacity> capacities) {
-  const auto slots_in = [&](const Capacity& capacity) {
-    return !shape.allowed || (*shape.allowed)[number(capacity.node)] ? slots_for(shape, capacity)
-                                                                     : 0;
-  };
-  // Most jobs fit on one node or not at all, which one look at each can tell.
-  std::optional<Candidate> alone;
-  std::uint64_t all_slots = 0;
-  std::size_t count = 0;
-  bool any_costs = false;
-  bool spans_switches = false;
-  for (const Capacity& capacity : capacities) {
-    const Candidate candidate{slots_in(capacity), &capacity, shape.tasks};
-    if (candidate.slots == 0) continue;
-    all_slots += candidate.slots;
-    ++count;
-    any_costs = any_costs || capacity.cost != Cost::kNone;
-    spans_switches = spans_switches || capacity.at != capacities.front().at;
-    if (shape.nodes > 1 || candidate.slots < shape.tasks) continue;
-    if (!alone || std::pair(capacity.cost, tightness_of(candidate)) <
-                      std::pair(alone->node->cost, tightness_of(*alone))) {
-      alone = candidate;
-      if (capacity.cost == Cost::kNone && capacity.free.cpus == shape.cpus() &&
-          capacity.free.gpus == shape.per_node.gpus)
-        break;  // None could be tighter.
-    }
-  }
-  if (alone) return Placement{share_of(shape, *alone)};
-  if (shape.nodes == 1 || all_slots < shape.tasks || count < shape.nodes) return std::nullopt;
-
-  Candidates candidates;
-  candidates.reserve(count);
-  for (const Capacity& capacity : capacities) {
-    if (const std::uint32_t tasks = slots_in(capacity)) candidates.push_back({tasks, &capacity});
-  }
-  if (any_costs) candidates = cheapest(shape, std::move(candidates));
-  auto taken =
-      choose(shape, spans_switches ? under_fewest_switches(shape, candidates) : candidates);
-  if (!taken) return std::nullopt;
-  std::ranges::sort(*taken, {}, &Candidate::node);
-  Placement placement;
-  placement.reserve(taken->size());
-  for (const Candidate& candidate : *taken) placement.push_back(share_of(shape, candidate));
-  return placement;
+  if (shape.arrangement == model::Arrangement::kPack) return place_on_one_node(shape, capacities);
+  if (shape.others.empty()) return place_component(shape, capacities);
+  auto placement = place_components(shape, capacities, /*may_share=*/false);
+  if (placement || shape.arrangement == model::Arrangement::kScatter) return placement;
+  return place_components(shape, capacities, /*may_share=*/true);
 }
 
 }  // namespace muster::schedule

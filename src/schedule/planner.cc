@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ids.h"
+#include "resource/gpus.h"
 #include "schedule/timetable.h"
 
 namespace muster::schedule {
@@ -164,6 +165,7 @@ std::optional<Placement> Planner::fit(const SortKey& key, Instant start, const W
     std::vector<Capacity> narrowed;
     for (Capacity capacity : capacities) {
       capacity.free = what_is_left(capacity.node, capacity.free);
+      resource::drop_gpus_of_no_type(capacity.free, capacity.total);
       if (capacity.free.cpus != 0) narrowed.push_back(capacity);
     }
     placement = place(shape, narrowed);
@@ -203,7 +205,7 @@ std::optional<Slot> Planner::fit_now(const SortKey& key, const Window& window,
   if (!placement && !is_preemptible && backfill_reservations_.size() == 1)
     placement = fit_by_moving(backfill_reservations_.front(), key, window, capacities);
   if (!placement) return std::nullopt;
-  return Slot{key.arrival.job, now_, window.until, std::move(*placement)};
+  return Slot{key.arrival.job, now_, window.until, std::move(*placement), key.demand().account};
 }
 
 void Planner::take(const Slot& slot, bool is_earmark) {
@@ -222,7 +224,7 @@ std::vector<Capacity> Planner::capacities_at(Future& future, Instant moment,
   std::vector<Capacity> capacities;
   if (only_for == nullptr) capacities.reserve(all.size());
   for (std::size_t i = 0; i < all.size(); ++i) {
-    if (only_for != nullptr && held[i].cpus != 0 &&
+    if (only_for != nullptr && only_for->others.empty() && held[i].cpus != 0 &&
         (only_for->exclusive || held[i].cpus + only_for->cpus_per_task > all[i].total.cpus)) {
       continue;
     }
@@ -249,7 +251,9 @@ std::optional<Planner::BackfillReservation> Planner::fit_at(const SortKey& key, 
     auto placement = fit(key, start, window, capacities);
     if (!placement) continue;
     return BackfillReservation{
-        {key.arrival.job, start, window.until, std::move(*placement)}, key, std::move(window)};
+        {key.arrival.job, start, window.until, std::move(*placement), key.demand().account},
+        key,
+        std::move(window)};
   }
   return std::nullopt;
 }

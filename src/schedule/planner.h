@@ -12,6 +12,7 @@ struct Slot {
   Instant at;  ///< kNever if it waits for a job that has no time limit.
   Instant until;
   Placement placement;
+  AccountId account{};
 };
 
 /// Finds slots, now or later, that break no rule of the calendar and delay no backfill reservation.

@@ -90,6 +90,7 @@ struct Policy {
   Duration half_life = 7 * 24h;
   std::vector<Group> groups;
   std::vector<Limit> limits;
+  resource::NamedAmounts licences;
 
   TimeZone zone;
   std::vector<Period> periods;

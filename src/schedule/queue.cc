@@ -4,6 +4,16 @@ namespace muster::schedule {
 
 Queue::QueuedJob& Queue::add(const Arrival& arrival, const Demand& demand) {
   remove(arrival.job);
+  return add_choice(arrival, demand);
+}
+
+Queue::QueuedJob& Queue::add_choice(const Arrival& arrival, const Demand& demand) {
+  const Place place{join(arrival, demand), arrival.since};
+  if (!places_.emplace(arrival.job, place).second) choices_.emplace(arrival.job, place);
+  return fronts_[number(demand.account)][place.line->second.front];
+}
+
+Queue::Lines::iterator Queue::join(const Arrival& arrival, const Demand& demand) {
   if (number(demand.account) >= fronts_.size()) fronts_.resize(number(demand.account) + 1);
   Fronts& fronts = fronts_[number(demand.account)];
   const auto [entry, is_new] = lines_.try_emplace(demand, Line{.front = fronts.size()});
@@ -19,15 +29,18 @@ Queue::QueuedJob& Queue::add(const Arrival& arrival, const Demand& demand) {
   }
   Line& line = entry->second;
   line.arrivals.insert(line.arrivals.end(), arrival);
-  places_[arrival.job] = {entry, arrival.since};
   fronts[line.front].arrival = *line.arrivals.begin();
-  return fronts[line.front];
+  return entry;
 }
 
 void Queue::remove(JobId job) {
   const auto entry = places_.extract(job);
   if (!entry) return;
-  const Place& place = entry.mapped();
+  leave(job, entry.mapped());
+  while (const auto choice = choices_.extract(job)) leave(job, choice.mapped());
+}
+
+void Queue::leave(JobId job, const Place& place) {
   Line& line = place.line->second;
   Fronts& fronts = fronts_[number(place.line->first.account)];
   line.arrivals.erase({place.since, job});
@@ -36,8 +49,7 @@ void Queue::remove(JobId job) {
     return;
   }
   fronts[line.front] = fronts.back();
-  if (line.front + 1 != fronts.size())
-    places_.at(fronts.back().arrival.job).line->second.front = line.front;
+  fronts.back().line->second.front = line.front;
   fronts.pop_back();
   lines_.erase(place.line);
 }

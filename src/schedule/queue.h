@@ -25,6 +25,9 @@ struct Demand {
   std::uint32_t most_switches = 0;  ///< 0 for the fewest that it could have on an idle cluster.
   Duration switch_wait{};           ///< For how long it insists on that.
   std::string booking;              ///< If set, it starts only in a booking of this name.
+  resource::NamedAmounts licences;
+  bool excludes_other_users = false;
+
   friend auto operator<=>(const Demand&, const Demand&) = default;
 };
 
@@ -40,7 +43,7 @@ class Queue {
  public:
   struct Line {
     std::set<Arrival> arrivals;
-    std::size_t front = 0;  ///< Among its account's fronts.
+    mutable std::size_t front = 0;  ///< Among its account's fronts.
   };
 
   using Lines = std::map<Demand, Line>;
@@ -65,6 +68,10 @@ class Queue {
 
   /// Adds a job, and gives the job at the front of its line.
   QueuedJob& add(const Arrival& arrival, const Demand& demand);
+
+  /// Has a job wait in another line as well, for another of its queues. It leaves all together.
+  QueuedJob& add_choice(const Arrival& arrival, const Demand& demand);
+  bool has_choices(JobId job) const { return !choices_.empty() && choices_.contains(job); }
   void remove(JobId job);
 
   /// Null if the job is not here.
@@ -85,11 +92,14 @@ class Queue {
     Instant since;
   };
 
+  Lines::iterator join(const Arrival& arrival, const Demand& demand);
+  void leave(JobId job, const Place& place);
   QueuedJob front_of(const Entry& line, const Arrival& as) const;
 
   Lines lines_;
   std::vector<Fronts> fronts_;
   std::unordered_map<JobId, Place> places_;
+  std::multimap<JobId, Place> choices_;  ///< Beyond the first.
 };
 
 }  // namespace muster::schedule

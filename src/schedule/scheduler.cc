@@ -1,10 +1,12 @@
 #include "schedule/scheduler.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "base/ids.h"
 #include "schedule/free_capacity.h"
 #include "schedule/rescue.h"
+#include "schedule/tenants.h"
 #include "schedule/timetable.h"
 
 namespace muster::schedule {
@@ -22,7 +24,8 @@ class Pass {
         now_(now),
         accounting_(accounts_, scheduler.machine, now),
         planner_(accounts_, scheduler.calendar, scheduler.machine, now),
-        capacity_(scheduler.machine) {}
+        capacity_(scheduler.machine),
+        free_licences_(scheduler.machine.free_licences(scheduler.policy().licences)) {}
 
   Decisions run() {
     preempt_for_reservations();
@@ -34,6 +37,9 @@ class Pass {
       serve_by_priority(walk);
       if (accounts_.policy().order != QueueOrder::kFcfs && can_go_on())
         backfill(ranker, std::move(walk).rest(capacity_.obtainable_cpus()));
+      for (const JobId job : served_by_choice_) {
+        if (scheduler_.machine.running().contains(job)) scheduler_.queue.remove(job);
+      }
       if (!decisions_.starts.empty()) mark_capped_lines();
     }
     decisions_.backfill_reservations = planner_.backfill_reservations();
@@ -46,6 +52,8 @@ class Pass {
   }
 
  private:
+  using Found = std::pair<std::optional<Slot>, bool>;  ///< With whether its nodes are ready.
+
   bool can_go_on() const {
     return capacity_.obtainable_cpus() != 0 && planner_.work() < kMostWorkInAPass;
   }
@@ -108,6 +116,7 @@ class Pass {
       const StartResult result = try_to_start(*key, walk);
       if (result != StartResult::kServed && key->tier == Priority::Tier::kRescued)
         keep_limits_for(*key);
+      if (result == StartResult::kLacksLicences) keep_licences_for(*key);
       if (result != StartResult::kWaits || is_background(demand) ||
           !planner_.could_ever_fit(demand.shape))
         continue;
@@ -116,8 +125,9 @@ class Pass {
       const bool may_defer = deferred < kMostDeferred && searches < kMostSearches;
       if (!waits_only_for_jobs && !may_defer) continue;
       ++searches;
-      const auto slot = planner_.reserve(*key);
+      const auto slot = planner_.reserve(demand.excludes_other_users ? on_whole_nodes(*key) : *key);
       if (!slot) continue;
+      keep_licences_for(*key);
       // A reservation for after tonight, or after the maintenance, protects nobody until then.
       const bool is_far = slot->at != kNever && crosses_the_calendar(slot->at);
       if (waits_only_for_jobs && (!is_far || !may_defer)) return;
@@ -138,6 +148,56 @@ class Pass {
     decisions_.limits_kept_for = key.arrival.job;
   }
 
+  /// Otherwise jobs that need few licences would take each one as it is freed.
+  void keep_licences_for(const SortKey& key) {
+    const Demand& demand = key.demand();
+    if (demand.licences.empty() || !planner_.waits_only_for_jobs(key) ||
+        !resource::Amounts{.named = scheduler_.policy().licences}.covers(
+            {.named = demand.licences}))
+      return;
+    free_licences_ -= {.named = demand.licences};
+  }
+
+  /// The same job with another shape, for as long as the pass lasts.
+  SortKey reshaped(SortKey key, Shape shape) {
+    Demand demand = key.demand();
+    demand.shape = std::move(shape);
+    key.line = &variants_.emplace_back(std::move(demand), Queue::Line{});
+    return key;
+  }
+
+  /// Plans do not know whose jobs will be where.
+  SortKey on_whole_nodes(const SortKey& key) {
+    Shape whole = key.demand().shape;
+    whole.exclusive = true;
+    return reshaped(key, std::move(whole));
+  }
+
+  bool heeds_tenants(const Demand& demand) {
+    if (!tenants_ &&
+        (demand.excludes_other_users || scheduler_.machine.jobs_that_exclude_users() != 0))
+      tenants_.emplace(scheduler_.machine, accounts_);
+    return tenants_.has_value();
+  }
+
+  /// Gives a job with a range of nodes as many as are ready, and as its limits allow.
+  void grow(const SortKey& key, Slot& slot) {
+    const Shape& shape = key.demand().shape;
+    if (!shape.extras || !shape.extras->grows || !shape.others.empty()) return;
+    auto fits = static_cast<std::uint32_t>(slot.placement.size());
+    auto most = static_cast<std::uint32_t>(
+        std::min<std::size_t>(shape.extras->most_nodes, capacity_.ready().size()));
+    while (fits < most) {
+      const std::uint32_t middle = (fits + most + 1) / 2;
+      const Shape wider = shape.on_nodes(middle);
+      auto [found, is_ready] = wider.tasks >= middle ? find_slot(reshaped(key, wider)) : Found{};
+      const bool is_good =
+          found && is_ready && !is_capped(key.demand(), totals_of(found->placement));
+      is_good ? fits = middle : most = middle - 1;
+      if (is_good) slot = std::move(*found);
+    }
+  }
+
   bool crosses_the_calendar(Instant until) const {
     return scheduler_.calendar.next_change(now_) <= until ||
            next_period_change(accounts_.policy(), now_) <= until;
@@ -149,16 +209,23 @@ class Pass {
     while (const auto key = can_go_on() ? walk.next() : std::nullopt) try_to_start(*key, walk);
   }
 
-  enum class StartResult : std::uint8_t { kServed, kCapped, kWaits };
+  enum class StartResult : std::uint8_t { kServed, kCapped, kLacksLicences, kWaits };
 
   /// Free capacity only shrinks in a pass, so where one job must wait, so must the rest of its
   /// line, and so must any longer job of its shape.
   StartResult try_to_start(const SortKey& key, QueueWalk& walk) {
     const Demand& demand = key.demand();
+    if (served_by_choice_.contains(key.arrival.job)) {
+      walk.go_on_behind(key, scheduler_.queue);
+      return StartResult::kServed;
+    }
     if (is_capped(demand, totals_of(demand.shape))) return StartResult::kCapped;
+    if (!demand.licences.empty() && !free_licences_.covers({.named = demand.licences}))
+      return StartResult::kLacksLicences;
     if (demand.shape.cpus() > capacity_.obtainable_cpus() || !planner_.fits_time_of_day(demand))
       return StartResult::kWaits;
-    const bool is_plain = !is_background(demand) && demand.booking.empty() &&
+    const bool is_plain = !heeds_tenants(demand) && !is_background(demand) &&
+                          demand.booking.empty() &&
                           key.arrival.since + demand.switch_wait <= now_ &&
                           !scheduler_.calendar.has_booking(accounts_[demand.account].user);
     const auto misfit = is_plain ? misfits_.find(demand.shape) : misfits_.end();
@@ -172,20 +239,25 @@ class Pass {
     }
     // Only now is it known how many CPUs whole nodes come to.
     if (is_capped(demand, totals_of(slot->placement))) return StartResult::kCapped;
+    if (is_ready) grow(key, *slot);
     serve(key, std::move(*slot), is_ready, walk);
     return StartResult::kServed;
   }
 
-  std::pair<std::optional<Slot>, bool> find_slot(const SortKey& key) {
+  Found find_slot(const SortKey& key) {
     const Demand& demand = key.demand();
-    if (is_background(demand)) {
-      const Window window{end_of(now_, demand.limit), open_to_background(demand.account)};
-      return {planner_.fit_now(key, window, capacity_.ready()), true};
-    }
+    const auto fit = [&](const Window& window, std::span<const Capacity> capacities) {
+      return tenants_ ? planner_.fit_now(key, window, tenants_->open_to(demand, capacities))
+                      : planner_.fit_now(key, window, capacities);
+    };
+    if (is_background(demand))
+      return {
+          fit({end_of(now_, demand.limit), open_to_background(demand.account)}, capacity_.ready()),
+          true};
     for (const Window& window : planner_.windows_now(demand)) {
-      if (auto slot = planner_.fit_now(key, window, capacity_.ready())) return {slot, true};
+      if (auto slot = fit(window, capacity_.ready())) return {slot, true};
       if (capacity_.is_all_ready()) continue;
-      if (auto slot = planner_.fit_now(key, window, capacity_.obtainable())) return {slot, false};
+      if (auto slot = fit(window, capacity_.obtainable())) return {slot, false};
     }
     return {};
   }
@@ -200,13 +272,21 @@ class Pass {
       planner_.take(slot, /*is_earmark=*/!is_ready);
     }
     accounting_.add(account, totals_of(slot.placement));
+    const Demand& demand = key.demand();
+    free_licences_ -= {.named = demand.licences};
+    if (tenants_) tenants_->add(slot.placement, account, demand.excludes_other_users);
+    // The walk may still hold the job's place in another line, so it leaves the queue after the
+    // pass.
+    const bool has_choices = scheduler_.queue.has_choices(slot.job);
+    if (has_choices) served_by_choice_.insert(slot.job);
     walk.go_on_behind(key, scheduler_.queue);
     if (!is_ready) return decisions_.earmarks.push_back(std::move(slot));
 
     if (key.tier == Priority::Tier::kRescued) accounts_.note_rescue(account, now_);
-    scheduler_.queue.remove(slot.job);
     scheduler_.machine.occupy(slot.job,
-                              {slot.until, slot.placement, account, now_, is_preemptible});
+                              {slot.until, slot.placement, account, now_, is_preemptible,
+                               /*is_leaving=*/false, demand.excludes_other_users, demand.licences});
+    if (!has_choices) scheduler_.queue.remove(slot.job);
     decisions_.starts.push_back(std::move(slot));
   }
 
@@ -216,6 +296,10 @@ class Pass {
   Accounting accounting_;
   Planner planner_;
   FreeCapacity capacity_;
+  resource::Amounts free_licences_;
+  std::optional<Tenants> tenants_;  ///< Made once a job cares.
+  std::set<JobId> served_by_choice_;
+  std::deque<Queue::Entry> variants_;
   std::map<Shape, Duration> misfits_;  ///< The shortest limit with which each has not fitted.
   Decisions decisions_;
 };

@@ -2,7 +2,8 @@ muster_library(slurm
   SOURCES
     associations.cc descriptions.cc layout.cc sacct.cc sacct_fields.cc salloc.cc sbatch.cc
     scancel.cc scontrol.cc selection.cc sinfo.cc spelling.cc sprio.cc squeue.cc
-    steps/cpu_locks.cc steps/srun.cc steps/sstat.cc steps/step_launch.cc steps/tasks.cc
+    steps/broadcast.cc steps/srun.cc steps/sstat.cc steps/step_launch.cc steps/step_options.cc
+    steps/tasks.cc
   TESTS layout_test.cc
   DEPENDS muster_command)
 

@@ -10,6 +10,7 @@ inline constexpr int kBadOption = 255;
 
 int sbatch(const Strings& arguments);
 int salloc(const Strings& arguments);
+int sbcast(const Strings& arguments);
 int srun(const Strings& arguments);
 int squeue(const Strings& arguments);
 int sinfo(const Strings& arguments);

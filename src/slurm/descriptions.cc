@@ -7,6 +7,7 @@
 #include "base/host_list.h"
 #include "client/listing.h"
 #include "command/session.h"
+#include "resource/gpus.h"
 #include "slurm/spelling.h"
 
 namespace muster::slurm {
@@ -57,8 +58,8 @@ Strings describe_job(const Listed& listed, Instant now) {
       format("StartTime={} EndTime={} Deadline=N/A",
              moment(job.attempt().started ? job.attempt().started : job.not_before),
              moment(end_of(job))),
-      format("Partition={} AllocNode:Sid={}:0", asked.queue, asked.submit_host),
-      format("ReqNodeList={} ExcNodeList={}", or_else(fold_hosts(asked.first().only_nodes)),
+      format("Partition={} AllocNode:Sid={}:0", partitions_text(job), asked.submit_host),
+      format("ReqNodeList={} ExcNodeList={}", or_else(named_nodes_text(asked.first())),
              or_else(fold_hosts(asked.first().excluded_nodes))),
       "NodeList=" + fold_hosts(nodes_of(job.attempt()))};
   if (!job.attempt().allocation.empty())
@@ -70,39 +71,74 @@ Strings describe_job(const Listed& listed, Instant now) {
        "TRES=" + resources_text(size),
        format("Socks/Node=* NtasksPerN:B:S:C={}:0:*:* CoreSpec=*",
               asked.first().tasks_per_node.value_or(0)),
-       format("MinCPUsNode={} MinMemory{}={} MinTmpDiskNode=0",
-              cpus_per_task * asked.first().tasks_per_node.value_or(1),
+       format("MinCPUsNode={} MinMemory{}={} MinTmpDiskNode={}",
+              std::max<std::uint64_t>(
+                  std::uint64_t{cpus_per_task} * asked.first().tasks_per_node.value_or(1),
+                  asked.first().per_node.cpus.value_or(0)),
               asked.first().memory_per_cpu_mib ? "CPU" : "Node",
               memory_text(asked.first().memory_per_cpu_mib.value_or(
-                  asked.first().per_node.memory_mib.value_or(0)))),
+                  asked.first().per_node.memory_mib.value_or(0))),
+              memory_text(asked.first().per_node.tmp_mib.value_or(0))),
        format("Features={} DelayBoot=00:00:00", or_else(join(asked.first().features, "&"))),
-       format("OverSubscribe={} Contiguous=0 Licenses=(null) Network=(null)",
-              asked.first().exclusive ? "NO" : "OK"),
+       format("OverSubscribe={} Contiguous=0 Licenses={} Network=(null)",
+              asked.first().exclusive              ? "NO"
+              : asked.first().excludes_other_users ? "USER"
+                                                   : "OK",
+              or_else(resource::format_amounts(asked.licences))),
        "Command=" + or_else(asked.command), "WorkDir=" + asked.workdir});
   if (!asked.comment.empty()) lines.push_back(format("Comment={} ", asked.comment));
   if (is_batch(job)) {
     const Strings files = client::output_files_of(job);
     lines.insert(lines.end(),
-                 {"StdErr=" + files.back(), "StdIn=/dev/null", "StdOut=" + files.front()});
+                 {"StdErr=" + files.back(), "StdIn=" + or_else(asked.stdin_path, "/dev/null"),
+                  "StdOut=" + files.front()});
   }
-  if (asked.first().per_node.gpus > 0U)
-    lines.push_back(format("TresPerNode=gres:gpu:{}", *asked.first().per_node.gpus));
+  const model::GpuRequest& gpus = asked.first().gpus;
+  const auto add_gres = [&](std::string_view key, const resource::Amounts& amounts) {
+    if (const std::string text = gres_text(amounts, "gres:"); !text.empty())
+      lines.push_back(format("{}={}", key, text));
+  };
+  add_gres("TresPerJob", resource::gpu_amounts(gpus.type, gpus.in_all.value_or(0)));
+  add_gres("TresPerNode", asked.first().per_node.or_else({}));
+  add_gres("TresPerTask", resource::gpu_amounts(gpus.type, gpus.per_task.value_or(0)));
   return lines;
+}
+
+Strings describe_step(const Listed& listed, const model::Step* step) {
+  const model::Job& job = listed.view->job;
+  const model::NodeAllocation& first = job.attempt().allocation.front();
+  const model::Step script{.name = "batch",
+                           .nodes = first.node,
+                           .node_count = 1,
+                           .tasks = 1,
+                           .resources = first.resources,
+                           .started = *job.attempt().started};
+  const model::Step& shown = step != nullptr ? *step : script;
+  return {format("StepId={}.{} UserId={} StartTime={} TimeLimit=UNLIMITED", listed.id(),
+                 step != nullptr ? std::to_string(step->number) : "batch", number(job.user),
+                 moment(shown.started)),
+          format("State=RUNNING Partition={} NodeList={}", job.spec().queue, shown.nodes),
+          format("Nodes={} CPUs={} Tasks={} Name={} Network=(null)", shown.node_count,
+                 shown.resources.cpus, shown.tasks, shown.name),
+          format("TRES=cpu={},{}mem={},node={}", shown.resources.cpus,
+                 shown.resources.gpus == 0 ? "" : format("gres/gpu={},", shown.resources.gpus),
+                 memory_text(shown.resources.memory_mib), shown.node_count),
+          "ResvPorts=(null)"};
 }
 
 Strings describe_node(const protocol::NodeView& node) {
   const std::string features = or_else(join(node.features, ","));
   Strings lines{
-      format("NodeName={} CoresPerSocket=1", node.name),
+      format("NodeName={} CoresPerSocket={}", node.name, geometry_of(node).cores_per_socket),
       format("CPUAlloc={0} CPUEfctv={1} CPUTot={1} CPULoad=N/A", node.used.cpus, node.total.cpus),
       "AvailableFeatures=" + features,
       "ActiveFeatures=" + features,
-      node.total.gpus == 0 ? "Gres=(null)" : format("Gres=gpu:{}", node.total.gpus),
+      "Gres=" + or_else(gres_text(node.total)),
       format("NodeAddr={0} NodeHostName={0}", node.name),
       format("RealMemory={} AllocMem={} FreeMem=N/A Sockets={} Boards=1", node.total.memory_mib,
-             node.used.memory_mib, node.total.cpus),
-      format("State={} ThreadsPerCore=1 TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A",
-             state_of(node).flags),
+             node.used.memory_mib, geometry_of(node).sockets),
+      format("State={} ThreadsPerCore={} TmpDisk={} Weight=1 Owner=N/A MCS_label=N/A",
+             state_of(node).flags, geometry_of(node).threads_per_core, node.total.tmp_mib),
       format("Partitions={} ", join(node.queues, ",")),
       "CfgTRES=" + hardware_text(node.total),
       "AllocTRES=" + (node.used.cpus == 0 ? "" : hardware_text(node.used))};

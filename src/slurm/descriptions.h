@@ -6,6 +6,10 @@
 namespace muster::slurm {
 
 Strings describe_job(const Listed& listed, Instant now);
+
+/// A step of a running job, or its script if `step` is null.
+Strings describe_step(const Listed& listed, const model::Step* step);
+
 Strings describe_node(const protocol::NodeView& node);
 Strings describe_partition(const protocol::QueueView& queue, bool is_default,
                            const std::vector<protocol::NodeView>& nodes);

@@ -36,6 +36,8 @@ constexpr auto kOptionOfKey = std::to_array<std::pair<std::string_view, std::str
      {"minmemorycpu", "mem-per-cpu"},
      {"features", "constraint"},
      {"gres", "gres"},
+     {"licenses", "licenses"},
+     {"mintmpdisknode", "tmp"},
      {"reqnodelist", "nodelist"},
      {"nodelist", "nodelist"},
      {"excnodelist", "exclude"},
@@ -52,6 +54,7 @@ std::optional<Part> cleared_by(std::string_view option) {
   if (option == "nodelist") return Part::kOnlyNodes;
   if (option == "exclude") return Part::kExcludedNodes;
   if (option == "dependency") return Part::kDependencies;
+  if (option == "licenses") return Part::kLicences;
   if (option == "reservation") return Part::kBooking;
   return std::nullopt;
 }
@@ -152,6 +155,7 @@ class Scontrol {
     const bool is_of_jobs = is(entity, "jobs", 1) || is(entity, "jobid");
     if (auto opened = open(/*must_exist=*/!is_of_jobs); !opened) return opened;
     if (is_of_jobs) return show_jobs(join(names, ","));
+    if (is(entity, "steps", 2)) return show_steps(join(names, ","));
     if (is(entity, "nodes", 1) || is(entity, "nodename")) return show_nodes(join(names, ","));
     if (is(entity, "partitions", 1) || is(entity, "partitionname"))
       return show_partitions(join(names, ","));
@@ -161,10 +165,9 @@ class Scontrol {
       return ping();
     }
     if (!is(entity, "reservations", 1)) {
-      return fail(
-          {.cause = fmt::format("invalid entity:{} for keyword:show", entity),
-           .remedy =
-               "there are job, node, partition, reservation, config, hostnames and hostlist"});
+      return fail({.cause = fmt::format("invalid entity:{} for keyword:show", entity),
+                   .remedy = "there are job, step, node, partition, reservation, config, hostnames "
+                             "and hostlist"});
     }
     return show_reservations(Strings(names.begin(), names.end()));
   }
@@ -196,6 +199,32 @@ class Scontrol {
     if (!listed || has_shown) return listed;
     if (!list.empty()) return fail({.cause = "Invalid job id specified"});
     fmt::print("No jobs in the system\n");
+    return {};
+  }
+
+  Result<void> show_steps(const std::string& list) {
+    Selection selection;
+    bool has_shown = false;
+    const auto show_those_of = [&](const Listed& listed) {
+      const model::Job& job = listed.view->job;
+      const auto show_one = [&](const model::Step* step) {
+        if (!selection.has_step(job, step != nullptr ? std::to_string(step->number) : "batch"))
+          return;
+        print(describe_step(listed, step));
+        has_shown = true;
+      };
+      if (as_shown(job.state) != model::JobState::kRunning) return;
+      if (is_batch(job)) show_one(nullptr);
+      for (const model::Step& step : job.attempt().steps) {
+        if (!step.ended) show_one(&step);
+      }
+    };
+    auto listed = selection.add_jobs()(list).and_then([&] {
+      return selection.for_each_listed(connection_, {.with_steps = true}, show_those_of);
+    });
+    if (!listed || has_shown) return listed;
+    if (!list.empty()) return fail({.cause = fmt::format("Job step {} not found", list)});
+    fmt::print("No job steps in the system\n");
     return {};
   }
 

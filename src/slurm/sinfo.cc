@@ -67,10 +67,6 @@ std::string node_list(L line) {
   return fold_hosts(names);
 }
 
-std::string gpus_text(std::uint64_t gpus) {
-  return gpus == 0 ? "(null)" : fmt::format("gpu:{}", gpus);
-}
-
 std::string limit_text(std::optional<Duration> limit, std::string_view if_none) {
   return limit ? short_duration(*limit) : std::string(if_none);
 }
@@ -81,7 +77,7 @@ const Fields<Line>& fields() {
       {{"ACTIVE_FEATURES", "b features_act"},
        [](L l) { return or_else(join(l.node().features, ",")); }},
       {{"CPUS", "c"}, [](L l) { return least_cpus(l); }},
-      {{"TMP_DISK", "d disk"}, "0"},
+      {{"TMP_DISK", "d disk"}, [](L l) { return l.node().total.tmp_mib; }},
       {{"FREE_MEM", "e freemem"}, "N/A"},
       {{"AVAIL_FEATURES", "f features"}, [](L l) { return or_else(join(l.node().features, ",")); }},
       {{"GROUPS", "g"}, "all"},
@@ -97,7 +93,11 @@ const Fields<Line>& fields() {
       {{"USER", "u"}, "Unknown"},
       {{"VERSION", "v"}, MUSTER_VERSION},
       {{"WEIGHT", "w"}, "1"},
-      {{"S:C:T", "z socketcorethread"}, [](L l) { return least_cpus(l) + ":1:1"; }},
+      {{"S:C:T", "z socketcorethread"},
+       [](L l) {
+         const auto [sockets, cores, threads] = geometry_of(l.node());
+         return fmt::format("{}:{}:{}", sockets, cores, threads);
+       }},
       {{"NODES(A/I)", "A nodeai"},
        [](L l) { return fmt::format("{}/{}", count_nodes(l).allocated, count_nodes(l).idle); }},
       {{"MAX_CPUS_PER_NODE", "B maxcpuspernode"}, "UNLIMITED"},
@@ -105,7 +105,7 @@ const Fields<Line>& fields() {
       {{"NODES", "D"}, [](L l) { return l.nodes.size(); }},
       {{"REASON", "E"}, [](L l) { return or_else(l.node().reason, "none"); }},
       {{"NODES(A/I/O/T)", "F nodeaiot"}, [](L l) { return count_nodes(l).text(); }},
-      {{"GRES", "G"}, [](L l) { return gpus_text(l.node().total.gpus); }},
+      {{"GRES", "G"}, [](L l) { return or_else(gres_text(l.node().total)); }},
       {{"TIMESTAMP", "H"}, "Unknown"},
       {{"PRIO_JOB_FACTOR", "I priorityjobfactor"}, "1"},
       {{"DEFAULTTIME", "L"}, [](L l) { return limit_text(l.queue->default_time, "n/a"); }},
@@ -121,11 +121,11 @@ const Fields<Line>& fields() {
       {{"STATE", "T statelong"}, [](L l) { return state_of(l.node()).name; }},
       {{"USER", "U userlong"}, "Unknown"},
       {{"CLUSTER", "V"}, [](L l) { return l.connection->name; }},
-      {{"SOCKETS", "X"}, [](L l) { return least_cpus(l); }},
-      {{"CORES", "Y"}, "1"},
-      {{"THREADS", "Z"}, "1"},
+      {{"SOCKETS", "X"}, [](L l) { return geometry_of(l.node()).sockets; }},
+      {{"CORES", "Y"}, [](L l) { return geometry_of(l.node()).cores_per_socket; }},
+      {{"THREADS", "Z"}, [](L l) { return geometry_of(l.node()).threads_per_core; }},
       {{"ALLOCMEM"}, [](L l) { return l.node().used.memory_mib; }},
-      {{"GRES_USED", "gresused"}, [](L l) { return gpus_text(l.node().used.gpus); }},
+      {{"GRES_USED", "gresused"}, [](L l) { return or_else(gres_text(l.node().used)); }},
       {{"STATECOMPLETE"}, [](L l) { return lower_case(state_of(l.node()).flags); }},
   };
   return kFields;

@@ -8,8 +8,11 @@
 #include <ctime>
 #include <map>
 
+#include "base/host_list.h"
 #include "dialect/slurm_values.h"
 #include "os/users.h"
+#include "resource/gpus.h"
+#include "schedule/placement.h"
 
 namespace muster::slurm {
 namespace {
@@ -69,6 +72,8 @@ std::string_view reason_for_waiting(const protocol::JobView& view) {
       return "JobHeldUser";
     case kHeldByAdmin:
       return "JobHeldAdmin";
+    case kLicences:
+      return "Licenses";
     case kDependency:
       return "Dependency";
     case kStartTime:
@@ -100,10 +105,11 @@ State state_with(std::string_view code) { return *std::ranges::find(kStates, cod
 
 std::string_view word_for(model::Dependency::Kind kind) {
   using enum model::Dependency::Kind;
-  return kind == kStarted     ? "after"
-         : kind == kSucceeded ? "afterok"
-         : kind == kFailed    ? "afternotok"
-                              : "afterany";
+  return kind == kStarted         ? "after"
+         : kind == kSucceeded     ? "afterok"
+         : kind == kFailed        ? "afternotok"
+         : kind == kCorresponding ? "aftercorr"
+                                  : "afterany";
 }
 
 std::uint64_t points_for(schedule::Priority::Tier tier) {
@@ -211,21 +217,33 @@ std::string_view reason_of(const protocol::JobView& view) {
 }
 
 Size size_of(const model::JobSpec& spec, const model::Attempt& attempt) {
-  const model::Component& asked = spec.first();
-  Size size{.nodes = attempt.allocation.size()};
-  for (const model::NodeAllocation& part : attempt.allocation) {
-    size.tasks += part.tasks;
-    size.cpus += part.resources.cpus;
+  Size size;
+  for (std::uint32_t i = 0; i < spec.components.size(); ++i) {
+    const model::Component& asked = spec.components[i];
+    const model::Allocation nodes = part_of(attempt.allocation, i);
+    Size own{.nodes = nodes.size()};
+    for (const model::NodeAllocation& part : nodes) {
+      own.tasks += part.tasks;
+      own.cpus += part.resources.cpus;
+      own.gpus += part.resources.gpus;
+    }
+    if (nodes.empty()) {
+      own.nodes = asked.nodes.value_or(
+          asked.tasks && asked.tasks_per_node ? (*asked.tasks - 1) / *asked.tasks_per_node + 1 : 1);
+      own.tasks = asked.tasks ? *asked.tasks : own.nodes * asked.tasks_per_node.value_or(1);
+      const resource::Amounts least = totals_of(schedule::shape_of(asked)).resources;
+      own.cpus = least.cpus;
+      own.gpus = least.gpus;
+    }
+    size.nodes += own.nodes;
+    size.tasks += own.tasks;
+    size.cpus += own.cpus;
+    size.gpus += own.gpus;
+    size.memory_mib += own.nodes * asked.per_node.memory_mib.value_or(0) +
+                       own.cpus * asked.memory_per_cpu_mib.value_or(0) +
+                       own.gpus * asked.gpus.memory_per_gpu_mib.value_or(0);
   }
-  if (attempt.allocation.empty()) {
-    size.nodes = asked.nodes.value_or(
-        asked.tasks && asked.tasks_per_node ? (*asked.tasks - 1) / *asked.tasks_per_node + 1 : 1);
-    size.tasks = asked.tasks ? *asked.tasks : size.nodes * asked.tasks_per_node.value_or(1);
-    size.cpus = size.tasks * asked.cpus_per_task.value_or(1);
-  }
-  size.memory_mib = size.nodes * asked.per_node.memory_mib.value_or(0) +
-                    size.cpus * asked.memory_per_cpu_mib.value_or(0);
-  size.gpus = size.nodes * asked.per_node.gpus.value_or(0);
+  if (!attempt.allocation.empty()) size.nodes = attempt.allocation.size();
   return size;
 }
 
@@ -239,13 +257,44 @@ std::string resources_text(const Size& size, bool is_sorted) {
   return join(items, ",");
 }
 
+std::string gres_text(const resource::Amounts& amounts, std::string_view prefix) {
+  Strings items;
+  std::uint64_t untyped = amounts.gpus;
+  for (const auto& [name, count] : amounts.named) {
+    items.push_back(fmt::format("{}{}:{}", prefix, name, count));
+    if (!resource::gpu_type_in(name).empty()) untyped -= std::min(untyped, count);
+  }
+  if (untyped != 0) items.insert(items.begin(), fmt::format("{}gpu:{}", prefix, untyped));
+  return join(items, ",");
+}
+
+resource::Geometry geometry_of(const protocol::NodeView& node) {
+  const resource::Geometry& found = node.geometry;
+  const bool is_whole =
+      std::uint64_t{found.sockets} * found.cores_per_socket * found.threads_per_core ==
+      node.total.cpus;
+  return is_whole ? found : resource::Geometry{static_cast<std::uint16_t>(node.total.cpus), 1, 1};
+}
+
+std::string named_nodes_text(const model::Component& asked) {
+  return fold_hosts(asked.required_nodes.empty() ? asked.only_nodes : asked.required_nodes);
+}
+
+std::string partitions_text(const model::Job& job) {
+  const model::JobSpec& spec = job.spec();
+  return job.state == model::JobState::kPending && !spec.queue_choices.empty()
+             ? join(spec.queue_choices, ",")
+             : spec.queue;
+}
+
 std::string dependencies_text(const model::Job& job) {
   Strings items;
   for (const model::Dependency& dependency : job.unmet) {
     items.push_back(
-        fmt::format("{}:{}(unfulfilled)", word_for(dependency.kind), number(dependency.job.id)));
+        fmt::format("{}:{}{}(unfulfilled)", word_for(dependency.kind), number(dependency.job.id),
+                    dependency.delay == 0ms ? "" : fmt::format("+{}", dependency.delay / 1min)));
   }
-  return or_else(join(items, ","));
+  return or_else(join(items, job.spec().needs_one_dependency ? "?" : ","));
 }
 
 Points points_of(const protocol::JobView& view) {

@@ -58,6 +58,18 @@ inline Size size_of(const model::Job& job) { return size_of(job.spec(), job.atte
 /// "cpu=4,mem=1G,node=2,billing=4", or with the names in order.
 std::string resources_text(const Size& size, bool is_sorted = false);
 
+/// "gpu:a100:2,fpga:1", with `prefix` before each. Empty for none.
+std::string gres_text(const resource::Amounts& amounts, std::string_view prefix = "");
+
+/// A CPU that lies on no known core counts as a socket, as in Slurm.
+resource::Geometry geometry_of(const protocol::NodeView& node);
+
+/// What --nodelist said.
+std::string named_nodes_text(const model::Component& asked);
+
+/// All that a pending job may start in.
+std::string partitions_text(const model::Job& job);
+
 std::string dependencies_text(const model::Job& job);
 /// Slurm's priority is a sum. Each of Muster's parts gets digits of its own, so that the sums are
 /// in the queue's order as far as those digits can tell.

@@ -48,21 +48,22 @@ std::string nodes_or_reason(L line) {
   return fmt::format("({})", reason_of(*line.listed.view));
 }
 
-std::string gpus_text(L line) {
-  const std::uint64_t gpus = line.asked().first().per_node.gpus.value_or(0);
-  return gpus == 0 ? "N/A" : fmt::format("gres:gpu:{}", gpus);
-}
+std::string count_or_any(std::uint16_t count) { return count == 0 ? "*" : std::to_string(count); }
 
 const Fields<Line>& job_fields() {
   static const Fields<Line> kFields{
       {{"ACCOUNT", "a"}, [](L l) { return or_else(account_of(*l.listed.view)); }},
-      {{"TRES_PER_NODE", "b tres-per-node gres"}, [](L l) { return gpus_text(l); }},
+      {{"TRES_PER_NODE", "b tres-per-node gres"},
+       [](L l) {
+         return or_else(gres_text(l.asked().first().per_node.or_else({}), "gres:"), "N/A");
+       }},
       {{"MIN_CPUS", "c mincpus"},
        [](L l) {
          return l.asked().first().cpus_per_task.value_or(1) *
                 l.asked().first().tasks_per_node.value_or(1);
        }},
-      {{"MIN_TMP_DISK", "d mintmpdisk"}, "0"},
+      {{"MIN_TMP_DISK", "d mintmpdisk"},
+       [](L l) { return memory_text(l.asked().first().per_node.tmp_mib.value_or(0)); }},
       {{"END_TIME", "e endtime"},
        [](L l) {
          return moment_text(end_of(l.job()), l.job().attempt().started ? "NONE" : "N/A");
@@ -81,7 +82,7 @@ const Fields<Line>& job_fields() {
          return memory_text(l.asked().first().per_node.memory_mib.value_or(
              l.asked().first().memory_per_cpu_mib.value_or(0)));
        }},
-      {{"REQ_NODES", "n reqnodes"}, [](L l) { return fold_hosts(l.asked().first().only_nodes); }},
+      {{"REQ_NODES", "n reqnodes"}, [](L l) { return named_nodes_text(l.asked().first()); }},
       {{"COMMAND", "o"}, [](L l) { return or_else(l.asked().command); }},
       {{"PRIORITY", "p"},
        [](L l) { return fmt::format("{:.14f}", normal_priority_of(*l.listed.view)); }},
@@ -107,9 +108,12 @@ const Fields<Line>& job_fields() {
       {{"DEPENDENCY", "E"}, [](L l) { return dependencies_text(l.job()); }},
       {{"ARRAY_JOB_ID", "F arrayjobid"}, [](L l) { return number(l.job().name.id); }},
       {{"GROUP", "G groupid"}, [](L l) { return group_of(l.job().user).id; }},
-      {{"SOCKETS_PER_NODE", "H sockets"}, "*"},
-      {{"CORES_PER_SOCKET", "I cores"}, "*"},
-      {{"THREADS_PER_CORE", "J threads"}, "*"},
+      {{"SOCKETS_PER_NODE", "H sockets"},
+       [](L l) { return count_or_any(l.asked().first().cpus.least.sockets); }},
+      {{"CORES_PER_SOCKET", "I cores"},
+       [](L l) { return count_or_any(l.asked().first().cpus.least.cores_per_socket); }},
+      {{"THREADS_PER_CORE", "J threads"},
+       [](L l) { return count_or_any(l.asked().first().cpus.threads_per_core); }},
       {{"ARRAY_TASK_ID", "K arraytaskid"}, [](L l) { return l.listed.index(); }},
       {{"TIME_LEFT", "L timeleft"},
        [](L l) {
@@ -120,14 +124,15 @@ const Fields<Line>& job_fields() {
        [](L l) { return short_duration(elapsed(l.job().attempt(), l.now)); }},
       {{"NODELIST", "N"}, [](L l) { return fold_hosts(nodes_of(l.job().attempt())); }},
       {{"CONTIGUOUS", "O"}, "0"},
-      {{"PARTITION", "P"}, [](L l) { return l.asked().queue; }},
+      {{"PARTITION", "P"}, [](L l) { return partitions_text(l.job()); }},
       {{"PRIORITY", "Q prioritylong"}, [](L l) { return priority_of(*l.listed.view); }},
       {{"NODELIST(REASON)", "R reasonlist"}, [](L l) { return nodes_or_reason(l); }},
       {{"START_TIME", "S starttime"}, [](L l) { return moment_text(l.start, "N/A"); }},
       {{"STATE", "T"}, [](L l) { return state_of(l.job()).name; }},
       {{"UID", "U userid"}, [](L l) { return number(l.job().user); }},
       {{"SUBMIT_TIME", "V submittime"}, [](L l) { return moment_text(l.job().submitted, ""); }},
-      {{"LICENSES", "W"}, "(null)"},
+      {{"LICENSES", "W"},
+       [](L l) { return or_else(resource::format_amounts(l.asked().licences)); }},
       {{"CORE_SPEC", "X corespec"}, "N/A"},
       {{"SCHEDNODES", "Y"}, "(null)"},
       {{"WORK_DIR", "Z workdir"}, [](L l) { return l.asked().workdir; }},
@@ -210,7 +215,7 @@ class Squeue {
                          {"start", set_flag(shows_starts_)},
                          {"P priority sibling array-unique only-job-state"},
                          {"R reservation=", collect(bookings_)},
-                         {"L licenses=", dialect::refuse("there are no licenses")},
+                         {"L licenses=", dialect::refuse("list them with --format='%i %W'")},
                          {"json yaml", dialect::refuse("use muster jobs --json")}};
     listing_.add_flags(flags);
     const auto operands = shim.read(flags, arguments);

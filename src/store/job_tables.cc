@@ -74,7 +74,6 @@ void step_columns(auto& step, auto column) {
   column("ended", step.ended);
   column("exit_code", step.status.code);
   column("exit_signal", step.status.signal);
-  column("token", step.token);
 }
 
 auto naming(std::string& names) {

@@ -40,8 +40,11 @@ struct NodeRecord {
   bool is_off = false;
   std::optional<Instant> asleep_since;  ///< If Muster has switched it off, and so may wake it.
   HealthRecord health;
+  resource::Geometry geometry;
+  Strings gpu_types;  ///< Of the GPUs that were found, in order.
   MUSTER_FIELDS({1, name}, {2, boot}, {3, hardware}, {4, unenforced}, {5, drained_for},
-                {6, drained_by}, {7, is_off}, {8, asleep_since}, {9, health})
+                {6, drained_by}, {7, is_off}, {8, asleep_since}, {9, health}, {10, geometry},
+                {11, gpu_types})
 };
 
 struct Submission {

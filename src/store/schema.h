@@ -35,8 +35,8 @@ inline constexpr const char* kSchema = R"(
     job INTEGER, attempt INTEGER, number INTEGER, name TEXT NOT NULL, nodes TEXT NOT NULL,
     node_count INTEGER NOT NULL, tasks INTEGER NOT NULL, cpus INTEGER NOT NULL,
     memory_mib INTEGER NOT NULL, gpus INTEGER NOT NULL, started INTEGER NOT NULL, ended INTEGER,
-    exit_code INTEGER NOT NULL, exit_signal INTEGER NOT NULL, token TEXT NOT NULL,
-    named_resources BLOB, PRIMARY KEY (job, attempt, number)) WITHOUT ROWID;
+    exit_code INTEGER NOT NULL, exit_signal INTEGER NOT NULL, named_resources BLOB,
+    PRIMARY KEY (job, attempt, number)) WITHOUT ROWID;
 
   CREATE TABLE events (
     job INTEGER, number INTEGER, at INTEGER NOT NULL, kind TEXT NOT NULL, details BLOB,

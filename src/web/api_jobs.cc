@@ -32,7 +32,7 @@ Json::Object brief_json(const protocol::JobView& view, Instant now) {
   Json::Object json = client::to_json(view, now);
   std::erase_if(json, [&](const auto& item) { return std::ranges::count(kKept, item.first) == 0; });
   const Duration limit = view.job.time_limit().value_or(0ms);
-  json.emplace_back("cpus_asked", schedule::shape_of(view.job.spec().first()).cpus());
+  json.emplace_back("cpus_asked", schedule::shape_of(view.job.spec()).cpus());
   json.emplace_back("time_limit_s", limit == 0ms ? Json() : Json(limit / 1s));
   return json;
 }

@@ -24,6 +24,31 @@ tl::unexpected<Refusal> refuse(Kind kind, const Error& error) {
   return tl::unexpected(Refusal{kind, error.text()});
 }
 
+void take_soft_limits(std::span<const os::ResourceLimit> limits) {
+  for (const os::ResourceLimit& wanted : limits) {
+    rlimit limit{};
+    if (getrlimit(wanted.resource, &limit) != 0) continue;
+    // A login node's small limit on locked memory would keep MPI from using the fabric.
+    const rlim_t least = wanted.resource == RLIMIT_MEMLOCK ? limit.rlim_cur : 0;
+    limit.rlim_cur = std::clamp<rlim_t>(wanted.soft, least, limit.rlim_max);
+    setrlimit(wanted.resource, &limit);
+  }
+}
+
+/// For "#!/bin/bash -l" and its kin, gives the shell and its options.
+std::optional<Strings> login_shell_in(std::string_view line) {
+  const auto parts = words(line);
+  const auto shell = std::ranges::find_if(parts, [](std::string_view word) {
+    return std::ranges::count(words("sh bash dash ksh zsh"), base_name(word)) != 0;
+  });
+  const auto logs_in = [](std::string_view option) {
+    return option == "--login" ||
+           (option.starts_with('-') && !option.starts_with("--") && contains(option, "l"));
+  };
+  return std::any_of(shell, parts.end(), logs_in) ? std::optional(Strings(shell, parts.end()))
+                                                  : std::nullopt;
+}
+
 void arrange_descriptors(const std::map<int, int>& fds) {
   constexpr int kClear = 10;  // Above every target.
   std::map<int, int> moved;
@@ -54,7 +79,7 @@ Result<pid_t> fork_child(const std::map<int, int>& fds, const std::function<int(
   _exit(body());
 }
 
-Permitted<os::User> enter_attempt(const Assignment& assignment, mode_t mask) {
+Permitted<os::User> enter_attempt(const Assignment& assignment, const model::Payload& payload) {
   const pid_t keeper = getppid();
   const uid_t uid = number(assignment.start.user);
   auto user = os::find_user(uid);
@@ -66,7 +91,7 @@ Permitted<os::User> enter_attempt(const Assignment& assignment, mode_t mask) {
           assignment.cgroup.enter().and_then([&] { return enter_private_tmp(assignment); });
       !entered)
     return refuse(Kind::kNodeBroken, entered.error());
-  if (!assignment.cpus.empty()) os::CpuMask(assignment.cpus).apply();
+  if (assignment.hardware.has_real_cpus) os::CpuMask(assignment.share.cpus).apply();
   // The daemons may be shielded from the out-of-memory killer. Jobs are not.
   static_cast<void>(os::write_file("/proc/self/oom_score_adj", "0"));
   rlimit core{};
@@ -74,15 +99,17 @@ Permitted<os::User> enter_attempt(const Assignment& assignment, mode_t mask) {
   core.rlim_cur = assignment.start.spec.core_dumps ? core.rlim_max : 0;
   setrlimit(RLIMIT_CORE, &core);
 
-  if (uid != geteuid()) {
-    if (auto became = os::become_user(*user); !became)
+  if (uid == 0 && payload.group) user->gid = *payload.group;
+  if (uid != geteuid() || (uid == 0 && user->gid != getegid())) {
+    if (auto became = os::become_user(*user, payload.group); !became)
       return refuse(Kind::kUserUnknown, became.error());
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // After the change of user, which would clear it.
   if (getppid() != keeper) raise(SIGKILL);
+  take_soft_limits(payload.limits);
   umask(077);
   if (auto made = make_tmpdir(assignment); !made) return refuse(Kind::kNodeUnsuited, made.error());
-  umask(mask & 0777);
+  umask(payload.umask & 0777);
   const std::string& folder = assignment.start.spec.workdir;
   if (chdir(folder.c_str()) != 0)
     return refuse(Kind::kNodeUnsuited, system_error("cannot enter " + folder));
@@ -102,17 +129,20 @@ Permitted<void> open_output(const Assignment& assignment, const os::User& user) 
   int first_target = STDOUT_FILENO;
   for (const std::string& path : output_paths(assignment, user)) {
     auto file = os::open_file(path, flags);
-    // A folder named after the job could not have been made beforehand.
-    const model::JobSpec& asked = assignment.start.spec;
-    const std::string& pattern =
-        first_target == STDOUT_FILENO ? asked.stdout_path : asked.stderr_path;
-    if (!file && contains(pattern.substr(0, pattern.rfind('/') + 1), "%") &&
-        os::make_directories(std::string(folder_of(path)), 0777 & ~mask)) {
+    if (!file && os::make_directories(std::string(folder_of(path)), 0777 & ~mask)) {
       file = os::open_file(path, flags);
     }
     if (!file) return refuse(Kind::kNodeUnsuited, file.error());
     for (int target = first_target++; target <= STDERR_FILENO; ++target) dup2(file->get(), target);
   }
+  const protocol::StartAttempt& start = assignment.start;
+  if (start.spec.stdin_path.empty() || start.spec.stdin_path == "none") return {};
+  const auto input = os::open_file(model::expand_output(start.spec.stdin_path, start.spec.workdir,
+                                                        {start.id.job, start.name, start.spec.name,
+                                                         user.name, start.allocation.front().node}),
+                                   O_RDONLY | O_NOCTTY);
+  if (!input) return refuse(Kind::kNodeUnsuited, input.error());
+  dup2(input->get(), STDIN_FILENO);
   return {};
 }
 
@@ -126,6 +156,12 @@ Strings script_command(const model::Payload& payload, const std::string& path) {
   if (interpreter.empty())
     command = {os::is_executable_file("/bin/bash") ? "/bin/bash" : "/bin/sh"};
   if (!option.empty()) command.emplace_back(option);
+  if (const auto shell = login_shell_in(line)) {
+    // The profile may replace the PATH. Sourcing the script keeps the functions that it defines.
+    command = *shell;
+    command.insert(command.end(), {"-c", fmt::format(R"(PATH={0}:$PATH:{0}/..; . "$0")",
+                                                     shell_quote(os::installed_file("shims")))});
+  }
   command.push_back(path);
   command.insert(command.end(), payload.arguments.begin(), payload.arguments.end());
   if (payload.logs_in) {

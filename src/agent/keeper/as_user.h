@@ -23,12 +23,12 @@ using Permitted = tl::expected<T, Refusal>;
 Result<pid_t> fork_child(const std::map<int, int>& fds, const std::function<int()>& body);
 
 /// Enters the attempt's cgroup, takes on its limits and its user, and goes to its directory.
-Permitted<os::User> enter_attempt(const Assignment& assignment, mode_t mask);
+Permitted<os::User> enter_attempt(const Assignment& assignment, const model::Payload& payload);
 
 /// The paths of the job's stdout and, if it has its own file, of its stderr.
 Strings output_paths(const Assignment& assignment, const os::User& user);
 
-/// Opens those files as the process's stdout and stderr.
+/// Opens those files as the process's stdout and stderr, making their folders, and opens its stdin.
 Permitted<void> open_output(const Assignment& assignment, const os::User& user);
 
 /// The command that runs the script. It does not rely on the folder allowing execution.

@@ -46,7 +46,7 @@ Result<pid_t> Commands::spawn(const protocol::RunCommand& command, const model::
   }
   return fork_child(
       {{STDIN_FILENO, input->get()}, {STDOUT_FILENO, output}, {STDERR_FILENO, errors}}, [&] {
-        const auto user = enter_attempt(assignment_, payload.umask);
+        const auto user = enter_attempt(assignment_, payload);
         if (!user) {
           static_cast<void>(os::write_all(STDERR_FILENO, user.error().problem + "\n"));
           return kCannotRun;

@@ -10,10 +10,12 @@
 
 #include "agent/keeper/private_tmp.h"
 #include "agent/keeper/script_files.h"
+#include "agent/keeper/signals.h"
 #include "agent/keeper/tmpdir.h"
 #include "agent/keeper/variables.h"
 #include "base/overloaded.h"
 #include "os/files.h"
+#include "os/limits.h"
 #include "os/local_socket.h"
 #include "os/network.h"
 #include "os/process_table.h"
@@ -30,18 +32,6 @@ constexpr Duration kStartLimit = 2min;
 constexpr Duration kGraceForLeftovers = 2s;
 constexpr Duration kReadLogLimit = 15s;
 
-/// The process group of each rank, as the negative id that `kill` takes.
-std::vector<pid_t> ranks_among(const std::vector<pid_t>& processes) {
-  std::vector<pid_t> groups;
-  for (const pid_t pid : processes) {
-    const auto status = os::status_of(pid);
-    if (!status || status->group != pid || status->name.starts_with("muster-")) continue;
-    const auto parent = os::status_of(status->parent);
-    if (parent && parent->name == "muster-shepherd") groups.push_back(-pid);
-  }
-  return groups;
-}
-
 model::Usage usage_of_children() {
   rusage used{};
   getrusage(RUSAGE_CHILDREN, &used);
@@ -54,9 +44,9 @@ model::Usage usage_of_children() {
 
 }  // namespace
 
-Keeper::Keeper(Assignment assignment, std::optional<model::Payload> payload)
+Keeper::Keeper(Assignment assignment, std::optional<Briefing> briefing)
     : assignment_(std::move(assignment)),
-      payload_(std::move(payload)),
+      payload_(briefing ? std::optional(std::move(briefing->payload)) : std::nullopt),
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP},
                [this](int) {
                  // Only a node that is going down sends us this signal, so the job is not to blame.
@@ -66,7 +56,13 @@ Keeper::Keeper(Assignment assignment, std::optional<model::Payload> payload)
                  stop(assignment_.start.settings.kill_after);
                }),
       commands_(loop_, children_, assignment_,
-                [this](const protocol::CommandEnded& ended) { tell(ended); }),
+                [this](const protocol::CommandEnded& ended) { on_command_ended(ended); }),
+      calls_(loop_, children_, assignment_,
+             briefing ? std::move(briefing->peers) : protocol::Peers{},
+             {.run_command = [this](const protocol::RunCommand& command) { run_command(command); },
+              .signal =
+                  [this](const protocol::SignalAttempt& told) { signal(told.signal, told.target); },
+              .report_steps = [this](const protocol::StepRecords& steps) { tell(steps); }}),
       freezer_(
           loop_, assignment_.cgroup, [this] { return processes(); },
           [this](std::string problem) {
@@ -74,6 +70,7 @@ Keeper::Keeper(Assignment assignment, std::optional<model::Payload> payload)
           }) {}
 
 void Keeper::run() {
+  os::raise_open_file_limit();
   fcntl(listener_.get(), F_SETFD, FD_CLOEXEC);
   accepting_ = loop_.when_readable(listener_.get(), [this] { accept_agent(); });
   static_cast<void>(assignment_.keeper_cgroup.enter());
@@ -105,26 +102,36 @@ void Keeper::on_frame(std::string_view frame) {
                    if (phase_ == Phase::kPreparing || is_under_way()) outcome_.was_stopped = true;
                    stop(told.is_stale ? 0ms : assignment_.start.settings.kill_after);
                  },
-                 [&](const protocol::SignalAttempt& told) {
-                   if (is_under_way()) signal(told.signal, told.target);
-                 },
+                 [&](const protocol::SignalAttempt& told) { signal(told.signal, told.target); },
+                 [&](const protocol::StepsTaken& taken) { calls_.on(taken); },
+                 [&](const protocol::NodesLost& lost) { calls_.on(lost); },
                  [&](const protocol::SetPace& told) {
                    (told.is_from_agent ? agents_pace_ : controllers_pace_) = told.pace;
                    is_ending_ = is_ending_ || told.is_last;
                    keep_pace();
                  },
                  [&](const protocol::StartCommand& told) {
-                   if (freezer_.is_frozen()) {
-                     commands_for_thaw_[told.command.token] = told.command;
-                     return;
-                   }
-                   if (is_under_way()) return commands_.start(told.command, *payload_);
-                   tell(protocol::CommandEnded{
-                       told.command.token, {.code = 255}, "", "the job is starting or ending\n"});
+                   commands_of_agent_.insert(told.command.token);
+                   run_command(told.command);
                  },
                  [](const auto&) {},
              },
              *message);
+}
+
+void Keeper::run_command(const protocol::RunCommand& command) {
+  if (freezer_.is_frozen()) {
+    commands_for_thaw_[command.token] = command;
+  } else if (is_under_way()) {
+    commands_.start(command, *payload_);
+  } else {
+    on_command_ended({command.token, {.code = 255}, "", "the job is starting or ending\n"});
+  }
+}
+
+void Keeper::on_command_ended(const protocol::CommandEnded& ended) {
+  calls_.on(ended);
+  if (commands_of_agent_.erase(ended.token) != 0) tell(ended);
 }
 
 void Keeper::tell(const protocol::FromAgent& message) {
@@ -134,8 +141,10 @@ void Keeper::tell(const protocol::FromAgent& message) {
 void Keeper::report() {
   // Only the other nodes' readiness is waited for.
   if (phase_ != Phase::kDone && (!is_ready_ || assignment_.is_first())) return;
-  tell(protocol::Report{assignment_.start.id, is_ready_,
-                        phase_ == Phase::kDone ? std::optional(outcome_) : std::nullopt});
+  const protocol::AttemptId id = assignment_.start.id;
+  tell(phase_ == Phase::kDone
+           ? protocol::Report{id, is_ready_, outcome_}
+           : protocol::Report{id, is_ready_, std::nullopt, calls_.contact(), assignment_.hardware});
   // If the disk would not take the outcome, we hold it until an agent has.
   if (phase_ == Phase::kDone && (agent_ ? agent_->unsent_bytes() == 0 : is_recorded_)) loop_.stop();
 }
@@ -148,17 +157,18 @@ void Keeper::prepare() {
     phase_ = Phase::kRunning;
     return stop(0ms);
   }
-  const auto prepared = mark_begun(assignment_.own_path)
-                            .and_then([&] {
-                              return assignment_.cgroup.create(
-                                  assignment_.own().resources.memory_mib, assignment_.cpus);
-                            })
-                            .and_then([&] { return make_private_tmp(assignment_); })
-                            .and_then([&] {
-                              return assignment_.is_first()
-                                         ? write_script(assignment_, payload_->script)
-                                         : Result<void>();
-                            });
+  const auto prepared =
+      mark_begun(assignment_.own_path)
+          .and_then([&] {
+            return assignment_.cgroup.create(assignment_.own().resources.memory_mib,
+                                             assignment_.hardware.real_cpus());
+          })
+          .and_then([&] { return make_private_tmp(assignment_); })
+          .and_then([&] { return calls_.listen(); })
+          .and_then([&] {
+            return assignment_.is_first() ? write_script(assignment_, payload_->script)
+                                          : Result<void>();
+          });
   if (!prepared) return refuse({Kind::kNodeBroken, prepared.error().text()});
 
   hook_.run("prolog", assignment_.start.settings.prolog, std::nullopt,
@@ -193,7 +203,7 @@ void Keeper::start() {
 
 /// Where there is no script to run, it only shows that commands will start.
 int Keeper::become_script() const {
-  auto user = enter_attempt(assignment_, payload_->umask);
+  auto user = enter_attempt(assignment_, *payload_);
   if (user && assignment_.runs_script()) {
     if (const auto opened = open_output(assignment_, *user); !opened)
       user = tl::unexpected(opened.error());
@@ -245,7 +255,11 @@ void Keeper::watch_the_clock() {
   if (!asked.warning) return;
   // The warning is never sent at the very start, when the script would have no handler yet.
   clock_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),
-               [this, warning = *asked.warning] { signal(warning.signal, warning.target); });
+               [this, warning = *asked.warning] {
+                 signal(warning.signal, warning.target);
+                 if (warning.target != SignalTarget::kScript)
+                   calls_.signal_peers(warning.signal, warning.target);
+               });
 }
 
 void Keeper::keep_pace() {
@@ -290,14 +304,19 @@ std::vector<pid_t> Keeper::processes() const {
 }
 
 void Keeper::signal(int signal, SignalTarget target) {
+  if (!is_under_way() || signal < 1 || signal >= NSIG) return;
   if (target == SignalTarget::kScript) {
     if (script_ != 0 && assignment_.runs_script()) kill(script_, signal);
     return;
   }
-  if (target == SignalTarget::kSteps) {
-    for (const pid_t pid : ranks_among(processes())) kill(pid, signal);
-    return;
-  }
+  if (target == SignalTarget::kEveryProcess && signal == SIGKILL) return signal_everyone(signal);
+  const std::vector<pid_t> all = processes();
+  for (const pid_t pid :
+       target == SignalTarget::kSteps ? rank_groups_among(all) : receivers_among(all, signal))
+    kill(pid, signal);
+}
+
+void Keeper::signal_everyone(int signal) {
   if (signal == SIGKILL) assignment_.cgroup.kill_all();
   for (const pid_t pid : processes()) kill(pid, signal);
 }
@@ -319,8 +338,8 @@ void Keeper::stop(Duration grace) {
   // This runs from the event loop, and not from inside the reaping of children.
   polling_ = loop_.after(0ms, [this, grace] {
     if (grace > 0ms && children_.any_left()) {
-      signal(SIGTERM, SignalTarget::kEveryProcess);
-      signal(SIGCONT, SignalTarget::kEveryProcess);
+      signal_everyone(SIGTERM);
+      signal_everyone(SIGCONT);
     }
     await_empty();
   });
@@ -343,7 +362,7 @@ void Keeper::await_empty() {
     children_.forget(script_);
     return on_empty();
   }
-  if (Clock::now() >= *kill_at_) signal(SIGKILL, SignalTarget::kEveryProcess);
+  if (Clock::now() >= *kill_at_) signal_everyone(SIGKILL);
   polling_ = loop_.after(10ms, [this] { await_empty(); });
 }
 
@@ -367,7 +386,7 @@ void Keeper::read_log() {
   const auto pid = answer.and_then([&](const os::Fd& file) {
     return fork_child({{STDOUT_FILENO, file.get()}}, [this] {
       assignment_.cgroup = {};
-      const auto user = enter_attempt(assignment_, 077);
+      const auto user = enter_attempt(assignment_, {.umask = 077});
       if (!user) return 1;
       Strings command = output_paths(assignment_, *user);
       command.insert(command.begin(), {os::installed_file("muster"), "cluster", "read-log"});
@@ -416,6 +435,7 @@ void Keeper::remove_temporary_files() {
 }
 
 void Keeper::finish() {
+  outcome_.steps = calls_.close();
   assignment_.cgroup.remove();
   remove_script(assignment_);
   phase_ = Phase::kDone;

@@ -5,6 +5,7 @@
 #include "agent/keeper/as_user.h"
 #include "agent/keeper/commands.h"
 #include "agent/keeper/hook.h"
+#include "agent/keeper/job_calls.h"
 #include "agent/keeper/pace.h"
 #include "wire/link.h"
 
@@ -14,8 +15,8 @@ namespace muster::agent {
 /// script and its time limit, the end of every process, the epilog, and last the outcome on disk.
 class Keeper {
  public:
-  /// With no payload, it only cleans up after a keeper that has died.
-  Keeper(Assignment assignment, std::optional<model::Payload> payload);
+  /// With no briefing, it only cleans up after a keeper that has died.
+  Keeper(Assignment assignment, std::optional<Briefing> briefing);
 
   void run();
 
@@ -27,6 +28,8 @@ class Keeper {
   void on_frame(std::string_view frame);
   void tell(const protocol::FromAgent& message);
   void report();
+  void run_command(const protocol::RunCommand& command);
+  void on_command_ended(const protocol::CommandEnded& ended);
 
   void prepare();
   void start();
@@ -41,6 +44,7 @@ class Keeper {
 
   std::vector<pid_t> processes() const;
   void signal(int signal, model::SignalTarget target);
+  void signal_everyone(int signal);
   void stop(Duration grace);
   void await_empty();
   void on_empty();
@@ -56,6 +60,7 @@ class Keeper {
   os::SignalWatch signals_;
   Hook hook_{loop_, children_, assignment_};
   Commands commands_;
+  JobCalls calls_;
   JobClock clock_{loop_};
   Freezer freezer_;
   os::Fd listener_{kKeeperListenerFd};
@@ -71,6 +76,7 @@ class Keeper {
   model::Pace agents_pace_{};
   bool is_ending_ = false;  ///< The job is ending on another node, and must not be frozen.
   std::map<std::string, protocol::RunCommand> commands_for_thaw_;
+  std::set<std::string> commands_of_agent_;  ///< The tokens of those that it waits for.
   Duration cpu_before_{};
   pid_t script_ = 0;
   os::Fd from_child_;  ///< Why it could not run the script; later, what the log says.

@@ -16,8 +16,8 @@ int main(int argc, char** argv) {
   std::string input;
   while (os::read_some(STDIN_FILENO, input) == os::ReadStatus::kData) {
   }
-  auto payload = file->has_begun ? std::nullopt : agent::decode_payload(input);
+  auto briefing = file->has_begun ? std::nullopt : agent::decode_briefing(input);
   file->assignment.own_path = argv[1];
-  agent::Keeper(std::move(file->assignment), std::move(payload)).run();
+  agent::Keeper(std::move(file->assignment), std::move(briefing)).run();
   return 0;
 }

@@ -17,16 +17,15 @@ Result<void> write_script(const Assignment& assignment, std::string_view script)
     return fail(system_error("cannot write " + path));
   };
   const model::JobSpec& asked = assignment.start.spec;
-  const auto shares = shares_of(assignment);
+  const model::Allocation& allocation = assignment.start.allocation;
   return write(script_beside(assignment.own_path), script, 0500)
-      .and_then(
-          [&] { return write(nodes_beside(assignment.own_path), node_file_text(shares), 0600); })
+      .and_then([&] {
+        return write(nodes_beside(assignment.own_path), dialect::node_file_text(asked, allocation),
+                     0600);
+      })
       .and_then([&]() -> Result<void> {
         if (asked.dialect != model::Dialect::kPbs) return {};
-        return write(gpus_beside(assignment.own_path),
-                     gpu_file_text(shares, static_cast<std::uint32_t>(
-                                               asked.first().per_node.gpus.value_or(0))),
-                     0400);
+        return write(gpus_beside(assignment.own_path), dialect::gpu_file_text(allocation), 0400);
       });
 }
 

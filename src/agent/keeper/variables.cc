@@ -24,7 +24,8 @@ Environment variables_of(const Assignment& assignment) {
   const protocol::StartAttempt& start = assignment.start;
   const model::JobSpec& asked = start.spec;
   // With no count, `muster run` starts as many ranks as it is asked to, as on any one machine.
-  const bool states_size = asked.first().nodes || asked.first().tasks ||
+  const bool states_size = asked.components.size() > 1 || start.allocation.size() > 1 ||
+                           asked.first().nodes || asked.first().tasks ||
                            asked.first().tasks_per_node || asked.first().cpus_per_task;
   Strings nodes;
   Strings tasks;
@@ -61,21 +62,9 @@ Environment variables_of(const Assignment& assignment) {
     variables["MUSTER_ARRAY_INDEX"] = std::to_string(*start.name.index);
   }
   if (!assignment.config_file.empty()) variables["MUSTER_CONFIG"] = assignment.config_file;
-  if (start.node.gpus != 0) {
-    Strings gpus;
-    for (const std::uint32_t gpu : assignment.gpus) gpus.push_back(std::to_string(gpu));
-    variables["CUDA_VISIBLE_DEVICES"] = join(gpus, ",");
-    variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";  // NVML's order, which is not CUDA's own.
-  }
+  if (!start.gpu_types.empty())
+    show_gpus(variables, assignment.hardware.gpus, assignment.gpu_vendor);
   return variables;
-}
-
-std::vector<dialect::NodeShare> shares_of(const Assignment& assignment) {
-  std::vector<dialect::NodeShare> shares;
-  for (const model::NodeAllocation& part : assignment.start.allocation) {
-    shares.push_back({part.node, part.tasks, static_cast<std::uint32_t>(part.resources.cpus)});
-  }
-  return shares;
 }
 
 namespace {
@@ -110,14 +99,16 @@ Environment job_environment(const Assignment& assignment, Environment submitted)
   std::erase_if(submitted, [](const auto& entry) {
     return entry.second.ends_with(nodes_beside(".run")) || entry.second.ends_with("/muster-rsh");
   });
-  override_with(submitted, variables_of(assignment));
   const protocol::StartAttempt& start = assignment.start;
+  if (!start.gpu_types.empty()) resource::show_gpus(submitted, {}, assignment.gpu_vendor);
+  override_with(submitted, variables_of(assignment));
+  Strings gpus;
+  for (const resource::Gpu& gpu : assignment.hardware.gpus) gpus.push_back(gpu.id);
   const std::string node_file = nodes_beside(assignment.own_path);
   dialect::add_start_variables(
       submitted, start.spec,
-      {start.id.job, start.name, shares_of(assignment), start.position, start.restarts, os::now(),
-       node_file, gpus_beside(assignment.own_path)});
-  if (assignment.is_first()) submitted["MUSTER_JOB_LOCK_FILE"] = node_file;
+      {start.id.job, start.name, start.allocation, start.position, start.restarts, os::now(),
+       node_file, gpus_beside(assignment.own_path), join(gpus, ",")});
   if (start.allocation.size() > 1) set_launcher_variables(submitted, start.spec.dialect, node_file);
   if (submitted.contains("HOSTNAME")) submitted["HOSTNAME"] = os::host_name();
   submitted["PWD"] = assignment.start.spec.workdir;

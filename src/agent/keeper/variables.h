@@ -14,8 +14,6 @@ std::vector<pid_t> marked_processes(const Assignment& assignment);
 /// The MUSTER_ variables that describe an attempt, and those that hand it its GPUs.
 Environment variables_of(const Assignment& assignment);
 
-std::vector<dialect::NodeShare> shares_of(const Assignment& assignment);
-
 /// The submitter's variables, without any that describe another job, and with this attempt's.
 Environment job_environment(const Assignment& assignment, Environment submitted);
 

@@ -5,6 +5,7 @@
 
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
+#include "client/job_keeper.h"
 #include "command/dispatch.h"
 #include "command/session.h"
 #include "config/config.h"
@@ -108,12 +109,20 @@ int stop(const Strings& arguments) {
   return 0;
 }
 
+/// For salloc and srun, which run this on a job's first node to learn how to reach its keeper.
+int print_contact(const Strings&) {
+  const auto contact = client::own_contact(os::own_environment());
+  if (!contact) return command::complain(contact.error());
+  return os::write_all(STDOUT_FILENO, *contact) ? 0 : 1;
+}
+
 constexpr auto kSubcommands = std::to_array<command::Command>({
     {"init", cluster_init, "write a new cluster's muster.toml and keys"},
     {"check", check, "check muster.toml and the keys"},
     {"keys", cluster_keys, "make the keys of new hosts"},
     {"reload", reload, "put a changed muster.toml into effect"},
     {"stop", stop, "stop the controller, or the personal cluster"},
+    {"contact", print_contact, ""},
     {"read-log", cluster_read_log, ""},
     {"read-output", cluster_read_output, ""},
     {"terminal", cluster_terminal, ""},

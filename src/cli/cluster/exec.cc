@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cluster/commands.h"
+#include "client/job_keeper.h"
 #include "command/session.h"
 #include "model/spec_text.h"
 #include "os/self.h"
@@ -29,7 +30,8 @@ int exec(const Strings& arguments) {
   if (!operands) return command::complain(operands.error());
   if (operands->size() < 2)
     return command::complain({.cause = "muster exec takes a node, and then a command"});
-  if (!job) {
+  const bool is_inside = !job;
+  if (is_inside) {
     const Environment environment = os::own_environment();
     const auto own = model::parse_job_name(value_of(environment, "MUSTER_JOB_ID"));
     if (!own)
@@ -46,8 +48,13 @@ int exec(const Strings& arguments) {
          os::read_some(STDIN_FILENO, call.input) == os::ReadStatus::kData) {
   }
 
-  const auto ended = command::open_cluster_for({call.job}).and_then([&](client::Client cluster) {
-    return cluster.call(call);
+  Result<std::optional<protocol::CommandEnded>> direct;
+  if (is_inside) direct = client::run_through_keepers(os::own_environment(), call);
+  const auto ended = direct.and_then([&](const auto& answer) -> Result<protocol::CommandEnded> {
+    if (answer) return *answer;
+    return command::open_cluster_for({call.job}).and_then([&](client::Client cluster) {
+      return cluster.call(call);
+    });
   });
   if (!ended) return command::complain(ended.error(), kCannotRun);
   const bool is_printed =

@@ -40,7 +40,11 @@ std::vector<command::Option> demand_options(model::JobSpec& job) {
   return {
       {"name", 'J', "NAME", "what to call it (default: the script's name)",
        command::set_text(job.name)},
-      {"queue", 'q', "QUEUE", "the queue to wait in", command::set_text(job.queue)},
+      {"queue", 'q', "QUEUE", "the queue to wait in, or several with commas between",
+       [&job](std::string_view list) {
+         model::read_queues(list, job);
+         return Result<void>();
+       }},
       {"nodes", 'N', "N", "how many nodes (default: as few as will do)",
        command::set_count(job.first().nodes, 1, kMaxRanks)},
       {"tasks", 'n', "N", "how many tasks, or MPI ranks, in all",
@@ -53,8 +57,19 @@ std::vector<command::Option> demand_options(model::JobSpec& job) {
        command::set_parsed(job.first().per_node.memory_mib, model::parse_memory_mib)},
       {"mem-per-cpu", 0, "SIZE", "or memory for each CPU",
        command::set_parsed(job.first().memory_per_cpu_mib, model::parse_memory_mib)},
-      {"gpus", 0, "K", "GPUs on each node",
-       command::set_count(job.first().per_node.gpus, 0, model::kMaxGpus)},
+      {"gpus", 0, "[TYPE:]K", "GPUs on each node",
+       [&job](std::string_view text) { return model::read_gpus_per_node(text, job.first()); }},
+      {"resources", 0, "NAME:K", "the site's own resources, on each node",
+       [&job](std::string_view text) {
+         return model::parse_named_amounts(text).map([&](const resource::NamedAmounts& named) {
+           for (const auto& [name, count] : named)
+             resource::add_amount(job.first().per_node.named, name, count);
+         });
+       }},
+      {"tmp", 0, "SIZE", "local disk space on each node",
+       command::set_parsed(job.first().per_node.tmp_mib, model::parse_memory_mib)},
+      {"licences", 0, "NAME:K", "licences, for the whole job",
+       command::set_parsed(job.licences, model::parse_named_amounts)},
       {"features", 'C', "A,B", "what every node must have",
        command::set_parsed(job.first().features, parse_features)},
       {"on", 0, "NODES", "choose only among these nodes",

@@ -30,6 +30,17 @@ void print_table(const std::vector<NodeView>& nodes) {
   }
 }
 
+/// GPU types, and the site's own resources.
+void print_named_resources(const std::vector<NodeView>& nodes) {
+  std::map<std::string, Strings> names_by_resources;
+  for (const NodeView& node : nodes) {
+    if (!node.total.named.empty())
+      names_by_resources[resource::format_amounts(node.total.named)].push_back(node.name);
+  }
+  for (const auto& [resources, names] : names_by_resources)
+    fmt::print("On {}: {}\n", fold_hosts(names), printable(resources));
+}
+
 void print_gaps(const std::vector<NodeView>& nodes) {
   std::map<std::string, Strings> names_by_gap;
   for (const NodeView& node : nodes) names_by_gap[node.unenforced].push_back(node.name);
@@ -72,7 +83,8 @@ int nodes(const Strings& arguments) {
   const auto list = cluster->call(protocol::ListNodes{});
   if (!list) return command::give_up(*cluster, list.error());
   as_json ? print_json(list->nodes) : print_table(list->nodes);
-  if (!as_json) print_gaps(list->nodes);
+  if (!as_json) print_named_resources(list->nodes);
+  print_gaps(list->nodes);
   return 0;
 }
 

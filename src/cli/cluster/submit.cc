@@ -116,7 +116,7 @@ Result<dialect::Request> request_of(const client::Script& script, Options option
 }
 
 void describe(const model::JobSpec& job) {
-  const schedule::Shape shape = schedule::shape_of(job.first());
+  const schedule::Shape shape = schedule::shape_of(job.first(), model::Arrangement::kScatter);
   fmt::print("{} of {} on {}\n", count_of(shape.tasks, "task"),
              count_of(shape.cpus_per_task, "CPU"),
              shape.nodes == 0 ? "as few nodes as will do" : count_of(shape.nodes, "node"));

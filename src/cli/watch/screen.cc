@@ -61,7 +61,7 @@ Strings cells_of(const JobLine& line, Instant now) {
   if (line.waiting == nullptr) {
     last = fold_hosts(nodes_of(job.attempt())) + (last.empty() ? "" : ": " + last);
   } else {
-    cpus = schedule::shape_of(job.spec().first()).cpus();
+    cpus = schedule::shape_of(job.spec()).cpus();
     if (line.waiting->count > 1) id += fmt::format("+{}", line.waiting->count - 1);
   }
   std::string time = line.waiting == nullptr ? format_clock(elapsed(job.attempt(), now)) : "-";

@@ -80,15 +80,16 @@ Job summary_of(const Job& job, const protocol::ListJobs& detail, const Caller& c
   for (model::Attempt& attempt : attempts) {
     if (!detail.with_steps) attempt.steps.clear();
     if (!caller.is_admin && caller.user != job.user) attempt.from_log = {};
-    for (model::Step& step : attempt.steps) step.token.clear();
   }
   const model::Component& first = job.spec().first();
-  if (detail.without_lists &&
-      first.only_nodes.size() + first.excluded_nodes.size() + job.spec().dependencies.size() != 0) {
+  if (detail.without_lists && first.only_nodes.size() + first.required_nodes.size() +
+                                      first.excluded_nodes.size() +
+                                      job.spec().dependencies.size() !=
+                                  0) {
     model::JobSpec spec = job.spec();
     spec.dependencies = {};
     for (model::Component& part : spec.components)
-      part.only_nodes = part.excluded_nodes = Strings();
+      part.only_nodes = part.required_nodes = part.excluded_nodes = Strings();
     shown.revision.current = std::make_shared<const model::JobSpec>(std::move(spec));
   }
   shown.revision.submitted.reset();
@@ -173,7 +174,6 @@ void JobPageBuilder::add_earlier_steps(Job& shown) {
     auto steps = archive_.steps(shown.id, attempt.number);
     if (!steps) return void(status_ = fail(unreadable(steps.error())));
     attempt.steps = std::move(*steps);
-    for (model::Step& step : attempt.steps) step.token.clear();
   }
 }
 

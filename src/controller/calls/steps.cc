@@ -11,12 +11,6 @@ tl::unexpected<Error> not_running(const model::JobName& name) {
   return fail({.cause = fmt::format("job {} is not running", format_job_name(name))});
 }
 
-const model::Step* find_step(const model::Job& job, const std::string& token) {
-  const std::vector<model::Step>& steps = job.attempt().steps;
-  const auto found = std::ranges::find(steps, token, &model::Step::token);
-  return found == steps.end() ? nullptr : &*found;
-}
-
 }  // namespace
 
 Result<const model::Job*> Cluster::running_job(const model::JobName& name) const {
@@ -27,36 +21,8 @@ Result<const model::Job*> Cluster::running_job(const model::JobName& name) const
   });
 }
 
-Result<protocol::StepNumber> Cluster::on(const Caller&, const protocol::BeginStep& call,
-                                         Instant now) {
-  constexpr std::size_t kMaxNodesBytes = 4096;
-  const auto job = running_job(call.job);
-  if (!job) return fail(job.error());
-  const model::Step& told = call.step;
-  if (told.token.size() > protocol::kMaxTokenBytes)
-    return fail({.cause = "the step's token is too long"});
-  if (find_step(**job, told.token) == nullptr) {
-    const resource::Amounts& used = told.resources;
-    state_.apply(
-        (*job)->id, now,
-        model::event::StepStarted{{.token = told.token,
-                                   .name = std::string(cut_to(told.name, protocol::kMaxTokenBytes)),
-                                   .nodes = told.nodes.substr(0, kMaxNodesBytes),
-                                   .node_count = told.node_count,
-                                   .tasks = told.tasks,
-                                   .resources = least_of(used, resources_of((*job)->attempt()))}});
-  }
-  return protocol::StepNumber{find_step(**job, told.token)->number};
-}
-
-Result<protocol::Done> Cluster::on(const Caller&, const protocol::EndStep& call, Instant now) {
-  return running_job(call.job).map([&](const model::Job* job) {
-    const model::Step* step = find_step(*job, call.token);
-    const bool has_ended =
-        step != nullptr &&
-        state_.apply(job->id, now, model::event::StepEnded{step->number, call.status});
-    return protocol::Done{has_ended ? 1U : 0U};
-  });
+void Cluster::on_steps(const std::string& host, const protocol::StepRecords& records, Instant now) {
+  if (const auto node = nodes_.find(host)) attempts_.on_steps(*node, records, now);
 }
 
 Result<protocol::AttemptId> Cluster::admit_command(const protocol::RunCommand& call) const {

@@ -40,6 +40,21 @@ std::optional<Duration> limit_for(const schedule::Policy& policy, const model::J
   return limit == schedule::kNoLimit ? std::nullopt : std::optional(limit);
 }
 
+/// A limit that suits each queue that the job may come to be in.
+std::optional<Duration> shortest_limit_for(const schedule::Policy& policy, model::JobSpec asked,
+                                           Instant now) {
+  Strings queues = asked.queue_choices;
+  for (const model::Component& part : asked.components)
+    queues.push_back(part.queue.value_or(asked.queue));
+  std::optional<Duration> shortest;
+  for (const std::string& queue : queues) {
+    asked.queue = queue;
+    if (const auto limit = limit_for(policy, asked, now))
+      shortest = std::min(*limit, shortest.value_or(*limit));
+  }
+  return shortest;
+}
+
 }  // namespace
 
 using model::Job;
@@ -57,17 +72,40 @@ Result<void> Cluster::complete(JobSpec& spec, Job job) const {
   if (spec.name.empty()) spec.name = "job";
   if (spec.queue.empty()) spec.queue = config_.policy.queues.front().name;
   if (spec.stdout_path.empty()) spec.stdout_path = default_output(spec);
+  for (model::Component& part : spec.components) {
+    if (part.queue == "") part.queue = config_.policy.queues.front().name;
+  }
   if (spec.time_limit.value_or(0ms) == 0ms) {
     spec.has_default_limit = true;
-    spec.time_limit = limit_for(config_.policy, spec, job.submitted);
+    spec.time_limit = shortest_limit_for(config_.policy, spec, job.submitted);
   }
   if (!spec.booking.empty()) {
     auto name = bookings_.name_for(spec.booking, job.user);
     if (!name) return fail(name.error());
     spec.booking = std::move(*name);
   }
+  if (!spec.queue_choices.empty()) return keep_possible_queues(spec, std::move(job));
   job.revision.current = std::make_shared<const JobSpec>(spec);
   return nodes_.check_possible(job);
+}
+
+/// Fails if a queue does not exist, or if the job could run in none.
+Result<void> Cluster::keep_possible_queues(JobSpec& spec, Job job) const {
+  Result<void> refusal;
+  Strings possible;
+  for (const std::string& queue : std::exchange(spec.queue_choices, {})) {
+    if (std::ranges::count(possible, queue) != 0) continue;
+    spec.queue = queue;
+    job.revision.current = std::make_shared<const JobSpec>(spec);
+    auto checked = nodes_.check_possible(job);
+    if (config_.policy.queue(queue) == nullptr) return checked;
+    if (checked) possible.push_back(queue);
+    if (!checked && refusal) refusal = checked;
+  }
+  if (possible.empty()) return refusal;
+  spec.queue = possible.front();
+  if (possible.size() > 1) spec.queue_choices = possible;
+  return {};
 }
 
 Result<void> Cluster::check_job_limits(UserId user, std::size_t more) const {
@@ -85,7 +123,7 @@ Strings Cluster::warnings_for(const Job& job, Instant now) {
   const JobSpec& spec = job.spec();
   Strings warnings;
   if (spec.first().per_node.memory_mib || spec.first().memory_per_cpu_mib) {
-    const auto allowed = nodes_.demand_of(job).shape.allowed;
+    const auto allowed = nodes_.demand_of(job, spec.queue).shape.allowed;
     for (std::size_t i = 0; i < allowed->size() && warnings.empty(); ++i) {
       const store::NodeRecord& node = nodes_.record(id_at<NodeId>(i));
       if ((*allowed)[i] && contains(node.unenforced, "memory"))

@@ -163,6 +163,7 @@ void Controller::on_agent_message(const std::string& host, const protocol::FromA
       Overloaded{
           [&](const protocol::Hello& hello) { cluster_->on_hello(host, hello, os::now()); },
           [&](const protocol::Report& report) { cluster_->on_report(host, report, os::now()); },
+          [&](const protocol::StepRecords& steps) { cluster_->on_steps(host, steps, os::now()); },
           [&](const protocol::Relay& relay) {
             relay.frame.empty() ? forget({host, relay.channel})
                                 : on_call({host, relay.channel}, relay.user, relay.frame);

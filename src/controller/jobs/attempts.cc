@@ -36,7 +36,19 @@ void Attempts::start(const schedule::Slot& slot, Instant now) {
   nodes_.scheduler().queue.remove(job.id);  // An earlier start of this pass may have put it back.
   event::Allocated allocated{.group = nodes_.group_of(job)};
   for (const schedule::NodePlacement& part : slot.placement)
-    allocated.allocation.push_back({nodes_.at(part.node).config.name, part.tasks, part.resources});
+    allocated.allocation.push_back(
+        {nodes_.at(part.node).config.name, part.tasks, part.resources, false, part.shares});
+  // The script runs on a node of the first component.
+  std::ranges::stable_sort(allocated.allocation, {}, [](const model::NodeAllocation& part) {
+    return part.shares.empty() ? 0 : part.shares.front().component;
+  });
+  if (!job.spec().queue_choices.empty()) {
+    model::SpecChange chosen{{.queue = nodes_.scheduler().accounts.queue_of(slot.account).name,
+                              .queue_choices = job.spec().queue_choices},
+                             {model::SpecChange::Part::kQueue}};
+    if (chosen.values.queue != job.spec().queue)
+      allocated.revision = job.revision.changed_by(chosen);
+  }
   if (slot.until < schedule::end_of(now, job.spec().time_limit.value_or(schedule::kNoLimit)))
     allocated.cut_limit = slot.until - now;
   if (!state_.apply(job.id, now, std::move(allocated))) return nodes_.machine().release(job.id);
@@ -95,9 +107,11 @@ void Attempts::launch(const Job& job, Instant now) {
            nodes_.at(node_of(attempt.allocation[i])).is_connected;
   };
   bool others_are_ready = true;
-  for (std::size_t i = 1; i < progress.size() && !attempt.is_launched; ++i) {
-    if (can_be_told(i) && !send_start(job, i, now)) return;
-    others_are_ready = others_are_ready && progress[i].is_ready;
+  for (std::size_t i = 1;
+       i < progress.size() && !(attempt.is_launched && progress[0].knows_attempt); ++i) {
+    if (!attempt.is_launched && can_be_told(i) && !send_start(job, i, now)) return;
+    others_are_ready =
+        others_are_ready && (progress[i].is_ready || attempt.allocation[i].is_released);
   }
   if (!others_are_ready || !can_be_told(0) || !send_start(job, 0, now) || attempt.is_launched)
     return;
@@ -105,6 +119,25 @@ void Attempts::launch(const Job& job, Instant now) {
     state_.post(std::move(*mail));
   state_.apply(job.id, now, event::Launched{});
   pending_.on_launched(job.id, now);
+}
+
+protocol::Peers Attempts::peers_of(const Job& job) const {
+  protocol::Peers all;
+  for (const NodeProgress& node : std::span(progress_.at(job.id)).subspan(1)) {
+    const auto alike = std::ranges::find(all.hardware, node.hardware);
+    all.peers.push_back({node.contact, static_cast<std::uint32_t>(alike - all.hardware.begin())});
+    if (alike == all.hardware.end()) all.hardware.push_back(node.hardware);
+  }
+  return all;
+}
+
+void Attempts::tell_of_lost_nodes(const Job& job) {
+  if (!job.spec().outlives_nodes || job.state == JobState::kEnding) return;
+  protocol::NodesLost lost{attempt_id(job)};
+  for (const model::NodeAllocation& part : job.attempt().allocation) {
+    if (part.is_released) lost.nodes.push_back(part.node);
+  }
+  if (!lost.nodes.empty()) send(job.attempt().allocation.front().node, std::move(lost));
 }
 
 /// If the node cannot be told, the start fails.
@@ -132,7 +165,9 @@ bool Attempts::send_start(const Job& job, std::size_t position, Instant now) {
                                .node = nodes_.total(node),
                                .settings = config_.keeper,
                                .payload = std::move(*payload),
-                               .allocated = *attempt.started};
+                               .allocated = *attempt.started,
+                               .gpu_types = nodes_.gpu_types(node),
+                               .peers = position == 0 ? peers_of(job) : protocol::Peers{}};
   if (position != 0) start.payload.script.clear();
   std::optional<Duration>& limit = start.spec.time_limit = job.time_limit();
   // With no signal of its own, a job that checkpoints does so between SIGTERM and SIGKILL.

@@ -29,6 +29,7 @@ class Attempts {
   void on_tick(Instant now);
 
   void on_hello(NodeId node, const protocol::Hello& hello, Instant now);
+  void on_steps(NodeId node, const protocol::StepRecords& records, Instant now);
   void on_report(NodeId node, const protocol::Report& report, Instant now);
   void on_down(NodeId node, Instant now);
 
@@ -49,6 +50,8 @@ class Attempts {
     bool knows_attempt = false;
     bool is_ready = false;
     bool is_stopping = false;
+    protocol::KeeperContact contact;
+    resource::Hardware hardware;
   };
 
   std::vector<JobId> jobs_on(NodeId node) const;
@@ -56,6 +59,9 @@ class Attempts {
   Instant last_alive(NodeId node, Instant now) const;
 
   void launch(const model::Job& job, Instant now);
+  protocol::Peers peers_of(const model::Job& job) const;
+  void tell_of_lost_nodes(const model::Job& job);
+  void take_steps(const model::Job& job, const std::vector<model::Step>& steps, Instant now);
   bool send_start(const model::Job& job, std::size_t position, Instant now);
   void stop_nodes(const model::Job& job, Instant now);
   void take_outcome(const model::Job& job, NodeId node, const protocol::Outcome& outcome,

@@ -23,18 +23,46 @@ Result<Progress> progress_of(JobId id, const ClusterState& state) {
   });
 }
 
+DependencyStatus status_of(model::Dependency::Kind kind, Progress other) {
+  using enum DependencyStatus;
+  using Kind = model::Dependency::Kind;
+  if (kind == Kind::kStarted) return other.has_begun ? kMet : kOpen;
+  if (!other.has_ended) return kOpen;
+  return kind == Kind::kEnded || other.has_failed == (kind == Kind::kFailed) ? kMet : kFailed;
+}
+
+/// When the job started, or else ended. The last element stands for an array.
+Result<Instant> moment_of(model::Dependency::Kind kind, JobId id, const ClusterState& state) {
+  return state.resolve({id})
+      .and_then([&](const IdRange& range) { return state.job(range.last); })
+      .map([&](const model::Job& job) {
+        const bool counts_from_start =
+            kind == model::Dependency::Kind::kStarted && !job.attempts.empty();
+        return (counts_from_start ? job.attempts.front().started : job.ended)
+            .value_or(job.submitted);
+      });
+}
+
 }  // namespace
 
 using model::Dependency;
 
-Result<DependencyStatus> status_of(const Dependency& dependency, const ClusterState& state) {
-  using enum DependencyStatus;
-  return progress_of(dependency.job.id, state).map([&](Progress other) {
-    if (dependency.kind == Dependency::Kind::kStarted) return other.has_begun ? kMet : kOpen;
-    if (!other.has_ended) return kOpen;
-    const bool is_met = dependency.kind == Dependency::Kind::kEnded ||
-                        other.has_failed == (dependency.kind == Dependency::Kind::kFailed);
-    return is_met ? kMet : kFailed;
+Result<DependencyCheck> check_dependency(const Dependency& dependency, const model::Job& job,
+                                         const ClusterState& state, Instant now) {
+  DependencyCheck check{.awaited = dependency.job.id};
+  // An element that has no counterpart waits for the whole of the other array.
+  if (dependency.kind == Dependency::Kind::kCorresponding && job.name.index) {
+    const auto element = state.resolve({dependency.job.id, job.name.index});
+    if (!element && element.error().kind != Error::Kind::kNotFound) return fail(element.error());
+    if (element) check.awaited = element->own;
+  }
+  const auto other = progress_of(check.awaited, state);
+  if (!other) return fail(other.error());
+  check.status = status_of(dependency.kind, *other);
+  if (check.status != DependencyStatus::kMet || dependency.delay == 0ms) return check;
+  return moment_of(dependency.kind, check.awaited, state).map([&](Instant moment) {
+    if (moment + dependency.delay > now) check.due = moment + dependency.delay;
+    return check;
   });
 }
 

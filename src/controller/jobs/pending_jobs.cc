@@ -107,12 +107,18 @@ void PendingJobs::place(const Job& job, Instant now) {
 bool PendingJobs::check_dependencies(const Job& job, Instant now) {
   constexpr Duration kReadAgainAfter = 1min;
   for (const model::Dependency& dependency : std::vector(job.unmet)) {
-    const auto status = status_of(dependency, state_);
-    if (!status) {
-      alarms_.insert({now + kReadAgainAfter, job.id});
-    } else if (*status == DependencyStatus::kOpen) {
-      dependents_[dependency.job.id].insert(job.id);
-    } else if (*status == DependencyStatus::kMet) {
+    const auto check = check_dependency(dependency, job, state_, now);
+    if (!check || check->due) {
+      alarms_.insert({check ? *check->due : now + kReadAgainAfter, job.id});
+    } else if (check->status == DependencyStatus::kOpen) {
+      dependents_[check->awaited].insert(job.id);
+    } else if (check->status == DependencyStatus::kMet && job.spec().needs_one_dependency) {
+      for (const model::Dependency& any : std::vector(job.unmet))
+        state_.apply(job.id, now, event::DependencyMet{any});
+      break;
+    } else if (check->status == DependencyStatus::kMet ||
+               (job.spec().needs_one_dependency && job.unmet.size() > 1)) {
+      // One that has failed no longer counts either, while another could still be met.
       state_.apply(job.id, now, event::DependencyMet{dependency});
     } else {
       state_.apply(job.id, now, event::DependencyFailed{dependency});
@@ -157,7 +163,13 @@ bool PendingJobs::is_awaited_by_an_earlier_job(const Job& job) const {
 
 void PendingJobs::enqueue(const Job& job, Instant now) {
   if (!job.queued) state_.apply(job.id, now, event::Queued{});
-  nodes_.scheduler().queue.add({*job.queued, job.id}, nodes_.demand_of(job));
+  schedule::Queue& queue = nodes_.scheduler().queue;
+  queue.add({*job.queued, job.id}, nodes_.demand_of(job, job.spec().queue));
+  for (const std::string& choice : job.spec().queue_choices) {
+    if (choice == job.spec().queue || nodes_.scheduler().policy().queue(choice) == nullptr)
+      continue;
+    queue.add_choice({*job.queued, job.id}, nodes_.demand_of(job, choice));
+  }
 }
 
 /// Elements that are running count, even if they started before there was a limit.

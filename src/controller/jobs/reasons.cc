@@ -7,7 +7,9 @@
 
 #include "base/host_list.h"
 #include "model/job_event.h"
+#include "schedule/misfit.h"
 #include "schedule/rescue.h"
+#include "schedule/tenants.h"
 #include "schedule/timetable.h"
 
 namespace muster::controller {
@@ -20,10 +22,10 @@ using schedule::SortKey;
 
 const char* verb_for(model::Dependency::Kind kind) {
   using enum model::Dependency::Kind;
-  return kind == kStarted     ? "start"
-         : kind == kSucceeded ? "succeed"
-         : kind == kFailed    ? "fail"
-                              : "end";
+  return kind == kStarted                               ? "start"
+         : kind == kSucceeded || kind == kCorresponding ? "succeed"
+         : kind == kFailed                              ? "fail"
+                                                        : "end";
 }
 
 std::string roughly(Duration length) {
@@ -123,7 +125,10 @@ Reasons::Reason Reasons::of_pending(const Job& job) {
         Obstacle::kDependency,
         fmt::format(
             "waiting for job {} to {}{}", number(job.unmet[0].job.id), verb_for(job.unmet[0].kind),
-            job.unmet.size() > 1 ? fmt::format(", and for {} more", job.unmet.size() - 1) : "")};
+            job.unmet.size() > 1
+                ? fmt::format(", {} for {} more", job.spec().needs_one_dependency ? "or" : "and",
+                              job.unmet.size() - 1)
+                : "")};
   }
   if (job.not_before > now_)
     return {Obstacle::kStartTime,
@@ -152,7 +157,7 @@ Reasons::Reason Reasons::of_queued(const Job& job) {
     std::string held_for;
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
       const auto node = id_at<NodeId>(i);
-      if ((*demand.shape.allowed)[i] &&
+      if (demand.shape.may_use(node) &&
           scheduler_.machine.state(node) == schedule::Machine::State::kClosed) {
         closed.push_back(nodes_.at(node).config.name);
         if (held_for.empty() && !nodes_.record(node).drained_for)
@@ -209,9 +214,7 @@ Reasons::Reason Reasons::of_calendar(const SortKey& key) {
   const Instant end = schedule::end_of(now_, demand.limit);
   bool has_booking = false;
   for (const schedule::Reservation& reservation : scheduler_.calendar.reservations()) {
-    const auto is_allowed = [&](NodeId node) {
-      return bool{(*demand.shape.allowed)[number(node)]};
-    };
+    const auto is_allowed = [&](NodeId node) { return demand.shape.may_use(node); };
     if (reservation.until <= now_ || std::ranges::none_of(reservation.nodes, is_allowed)) continue;
     const std::string begins = site_time(policy, reservation.from);
     if (reservation.admits(user)) {
@@ -251,6 +254,16 @@ Reasons::Reason Reasons::of_capacity(const SortKey& key) {
   std::vector<schedule::Capacity> capacities = scheduler_.machine.capacities();
   if (scheduler_.accounts.queue_of(demand.account).is_background)
     return {Obstacle::kResources, "waiting for idle nodes, as a background job"};
+  const resource::Amounts licences = scheduler_.machine.free_licences(scheduler_.policy().licences);
+  if (!licences.covers({.named = demand.licences}))
+    return {Obstacle::kLicences,
+            "waiting for licences: " + resource::format_amounts(demand.licences)};
+  if (demand.excludes_other_users || scheduler_.machine.jobs_that_exclude_users() != 0) {
+    const auto open =
+        schedule::Tenants(scheduler_.machine, scheduler_.accounts).open_to(demand, capacities);
+    if (!place(demand.shape, open) && place(demand.shape, capacities))
+      return {Obstacle::kResources, "waiting for nodes that it need not share with another user"};
+  }
   if (const auto placement = place(demand.shape, capacities)) {
     Strings away;
     for (const schedule::NodePlacement& share : *placement) {
@@ -279,18 +292,11 @@ Reasons::Reason Reasons::of_capacity(const SortKey& key) {
           Obstacle::kPriority,
           fmt::format("room under its limits is kept for job {}, which is overdue", number(*kept))};
     }
+    if (!demand.licences.empty())
+      return {Obstacle::kLicences, "the free licences are kept for a job that is ahead of it"};
     return {Obstacle::kNone, "about to start"};
   }
-  // What it lacks is the first thing without which it would fit.
-  schedule::Shape less = demand.shape;
-  less.exclusive = false;
-  if (place(less, capacities)) return {Obstacle::kResources, "waiting for whole nodes"};
-  less.per_node.gpus = 0;
-  if (place(less, capacities)) return {Obstacle::kResources, "waiting for GPUs"};
-  less.per_node.memory_mib = less.memory_per_cpu_mib = 0;
-  less.all_memory = false;
-  return {Obstacle::kResources,
-          place(less, capacities) ? "waiting for memory" : "waiting for CPUs"};
+  return {Obstacle::kResources, "waiting for " + what_it_lacks(demand.shape, capacities)};
 }
 
 std::string Reasons::of_running(const Job& job) const {

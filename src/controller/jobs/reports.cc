@@ -34,6 +34,13 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
   const bool has_rebooted = record.boot != clipped(hello.boot);
   record.boot = clipped(hello.boot);
   record.hardware = hello.hardware;
+  record.hardware->named.clear();
+  record.hardware->gpus = std::min<std::uint64_t>(hello.hardware.gpus, model::kMaxGpus);
+  record.geometry = hello.geometry;
+  record.gpu_types.clear();
+  for (const std::string& type : hello.gpu_types) {
+    if (record.gpu_types.size() < model::kMaxGpus) record.gpu_types.push_back(clipped(type));
+  }
   record.unenforced = clipped(hello.unenforced);
   record.is_off = false;
 
@@ -78,6 +85,9 @@ void Attempts::on_report(NodeId node, const protocol::Report& report, Instant no
     NodeProgress& progress = progress_.at(job->id)[*position];
     progress.knows_attempt = true;
     progress.is_ready = report.is_ready;
+    progress.contact = report.contact;
+    progress.hardware = report.hardware;
+    if (*position == 0) tell_of_lost_nodes(*job);
     if (report.outcome) take_outcome(*job, node, *report.outcome, now);
     return advance(job->id, now);
   }
@@ -90,6 +100,32 @@ void Attempts::on_report(NodeId node, const protocol::Report& report, Instant no
   nodes_.refresh(node);
 }
 
+void Attempts::on_steps(NodeId node, const protocol::StepRecords& records, Instant now) {
+  const std::string& name = nodes_.at(node).config.name;
+  const Job* job = state_.find_live(records.id.job);
+  if (job != nullptr && holds_nodes(job->state) && attempt_id(*job) == records.id &&
+      held_position(*job, name) == 0U)
+    take_steps(*job, records.steps, now);
+  protocol::StepsTaken taken{records.id};
+  for (const model::Step& step : records.steps)
+    taken.steps.push_back({.number = step.number, .ended = step.ended});
+  send(name, std::move(taken));
+}
+
+void Attempts::take_steps(const Job& job, const std::vector<model::Step>& steps, Instant now) {
+  constexpr std::size_t kMostNodesBytes = 4096;
+  // The node's clock may be wrong.
+  const Instant first = *job.attempt().started;
+  const Instant last = std::max(now, first);
+  for (model::Step step : steps) {
+    step.name = cut_to(step.name, protocol::kMaxTokenBytes);
+    step.nodes = cut_to(step.nodes, kMostNodesBytes);
+    step.started = std::clamp(step.started, first, last);
+    if (step.ended) step.ended = std::clamp(*step.ended, step.started, last);
+    state_.apply(job.id, now, event::StepReported{std::move(step)});
+  }
+}
+
 void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome& outcome,
                             Instant now) {
   using Kind = protocol::Outcome::Kind;
@@ -99,6 +135,7 @@ void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome
   const Instant started = *job.attempt().started;
   const Instant ended = std::clamp(outcome.ended.value_or(now), started, std::max(now, started));
 
+  if (held_position(job, name) == 0U) take_steps(job, outcome.steps, now);
   state_.apply(job.id, now, event::UsageReported{outcome.usage});
   if (!outcome.node_fault.empty() && outcome.kind != Kind::kNodeBroken)
     state_.apply(job.id, now, event::NodeDrained{name, clipped(outcome.node_fault)});
@@ -144,6 +181,7 @@ void Attempts::give_up_on(NodeId node, const std::string& how, Instant now) {
 void Attempts::lose(const Job& job, NodeId node, const std::string& how, Instant now,
                     Instant alive_until) {
   release(job, node, now, event::NodeLost{nodes_.at(node).config.name, how, alive_until});
+  tell_of_lost_nodes(job);
 }
 
 }  // namespace muster::controller

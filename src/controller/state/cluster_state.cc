@@ -236,13 +236,8 @@ void ClusterState::update_counts(const Job& job, JobState before, bool had_begun
 }
 
 void ClusterState::note_step(const Job& job, const model::event::Any& event) {
-  const std::vector<model::Step>& steps = job.attempt().steps;
-  if (std::holds_alternative<model::event::StepStarted>(event))
-    steps_.push_back({job.id, job.last_attempt, steps.back()});
-  if (const auto* ended = std::get_if<model::event::StepEnded>(&event)) {
-    steps_.push_back(
-        {job.id, job.last_attempt, *std::ranges::find(steps, ended->number, &model::Step::number)});
-  }
+  if (const auto* reported = std::get_if<model::event::StepReported>(&event))
+    steps_.push_back({job.id, job.last_attempt, reported->step});
 }
 
 const store::NodeRecord& ClusterState::node(const std::string& name) {

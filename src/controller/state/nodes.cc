@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "resource/gpus.h"
+
 namespace muster::controller {
 
 using resource::Amounts;
@@ -38,7 +40,9 @@ void Nodes::configure() {
         .until = schedule::end_of(*attempt.started, job.time_limit().value_or(schedule::kNoLimit)),
         .account = scheduler_.accounts.open(user, config_.policy.heir_of(user, attempt.group),
                                             job.spec().queue),
-        .since = *attempt.started};
+        .since = *attempt.started,
+        .excludes_other_users = job.spec().first().excludes_other_users,
+        .licences = job.spec().licences};
     running.is_background = scheduler_.accounts.queue_of(running.account).is_background;
     running.is_leaving = running.is_background &&
                          (attempt.preemption_deadline || job.state == model::JobState::kEnding);
@@ -74,7 +78,7 @@ void Nodes::refresh(NodeId id) {
     if (at(id).is_being_checked)
       state = machine().used(id).cpus == 0 ? State::kBooting : State::kAway;
   }
-  machine().set_node(id, total(id), state, at(id).config.at);
+  machine().set_node(id, total(id), state, at(id).config.at, geometry_of(id));
 }
 
 bool Nodes::set_capabilities(NodeId id, const protocol::Capabilities& announced) {
@@ -109,8 +113,32 @@ void Nodes::drain(NodeId id, std::string reason, std::optional<UserId> by) {
   refresh(id);
 }
 
+Strings Nodes::gpu_types(NodeId id) const {
+  const config::NodeConfig& config = at(id).config;
+  Strings types = state_.node(config.name).gpu_types;
+  types.resize(
+      config.declared.gpus.value_or(state_.node(config.name).hardware.value_or(Amounts{}).gpus));
+  for (std::size_t i = 0; i < std::min(types.size(), config.gpu_types.size()); ++i) {
+    if (!config.gpu_types[i].empty()) types[i] = config.gpu_types[i];
+  }
+  return types;
+}
+
+Amounts Nodes::amounts_of(NodeId id, const Amounts& if_unknown) const {
+  Amounts all = at(id).config.declared.or_else(record(id).hardware.value_or(if_unknown));
+  for (const std::string& type : gpu_types(id))
+    all += {.named = resource::gpu_amounts(type, 1).named};
+  return all;
+}
+
+/// CPUs that are declared and not there lie on no socket.
+resource::Geometry Nodes::geometry_of(NodeId id) const {
+  const bool are_real = at(id).config.declared.cpus <= record(id).hardware.value_or(Amounts{}).cpus;
+  return are_real ? record(id).geometry : resource::Geometry{};
+}
+
 Amounts Nodes::total(NodeId id) const {
-  Amounts all = at(id).config.declared.or_else(record(id).hardware.value_or(Amounts{}));
+  Amounts all = amounts_of(id, {});
   all.gpus = std::min<std::uint64_t>(all.gpus, at(id).most_gpus);
   return all;
 }
@@ -134,7 +162,8 @@ std::vector<protocol::NodeView> Nodes::views() const {
                             .total = total(id),
                             .used = machine().used(id),
                             .features = at(id).config.features,
-                            .unenforced = saved.unenforced};
+                            .unenforced = saved.unenforced,
+                            .geometry = geometry_of(id)};
     Strings reasons;
     if (const PowerState& power = at(id).power; power.is_switched()) {
       view.state = power.is_coming_on() ? "booting" : "off";

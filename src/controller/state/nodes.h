@@ -77,6 +77,9 @@ class Nodes {
   void drain(NodeId id, std::string reason, std::optional<UserId> by);
 
   resource::Amounts total(NodeId id) const;
+
+  /// One for each GPU, in order: as the site declares them, or else as they were found.
+  Strings gpu_types(NodeId id) const;
   bool is_open(NodeId id) const;
 
   /// Silent for so long that it counts as lost.
@@ -87,9 +90,9 @@ class Nodes {
   schedule::Machine& machine() { return scheduler_.machine; }
   const schedule::Machine& machine() const { return scheduler_.machine; }
 
-  // These three are in demands.cc.
+  // These are in demands.cc and admission.cc.
   std::string group_of(const model::Job& job) const;
-  schedule::Demand demand_of(const model::Job& job);
+  schedule::Demand demand_of(const model::Job& job, const std::string& queue);
 
   /// Says why, if the job could not run even on an idle cluster with every node up.
   Result<void> check_possible(const model::Job& job) const;
@@ -99,9 +102,16 @@ class Nodes {
  private:
   using SetKey = std::tuple<std::string, Strings, Strings, Strings, protocol::Capabilities>;
 
-  std::shared_ptr<const schedule::NodeSet> allowed_for(const model::Job& job) const;
+  resource::Amounts amounts_of(NodeId id, const resource::Amounts& if_unknown) const;
+  resource::Geometry geometry_of(NodeId id) const;
+  std::shared_ptr<const schedule::NodeSet> allowed_for(const model::Job& job,
+                                                       const model::Component& asked,
+                                                       const std::string& queue) const;
   schedule::NodeSet find_allowed(const SetKey& key) const;
-  schedule::Shape shape_of(const model::Job& job) const;
+  schedule::Shape shape_of(const model::Job& job, const std::string& queue) const;
+  Result<void> check_queue(const model::Job& job, const std::string& queue) const;
+  Result<void> check_names(const model::Component& asked) const;
+  Result<void> check_licences(const model::JobSpec& asked) const;
   Result<void> check_policy(const model::Job& job, const schedule::Placement& least) const;
   Error explain_misfit(const schedule::Shape& shape,
                        std::span<const schedule::Capacity> capacities) const;

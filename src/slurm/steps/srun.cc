@@ -1,207 +1,232 @@
-#include <fmt/core.h>
+// srun: a step of the enclosing job, or else a job of its own.
 
-#include <algorithm>
-#include <thread>
+#include <fmt/core.h>
+#include <sys/wait.h>
 
 #include "base/host_list.h"
+#include "client/job_keeper.h"
 #include "client/listing.h"
 #include "command/allocation.h"
 #include "command/console.h"
 #include "command/launch_options.h"
-#include "command/session.h"
 #include "dialect/slurm_options.h"
 #include "model/spec_text.h"
+#include "os/files.h"
+#include "os/process.h"
 #include "os/self.h"
 #include "slurm/commands.h"
-#include "slurm/steps/cpu_locks.h"
+#include "slurm/steps/broadcast.h"
 #include "slurm/steps/step_launch.h"
 
 namespace muster::slurm {
 namespace {
 
-using dialect::Request;
-using resource::Level;
-using schedule::StepLayout;
-
-Result<void> read_cpu_bind(std::string_view text, resource::Binding& binding) {
-  for (std::string_view word : split(text, ',')) {
-    if (word == "v" || word == "verbose") binding.show = true;
-    if (word == "v" || word == "verbose" || word == "q" || word == "quiet") continue;
-    if (word.ends_with('s')) word.remove_suffix(1);
-    const auto level = word == "no"     ? Level::kNone
-                       : word == "ldom" ? Level::kNuma
-                       : word == "rank" ? Level::kThread
-                                        : resource::parse_level(word);
-    if (!level) return dialect::refuse("bind to none, threads, cores, sockets or ldoms")(word);
-    binding.to = *level;
-  }
-  return {};
-}
-
-Result<model::Mapping> parse_distribution(std::string_view text) {
-  const std::string_view of_nodes = text.substr(0, text.find_first_of(":,"));
-  if (of_nodes == "cyclic") return model::Mapping::kRoundRobin;
-  if (of_nodes == "block" || of_nodes == "*") return model::Mapping::kBlock;
-  return fail(
-      {.cause = fmt::format("'{}' is not supported", text), .remedy = "choose block or cyclic"});
-}
-
-dialect::Flags step_flags(StepOptions& step) {
-  using dialect::refuse, dialect::store, dialect::then, dialect::set_flag;
-  model::Launch& launch = step.launch;
-  const auto read_input = [&launch](std::string_view mode) -> Result<void> {
-    return store(launch.input, command::parse_readers)(mode == "/dev/null" ? "none" : mode);
-  };
-  return {
-      {"l label", set_flag(launch.output.label)},
-      {"i input=", read_input},
-      {"K kill-on-bad-exit[=]",
-       then([&launch](std::string_view on) { launch.keep_going = on == "0"; })},
-      {"m distribution=", store(launch.mapping, parse_distribution)},
-      {"cpu-bind cpu_bind=",
-       [&launch](std::string_view text) { return read_cpu_bind(text, launch.binding); }},
-      {"mpi=", store(step.mpi)},
-      {"jobid=", store(step.job, model::parse_job_name)},
-      {"r relative=",
-       store(step.first_node, [](auto text) { return parse_count(text, 0, UINT32_MAX); })},
-      {"I immediate[=]",
-       store(step.patience,
-             [](std::string_view text) { return parse_duration(text.empty() ? "1" : text); })},
-      {"overlap s oversubscribe external-launcher", set_flag(step.overlaps)},
-      {"O overcommit", set_flag(step.overcommits)},
-      {"multi-prog", set_flag(step.is_multi_prog)},
-      {"pty", set_flag(step.has_terminal)},
-      {"exact whole u unbuffered E preserve-env X disable-status quit-on-interrupt"},
-      {"T threads slurmd-debug msg-timeout="},
-      {"W wait=", nullptr, "the other tasks are waited for, unless you give -K"},
-      {"resv-ports[=]", nullptr, "no ports are reserved"},
-      {"bcast compress send-libs[=]", refuse("put the program where every node has it")},
-      {"prolog epilog task-prolog task-epilog=", refuse("wrap the program in a script")},
-      {"het-group=", refuse("choose the nodes with --nodelist")},
-  };
-}
-
-Result<StepLayout> await_cpus(const command::Shim& shim, const StepOptions& options,
-                              const Request& request, const model::Job& job, StepLocks& locks) {
-  std::vector<dialect::NodeShare> allocation;
-  for (const model::NodeAllocation& part : job.attempt().allocation) {
-    allocation.push_back({part.node, part.is_released ? 0 : part.tasks,
-                          part.is_released ? 0 : static_cast<std::uint32_t>(part.resources.cpus)});
-  }
-  schedule::StepRequest step{request.spec, options.first_node, options.overcommits};
-  for (const model::NodeAllocation& part : job.attempt().allocation) {
-    if (part.is_released) step.stated.first().excluded_nodes.push_back(part.node);
-  }
-  Duration waited{};
-  for (Duration pause = 20ms;; pause = std::min<Duration>(2 * pause, 500ms)) {
-    auto layout = locks.claim(step, job.spec(), allocation);
-    if (!layout) return fail(layout.error());
-    if (*layout) {
-      std::erase_if((*layout)->shares, [](const auto& share) { return share.tasks == 0; });
-      return std::move(**layout);
-    }
-    if (options.patience && waited >= options.patience)
-      return fail({.cause = "Requested nodes are busy"});
-    if (waited < 1s && waited + pause >= 1s && !request.is_quiet) {
-      shim.say(fmt::format(
-          "Job {} step creation temporarily disabled, retrying (Requested nodes are busy)",
-          number(job.id)));
-    }
-    std::this_thread::sleep_for(pause);
-    waited += pause;
-  }
-}
-
-Result<int> run_step(const command::Shim& shim, client::Client& cluster, const StepOptions& options,
-                     const Request& request, const model::Job& job) {
-  const Environment environment = os::own_environment();
+protocol::BeginStep call_for(const StepOptions& options) {
+  const std::string& program = options.programs.front().command.front();
+  const std::string& name = options.request().spec.name;
   // A step that is started by a step would wait for ever for its parent's CPUs.
-  const bool overlaps = options.overlaps || environment.contains("SLURM_STEP_ID");
-  StepLocks locks(overlaps ? "" : std::string(value_of(environment, "MUSTER_JOB_LOCK_FILE")));
-  const auto layout = await_cpus(shim, options, request, job, locks);
-  if (!layout) {
-    return fail({.cause = fmt::format("Unable to create step for job {}: {}", number(job.id),
-                                      layout.error().text())});
+  const bool is_daemon = is_another_launchers_daemon(program);
+  protocol::BeginStep call{name.empty() ? std::string(base_name(program)) : name,
+                           {.overlaps = options.overlaps || is_daemon ||
+                                        os::own_environment().contains("SLURM_STEP_ID")}};
+  for (const ProgramOptions& one : options.programs) {
+    schedule::StepPart& part = call.request.parts.emplace_back(one.part);
+    if (!is_daemon) continue;
+    part.is_exact = false;
+    part.asked.gpus = {};
   }
+  return call;
+}
 
-  model::Step step{.token = os::random_hex(16), .name = request.spec.name};
-  Strings nodes;
-  for (const dialect::NodeShare& share : layout->shares) {
-    nodes.push_back(share.node);
-    step.tasks += share.tasks;
-    step.resources.cpus += share.cpus;
+Result<protocol::StepBegun> await_share(const command::Shim& shim, const StepOptions& options,
+                                        client::FirstKeeper& keeper) {
+  constexpr Duration kWaitWorthTelling = 1s;
+  const auto tell = [&](std::string_view text) {
+    if (!options.request().is_quiet)
+      shim.say(fmt::format(fmt::runtime(text), number(keeper.job.id)));
+  };
+  keeper.link->send(call_for(options));
+  auto reply = keeper.link->receive();
+  if (reply && std::holds_alternative<protocol::StepWaits>(**reply)) {
+    const Duration first_wait =
+        std::min(options.patience.value_or(kWaitWorthTelling), kWaitWorthTelling);
+    reply = keeper.link->receive(first_wait);
+    if (reply && !*reply && options.patience != first_wait) {
+      tell("Job {} step creation temporarily disabled, retrying (Requested nodes are busy)");
+      reply = keeper.link->receive(options.patience ? std::optional(*options.patience - first_wait)
+                                                    : std::nullopt);
+      if (reply && *reply) tell("Step created for job {}");
+    }
   }
-  step.nodes = fold_hosts(nodes);
-  step.node_count = static_cast<std::uint32_t>(nodes.size());
-  const auto begun = cluster.call(protocol::BeginStep{{job.id}, step});
-  if (!begun) return fail(begun.error());
+  if (!reply) return fail(reply.error());
+  if (*reply && std::holds_alternative<protocol::StepBegun>(**reply))
+    return std::get<protocol::StepBegun>(std::move(**reply));
+  return fail({.cause = "Requested nodes are busy"});
+}
+
+/// srun's own prolog or epilog, which gets the step's command as its arguments.
+void run_hook(const command::Shim& shim, const std::string& path, Strings command) {
+  if (path.empty()) return;
+  command.insert(command.begin(), path);
+  const auto pid = os::start(
+      {.arguments = command, .environment = os::own_environment(), .fds = {{1, 1}, {2, 2}}});
+  pid ? static_cast<void>(TEMP_FAILURE_RETRY(waitpid(*pid, nullptr, 0)))
+      : shim.warn({pid.error().text()});
+}
+
+/// Has the step run a copy of its program, which is put on each node first.
+Result<int> send_program(const std::string& to, const std::string& step_id, model::Launch& launch) {
+  std::string& program = launch.programs.front().arguments.front();
+  Broadcast copy{
+      .source = os::find_program(program, search_path_of(os::own_environment())).value_or(program),
+      .destination = to,
+      .replaces = true};
+  if (to.empty() || to.ends_with('/')) copy.destination += "slurm_bcast_" + step_id;
+  if (!contains(copy.destination, "/")) copy.destination.insert(0, "./");
+  for (const auto& [node, share] : launch.where.shares) copy.nodes.push_back(node);
+  program = copy.destination;
+  return broadcast(copy);
+}
+
+Result<int> run_on_terminal(const command::Shim& shim, JobId job, const model::Launch& launch) {
+  const std::string& node = launch.where.hosts.front().name;
+  Environment variables = launch.variables;
+  override_with(variables, launch.where.shares.at(node).variables);
+  Strings command{"env"};
+  for (const auto& [name, value] : variables) {
+    if (!name.starts_with("MUSTER_")) command.push_back(fmt::format("{}={}", name, value));
+  }
+  command.insert(command.end(), launch.programs.front().arguments.begin(),
+                 launch.programs.front().arguments.end());
+  return shim.open_cluster().and_then([&](client::Client cluster) {
+    return command::open_terminal_in(cluster, job, node, command);
+  });
+}
+
+Result<int> run_step(const command::Shim& shim, const StepOptions& options,
+                     client::FirstKeeper& keeper) {
+  const auto step = await_share(shim, options, keeper);
+  if (!step)
+    return fail({.cause = fmt::format("Unable to create step for job {}: {}", number(keeper.job.id),
+                                      step.error().text())});
+  const std::string step_id = fmt::format("{}.{}", number(keeper.job.id), step->number);
+  if (options.is_verbose) {
+    std::map<std::uint32_t, std::vector<std::uint32_t>> tasks_on;
+    std::uint32_t task = 0;
+    for (const auto& part : step->layout.parts) {
+      for (const std::uint32_t node : part.node_of_task) tasks_on[node].push_back(task++);
+    }
+    for (const auto& [node, tasks] : tasks_on) {
+      shim.say(fmt::format(
+          "launching StepId={} on host {}, {} tasks: {}", step_id, step->layout.nodes[node].name,
+          tasks.size(), tasks.size() == 1 ? fold_numbers(tasks) : "[" + fold_numbers(tasks) + "]"));
+    }
+  }
 
   int signal = 0;
   const auto review = [&](verdict::Judgement& judgement, const verdict::RunRecord* record) {
     amend_exit_code(judgement, record);
     const model::Cause cause = judgement.verdict.cause;
-    if (cause != model::Cause::kAppExit && cause != model::Cause::kAppAbort) {
+    if (cause != model::Cause::kAppExit && cause != model::Cause::kAppAbort)
       signal = std::max(judgement.exit_code - 128, 0);
-    }
   };
+  run_hook(shim, options.prolog, options.programs.front().command);
   auto exit_code =
-      options.has_terminal
-          ? command::open_terminal_in(cluster, job.id, nodes.front(), options.command)
-          : launch_of(options, request, job, begun->number, *layout).map([&](model::Launch launch) {
-              return command::launch_job(std::move(launch), review);
-            });
+      launch_of(options, keeper.job, *step).and_then([&](model::Launch launch) -> Result<int> {
+        if (options.broadcast_to) {
+          if (auto sent = send_program(*options.broadcast_to, step_id, launch); sent != 0)
+            return sent;
+        }
+        if (options.has_terminal) return run_on_terminal(shim, keeper.job.id, launch);
+        return command::launch_job(std::move(launch), review);
+      });
   const ExitStatus status{signal != 0 ? 0 : exit_code.value_or(1), signal};
-  static_cast<void>(cluster.call(
-      protocol::EndStep{{job.id}, step.token, status}));  // The job may be over by now.
+  static_cast<void>(keeper.link->call<protocol::Done>(protocol::EndStep{status},
+                                                      5s));  // The job may be over by now.
+  run_hook(shim, options.epilog, options.programs.front().command);
   return exit_code;
 }
 
-/// Warns of the options of a step that are not enforced inside a job.
-Strings warnings_for_step(const Request& request, const model::Component& job) {
-  const model::Component& stated = request.spec.first();
-  Strings warnings = request.warnings;
-  if ((stated.per_node.memory_mib && stated.per_node.memory_mib != job.per_node.memory_mib) ||
-      (stated.memory_per_cpu_mib && stated.memory_per_cpu_mib != job.memory_per_cpu_mib)) {
-    warnings.emplace_back("a step's memory has no effect here: steps share the job's");
-  }
-  if (stated.per_node.gpus && stated.per_node.gpus != job.per_node.gpus.value_or(0)) {
-    warnings.emplace_back("a step's GPUs have no effect here: each step sees all the job's");
-  }
-  if (!request.exports.all) {
-    warnings.emplace_back("--export can only add variables here: a step gets all of srun's");
-  }
-  return warnings;
+Result<int> run_in_enclosing_job(const command::Shim& shim, const Strings& arguments) {
+  const Environment environment = os::own_environment();
+  return client::reach_first_keeper(environment).and_then([&](client::FirstKeeper keeper) {
+    return read_step_options(shim, arguments, environment, &keeper.job)
+        .and_then([&](const StepOptions& options) -> Result<int> {
+          if (options.programs.back().command.empty())
+            return fail({.cause = "No command given to execute."});
+          for (const ProgramOptions& program : options.programs)
+            shim.warn(program.request.warnings);
+          return run_step(shim, options, keeper);
+        });
+  });
 }
 
-Result<model::Job> running_job(client::Client& cluster, const model::JobName& name) {
-  auto found = client::entries_named(cluster, name);
-  if (!found) return fail(found.error());
-  if (found->size() == 1 && as_shown(found->front().job.state) == model::JobState::kRunning) {
-    return std::move(found->front().job);
-  }
-  return fail({.cause = fmt::format("job {} is not running", format_job_name(name))});
+Result<int> run_in_named_job(const command::Shim& shim, const Strings& arguments,
+                             const model::JobName& name) {
+  auto cluster = shim.open_cluster();
+  if (!cluster) return fail(cluster.error());
+  return client::running_job(*cluster, name)
+      .and_then([&](const model::Job& job) { return command::enter_job(*cluster, job); })
+      .and_then([&](const os::Fd&) { return run_in_enclosing_job(shim, arguments); });
 }
 
-Result<int> run_in_own_job(const command::Shim& shim, client::Client& cluster,
-                           const StepOptions& options, Request request) {
-  Request for_job = request;
-  if (options.overcommits)
-    for_job.spec.first().tasks = for_job.spec.first().tasks_per_node = std::nullopt;
+/// The job has been made to fit, so its one step takes all of each component.
+void take_whole_job(StepOptions& options) {
+  std::uint32_t component = 0;
+  for (ProgramOptions& program : options.programs) {
+    program.request.spec.time_limit.reset();
+    program.part.component = component++;
+    program.part.is_exact = false;
+    const model::Component stated = std::exchange(program.part.asked, {});
+    program.part.asked = {.tasks = stated.tasks,
+                          .cpus_per_task = stated.cpus_per_task,
+                          .cpus = stated.cpus,
+                          .step_defaults = stated.step_defaults};
+  }
+}
+
+Result<int> run_in_own_job(const command::Shim& shim, StepOptions options) {
+  auto request = options.programs.front().for_own_job;
+  for (const ProgramOptions& program : std::span(options.programs).subspan(1)) {
+    const auto added = request.and_then([&](dialect::Request& whole) {
+      return program.for_own_job.and_then(
+          [&](const auto& part) { return dialect::slurm::add_component(whole, part); });
+    });
+    if (!added) return fail(added.error());
+  }
+  if (!request) return fail(request.error());
+  shim.warn(request->warnings);
+  if (request->is_test) {
+    shim.say("the request is well formed");
+    return 0;
+  }
+  if (request->spec.name.empty())
+    request->spec.name = base_name(options.programs.front().command.front());
+  auto cluster = shim.open_cluster();
+  if (!cluster) return fail(cluster.error());
+
   const auto say = [&](JobId id, std::string_view progress) {
-    if (!request.is_quiet) shim.say(fmt::format("job {} {}", number(id), progress));
+    if (!request->is_quiet) shim.say(fmt::format("job {} {}", number(id), progress));
   };
   bool has_waited = false;
   auto allocation = command::InteractiveJob::obtain(
-      shim, cluster, for_job, options.patience, [&](auto progress, JobId id) {
+      shim, *cluster, *request, options.patience, [&](auto progress, JobId id) {
         has_waited = progress == command::InteractiveJob::Progress::kWaiting;
         if (has_waited) say(id, "queued and waiting for resources");
       });
   if (!allocation) return fail(allocation.error());
-  if (has_waited) say(allocation->job().id, "has been allocated resources");
-  request.spec.time_limit.reset();
-  request.spec.first().only_nodes.clear();
-  auto exit_code = allocation->enter().and_then(
-      [&] { return run_step(shim, cluster, options, request, allocation->job()); });
+  const model::Job& job = allocation->job();
+  if (has_waited) say(job.id, "has been allocated resources");
+  if (options.is_verbose) {
+    shim.say(fmt::format("jobid {}: nodes({}):`{}'", number(job.id),
+                         job.attempt().allocation.size(), fold_hosts(nodes_of(job.attempt()))));
+  }
+
+  take_whole_job(options);
+  auto exit_code =
+      allocation->enter()
+          .and_then([] { return client::reach_first_keeper(os::own_environment()); })
+          .and_then([&](client::FirstKeeper keeper) { return run_step(shim, options, keeper); });
   allocation->release(exit_code == 0);
   return exit_code;
 }
@@ -209,47 +234,27 @@ Result<int> run_in_own_job(const command::Shim& shim, client::Client& cluster,
 }  // namespace
 
 int srun(const Strings& arguments) {
-  const command::Shim shim("srun", "[OPTIONS] PROGRAM [ARGUMENTS]");
+  const command::Shim shim("srun",
+                           "[OPTIONS] PROGRAM [ARGUMENTS] [: [OPTIONS] PROGRAM [ARGUMENTS]]...");
   const Environment environment = os::own_environment();
-  dialect::slurm::Options shared({environment, os::now()});
-  StepOptions options{.launch = {.keep_going = true}};
-  dialect::Flags flags = step_flags(options);
-  for (dialect::Flag& flag : shared.flags()) flags.push_back(std::move(flag));
-  if (const auto cpus = dialect::parse_amount(value_of(environment, "SRUN_CPUS_PER_TASK"))) {
-    shared.request().spec.first().cpus_per_task = *cpus;
-  }
-  const auto command = shim.read(flags, arguments, dialect::Operands::kEndFlags);
-  if (!command) return shim.fail(command.error(), kBadOption);
-  if (options.mpi == "list") {
+  const auto own = model::parse_job_name(value_of(environment, "MUSTER_JOB_ID"));
+  // A job's variables are read once its keeper has said which of them are the job's own.
+  const auto options =
+      read_step_options(shim, arguments, own ? Environment{} : environment, nullptr);
+  if (!options && !own) return shim.fail(options.error(), kBadOption);
+  if (options && options->mpi == "list") {
     fmt::print("MPI plugin types are...\n\tnone\n\tpmi2\n\tpmix\n");
     return 0;
   }
-  if (command->empty()) return shim.fail({.cause = "No command given to execute."});
-  options.command = *command;
-  if (shared.request().spec.name.empty()) shared.request().spec.name = base_name(command->front());
+  if (options && options->programs.back().command.empty())
+    return shim.fail({.cause = "No command given to execute."});
 
-  auto cluster = shim.open_cluster();
-  if (!cluster) return shim.fail(cluster.error());
-  const auto own = model::parse_job_name(value_of(environment, "MUSTER_JOB_ID"));
-  Result<int> exit_code;
-  if (options.job || own) {
-    const Request& request = shared.request();
-    exit_code =
-        running_job(*cluster, options.job ? *options.job : *own)
-            .and_then([&](const model::Job& job) {
-              shim.warn(warnings_for_step(request, job.spec().first()));
-              const bool is_inside = own && own->id == job.id;
-              return (is_inside ? Result<void>() : command::enter_job(*cluster, job)).and_then([&] {
-                return run_step(shim, *cluster, options, request, job);
-              });
-            });
-  } else {
-    exit_code = shared.finish().and_then([&](const Request& request) {
-      shim.warn(request.warnings);
-      return run_in_own_job(shim, *cluster, options, request);
-    });
-  }
-  return exit_code ? *exit_code : shim.fail(exit_code.error());
+  const std::optional<model::JobName> named = options ? options->job : std::nullopt;
+  const auto exit_code = named && (!own || *named != *own)
+                             ? run_in_named_job(shim, arguments, *named)
+                         : own ? run_in_enclosing_job(shim, arguments)
+                               : run_in_own_job(shim, *options);
+  return exit_code ? *exit_code : shim.fail(exit_code.error(), options ? 1 : kBadOption);
 }
 
 }  // namespace muster::slurm

@@ -1,120 +1,229 @@
 #include "slurm/steps/step_launch.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "command/session.h"
+#include "dialect/job_variables.h"
 #include "model/spec_text.h"
 #include "model/variables.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "os/users.h"
+#include "schedule/steps/multi_prog.h"
 
 namespace muster::slurm {
 namespace {
 
 using schedule::StepLayout;
 
-/// These start ranks of their own, and serve them PMI themselves.
+/// The position of each task's node, through all of the step's programs.
+std::vector<std::uint32_t> nodes_of_tasks(const StepLayout& layout) {
+  std::vector<std::uint32_t> nodes;
+  for (const StepLayout::Part& part : layout.parts)
+    nodes.insert(nodes.end(), part.node_of_task.begin(), part.node_of_task.end());
+  return nodes;
+}
+
+void export_variables(model::Launch& launch, const dialect::Exports& exports,
+                      const Environment& caller) {
+  launch.inherits_variables = exports.all;
+  Environment& variables = launch.variables =
+      exports.all ? exports.settings : exports.applied_to(caller);
+  Environment of_the_job = caller;
+  std::erase_if(of_the_job, [](const auto& entry) {
+    return !entry.first.starts_with("SLURM_") && !entry.first.starts_with("MUSTER_") &&
+           entry.first != "TMPDIR";
+  });
+  for (const auto& [name, value] : model::variables_of_this_host(of_the_job))
+    of_the_job.erase(name);
+  variables.merge(of_the_job);
+}
+
+void add_step_variables(model::Launch& launch, const StepOptions& options,
+                        const protocol::StepBegun& step) {
+  const std::vector<std::uint32_t> node_of_task = nodes_of_tasks(step.layout);
+  Strings nodes;
+  for (const StepLayout::Node& node : step.layout.nodes) nodes.push_back(node.name);
+  std::vector<std::uint32_t> counts(nodes.size());
+  for (const std::uint32_t node : node_of_task) ++counts[node];
+  Environment& variables = launch.variables;
+  const auto set = [&](std::string_view names, const auto& value) {
+    for (const auto name : words(names))
+      variables[fmt::format("SLURM_{}", name)] = fmt::format("{}", value);
+  };
+  set("STEP_ID STEPID", step.number);
+  set("STEP_NUM_TASKS", node_of_task.size());
+  set("STEP_NUM_NODES", nodes.size());
+  set("STEP_NODELIST", dialect::fold_in_order(nodes));
+  set("STEP_TASKS_PER_NODE", dialect::fold_counts(counts));
+  set("SRUN_COMM_HOST", os::host_name());
+  if (!options.keeps_job_variables) {
+    set("NTASKS NPROCS", node_of_task.size());
+    set("NNODES", nodes.size());
+    set("TASKS_PER_NODE", dialect::fold_counts(counts));
+  }
+  const model::Component& asked = options.programs.front().part.asked;
+  if (asked.step_defaults.contains("DISTRIBUTION"))
+    set("DISTRIBUTION", value_of(asked.step_defaults, "DISTRIBUTION"));
+}
+
+model::HostShare share_on(const StepLayout::Node& node, const Environment& caller) {
+  model::HostShare share{node.hardware,
+                         {{"SLURM_CPUS_ON_NODE", std::to_string(node.amounts.cpus)}}};
+  const resource::Gpus& gpus = node.hardware.gpus;
+  if (gpus.empty() && !resource::visible_gpus(caller) && !caller.contains("SLURM_JOB_GPUS"))
+    return share;
+  const bool is_amd = gpus.empty() ? caller.contains("ROCR_VISIBLE_DEVICES")
+                                   : vendor_of(gpus) == resource::Vendor::kAmd;
+  show_gpus(share.variables, gpus, is_amd ? resource::Vendor::kAmd : resource::Vendor::kNvidia);
+  Strings ids;
+  for (const resource::Gpu& gpu : gpus) ids.push_back(gpu.id);
+  share.variables["SLURM_GPUS_ON_NODE"] = std::to_string(gpus.size());
+  if (!ids.empty()) share.variables["SLURM_STEP_GPUS"] = join(ids, ",");
+  return share;
+}
+
+/// Gives the names of a step's files: %j and its kin, %J and %s, and for a task also %t and %n.
+class FileNamer {
+ public:
+  FileNamer(const StepOptions& options, const protocol::JobFacts& job, std::uint32_t step)
+      : job_(job),
+        step_(step),
+        directory_(options.request().spec.workdir.empty() ? "." : options.request().spec.workdir) {}
+
+  std::string operator()(std::string_view pattern, std::string_view node,
+                         std::string_view rank = "%t", std::string_view node_number = "%n") const {
+    const auto of_the_step = [&](char letter) -> std::optional<std::string> {
+      if (letter == 'J') return fmt::format("%j.{}", step_);
+      if (letter == 's') return std::to_string(step_);
+      if ((letter == 't' || letter == 'n') && rank != "%t")
+        return std::string(letter == 't' ? rank : node_number);
+      return std::nullopt;
+    };
+    const std::string user = contains(pattern, "u") ? os::user_name(geteuid()) : "";
+    return model::expand_output(model::replace_fields(pattern, of_the_step), directory_,
+                                {job_.id, job_.name, job_.job_name, user, node});
+  }
+
+ private:
+  protocol::JobFacts job_;
+  std::uint32_t step_;
+  std::string directory_;
+};
+
+void direct_output(model::Launch& launch, const model::JobSpec& stated, const StepLayout& layout,
+                   const FileNamer& name) {
+  const std::vector<std::uint32_t> node_of_task = nodes_of_tasks(layout);
+  model::OutputOptions& output = launch.output;
+  output.label_of = [width = std::to_string(node_of_task.size() - 1).size()](ProcessId process) {
+    return fmt::format("{:>{}}: ", number(process.rank), width);
+  };
+  if (stated.stdout_path.empty() && stated.stderr_path.empty()) return;
+  Strings nodes;
+  for (const StepLayout::Node& node : layout.nodes) nodes.push_back(node.name);
+  output.file_of = [=](ProcessId process, bool is_stderr) -> std::string {
+    const std::string& pattern =
+        is_stderr && !stated.stderr_path.empty() ? stated.stderr_path : stated.stdout_path;
+    const std::string rank = std::to_string(number(process.rank));
+    if (pattern.empty() || pattern == "-" || pattern == "all" || pattern == rank) return "";
+    // A number stands for the one task whose output is shown.
+    if (pattern == "none" ||
+        parse_integer<std::uint32_t>(pattern).value_or(UINT32_MAX) < node_of_task.size())
+      return "/dev/null";
+    const std::uint32_t node = node_of_task[number(process.rank) % node_of_task.size()];
+    std::string path = name(pattern, nodes[node], rank, std::to_string(node));
+    // Opening the file says what is wrong, if its folder cannot be made.
+    static_cast<void>(os::make_directories(std::string(folder_of(path)), 0777 & ~os::own_umask()));
+    return path;
+  };
+}
+
+Result<void> direct_input(model::Launch& launch, const std::string& pattern,
+                          const FileNamer& name) {
+  if (pattern.empty()) return {};
+  const std::string path = name(pattern, "%N");
+  if (model::replace_fields(path, [](char letter) {
+        return contains("tnN", {&letter, 1}) ? std::optional<std::string>("") : std::nullopt;
+      }) != path) {
+    return os::working_directory().map([&](const std::string& here) {
+      launch.input = {.file = path.starts_with('/') ? path : here + "/" + path};
+    });
+  }
+  return os::open_file(path, O_RDONLY).map([](const os::Fd& file) {
+    dup2(file.get(), STDIN_FILENO);
+  });
+}
+
+Result<void> add_programs(model::Launch& launch, const ProgramOptions& options,
+                          const StepLayout::Part& part, const Environment& caller) {
+  const auto tasks = static_cast<std::uint32_t>(part.node_of_task.size());
+  Result<std::vector<model::Program>> programs =
+      std::vector<model::Program>{{.arguments = options.command, .ranks = tasks}};
+  if (options.is_multi_prog) {
+    const std::string& path = options.command.front();
+    programs = os::read_file(path).and_then(
+        [&](const std::string& saved) { return schedule::parse_multi_prog(saved, path, tasks); });
+    if (!programs) return fail(programs.error());
+    for (model::Program& program : *programs)
+      program.arguments.insert(program.arguments.end(), options.command.begin() + 1,
+                               options.command.end());
+  }
+  for (model::Program& program : *programs) {
+    // The tasks may get no PATH of ours to find it on.
+    std::string& name = program.arguments.front();
+    if (!launch.inherits_variables)
+      name = os::find_program(name, search_path_of(caller)).value_or(name);
+    program.directory = options.request.spec.workdir;
+    program.cpus_per_rank = part.cpus_per_task;
+    program.gpus = options.gpus;
+    program.variables = options.request.exports.settings;
+    if (options.part.asked.cpus_per_task)
+      program.variables["SLURM_CPUS_PER_TASK"] = std::to_string(part.cpus_per_task);
+    launch.programs.push_back(std::move(program));
+  }
+  return {};
+}
+
+}  // namespace
+
 bool is_another_launchers_daemon(std::string_view program) {
   const std::string_view name = base_name(program);
   return name.starts_with("hydra_") || name == "pmi_proxy" || name == "orted" || name == "prted";
 }
 
-void add_step_variables(model::Launch& launch, const dialect::Request& request, std::uint32_t step,
-                        const StepLayout& layout) {
+Result<model::Launch> launch_of(const StepOptions& options, const protocol::JobFacts& job,
+                                const protocol::StepBegun& step) {
   const Environment caller = os::own_environment();
-  Environment& variables = launch.variables = request.exports.settings;
-  for (const auto& [name, value] : caller) {
-    if (name.starts_with("SLURM_") && name != "SLURM_DISTRIBUTION") variables.emplace(name, value);
-  }
-  Strings nodes;
-  std::vector<std::uint32_t> counts;
-  std::uint32_t tasks = 0;
-  for (const dialect::NodeShare& share : layout.shares) {
-    nodes.push_back(share.node);
-    counts.push_back(share.tasks);
-    tasks += share.tasks;
-  }
-  const auto set = [&](std::string_view names, const auto& value) {
-    for (const auto name : words(names))
-      variables[fmt::format("SLURM_{}", name)] = fmt::format("{}", value);
-  };
-  set("STEP_ID STEPID", step);
-  set("NTASKS NPROCS STEP_NUM_TASKS", tasks);
-  set("NNODES STEP_NUM_NODES", nodes.size());
-  set("NODELIST STEP_NODELIST", dialect::fold_in_order(nodes));
-  set("TASKS_PER_NODE STEP_TASKS_PER_NODE", dialect::fold_counts(counts));
-  set("SRUN_COMM_HOST", os::host_name());
-  if (request.spec.first().cpus_per_task) set("CPUS_PER_TASK", layout.cpus_per_task);
-  if (launch.mapping == model::Mapping::kRoundRobin) {
-    // Intel MPI would take these for a layout in blocks, and believe them over PMI.
-    variables.erase("SLURM_TASKS_PER_NODE");
-  }
-  launch.is_slurm_step = true;
-}
-
-void direct_output(model::Launch& launch, const model::JobSpec& stated, const model::Job& job,
-                   std::uint32_t step, const StepLayout& layout, std::uint32_t tasks) {
-  model::OutputOptions& output = launch.output;
-  output.append = stated.append || job.spec().append || job.restarts != 0;
-  output.label_of = [width = std::to_string(tasks - 1).size()](ProcessId process) {
-    return fmt::format("{:>{}}: ", number(process.rank), width);
-  };
-  if (stated.stdout_path.empty() && stated.stderr_path.empty()) return;
-
-  std::vector<std::uint32_t> slots;
-  for (const dialect::NodeShare& share : layout.shares) slots.push_back(share.tasks);
-  const auto host_of_rank = model::place(tasks, slots, launch.mapping);
-  const std::string directory = stated.workdir.empty() ? "." : stated.workdir;
-  output.file_of = [=, user = client::name_of(job.user)](ProcessId process,
-                                                         bool is_stderr) -> std::string {
-    const std::string& pattern =
-        is_stderr && !stated.stderr_path.empty() ? stated.stderr_path : stated.stdout_path;
-    if (pattern.empty() || pattern == "-" || pattern == "all") return "";
-    if (pattern == "none") return "/dev/null";
-    const std::uint32_t host = host_of_rank[number(process.rank) % tasks];
-    const auto of_the_task = [&](char letter) -> std::optional<std::string> {
-      if (letter == 'J') return fmt::format("%j.{}", step);
-      if (letter == 's') return std::to_string(step);
-      if (letter == 't') return std::to_string(number(process.rank));
-      if (letter == 'n') return std::to_string(host);
-      return std::nullopt;
-    };
-    return model::expand_output(
-        model::replace_fields(pattern, of_the_task), directory,
-        {job.id, job.name, job.spec().name, user, layout.shares[host].node});
-  };
-}
-
-}  // namespace
-
-Result<model::Launch> launch_of(const StepOptions& options, const dialect::Request& request,
-                                const model::Job& job, std::uint32_t step,
-                                const StepLayout& layout) {
+  const StepLayout& layout = step.layout;
+  const dialect::Request& request = options.request();
   model::Launch launch = options.launch;
-  std::uint32_t tasks = 0;
-  for (const dialect::NodeShare& share : layout.shares) {
-    launch.where.hosts.push_back({share.node, share.tasks * layout.cpus_per_task});
-    tasks += share.tasks;
-  }
-  launch.cpus_per_rank = layout.cpus_per_task;
-  launch.programs = {{.arguments = options.command, .ranks = tasks}};
-  if (options.is_multi_prog) {
-    const std::string& path = options.command.front();
-    auto programs = os::read_file(path).and_then(
-        [&](const std::string& saved) { return schedule::parse_multi_prog(saved, path, tasks); });
-    if (!programs) return fail(programs.error());
-    launch.programs = std::move(*programs);
-  }
-  for (model::Program& program : launch.programs) program.directory = request.spec.workdir;
+  launch.is_slurm_step = launch.where.is_sequential = true;
+  launch.cpus_per_rank = layout.parts.front().cpus_per_task;
+  for (const std::uint32_t node : nodes_of_tasks(layout))
+    launch.where.hosts.push_back({layout.nodes[node].name});
+  for (const StepLayout::Node& node : layout.nodes)
+    launch.where.shares[node.name] = share_on(node, caller);
   if (request.spec.time_limit > 0ms) launch.time_limit = request.spec.time_limit;
-  if (is_another_launchers_daemon(options.command.front())) launch.crash_stacks = false;
-  launch.serves_mpi =
-      options.mpi != "none" && !is_another_launchers_daemon(options.command.front());
-  add_step_variables(launch, request, step, layout);
-  direct_output(launch, request.spec, job, step, layout, tasks);
-  return launch;
+  const bool is_daemon = is_another_launchers_daemon(options.programs.front().command.front());
+  if (is_daemon) launch.crash_stacks = false;
+  if (is_daemon && !launch.binding.to) launch.binding.to = resource::Level::kNone;
+  launch.serves_mpi = options.mpi != "none" && !is_daemon;
+  launch.output.append = request.spec.append || job.appends;
+
+  export_variables(launch, request.exports, caller);
+  add_step_variables(launch, options, step);
+  for (std::size_t i = 0; i < layout.parts.size(); ++i) {
+    if (const auto added = add_programs(launch, options.programs[i], layout.parts[i], caller);
+        !added)
+      return fail(added.error());
+  }
+  const FileNamer name(options, job, step.number);
+  direct_output(launch, request.spec, layout, name);
+  return direct_input(launch, options.input, name).map([&] { return std::move(launch); });
 }
 
 void amend_exit_code(verdict::Judgement& judgement, const verdict::RunRecord* record) {

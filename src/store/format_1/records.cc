@@ -107,7 +107,6 @@ model::JobSpec read_spec(const Untagged& r) {
 
 model::Step read_step(const Untagged& r) {
   return {.number = r[0].as<uint32_t>(),
-          .token = r[1].text(),
           .name = r[2].text(),
           .nodes = r[3].text(),
           .node_count = r[4].as<uint32_t>(),

@@ -1,7 +1,7 @@
-#include "schedule/steps/step_layout.h"
-
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
+
+#include "schedule/steps/step_layout.h"
 
 namespace muster::schedule {
 namespace {

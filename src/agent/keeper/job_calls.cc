@@ -1,0 +1,147 @@
+#include "agent/keeper/job_calls.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <thread>
+
+#include "base/overloaded.h"
+#include "protocol/keeper_link.h"
+
+namespace muster::agent {
+namespace {
+
+constexpr Duration kSignalLimit = 1min;
+
+/// Blocks. A node that is down delays only the thread that dials it.
+void send_to_all(const std::vector<protocol::KeeperContact>& contacts,
+                 const protocol::SignalAttempt& signal) {
+  constexpr std::size_t kMostThreads = 32;
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::jthread> threads;
+  while (threads.size() < std::min(contacts.size(), kMostThreads)) {
+    threads.emplace_back([&] {
+      for (std::size_t i = next++; i < contacts.size(); i = next++) {
+        if (const auto link = protocol::KeeperLink::dial(contacts[i]))
+          static_cast<void>((*link)->call<protocol::Done>(signal, 10s));
+      }
+    });
+  }
+}
+
+}  // namespace
+
+JobCalls::JobCalls(os::EventLoop& loop, os::Children& children, const Assignment& assignment,
+                   protocol::Peers peers, Handlers handlers)
+    : loop_(loop),
+      children_(children),
+      assignment_(assignment),
+      peers_(std::move(peers)),
+      handlers_(std::move(handlers)),
+      server_(loop, assignment,
+              {.on_call = [this](Caller caller,
+                                 protocol::KeeperCall call) { on_call(caller, std::move(call)); },
+               .on_gone =
+                   [this](Caller caller) {
+                     if (steps_) steps_->on_gone(caller);
+                   }}) {
+  peers_.peers.resize(assignment.is_first() ? assignment.start.allocation.size() - 1 : 0);
+}
+
+Steps& JobCalls::steps() {
+  if (steps_) return *steps_;
+  steps_.emplace(loop_, assignment_, peers_, server_, handlers_.report_steps);
+  for (const std::string& node : lost_nodes_) steps_->on_node_lost(node);
+  return *steps_;
+}
+
+void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
+  const auto reply = [&](const protocol::KeeperReply& answer) { server_.reply(caller, answer); };
+  if (is_closed_) return reply(protocol::Refused{"the job has ended"});
+  std::visit(
+      Overloaded{
+          [&](protocol::Introduce& introduced) { first_ = std::move(introduced.first); },
+          [&](protocol::SignalAttempt& signal) {
+            handlers_.signal(signal);
+            reply(protocol::Done{});
+          },
+          [&](protocol::RunCommand& command) {
+            if (command.arguments.empty() || command.token.size() > protocol::kMaxTokenBytes ||
+                command.input.size() > protocol::kMaxCommandInputBytes) {
+              return reply(
+                  protocol::Refused{"a command needs a program, and takes up to 1 MiB of input"});
+            }
+            // As the controller names it, so that a caller who turns to that gets this one.
+            command.token = fmt::format("{}.{}", number(assignment_.start.id.job), command.token);
+            awaited_.emplace(command.token, caller);
+            handlers_.run_command(command);
+          },
+          [&]<class Call>(Call& for_the_first) {
+            if (!assignment_.is_first())
+              return first_ ? reply(protocol::AskTheFirst{*first_})
+                            : reply(protocol::Refused{"this is not the job's first node"});
+            if constexpr (std::is_same_v<Call, protocol::AskJob>) {
+              reply(steps().facts());
+            } else if constexpr (std::is_same_v<Call, protocol::FindKeeper>) {
+              reply(find_keeper(for_the_first.node));
+            } else if constexpr (std::is_same_v<Call, protocol::BeginStep>) {
+              steps().begin(caller, std::move(for_the_first));
+            } else {
+              steps().end(caller, for_the_first.status);
+              reply(protocol::Done{});
+            }
+          },
+      },
+      call);
+}
+
+protocol::KeeperReply JobCalls::find_keeper(const std::string& node) {
+  const model::Allocation& allocation = assignment_.start.allocation;
+  const auto part = node.empty()
+                        ? allocation.begin()
+                        : std::ranges::find(allocation, node, &model::NodeAllocation::node);
+  if (part == allocation.end() || lost_nodes_.contains(node)) {
+    return protocol::refusal({.cause = fmt::format("{} is not one of the nodes of job {}", node,
+                                                   number(assignment_.start.id.job)),
+                              .kind = Error::Kind::kNotFound});
+  }
+  protocol::KeeperFound found{contact()};
+  if (part != allocation.begin())
+    found.other = peers_.peers[static_cast<std::size_t>(part - allocation.begin()) - 1].contact;
+  return found;
+}
+
+void JobCalls::on(const protocol::CommandEnded& ended) {
+  while (const auto awaited = awaited_.extract(ended.token)) server_.reply(awaited.mapped(), ended);
+}
+
+void JobCalls::on(const protocol::StepsTaken& taken) {
+  if (steps_) steps_->on(taken);
+}
+
+void JobCalls::on(const protocol::NodesLost& lost) {
+  for (const std::string& node : lost.nodes) {
+    if (lost_nodes_.insert(node).second && steps_) steps_->on_node_lost(node);
+  }
+}
+
+void JobCalls::signal_peers(int signal, model::SignalTarget target) {
+  std::vector<protocol::KeeperContact> contacts;
+  for (std::size_t i = 0; i < peers_.peers.size(); ++i) {
+    if (!lost_nodes_.contains(assignment_.start.allocation[i + 1].node))
+      contacts.push_back(peers_.peers[i].contact);
+  }
+  if (contacts.empty()) return;
+  const auto work = [&] {
+    send_to_all(contacts, {assignment_.start.id, signal, target});
+    return std::string();
+  };
+  children_.capture_forked(work, kSignalLimit, [](const auto&) {});
+}
+
+std::vector<model::Step> JobCalls::close() {
+  is_closed_ = true;
+  return steps_ ? steps_->close() : std::vector<model::Step>{};
+}
+
+}  // namespace muster::agent

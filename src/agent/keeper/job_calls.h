@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+
+#include "agent/keeper/steps.h"
+#include "os/children.h"
+
+namespace muster::agent {
+
+/// A keeper's dealings with its job's own commands and with the job's other keepers. None of it
+/// needs the controller.
+class JobCalls {
+ public:
+  struct Handlers {
+    std::function<void(const protocol::RunCommand&)> run_command;
+    std::function<void(const protocol::SignalAttempt&)> signal;
+    Steps::Report report_steps;
+  };
+
+  JobCalls(os::EventLoop& loop, os::Children& children, const Assignment& assignment,
+           protocol::Peers peers, Handlers handlers);
+
+  Result<void> listen() { return server_.listen_here(); }
+  const protocol::KeeperContact& contact() { return server_.contact(); }
+
+  void on(const protocol::CommandEnded& ended);
+  void on(const protocol::StepsTaken& taken);
+  void on(const protocol::NodesLost& lost);
+
+  /// Has each of the other nodes signal its own processes.
+  void signal_peers(int signal, model::SignalTarget target);
+
+  /// Gives the records of the steps that the controller lacks.
+  std::vector<model::Step> close();
+
+ private:
+  using Caller = CallServer::Caller;
+
+  void on_call(Caller caller, protocol::KeeperCall call);
+  protocol::KeeperReply find_keeper(const std::string& node);
+  Steps& steps();
+
+  os::EventLoop& loop_;
+  os::Children& children_;
+  const Assignment& assignment_;
+  protocol::Peers peers_;
+  Handlers handlers_;
+  CallServer server_;
+  std::optional<Steps> steps_;                    ///< Made for the first srun.
+  std::optional<protocol::KeeperContact> first_;  ///< On another node, once it has been introduced.
+  std::multimap<std::string, Caller> awaited_;    ///< By the token of the command.
+  std::set<std::string> lost_nodes_;
+  bool is_closed_ = false;
+};
+
+}  // namespace muster::agent

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+/// Which of a job's processes get a signal that is meant for its program.
+namespace muster::agent {
+
+/// The process group of each rank, as the negative id that `kill` takes.
+std::vector<pid_t> rank_groups_among(const std::vector<pid_t>& processes);
+
+/// All but the launchers, which would pass it on a second time or take it for a cancellation, and
+/// those that would only die of it while they wait for the real work, such as a plain script.
+std::vector<pid_t> receivers_among(const std::vector<pid_t>& processes, int signal);
+
+}  // namespace muster::agent

@@ -1,0 +1,198 @@
+// Whether a job could ever have what it asks for.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "controller/state/nodes.h"
+#include "resource/gpus.h"
+#include "schedule/misfit.h"
+#include "schedule/timetable.h"
+
+namespace muster::controller {
+namespace {
+
+using resource::Amounts;
+
+/// Stands in for what a node that has never reported might have.
+const Amounts kPlenty{65'535, 1ULL << 40, 1024, {}, 1ULL << 40};
+
+std::optional<std::string> excess_in(const schedule::Limit& limit, const schedule::Totals& least) {
+  if (limit.jobs == 0U) return "no jobs at all";
+  const auto excess = find_excess(limit, {}, least);
+  return excess ? std::optional(count_of(excess->most, excess->unit) + " at a time") : std::nullopt;
+}
+
+tl::unexpected<Error> unknown(std::string_view what, const std::string& name,
+                              const Strings& known) {
+  const auto meant = closest(name, known);
+  return fail(
+      {.cause = fmt::format("there is no {} '{}'", what, name),
+       .remedy = meant ? fmt::format("did you mean '{}'?", *meant) : "muster nodes lists them"});
+}
+
+/// Refuses a GPU type or a named resource that no node has.
+Result<void> check_resources(const schedule::Shape& shape, const Amounts& most) {
+  for (const resource::NamedAmount& one : totals_of(shape).resources.named) {
+    if (resource::amount_of(most.named, one.name) != 0) continue;
+    const std::string type(resource::gpu_type_in(one.name));
+    Strings known;
+    for (const resource::NamedAmount& there : most.named) {
+      const std::string_view its_type = resource::gpu_type_in(there.name);
+      if (its_type.empty() == type.empty())
+        known.emplace_back(type.empty() ? there.name : its_type);
+    }
+    return fail({.cause = type.empty() ? fmt::format("no node has the resource '{}'", one.name)
+                                       : fmt::format("no node has a GPU of the type '{}'", type),
+                 .remedy = known.empty() ? "leave that out, or ask an administrator to declare it"
+                                         : "choose from " + join(known, ", ")});
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<void> Nodes::check_policy(const model::Job& job, const schedule::Placement& least) const {
+  const model::JobSpec& asked = job.spec();
+  const schedule::Policy& policy = config_.policy;
+  const schedule::UserInfo user_info = state_.user_info(job.user);
+  if (policy.queue(asked.queue)->is_background && !asked.booking.empty())
+    return fail(
+        {.cause = "a background job cannot name a booking", .remedy = "choose another queue"});
+  const auto names_users = [](const schedule::Limit& limit) { return !limit.users.empty(); };
+  if (state_.users.find(job.user) == nullptr && std::ranges::any_of(policy.limits, names_users)) {
+    return fail({.cause = "the controller cannot look you up, and so cannot tell your limits",
+                 .remedy = "try again in a minute, or tell an administrator"});
+  }
+  const std::string group = group_of(job);
+  if (policy.group(asked.account) != nullptr && group != asked.account) {
+    return fail({.cause = fmt::format("you are not a member of the group {}", asked.account),
+                 .remedy = "leave out the account, and it is charged to " + group});
+  }
+  for (const schedule::Limit& limit : policy.limits) {
+    const auto excess = excess_in(limit, totals_of(least));
+    if (!excess || !policy.applies(limit, user_info, group, asked.queue)) continue;
+    return fail({.cause = fmt::format("the job could never run: the site allows each {} {}",
+                                      label(limit.per), *excess),
+                 .remedy = "ask for less, or for another queue"});
+  }
+  const Duration limit = asked.time_limit.value_or(schedule::kNoLimit);
+  if (next_start(policy, asked.queue, limit, job.submitted)) return {};
+  return fail({.cause = fmt::format(
+                   "at no time of the week may a job in the queue {} run for "
+                   "more than {}",
+                   asked.queue, format_duration(longest_ever(policy, asked.queue, job.submitted))),
+               .remedy = "ask for less time, or let it go on past its limit with --continue"});
+}
+
+Result<void> Nodes::check_queue(const model::Job& job, const std::string& queue) const {
+  const schedule::QueuePolicy* in = config_.policy.queue(queue);
+  if (in == nullptr) {
+    Strings names;
+    for (const auto& one : config_.policy.queues) names.push_back(one.name);
+    return unknown("queue", queue, names);
+  }
+  if (in->max_time && job.spec().time_limit.value_or(schedule::kNoLimit) > *in->max_time) {
+    return fail({.cause = fmt::format("jobs in the queue {} may run for at most {}", in->name,
+                                      format_duration(*in->max_time)),
+                 .remedy = "ask for less time, or for another queue"});
+  }
+  if (in->users.empty() || is_among(state_.user_info(job.user), in->users)) return {};
+  return fail({.cause = fmt::format("the queue {} is only for {}", queue, join(in->users, ", ")),
+               .remedy = "choose another queue"});
+}
+
+Result<void> Nodes::check_names(const model::Component& asked) const {
+  for (const Strings* names : {&asked.only_nodes, &asked.required_nodes, &asked.excluded_nodes}) {
+    for (const std::string& name : *names) {
+      if (!find(name)) return unknown("node", name, {});
+    }
+  }
+  if (asked.features.empty()) return {};
+  std::set<std::string> features;
+  for (const Node& node : nodes_)
+    features.insert(node.config.features.begin(), node.config.features.end());
+  for (const std::string& feature : asked.features) {
+    if (!features.contains(feature) && !contains(feature, "|"))
+      return unknown("node with the feature", feature, {features.begin(), features.end()});
+  }
+  return {};
+}
+
+Result<void> Nodes::check_licences(const model::JobSpec& asked) const {
+  const resource::NamedAmounts& all = config_.policy.licences;
+  for (const resource::NamedAmount& one : asked.licences) {
+    if (resource::amount_of(all, one.name) >= one.count) continue;
+    return fail({.cause = fmt::format("the job needs {} for '{}', and the site has {}",
+                                      count_of(one.count, "licence"), one.name,
+                                      resource::amount_of(all, one.name)),
+                 .remedy = all.empty() ? "leave that out, or ask an administrator to declare it"
+                                       : "the site's are " + resource::format_amounts(all)});
+  }
+  return {};
+}
+
+Result<void> Nodes::check_possible(const model::Job& job) const {
+  const model::JobSpec& asked = job.spec();
+  for (const model::Component& part : asked.components) {
+    auto checked = check_queue(job, part.queue.value_or(asked.queue)).and_then([&] {
+      return check_names(part);
+    });
+    if (!checked) return checked;
+  }
+  if (auto checked = check_licences(asked); !checked) return checked;
+
+  const schedule::Shape shape = shape_of(job, asked.queue);
+  std::vector<schedule::Capacity> capacities;
+  capacities.reserve(nodes_.size());
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    const auto id = id_at<NodeId>(i);
+    Amounts all = amounts_of(id, kPlenty);
+    if (!record(id).hardware && std::ranges::all_of(gpu_types(id), &std::string::empty)) {
+      for (const resource::NamedAmount& one : totals_of(shape).resources.named)
+        all += {.named = resource::gpu_amounts(resource::gpu_type_in(one.name), all.gpus).named};
+    }
+    capacities.push_back({.total = all, .free = all, .node = id, .geometry = geometry_of(id)});
+  }
+  auto placement = place(shape, capacities);
+  if (!placement) {
+    Amounts most;
+    for (const schedule::Capacity& capacity : capacities) most = most_of(most, capacity.total);
+    if (auto checked = check_resources(shape, most); !checked) return checked;
+    Error error = explain_misfit(shape, capacities);
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      const auto lacking = lacks_for(id_at<NodeId>(i), asked);
+      if (lacking.empty()) continue;
+      error.remedy =
+          fmt::format("Muster on {} lacks the feature {}: ask an administrator to upgrade it",
+                      nodes_[i].config.name, lacking.front());
+    }
+    return fail(error);
+  }
+  // Of a node that has never reported, only what was asked for is known to be taken.
+  for (schedule::NodePlacement& share : *placement) {
+    if (share.resources.cpus == kPlenty.cpus)
+      share.resources.cpus = std::uint64_t{share.tasks} * shape.cpus_per_task;
+    if (share.resources.gpus == kPlenty.gpus) share.resources.gpus = shape.per_node.gpus;
+  }
+  return check_policy(job, *placement);
+}
+
+Error Nodes::explain_misfit(const schedule::Shape& shape,
+                            std::span<const schedule::Capacity> capacities) const {
+  if (!shape.others.empty()) {
+    std::vector<schedule::Shape> parts = shape.others;
+    parts.insert(parts.begin(), shape)->others.clear();
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      if (place(parts[i], capacities)) continue;
+      Error error = explain_misfit(parts[i], capacities);
+      error.cause += fmt::format(" (its part {} of {})", i + 1, parts.size());
+      return error;
+    }
+  }
+  const std::string why = !shape.others.empty()
+                              ? "each of its parts would fit, but not all together"
+                              : schedule::why_it_cannot_fit(shape, capacities);
+  return {.cause = "the job could never run: " + why, .remedy = "muster nodes shows what there is"};
+}
+
+}  // namespace muster::controller

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "protocol/agent_messages.h"
+#include "protocol/calls.h"
+#include "schedule/steps/step_scheduler.h"
+
+/// What a job's own commands ask of its keepers, with no need of the controller. The first node's
+/// keeper answers all of these. The others take only Introduce, RunCommand and SignalAttempt, and
+/// answer the rest with AskTheFirst.
+namespace muster::protocol {
+
+/// Where the keeper listens for the processes of its own node.
+inline std::string keeper_call_socket(std::string_view token) {
+  return "muster-steps-" + std::string(token);
+}
+
+struct JobFacts {
+  static constexpr std::string_view kKind = "job-facts";
+  JobId id{};
+  model::JobName name;
+  std::string job_name;
+  bool appends = false;
+  bool is_of_slurm = false;
+  std::vector<Environment> components;  ///< As dialect::component_variables gives them.
+  MUSTER_FIELDS({1, id}, {2, name}, {3, job_name}, {4, appends}, {5, is_of_slurm}, {6, components})
+};
+
+struct AskJob {
+  static constexpr std::string_view kKind = "ask-job";
+  MUSTER_FIELDS()
+};
+
+struct KeeperFound {
+  static constexpr std::string_view kKind = "keeper-found";
+  KeeperContact first;
+  std::optional<KeeperContact> other;  ///< Nothing if the first was asked for.
+  MUSTER_FIELDS({1, first}, {2, other})
+};
+
+struct AskTheFirst {
+  static constexpr std::string_view kKind = "ask-the-first";
+  KeeperContact first;
+  MUSTER_FIELDS({1, first})
+};
+
+struct FindKeeper {
+  static constexpr std::string_view kKind = "find-keeper";
+  std::string node;  ///< Empty for the first.
+  MUSTER_FIELDS({1, node})
+};
+
+/// Tells another node's keeper where the first is. It has no answer.
+struct Introduce {
+  static constexpr std::string_view kKind = "introduce";
+  KeeperContact first;
+  MUSTER_FIELDS({1, first})
+};
+
+/// Answered by StepBegun, after a StepWaits if it must wait. The step holds what it was given until
+/// EndStep comes, or the connection closes.
+struct BeginStep {
+  static constexpr std::string_view kKind = "begin-step";
+  std::string name;
+  schedule::StepRequest request;
+  MUSTER_FIELDS({1, name}, {2, request})
+};
+
+struct StepWaits {
+  static constexpr std::string_view kKind = "step-waits";
+  MUSTER_FIELDS()
+};
+
+struct StepBegun {
+  static constexpr std::string_view kKind = "step-begun";
+  std::uint32_t number = 0;
+  schedule::StepLayout layout;
+  MUSTER_FIELDS({1, number}, {2, layout})
+};
+
+struct EndStep {
+  static constexpr std::string_view kKind = "end-step";
+  ExitStatus status;
+  MUSTER_FIELDS({1, status})
+};
+
+using KeeperCall =
+    std::variant<AskJob, FindKeeper, Introduce, BeginStep, EndStep, RunCommand, SignalAttempt>;
+using KeeperReply = std::variant<Refused, Done, JobFacts, KeeperFound, AskTheFirst, StepWaits,
+                                 StepBegun, CommandEnded>;
+
+std::string encode_keeper_call(const KeeperCall& call);
+std::string encode_keeper_reply(const KeeperReply& reply);
+Received<KeeperCall> decode_keeper_call(std::string_view frame);
+Received<KeeperReply> decode_keeper_reply(std::string_view frame);
+
+}  // namespace muster::protocol
