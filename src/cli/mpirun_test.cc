@@ -32,8 +32,10 @@ TEST(Mpirun, OpenMpisMappingImpliesBinding) {
 }
 
 TEST(Mpirun, EachProgramMayHaveItsOwnHosts) {
-  EXPECT_THAT(translate("-host a -n 1 x : -host b,c -n 4 y").value().launch.where.hosts,
-              ElementsAre(model::Host{"a", 1}, model::Host{"b", 2}, model::Host{"c", 2}));
+  const model::Launch launch = translate("-host a -n 1 x : -host b,c -n 4 y").value().launch;
+  Strings host_of_rank;
+  for (const model::Host& host : launch.where.hosts) host_of_rank.push_back(host.name);
+  EXPECT_THAT(host_of_rank, ElementsAre("a", "b", "b", "c", "c"));
 }
 
 TEST(Mpirun, NoFlagIsDroppedInSilence) {
@@ -45,7 +47,8 @@ TEST(Mpirun, NoFlagIsDroppedInSilence) {
 RC_GTEST_PROP(Mpirun, AnyWordsGiveALaunchOrAReason, ()) {
   const auto word = rc::gen::element<std::string>(
       "-n", "-genv", "--mca", "--map-by", "--bind-to", "-host", "-x", ":", "--", "-", "", "2",
-      "a=", "ppr:", "ppr:1:", "core:", "a,b", "-n=", "--mca=x", "-pernode=1");
+      "a=", "ppr:", "ppr:1:", "core:", "a,b", "-n=", "--mca=x", "-pernode=1", "--cpu-bind",
+      "list:", "mask:", "--depth", "--cpu-set", "--stdin", "-usize", "user:", "0-3");
   const auto result = translate_mpirun(*rc::gen::container<Strings>(word), {});
   RC_ASSERT((result ? !result->launch.programs.empty() : !result.error().cause.empty()));
 }

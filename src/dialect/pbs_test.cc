@@ -42,9 +42,11 @@ TEST(Qsub, AListMayGoOnAfterASpaceOrOnTheNextLine) {
 
 TEST(Qsub, NamedAndUnequalNodes) {
   const Request request = read("#PBS -l nodes=n1:ppn=2+n7:ppn=4").value();
-  EXPECT_THAT(request.spec.first().only_nodes, ElementsAre("n1", "n7"));
-  EXPECT_TRUE(request.spec.first().nodes == 2U && request.spec.first().tasks_per_node == 4U);
-  EXPECT_THAT(request.warnings, ElementsAre(HasSubstr("job:1: the parts differ")));
+  const std::vector<model::Component>& parts = request.spec.components;
+  ASSERT_EQ(parts.size(), 2U);
+  EXPECT_TRUE(parts[0].only_nodes == Strings{"n1"} && parts[0].tasks_per_node == 2U);
+  EXPECT_TRUE(parts[1].only_nodes == Strings{"n7"} && parts[1].tasks_per_node == 4U);
+  EXPECT_THAT(request.warnings, testing::IsEmpty());
 }
 
 TEST(Qsub, DependenciesAndVariables) {
@@ -66,8 +68,9 @@ RC_GTEST_PROP(Qsub, AnyDirectivesGiveAValidRequestOrAReason, ()) {
   const auto piece = rc::gen::oneOf(
       rc::gen::element<std::string>(
           "\n#PBS ", " -l ", " -a ", " -t ", " -W depend=", " -v ", " -p ",
-          "nodes=", "select=", "ppn=", "ncpus=", "mem=", "procs=", "walltime=", "afterok", "0", "1",
-          "12", "4294967295", "tb", "w", "+", ":", ",", ".", "[", "'", "\\"),
+          "nodes=", "select=", "ppn=", "ncpus=", "mpiprocs=", "ngpus=", "place=", "pack",
+          "mem=", "procs=", "walltime=", "afterok", "0", "1", "12", "4294967295", "tb", "w", "+",
+          ":", ",", ".", "[", "'", "\\"),
       rc::gen::scale(0.05, rc::gen::arbitrary<std::string>()));
   for (int tries = 0; tries < 20; ++tries) {
     const auto pieces = *rc::gen::container<Strings>(*rc::gen::inRange(1U, 9U), piece);

@@ -50,10 +50,10 @@ TEST(Sbatch, TheCommandLineOutranksVariablesWhichOutrankTheScript) {
 
 TEST(Sbatch, ADirectiveThatIsIgnoredGetsAWarningWithItsLine) {
   const Request request =
-      read("#!/bin/sh\n #SBATCH -n2\n#SBATCH --tmp=1G\nls\n#SBATCH -n3\n").value();
+      read("#!/bin/sh\n #SBATCH -n2\n#SBATCH --cpu-freq=low\nls\n#SBATCH -n3\n").value();
   EXPECT_FALSE(request.spec.first().tasks);
-  EXPECT_THAT(request.warnings,
-              ElementsAre(HasSubstr("job:2: "), HasSubstr("job:5: "), HasSubstr("job:3: --tmp")));
+  EXPECT_THAT(request.warnings, ElementsAre(HasSubstr("job:2: "), HasSubstr("job:5: "),
+                                            HasSubstr("job:3: --cpu-freq")));
 }
 
 TEST(Sbatch, PbsLinesOverrideUnlessToldNotTo) {
@@ -63,13 +63,37 @@ TEST(Sbatch, PbsLinesOverrideUnlessToldNotTo) {
   EXPECT_EQ(read(script, {"--ignore-pbs"})->spec.name, "slurm");
 }
 
-TEST(Sbatch, WhatIsAskedForEachGpuOrInAllIsSharedOut) {
-  const model::JobSpec job =
-      read("#SBATCH -N2 -G4 --cpus-per-gpu=3 --mem-per-gpu=1G --ntasks-per-gpu=1")->spec;
-  EXPECT_EQ(job.first().per_node.gpus, 2U);
-  EXPECT_EQ(job.first().tasks_per_node, 2U);
-  EXPECT_EQ(job.first().cpus_per_task, 3U);
-  EXPECT_EQ(job.first().per_node.memory_mib, 2048U);
+TEST(Sbatch, GpusMayBeAskedForInAll) {
+  const model::Component job =
+      read("#SBATCH -N2 -Ga100:4 --cpus-per-gpu=3 --mem-per-gpu=1G --ntasks-per-gpu=1")
+          ->spec.first();
+  EXPECT_EQ(job.tasks, 4U);
+  EXPECT_EQ(job.gpus, (model::GpuRequest{.type = "a100",
+                                         .in_all = 4,
+                                         .tasks_per_gpu = 1,
+                                         .cpus_per_gpu = 3,
+                                         .memory_per_gpu_mib = 1024}));
+}
+
+TEST(Sbatch, GenericResourcesHaveATypeACountBothOrNeither) {
+  const auto asked = [](const std::string& gres) {
+    const resource::Amounts amounts =
+        read("#SBATCH --gres=" + gres)->spec.first().per_node.or_else({});
+    return fmt::format("{} {}", amounts.gpus, resource::format_amounts(amounts.named));
+  };
+  EXPECT_EQ(asked("gpu"), "1 ");
+  EXPECT_EQ(asked("gpu:2"), "2 ");
+  EXPECT_EQ(asked("gpu:A100"), "1 gpu:a100:1");
+  EXPECT_EQ(asked("gpu:1g.10gb:2,gpu:v100:1"), "3 gpu:1g.10gb:2,gpu:v100:1");
+  EXPECT_EQ(asked("gres/fpga:3,scratch:2K"), "0 fpga:3,scratch:2048");
+  EXPECT_EQ(asked("none"), "0 ");
+}
+
+TEST(Sbatch, EachComponentHasItsOwnShape) {
+  const model::JobSpec job = read("#SBATCH -n2 -c4\n#SBATCH hetjob\n#SBATCH -N3 --mem=1G")->spec;
+  ASSERT_EQ(job.components.size(), 2U);
+  EXPECT_TRUE(job.components[0].cpus_per_task == 4U && !job.components[0].per_node.memory_mib);
+  EXPECT_TRUE(job.components[1].nodes == 3U && !job.components[1].cpus_per_task);
 }
 
 TEST(Sbatch, OccasionsForMailAddUp) {
@@ -102,8 +126,10 @@ RC_GTEST_PROP(Sbatch, AnyDirectivesGiveAValidRequestOrAReason, ()) {
       rc::gen::element<std::string>(
           "\n#SBATCH ", "\n#PBS -l ", " -N", " -n", " -c", " -t", " -G", " -a", " -d", " -C", " -w",
           " -b", " --mem=", " --gres=gpu", " --gpus-per-task=", " --cpus-per-gpu=",
-          " --ntasks-per-gpu=", " --signal=", " --export=", "now+", "nodes=", "0", "1", "7",
-          "65535", "4294967295", "-", ":", ",", "%", "@", "'", "#", "\\", "(", "["),
+          " --ntasks-per-gpu=", " --signal=", " --export=", "\n#SBATCH hetjob\n#SBATCH", " -L",
+          " -m", " --hint=", " -B", " --gpu-bind=", " --tmp=", " --ntasks-per-socket=", " -O", "?",
+          "+", "*", "map_gpu:", "plane=", "now+", "nodes=", "0", "1", "7", "65535", "4294967295",
+          "-", ":", ",", "%", "@", "'", "#", "\\", "(", "["),
       rc::gen::scale(0.05, rc::gen::arbitrary<std::string>()));
   for (int tries = 0; tries < 20; ++tries) {
     const auto pieces = *rc::gen::container<Strings>(*rc::gen::inRange(1U, 9U), piece);

@@ -188,9 +188,11 @@ Result<void> read_gres(std::string_view text, Request& request) {
     if (item == "none") continue;
     auto parts = split(item, ':');
     // A count may end in K, M or G, for resources such as bandwidth and space.
-    const bool is_counted = parts.size() > 1 && parse_bytes(parts.back(), "B").has_value();
-    const std::uint64_t count = is_counted ? *parse_bytes(parts.back(), "B") : 1;
-    if (is_counted) parts.pop_back();
+    auto stated = parse_integer<std::uint64_t>(parts.back());
+    if (!stated) stated = parse_bytes(parts.back());
+    if (parts.size() == 1) stated.reset();
+    if (stated) parts.pop_back();
+    const std::uint64_t count = stated.value_or(1);
     if (parts.size() > 2 || parts.back().empty() || (parts[0] == "gpu" && count > UINT16_MAX))
       return not_valid("resource", item, "gpu:2 or gpu:a100:2");
     if (parts[0] == "gpu") {

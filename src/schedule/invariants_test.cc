@@ -11,7 +11,8 @@ namespace muster::schedule {
 namespace {
 
 constexpr std::size_t kNodes = 5;
-constexpr resource::Amounts kNode{4, 16, 2};
+const resource::Amounts kNode{4, 16, 2, {{"fpga", 1}}, 10};
+constexpr std::uint64_t kLicences = 3;
 
 class World {
  public:
@@ -75,7 +76,8 @@ class World {
                        {.per = Limit::Per::kGroup, .resources = {.cpus = 8 + below(12)}},
                        {.per = Limit::Per::kQueue, .queues = {"urgent"}, .resources = {.gpus = 2}}},
             .periods = {{.from = 8h, .until = 18h, .queues = {"main"}, .max_time = 2h}},
-            .runs_only_when_booked = below(4) == 0};
+            .runs_only_when_booked = below(4) == 0,
+            .licences = {{"solver", kLicences}}};
   }
 
   void set_state(NodeId node, Machine::State state) {
@@ -85,17 +87,21 @@ class World {
   void submit() {
     Job job{UserId{below(3)}, "", scheduler_.policy().queues[below(5) % 3].name};
     job.group = job.user == UserId{0} ? "a" : "b";
-    const Shape shape{.nodes = below(3),
-                      .tasks = 2 + below(7),
-                      .per_node = {.gpus = below(3) / 2},
-                      .memory_per_cpu_mib = below(6),
-                      .exclusive = below(6) == 0};
+    Shape shape{.nodes = below(3),
+                .tasks = 2 + below(7),
+                .per_node = {.gpus = below(3) / 2, .tmp_mib = below(4) * 2},
+                .memory_per_cpu_mib = below(6),
+                .exclusive = below(6) == 0};
+    if (below(5) == 0) shape.per_node.named = {{"fpga", 1}};
+    if (below(5) == 0) shape.others = {{.tasks = 1 + below(3), .per_node = {.gpus = below(2)}}};
     job.demand = {.shape = shape,
                   .limit = (1 + below(12)) * 30min,
                   .account = scheduler_.accounts.open({job.user}, job.group, job.queue),
                   .nice = below(2),
                   .is_elastic = below(4) == 0,
-                  .switch_wait = scheduler_.policy().switch_wait};
+                  .switch_wait = scheduler_.policy().switch_wait,
+                  .excludes_other_users = below(8) == 0};
+    if (below(3) == 0) job.demand.licences = {{"solver", 1 + below(3)}};
     const JobId id{jobs_.size() + 1};
     scheduler_.queue.add({now_, id}, job.demand);
     jobs_[id] = std::move(job);
@@ -123,7 +129,8 @@ class World {
       EXPECT_EQ(scheduler_.machine.state(share.node), Machine::State::kOpen);
       tasks += share.tasks;
     }
-    EXPECT_EQ(tasks, job.demand.shape.tasks);
+    const Shape& shape = job.demand.shape;
+    EXPECT_EQ(tasks, shape.tasks + (shape.others.empty() ? 0 : shape.others[0].tasks));
     for (Instant moment = now_; moment < slot.until && job.queue != "idle";
          moment = moment + 10min) {
       for (const NodePlacement& share : slot.placement) check_calendar(job, share.node, moment);
@@ -134,14 +141,20 @@ class World {
 
   void check_running_jobs() const {
     std::map<NodeId, resource::Amounts> used;
+    std::uint64_t licences = 0;
+    std::map<NodeId, std::set<UserId>> users;
+    std::set<NodeId> kept_for_one;
     std::map<UserId, std::uint64_t> jobs;
     std::map<std::string, resource::Amounts> of_groups;
     std::map<std::string, resource::Amounts> of_queues;
     for (const auto& [id, running_job] : scheduler_.machine.running()) {
       const Job& job = jobs_.at(id);
+      licences += resource::amount_of(job.demand.licences, "solver");
       if (!running_job.is_background) ++jobs[job.user];
       for (const NodePlacement& share : running_job.placement) {
         used[share.node] += share.resources;
+        users[share.node].insert(job.user);
+        if (job.demand.excludes_other_users) kept_for_one.insert(share.node);
         if (!running_job.is_background) of_groups[job.group] += share.resources;
         of_queues[job.queue] += share.resources;
         if (!running_job.is_leaving) check_calendar(job, share.node, now_);
@@ -149,7 +162,10 @@ class World {
     }
     for (const auto& [node, all] : used)
       EXPECT_TRUE(all.cpus <= kNode.cpus && all.memory_mib <= kNode.memory_mib &&
-                  all.gpus <= kNode.gpus);
+                  all.gpus <= kNode.gpus && all.tmp_mib <= kNode.tmp_mib &&
+                  resource::amount_of(all.named, "fpga") <= 1);
+    EXPECT_LE(licences, kLicences);
+    for (const NodeId node : kept_for_one) EXPECT_EQ(users[node].size(), 1U);
     const std::vector<Limit>& limits = scheduler_.policy().limits;
     for (const auto& [user, count] : jobs) EXPECT_LE(count, limits[0].jobs);
     for (const auto& [group, all] : of_groups) EXPECT_LE(all.cpus, limits[1].resources.cpus);

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/ids.h"
+#include "resource/gpus.h"
 
 namespace muster::schedule {
 namespace {
@@ -47,6 +48,55 @@ TEST(Placement, WakesAsFewNodesAsItCan) {
   EXPECT_THAT(placement, ElementsAre(testing::Field(&NodePlacement::node, NodeId{0}),
                                      testing::Field(&NodePlacement::node, NodeId{2}),
                                      testing::Field(&NodePlacement::node, NodeId{3})));
+}
+
+TEST(Placement, ComponentsShareANodeOnlyIfTheyMay) {
+  std::vector<Capacity> capacities{{{8}, {8}, NodeId{0}}, {{8}, {8}, NodeId{1}}};
+  const auto nodes_when = [&](model::Arrangement arrangement) {
+    model::JobSpec job{.components = {{.tasks = 2}, {.tasks = 1, .cpus_per_task = 4}}};
+    job.arrangement = arrangement;
+    return place(shape_of(job), capacities).value_or(Placement{}).size();
+  };
+  EXPECT_EQ(nodes_when(model::Arrangement::kFree), 2U);
+  EXPECT_EQ(nodes_when(model::Arrangement::kPack), 1U);
+  capacities.pop_back();
+  EXPECT_EQ(nodes_when(model::Arrangement::kFree), 1U);
+  EXPECT_EQ(nodes_when(model::Arrangement::kScatter), 0U);
+}
+
+RC_GTEST_PROP(Placement, GivesAllThatIsAskedForEachTaskOrInAllFromWhatIsFree, ()) {
+  const auto up_to = [](std::uint32_t most) {
+    return *rc::gen::resize(100, rc::gen::inRange(0U, most + 1));
+  };
+  model::Component job{.tasks = 1 + up_to(7), .cpus_per_task = 1 + up_to(1)};
+  if (up_to(1) == 0) job.nodes = 1 + up_to(std::min(*job.tasks - 1, 2U));
+  (up_to(1) == 0 ? job.gpus.in_all : job.gpus.per_task) = job.nodes.value_or(1) + up_to(2);
+  job.gpus.type = up_to(1) == 0 ? "" : "a";
+  job.cpus.threads_per_core = static_cast<std::uint16_t>(up_to(1));
+  std::vector<Capacity> capacities;
+  while (capacities.size() < 5) {
+    const char* type = up_to(2) == 0 ? "b" : "a";
+    Capacity capacity{resource::gpu_amounts(type, 4), resource::gpu_amounts(type, up_to(4)),
+                      id_at<NodeId>(capacities.size())};
+    capacity.total.cpus = 8;
+    capacity.free.cpus = up_to(8);
+    capacity.geometry = {2, 2, 2};
+    capacities.push_back(capacity);
+  }
+  const auto placement = place(shape_of(job), capacities);
+  if (!placement) return;
+  std::uint32_t tasks = 0;
+  for (const NodePlacement& share : *placement) {
+    RC_ASSERT(capacities[number(share.node)].free.covers(share.resources));
+    RC_ASSERT(share.resources.cpus >=
+              share.tasks * *job.cpus_per_task * (1U + job.cpus.threads_per_core));
+    RC_ASSERT(share.resources.gpus >= std::max(share.tasks * job.gpus.per_task.value_or(0), 1U));
+    tasks += share.tasks;
+  }
+  const resource::Amounts all = totals_of(*placement).resources;
+  RC_ASSERT(tasks == *job.tasks && placement->size() == job.nodes.value_or(placement->size()));
+  RC_ASSERT(all.gpus == job.gpus.in_all.value_or(tasks * job.gpus.per_task.value_or(0)));
+  RC_ASSERT((job.gpus.type.empty() || resource::amount_of(all.named, "gpu:a") == all.gpus));
 }
 
 RC_GTEST_PROP(Placement, UsesTheFewestSwitchesThatWillDo, ()) {

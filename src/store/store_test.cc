@@ -75,7 +75,7 @@ TEST_F(StoreTest, LoadsOnlyWhatIsNotOverAndKeepsTheRest) {
 TEST_F(StoreTest, GivesBackEveryMemberOfAJob) {
   using model::Cause;
   const Submission submitted = submission(1, 5, "x");
-  const model::Step step{3,    "token",     "solve", "n[1-2]", 2, 4, {8, 9, 1, {{"licence", 2}}},
+  const model::Step step{3,    "solve",     "n[1-2]", 2, 4, {8, 9, 1, {{"licence", 2}}},
                          {5s}, Instant{6s}, {7, 8}};
   const model::Attempt attempt{model::AttemptNumber{2},
                                Instant{3s},
