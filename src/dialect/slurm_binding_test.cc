@@ -13,7 +13,7 @@ using Over = Distribution::Over;
 
 resource::Binding cpu_binding(std::string_view text) {
   resource::Binding binding;
-  read_cpu_binding(text, binding).value();
+  EXPECT_TRUE(read_cpu_binding(text, binding)) << text;
   return binding;
 }
 

@@ -75,9 +75,9 @@ class World {
             .limits = {{.jobs = 2 + below(4)},
                        {.per = Limit::Per::kGroup, .resources = {.cpus = 8 + below(12)}},
                        {.per = Limit::Per::kQueue, .queues = {"urgent"}, .resources = {.gpus = 2}}},
+            .licences = {{"solver", kLicences}},
             .periods = {{.from = 8h, .until = 18h, .queues = {"main"}, .max_time = 2h}},
-            .runs_only_when_booked = below(4) == 0,
-            .licences = {{"solver", kLicences}}};
+            .runs_only_when_booked = below(4) == 0};
   }
 
   void set_state(NodeId node, Machine::State state) {

@@ -82,8 +82,12 @@ int nodes(const Strings& arguments) {
   if (!cluster) return command::complain(cluster.error(), command::kRefused);
   const auto list = cluster->call(protocol::ListNodes{});
   if (!list) return command::give_up(*cluster, list.error());
-  as_json ? print_json(list->nodes) : print_table(list->nodes);
-  if (!as_json) print_named_resources(list->nodes);
+  if (as_json) {
+    print_json(list->nodes);
+    return 0;
+  }
+  print_table(list->nodes);
+  print_named_resources(list->nodes);
   print_gaps(list->nodes);
   return 0;
 }
