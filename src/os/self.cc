@@ -7,6 +7,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
@@ -32,6 +34,13 @@ std::string host_name() {
 
 Instant now() {
   return {std::chrono::floor<Duration>(std::chrono::system_clock::now().time_since_epoch())};
+}
+
+bool was_started_in_background() {
+  return std::ranges::all_of(std::array{SIGINT, SIGQUIT}, [](int signal) {
+    struct sigaction action {};
+    return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+  });
 }
 
 std::uint32_t own_umask() {

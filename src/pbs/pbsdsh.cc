@@ -39,7 +39,9 @@ int run_in(std::span<const NodeFileLine> slots, const Strings& command) {
                                              {"PBS_TASKNUM", std::to_string(slot.number + 2)}}});
   }
   launch.skip_checks = slots.size() > 1;  // It would check the program once for each task.
-  launch.where.hosts = merge_repeats(mentions, model::BareLine::kOneSlot);
+  launch.where.hosts = std::move(mentions);
+  launch.where.is_sequential = true;
+  launch.binding.to = resource::Level::kNone;
   return command::launch_job(std::move(launch));
 }
 

@@ -40,7 +40,8 @@ def test_intel_mpi_is_not_misled_by_the_steps_variables(cluster, built, distribu
 
 @pytest.mark.parametrize("options, code", [
     (["--frob"], 255), (["--time=soon"], 255), (["--mem=1.5G"], 255), (["-p", "nowhere"], 1),
-    (["-N9"], 1), (["-o", "no/such/out"], 1),
+    (["-N9"], 1), (["-o", "/dev/null/out"], 1), (["--gres=fpga:1"], 1), (["-L", "solver"], 1),
+    (["--gpus=a100:1"], 1), (["-w", "n[1-2]", "-x", "n2"], 1), (["--tmp=900T"], 1),
 ])
 def test_refusals(cluster, options, code):
     refused = cluster.start("sbatch", *options, "--wrap", "true").wait()
@@ -88,9 +89,19 @@ def test_steps_are_numbered_and_share_the_job_side_by_side(cluster):
     assert "step creation temporarily disabled" in Path("waiting").read_text()
 
 
-def test_a_steps_memory_is_not_dropped_in_silence(cluster):
-    text = output_of(cluster, "srun --mem=100 true; srun --mem=50 true", "--mem=100")
-    assert text.count("srun: warning: a step's memory has no effect") == 1
+def test_a_step_waits_for_memory_and_is_refused_more_than_the_job_has(cluster):
+    text = output_of(cluster, """
+        srun -n1 --mem=60 sh -c 'touch up; until [ -e go ]; do sleep .1; done' &
+        until [ -e up ]; do sleep .1; done
+        for mib in 40 41 101; do srun -n1 --exact --mem=$mib -I echo $mib 2>&1; done
+        touch go; wait""", "-N1", "-n2", "--mem=100")
+    fits, waits, refused = text.splitlines()
+    assert fits == "40" and "nodes are busy" in waits and "Memory required by task" in refused
+
+
+def test_a_step_in_the_foreground_has_all_the_cpus_unless_it_is_exact(cluster):
+    script = "for how in '' --exact -c2; do srun -n1 $how printenv SLURM_CPUS_ON_NODE; done"
+    assert output_of(cluster, script, "-N1", "-n4").split() == ["4", "1", "2"]
 
 
 def test_sruns_exit_codes(cluster):
@@ -149,6 +160,14 @@ def test_salloc_runs_its_command_here_and_its_steps_there(cluster):
     assert ran.lines == ["head", "n1", "n1", "n2", "n2", "n[1-2]"]
     job = re.search(r"Granted job allocation (\d+)", ran.err)[1]
     assert cluster.job(job)["state"] == "completed"
+
+
+def test_salloc_and_srun_take_components(cluster):
+    ran = cluster.start("salloc", "-Q", "-wn3", "-n2", ":", "-wn1", "-c3", "sh", "-c",
+                        "srun -l hostname : printenv SLURM_CPUS_PER_TASK").check()
+    assert ran.lines == ["0: n3", "1: n3", "2: 3"]
+    assert cluster.start("srun", "-lwn2", "hostname", ":", "-wn1", "hostname").check().lines == [
+        "0: n2", "1: n1"]
 
 
 def test_an_allocation_does_not_outlive_a_killed_salloc(cluster):

@@ -46,7 +46,7 @@ def test_a_launchers_variables_and_those_of_this_host_are_hidden(hosts):
     ("n[1-2]:1", ["--per-host", 3], "n1 n1 n1 n2 n2 n2"),
     ("n[1-2]:4", ["--cpus-per-rank", 2], "n1 n1 n2 n2"),
     ("n[1-3]:1", ["--spares", 1], "n1 n2"),
-    ("n1,n2,n1", [], "n1 n1 n2"),
+    ("n1,n2,n1", [], "n1 n2 n1"),
 ])
 def test_placement(hosts, names, options, expected):
     job = run_on(hosts, names, *options, *shell(SAY_PLACE)).check()

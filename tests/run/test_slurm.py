@@ -51,10 +51,12 @@ def test_ranks_fill_the_allocation(slurm, built, library):
     assert "warning" not in job.log
 
 
-def test_warns_of_a_job_without_no_kill(slurm):
-    job = Job(slurm, "-N2", f"{RUN} true")
+@pytest.mark.parametrize("job_options, options, warns", [
+    ("", "--spares 1", True), ("", "", False), ("--no-kill", "--spares 1", False)])
+def test_warns_of_a_job_without_no_kill_if_it_has_spares(slurm, job_options, options, warns):
+    job = Job(slurm, f"-N3 {job_options}", f"{RUN} {options} true")
     assert job.wait() == 0
-    assert "add '#SBATCH --no-kill'" in job.log
+    assert ("add '#SBATCH --no-kill'" in job.log) == warns
 
 
 @pytest.mark.parametrize("library", SPAWNING)

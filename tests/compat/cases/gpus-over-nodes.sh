@@ -1,0 +1,5 @@
+#!/bin/bash
+# Twelve GPUs with no -N are spread over three nodes of four.
+#SBATCH --gpus=12
+got=$SLURM_JOB_NUM_NODES
+expect "$got" '3'

@@ -1,0 +1,6 @@
+#!/bin/bash
+# The job gets the submitter's soft limits.
+ulimit -S -s 65536
+sbatch -Q -W -o stack.$$ --wrap 'ulimit -s'
+got=$(cat stack.$$)
+expect "$got" '65536'

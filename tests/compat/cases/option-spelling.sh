@@ -1,0 +1,5 @@
+#!/bin/bash
+# A shortened mail type, which Slurm takes, is accepted.
+#SBATCH --mail-type=FAIL,REQUE
+got=ran
+expect "$got" 'ran'

@@ -1,0 +1,5 @@
+#!/bin/bash
+# More tasks than CPUs are accepted with --overcommit.
+#SBATCH -N1 -n11 --overcommit
+got=$(srun hostname | wc -l)
+expect "$got" '11'

@@ -1,0 +1,5 @@
+#!/bin/bash
+# The job runs in whichever listed partition can hold it.
+#SBATCH -p debug,main -N4
+got=$SLURM_JOB_PARTITION
+expect "$got" 'main'

@@ -1,0 +1,9 @@
+#!/bin/bash
+# scontrol shows a running step.
+#SBATCH -n2
+srun -n1 meet 2 &
+await sh -c "scontrol show step $SLURM_JOB_ID.0 >/dev/null"
+got=$(scontrol show step "$SLURM_JOB_ID".0 | grep -c State=RUNNING)
+meet 2
+wait
+expect "$got" '1'
