@@ -7,11 +7,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/text.h"
 #include "os/files.h"
@@ -37,10 +36,14 @@ Instant now() {
 }
 
 bool was_started_in_background() {
-  return std::ranges::all_of(std::array{SIGINT, SIGQUIT}, [](int signal) {
+  const auto is_ignored = [](int signal) {
     struct sigaction action {};
     return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
-  });
+  };
+  std::error_code unused;
+  return (is_ignored(SIGINT) && is_ignored(SIGQUIT)) ||
+         ((fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY &&
+          std::filesystem::read_symlink("/proc/self/fd/0", unused) == "/dev/null");
 }
 
 std::uint32_t own_umask() {

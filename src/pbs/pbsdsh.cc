@@ -1,9 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "command/launch_options.h"
 #include "command/shim.h"
+#include "os/files.h"
 #include "os/self.h"
 #include "pbs/commands.h"
 
@@ -17,13 +20,24 @@ struct NodeFileLine {
   std::size_t number = 0;
 };
 
-std::vector<NodeFileLine> slots_of(const model::Hosts& hosts) {
-  std::vector<NodeFileLine> slots;
-  for (std::size_t i = 0; i < hosts.size(); ++i) {
-    for (std::uint32_t k = 0; k < std::max(hosts[i].slots, 1U); ++k)
-      slots.push_back({hosts[i].name, i, slots.size()});
+/// Only the job's first node has the file. Elsewhere the lines of each node are taken together.
+std::vector<NodeFileLine> node_file_lines(const Environment& environment) {
+  const auto hosts = model::parse_host_list(value_of(environment, "MUSTER_JOB_TASKS_BY_NODE"));
+  std::vector<NodeFileLine> lines;
+  std::map<std::string_view, std::size_t> node_numbers;
+  if (!hosts) return lines;
+  for (const model::Host& host : *hosts) {
+    const std::size_t node_number = node_numbers.size();
+    node_numbers[host.name] = node_number;
+    for (std::uint32_t k = 0; k < std::max(host.slots, 1U); ++k)
+      lines.push_back({host.name, node_number, lines.size()});
   }
-  return slots;
+  const std::string file = os::read_or_empty(std::string(value_of(environment, "PBS_NODEFILE")));
+  const auto names = words(file);
+  if (names.size() != lines.size()) return lines;
+  for (std::size_t i = 0; i < names.size(); ++i)
+    lines[i] = {std::string(names[i]), node_numbers[names[i]], i};
+  return lines;
 }
 
 int run_in(std::span<const NodeFileLine> slots, const Strings& command) {
@@ -65,19 +79,14 @@ int pbsdsh(const Strings& arguments) {
                                  arguments, dialect::Operands::kEndFlags);
   if (!command) return shim.fail(command.error(), command::kBadUsage);
   if (command->empty()) return shim.fail({.cause = "no program was named"}, command::kBadUsage);
-  const Environment environment = os::own_environment();
-  const auto hosts = model::parse_host_list(value_of(environment, "MUSTER_JOB_TASKS_BY_NODE"));
-  if (!hosts || hosts->empty()) return shim.fail({.cause = "not executing under PBS"});
-
-  std::vector<NodeFileLine> slots = slots_of(*hosts);
+  std::vector<NodeFileLine> slots = node_file_lines(os::own_environment());
+  if (slots.empty()) return shim.fail({.cause = "not executing under PBS"});
   if (index) slots = {slots[*index % slots.size()]};
   if (!host.empty())
     std::erase_if(slots, [&](const NodeFileLine& slot) { return slot.node != host; });
   if (once_a_node || !host.empty()) {
-    const auto is_repeat = [](const NodeFileLine& one, const NodeFileLine& next) {
-      return one.node == next.node;
-    };
-    slots.erase(std::unique(slots.begin(), slots.end(), is_repeat), slots.end());
+    std::set<std::string> seen;
+    std::erase_if(slots, [&](const NodeFileLine& slot) { return !seen.insert(slot.node).second; });
   }
   if (copies) slots.resize(std::min<std::size_t>(*copies, slots.size()));
   if (slots.empty()) return shim.fail({.cause = fmt::format("the job has no such node {}", host)});

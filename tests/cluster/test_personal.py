@@ -103,7 +103,7 @@ def test_dry_run_needs_no_cluster(personal):
 @pytest.mark.parametrize("arguments, code, words", [
     (["-N", 2, "--wrap", "true"], 1, "could never run: it needs 2 nodes"),
     (["--mem", "900T", "--wrap", "true"], 1, "of memory on a node"),
-    (["-o", "nowhere/%j", "--wrap", "true"], 1, "make that folder first"),
+    (["-o", "/dev/null/%j", "--wrap", "true"], 1, "/dev/null"),
     (["-D", "nowhere", "--wrap", "true"], 1, "could not start in"),
     (["--after", 99, "--wrap", "true"], 1, "no job 99 to depend on"),
     (["--mail-to", "|sh", "--wrap", "true"], 2, "not a mail address"),

@@ -24,7 +24,7 @@ name = "debug"
 nodes = "n[3-4]"
 """
 HELPERS = {
-    "expect": 'printf %s "$1" >got; printf %s "$2" >wanted',
+    "assert_equal": 'printf %s "$1" >got; printf %s "$2" >wanted',
     "await": 'until "$@"; do sleep .1; done',
     "is_out_of_queue": '[ -z "$(squeue -hj "$1")" ]',
     # Returns once so many processes have called it.
@@ -51,7 +51,7 @@ def cluster_of(count, nodes, home, path, **env):
     with Hosts(count) as hosts:
         cluster = Shared(hosts, home)
         cluster.config.write_text(f'controller = "head"\n{nodes}[jobs]\nkill_after = "2s"\n')
-        cluster.env.update(env, PATH=path)
+        cluster.env.update(env, PATH=path, HELPERS=path.partition(":")[0])
         with cluster:
             yield cluster
 

@@ -1,15 +1,14 @@
 """As an unprivileged user on a real Slurm, and on a stand-in for PBS."""
 
 import json
-import os
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.farm.farming import OPTIONS, lines_of, recorded, runs
-from tests.harness.jobs import NOBODY, report, write_program
+from tests.harness.hosts import install_pbs_stand_in
+from tests.harness.jobs import NOBODY, report
 from tests.harness.processes import wait_until
 
 # The first ten tasks to start pass. Hosts take short ones in batches, so these need not be 1 to 10.
@@ -95,18 +94,13 @@ def test_inside_a_job_it_resumes_in_the_next(slurm):
 
 @pytest.fixture
 def pbs(hosts, folder):
-    spool = folder / "pbs"
-    spool.mkdir()
-    (spool / "ssh").symlink_to(hosts.ssh)
-    stand_in = Path(__file__).with_name("pbs_stand_in.py")
-    for name in ["qsub", "qselect", "qdel", "pbsdsh"]:
-        write_program(spool / name, f'exec {sys.executable} {stand_in} {name} "$@"')
-    env = {"PBS_STAND_IN": spool, "PATH": f"{spool}:{os.environ['PATH']}", "HOME": folder}
+    env = install_pbs_stand_in(hosts, folder)
     return lambda *command: hosts.start(*command, env=env)
 
 
-def test_pbs_allocations(pbs, hosts):
-    started = pbs("muster", "farm", *OPTIONS, "--allocate", "qsub -l nodes=2:ppn=2", "--range",
+@pytest.mark.parametrize("resources", ["nodes=2:ppn=2", "select=2:ncpus=2"])
+def test_pbs_allocations(pbs, hosts, resources):
+    started = pbs("muster", "farm", *OPTIONS, "--allocate", f"qsub -l {resources}", "--range",
                   "1-30", GATED)
     wait_until(lambda: len(runs()) == 14)
     for host in ["n1", "n2"]:

@@ -3,13 +3,16 @@
 import itertools
 import os
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any, Mapping, Optional
 
+from tests.harness.jobs import write_program
 from tests.harness.processes import ROOT, Process, Word, name_of, state_of, wait_until
 
 TESTBED = ROOT / "tests/testbed/testbed"
 SLURM_TESTBED = ROOT / "tests/testbed/slurm-testbed"
+PBS_STAND_IN = ROOT / "tests/testbed/pbs_stand_in.py"
 QUICK_SCHEDULING = "SchedulerParameters=batch_sched_delay=0,sched_interval=1"
 
 _serials = itertools.count()
@@ -99,3 +102,13 @@ class Slurm:
 
     def ask(self, *command: Word) -> str:
         return self.hosts.start(*command).check().out.strip()
+
+
+def install_pbs_stand_in(hosts: Hosts, folder: Path) -> dict[str, Word]:
+    """Puts its commands and its state in `folder`/pbs, and gives the variables that it needs."""
+    spool = folder / "pbs"
+    spool.mkdir()
+    (spool / "ssh").symlink_to(hosts.ssh)
+    for name in ["qsub", "qselect", "qdel", "qstat", "pbsdsh"]:
+        write_program(spool / name, f'exec {sys.executable} {PBS_STAND_IN} {name} "$@"')
+    return {"PBS_STAND_IN": spool, "PATH": f"{spool}:{os.environ['PATH']}", "HOME": folder}

@@ -1,11 +1,11 @@
 """Reaching hosts through a real sshd, and through a stand-in for PBS."""
 
-import os
 from pathlib import Path
 
 import pytest
 
-from tests.harness.jobs import placement, write_script
+from tests.harness.hosts import install_pbs_stand_in
+from tests.harness.jobs import placement, write_program
 from tests.harness.processes import Process, wait_until
 from tests.run.launching import SAY_PLACE, shell
 
@@ -39,25 +39,33 @@ def test_over_a_real_sshd(make_hosts, built, folder):
     wait_until(lambda: all(len(hosts.pids(host)) == 1 for host in hosts.names))
 
 
-# As both manuals have it: -n takes a position in the node file, counted from 0, and the task gets
-# neither stdin nor the caller's environment. The other options differ, so this has none.
-PBSDSH = """#!/bin/sh
-[ "$1" = -n ] && [ "$3" = -- ] || exit 2
-host=$(sed -n "$(($2 + 1))p" "$PBS_NODEFILE")
-echo "$host" >>called
-shift 3
-exec {ssh} "$host" "$@" </dev/null
-"""
+@pytest.fixture
+def in_pbs_job(hosts, folder):
+    Path("nodes").write_text("n1\nn1\nn2\nn3\nn3\n")
+    env = {**install_pbs_stand_in(hosts, folder), "PBS_NODEFILE": folder / "nodes",
+           "PBS_JOBID": "7.head"}
+    return lambda *command: hosts.start(*command, on="n1", env=env)
 
 
 @pytest.mark.parametrize("launcher", ["pbsdsh", "ssh"])
-def test_inside_a_pbs_job(hosts, folder, launcher):
-    Path("nodes").write_text("n1\nn1\nn2\nn3\nn3\n")
-    ssh = f'#!/bin/sh\nprintf "%s\\n" "$@" | grep ^n >>called\nexec {hosts.ssh} "$@"'
-    write_script(f"bin/{launcher}", PBSDSH.format(ssh=hosts.ssh) if launcher == "pbsdsh" else ssh)
-    job = hosts.start("muster", "run", *shell(SAY_PLACE), on="n1", env={
-        "PBS_NODEFILE": folder / "nodes", "PBS_JOBID": "7.head", "HOME": folder,
-        "PATH": f"{folder}/bin:{os.environ['PATH']}"}).check()
+def test_inside_a_pbs_job(in_pbs_job, hosts, folder, launcher):
+    if launcher == "ssh":
+        Path("pbs/pbsdsh").unlink()
+        Path("pbs/ssh").unlink()
+        write_program("pbs/ssh", f'printf "%s\\n" "$@" | grep ^n >>pbs/called; exec {hosts.ssh} "$@"')
+    job = in_pbs_job("muster", "run", *shell(SAY_PLACE)).check()
     assert placement(job.out) == ["n1", "n1", "n2", "n3", "n3"]
-    assert sorted(Path("called").read_text().split()) == ["n2", "n3"]
+    assert sorted(Path("pbs/called").read_text().split()) == ["n2", "n3"]
     assert not list(folder.glob(".muster-ticket*"))
+
+
+def test_the_first_nodes_ranks_stay_in_the_session_by_which_pbs_finds_them(in_pbs_job):
+    job = in_pbs_job(*shell("ps -o sid= $$; muster run -n 2 sh -c 'ps -o sid= $$'")).check()
+    assert len(job.lines) == 3 and len(set(job.lines)) == 1
+
+
+def test_a_shepherds_failure_is_told_although_pbsdsh_succeeds(in_pbs_job):
+    Path("pbs/ssh").unlink()
+    write_program("pbs/ssh", "exit 3")
+    job = in_pbs_job("muster", "run", "true").wait()
+    assert job.code == 75 and "status 3" in job.err

@@ -4,4 +4,4 @@ a=$(sbatch --parsable -o /dev/null -a 1-2 --wrap 'test $SLURM_ARRAY_TASK_ID = 2'
 b=$(sbatch --parsable -o /dev/null -a 1-2 --kill-on-invalid-dep=yes -d aftercorr:"$a" --wrap "touch ran.$a.\$SLURM_ARRAY_TASK_ID")
 await is_out_of_queue "$b"
 got=$(echo ran."$a".* | cut -d. -f3-)
-expect "$got" '2'
+assert_equal "$got" '2'

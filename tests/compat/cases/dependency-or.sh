@@ -3,4 +3,4 @@
 a=$(sbatch --parsable -o /dev/null --wrap false)
 b=$(sbatch --parsable -o /dev/null --wrap true)
 sbatch -Q -W -o /dev/null -d "afterok:$a?afterok:$b" --wrap "touch either.$a"
-expect "$(echo either.*)" "either.$a"
+assert_equal "$(echo either.*)" "either.$a"

@@ -2,4 +2,4 @@
 # Twelve GPUs with no -N are spread over three nodes of four.
 #SBATCH --gpus=12
 got=$SLURM_JOB_NUM_NODES
-expect "$got" '3'
+assert_equal "$got" '3'

@@ -4,4 +4,4 @@
 #SBATCH hetjob
 #SBATCH -n2
 got=$SLURM_HET_SIZE
-expect "$got" '2'
+assert_equal "$got" '2'

@@ -3,4 +3,4 @@
 #SBATCH -N2 --ntasks-per-node=1 -c2
 export SLURM_TMPDIR=/scratch/j
 got=$(mpirun sh -c 'echo $SLURM_JOB_ID:$SLURM_SUBMIT_DIR:$SLURM_CPUS_PER_TASK:$SLURM_TMPDIR' | uniq -c | xargs)
-expect "$got" "2 $SLURM_JOB_ID:$SLURM_SUBMIT_DIR:2:/scratch/j"
+assert_equal "$got" "2 $SLURM_JOB_ID:$SLURM_SUBMIT_DIR:2:/scratch/j"

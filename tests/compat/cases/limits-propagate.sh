@@ -3,4 +3,4 @@
 ulimit -S -s 65536
 sbatch -Q -W -o stack.$$ --wrap 'ulimit -s'
 got=$(cat stack.$$)
-expect "$got" '65536'
+assert_equal "$got" '65536'

@@ -3,4 +3,4 @@
 #SBATCH -N1 -n3
 printf -- '-n 1 echo boss\n-n 2 echo hand\n' >plan."$SLURM_JOB_ID"
 got=$(mpiexec -configfile plan."$SLURM_JOB_ID" | sort | xargs)
-expect "$got" 'boss hand hand'
+assert_equal "$got" 'boss hand hand'

@@ -2,4 +2,4 @@
 # A range of nodes grows until the tasks fit.
 #SBATCH -N 1-3 -n 18
 got=$SLURM_JOB_NUM_NODES
-expect "$got" '3'
+assert_equal "$got" '3'

@@ -2,4 +2,4 @@
 # A shortened mail type, which Slurm takes, is accepted.
 #SBATCH --mail-type=FAIL,REQUE
 got=ran
-expect "$got" 'ran'
+assert_equal "$got" 'ran'

@@ -2,4 +2,4 @@
 # More tasks than CPUs are accepted with --overcommit.
 #SBATCH -N1 -n11 --overcommit
 got=$(srun hostname | wc -l)
-expect "$got" '11'
+assert_equal "$got" '11'

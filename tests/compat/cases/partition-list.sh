@@ -2,4 +2,4 @@
 # The job runs in whichever listed partition can hold it.
 #SBATCH -p debug,main -N4
 got=$SLURM_JOB_PARTITION
-expect "$got" 'main'
+assert_equal "$got" 'main'

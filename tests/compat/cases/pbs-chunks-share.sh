@@ -2,4 +2,4 @@
 # Ten chunks of one CPU fit on four nodes of eight, by the PBS Pro manual (no reference here).
 echo 'wc -l <$PBS_NODEFILE' | qsub -W block=true -j oe -o "$PWD/chunks.$$" -l select=10:ncpus=1 >/dev/null
 got=$(cat chunks.$$)
-expect "$got" '10'
+assert_equal "$got" '10'

@@ -7,4 +7,4 @@ await is_out_of_queue "$j"
 scontrol requeue "$j"
 got=$(scontrol show job "$j" | grep -o 'Requeue=.')
 scancel "$j"
-expect "$got" 'Requeue=1'
+assert_equal "$got" 'Requeue=1'

@@ -4,4 +4,4 @@
 echo mesh >src."$SLURM_JOB_ID"
 sbcast src."$SLURM_JOB_ID" /dev/shm/mesh."$SLURM_JOB_ID"
 got=$(srun cat /dev/shm/mesh."$SLURM_JOB_ID" | xargs)
-expect "$got" 'mesh mesh'
+assert_equal "$got" 'mesh mesh'

@@ -6,4 +6,4 @@ await sh -c "scontrol show step $SLURM_JOB_ID.0 >/dev/null"
 got=$(scontrol show step "$SLURM_JOB_ID".0 | grep -c State=RUNNING)
 meet 2
 wait
-expect "$got" '1'
+assert_equal "$got" '1'

@@ -7,4 +7,4 @@ done
 for round in 1 2 3; do await test -e up$round; done
 got=$(squeue -h -t R -n only1.$$,only2.$$,only3.$$ | wc -l)
 scancel -u "$(id -un)"
-expect "$got" '3'
+assert_equal "$got" '3'

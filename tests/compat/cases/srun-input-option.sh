@@ -3,4 +3,4 @@
 #SBATCH -n1
 echo quince >in."$SLURM_JOB_ID"
 got=$(srun --input=in."$SLURM_JOB_ID" cat)
-expect "$got" 'quince'
+assert_equal "$got" 'quince'

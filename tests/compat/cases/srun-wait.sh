@@ -2,4 +2,4 @@
 # --wait ends the stragglers after the first task exits.
 #SBATCH -n2
 got=$(srun --wait=1 bash -c '[ $SLURM_PROCID = 0 ] || { sleep 900; echo late; }' 2>/dev/null)
-expect "$got" ''
+assert_equal "$got" ''

@@ -3,4 +3,4 @@
 #SBATCH -n1
 export FLAVOUR=mint
 got=$(srun --export=NONE /usr/bin/printenv FLAVOUR 2>/dev/null)
-expect "$got" ''
+assert_equal "$got" ''

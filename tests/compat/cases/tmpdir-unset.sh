@@ -2,4 +2,4 @@
 # TMPDIR names a folder, so "$TMPDIR/x" is not /x.
 #SBATCH -n1
 [ -d "$TMPDIR" ] && got=folder || got=missing
-expect "$got" 'folder'
+assert_equal "$got" 'folder'

@@ -1,4 +1,4 @@
-"""qsub, qselect, qdel and pbsdsh, as far as the manuals of TORQUE and OpenPBS agree on them. The
+"""qsub, qselect, qdel, qstat and pbsdsh. Where TORQUE and OpenPBS differ, they follow OpenPBS. The
 first argument names the command. Jobs run on namespace hosts, one at a time.
 
 $PBS_STAND_IN is a folder with a file `ssh`, and one for each job."""
@@ -29,16 +29,17 @@ def jobs():
     return {int(path.stem): json.loads(path.read_text()) for path in SPOOL.glob("*.job")}
 
 
-def serve(number, nodes):
+def serve(number, nodes, lines_each, cpus):
     """Runs the script as PBS would: in the home directory, without the submitter's environment."""
     with open(SPOOL / "nodes.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if jobs()[number]["state"] != "Q":
             return
-        (SPOOL / "nodefile").write_text("".join(f"n{i}\nn{i}\n" for i in range(1, nodes + 1)))
+        (SPOOL / "nodefile").write_text("".join(f"n{i + 1}\n" * lines_each for i in range(nodes)))
+        save(number, exec_host="+".join(f"n{i + 1}/0*{cpus}" for i in range(nodes)))
         script = subprocess.Popen([
             SPOOL / "ssh", "n1", f"PBS_STAND_IN={SPOOL} PBS_NODEFILE={SPOOL}/nodefile",
-            f"PBS_JOBID={number}.{SERVER} PATH={SPOOL}:$PATH exec sh {SPOOL}/{number}.sh"])
+            f"NCPUS={cpus} PBS_JOBID={number}.{SERVER} PATH={SPOOL}:$PATH exec sh {SPOOL}/{number}.sh"])
         save(number, state="R", pid=script.pid)
         script.wait()
         save(number, state="C")
@@ -56,7 +57,9 @@ def qsub(arguments):
     print(f"{number}.{SERVER}", flush=True)
     if os.fork() == 0:
         os.setsid()
-        serve(number, int(re.search(r"nodes=(\d+)", given["-l"])[1]))
+        asked = {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", given["-l"])}
+        serve(number, asked.get("select", asked.get("nodes")), asked.get("ppn", 1),
+              asked.get("ncpus", asked.get("ppn", 1)))
 
 
 def qselect(arguments):
@@ -75,12 +78,22 @@ def qdel(arguments):
             os.kill(job["pid"], signal.SIGTERM)
 
 
+def qstat(arguments):
+    option, name = arguments
+    assert option == "-f"
+    print(f"Job Id: {name}\n    exec_host = {jobs()[int(name.partition('.')[0])]['exec_host']}")
+
+
 def pbsdsh(arguments):
+    """The task gets neither stdin nor the caller's environment, and how it ended is only printed."""
     options, command = getopt.getopt(arguments, "n:")
     host = Path(os.environ["PBS_NODEFILE"]).read_text().split()[int(dict(options)["-n"])]
-    sys.exit(subprocess.call([SPOOL / "ssh", host, "exec", *command], stdin=subprocess.DEVNULL))
+    with open(SPOOL / "called", "a") as called:
+        print(host, file=called)
+    if status := subprocess.call([SPOOL / "ssh", host, "exec", *command], stdin=subprocess.DEVNULL):
+        print(f"pbsdsh: task 0x00000002 exit status {status}")
 
 
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in [qsub, qselect, qdel, pbsdsh]}
+    commands = {command.__name__: command for command in [qsub, qselect, qdel, qstat, pbsdsh]}
     commands[sys.argv[1]](sys.argv[2:])

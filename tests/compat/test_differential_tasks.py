@@ -1,0 +1,108 @@
+"""Runs seeded random jobs and steps on a real Slurm and on Muster, and compares what each task gets.
+MUSTER_SEEDS asks for more of them."""
+
+import os
+import random
+import re
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.harness.cluster import Shared
+from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
+from tests.harness.jobs import write_program
+
+SEEDS = range(int(os.environ.get("MUSTER_SEEDS", 40)))
+STEPS_IN_A_JOB = 6
+NODE_CPUS, NODE_GPUS = 8, 4
+
+# docs/compatibility.md gives the reason for each.
+EXCUSED = re.compile(
+    r"SLURM_(CONF|WORKING_CLUSTER|NODE_ALIASES|TOPOLOGY_\w+|TASK_PID|UMASK|LAUNCH_NODE_IPADDR"
+    r"|SRUN_COMM_PORT|STEP_LAUNCHER_PORT|SCRIPT_CONTEXT|PRIO_PROCESS|JOB_(START|END)_TIME"
+    r"|CLUSTER_NAME|JOB_?ID|SUBMIT_DIR)|SRUN_DEBUG")
+NOTE = """{ echo "HOST=$(hostname)"; echo "INPUT=$(cat)"; env | grep -E '^(SLURM|SRUN|CUDA|MINE)'
+} >"task.$1.$SLURM_PROCID"
+"""
+
+
+def some_of(rng, *options):
+    return [option for option in options if rng.random() < 0.3]
+
+
+def random_job(rng):
+    """Its options, and how many nodes, tasks on each and GPUs for each task it has at least."""
+    nodes, cpus = rng.randint(1, 3), rng.choice([1, 1, 2])
+    each = rng.randint(1, 4)
+    options = [f"-N{nodes}", f"-wn[1-{nodes}]"]
+    options.append(rng.choice([f"--ntasks-per-node={each}"] * 2 + [
+        f"-n{each * nodes} --ntasks-per-node={each}", f"-n{each * nodes} -m cyclic"]))
+    options += [f"-c{cpus}"] if cpus > 1 else []
+    gpus = rng.choice(["", "", "--gpus-per-task=1", f"--gres=gpu:{each}", f"--gpus-per-node={each}"])
+    options += [gpus, *some_of(rng, "--mem=200")]
+    return options, nodes, each, bool(gpus)
+
+
+def random_step(rng, nodes, each, has_gpus):
+    count = rng.randint(1, nodes)
+    tasks = rng.randint(count, count * each)
+    options = rng.choice([[], [], [f"-N{count} -n{tasks}"], [f"-N{count} -n{tasks}"],
+                          [f"-N{count} -n{tasks} -r{nodes - count}"],
+                          [f"-N1 -n{rng.randint(1, each)} -wn{rng.randint(1, nodes)}"]])
+    options += some_of(rng, "--exact", f"-m {rng.choice(['block', 'cyclic', 'plane=2'])}",
+                       f"--input={rng.choice(['0', 'none', 'all', 'input'])}",
+                       rng.choice(["--export=ALL,MINE_TOO=2", "--export=MINE,PATH"]), "-c1")
+    if has_gpus:
+        options += some_of(rng, rng.choice(["--gpus-per-task=1", "--gpu-bind=map_gpu:0",
+                                            "--gpu-bind=single:1", "--gres=none"]))
+    return " ".join(options)
+
+
+def random_script(seed):
+    rng = random.Random(seed)
+    options, *size = random_job(rng)
+    lines = ["#!/bin/bash", f"#SBATCH {' '.join(options)}", "export MINE=1 MINE_NOT=1",
+             "echo words >input"]
+    lines += [f"echo piped | srun {random_step(rng, *size)} ./note {step}"
+              for step in range(STEPS_IN_A_JOB)]
+    return "\n".join(lines) + "\n"
+
+
+@pytest.fixture(scope="module")
+def systems(as_root, public_folder, bin_folder):
+    home = public_folder / "tasks"
+    home.mkdir()
+    with ExitStack() as stack:
+        slurm = stack.enter_context(Hosts(3))
+        slurm.env["GPUS"] = NODE_GPUS
+        stack.enter_context(Slurm(slurm, QUICK_SCHEDULING))
+        muster = Shared(stack.enter_context(Hosts(3)), home, ("--cpus", NODE_CPUS))
+        muster.configure(gpus=str(NODE_GPUS))
+        muster.env["PATH"] = f"{bin_folder}/shims:{os.environ['PATH']}"
+        yield slurm, stack.enter_context(muster)
+
+
+def start(system, script, parent):
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    (folder / "job").write_text(script)
+    write_program(folder / "note", NOTE)
+    return folder, system.start("sbatch", "--wait", "-o", "log", "job", cwd=folder)
+
+
+def facts_of(folder, job):
+    job.wait()
+    return {(file.name, name): value for file in folder.glob("task.*")
+            for name, value in re.findall(r"(?m)^(\w+)=(.*)", file.read_text())
+            if not EXCUSED.fullmatch(name)}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_task_gets_what_slurm_gives_it(systems, folder, seed):
+    script = random_script(seed)
+    slurm, muster = [facts_of(*job) for job in [start(one, script, folder) for one in systems]]
+    assert slurm
+    differences = [f"{key}: {muster.get(key)}, not {slurm.get(key)}"
+                   for key in sorted({*slurm, *muster}) if slurm.get(key) != muster.get(key)]
+    assert not differences, "\n".join([script, *differences])
