@@ -10,7 +10,6 @@
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
-#include <filesystem>
 
 #include "base/text.h"
 #include "os/files.h"
@@ -33,17 +32,6 @@ std::string host_name() {
 
 Instant now() {
   return {std::chrono::floor<Duration>(std::chrono::system_clock::now().time_since_epoch())};
-}
-
-bool was_started_in_background() {
-  const auto is_ignored = [](int signal) {
-    struct sigaction action {};
-    return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
-  };
-  std::error_code unused;
-  return (is_ignored(SIGINT) && is_ignored(SIGQUIT)) ||
-         ((fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY &&
-          std::filesystem::read_symlink("/proc/self/fd/0", unused) == "/dev/null");
 }
 
 std::uint32_t own_umask() {

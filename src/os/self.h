@@ -18,11 +18,6 @@ Instant now();
 /// It can be read only by setting it, so no other thread may be making files meanwhile.
 std::uint32_t own_umask();
 
-/// Whether a script started this process with &, or through xargs. A shell then has it ignore
-/// SIGINT and SIGQUIT, or opens /dev/null for it to read. A job's own /dev/null is open for writing
-/// too.
-bool was_started_in_background();
-
 /// As the shell names it: through links, if $PWD says so. Other hosts may have only that name.
 Result<std::string> working_directory();
 

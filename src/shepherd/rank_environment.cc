@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "model/variables.h"
 #include "os/self.h"
 
@@ -42,6 +43,14 @@ void add_rank_variables(Environment& environment, const wire::Job& job, const Lo
     set({"SLURM_GTIDS"}, world.rank_list);
     set({"SLURMD_NODENAME"}, world.host);
     environment.erase("SLURM_TASK_PID");
+    if (place.gpus && environment.contains("SLURM_STEP_GPUS")) {
+      const auto all = split(environment["SLURM_STEP_GPUS"], ',');
+      Strings own;
+      for (const std::uint32_t position : *place.gpus) {
+        if (position < all.size()) own.emplace_back(all[position]);
+      }
+      set({"SLURM_STEP_GPUS"}, join(own, ","));
+    }
   }
   if (!job.serves_mpi) return;
   // Wrapper scripts read the names that Hydra and Open MPI use, to choose a GPU for one.

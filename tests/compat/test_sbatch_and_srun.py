@@ -77,21 +77,22 @@ def test_export(cluster):
 
 def test_steps_are_numbered_and_share_the_job_side_by_side(cluster):
     text = output_of(cluster, """
-        hold() { srun -n1 sh -c "touch $1; until [ -e go ]; do sleep .1; done"; }
+        hold() { srun -n1 --exact sh -c "touch $1; until [ -e go ]; do sleep .1; done"; }
         hold a & hold b &
         until [ -e a ] && [ -e b ]; do sleep .1; done
         srun -n1 --immediate=1 true 2>errors || echo refused
         srun -n1 --overlap printenv SLURM_STEP_ID
-        srun -n2 -l printenv SLURM_STEP_ID >last 2>waiting &
-        until [ -s waiting ]; do sleep .1; done
+        touch waiting; srun -n2 -l printenv SLURM_STEP_ID >last 2>waiting &
+        until grep -q exact waiting; do sleep .1; done
         touch go; wait; sort last""", "-n2", "-N1")
     assert text.splitlines() == ["refused", "2", "0: 3", "1: 3"]
     assert "step creation temporarily disabled" in Path("waiting").read_text()
+    assert "give each of them --exact" in Path("waiting").read_text()
 
 
 def test_a_step_waits_for_memory_and_is_refused_more_than_the_job_has(cluster):
     text = output_of(cluster, """
-        srun -n1 --mem=60 sh -c 'touch up; until [ -e go ]; do sleep .1; done' &
+        srun -n1 --exact --mem=60 sh -c 'touch up; until [ -e go ]; do sleep .1; done' &
         until [ -e up ]; do sleep .1; done
         for mib in 40 41 101; do srun -n1 --exact --mem=$mib -I echo $mib 2>&1; done
         touch go; wait""", "-N1", "-n2", "--mem=100")
@@ -99,7 +100,7 @@ def test_a_step_waits_for_memory_and_is_refused_more_than_the_job_has(cluster):
     assert fits == "40" and "nodes are busy" in waits and "Memory required by task" in refused
 
 
-def test_a_step_in_the_foreground_has_all_the_cpus_unless_it_is_exact(cluster):
+def test_a_step_has_all_the_cpus_unless_it_is_exact(cluster):
     script = "for how in '' --exact -c2; do srun -n1 $how printenv SLURM_CPUS_ON_NODE; done"
     assert output_of(cluster, script, "-N1", "-n4").split() == ["4", "1", "2"]
 

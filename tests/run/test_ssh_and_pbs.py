@@ -66,6 +66,6 @@ def test_the_first_nodes_ranks_stay_in_the_session_by_which_pbs_finds_them(in_pb
 
 def test_a_shepherds_failure_is_told_although_pbsdsh_succeeds(in_pbs_job):
     Path("pbs/ssh").unlink()
-    write_program("pbs/ssh", "exit 3")
+    write_program("pbs/ssh", "exit 254")
     job = in_pbs_job("muster", "run", "true").wait()
-    assert job.code == 75 and "status 3" in job.err
+    assert job.code == 75 and "install this version of Muster" in job.err

@@ -53,6 +53,9 @@ Result<protocol::StepBegun> await_share(const command::Shim& shim, const StepOpt
     reply = keeper.link->receive(first_wait);
     if (reply && !*reply && options.patience != first_wait) {
       tell("Job {} step creation temporarily disabled, retrying (Requested nodes are busy)");
+      const schedule::StepPart& part = options.programs.front().part;
+      if (part.asked.tasks && !part.is_exact)
+        tell("to run steps side by side, give each of them --exact");
       reply = keeper.link->receive(options.patience ? std::optional(*options.patience - first_wait)
                                                     : std::nullopt);
       if (reply && *reply) tell("Step created for job {}");

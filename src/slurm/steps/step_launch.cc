@@ -67,8 +67,10 @@ void add_step_variables(model::Launch& launch, const StepOptions& options,
     set("TASKS_PER_NODE", dialect::fold_counts(counts));
   }
   const model::Component& asked = options.programs.front().part.asked;
+  const std::uint32_t plane_size = options.programs.front().part.distribution.plane_size;
   if (asked.step_defaults.contains("DISTRIBUTION"))
-    set("DISTRIBUTION", value_of(asked.step_defaults, "DISTRIBUTION"));
+    set("DISTRIBUTION", cut(value_of(asked.step_defaults, "DISTRIBUTION"), '=').first);
+  if (plane_size != 0) set("DIST_PLANESIZE", plane_size);
 }
 
 model::HostShare share_on(const StepLayout::Node& node, const Environment& caller) {
@@ -82,7 +84,8 @@ model::HostShare share_on(const StepLayout::Node& node, const Environment& calle
   show_gpus(share.variables, gpus, is_amd ? resource::Vendor::kAmd : resource::Vendor::kNvidia);
   Strings ids;
   for (const resource::Gpu& gpu : gpus) ids.push_back(gpu.id);
-  share.variables["SLURM_GPUS_ON_NODE"] = std::to_string(gpus.size());
+  if (!ids.empty() || caller.contains("SLURM_GPUS_ON_NODE"))
+    share.variables["SLURM_GPUS_ON_NODE"] = std::to_string(gpus.size());
   if (!ids.empty()) share.variables["SLURM_STEP_GPUS"] = join(ids, ",");
   return share;
 }

@@ -140,14 +140,12 @@ class ProgramReader {
     const bool states_cpus = asked().cpus_per_task || environment_.contains("SRUN_CPUS_PER_TASK");
     const bool states_threads =
         asked().cpus.threads_per_core != 0 && !asked().step_defaults.contains("HINT");
-    // Scripts start several small steps with &, and mean them to run side by side.
-    const bool is_one_of_several = asked().tasks && os::was_started_in_background();
     inherit();
     schedule::StepPart& part = program_.part;
     part.inherits_cpus_per_task = !states_cpus;
     part.is_exact =
         !takes_whole_nodes_ && (part.is_exact || asked().exclusive || asked().cpus_per_task ||
-                                asked().gpus.cpus_per_gpu || states_threads || is_one_of_several);
+                                asked().gpus.cpus_per_gpu || states_threads);
     const auto bound = read_bindings();
     if (!bound) return fail(bound.error());
     if (asked().tasks && asked().nodes > asked().tasks) {
