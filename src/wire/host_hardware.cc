@@ -8,11 +8,9 @@ namespace muster::wire {
 
 Result<resource::Hardware> discover_hardware(const Environment& environment, bool with_gpus,
                                              Duration limit) {
-  // hwloc's plugins look for displays and the like, and its x86 part visits every CPU. Both take
-  // long, and add nothing to what Linux says.
-  os::Process helper{
-      .arguments = {os::installed_file("muster-topology")},
-      .environment = {{"HWLOC_PLUGINS_PATH", "/nonexistent"}, {"HWLOC_COMPONENTS", "-x86"}}};
+  // hwloc's plugins look for displays and the like, which takes long.
+  os::Process helper{.arguments = {os::installed_file("muster-topology")},
+                     .environment = {{"HWLOC_PLUGINS_PATH", "/nonexistent"}}};
   for (const auto& [name, value] : environment) {
     if (name.starts_with("HWLOC_") || name == "MUSTER_SYSTEM_ROOT" ||
         (with_gpus && name == "LD_LIBRARY_PATH")) {

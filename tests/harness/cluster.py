@@ -105,6 +105,7 @@ class Shared(Commands):
         # With an empty root, no agent acts on this machine's own sensors, CPUs or services.
         self.env: dict[str, Word] = {"MUSTER_CONFIG": self.config,
                                      "MUSTER_SYSTEM_ROOT": self.folder / "no-machine"}
+        self.env_of: dict[str, dict[str, Word]] = {}  # More, for the daemons of some hosts.
         self.daemons: dict[str, Process] = {}
         self.muster("cluster", "init", self.folder, "--controller", "head",
                     "--nodes", ",".join(self.names), *init).check()
@@ -151,6 +152,7 @@ class Shared(Commands):
 
     def revive(self, host: str, **how: Any) -> Process:
         role = "controller" if host == "head" else "agent"
+        how.setdefault("env", self.env_of.get(host))
         self.daemons[host] = self.start("musterd", role, on=host, **how)
         return self.daemons[host]
 

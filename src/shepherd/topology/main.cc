@@ -47,7 +47,11 @@ resource::Topology read_topology(hwloc_topology_t topology) {
 
 int print_hardware(bool with_gpus) {
   hwloc_topology_t topology = nullptr;
-  if (hwloc_topology_init(&topology) != 0 || hwloc_topology_load(topology) != 0) {
+  const bool is_ready = hwloc_topology_init(&topology) == 0;
+  // This part visits every CPU, and adds nothing to what Linux says.
+  if (is_ready)
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+  if (!is_ready || hwloc_topology_load(topology) != 0) {
     fmt::print(stderr, "{}\n", system_error("hwloc failed").text());
     return 1;
   }
