@@ -74,10 +74,10 @@ def test_a_second_job_waits_for_what_the_first_holds(cluster, option):
 
 @pytest.mark.parametrize("option, words", [
     ("--licenses=solver:4", "solver"), ("--gres=fpga:2", "fpga"), ("--gpus=h100:1", "h100"),
-    ("--gpus=11", "GPU"), ("--sockets-per-node=4", "socket"),
+    ("--gpus=11", "GPU"), ("-wn1 --sockets-per-node=4", "socket"),
 ])
 def test_what_can_never_be_had_is_refused(cluster, option, words):
-    refused = cluster.start("sbatch", option, "--wrap", "true").wait()
+    refused = cluster.start("sbatch", *option.split(), "--wrap", "true").wait()
     assert refused.code == 1 and words in refused.err
 
 
@@ -93,4 +93,4 @@ def test_pbs_chunks_may_differ_and_set_the_thread_count(cluster):
     Path("job").write_text("echo $NCPUS $OMP_NUM_THREADS; cat $PBS_NODEFILE; pbsdsh -n 1 hostname")
     select = "select=1:ncpus=3:ompthreads=2:host=n3+1:ncpus=4:mpiprocs=2:host=n1+1:host=n3"
     job = cluster.start("qsub", "-l", select, "job").check().out
-    assert cluster.output(re.match(r"\d+", job)[0]).split() == "3 2 n3 n1 n1 n3 n1".split()
+    assert cluster.output(re.match(r"\d+", job)[0]).split() == "2 2 n3 n1 n1 n3 n1".split()

@@ -40,7 +40,7 @@ def test_steps_run_while_the_controller_is_down_and_are_recorded_later(cluster):
 def test_a_signal_reaches_each_task_once_and_spares_the_script(cluster, launcher, sender):
     write_program("task", COUNT_SIGNALS)
     Path("job.sh").write_text(f"#!/bin/bash\n{launcher} ./task\necho status $?\n")
-    warning = ["--time", "1h", "--warn", "all:USR1@3596s"] * (sender == "warn")
+    warning = ["--time", "40s", "--warn", "all:USR1@36s"] * (sender == "warn")
     job = cluster.ask("submit", "-N", 2, "--tasks-per-node", 2, *warning, "job.sh")["id"]
     if sender == "signal":
         cluster.await_output(job, "up", 4)
@@ -68,7 +68,7 @@ def test_sbcast_copies_a_large_file_to_every_node(cluster):
     Path("data").write_bytes(os.urandom(5 << 20))
     Path("data").chmod(0o750)
     text = output_of(cluster, """
-        sbcast data /dev/shm/copy; sbcast data /dev/shm/copy 2>errors || echo refused
+        sbcast data /dev/shm/copy; sbcast job.sh /dev/shm/copy 2>errors || echo refused
         srun sh -c 'cmp data /dev/shm/copy && stat -c %a /dev/shm/copy; rm /dev/shm/copy'""", "-N3")
     assert text.split() == ["refused", "750", "750", "750"]
 
