@@ -76,7 +76,11 @@ CpuSets bind_to_level(Level level, const Binding& binding, const Topology& host,
                       std::size_t count) {
   const bool is_wide = level != Level::kThread && level != Level::kCore;
   const CpuSets targets = host.parts(level);
-  const CpuSets all_units = host.parts(is_wide ? Level::kCore : level);
+  // A rank's CPUs are cores if there are enough of those, and otherwise threads.
+  const bool has_cores_enough =
+      binding.cpus_per_rank == 1 || count * binding.cpus_per_rank <= host.cores.size();
+  const CpuSets all_units =
+      host.parts(level != Level::kThread && has_cores_enough ? Level::kCore : Level::kThread);
   const CpuSets parts = binding.across == Level::kNone ? targets : host.parts(binding.across);
   CpuSets sets(count);
   for (std::size_t index = 0; index < count; ++index) {

@@ -23,6 +23,11 @@ TEST(Binding, CoresAreHandedOutInOrderAndThenShared) {
   EXPECT_EQ(bind_all({.to = Level::kThread}, 2), (CpuSets{{0}, {4}}));
 }
 
+TEST(Binding, RanksThatWerePromisedThreadsShareNoCore) {
+  EXPECT_EQ(bind_all({.to = Level::kCore, .cpus_per_rank = 2}, 4), kHost.parts(Level::kCore));
+  EXPECT_EQ(bind_all({.to = Level::kSocket, .cpus_per_rank = 4}, 2), kHost.parts(Level::kSocket));
+}
+
 TEST(Binding, SocketsGetEvenSharesOfNeighbouringRanks) {
   const auto& sockets = kHost.parts(Level::kSocket);
   EXPECT_EQ(bind_all({.to = Level::kSocket}, 2), sockets);

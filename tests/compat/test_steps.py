@@ -13,7 +13,8 @@ from tests.harness.processes import wait_until
 # Ends once every task has had the signal, and so has had the time to get it twice.
 COUNT_SIGNALS = """trap 'echo "$(hostname)" >>warned' USR1
 echo up
-until [ -e warned ] && [ "$(wc -l <warned)" -ge 4 ]; do sleep .1; done 2>/dev/null"""
+until [ -e warned ] && [ "$(wc -l <warned)" -ge 4 ]; do sleep .1; done 2>/dev/null
+exit 0"""
 
 
 def test_steps_run_while_the_controller_is_down_and_are_recorded_later(cluster):
