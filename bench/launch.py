@@ -60,6 +60,21 @@ def ring(targets: Targets, runs: int) -> None:
                             RING_TARGETS[peer], "s")
 
 
+def hybrid(targets: Targets, runs: int) -> None:
+    """On this machine alone, with each launcher's defaults."""
+    library = LIBRARIES["openmpi4"]
+    launchers: dict[str, list[Word]] = {"muster": [BUILT / "muster", "run"],
+                                        "peer": [library.mpiexec, "--allow-run-as-root"]}
+    with tempfile.TemporaryDirectory() as folder:
+        program = library.build("hybrid", Path(folder), "-fopenmp")
+        for what, env in {"": {}, ", OMP_PROC_BIND": {"OMP_PROC_BIND": "true"}}.items():
+            times = medians({name: partial(seconds_to_exit, partial(
+                Process, [*words, "-n", 2, program], {**QUICK_TRANSPORTS, **env}))
+                for name, words in launchers.items()}, runs)
+            targets.at_most(f"hybrid, 2 ranks, openmpi4{what}", times["muster"], times["peer"],
+                            1.05, "s")
+
+
 def true(targets: Targets, runs: int) -> None:
     peers = [name for name in INSTALLED if name != "mpich5"] + ["srun"]
     with Hosts(64) as hosts, Slurm(hosts):
@@ -100,7 +115,7 @@ def memory(targets: Targets, _runs: int) -> None:
 
 
 def main() -> int:
-    cases = {case.__name__: case for case in [ring, true, scaling, output, memory]}
+    cases = {case.__name__: case for case in [ring, hybrid, true, scaling, output, memory]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"some of {', '.join(cases)}")
     parser.add_argument("--runs", type=int, default=5)

@@ -23,7 +23,11 @@ class Batch {
         {"W wait", set_flag(request.wait)},
         {"parsable", set_flag(request.is_parsable)},
         {"ignore-pbs", set_flag(ignores_pbs)},
-        {"kill-on-invalid-dep=", nullptr, "such a job is always cancelled"},
+        {"kill-on-invalid-dep=", then([&request](std::string_view wish) {
+           if (lower_case(wish) != "yes")
+             request.warnings.emplace_back(
+                 "a job whose dependency can never be met is always cancelled");
+         })},
         {"i input=", store(request.spec.stdin_path)},
         {"export-file=", refuse("use --export, or source the file in the script")},
     };

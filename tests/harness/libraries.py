@@ -25,12 +25,12 @@ class Library:
     def is_installed(self) -> bool:
         return self.mpiexec.exists() and shutil.which(self.compiler[0]) is not None
 
-    def build(self, program: str, folder: Path) -> Path:
+    def build(self, program: str, folder: Path, *flags: str) -> Path:
         """Builds tests/programs/`program`.c, unless `folder` already has it."""
         target = folder / f"{program}.{self.name}"
         if not target.exists():
             source = ROOT / f"tests/programs/{program}.c"
-            Process([*self.compiler, "-g", "-O2", source, "-o", target, *self.link_flags],
+            Process([*self.compiler, "-g", "-O2", *flags, source, "-o", target, *self.link_flags],
                     env={"MPICH_CC": "gcc", "OMPI_CC": "gcc"}, stdin=subprocess.DEVNULL).check()
         return target
 
