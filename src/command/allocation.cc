@@ -100,7 +100,7 @@ Result<InteractiveJob> InteractiveJob::obtain(const Shim& shim, client::Client& 
     }
     if (view->job.state == model::JobState::kPending && pause.total >= kWaitWorthTelling) {
       if (patience && pause.total >= patience) {
-        return fail({.cause = "Unable to allocate resources: " + view->reason});
+        return fail({.cause = "it cannot start at once: " + view->reason});
       }
       if (!std::exchange(has_told, true)) tell(Progress::kWaiting, id);
     }

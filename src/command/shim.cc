@@ -19,6 +19,7 @@ constexpr auto kExamples = std::to_array<Example>({
     {"sbatch", "-N 2 --time 1:00:00 solve.sh"},
     {"salloc", "-N 2 --time 30"},
     {"srun", "-n 8 ./solver"},
+    {"sbcast", "input.dat /tmp/input.dat"},
     {"squeue", "--me -o '%i %T %r'"},
     {"sinfo", "-N -l"},
     {"scancel", "27 30_3"},
@@ -60,6 +61,7 @@ void Shim::answer_questions(const Strings& arguments, const std::string& flag_li
   } else if (first == "--help" || first == "--usage") {
     fmt::print("Usage: {} {}\n\nThis is Muster's {}. Its options:\n{}", name_, usage_, name_,
                flag_list);
+    fmt::print("\nHelp options:\n  --help, --usage\n  --version\n");
     const auto* example = std::ranges::find(kExamples, name_, &Example::command);
     if (example != kExamples.end()) fmt::print("\nExamples:\n  {} {}\n", name_, example->arguments);
   } else {

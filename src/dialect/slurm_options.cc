@@ -58,7 +58,6 @@ Flags flags_without_effect() {
       {"M clusters cluster="},
       {"s oversubscribe", nullptr, "no CPU is given to two jobs"},
       {"priority=", nullptr, "use --nice"},
-      {"time-min deadline=", nullptr, "a job keeps the time limit that it asked for"},
       {"S core-spec thread-spec=", nullptr, "no CPU is kept for the system"},
       {"gres-flags="},
       {"cpu-freq gpu-freq power=", nullptr, "frequencies are left as they are"},
@@ -127,7 +126,9 @@ Flags Options::flags() {
       {"propagate[=]", store(request_.propagated_limits, parse_limit_names)},
       {"t time=", store(job.time_limit, parse_time)},
       {"signal=", store(job.warning, parse_signal_option)},
+      {"time-min=", store(job.least_time, parse_time)},
       {"b begin=", store(job.begin, parse_start)},
+      {"deadline=", store(job.deadline, parse_start)},
       {"d dependency=", [this](std::string_view text) { return read_dependency(text, request_); }},
       {"H hold", set_flag(job.held)},
       {"nice[=]", store(job.nice, parse_nice)},
@@ -136,9 +137,11 @@ Flags Options::flags() {
       {"e error=", store(job.stderr_path)},
       {"open-mode=", store(job.append,
                            [](std::string_view mode) -> Result<bool> {
-                             if (mode != "append" && mode != "truncate")
+                             const std::string typed = lower_case(mode);
+                             const bool appends = std::string_view("append").starts_with(typed);
+                             if (appends == std::string_view("truncate").starts_with(typed))
                                return not_valid("mode", mode, "append");
-                             return mode == "append";
+                             return appends;
                            })},
       {"mail-user=", store(job.mail_to)},
       {"mail-type=", [this](std::string_view text) { return read_mail_type(text, request_); }},

@@ -147,6 +147,9 @@ Result<Instant> parse_begin(std::string_view text, Instant now) {
   const std::string typed = lower_case(text);
   for (const auto& [word, time] : kTimes) {
     if (typed == word) return parse_instant(time, now);
+    if (typed == fmt::format("{}-tomorrow", word))
+      return parse_instant(fmt::format("{}T{}", cut(format_local(now + 24h), ' ').first, time),
+                           now);
   }
   if (typed == "today") return parse_instant(cut(format_local(now), ' ').first, now);
   if (!typed.starts_with("now")) return parse_instant(text, now);

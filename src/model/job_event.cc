@@ -46,6 +46,7 @@ std::string line_of(const JobEvent& happened, const Job& job) {
       [](const DependencyFailed& e) {
         return format("its dependency {} failed", format_dependency(e.dependency));
       },
+      [](const DeadlineMissed&) { return std::string("it missed its deadline"); },
       [](const Allocated& e) {
         return "started on " + fold_hosts(nodes_of({.allocation = e.allocation}));
       },

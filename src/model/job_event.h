@@ -71,6 +71,11 @@ struct DependencyFailed {
   MUSTER_FIELDS({1, dependency})
 };
 
+struct DeadlineMissed {
+  static constexpr std::string_view kKind = "deadline-missed";
+  MUSTER_FIELDS()
+};
+
 // During an attempt.
 
 struct Allocated {
@@ -235,11 +240,11 @@ struct Ended {
 
 using Any =
     std::variant<Submitted, Changed, Held, Released, Forced, Queued, Blocked, DependencyAdded,
-                 DependencyMet, DependencyFailed, Allocated, Launched, StartFailed, StepReported,
-                 Signalled, Paced, PreemptionWarned, Preempted, ScriptEnded, AllocationEnded,
-                 OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased, NodeDrained,
-                 UsageReported, FaultFound, CancelRequested, RequeueRequested, Note, Requeued,
-                 HeldAfterFailedStarts, Ended>;
+                 DependencyMet, DependencyFailed, DeadlineMissed, Allocated, Launched, StartFailed,
+                 StepReported, Signalled, Paced, PreemptionWarned, Preempted, ScriptEnded,
+                 AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
+                 NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
+                 Requeued, HeldAfterFailedStarts, Ended>;
 
 }  // namespace event
 

@@ -210,6 +210,11 @@ Complaint check_timing(const JobSpec& job) {
   }
   if (!std::ranges::all_of(job.dependencies, is_sane, &Dependency::delay))
     return "a dependency's delay is out of range";
+  if (job.deadline && (job.deadline < Instant{} || job.deadline > Instant{kTenYears * 100}))
+    return "the deadline is out of range";
+  if (job.least_time && (job.least_time < 0ms || job.least_time > kTenYears ||
+                         (job.time_limit > 0ms && job.least_time > job.time_limit)))
+    return "the least time is longer than the time limit";
   if (job.dependencies.size() > kMaxListed) {
     return fmt::format("a job may have at most {} dependencies", kMaxListed);
   }
@@ -288,6 +293,7 @@ Json::Object to_json(const JobSpec& job) {
       {"warning_signal", job.warning ? Json(signal_name(job.warning->signal)) : Json()},
       {"warning_before_s", job.warning ? Json(seconds(job.warning->before)) : Json()},
       {"begin", time_or_null(job.begin)},
+      {"deadline", time_or_null(job.deadline)},
       {"dependencies", dependencies},
       {"needs_one_dependency", job.needs_one_dependency},
       {"held", job.held},
@@ -311,6 +317,12 @@ Json::Object to_json(const JobSpec& job) {
   };
   json.insert(json.end(), rest.begin(), rest.end());
   return json;
+}
+
+std::optional<Instant> JobSpec::latest_start() const {
+  if (!deadline) return std::nullopt;
+  const bool states_limit = !has_default_limit && time_limit > 0ms;
+  return *deadline + -least_time.value_or(states_limit ? *time_limit : Duration(1min));
 }
 
 }  // namespace muster::model

@@ -220,6 +220,12 @@ struct JobSpec {
   bool needs_one_dependency = false;
   std::string stdin_path;  ///< A pattern, as for the output. Empty for no input.
 
+  std::optional<Instant> deadline;     ///< By when it must have ended. Its limit is cut to fit,
+  std::optional<Duration> least_time;  ///< but not below this, which is otherwise all of it.
+
+  /// The last moment at which it can start and still meet its deadline.
+  std::optional<Instant> latest_start() const;
+
   /// The component on whose first node the script runs.
   Component& first() { return components.at(0); }
   const Component& first() const { return components.at(0); }
@@ -233,7 +239,7 @@ struct JobSpec {
                 {25, core_dumps}, {26, dialect}, {27, qos}, {28, submit_host}, {29, command},
                 {30, booking}, {31, switches}, {32, switch_wait}, {33, continuations},
                 {34, queue_choices}, {35, licences}, {36, arrangement}, {37, needs_one_dependency},
-                {38, stdin_path})
+                {38, stdin_path}, {39, deadline}, {40, least_time})
 };
 
 /// What the job runs. Only its owner may see it.

@@ -2,7 +2,7 @@
 //
 //                 Submitted
 //                     |
-//                     v           CancelRequested, DependencyFailed
+//                     v     CancelRequested, DependencyFailed, DeadlineMissed
 //   +----------->  pending  ----------------------------------------------+
 //   |                 | Allocated: an attempt begins                      |
 //   |                 v                                                   |
@@ -129,6 +129,10 @@ class Transition {
   bool operator()(const event::DependencyFailed& e) {
     return cancel_pending(
         fmt::format("its dependency {} can no longer be met", format_dependency(e.dependency)));
+  }
+
+  bool operator()(const event::DeadlineMissed&) {
+    return cancel_pending("it can no longer end by its deadline");
   }
 
   bool operator()(const event::Allocated& e) {

@@ -37,6 +37,7 @@ event::Any any_event(std::minstd_rand& random, const Job& job, Instant now) {
        event::Queued{},
        event::Blocked{},
        event::DependencyFailed{},
+       event::DeadlineMissed{},
        event::Allocated{{{"a"}, {"b"}}},
        event::Allocated{{{"b"}}},
        event::Launched{},

@@ -52,12 +52,13 @@ Strings describe_job(const Listed& listed, Instant now) {
              dependencies_text(job)),
       format("Requeue={:d} Restarts={} BatchFlag={:d} Reboot=0 ExitCode={}:{}", asked.requeue,
              job.restarts, is_batch(job), status.code, status.signal),
-      format("RunTime={} TimeLimit={} TimeMin=N/A", long_duration(elapsed(job.attempt(), now)),
-             limit_text(job.time_limit())),
+      format("RunTime={} TimeLimit={} TimeMin={}", long_duration(elapsed(job.attempt(), now)),
+             limit_text(job.time_limit()),
+             asked.least_time ? long_duration(*asked.least_time) : "N/A"),
       format("SubmitTime={} EligibleTime={}", moment(job.submitted), moment(eligible_from(job))),
-      format("StartTime={} EndTime={} Deadline=N/A",
+      format("StartTime={} EndTime={} Deadline={}",
              moment(job.attempt().started ? job.attempt().started : job.not_before),
-             moment(end_of(job))),
+             moment(end_of(job)), moment_text(asked.deadline, "N/A")),
       format("Partition={} AllocNode:Sid={}:0", partitions_text(job), asked.submit_host),
       format("ReqNodeList={} ExcNodeList={}", or_else(named_nodes_text(asked.first())),
              or_else(fold_hosts(asked.first().excluded_nodes))),
@@ -176,6 +177,15 @@ Strings describe_partition(const protocol::QueueView& queue, bool is_default,
           "TRES=" + resources_text(size)};
 }
 
+Strings describe_allocation(const model::Attempt& attempt) {
+  Strings lines;
+  for (const model::NodeAllocation& part : attempt.allocation) {
+    lines.push_back(format("  Nodes={} CPUs={} Mem={} GRES={}", part.node, part.resources.cpus,
+                           part.resources.memory_mib, gres_text(part.resources)));
+  }
+  return lines;
+}
+
 Strings describe_configuration(const Connection& connection) {
   Strings lines;
   const auto add = [&](std::string_view key, const auto& value) {
@@ -186,12 +196,15 @@ Strings describe_configuration(const Connection& connection) {
   add("ClusterName", connection.name);
   add("MaxArraySize", model::kMaxArraySize);
   add("MaxJobCount", connection.description.max_jobs);
+  add("MaxTasksPerNode", 512);
   add("MinJobAge", format("{} sec", client::kListedAfterEnd / 1s));
   add("MpiDefault", "pmix");
   add("MUSTER_VERSION", MUSTER_VERSION);
   add("NEXT_JOB_ID", number(connection.description.last_id) + 1);
   add("PreemptMode", "OFF");
   add("PriorityType", "priority/basic");
+  add("ProctrackType", "proctrack/cgroup");
+  add("PropagateResourceLimitsExcept", "CORE");
   add("SchedulerType", "sched/backfill");
   add("SelectType", "select/cons_tres");
   add("SelectTypeParameters", "CR_CPU_MEMORY");

@@ -13,6 +13,9 @@ Strings describe_step(const Listed& listed, const model::Step* step);
 Strings describe_node(const protocol::NodeView& node);
 Strings describe_partition(const protocol::QueueView& queue, bool is_default,
                            const std::vector<protocol::NodeView>& nodes);
+/// What `scontrol --details` adds for each node. Only the node knows which CPUs they are.
+Strings describe_allocation(const model::Attempt& attempt);
+
 Strings describe_configuration(const Connection& connection);
 Strings describe_reservation(const model::Booking& booking, Instant now);
 

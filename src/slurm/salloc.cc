@@ -9,6 +9,7 @@
 #include "os/process.h"
 #include "os/self.h"
 #include "slurm/commands.h"
+#include "slurm/refusals.h"
 
 namespace muster::slurm {
 namespace {
@@ -87,7 +88,8 @@ int salloc(const Strings& arguments) {
         say("Pending job allocation", id);
         say("job", id, " queued and waiting for resources");
       });
-  if (!allocation) return shim.fail(allocation.error());
+  if (!allocation)
+    return shim.fail(as_slurm_refuses("Job submit/allocate failed", allocation.error()));
   say("Granted job allocation", allocation->job().id);
   const auto status = allocation->enter().and_then([&] { return run_to_end(command); });
   const int exit_code = status ? status->shell_code() : shim.fail(status.error());

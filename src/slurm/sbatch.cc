@@ -7,6 +7,7 @@
 #include "dialect/slurm_options.h"
 #include "os/self.h"
 #include "slurm/commands.h"
+#include "slurm/refusals.h"
 
 namespace muster::slurm {
 namespace {
@@ -59,7 +60,7 @@ int sbatch(const Strings& arguments) {
   if (!cluster) return shim.fail(cluster.error());
   auto submitted = command::submit_request(*cluster, *request, *script);
   if (!submitted)
-    return shim.fail({.cause = "Batch job submission failed: " + submitted.error().text()});
+    return shim.fail(as_slurm_refuses("Batch job submission failed", submitted.error()));
   shim.warn(submitted->warnings);
   if (!request->is_quiet) {
     fmt::print("{}{}\n", request->is_parsable ? "" : "Submitted batch job ", number(submitted->id));

@@ -18,9 +18,10 @@ using model::SignalTarget;
 
 constexpr std::size_t kJobsInCall = 5000;
 
-bool is_confirmed(const model::Job& job) {
-  fmt::print("Cancel job_id={} name={} partition={} [y/n]? ", format_job_name(job.name),
-             printable(job.spec().name), job.spec().queue);
+bool is_confirmed(const model::Job& job, const std::string& step) {
+  fmt::print("Cancel {}_id={}{}{} name={} partition={} [y/n]? ", step.empty() ? "job" : "step",
+             format_job_name(job.name), step.empty() ? "" : ".", step, printable(job.spec().name),
+             job.spec().queue);
   std::fflush(stdout);
   std::array<char, 256> answer{};
   return std::fgets(answer.data(), answer.size(), stdin) != nullptr &&
@@ -92,6 +93,8 @@ class Scancel {
     };
     if (!count) {
       exit_code_ = complain(count.error().text());
+    } else if (*count == 0 && selection_.jobs.empty() && is_verbose_) {
+      shim_.fail({.cause = "No active jobs match ALL job filters"});
     } else if (*count == 0 && !selection_.jobs.empty() && !is_quiet_ && !asks_) {
       // A job that is over is as good as cancelled, but it cannot take a signal.
       const bool has_failed = !cancels() || !step.empty();
@@ -109,7 +112,7 @@ class Scancel {
     Result<std::size_t> steps = 0;
     const auto choose = [&](const protocol::JobView& view) {
       const model::Job& job = view.job;
-      if (!steps || (asks_ && !is_confirmed(job))) return;
+      if (!steps || (asks_ && !is_confirmed(job, step))) return;
       if (is_verbose_) {
         shim_.say(fmt::format("{} job {}",
                               cancels() ? "Terminating" : fmt::format("Signal {} to", signal),

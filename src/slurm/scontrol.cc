@@ -89,12 +89,13 @@ Result<void> show_hosts(std::string_view entity, Words names) {
 class Scontrol {
  public:
   Result<void> run(const Strings& arguments) {
-    const auto operands = shim.read({{"o oneliner", dialect::set_flag(is_one_line_)},
-                                     {"M clusters cluster=", dialect::collect(clusters_)},
-                                     {"a all hide local federation sibling F future Q quiet"},
-                                     {"d details v verbose", nullptr, "there is no more to tell"},
-                                     {"json yaml", dialect::refuse("use muster jobs --json")}},
-                                    arguments);
+    const auto operands =
+        shim.read({{"o oneliner", dialect::set_flag(is_one_line_)},
+                   {"M clusters cluster=", dialect::collect(clusters_)},
+                   {"a all hide local federation sibling F future Q quiet v verbose"},
+                   {"d details", dialect::set_flag(has_details_)},
+                   {"json yaml", dialect::refuse("use muster jobs --json")}},
+                  arguments);
     if (!operands) return fail(operands.error());
     if (operands->empty()) return fail({.cause = "no command was given", .remedy = "see --help"});
     const std::string& verb = operands->front();
@@ -108,6 +109,7 @@ class Scontrol {
     if (is(verb, "write") && rest.size() > 1 && is(rest[0], "batch_script"))
       return write_script(rest.subspan(1));
     if (is(verb, "reconfigure")) return open().and_then([&] { return tell(protocol::Reload{}); });
+    if (is(verb, "help")) return run({"--help"});
     if (is(verb, "version", 4)) shim.answer_questions({"--version"}, "");
     return fail({.cause = "invalid keyword: " + join(*operands, " "),
                  .remedy = "there are show, ping, hold, release, requeue, update, reconfigure and "
@@ -189,7 +191,11 @@ class Scontrol {
     const Instant now = os::now();
     bool has_shown = false;
     const auto show_one = [&](const Listed& listed) {
-      print(describe_job(listed, now));
+      Strings lines = describe_job(listed, now);
+      if (has_details_ && holds_nodes(listed.view->job.state))
+        std::ranges::copy(describe_allocation(listed.view->job.attempt()),
+                          std::back_inserter(lines));
+      print(lines);
       has_shown = true;
     };
     auto listed = selection.add_jobs()(list).and_then([&] {
@@ -295,12 +301,13 @@ class Scontrol {
                                  [&](const auto& pair) { return is(cut(pair, '=').first, key); });
     };
     if (auto opened = open(); !opened) return opened;
-    // "update job 7" is as good as "update JobId=7".
-    if (pairs.size() > 1 && !contains(pairs[0], "=")) {
-      Strings joined(pairs.begin() + 1, pairs.end());
-      joined[0] = pairs[0] + "=" + pairs[1];
-      return update(joined);
+    // "update job 7 nice 5" is as good as "update JobId=7 Nice=5".
+    Strings joined;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+      joined.push_back(pairs[i]);
+      if (!contains(pairs[i], "=") && i + 1 < pairs.size()) joined.back() += "=" + pairs[++i];
     }
+    pairs = joined;
     if (has_key("jobid")) return update_jobs(pairs);
     if (has_key("nodename")) return update_nodes(pairs);
     return fail({.cause = "No valid entity in update command",
@@ -397,6 +404,7 @@ class Scontrol {
   Connection connection_;
   Strings clusters_;
   bool is_one_line_ = false;
+  bool has_details_ = false;
 };
 
 }  // namespace

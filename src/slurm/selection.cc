@@ -89,7 +89,8 @@ Result<std::vector<JobPattern>> parse_job_patterns(std::string_view list) {
   std::vector<JobPattern> patterns;
   for (const std::string_view item : split_host_list(list)) {
     auto pattern = parse_pattern(item);
-    if (!pattern) return fail({.cause = fmt::format("Invalid job id: {}", item)});
+    if (!pattern || pattern->id == JobId{})
+      return fail({.cause = fmt::format("Invalid job id: {}", item)});
     patterns.push_back(std::move(*pattern));
   }
   return patterns;

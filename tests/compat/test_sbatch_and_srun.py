@@ -38,15 +38,30 @@ def test_intel_mpi_is_not_misled_by_the_steps_variables(cluster, built, distribu
     assert placement(text) == [f"n{digit}" for digit in hosts]
 
 
-@pytest.mark.parametrize("options, code", [
-    (["--frob"], 255), (["--time=soon"], 255), (["--mem=1.5G"], 255), (["-p", "nowhere"], 1),
-    (["-N9"], 1), (["-o", "/dev/null/out"], 1), (["--gres=fpga:1"], 1), (["-L", "solver"], 1),
-    (["--gpus=a100:1"], 1), (["-w", "n[1-2]", "-x", "n2"], 1), (["--tmp=900T"], 1),
+@pytest.mark.parametrize("options, code, words", [
+    ("--frob", 255, "--frob"), ("--time=soon", 255, "soon"), ("--mem=1.5G", 255, "1.5G"),
+    ("-p nowhere", 1, "Invalid partition name specified"),
+    ("-N9", 1, "Requested node configuration is not available"),
+    ("--tmp=900T", 1, "Requested node configuration is not available"),
+    ("-C odd", 1, "Invalid feature specification"), ("-w n9", 1, "Invalid node name specified"),
+    ("--gres=fpga:1", 1, "Invalid generic resource"), ("-G a100:1", 1, "Invalid generic resource"),
+    ("-L solver", 1, "Invalid license specification"),
+    ("-p small -t 3:00:00", 1, "Requested time limit is invalid"),
+    ("-t 10 --deadline=now+5minutes", 1, "Requested time limit is invalid"),
+    ("-o /dev/null/out", 1, "/dev/null"), ("-w n[1-2] -x n2", 1, "both required and excluded"),
 ])
-def test_refusals(cluster, options, code):
-    refused = cluster.start("sbatch", *options, "--wrap", "true").wait()
+def test_refusals(cluster, options, code, words):
+    refused = cluster.start("sbatch", *options.split(), "--wrap", "true").wait()
     assert (refused.code, refused.out) == (code, "")
-    assert refused.err.startswith("sbatch: error: ")
+    assert refused.err.startswith("sbatch: error: ") and words in refused.err
+
+
+def test_a_deadline_cuts_the_time_limit_or_cancels_the_job(cluster):
+    shown = output_of(cluster, "scontrol show job $SLURM_JOB_ID", "-t60", "--time-min=1",
+                      "--deadline=now+630")
+    assert "TimeLimit=00:10:" in shown and "TimeMin=00:01:00" in shown
+    late = cluster.finish(sbatch(cluster, "true", "--hold", "-t1", "--deadline=now+65"))
+    assert late["state"] == "cancelled" and "deadline" in late["reason"]
 
 
 def test_wait_gives_the_scripts_status_and_1_after_a_signal(cluster):

@@ -175,6 +175,8 @@ Strings script_command(const model::Payload& payload, const std::string& path) {
 
 int execute(const Strings& arguments, Environment environment, const os::User& user) {
   environment.insert({{"USER", user.name}, {"LOGNAME", user.name}, {"HOME", user.home}});
+  if (environment.contains("SLURM_PROCID"))
+    environment["SLURM_TASK_PID"] = std::to_string(getpid());
   Strings texts = arguments;
   for (const auto& [name, value] : environment) texts.push_back(fmt::format("{}={}", name, value));
   std::vector<char*> pointers;

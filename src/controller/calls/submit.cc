@@ -79,6 +79,10 @@ Result<void> Cluster::complete(JobSpec& spec, Job job) const {
     spec.has_default_limit = true;
     spec.time_limit = shortest_limit_for(config_.policy, spec, job.submitted);
   }
+  if (spec.deadline &&
+      spec.latest_start() < std::max(job.submitted, spec.begin.value_or(Instant{})))
+    return fail({.cause = "the job could not end by its deadline",
+                 .remedy = "ask for less time, or give a later deadline"});
   if (!spec.booking.empty()) {
     auto name = bookings_.name_for(spec.booking, job.user);
     if (!name) return fail(name.error());

@@ -49,8 +49,9 @@ void Attempts::start(const schedule::Slot& slot, Instant now) {
     if (chosen.values.queue != job.spec().queue)
       allocated.revision = job.revision.changed_by(chosen);
   }
-  if (slot.until < schedule::end_of(now, job.spec().time_limit.value_or(schedule::kNoLimit)))
-    allocated.cut_limit = slot.until - now;
+  const Instant until = std::min(slot.until, job.spec().deadline.value_or(slot.until));
+  if (until < schedule::end_of(now, job.spec().time_limit.value_or(schedule::kNoLimit)))
+    allocated.cut_limit = std::max<Duration>(until - now, 1s);
   if (!state_.apply(job.id, now, std::move(allocated))) return nodes_.machine().release(job.id);
   progress_[job.id].resize(slot.placement.size());
   advance(job.id, now);

@@ -87,6 +87,13 @@ void PendingJobs::withdraw(const Job& job) {
 }
 
 void PendingJobs::place(const Job& job, Instant now) {
+  if (const auto latest = job.spec().latest_start()) {
+    if (now > *latest) {
+      state_.apply(job.id, now, event::DeadlineMissed{});
+      return close(job, now);
+    }
+    alarms_.insert({*latest + 1ms, job.id});
+  }
   if (job.is_forced) return enqueue(job, now);
   if (!check_dependencies(job, now)) return;
   if (job.spec().is_singleton && job.unmet.empty()) wait_for_namesake(job, now);

@@ -15,6 +15,7 @@
 #include "os/process.h"
 #include "os/self.h"
 #include "slurm/commands.h"
+#include "slurm/refusals.h"
 #include "slurm/steps/broadcast.h"
 #include "slurm/steps/step_launch.h"
 
@@ -217,7 +218,8 @@ Result<int> run_in_own_job(const command::Shim& shim, StepOptions options) {
         has_waited = progress == command::InteractiveJob::Progress::kWaiting;
         if (has_waited) say(id, "queued and waiting for resources");
       });
-  if (!allocation) return fail(allocation.error());
+  if (!allocation)
+    return fail(as_slurm_refuses("Unable to allocate resources", allocation.error()));
   const model::Job& job = allocation->job();
   if (has_waited) say(job.id, "has been allocated resources");
   if (options.is_verbose) {
