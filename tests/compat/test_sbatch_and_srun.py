@@ -48,7 +48,8 @@ def test_intel_mpi_is_not_misled_by_the_steps_variables(cluster, built, distribu
     ("-L solver", 1, "Invalid license specification"),
     ("-p small -t 3:00:00", 1, "Requested time limit is invalid"),
     ("-t 10 --deadline=now+5minutes", 1, "Requested time limit is invalid"),
-    ("-o /dev/null/out", 1, "/dev/null"), ("-w n[1-2] -x n2", 1, "both required and excluded"),
+    ("-o /dev/null/out", 1, "/dev/null"), ("-N3 -w n2 -x n2", 1, "both required and excluded"),
+    ("--time-min=10 --deadline=now+5minutes", 1, "Invalid time-min specification"),
 ])
 def test_refusals(cluster, options, code, words):
     refused = cluster.start("sbatch", *options.split(), "--wrap", "true").wait()

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.jobs import NOBODY, placement, report
+from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
+from tests.harness.jobs import NOBODY, placement, report, write_program
 from tests.harness.processes import wait_until
 from tests.run.launching import SAY_PLACE, culprit
 from tests.run.test_spawn import OVER_OFI, SPAWNING, TASKS
@@ -102,3 +103,33 @@ def test_a_launch_that_cannot_succeed_is_requeued_without_the_bad_node(slurm):
     slurm.ask("scontrol", "update", f"JobId={job.id}", "StartTime=now+1")
     wait_until(lambda: "status 0" in job.log, 300)
     assert placement(job.log) == ["n1", "n3"]
+
+
+@pytest.fixture(scope="module")
+def gpu_slurm(as_root):
+    with Hosts(3) as hosts:
+        hosts.env["GPUS"] = 4
+        # Otherwise a heterogeneous job waits half a minute.
+        with Slurm(hosts, f"{QUICK_SCHEDULING},bf_interval=1") as slurm:
+            yield slurm
+
+
+@pytest.mark.parametrize("options, command, expected", [
+    ("--ntasks-per-node=2 --gpus-per-task=1", "run", "n1 0,1; n1 0,1; n2 0,1; n2 0,1"),
+    ("--ntasks-per-node=1 --gpus=8", "run", "n1 0,1,2,3; n2 0,1,2,3"),
+    ("--ntasks-per-node=2 --gres=gpu:2", "run --gpus-per-rank 1", "n1 0; n1 1; n2 0; n2 1"),
+    ("--ntasks-per-node=2 --gres=gpu:2", "farm --gpus 1 --range 1-4", "n1 0; n1 1; n2 0; n2 1"),
+])
+def test_each_node_has_the_jobs_gpus(gpu_slurm, folder, options, command, expected):
+    write_program("say", 'echo "gpus $(hostname) $CUDA_VISIBLE_DEVICES"; echo >>met\n'
+                  f'until [ "$(wc -l <met)" = {expected.count("n")} ]; do sleep .1; done')
+    job = Job(gpu_slurm, f"-N2 -w n[1-2] {options}", f"muster {command} ./say")
+    assert job.wait() == 0, job.log
+    assert "; ".join(sorted(re.findall(r"gpus (.*)", job.log))) == expected
+
+
+def test_a_heterogeneous_job_uses_all_its_components(gpu_slurm, folder):
+    job = Job(gpu_slurm, "-w n1 -n1\n#SBATCH hetjob\n#SBATCH -w n[2-3] --ntasks-per-node=2",
+              f"{RUN} sh -c '{SAY_PLACE}'")
+    assert job.wait() == 0, job.log
+    assert placement(job.log) == ["n1", "n2", "n2", "n3", "n3"]

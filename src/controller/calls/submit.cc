@@ -55,6 +55,15 @@ std::optional<Duration> shortest_limit_for(const schedule::Policy& policy, model
   return shortest;
 }
 
+Result<void> check_deadline(const model::JobSpec& spec, Instant now) {
+  if (!spec.deadline || spec.latest_start() >= std::max(now, spec.begin.value_or(now))) return {};
+  if (spec.begin > spec.deadline)
+    return fail({.cause = "the job is to begin after its deadline", .remedy = "move one of them"});
+  return fail({.cause = fmt::format("the job's {} would run past its deadline",
+                                    spec.least_time ? "least time" : "time limit"),
+               .remedy = "ask for less time, or give a later deadline"});
+}
+
 }  // namespace
 
 using model::Job;
@@ -79,10 +88,7 @@ Result<void> Cluster::complete(JobSpec& spec, Job job) const {
     spec.has_default_limit = true;
     spec.time_limit = shortest_limit_for(config_.policy, spec, job.submitted);
   }
-  if (spec.deadline &&
-      spec.latest_start() < std::max(job.submitted, spec.begin.value_or(Instant{})))
-    return fail({.cause = "the job could not end by its deadline",
-                 .remedy = "ask for less time, or give a later deadline"});
+  if (auto checked = check_deadline(spec, job.submitted); !checked) return checked;
   if (!spec.booking.empty()) {
     auto name = bookings_.name_for(spec.booking, job.user);
     if (!name) return fail(name.error());

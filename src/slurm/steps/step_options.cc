@@ -33,6 +33,7 @@ constexpr auto kInputVariables = std::to_array<InputVariable>({
     {"CPUS_PER_GPU", "cpus-per-gpu"},
     {"CPUS_PER_TASK", "cpus-per-task", InputVariable::kInherited},
     {"CPU_BIND", "cpu-bind"},
+    {"DEBUG", "verbose", InputVariable::kSwitch},
     {"DEPENDENCY", "dependency"},
     {"DISTRIBUTION", "distribution", InputVariable::kInherited},
     {"EPILOG", "epilog"},

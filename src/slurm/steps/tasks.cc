@@ -64,6 +64,7 @@ Result<void> ask_nodes(client::Client& cluster, const model::Job& job, const Str
                                                          "",
                                                          /*is_bare=*/true});
     if (!ended) return fail(ended.error());
+    if (ended->status.signal != 0) return not_found("the job has ended");
     if (!ended->status.ok())
       return fail({.cause = std::string(trim(ended->errors)), .place = part.node});
     for (const std::string_view line : split(ended->output, '\n')) {
@@ -117,9 +118,11 @@ Result<std::vector<Task>> measure_tasks(client::Client& cluster, const model::Jo
 Result<std::size_t> signal_step(client::Client& cluster, const model::Job& job,
                                 const std::string& step, int signal) {
   std::size_t count = 0;
-  return ask_nodes(cluster, job, {step, std::to_string(signal)},
-                   [&](const auto&, const auto&) { ++count; })
-      .map([&] { return count; });
+  const auto asked = ask_nodes(cluster, job, {step, std::to_string(signal)},
+                               [&](const auto&, const auto&) { ++count; });
+  // The end of its last step can end the job, and with it the sender of the signal.
+  if (!asked && asked.error().kind == Error::Kind::kNotFound) return count + 1;
+  return asked.map([&] { return count; });
 }
 
 }  // namespace muster::slurm
