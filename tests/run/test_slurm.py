@@ -20,7 +20,7 @@ def slurm(make_slurm):
     cluster = make_slurm(8)
     yield cluster
     cluster.hosts.mend(*cluster.hosts.names)
-    cluster.ask("scancel", "--user=nobody")
+    cluster.ask("scancel", "--partition=main")
 
 
 class Job:

@@ -84,11 +84,13 @@ class SlurmJob final : public EnclosingJob {
     for (std::size_t group = 0; group < suffixes.size(); ++group) {
       const std::string& suffix = suffixes[group];
       // A step inherits these counts, which fit neither one task nor some of the nodes.
-      const bool states_gpus = environment_.contains("SLURM_GPUS" + suffix) ||
-                               environment_.contains("SLURM_GPUS_PER_TASK" + suffix) ||
-                               environment_.contains("SLURM_GPUS_PER_SOCKET" + suffix) ||
-                               environment_.contains("SLURM_GPUS_PER_NODE" + suffix) ||
-                               environment_.contains("SLURM_NTASKS_PER_GPU" + suffix);
+      const bool states_gpus =
+          environment_.contains("SLURM_GPUS" + suffix) ||
+          environment_.contains("SLURM_GPUS_PER_TASK" + suffix) ||
+          environment_.contains("SLURM_GPUS_PER_SOCKET" + suffix) ||
+          environment_.contains("SLURM_GPUS_PER_NODE" + suffix) ||
+          environment_.contains("SLURM_NTASKS_PER_GPU" + suffix) ||
+          contains(value_of(environment_, "SLURM_TRES_PER_TASK" + suffix), "gpu");
       auto gpus =
           gpus_by_node(states_gpus ? ask({"scontrol", "-d", "show", "job", id_of(suffix)}) : "");
       for (const std::string& node : nodes_of(suffix).value_or(Strings{})) {
