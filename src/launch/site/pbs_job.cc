@@ -34,12 +34,14 @@ class PbsJob final : public EnclosingJob {
     for (model::Host& line : *hosts) line.slots = std::max(line.slots, 1U);
     Allocation found{*hosts, merge_repeats(*hosts, model::BareLine::kOneSlot)};
     // Without mpiprocs, the node file has a line for each chunk, however many CPUs that has.
-    if (parse_integer<std::uint32_t>(value_of(environment_, "NCPUS")) <= 1U) return found;
+    const auto threads = parse_integer<std::uint16_t>(value_of(environment_, "NCPUS"));
+    if (threads <= 1) return found;
     const auto granted = granted_cpus();
     for (model::Host& host : found.cpus) {
+      // Where the server cannot be asked, each line is taken to be like the first.
       const auto own = granted.find(std::string(short_host_name(host.name)));
-      if (own != granted.end())
-        host.slots = std::clamp(own->second, host.slots, model::kMaxSlotsPerHost);
+      host.slots = std::clamp(own != granted.end() ? own->second : host.slots * *threads,
+                              host.slots, model::kMaxSlotsPerHost);
     }
     found.has_idle_cpus = found.cpus.size() == hosts->size();
     return found;
