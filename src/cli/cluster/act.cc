@@ -70,7 +70,7 @@ int signal(const Strings& arguments) {
       {.command = "muster signal",
        .usage = "[--all] SIGNAL JOB...",
        .about = "Sends a signal to the script of each running job.",
-       .options = {{"all", 'a', "", "to every process, on every node", command::set_flag(to_all)}},
+       .options = {{"all", 'a', "", "to its programs, on every node", command::set_flag(to_all)}},
        .examples = "muster signal USR1 27"},
       arguments);
   if (!operands) return command::complain(operands.error());
