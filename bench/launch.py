@@ -19,6 +19,7 @@ INSTALLED = [name for name, library in LIBRARIES.items() if library.is_installed
 # The hosts share this machine's cores, which no launcher can know. Both sides get these.
 SETTINGS: dict[str, Word] = {
     **QUICK_TRANSPORTS, "OMPI_MCA_mpi_yield_when_idle": 1, "I_MPI_WAIT_MODE": 1, "I_MPI_PIN": 0}
+HYBRID_SETTINGS: dict[str, dict[str, Word]] = {"": {}, ", OMP_PROC_BIND": {"OMP_PROC_BIND": "true"}}
 RING_TARGETS = {"mpich4": 1.1, "mpich5": 1.1, "openmpi4": 0.9, "openmpi5": 0.9, "intel": 0.95}
 
 
@@ -67,7 +68,7 @@ def hybrid(targets: Targets, runs: int) -> None:
                                         "peer": [library.mpiexec, "--allow-run-as-root"]}
     with tempfile.TemporaryDirectory() as folder:
         program = library.build("hybrid", Path(folder), "-fopenmp")
-        for what, env in {"": {}, ", OMP_PROC_BIND": {"OMP_PROC_BIND": "true"}}.items():
+        for what, env in HYBRID_SETTINGS.items():
             times = medians({name: partial(seconds_to_exit, partial(
                 Process, [*words, "-n", 2, program], {**QUICK_TRANSPORTS, **env}))
                 for name, words in launchers.items()}, runs)

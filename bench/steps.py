@@ -45,7 +45,8 @@ def main() -> int:
         for nodes, tasks in [(1, 1), (1, 2), (4, 8)]:
             times = medians({name: partial(step_ms, cluster, nodes, tasks)
                              for name, cluster in clusters.items()}, runs)
-            targets.at_most(f"srun true, -N{nodes} -n{tasks}", times["new"], times["old"], 1.05, "ms")
+            targets.at_most(f"srun true, -N{nodes} -n{tasks}", times["new"], times["old"],
+                            1.05, "ms")
     return targets.exit_code
 
 

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "command/launch_options.h"
+#include "launch/site/enclosing_job.h"
 #include "model/rank_file.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -56,9 +57,8 @@ class Translator {
         parse_count(value_of(caller, "I_MPI_PERHOST"), 1, model::kMaxSlotsPerHost).value_or(0);
     if (auto read = read_parts(command::split_programs(arguments)); !read)
       return fail(read.error());
-    if (hosts_of_program_.size() > 1) {
-      if (auto joined = join_hosts_of_programs(); !joined) return fail(joined.error());
-    }
+    // Hosts that only the first program names are those of all.
+    if (hosts_of_program_.upper_bound(0) != hosts_of_program_.end()) join_hosts_of_programs(caller);
     if (!rank_file_.empty()) {
       if (auto followed = follow_rank_file(); !followed) return fail(followed.error());
     }
@@ -338,17 +338,27 @@ class Translator {
   }
 
   /// In "-host a -n 1 x : -host b -n 3 y", each program's ranks are shared out over its own hosts.
-  Result<void> join_hosts_of_programs() {
+  /// One that names none fills the enclosing job's slots, or runs here.
+  void join_hosts_of_programs(const Environment& caller) {
+    model::Hosts slots;
+    if (const auto job = launch::find_enclosing_job(caller)) {
+      const auto allocation = job->allocation().value_or(launch::EnclosingJob::Allocation{});
+      for (const model::Host& host : allocation.tasks)
+        slots.insert(slots.end(), std::max(host.slots / allocation.cpus_per_task, 1U), {host.name});
+    }
+    if (slots.empty()) slots = {{os::host_name()}};
     launch().where.hosts.clear();
     launch().where.is_sequential = true;
+    std::size_t next_slot = 0;
     for (std::size_t i = 0; i < launch().programs.size(); ++i) {
       const model::Hosts& hosts = hosts_of_program_[i];
-      if (hosts.empty()) return fail({.cause = "either every program or one alone may have -host"});
       const std::size_t ranks = std::max(launch().programs[i].ranks, 1U);
-      for (std::size_t rank = 0; rank < ranks; ++rank)
-        launch().where.hosts.push_back(hosts[rank * std::min(hosts.size(), ranks) / ranks]);
+      for (std::size_t rank = 0; rank < ranks; ++rank) {
+        launch().where.hosts.push_back(hosts.empty()
+                                           ? slots[next_slot++ % slots.size()]
+                                           : hosts[rank * std::min(hosts.size(), ranks) / ranks]);
+      }
     }
-    return {};
   }
 
   Result<void> add_hosts(const std::string& list) {

@@ -1,6 +1,7 @@
 #include "command/allocation.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include "client/job_keeper.h"
 #include "command/submit.h"
+#include "os/files.h"
 #include "os/process.h"
 #include "os/self.h"
 
@@ -34,7 +36,7 @@ bool describes_the_job(std::string_view name) {
   constexpr auto kOfTheScript = std::to_array<std::string_view>(
       {"MUSTER_JOB_NODE", "MUSTER_JOB_TOKEN", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID",
        "SLURM_GTIDS", "SLURM_CPUS_ON_NODE", "SLURM_PRIO_PROCESS"});
-  return (name.starts_with("SLURM_") || name.starts_with("MUSTER_JOB_")) &&
+  return (name.starts_with("SLURM_") || name.starts_with("MUSTER_JOB_") || name == "TMPDIR") &&
          std::ranges::count(kOfTheScript, name) == 0;
 }
 
@@ -131,8 +133,14 @@ Result<void> InteractiveJob::enter() {
   return enter_job(*cluster_, job_).map([this](os::Fd file) { contact_file_ = std::move(file); });
 }
 
+void InteractiveJob::make_tmpdir_here() {
+  const std::string path(value_of(os::own_environment(), "TMPDIR"));
+  if (mkdir(path.c_str(), 0700) == 0) tmpdir_ = path;
+}
+
 void InteractiveJob::release(bool succeeded) {
   constexpr Duration kPatience = 10s;  // After that, the guard cancels it.
+  if (!tmpdir_.empty()) os::remove_tree(tmpdir_);
   const protocol::EndAllocation end{{job_.id}, {.code = succeeded ? 0 : 1}};
   for (Pause pause; pause.total < kPatience;) {
     static_cast<void>(cluster_->call(end));

@@ -28,6 +28,9 @@ class InteractiveJob {
   /// As `enter_job`.
   Result<void> enter();
 
+  /// For a command that runs on this host. The keepers make the folder only on the job's nodes.
+  void make_tmpdir_here();
+
   /// Ends the job, as completed or as failed.
   void release(bool succeeded);
 
@@ -40,6 +43,7 @@ class InteractiveJob {
   model::Job job_;
   os::Fd lifeline_;
   os::Fd contact_file_;
+  std::string tmpdir_;  ///< Empty unless we made it.
 };
 
 }  // namespace muster::command

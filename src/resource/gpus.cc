@@ -187,7 +187,11 @@ Result<std::vector<GpuPositions>> bind_gpus(const GpuBinding& binding, std::span
     const GpuPositions& own = given.emplace_back(
         binding.listed.empty() ? closest_to(binding.is_closest ? cpus : CpuSet{}, gpus)
                                : binding.listed[given.size() % binding.listed.size()]);
-    if (!own.empty() && own.back() >= gpus.size()) return too_few(own.back() + 1);
+    if (!own.empty() && own.back() >= gpus.size()) {
+      return fail({.cause = fmt::format("the binding names GPU {}, and the ranks can see {}",
+                                        own.back(), count_of(gpus.size(), "GPU")),
+                   .remedy = "count from 0, among those that the step has on each node"});
+    }
   }
   return given;
 }

@@ -89,7 +89,7 @@ class World {
     job.group = job.user == UserId{0} ? "a" : "b";
     Shape shape{.nodes = below(3),
                 .tasks = 2 + below(7),
-                .per_node = {.gpus = below(3) / 2, .tmp_mib = below(4) * 2},
+                .per_node = {.gpus = below(3) / 2, .tmp_mib = below(7)},
                 .memory_per_cpu_mib = below(6),
                 .exclusive = below(6) == 0};
     if (below(5) == 0) shape.per_node.named = {{"fpga", 1}};

@@ -112,7 +112,7 @@ std::string what_it_lacks(Shape shape, std::span<const Capacity> capacities) {
       })) {
     return "GPUs";
   }
-  const std::string named = resource::format_amounts(totals_of(shape).resources.named);
+  std::string named = resource::format_amounts(totals_of(shape).resources.named);
   if (fits_after([&](Shape& part) { drop(part, [](Amounts& amounts) { amounts.named.clear(); }); }))
     return named;
   if (fits_after([&](Shape& part) { drop(part, [](Amounts& amounts) { amounts.tmp_mib = 0; }); }))

@@ -91,7 +91,10 @@ int salloc(const Strings& arguments) {
   if (!allocation)
     return shim.fail(as_slurm_refuses("Job submit/allocate failed", allocation.error()));
   say("Granted job allocation", allocation->job().id);
-  const auto status = allocation->enter().and_then([&] { return run_to_end(command); });
+  const auto status = allocation->enter().and_then([&] {
+    allocation->make_tmpdir_here();
+    return run_to_end(command);
+  });
   const int exit_code = status ? status->shell_code() : shim.fail(status.error());
   say("Relinquishing job allocation", allocation->job().id);
   allocation->release(exit_code == 0);

@@ -90,7 +90,10 @@ Result<std::vector<JobPattern>> parse_job_patterns(std::string_view list) {
   for (const std::string_view item : split_host_list(list)) {
     auto pattern = parse_pattern(item);
     if (!pattern || pattern->id == JobId{})
-      return fail({.cause = fmt::format("Invalid job id: {}", item)});
+      return fail({.cause = fmt::format("Invalid job id: {}", item),
+                   .remedy = contains(item, "+")
+                                 ? "a heterogeneous job has one id, so leave out the +"
+                                 : ""});
     patterns.push_back(std::move(*pattern));
   }
   return patterns;

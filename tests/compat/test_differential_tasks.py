@@ -1,5 +1,5 @@
-"""Runs seeded random jobs and steps on a real Slurm and on Muster, and compares what each task gets.
-MUSTER_SEEDS asks for more of them."""
+"""Runs seeded random jobs and steps on a real Slurm and on Muster, and compares what each task
+gets. MUSTER_SEEDS asks for more of them."""
 
 import os
 import random
@@ -43,7 +43,8 @@ def random_job(rng):
     options = [f"-N{nodes}", f"-wn[1-{nodes}]", f"--ntasks-per-node={each}"]
     options.append(rng.choice(["", f"-n{each * nodes}", "-m cyclic"]))
     options += [f"-c{cpus}"] if cpus > 1 else []
-    gpus = rng.choice(["", "", "--gpus-per-task=1", f"--gres=gpu:{each}", f"--gpus-per-node={each}"])
+    gpus = rng.choice(["", "", "--gpus-per-task=1", f"--gres=gpu:{each}",
+                       f"--gpus-per-node={each}"])
     options += [gpus, *some_of(rng, "--mem=200")]
     return options, nodes, each, gpus
 
@@ -58,7 +59,7 @@ def random_step(rng, nodes, each, gpus):
     options += some_of(rng, "--exact", f"-m {rng.choice(['block', 'cyclic', 'plane=2'])}",
                        f"--input={rng.choice(['0', 'none', 'all', 'input'])}",
                        rng.choice(["--export=ALL,MINE_TOO=2", "--export=MINE,PATH"]), "-c1")
-    # Slurm binds no task that is alone on its node, and adds the job's count for a node to a step's.
+    # Slurm binds no task that is alone on its node, and gives a step the job's GPUs per node.
     ways = ["--gpu-bind=map_gpu:1,0", "--gpu-bind=single:1"] * (is_whole and each > 1)
     ways += ["--gpus-per-task=1"] * ("per-node" not in gpus) + ["--gres=none"] * ("gres" in gpus)
     if gpus and ways and rng.random() < 0.5:

@@ -90,3 +90,34 @@ def test_intel_mpi_sees_the_true_layout_of_any_step(cluster, built, options, sha
                      "--ntasks-per-node=2", env={"I_MPI_WAIT_MODE": 1})
     found = sorted(re.findall(r"rank (\d) program -?\d sharing (\d)", text))
     assert [count for _, count in found] == sharing.split(), text
+
+
+@pytest.mark.parametrize("launcher", ["srun -N2", "salloc -N2", "salloc -N2 srun", "salloc mpirun"])
+@pytest.mark.parametrize("inherited", ["", "/no/such/folder"])
+def test_an_interactive_job_has_a_tmpdir_of_its_own(cluster, launcher, inherited):
+    ran = cluster.start(*launcher.split(), "sh", "-c", 'cd "$TMPDIR" && pwd',
+                        env={"TMPDIR": inherited}).check()
+    (path,) = set(ran.lines)
+    assert path.startswith("/tmp/") and not Path(path).exists()
+
+
+def test_a_step_has_the_variables_of_its_own_components(cluster):
+    write_program("say", 'echo "$SLURM_JOB_NODELIST $SLURM_JOB_NUM_NODES $SLURM_CPUS_PER_TASK"')
+    text = output_of(cluster, "srun --het-group=1 ./say; srun -l ./say : ./say | sort",
+                     "-wn1", "-n1", "-c4", ":", "-wn[2-3]", "-n2")
+    assert text.splitlines() == ["n[2-3] 2 "] * 2 + [
+        "0: n[1-3] 3 4", "1: n[1-3] 3 ", "2: n[1-3] 3 "]
+
+
+def test_a_program_that_names_no_host_fills_the_job(cluster):
+    text = output_of(cluster, "mpirun -l -n 1 hostname : -n 2 -host n2 hostname | sort",
+                     "-wn[1-2]", "--ntasks-per-node=2")
+    assert re.findall(r"n\d", text) == ["n1", "n2", "n2"]
+
+
+def test_a_cancelled_step_says_so(cluster):
+    job = sbatch(cluster, "srun sh -c 'echo up; exec sleep 900'; echo status $?", "-N2")
+    cluster.await_output(job, "up", 2)
+    cluster.start("scancel", f"{job}.0").check()
+    text = cluster.output(job)
+    assert "[cancelled]" in text and "status 0" not in text

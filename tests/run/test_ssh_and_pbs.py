@@ -52,7 +52,8 @@ def test_inside_a_pbs_job(in_pbs_job, hosts, folder, launcher):
     if launcher == "ssh":
         Path("pbs/pbsdsh").unlink()
         Path("pbs/ssh").unlink()
-        write_program("pbs/ssh", f'printf "%s\\n" "$@" | grep ^n >>pbs/called; exec {hosts.ssh} "$@"')
+        write_program("pbs/ssh",
+                      f'printf "%s\\n" "$@" | grep ^n >>pbs/called; exec {hosts.ssh} "$@"')
     job = in_pbs_job("muster", "run", *shell(SAY_PLACE)).check()
     assert placement(job.out) == ["n1", "n1", "n2", "n3", "n3"]
     assert sorted(Path("pbs/called").read_text().split()) == ["n2", "n3"]

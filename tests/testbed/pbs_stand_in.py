@@ -39,7 +39,8 @@ def serve(number, nodes, lines_each, cpus):
         save(number, exec_host="+".join(f"n{i + 1}/0*{cpus}" for i in range(nodes)))
         script = subprocess.Popen([
             SPOOL / "ssh", "n1", f"PBS_STAND_IN={SPOOL} PBS_NODEFILE={SPOOL}/nodefile",
-            f"NCPUS={cpus} PBS_JOBID={number}.{SERVER} PATH={SPOOL}:$PATH exec sh {SPOOL}/{number}.sh"])
+            f"NCPUS={cpus} PBS_JOBID={number}.{SERVER}",
+            f"PATH={SPOOL}:$PATH exec sh {SPOOL}/{number}.sh"])
         save(number, state="R", pid=script.pid)
         script.wait()
         save(number, state="C")
@@ -85,7 +86,7 @@ def qstat(arguments):
 
 
 def pbsdsh(arguments):
-    """The task gets neither stdin nor the caller's environment, and how it ended is only printed."""
+    """The task gets neither stdin nor the caller's environment. Its status is only printed."""
     options, command = getopt.getopt(arguments, "n:")
     host = Path(os.environ["PBS_NODEFILE"]).read_text().split()[int(dict(options)["-n"])]
     with open(SPOOL / "called", "a") as called:

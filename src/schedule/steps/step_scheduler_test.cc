@@ -1,7 +1,10 @@
 #include "schedule/steps/step_scheduler.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
+
+#include <set>
 
 #include "base/text.h"
 #include "schedule/steps/multi_prog.h"

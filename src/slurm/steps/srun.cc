@@ -134,6 +134,7 @@ Result<int> run_step(const command::Shim& shim, const StepOptions& options,
     if (cause != model::Cause::kAppExit && cause != model::Cause::kAppAbort)
       signal = std::max(judgement.exit_code - 128, 0);
   };
+  enter_components(options, keeper.job);
   run_hook(shim, options.prolog, options.programs.front().command);
   auto exit_code =
       launch_of(options, keeper.job, *step).and_then([&](model::Launch launch) -> Result<int> {

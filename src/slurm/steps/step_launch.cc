@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <set>
 
 #include "command/session.h"
 #include "dialect/job_variables.h"
@@ -192,6 +194,30 @@ Result<void> add_programs(model::Launch& launch, const ProgramOptions& options,
 }
 
 }  // namespace
+
+void enter_components(const StepOptions& options, const protocol::JobFacts& job) {
+  if (job.components.size() < 2) return;
+  std::set<std::uint32_t> used;
+  for (const ProgramOptions& program : options.programs) used.insert(program.part.component);
+  Environment own = job.components.at(*used.begin());
+  if (used.size() > 1) {
+    Strings lists;
+    for (const std::uint32_t i : used)
+      lists.emplace_back(value_of(job.components.at(i), "NODELIST"));
+    Strings nodes = expand_hosts(join(lists, ",")).value_or(Strings{});
+    std::set<std::string> seen;
+    std::erase_if(nodes, [&](const std::string& node) { return !seen.insert(node).second; });
+    own = {{"NODELIST", dialect::fold_in_order(nodes)},
+           {"JOB_NODELIST", dialect::fold_in_order(nodes)},
+           {"JOB_NUM_NODES", std::to_string(nodes.size())}};
+  }
+  const Environment caller = os::own_environment();
+  for (const auto& [name, value] : job.components.front()) {
+    if (value_of(caller, "SLURM_" + name) == value) unsetenv(("SLURM_" + name).c_str());
+  }
+  for (const auto& [name, value] : own)
+    setenv(("SLURM_" + name).c_str(), value.c_str(), /*replace=*/0);
+}
 
 bool is_another_launchers_daemon(std::string_view program) {
   const std::string_view name = base_name(program);

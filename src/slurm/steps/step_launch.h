@@ -16,4 +16,8 @@ Result<model::Launch> launch_of(const StepOptions& options, const protocol::JobF
 /// Sets the exit code as Slurm does: the highest of the tasks', and 2 for a missing program.
 void amend_exit_code(verdict::Judgement& judgement, const verdict::RunRecord* record);
 
+/// A script has the variables of its job's first component. This gives the process those of the
+/// step's components instead, and keeps any that the script has changed.
+void enter_components(const StepOptions& options, const protocol::JobFacts& job);
+
 }  // namespace muster::slurm
