@@ -214,6 +214,13 @@ void Run::on_lost(const RollCall::HostLost& lost, const std::string& how) {
 }
 
 void Run::on_shepherd_signalled(HostId from, int signal) {
+  // That is scancel's. A host that shuts down sends SIGTERM or SIGHUP.
+  if (signal == SIGQUIT) {
+    return interrupt({.cause = verdict::Cause::kCancelled,
+                      .summary = "the step was cancelled",
+                      .exit_code = 128 + SIGKILL},
+                     SIGKILL, std::nullopt);
+  }
   const std::string& host = context_.plan.name_of(from);
   interrupt({.cause = verdict::Cause::kNodeFailure,
              .summary = fmt::format("the shepherd on {} was sent {}", host, signal_name(signal)),

@@ -120,4 +120,4 @@ def test_a_cancelled_step_says_so(cluster):
     cluster.await_output(job, "up", 2)
     cluster.start("scancel", f"{job}.0").check()
     text = cluster.output(job)
-    assert "[cancelled]" in text and "status 0" not in text
+    assert "[cancelled]" in text and "status 137" in text

@@ -91,11 +91,11 @@ int job_tasks(const Strings& arguments) {
     if (pid == getpid() || (signal && step != arguments[0])) continue;
     fmt::print("{} {} {} {}\n", step.empty() ? "batch" : step, rank.empty() ? "0" : rank, pid,
                fmt::join(measure(pid), " "));
-    // A shepherd that is told to end first reports a cancellation, and not a strange kill.
+    // A shepherd that first gets SIGQUIT reports a cancellation, and not a strange kill.
     const pid_t parent = os::status_of(pid).value_or(os::ProcessStatus{}).parent;
     if (signal == SIGKILL &&
         os::status_of(parent).value_or(os::ProcessStatus{}).name == "muster-shepherd")
-      kill(parent, SIGTERM);
+      kill(parent, SIGQUIT);
     if (signal) kill(pid, *signal);
   }
   return 0;
