@@ -89,7 +89,9 @@ int salloc(const Strings& arguments) {
         say("job", id, " queued and waiting for resources");
       });
   if (!allocation)
-    return shim.fail(as_slurm_refuses("Job submit/allocate failed", allocation.error()));
+    return shim.fail(as_slurm_refuses(
+        line->patience ? "Unable to allocate resources" : "Job submit/allocate failed",
+        allocation.error()));
   say("Granted job allocation", allocation->job().id);
   const auto status = allocation->enter().and_then([&] {
     allocation->make_tmpdir_here();
