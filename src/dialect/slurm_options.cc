@@ -277,7 +277,11 @@ Result<Request> Options::finish() {
     job.most_nodes = job.tasks;
   }
   settle_nodes(request_);
-  return model::validate(request_.spec).map([this] { return request_; });
+  auto valid = model::validate(request_.spec);
+  if (valid) return request_;
+  // Each option has been read by now, so the fault is in what they ask together.
+  valid.error().kind = Error::Kind::kContradiction;
+  return fail(valid.error());
 }
 
 Result<void> add_component(Request& whole, const Request& part) {

@@ -55,9 +55,15 @@ def test_ranks_fill_the_allocation(slurm, built, library):
 @pytest.mark.parametrize("job_options, options, warns", [
     ("", "--spares 1", True), ("", "", False), ("--no-kill", "--spares 1", False)])
 def test_warns_of_a_job_without_no_kill_if_it_has_spares(slurm, job_options, options, warns):
-    job = Job(slurm, f"-N3 {job_options}", f"{RUN} {options} true")
+    job = slurm.hosts.start(*NOBODY, "salloc", "-N3", *job_options.split(), "sh", "-c",
+                            f"{RUN} {options} true").check()
+    assert ("add '#SBATCH --no-kill'" in job.err) == warns
+
+
+def test_does_not_warn_of_no_kill_where_slurm_hides_the_command_line(slurm):
+    job = Job(slurm, "-N3", f"{RUN} --spares 1 true")
     assert job.wait() == 0
-    assert ("add '#SBATCH --no-kill'" in job.log) == warns
+    assert "--no-kill" not in job.log
 
 
 @pytest.mark.parametrize("library", SPAWNING)
