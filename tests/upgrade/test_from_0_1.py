@@ -127,6 +127,15 @@ def answers(cluster):
            for question in ("nodes", "book --all", "usage", "events")}}
 
 
+def without_new_keys(new, old):
+    """A release may add keys to an answer."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {key: without_new_keys(new[key], old[key]) for key in old if key in new}
+    if isinstance(new, list) and isinstance(old, list):
+        return [without_new_keys(*pair) for pair in zip(new, old)] + new[len(old):]
+    return new
+
+
 @contextmanager
 def web_of(cluster):
     with Web(Process([*AS_HEAD, "muster", "web", "--no-link", "--port", 0], cluster.env)) as web:
@@ -145,7 +154,8 @@ def test_all_that_it_stored_reads_the_same_and_goes_on(cluster, users, bin_folde
     def lines(value):
         return json.dumps(value, indent=0).splitlines()
 
-    differences = "\n".join(unified_diff(lines(before), lines(answers(cluster)), n=2, lineterm=""))
+    now = without_new_keys(answers(cluster), before)
+    differences = "\n".join(unified_diff(lines(before), lines(now), n=2, lineterm=""))
     assert not differences, differences[:8000]
     with web_of(cluster) as web:
         assert web.get("/api/session", token)["user"] == users[0]
