@@ -7,6 +7,7 @@
 #include <set>
 
 #include "agent/hardware.h"
+#include "base/arithmetic.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/log.h"
@@ -119,7 +120,7 @@ Assignment Keepers::assign(protocol::StartAttempt start) const {
   const resource::Amounts& wanted = given.own().resources;
   const model::CpuRequest& cpus = given.start.spec.first().cpus;
   const std::uint32_t sockets = cpus.tasks_per_socket != 0
-                                    ? (given.own().tasks - 1) / cpus.tasks_per_socket + 1
+                                    ? divide_up(given.own().tasks, cpus.tasks_per_socket)
                                     : cpus.least.sockets;
   given.share = pick(node, busy, wanted, std::max(sockets, 1U));
   // On a node that has shrunk under its jobs, CPUs are shared until those have ended.

@@ -8,6 +8,7 @@
 #include <codecvt>
 #include <locale>
 #include <numeric>
+#include <set>
 #include <utility>
 
 namespace muster {
@@ -118,6 +119,11 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
     joined += part;
   }
   return joined;
+}
+
+void drop_repeats(Strings& list) {
+  std::set<std::string> seen;
+  std::erase_if(list, [&](const std::string& item) { return !seen.insert(item).second; });
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }

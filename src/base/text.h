@@ -30,6 +30,9 @@ std::pair<std::string_view, std::string_view> cut(std::string_view text, char se
 
 std::string join(std::span<const std::string> parts, std::string_view separator);
 
+/// Keeps the first of each, in order.
+void drop_repeats(Strings& list);
+
 /// What follows the last slash.
 std::string_view base_name(std::string_view path);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/arithmetic.h"
 #include "dialect/flags.h"
 #include "model/launch.h"
 #include "model/spec_text.h"
@@ -97,7 +98,7 @@ void apply_chunk(const Chunk& chunk, bool is_select, model::Component& part) {
   part.only_nodes = chunk.hosts;
   if (chunk.tasks || is_select) part.tasks_per_node = chunk.tasks.value_or(1);
   if (chunk.cpus || is_select)
-    part.cpus_per_task = share_of(chunk.cpus.value_or(1), chunk.tasks.value_or(1));
+    part.cpus_per_task = divide_up(chunk.cpus.value_or(1), chunk.tasks.value_or(1));
   part.threads_per_chunk =
       is_select ? std::optional(chunk.threads.value_or(chunk.cpus.value_or(1))) : std::nullopt;
   if (chunk.amounts.gpus) part.per_node.gpus = chunk.amounts.gpus;
@@ -165,7 +166,7 @@ Result<std::uint64_t> parse_size(std::string_view text) {
       *count > (1ULL << 62) / (bytes_each <<= 10 * power)) {
     return not_valid("size", text, "1500mb or 16gb");
   }
-  return share_of(*count * bytes_each, kMiB);
+  return divide_up(*count * bytes_each, kMiB);
 }
 
 Result<void> Resources::read(std::string_view list, Request& request) {
@@ -238,16 +239,16 @@ void Resources::finish(model::JobSpec& job) const {
   // Beside ppn or procs, ncpus only says the same again.
   if (job_cpus_ && job.components.size() == 1 && !first.tasks &&
       first.tasks_per_node.value_or(1) == 1)
-    first.cpus_per_task = share_of(*job_cpus_, chunks);
+    first.cpus_per_task = divide_up(*job_cpus_, chunks);
   if (!job_memory_mib_) return;
   if (first.tasks && !first.nodes) {
     first.memory_per_cpu_mib =
-        first.memory_per_cpu_mib.value_or(share_of(*job_memory_mib_, *first.tasks));
+        first.memory_per_cpu_mib.value_or(divide_up(*job_memory_mib_, *first.tasks));
     first.per_node.memory_mib.reset();
     return;
   }
   for (model::Component& part : job.components) {
-    part.per_node.memory_mib = share_of(*job_memory_mib_, chunks);
+    part.per_node.memory_mib = divide_up(*job_memory_mib_, chunks);
     part.memory_per_cpu_mib.reset();
   }
 }

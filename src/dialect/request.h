@@ -51,8 +51,4 @@ Result<std::uint32_t> parse_amount(std::string_view text);
 tl::unexpected<Error> not_valid(std::string_view what, std::string_view text,
                                 std::string_view like);
 
-constexpr std::uint64_t share_of(std::uint64_t total, std::uint64_t sharers) {
-  return (total + sharers - 1) / sharers;
-}
-
 }  // namespace muster::dialect

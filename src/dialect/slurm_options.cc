@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 
 #include "base/host_list.h"
 #include "dialect/slurm_binding.h"
@@ -32,8 +31,7 @@ Flag::Apply pass_to_steps(model::Component& component, const char* name, Parse p
 /// included.
 void settle_nodes(Request& request) {
   model::Component& job = request.spec.first();
-  std::set<std::string> seen;
-  std::erase_if(job.only_nodes, [&](const std::string& name) { return !seen.insert(name).second; });
+  drop_repeats(job.only_nodes);
   const auto named = static_cast<std::uint32_t>(job.only_nodes.size());
   const bool may_need_more = job.nodes ? named < job.most_nodes.value_or(*job.nodes)
                                        : job.tasks > named || job.gpus.in_all > named;
@@ -43,11 +41,7 @@ void settle_nodes(Request& request) {
   } else if (named != 0 && !job.nodes) {
     job.nodes = std::min(named, job.tasks.value_or(named));
   }
-  if (job.nodes && job.tasks && job.tasks < job.nodes) {
-    request.warnings.push_back(fmt::format(
-        "can't run {0} processes on {1} nodes, setting nnodes to {0}", *job.tasks, *job.nodes));
-    job.nodes = job.tasks;
-  }
+  cut_nodes_to_tasks(request);
   if (job.most_nodes) job.most_nodes = std::min(*job.most_nodes, job.tasks.value_or(UINT32_MAX));
   if (job.most_nodes <= job.nodes) job.most_nodes.reset();
 }
@@ -108,11 +102,7 @@ Flags Options::flags() {
       {"mem-per-gpu=", set_memory("--mem-per-gpu", job.first().gpus.memory_per_gpu_mib)},
       {"C constraint=", store(job.first().features, parse_constraint)},
       {"w nodelist=", store(job.first().only_nodes, read_node_list)},
-      {"F nodefile=", store(job.first().only_nodes,
-                            [](std::string_view path) {
-                              return read_node_list(
-                                  fmt::format("{}{}", contains(path, "/") ? "" : "./", path));
-                            })},
+      {"F nodefile=", store(job.first().only_nodes, read_node_file)},
       {"x exclude=", store(job.first().excluded_nodes, read_node_list)},
       {"exclusive[=]",
        [&job](std::string_view whom) -> Result<void> {

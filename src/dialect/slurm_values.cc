@@ -33,6 +33,10 @@ Result<Duration> parse_time(std::string_view text) {
   return std::chrono::ceil<std::chrono::minutes>(total);
 }
 
+Result<Duration> parse_immediate(std::string_view text) {
+  return parse_duration(text.empty() ? "1" : text);
+}
+
 Result<std::uint64_t> parse_memory(std::string_view text) {
   auto mib = model::parse_memory_mib(text);
   if (!mib || contains(text, ".")) return not_valid("amount of memory", text, "1500M or 16G");
@@ -49,6 +53,14 @@ Result<void> read_nodes(std::string_view text, model::Component& component) {
   return {};
 }
 
+void cut_nodes_to_tasks(Request& request) {
+  model::Component& job = request.spec.first();
+  if (!job.tasks || job.nodes <= job.tasks) return;
+  request.warnings.push_back(fmt::format(
+      "can't run {0} processes on {1} nodes, setting nnodes to {0}", *job.tasks, *job.nodes));
+  job.nodes = job.tasks;
+}
+
 Result<resource::Geometry> parse_geometry(std::string_view text) {
   std::array<std::uint16_t, 3> counts{};
   const auto parts = split(text, ':');
@@ -61,9 +73,9 @@ Result<resource::Geometry> parse_geometry(std::string_view text) {
   return resource::Geometry{counts[0], counts[1], counts[2]};
 }
 
-Result<Strings> read_node_list(std::string_view text) {
-  if (!contains(text, "/")) return expand_hosts(text);
-  const auto saved = os::read_file(std::string(text));
+Result<Strings> read_node_file(std::string_view path) {
+  const std::string file = fmt::format("{}{}", contains(path, "/") ? "" : "./", path);
+  const auto saved = os::read_file(file);
   if (!saved) return fail(saved.error());
   const std::string plain = as_plain_text(*saved);
   Strings nodes;
@@ -72,12 +84,16 @@ Result<Strings> read_node_list(std::string_view text) {
       const auto names = expand_hosts(cut(item, '*').first);
       const auto times = parse_amount(contains(item, "*") ? cut(item, '*').second : "1");
       if (!names || !times || nodes.size() + names->size() * *times > model::kMaxRanks)
-        return fail({fmt::format("'{}' is not a node, or makes the list too long", item),
-                     std::string(text), "write n1, n[1-4] or n1*4"});
+        return fail({fmt::format("'{}' is not a node, or makes the list too long", item), file,
+                     "write n1, n[1-4] or n1*4"});
       for (const std::string& name : *names) nodes.insert(nodes.end(), *times, name);
     }
   }
   return nodes;
+}
+
+Result<Strings> read_node_list(std::string_view text) {
+  return contains(text, "/") ? read_node_file(text) : expand_hosts(text);
 }
 
 Result<void> read_hint(std::string_view text, model::Component& component) {

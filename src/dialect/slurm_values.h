@@ -10,16 +10,25 @@ namespace muster::dialect::slurm {
 /// "90" is minutes. Rounds up to whole minutes, and gives 0 for no limit.
 Result<Duration> parse_time(std::string_view text);
 
+/// How long --immediate waits, which is a second if it has no value.
+Result<Duration> parse_immediate(std::string_view text);
+
 /// "2000" is MiB.
 Result<std::uint64_t> parse_memory(std::string_view text);
 
 /// "2", or the range "2-4".
 Result<void> read_nodes(std::string_view text, model::Component& component);
 
+/// Lowers a number of nodes that is above the number of tasks, with Slurm's warning.
+void cut_nodes_to_tasks(Request& request);
+
 /// "SOCKETS[:CORES[:THREADS]]", where "*" is any number.
 Result<resource::Geometry> parse_geometry(std::string_view text);
 
-/// A list of nodes, with repeats. One that has a slash names a file of them, where "n1*4" is four.
+/// Gives the nodes with their repeats. "n1*4" is four.
+Result<Strings> read_node_file(std::string_view path);
+
+/// A list of nodes, with repeats. One that has a slash names a file of them.
 Result<Strings> read_node_list(std::string_view text);
 
 Result<void> read_hint(std::string_view text, model::Component& component);

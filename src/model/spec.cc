@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/arithmetic.h"
 #include "base/host_list.h"
 #include "base/signals.h"
 #include "model/launch.h"
@@ -95,7 +96,7 @@ Complaint check_gpus(const Component& job) {
 std::optional<std::uint64_t> gpus_on_each_node(const Component& job) {
   if (job.per_node.gpus) return job.per_node.gpus;
   const auto on_each = [&](std::optional<std::uint32_t> all) {
-    return all && job.nodes ? std::optional((*all + *job.nodes - 1) / *job.nodes) : std::nullopt;
+    return all && job.nodes ? std::optional(divide_up(*all, *job.nodes)) : std::nullopt;
   };
   const auto tasks =
       job.tasks_per_node ? job.tasks_per_node : on_each(job.tasks ? job.tasks : job.nodes);

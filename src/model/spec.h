@@ -23,6 +23,7 @@ namespace muster::model {
 
 inline constexpr std::uint32_t kMaxGpus = 1024;
 inline constexpr std::uint64_t kMaxNamedCount = 1ULL << 40;
+inline constexpr std::uint32_t kMaxOvercommittedTasks = 512;  ///< On a node, as in Slurm.
 inline constexpr std::size_t kMaxComponents = 128;
 inline constexpr std::size_t kMaxArraySize = 100'000;
 inline constexpr std::size_t kMaxScriptBytes = 1 * kMiB;

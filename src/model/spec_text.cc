@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "base/arithmetic.h"
 #include "base/ids.h"
 #include "base/signals.h"
 #include "resource/gpus.h"
@@ -83,7 +84,7 @@ Result<void> parse_array(std::string_view text, JobSpec& job) {
 Result<std::uint64_t> parse_memory_mib(std::string_view text) {
   const auto bytes = parse_bytes(text, "M");
   if (!bytes) return not_a("an amount of memory", text, "512M or 16G");
-  return (*bytes + kMiB - 1) / kMiB;
+  return divide_up(*bytes, kMiB);
 }
 
 Result<std::vector<Dependency>> parse_dependencies(std::string_view text) {

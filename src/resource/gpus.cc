@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/arithmetic.h"
+
 namespace muster::resource {
 namespace {
 
@@ -21,14 +23,6 @@ Strings ids_in(std::string_view list) {
     ids.emplace_back(trim(id));
   }
   return ids;
-}
-
-std::uint64_t untyped_in(const Amounts& amounts) {
-  std::uint64_t count = amounts.gpus;
-  for (const NamedAmount& one : amounts.named) {
-    if (!gpu_type_in(one.name).empty()) count -= std::min(count, one.count);
-  }
-  return count;
 }
 
 std::string counting_to(std::size_t count) {
@@ -96,9 +90,17 @@ std::string_view gpu_type_in(std::string_view resource) {
   return resource.starts_with(kGpuPrefix) ? resource.substr(kGpuPrefix.size()) : "";
 }
 
+std::uint64_t untyped_gpus_in(const Amounts& amounts) {
+  std::uint64_t count = amounts.gpus;
+  for (const NamedAmount& one : amounts.named) {
+    if (!gpu_type_in(one.name).empty()) count -= std::min(count, one.count);
+  }
+  return count;
+}
+
 void settle_gpu_types(Amounts& wanted, const Amounts& free) {
-  std::uint64_t open = untyped_in(wanted);
-  open -= std::min(open, untyped_in(free));
+  std::uint64_t open = untyped_gpus_in(wanted);
+  open -= std::min(open, untyped_gpus_in(free));
   for (const NamedAmount& one : free.named) {
     if (open == 0 || gpu_type_in(one.name).empty()) continue;
     const std::uint64_t left = one.count - std::min(one.count, amount_of(wanted.named, one.name));
@@ -108,7 +110,7 @@ void settle_gpu_types(Amounts& wanted, const Amounts& free) {
 }
 
 void drop_gpus_of_no_type(Amounts& free, const Amounts& total) {
-  free.gpus -= untyped_in(free) - std::min(untyped_in(free), untyped_in(total));
+  free.gpus -= untyped_gpus_in(free) - std::min(untyped_gpus_in(free), untyped_gpus_in(total));
 }
 
 Vendor vendor_of(std::span<const Gpu> gpus) {
@@ -179,7 +181,7 @@ Result<std::vector<GpuPositions>> bind_gpus(const GpuBinding& binding, std::span
   }
   if (binding.listed.empty() && binding.ranks_per_gpu != 0) {
     if (gpus.empty()) return too_few(1);
-    const std::size_t evenly = (ranks.size() + gpus.size() - 1) / gpus.size();
+    const std::size_t evenly = divide_up(ranks.size(), gpus.size());
     return hand_out(gpus, ranks, 1, std::max<std::size_t>(binding.ranks_per_gpu, evenly));
   }
   std::vector<GpuPositions> given;

@@ -38,6 +38,8 @@ Amounts amounts_of(std::span<const Gpu> gpus);
 /// "a100" for the named resource "gpu:a100". Empty for any other kind.
 std::string_view gpu_type_in(std::string_view resource);
 
+std::uint64_t untyped_gpus_in(const Amounts& amounts);
+
 /// Gives a type to each GPU of `wanted` that has none, from those in `free`. Otherwise a later job
 /// could be promised a type that this one has been given.
 void settle_gpu_types(Amounts& wanted, const Amounts& free);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/arithmetic.h"
 #include "resource/gpus.h"
 #include "schedule/node_choice.h"
 
@@ -72,7 +73,7 @@ std::string why_it_cannot_fit(const Shape& shape, std::span<const Capacity> capa
           ? 1
           : std::max(shape.nodes, shape.extras ? shape.extras->most_nodes : 0);
   const auto on_one = [&](std::uint32_t count) {
-    return most_nodes == 0 ? std::min(count, 1U) : (count + most_nodes - 1) / most_nodes;
+    return most_nodes == 0 ? std::min(count, 1U) : divide_up(count, most_nodes);
   };
   Shape shared = shape;
   shared.exclusive = shared.all_memory = false;

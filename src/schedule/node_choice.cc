@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/arithmetic.h"
 #include "base/ids.h"
 #include "resource/gpus.h"
 
@@ -17,19 +18,15 @@ struct Candidate {
 
 using Candidates = std::vector<Candidate>;
 
-std::uint64_t rounded_up(std::uint64_t count, std::uint64_t each) {
-  return (count + each - 1) / each;
-}
-
 /// Counts whole cores for a job that uses only some of their threads.
 std::uint64_t cpus_for(const Shape& shape, std::uint32_t tasks, const resource::Geometry& node) {
   const model::CpuRequest& asked = shape.extras->cpus;
   if (asked.overcommits) return shape.cpus_per_task;
   const std::uint64_t cpus = std::uint64_t{tasks} * shape.cpus_per_task;
-  std::uint64_t cores = asked.threads_per_core != 0 ? rounded_up(cpus, asked.threads_per_core) : 0;
+  std::uint64_t cores = asked.threads_per_core != 0 ? divide_up(cpus, asked.threads_per_core) : 0;
   if (asked.tasks_per_core != 0)
     cores = std::max(
-        cores, rounded_up(std::uint64_t{tasks} * shape.extras->group_size, asked.tasks_per_core));
+        cores, divide_up(std::uint64_t{tasks} * shape.extras->group_size, asked.tasks_per_core));
   return std::max(cpus, cores * node.threads_per_core);
 }
 
@@ -60,21 +57,17 @@ bool has_at_least(const resource::Geometry& node, const resource::Geometry& leas
 }
 
 std::uint32_t slots_with_extras(const Shape& shape, const Capacity& capacity) {
-  constexpr std::uint64_t kMostOvercommitted = 512;  // As in Slurm.
   const model::CpuRequest& asked = shape.extras->cpus;
   if (!has_at_least(capacity.geometry, asked.least)) return 0;
   std::uint64_t most = std::min<std::uint64_t>(
-      shape.most_tasks_per_node, asked.overcommits ? kMostOvercommitted : capacity.free.cpus);
+      shape.most_tasks_per_node,
+      asked.overcommits ? model::kMaxOvercommittedTasks : capacity.free.cpus);
   if (asked.tasks_per_socket != 0 && capacity.geometry.sockets != 0)
     most = std::min<std::uint64_t>(most, std::uint64_t{asked.tasks_per_socket} *
                                              capacity.geometry.sockets / shape.extras->group_size);
-  std::uint32_t fits = 0;
-  while (fits < most) {
-    const auto middle = static_cast<std::uint32_t>((fits + most + 1) / 2);
-    capacity.free.covers(needed_for(shape, middle, capacity, 0)) ? fits = middle
-                                                                 : most = middle - 1;
-  }
-  return fits;
+  return largest_that(0, static_cast<std::uint32_t>(most), [&](std::uint32_t tasks) {
+    return capacity.free.covers(needed_for(shape, tasks, capacity, 0));
+  });
 }
 
 inline std::uint32_t slots_for(const Shape& shape, const Capacity& capacity) {
@@ -116,7 +109,7 @@ std::optional<Candidates> on_exactly(std::uint32_t nodes, std::uint32_t tasks,
                                      const Candidates& candidates) {
   if (candidates.size() < nodes) return std::nullopt;
   const auto large_enough =
-      std::ranges::lower_bound(candidates, (tasks + nodes - 1) / nodes, {}, &Candidate::slots);
+      std::ranges::lower_bound(candidates, divide_up(tasks, nodes), {}, &Candidate::slots);
   const auto first = std::min(large_enough, candidates.end() - nodes);
   Candidates taken(first, first + nodes);
   std::ranges::sort(taken, [](const Candidate& a, const Candidate& b) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "resource/gpus.h"
 #include "schedule/node_choice.h"
 
@@ -124,7 +125,7 @@ std::optional<Placement> place_with_total_of_gpus(const Shape& shape, Capacities
 
   // Equal shares let the usual choice look for tight nodes under few switches.
   Shape even = shape.on_nodes(count);
-  even.per_node += resource::gpu_amounts(extras.gpu_type, (extras.gpus_in_all + count - 1) / count);
+  even.per_node += resource::gpu_amounts(extras.gpu_type, divide_up(extras.gpus_in_all, count));
   auto placement =
       deal_gpus(shape, even.tasks >= count ? place_with_required(even, capacities) : std::nullopt,
                 capacities);

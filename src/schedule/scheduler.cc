@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/arithmetic.h"
 #include "base/ids.h"
 #include "schedule/free_capacity.h"
 #include "schedule/rescue.h"
@@ -184,18 +185,17 @@ class Pass {
   void grow(const SortKey& key, Slot& slot) {
     const Shape& shape = key.demand().shape;
     if (!shape.extras || !shape.extras->grows || !shape.others.empty()) return;
-    auto fits = static_cast<std::uint32_t>(slot.placement.size());
-    auto most = static_cast<std::uint32_t>(
+    const auto least = static_cast<std::uint32_t>(slot.placement.size());
+    const auto most = static_cast<std::uint32_t>(
         std::min<std::size_t>(shape.extras->most_nodes, capacity_.ready().size()));
-    while (fits < most) {
-      const std::uint32_t middle = (fits + most + 1) / 2;
-      const Shape wider = shape.on_nodes(middle);
-      auto [found, is_ready] = wider.tasks >= middle ? find_slot(reshaped(key, wider)) : Found{};
+    largest_that(least, most, [&](std::uint32_t nodes) {
+      const Shape wider = shape.on_nodes(nodes);
+      auto [found, is_ready] = wider.tasks >= nodes ? find_slot(reshaped(key, wider)) : Found{};
       const bool is_good =
           found && is_ready && !is_capped(key.demand(), totals_of(found->placement));
-      is_good ? fits = middle : most = middle - 1;
       if (is_good) slot = std::move(*found);
-    }
+      return is_good;
+    });
   }
 
   bool crosses_the_calendar(Instant until) const {

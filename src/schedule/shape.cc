@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/arithmetic.h"
 #include "resource/gpus.h"
 #include "schedule/placement.h"
 
@@ -33,8 +34,7 @@ void add_gpus(const model::Component& job, Shape& shape, Extras& extras) {
           std::min(shape.most_tasks_per_node,
                    static_cast<std::uint32_t>(shape.per_node.gpus / *gpus.per_task));
     if (gpus.in_all > 0U && shape.nodes == 0) {
-      shape.nodes = static_cast<std::uint32_t>((*gpus.in_all + shape.per_node.gpus - 1) /
-                                               shape.per_node.gpus);
+      shape.nodes = divide_up(*gpus.in_all, shape.per_node.gpus);
       shape.tasks = std::max(shape.tasks, shape.nodes);
     }
   } else if (gpus.per_task > 0U && gpus.in_all <= std::uint64_t{*gpus.per_task} * shape.tasks) {
@@ -49,7 +49,7 @@ void add_gpus(const model::Component& job, Shape& shape, Extras& extras) {
         std::uint64_t{shape.cpus_per_task} * extras.group_size, UINT32_MAX));
   } else if (gpus.in_all > 0U || gpus.tasks_per_gpu) {
     extras.gpus_in_all =
-        gpus.in_all > 0U ? *gpus.in_all : (shape.tasks - 1) / *gpus.tasks_per_gpu + 1;
+        gpus.in_all > 0U ? *gpus.in_all : divide_up(shape.tasks, *gpus.tasks_per_gpu);
     extras.gpu_type = gpus.type;
   }
 }
@@ -115,7 +115,7 @@ Shape shape_of(const model::Component& job, model::Arrangement arrangement) {
               .exclusive = job.exclusive};
   const bool may_grow_for_gpus = job.gpus.in_all > 0U && !job.tasks && !job.per_node.gpus;
   if (!job.nodes && job.tasks_per_node && !may_grow_for_gpus)
-    shape.nodes = (shape.tasks + per_node - 1) / per_node;
+    shape.nodes = divide_up(shape.tasks, per_node);
 
   Extras extras{.cpus = job.cpus};
   const bool names_each_host = job.only_nodes.size() == job.nodes;

@@ -196,7 +196,7 @@ Strings describe_configuration(const Connection& connection) {
   add("ClusterName", connection.name);
   add("MaxArraySize", model::kMaxArraySize);
   add("MaxJobCount", connection.description.max_jobs);
-  add("MaxTasksPerNode", 512);
+  add("MaxTasksPerNode", model::kMaxOvercommittedTasks);
   add("MinJobAge", format("{} sec", client::kListedAfterEnd / 1s));
   add("MpiDefault", "pmix");
   add("MUSTER_VERSION", MUSTER_VERSION);

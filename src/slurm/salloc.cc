@@ -6,6 +6,7 @@
 
 #include "command/allocation.h"
 #include "dialect/slurm_options.h"
+#include "dialect/slurm_values.h"
 #include "os/process.h"
 #include "os/self.h"
 #include "slurm/commands.h"
@@ -40,10 +41,7 @@ Result<AllocationRequest> read_line(const command::Shim& shim, Strings words,
   for (bool is_first = true;; is_first = false) {
     dialect::slurm::Options options({environment, os::now()});
     dialect::Flags flags{
-        {"I immediate[=]", dialect::store(whole.patience,
-                                          [](std::string_view text) {
-                                            return parse_duration(text.empty() ? "1" : text);
-                                          })},
+        {"I immediate[=]", dialect::store(whole.patience, dialect::slurm::parse_immediate)},
         {"bell no-bell"},
         {"K kill-command[=]", nullptr, "the command runs on when the job ends"},
         {"no-shell", dialect::refuse("submit 'sleep infinity' with sbatch, and use srun --jobid")}};

@@ -8,6 +8,7 @@
 #include <ctime>
 #include <map>
 
+#include "base/arithmetic.h"
 #include "base/host_list.h"
 #include "dialect/slurm_values.h"
 #include "os/users.h"
@@ -229,7 +230,7 @@ Size size_of(const model::JobSpec& spec, const model::Attempt& attempt) {
     }
     if (nodes.empty()) {
       own.nodes = asked.nodes.value_or(
-          asked.tasks && asked.tasks_per_node ? (*asked.tasks - 1) / *asked.tasks_per_node + 1 : 1);
+          asked.tasks && asked.tasks_per_node ? divide_up(*asked.tasks, *asked.tasks_per_node) : 1);
       own.tasks = asked.tasks ? *asked.tasks : own.nodes * asked.tasks_per_node.value_or(1);
       const resource::Amounts least = totals_of(schedule::shape_of(asked)).resources;
       own.cpus = least.cpus;
@@ -259,12 +260,10 @@ std::string resources_text(const Size& size, bool is_sorted) {
 
 std::string gres_text(const resource::Amounts& amounts, std::string_view prefix) {
   Strings items;
-  std::uint64_t untyped = amounts.gpus;
-  for (const auto& [name, count] : amounts.named) {
+  if (const std::uint64_t untyped = resource::untyped_gpus_in(amounts))
+    items.push_back(fmt::format("{}gpu:{}", prefix, untyped));
+  for (const auto& [name, count] : amounts.named)
     items.push_back(fmt::format("{}{}:{}", prefix, name, count));
-    if (!resource::gpu_type_in(name).empty()) untyped -= std::min(untyped, count);
-  }
-  if (untyped != 0) items.insert(items.begin(), fmt::format("{}gpu:{}", prefix, untyped));
   return join(items, ",");
 }
 

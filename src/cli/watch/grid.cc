@@ -8,6 +8,8 @@
 #include <cwchar>
 #include <set>
 
+#include "base/arithmetic.h"
+
 namespace muster::cli {
 namespace {
 
@@ -15,8 +17,6 @@ constexpr std::string_view kJobLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijkl
 constexpr auto kJobShades = std::to_array({75, 215, 114, 211, 141, 80, 221, 174, 111, 149, 183});
 constexpr auto kPlainJobShades = std::to_array({46, 42, 43, 45, 47});
 constexpr std::size_t kLongestLabel = 16;
-
-std::size_t divide_up(std::size_t count, std::size_t by) { return (count + by - 1) / by; }
 
 /// The mark of a core or a node that no job has. The graver states come later.
 struct StateMark {

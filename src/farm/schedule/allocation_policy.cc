@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+
 namespace muster::farm {
 namespace {
 
@@ -61,7 +63,7 @@ std::vector<AllocationPolicy::Effect> AllocationPolicy::advance(
     Duration now, std::uint64_t waiting_slots, const std::set<AllocationId>& busy) {
   now_ = now;
   std::vector<Effect> effects;
-  std::uint64_t wanted = (waiting_slots + usual_slots_ - 1) / usual_slots_;
+  std::uint64_t wanted = divide_up(waiting_slots, usual_slots_);
   bool is_submitting = false;
   // The oldest allocations are kept, so that cancelling loses the least time in the queue.
   for (auto entry = live_.begin(); entry != live_.end();) {

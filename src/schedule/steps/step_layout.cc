@@ -6,18 +6,15 @@
 #include <numeric>
 #include <set>
 
+#include "base/arithmetic.h"
 #include "dialect/job_variables.h"
-#include "dialect/request.h"
 
 namespace muster::schedule {
 namespace {
 
 using Counts = std::vector<std::uint32_t>;
-using dialect::share_of;
 using Over = dialect::slurm::Distribution::Over;
 using resource::Amounts;
-
-constexpr std::uint32_t kMostOvercommittedTasks = 512;  // On a node, as in Slurm.
 
 struct StepSize {
   Counts nodes;  ///< The positions of those to choose from. The required ones come first.
@@ -70,8 +67,7 @@ Result<StepSize> size_of(const StepPart& part, const model::Component& job,
     size.most_nodes =
         std::min({count, size.tasks, asked.gpus.in_all > 0U ? *asked.gpus.in_all : count});
     if (asked.tasks_per_node && !asked.nodes)
-      size.most_nodes = std::min<std::uint32_t>(
-          size.most_nodes, static_cast<std::uint32_t>(share_of(size.tasks, *asked.tasks_per_node)));
+      size.most_nodes = std::min(size.most_nodes, divide_up(size.tasks, *asked.tasks_per_node));
     const bool needs_all = !asked.only_nodes.empty() || !asked.tasks;
     size.least_nodes = std::min(size.most_nodes, asked.nodes.value_or(needs_all ? count : 1));
     return size;
@@ -96,15 +92,11 @@ class NodeFit {
 
   std::uint32_t slots(std::uint32_t most) const {
     most = std::min(most, asked_.tasks_per_node.value_or(most));
-    if (asked_.cpus.overcommits) most = std::min(most, kMostOvercommittedTasks);
+    if (asked_.cpus.overcommits) most = std::min(most, model::kMaxOvercommittedTasks);
     if (asked_.cpus.tasks_per_socket != 0 && node_.hardware.has_real_cpus)
       most = std::min(most, std::uint32_t{asked_.cpus.tasks_per_socket} * geometry_.sockets);
-    std::uint32_t fits = 0;
-    while (fits < most) {
-      const auto middle = static_cast<std::uint32_t>((std::uint64_t{fits} + most + 1) / 2);
-      holds(middle, shares_out_gpus() ? 1 : 0) ? fits = middle : most = middle - 1;
-    }
-    return fits;
+    return largest_that(
+        0, most, [&](std::uint32_t tasks) { return holds(tasks, shares_out_gpus() ? 1 : 0); });
   }
 
   /// Whether the step asks for a number of GPUs that is to be shared out over its nodes.
@@ -122,7 +114,7 @@ class NodeFit {
     if (!part_.is_exact) wanted.cpus = free_.cpus;
     settle_gpu_types(wanted, free_);
     const std::uint32_t each = asked_.cpus.tasks_per_socket;
-    const auto sockets = static_cast<std::uint32_t>(each == 0 ? 1 : share_of(tasks, each));
+    const std::uint32_t sockets = each == 0 ? 1 : divide_up(tasks, each);
     return {pick(node_.hardware, held_.share, wanted, sockets), wanted};
   }
 
@@ -135,7 +127,7 @@ class NodeFit {
       // As in Slurm, a step that does not mention GPUs gets all that its job has on the node.
       const std::uint64_t count = gpus.per_task        ? std::uint64_t{*gpus.per_task} * tasks
                                   : gpus.in_all        ? more_gpus
-                                  : gpus.tasks_per_gpu ? share_of(tasks, *gpus.tasks_per_gpu)
+                                  : gpus.tasks_per_gpu ? divide_up(tasks, *gpus.tasks_per_gpu)
                                   : gpus.per_socket
                                       ? std::uint64_t{*gpus.per_socket} * geometry_.sockets
                                       : node_.amounts.gpus;
@@ -145,9 +137,9 @@ class NodeFit {
         std::max(asked_.cpus.overcommits ? 1 : std::uint64_t{tasks} * cpus_per_task_,
                  wanted.gpus * gpus.cpus_per_gpu.value_or(0));
     std::uint64_t cores =
-        asked_.cpus.threads_per_core != 0 ? share_of(cpus, asked_.cpus.threads_per_core) : 0;
+        asked_.cpus.threads_per_core != 0 ? divide_up(cpus, asked_.cpus.threads_per_core) : 0;
     if (asked_.cpus.tasks_per_core != 0 && !asked_.cpus.overcommits)
-      cores = std::max(cores, share_of(tasks, asked_.cpus.tasks_per_core));
+      cores = std::max<std::uint64_t>(cores, divide_up(tasks, asked_.cpus.tasks_per_core));
     wanted.cpus = std::max(cpus, cores * geometry_.threads_per_core);
     if (asked_.cpus.overcommits)
       wanted.cpus = std::clamp<std::uint64_t>(std::uint64_t{tasks} * cpus_per_task_, 1,

@@ -205,8 +205,7 @@ void enter_components(const StepOptions& options, const protocol::JobFacts& job)
     for (const std::uint32_t i : used)
       lists.emplace_back(value_of(job.components.at(i), "NODELIST"));
     Strings nodes = expand_hosts(join(lists, ",")).value_or(Strings{});
-    std::set<std::string> seen;
-    std::erase_if(nodes, [&](const std::string& node) { return !seen.insert(node).second; });
+    drop_repeats(nodes);
     own = {{"NODELIST", dialect::fold_in_order(nodes)},
            {"JOB_NODELIST", dialect::fold_in_order(nodes)},
            {"JOB_NUM_NODES", std::to_string(nodes.size())}};

@@ -14,6 +14,7 @@
 namespace muster::slurm {
 namespace {
 
+namespace values = dialect::slurm;
 using dialect::set_flag, dialect::store, dialect::then;
 
 struct InputVariable {
@@ -149,12 +150,7 @@ class ProgramReader {
                                 asked().gpus.cpus_per_gpu || states_threads);
     const auto bound = read_bindings();
     if (!bound) return fail(bound.error());
-    if (asked().tasks && asked().nodes > asked().tasks) {
-      shared_.request().warnings.push_back(
-          fmt::format("can't run {0} processes on {1} nodes, setting nnodes to {0}", *asked().tasks,
-                      *asked().nodes));
-      asked().nodes = asked().tasks;
-    }
+    values::cut_nodes_to_tasks(shared_.request());
     part.asked = asked();
     program_.request = shared_.request();
     program_.for_own_job = shared_.finish();
@@ -197,7 +193,6 @@ class ProgramReader {
   }
 
   Result<void> read_bindings() {
-    namespace values = dialect::slurm;
     const Environment& stated = asked().step_defaults;
     resource::Binding& binding = step_.launch.binding;
     binding.threads_per_core = asked().cpus.threads_per_core;
@@ -233,8 +228,7 @@ class ProgramReader {
       if (path.empty())
         return fail({.cause = "the arbitrary distribution needs a list of nodes",
                      .remedy = "set SLURM_HOSTFILE, or give --nodelist"});
-      auto listed =
-          dialect::slurm::read_node_list(path.find('/') == std::string::npos ? "./" + path : path);
+      auto listed = values::read_node_file(path);
       if (!listed) return fail(listed.error());
       nodes = std::move(*listed);
     }
@@ -275,16 +269,14 @@ class ProgramReader {
         {"W wait=", store(launch.wait_for_rest, parse_wait)},
         {"cpu-bind cpu_bind=",
          [&launch](std::string_view text) {
-           return dialect::slurm::read_cpu_binding(text, launch.binding);
+           return values::read_cpu_binding(text, launch.binding);
          }},
         {"mpi=", store(step_.mpi)},
         {"jobid=", store(step_.job, model::parse_job_name)},
         {"r relative=", store(program_.part.first_node,
                               [](auto text) { return parse_count(text, 0, UINT32_MAX); })},
         {"het-group pack-group=", store(components_, resource::parse_numbers)},
-        {"I immediate[=]",
-         store(step_.patience,
-               [](std::string_view text) { return parse_duration(text.empty() ? "1" : text); })},
+        {"I immediate[=]", store(step_.patience, values::parse_immediate)},
         {"overlap s oversubscribe external-launcher", set_flag(step_.overlaps)},
         {"exact", set_flag(program_.part.is_exact)},
         {"whole", set_flag(takes_whole_nodes_)},
