@@ -66,6 +66,8 @@ class Side:
             self.submit(name, f"-A proj {options}")
             if name in ("failed", "done"):
                 self.await_end(name)
+        # Cancelled before Slurm's accounts have it, a job is recorded without its details.
+        wait_until(lambda: "main" in self.run("sacct -nPX -o Partition -j {gone}")[1])
         self.run("scancel {gone}")
         output = self.folder / f"slurm-{self.ids['wide']}.out"
         wait_until(lambda: output.exists() and output.read_text().count("up") == 4)
