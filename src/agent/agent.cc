@@ -65,7 +65,8 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
   const auto name = own_name(location, config, options.name);
   if (!name) return fail(name.error());
   std::unique_ptr<Agent> agent(new Agent);
-  agent->route_ = {config.controller, config.port, nullptr, std::move(options.connect_here)};
+  agent->route_ = {config.controller_hosts(), config.port, nullptr,
+                   std::move(options.connect_here)};
   if (!agent->route_.connect_here) {
     const auto key = read_key(config, *name);
     if (!key) return fail(key.error());
@@ -79,6 +80,8 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
   auto lock = os::lock_file(setup.folder + "/agent.lock");
   if (!lock) return fail({.cause = "cannot be the only agent: " + lock.error().cause});
   agent->lock_ = std::move(*lock);
+  agent->memory_.emplace(setup.folder);
+  if (agent->route_.tls) agent->witness_.emplace(loop, agent->route_.tls->key(), config.port);
   const auto boot = boot_of(setup.folder);
   if (!boot) return fail(boot.error());
 
@@ -155,8 +158,8 @@ void Agent::connect(os::EventLoop& loop, os::Children& children) {
       Uplink::Handlers{
           .on_open =
               [this] {
-                hello_.attempts = keepers_->reports();
-                if (reporter_) hello_.health = reporter_->health();
+                terms_ = 0;
+                refresh_hello();
                 tell(hello_);
               },
           .on_message = [this](protocol::ToAgent message) { on_message(std::move(message)); },
@@ -166,11 +169,46 @@ void Agent::connect(os::EventLoop& loop, os::Children& children) {
               }});
 }
 
+void Agent::refresh_hello() {
+  hello_.attempts = keepers_->reports();
+  if (reporter_) hello_.health = reporter_->health();
+  if (witness_) hello_.witness_addresses = witness_->addresses();
+  hello_.sent = os::since_boot();
+  hello_.queue = memory_->queue();
+}
+
+void Agent::send_heartbeat() {
+  tell(protocol::Heartbeat{os::since_boot(), keepers_->all_take_leases() ? terms_ : 0});
+}
+
+void Agent::on_lease(const protocol::Lease& lease) {
+  keepers_->on(lease);
+  memory_->note(lease.queue);
+  if (std::exchange(terms_, lease.terms) != lease.terms) send_heartbeat();
+}
+
+void Agent::on_forget(const protocol::Forget& forget) {
+  if (const auto result = keepers_->result_of(forget.id)) memory_->note(*result);
+  keepers_->on(forget);
+}
+
+void Agent::recollect() {
+  refresh_hello();
+  tell(protocol::Recollection{hello_, keepers_->starts(), memory_->past()});
+}
+
 void Agent::on_message(protocol::ToAgent message) {
   std::visit(Overloaded{
                  [](protocol::Welcome&) {},  // These three are for the uplink.
-                 [](protocol::Ping&) {},
+                 [](protocol::Rejected&) {},
                  [](protocol::Unsupported&) {},
+                 [this](protocol::Ping&) { send_heartbeat(); },
+                 [this](protocol::Lease& lease) { on_lease(lease); },
+                 [this](protocol::Forget& forget) { on_forget(forget); },
+                 [this](protocol::Recall&) { recollect(); },
+                 [this](protocol::Inquiry& inquiry) {
+                   if (witness_) tell(witness_->testify(inquiry));
+                 },
                  [this](protocol::Relay& relay) {
                    if (listener_) listener_->reply(relay.channel, relay.frame);
                  },

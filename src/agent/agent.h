@@ -4,7 +4,9 @@
 
 #include "agent/checks/health_reporter.h"
 #include "agent/keepers.h"
+#include "agent/node_memory.h"
 #include "agent/uplink.h"
+#include "agent/witness.h"
 #include "config/config.h"
 #include "protocol/client_listener.h"
 
@@ -30,6 +32,11 @@ class Agent {
   Result<void> listen(os::EventLoop& loop, const config::Location& location);
   void connect(os::EventLoop& loop, os::Children& children);
   void on_message(protocol::ToAgent message);
+  void refresh_hello();
+  void send_heartbeat();
+  void on_lease(const protocol::Lease& lease);
+  void on_forget(const protocol::Forget& forget);
+  void recollect();
   void on_keeper_message(const protocol::FromAgent& message);
   void tell(const protocol::FromAgent& message);
 
@@ -38,6 +45,9 @@ class Agent {
   Uplink::Route route_;
   std::optional<Uplink> uplink_;
   std::optional<Keepers> keepers_;
+  std::optional<NodeMemory> memory_;
+  std::optional<Witness> witness_;          ///< Not in a personal cluster.
+  std::uint32_t terms_ = 0;                 ///< Of the latest lease on this connection.
   std::optional<HealthReporter> reporter_;  ///< Not in a personal cluster.
   std::optional<protocol::ClientListener> listener_;
 };

@@ -58,7 +58,8 @@ inline constexpr const char* kSurvivorsEnding = ".survivors";
 struct Briefing {
   model::Payload payload;
   protocol::Peers peers;
-  MUSTER_FIELDS({1, payload}, {2, peers})
+  std::optional<protocol::Lease> lease;
+  MUSTER_FIELDS({1, payload}, {2, peers}, {3, lease})
 };
 
 std::string encode_briefing(const Briefing& briefing);

@@ -92,6 +92,33 @@ std::vector<Assignment> Keepers::assignments() const {
   return all;
 }
 
+std::vector<protocol::StartAttempt> Keepers::starts() const {
+  std::vector<protocol::StartAttempt> all;
+  all.reserve(attempts_.size());
+  for (const auto& [id, local] : attempts_) all.push_back(local.assignment.start);
+  return all;
+}
+
+std::optional<protocol::PastAttempt> Keepers::result_of(protocol::AttemptId id) const {
+  const auto local = attempts_.find(id);
+  if (local == attempts_.end()) return std::nullopt;
+  const std::optional<Outcome>& outcome = local->second.report.outcome;
+  if (!outcome || !outcome->is_result()) return std::nullopt;
+  const protocol::StartAttempt& start = local->second.assignment.start;
+  return protocol::PastAttempt{id,
+                               start.allocated,
+                               start.allocation,
+                               {.status = outcome->status,
+                                .ran_out_of_time = outcome->ran_out_of_time,
+                                .usage = outcome->usage,
+                                .ended = outcome->ended}};
+}
+
+bool Keepers::all_take_leases() const {
+  return std::ranges::none_of(attempts_,
+                              [](const auto& entry) { return entry.second.old.has_value(); });
+}
+
 bool Keepers::is_idle() const {
   return std::ranges::none_of(attempts_,
                               [this](const auto& entry) { return is_running(entry.first); });
@@ -139,7 +166,7 @@ void Keepers::on(protocol::StartAttempt start) {
   if (!start.is_whole()) return;
   if (geteuid() != 0) start.settings.has_private_tmp = false;  // Only root can mount.
   const std::string briefing =
-      encode_briefing({std::exchange(start.payload, {}), std::exchange(start.peers, {})});
+      encode_briefing({std::exchange(start.payload, {}), std::exchange(start.peers, {}), lease_});
   Assignment assignment = assign(std::move(start));
   LocalAttempt& local = attempts_[id] = {.assignment = std::move(assignment), .report = {.id = id}};
   if (local.assignment.share.gpus.size() < local.assignment.own().resources.gpus)
@@ -241,7 +268,16 @@ void Keepers::on(const protocol::Forget& forget) {
   const auto local = attempts_.find(forget.id);
   if (local == attempts_.end() || !local->second.report.outcome) return;
   unlink(path_of(forget.id).c_str());
+  if (local->second.link) local->second.link->send(protocol::encode_down(forget));
   attempts_.erase(local);
+}
+
+void Keepers::on(const protocol::Lease& lease) {
+  lease_ = lease;
+  const std::string frame = protocol::encode_down(lease);
+  for (const auto& [id, local] : attempts_) {
+    if (local.link) local.link->send(frame);
+  }
 }
 
 bool Keepers::is_old(protocol::AttemptId id) const {

@@ -28,6 +28,15 @@ class Keepers {
 
   /// The assignments of the attempts that have not ended.
   std::vector<Assignment> assignments() const;
+  /// Those of all the attempts that are held here, ended or not.
+  std::vector<protocol::StartAttempt> starts() const;
+
+  /// Nothing unless its script has run to an end of its own here.
+  std::optional<protocol::PastAttempt> result_of(protocol::AttemptId id) const;
+
+  /// False while a keeper of release 0.1 is left.
+  bool all_take_leases() const;
+
   bool is_idle() const;
   bool is_running(protocol::AttemptId id) const;
 
@@ -39,6 +48,7 @@ class Keepers {
   void on(protocol::StartAttempt start);
   void on(const protocol::StopAttempt& stop);
   void on(const protocol::Forget& forget);
+  void on(const protocol::Lease& lease);
   void on(const protocol::SignalAttempt& signal);
   void on(const protocol::StartCommand& message);
   void on(const protocol::SetPace& pace);
@@ -74,6 +84,7 @@ class Keepers {
   NodeSetup setup_;
   Tell tell_;
   std::map<protocol::AttemptId, LocalAttempt> attempts_;
+  std::optional<protocol::Lease> lease_;
   resource::Hardware hardware_;
   std::vector<std::uint32_t> bad_gpus_;
 };

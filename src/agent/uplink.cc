@@ -31,11 +31,11 @@ void Uplink::dial() {
   }
   if (!untried_.empty()) return try_next_address();
   children_.capture_forked(
-      [this] { return wire::encode(os::look_up(route_.controller, route_.port)); }, kLookUpLimit,
+      [this] { return wire::encode(os::look_up(controller(), route_.port)); }, kLookUpLimit,
       [this](const std::optional<std::string>& bytes) {
         auto found = wire::decode<os::Addresses>(bytes.value_or("")).value_or(os::Addresses{});
-        if (!found.empty()) known_.assign(found.rbegin(), found.rend());
-        untried_ = known_;
+        if (!found.empty()) known_[controller()].assign(found.rbegin(), found.rend());
+        untried_ = known_[controller()];
         untried_.empty() ? on_failed("its name is unknown") : try_next_address();
       });
 }
@@ -78,11 +78,13 @@ void Uplink::on_frame(std::string_view frame) {
   protocol::ToAgent* message = received.message ? &*received.message : nullptr;
   if (const auto* ping = std::get_if<protocol::Ping>(message)) {
     lost_after_ = std::clamp<Duration>(ping->lost_after, 1s, 24h);
-    send(protocol::Heartbeat{});
+  } else if (const auto* rejected = std::get_if<protocol::Rejected>(message)) {
+    return on_failed("it turns this agent away: " + printable(rejected->why));
   } else if (const auto* welcome = std::get_if<protocol::Welcome>(message)) {
     capabilities_ = welcome->capabilities;
-    if (std::exchange(pause_, 0ms) != 0ms) os::log("connected to the controller");
-    last_complaint_.clear();
+    if (std::exchange(pause_, 0ms) != 0ms)
+      os::log("connected to the controller on " + controller());
+    last_complaints_.clear();
   } else if (const auto* answer = std::get_if<protocol::Unsupported>(message)) {
     mention("the controller " + describe(*answer));
   }
@@ -115,8 +117,8 @@ void Uplink::expect_message_within(Duration limit) {
 }
 
 void Uplink::on_failed(const std::string& why) {
-  if (std::exchange(last_complaint_, why) != why) {
-    os::log(fmt::format("no connection to the controller on {}: {}", route_.controller, why));
+  if (std::exchange(last_complaints_[controller()], why) != why) {
+    os::log(fmt::format("no connection to the controller on {}: {}", controller(), why));
   }
   connecting_.cancel();
   socket_.close();
@@ -126,6 +128,7 @@ void Uplink::on_failed(const std::string& why) {
     untried_.clear();
     handlers_.on_close();
   }
+  if (untried_.empty()) ++turn_;
   // Jittered, so that a controller's return does not bring every agent at once.
   pause_ = std::clamp(2 * pause_, kShortestPause, kLongestPause);
   const Duration delay(std::uniform_int_distribution(pause_.count() / 2, pause_.count())(random_));

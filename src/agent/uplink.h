@@ -18,7 +18,7 @@ class Uplink {
  public:
   /// Either the first three, or the last for a controller in this process.
   struct Route {
-    std::string controller;
+    Strings controllers;  ///< They are tried in turn.
     std::uint16_t port = 0;
     std::unique_ptr<wire::Tls> tls;
     std::function<Result<os::Fd>()> connect_here;
@@ -38,6 +38,9 @@ class Uplink {
   void send(const protocol::FromAgent& message);
 
  private:
+  const std::string& controller() const {
+    return route_.controllers[turn_ % route_.controllers.size()];
+  }
   void dial();
   void try_next_address();
   void attach(std::unique_ptr<wire::Stream> stream);
@@ -51,7 +54,9 @@ class Uplink {
   os::Children& children_;
   Route route_;
   Handlers handlers_;
-  os::Addresses known_;  ///< Kept, so that a dead name server does not keep us out.
+  std::size_t turn_ = 0;
+  std::map<std::string, os::Addresses>
+      known_;  ///< Kept, so that a dead name server does not keep us out.
   os::Addresses untried_;
   os::Fd socket_;
   os::Subscription connecting_;
@@ -61,7 +66,7 @@ class Uplink {
   std::set<std::string> mentioned_;  ///< Each mismatch of releases is logged only once.
   Duration lost_after_ = 30s;
   Duration pause_{};
-  std::string last_complaint_;
+  std::map<std::string, std::string> last_complaints_;
   std::minstd_rand random_{std::random_device()()};
   os::Subscription timer_;
 };

@@ -63,6 +63,13 @@ Result<FirstKeeper> reach_first_keeper(const Environment& environment) {
   return first ? std::move(first) : first_keeper_by_controller(environment).and_then(introduce);
 }
 
+Result<void> tell_first_keeper(const Environment& environment, const protocol::KeeperCall& call) {
+  return nearest_keeper(environment)
+      .and_then(
+          [&](std::unique_ptr<KeeperLink> link) { return ask_first<protocol::Done>(link, call); })
+      .map([](protocol::Done) {});
+}
+
 Result<os::Fd> fetch_contact_file(Client& cluster, JobId job, const std::string& first_node) {
   return cluster
       .call(protocol::RunCommand{.token = os::random_hex(32),

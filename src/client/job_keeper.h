@@ -18,6 +18,9 @@ struct FirstKeeper {
 /// For the job that `environment` describes. It asks the controller only if there is no other way.
 Result<FirstKeeper> reach_first_keeper(const Environment& environment);
 
+/// Makes a call whose answer is Done.
+Result<void> tell_first_keeper(const Environment& environment, const protocol::KeeperCall& call);
+
 /// A file in memory, for kContactVariable, whose name is good for as long as it stays open.
 Result<os::Fd> fetch_contact_file(Client& cluster, JobId job, const std::string& first_node);
 

@@ -89,8 +89,9 @@ class Console {
     link_ = std::move(link);
     callers_.clear();
     accepting_.cancel();
-    checking_ = loop_.every(5s, [this] {
-      if (os::unanswered_for(link_->fd()) > 1min) loop_.stop();
+    checking_ = loop_.every(5s, [this, unanswered_for = Duration{}]() mutable {
+      unanswered_for = os::is_acknowledged(link_->fd()) ? 0ms : unanswered_for + 5s;
+      if (unanswered_for > 1min) loop_.stop();
     });
     raw_.emplace();
     send_window();

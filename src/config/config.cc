@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/host_list.h"
 #include "config/health_keys.h"
 #include "config/policy_keys.h"
 #include "config/settings.h"
@@ -44,6 +45,14 @@ class Parser {
     if (config_.nodes.empty()) {
       return fail({"there are no nodes", file_name_, R"(add [[nodes]], with names = "n[1-4]")"});
     }
+    if (!config_.standby.empty()) {
+      if (short_host_name(config_.standby) == short_host_name(config_.controller))
+        return fail({"the standby is the controller", file_name_, "name another host"});
+      // Users of the host that is waiting reach the other through an agent.
+      for (const std::string& host : config_.controller_hosts())
+        config_.login_hosts.push_back(host);
+      drop_repeats(config_.login_hosts);
+    }
     std::erase_if(config_.login_hosts, [&](const auto& host) { return nodes_.contains(host); });
     return config_;
   }
@@ -65,6 +74,7 @@ class Parser {
     Config& c = config_;
     Keys keys{
         {"controller", into(c.controller, name)},
+        {"standby", into(c.standby, name)},
         {"port", into(c.port, integer<std::uint16_t>(1, UINT16_MAX))},
         {"state", into(c.state_folder, path)},
         {"keys", into(c.key_folder, path)},
@@ -179,6 +189,21 @@ Strings Config::agent_hosts() const {
 std::string Config::key_file(std::string_view host) const {
   return fmt::format("{}/{}.key", key_folder, host);
 }
+
+Strings Config::controller_hosts() const {
+  return standby.empty() ? Strings{controller} : Strings{controller, standby};
+}
+
+bool Config::is_controller_host(std::string_view host) const {
+  return std::ranges::count(controller_hosts(), short_host_name(host), short_host_name) != 0;
+}
+
+std::string Config::queue_folder(std::string_view host) const {
+  const bool is_standby = host == short_host_name(standby);
+  return fmt::format("{}/{}", state_folder, is_standby ? short_host_name(controller) : host);
+}
+
+std::string Config::id_file() const { return key_folder.empty() ? "" : key_folder + "/cluster.id"; }
 
 Result<Config> parse_config(std::string_view saved, const std::string& file_name,
                             const std::string& folder) {

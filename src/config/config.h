@@ -51,6 +51,7 @@ struct PowerRules {
 /// muster.toml.
 struct Config {
   std::string controller;
+  std::string standby;  ///< Where a second controller waits, if one does.
   std::uint16_t port = kDefaultPort;
   std::string state_folder;  ///< Each host has a folder of its own in it.
   std::string key_folder;
@@ -82,6 +83,17 @@ struct Config {
   /// The nodes, then the login hosts.
   Strings agent_hosts() const;
   std::string key_file(std::string_view host) const;
+
+  /// The controller's host, and then the standby's.
+  Strings controller_hosts() const;
+  bool is_controller_host(std::string_view host) const;
+
+  /// Where the controller on `host` keeps the queue. A standby uses the first one's folder.
+  std::string queue_folder(std::string_view host) const;
+
+  /// Holds the cluster's id from the first start on. It is with the keys, as they go wherever the
+  /// controller does. Empty for the personal cluster.
+  std::string id_file() const;
 };
 
 /// Relative paths in it start from `folder`. Errors give `file_name` and the line.

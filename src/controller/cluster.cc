@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/overloaded.h"
+
 namespace muster::controller {
 
 Cluster::Cluster(config::Config config, const store::Archive& archive, store::Snapshot snapshot,
@@ -33,6 +35,7 @@ Result<void> Cluster::reconfigure(config::Config config, Instant now) {
   }
   config_ = std::move(config);
   nodes_.configure();
+  leases_.configure();
   health_.configure();
   start_afresh(now);
   return {};
@@ -45,6 +48,7 @@ void Cluster::on_user_info(const schedule::UserInfo& user_info, Instant now) {
   state_.users.edit(user_info.user) = user_info;
   if (!has_accounts) return bookings_.publish();
   nodes_.configure();
+  leases_.configure();
   start_afresh(now);
 }
 
@@ -54,24 +58,65 @@ void Cluster::on_switched(const PowerCommand& command, const Result<bool>& is_on
   needs_pass_ = true;
 }
 
+void Cluster::on_message(const std::string& host, const protocol::FromAgent& message, Instant now) {
+  using namespace protocol;
+  // A recollection has all that these others would have said.
+  if (recovery_.awaits(host) && !std::holds_alternative<Hello>(message)) {
+    if (const auto* recollection = std::get_if<Recollection>(&message))
+      on_recollection(host, *recollection, now);
+    return;
+  }
+  std::visit(Overloaded{
+                 [&](const Hello& hello) { on_hello(host, hello, now); },
+                 [&](const Heartbeat& heartbeat) { leases_.on_heartbeat(host, heartbeat); },
+                 [&](const Testimony& testimony) { leases_.on_testimony(host, testimony); },
+                 [&](const Report& report) { on_report(host, report, now); },
+                 [&](const StepRecords& steps) { on_steps(host, steps, now); },
+                 [&](const Thawed& thawed) {
+                   if (const auto node = nodes_.find(host)) attempts_.on_thawed(*node, thawed, now);
+                 },
+                 [&](const HealthStatus& health) { on_health(host, health, now); },
+                 [&](const PaceFailed& failed) { on_pace_failed(host, failed, now); },
+                 [&](const Unsupported& answer) { on_unsupported(host, answer, now); },
+                 [](const auto&) {},
+             },
+             message);
+}
+
 void Cluster::on_hello(const std::string& host, const protocol::Hello& hello, Instant now) {
-  if (const auto node = nodes_.find(host)) {
+  if (!recovery_.recalls(host, hello)) greet(host, hello, now);
+}
+
+void Cluster::on_recollection(const std::string& host, const protocol::Recollection& recollection,
+                              Instant now) {
+  recovery_.collect(host, recollection);
+  if (is_recovering()) return;
+  if (recovery_.finish_with(host, now)) start_afresh(now);
+  greet(host, recollection.hello, now);
+}
+
+void Cluster::greet(const std::string& host, const protocol::Hello& hello, Instant now) {
+  const auto node = nodes_.find(host);
+  if (node) {
     // The sets of nodes that the queued jobs may use are then out of date.
     if (nodes_.set_capabilities(*node, hello.capabilities)) pending_.rebuild(now);
     power_.on_hello(*node, now);
     attempts_.on_hello(*node, hello, now);
   }
+  leases_.on_hello(host, hello);
+  if (node) attempts_.on_greeted(*node, now);
   health_.on_hello(host, hello, now);
   needs_pass_ = true;
 }
 
 void Cluster::on_report(const std::string& host, const protocol::Report& report, Instant now) {
   if (const auto node = nodes_.find(host)) attempts_.on_report(*node, report, now);
-  needs_pass_ = needs_pass_ || report.outcome.has_value();
+  needs_pass_ = needs_pass_ || report.outcome || report.failure;
 }
 
 void Cluster::on_disconnected(const std::string& host, Duration quiet_for, Instant now) {
   health_.on_disconnected(host, quiet_for);
+  leases_.on_disconnected(host);
   const auto node = nodes_.find(host);
   if (!node || !std::exchange(nodes_.at(*node).is_connected, false)) return;
   nodes_.at(*node).absent_for = quiet_for;
@@ -105,6 +150,8 @@ void Cluster::on_unsupported(const std::string& host, const protocol::Unsupporte
 }
 
 void Cluster::on_tick(Duration period, Instant now) {
+  if (recovery_.on_tick(period, now)) start_afresh(now);
+  if (is_recovering()) return;
   if (pending_.wake(now) || now >= decisions_.again_at) needs_pass_ = true;
   if (bookings_.on_tick(now)) needs_pass_ = true;
   if (health_.on_tick(period, now)) needs_pass_ = true;
@@ -114,6 +161,7 @@ void Cluster::on_tick(Duration period, Instant now) {
   if (!needs_pass_ && power_.on_tick(decisions_, now)) needs_pass_ = true;
   attempts_.on_tick(now);
   check_silent_nodes(period, now);
+  if (leases_.on_tick(period, now)) needs_pass_ = true;
 }
 
 void Cluster::check_silent_nodes(Duration period, Instant now) {
@@ -128,21 +176,10 @@ void Cluster::check_silent_nodes(Duration period, Instant now) {
     }
     const bool was_down = nodes_.is_down(id);
     node.absent_for += period;
-    if (!was_down && nodes_.is_down(id)) {
-      nodes_.refresh(id);
-      needs_pass_ = true;
-    }
-    if (!nodes_.is_down(id) || nodes_.machine().used(id).cpus == 0) continue;
-    const bool is_overdue =
-        config_.requeue_after && node.absent_for >= config_.lost_after + *config_.requeue_after;
-    if (!was_down) attempts_.on_down(id, now);
-    if (is_overdue) {
-      attempts_.give_up_on(
-          id,
-          fmt::format("{} was silent for {}", node.config.name, format_duration(node.absent_for)),
-          now);
-    }
-    needs_pass_ = needs_pass_ || is_overdue;
+    if (was_down || !nodes_.is_down(id)) continue;
+    nodes_.refresh(id);
+    if (nodes_.machine().used(id).cpus != 0) attempts_.on_down(id, now);
+    needs_pass_ = true;
   }
 }
 

@@ -4,6 +4,8 @@
 
 #include "controller/bookings/bookings.h"
 #include "controller/health/health_manager.h"
+#include "controller/jobs/leases.h"
+#include "controller/jobs/recovery.h"
 #include "controller/power/power.h"
 #include "protocol/calls.h"
 
@@ -21,6 +23,18 @@ class Cluster {
   const config::Config& config() const { return config_; }
   const ClusterState& state() const { return state_; }
   Result<void> reconfigure(config::Config config, Instant now);
+
+  /// Refuses an agent that knows of jobs that this queue lacks.
+  Result<void> admit(const protocol::Hello& hello) const { return recovery_.admit(hello.queue); }
+
+  /// Whether it waits for the nodes to report after a restore, and so takes no job.
+  bool is_recovering() const { return recovery_.is_collecting(); }
+
+  /// Takes any message but those that concern a client: Relay and CommandEnded.
+  void on_message(const std::string& host, const protocol::FromAgent& message, Instant now);
+
+  /// Adds to the operations log what only the daemon knows.
+  void log(model::LogEntry entry) { state_.log(std::move(entry)); }
 
   /// Each ignores a host that is not a node.
   void on_hello(const std::string& host, const protocol::Hello& hello, Instant now);
@@ -42,7 +56,7 @@ class Cluster {
   void on_tick(Duration period, Instant now);
 
   /// Whether anything has happened that could let a job start.
-  bool needs_pass() const { return needs_pass_; }
+  bool needs_pass() const { return needs_pass_ && !is_recovering(); }
   void run_pass(Instant now);
 
   /// When the calendar next calls for a scheduling pass.
@@ -101,6 +115,9 @@ class Cluster {
   using Action = std::function<Result<bool>(const model::Job&)>;
 
   void start_afresh(Instant now);
+  void greet(const std::string& host, const protocol::Hello& hello, Instant now);
+  void on_recollection(const std::string& host, const protocol::Recollection& recollection,
+                       Instant now);
   void check_silent_nodes(Duration period, Instant now);
 
   Result<void> complete(model::JobSpec& spec, model::Job job) const;
@@ -122,6 +139,8 @@ class Cluster {
   Nodes nodes_{config_, state_};
   PendingJobs pending_{state_, nodes_};
   Attempts attempts_{config_, state_, nodes_, pending_};
+  Leases leases_{config_, state_, nodes_, attempts_};
+  Recovery recovery_{config_, state_, nodes_, attempts_};
   Bookings bookings_;
   Power power_{config_, state_, nodes_, attempts_};
   HealthManager health_{config_, state_, nodes_, attempts_, power_};

@@ -6,7 +6,8 @@ muster_library(farm
     schedule/allocation_policy.cc schedule/probation.cc schedule/scheduler.cc
     workers/allocation_provider.cc workers/batch_system.cc workers/host_list_provider.cc
     workers/provider.cc workers/site_commands.cc
-    console.cc failures.cc io_thread.cc leader.cc progress.cc summary.cc task_results.cc
+    console.cc failures.cc io_thread.cc leader.cc output_files.cc progress.cc summary.cc
+    task_results.cc
   TESTS
     journal/records_test.cc list/command_template_test.cc list/table_test.cc list/task_list_test.cc
     schedule/allocation_policy_test.cc schedule/scheduler_test.cc

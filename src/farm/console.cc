@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "farm/journal/reading.h"
+#include "farm/output_files.h"
 #include "os/files.h"
 
 namespace muster::farm {
@@ -46,6 +47,7 @@ struct Console::Screen {
 Console::Console(os::EventLoop& loop, const Request& request, const Journal& journal,
                  std::function<void(const Error&, int)> on_error)
     : request_(request),
+      journal_(journal),
       screen_(std::make_shared<Screen>(Screen{journal.files})),
       on_error_(std::move(on_error)),
       io_thread_(loop) {}
@@ -56,26 +58,28 @@ bool Console::would_show(const TaskRecord& task) const {
 }
 
 void Console::show(const TaskRecord& task) {
-  if (const std::string& folder = request_.output_directory; !folder.empty()) {
-    copy(task.out, -1, fmt::format("{}/{}.out", folder, number(task.task) + 1));
-    copy(task.err, -1, fmt::format("{}/{}.err", folder, number(task.task) + 1));
-  } else {
-    if (!task.out.extents.empty()) copy(task.out, STDOUT_FILENO, "stdout");
-    if (!task.err.extents.empty()) copy(task.err, STDERR_FILENO, "stderr");
-  }
+  if (const std::string& folder = request_.output_directory; !folder.empty())
+    return write(folder, [folder, files = journal_.files, task] {
+      return write_output_files(folder, *files, task);
+    });
+  if (!task.out.extents.empty())
+    write("stdout",
+          [screen = screen_, out = task.out] { return screen->copy(out, STDOUT_FILENO); });
+  if (!task.err.extents.empty())
+    write("stderr",
+          [screen = screen_, err = task.err] { return screen->copy(err, STDERR_FILENO); });
 }
 
-/// With no `fd`, to a new file at `path`.
-void Console::copy(const StoredStream& stream, int fd, const std::string& path) {
-  const auto work = [screen = screen_, stream, fd, path] {
-    if (fd >= 0) return screen->copy(stream, fd);
-    const auto file = os::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
-    return file ? screen->copy(stream, file->get()) : errno;
-  };
-  io_thread_.add(work, [this, path](int error) {
+void Console::refresh_files() {
+  const std::string& folder = request_.output_directory;
+  write(folder, [folder, journal = journal_] { return refresh_output_files(folder, journal); });
+}
+
+void Console::write(const std::string& place, IoThread::Work work) {
+  io_thread_.add(std::move(work), [this, place](int error) {
     if (error == 0 || !on_error_) return;
     errno = error;
-    std::exchange(on_error_, {})(system_error("cannot write the tasks' output to " + path), error);
+    std::exchange(on_error_, {})(system_error("cannot write the tasks' output to " + place), error);
   });
 }
 

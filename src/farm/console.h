@@ -19,6 +19,9 @@ class Console {
   /// The task's output must have been written to the output file.
   void show(const TaskRecord& task);
 
+  /// With --output-dir, sees to the files of the tasks that earlier runs have done.
+  void refresh_files();
+
   /// One line on stderr, as "muster: `text`".
   void say(std::string_view text);
   void print(std::string text);
@@ -35,9 +38,10 @@ class Console {
  private:
   struct Screen;
 
-  void copy(const StoredStream& stream, int fd, const std::string& path);
+  void write(const std::string& place, IoThread::Work work);
 
   const Request& request_;
+  const Journal& journal_;
   std::shared_ptr<Screen> screen_;  ///< Belongs to the thread.
   std::function<void(const Error&, int)> on_error_;
   IoThread io_thread_;

@@ -54,6 +54,12 @@ Verdict judge_task(const wire::TaskEnd& end, const wire::Needs& needs,
             .summary = "used more memory than the limit of " + format_bytes(needs.memory_bytes),
             .advice = "raise --memory"};
   }
+  if (end.status.ok() && !end.killed.empty()) {
+    return {.cause = Cause::kAppExit,
+            .summary = "left work running in the background, which was killed",
+            .advice = "end the task with `wait`, or start a daemon with setsid and no output",
+            .evidence = {{"it was " + end.killed}}};
+  }
   if (auto inner = verdict_of_inner_run(end.stderr_tail)) return std::move(*inner);
 
   // A shell passes on its child's death as 128 + the signal.

@@ -38,6 +38,7 @@ Result<wire::Job> describe_job(const Request& request) {
       job->environment.emplace(name, "^slurm");
   }
   job->needs_gpus = true;
+  job->may_run_again = true;
   // Checking the shell has each host check the working directory.
   job->programs = {{.arguments = {"/bin/sh"}}};
   job->lost_after = request.where.lost_after;
@@ -102,14 +103,20 @@ class Leader {
   /// `provider` is null if there is nothing to run.
   int lead(std::unique_ptr<WorkerProvider> provider, const Strings& remarks) {
     for (const std::string& remark : remarks) console_.say(remark);
+    if (!request_.output_directory.empty()) console_.refresh_files();
     if ((provider_ = std::move(provider))) {
       tick_ = loop_.every(kTick, [this] { on_tick(); });
       wait_until([this] { return scheduler_.is_over() || (stopped_ && unfinished_.empty()); });
       tick_.cancel();
     }
     const Counts& counts = results_.counts();
-    if (counts.done == counts.tasks) journal_writer_.record(CompleteRecord{});
     results_.commit();
+    // A farm whose files could not all be written is resumed, which writes them, and not repeated.
+    if (!request_.output_directory.empty()) {
+      wait_for([this](const auto& then) { journal_writer_.commit(then); });
+      wait_for([this](const auto& then) { console_.flush(then); });
+    }
+    if (counts.done == counts.tasks && !has_write_failed_) journal_writer_.record(CompleteRecord{});
     wait_for([this](const auto& then) { journal_writer_.close(then); });
     if (provider_) wait_for([this](const auto& then) { provider_->shut_down(then); });
     wait_for([this](const auto& then) { console_.flush(then); });
@@ -308,6 +315,7 @@ class Leader {
 
   void on_write_error(const Error& error, int code) {
     if (code == EPIPE) return stop({{.cause = Cause::kCancelled}, 128 + SIGPIPE});
+    has_write_failed_ = true;
     const bool is_full = code == ENOSPC || code == EDQUOT;
     stop({{.cause = is_full ? Cause::kDiskFull : Cause::kFilesystem,
            .summary = error.text(),
@@ -356,6 +364,7 @@ class Leader {
   std::optional<Judgement> stopped_;
   bool was_signalled_ = false;
   bool was_killed_ = false;
+  bool has_write_failed_ = false;
   std::function<bool()> is_over_;
   launch::ActiveClock clock_;
   Duration next_log_line_ = kLogPeriod;
@@ -386,6 +395,7 @@ Result<int> lead(const Request& request, const verdict::ReadLog& read_log) {
                       ": reading typographic dashes, quotes and spaces as plain ones");
   }
   if (const auto warning = plan->fragility_warning()) remarks.push_back(*warning);
+  if (plan->hosts_are_allocated) plan->enclosing_job->outlive_nodes();
   os::raise_open_file_limit();  // This comes late, so that tasks get the caller's limits.
   Leader leader(request, *tasks, *journal, std::move(*job), read_log);
   if (journal->done == tasks->size()) return leader.lead(nullptr, remarks);

@@ -60,7 +60,7 @@ Incarnation::Incarnation(const Context& context)
                    if (run_ && !is_over_) run_->on_message(from, std::move(message));
                  },
              .on_lost =
-                 [this](const RollCall::HostLost& lost, const std::string& how) {
+                 [this](HostId lost, const std::string& how) {
                    if (run_ && !is_over_) run_->on_lost(lost, how);
                  },
              .on_request_answered = [this](HostId, bool) { run_->on_request_answered(); }}),

@@ -57,6 +57,7 @@ Result<wire::Job> describe_job(const model::Launch& launch, const Plan& plan,
       isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0 || plan.roll_call.need.ranks == 1;
   job->is_slurm_step = launch.is_slurm_step;
   job->serves_mpi = launch.serves_mpi;
+  job->may_run_again = launch.restarts != 0;
   return job;
 }
 
@@ -95,6 +96,8 @@ class Leader {
       time_limit_ = loop_.after(*launch_.time_limit, [this] { on_time_limit(); });
     if (launch_.where.spares != 0 || launch_.restarts != 0 || launch_.shrink) {
       if (const auto warning = plan_.fragility_warning()) output_.say(*warning);
+      if (plan_.hosts_are_allocated && !launch_.roll_call_only)
+        plan_.enclosing_job->outlive_nodes();
     }
     const auto capacity = plan_.known_capacity();
     const HostRequirement& need = plan_.roll_call.need;
@@ -106,6 +109,7 @@ class Leader {
       judgement = try_once();
     }
     announce(judgement);
+    report_failure(judgement);
     shut_down();
     report_bad_hosts(judgement.verdict);
     requeue_if_asked(judgement);
@@ -157,6 +161,22 @@ class Leader {
       verdict.summary = job + " was ended because one of its nodes failed";
       verdict.advice = "submit it with --no-kill, and run it with --spares and --restarts";
       judgement.exit_code = verdict::kExitMachinesFailed;
+    }
+  }
+
+  /// Only faults that other hosts may well not have are worth running the whole job again for.
+  void report_failure(const Judgement& judgement) const {
+    const verdict::Verdict& verdict = judgement.verdict;
+    const bool is_of_hosts =
+        verdict.cause == Cause::kFabric ||
+        (judgement.exit_code == verdict::kExitMachinesFailed && verdict.cause != Cause::kDiskFull &&
+         !hosts_at_fault(verdict).empty());
+    // With --requeue, a failed roll call is dealt with as that says.
+    const bool is_ours_to_requeue =
+        launch_.requeues != 0 && (!incarnation_ || incarnation_->record() == nullptr);
+    if (plan_.hosts_are_allocated && !launch_.roll_call_only && is_of_hosts &&
+        !is_ours_to_requeue && blame_of(verdict) == verdict::Blame::kMachine) {
+      plan_.enclosing_job->report_failure(verdict);
     }
   }
 

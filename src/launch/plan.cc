@@ -192,6 +192,7 @@ Result<Plan> make_plan(const model::Launch& launch, const Environment& environme
             .binding = launch.binding,
             .lost_after = launch.where.lost_after,
             .enclosing_job = find_enclosing_job(environment)};
+  plan.roll_call.lost_after = plan.lost_after;
   if (auto found = find_hosts(launch, environment, plan); !found) return fail(found.error());
   if (launch.where.spares >= plan.hosts.size()) {
     return fail({.cause = fmt::format("--spares {} leaves none of the {} to run on",

@@ -192,25 +192,18 @@ void Run::limit_the_rest(ProcessId ended) {
   });
 }
 
-void Run::on_lost(const RollCall::HostLost& lost, const std::string& how) {
-  const std::set<ProcessId>& ranks = worlds_.running_on(lost.host);
-  verdict::LostHost record{context_.plan.name_of(lost.host), how, {ranks.begin(), ranks.end()}};
-  bool cuts_off_ranks = false;
-  for (const HostId host : lost.cut_off) {
-    record.cut_off.push_back(context_.plan.name_of(host));
-    cuts_off_ranks = cuts_off_ranks || !worlds_.running_on(host).empty();
-  }
-  const RunRecorder::StopIn stop = recorder_.on_lost(record, cuts_off_ranks);
-  if (!stop && unfinished_.contains(lost.host)) {
-    context_.output.say(
-        fmt::format("warning: {} was lost after its ranks had ended; the last of "
-                    "their output may be missing",
-                    record.host));
+void Run::on_lost(HostId host, const std::string& how) {
+  const std::set<ProcessId>& ranks = worlds_.running_on(host);
+  const std::string& name = context_.plan.name_of(host);
+  const RunRecorder::StopIn stop = recorder_.on_lost({name, how, {ranks.begin(), ranks.end()}});
+  if (!stop && unfinished_.contains(host)) {
+    context_.output.say(fmt::format(
+        "warning: {} was lost after its ranks had ended; the last of their output may be missing",
+        name));
   }
   stop_in(stop);
-  context_.input.on_taken(lost.host, {});
-  for (const HostId host : lost.cut_off) on_finished(host);
-  on_finished(lost.host);
+  context_.input.on_taken(host, {});
+  on_finished(host);
 }
 
 void Run::on_shepherd_signalled(HostId from, int signal) {
@@ -265,10 +258,12 @@ void Run::stop_in(RunRecorder::StopIn delay) {
 }
 
 void Run::finish(Duration grace) {
+  const bool has_succeeded =
+      !is_finishing_ && worlds_.all_ended() && !failure_timer_ && !record().interruption;
   is_finishing_ = true;
   failure_timer_.cancel();
   const std::vector<HostId> hosts(unfinished_.begin(), unfinished_.end());
-  context_.pool.send(hosts, wire::Finish{grace});
+  context_.pool.send(hosts, wire::Finish{grace, has_succeeded});
   if (hosts.empty()) return on_over_();
   if (!record().interruption)
     straggler_timer_ = context_.loop.after(grace + 2s, [this] { name_stragglers(); });

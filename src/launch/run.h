@@ -39,7 +39,7 @@ class Run {
   ~Run();
 
   void on_message(HostId from, wire::Message message);
-  void on_lost(const RollCall::HostLost& lost, const std::string& how);
+  void on_lost(HostId host, const std::string& how);
   void on_request_answered() { spawner_.retry(); }
 
   void forward(int signal);

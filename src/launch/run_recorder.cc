@@ -55,12 +55,12 @@ RunRecorder::StopIn RunRecorder::weigh(const verdict::RankReport& report) const 
   return suspicion == Suspicion::kCertain ? 0ms : kWaitForCulprit;
 }
 
-RunRecorder::StopIn RunRecorder::on_lost(verdict::LostHost lost, bool cuts_off_ranks) {
+RunRecorder::StopIn RunRecorder::on_lost(verdict::LostHost lost) {
   const bool had_trouble =
       std::ranges::any_of(record_.rank_records, [&](const verdict::RankRecord& rank_record) {
         return rank_record.host == lost.host && weigh(rank_record.report);
       });
-  if (lost.ranks.empty() && !cuts_off_ranks && !had_trouble) return std::nullopt;
+  if (lost.ranks.empty() && !had_trouble) return std::nullopt;
   record_.lost_hosts.push_back(std::move(lost));
   return 0ms;
 }

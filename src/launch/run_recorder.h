@@ -22,7 +22,7 @@ class RunRecorder {
   [[nodiscard]] StopIn on_mpi_started(WorldId world);
 
   /// The loss of a host whose ranks have all succeeded is not recorded.
-  [[nodiscard]] StopIn on_lost(verdict::LostHost lost, bool cuts_off_ranks);
+  [[nodiscard]] StopIn on_lost(verdict::LostHost lost);
 
   /// False if the run had already been interrupted.
   bool on_interrupted(verdict::Interruption interruption);

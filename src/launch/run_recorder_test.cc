@@ -33,8 +33,8 @@ TEST(RunRecorder, ARankThatLeftEarlyMattersOnceAnotherCallsMpiInit) {
 
 TEST(RunRecorder, AHostThatHasDoneItsPartMayBeLost) {
   RunRecorder recorder("p", false);
-  EXPECT_FALSE(recorder.on_lost({.host = "n1"}, /*cuts_off_ranks=*/false));
-  EXPECT_TRUE(recorder.on_lost({.host = "n2"}, /*cuts_off_ranks=*/true));
+  EXPECT_FALSE(recorder.on_lost({.host = "n1"}));
+  EXPECT_TRUE(recorder.on_lost({.host = "n2", .ranks = {ProcessId{}}}));
   EXPECT_THAT(recorder.record().lost_hosts, testing::SizeIs(1));
 }
 

@@ -1,5 +1,6 @@
 muster_program(muster SOURCES muster.cc shims.cc DEPENDS muster_cli muster_slurm muster_pbs)
-muster_program(musterd SOURCES musterd.cc DEPENDS muster_command muster_controller muster_agent)
+muster_program(musterd SOURCES musterd.cc controller_role.cc
+  DEPENDS muster_command muster_controller muster_agent)
 add_subdirectory(portable)
 
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)

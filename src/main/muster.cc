@@ -1,12 +1,15 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
+#include <new>
 
 #include "cli/cluster/commands.h"
 #include "cli/commands.h"
 #include "cli/policy/commands.h"
 #include "command/dispatch.h"
 #include "main/shims.h"
+#include "os/fd.h"
 
 namespace muster::main_program {
 namespace {
@@ -70,4 +73,11 @@ int enter(const Strings& line) {
 }  // namespace
 }  // namespace muster::main_program
 
-int main(int argc, char** argv) { return muster::main_program::enter({argv, argv + argc}); }
+int main(int argc, char** argv) {
+  std::set_new_handler([] {
+    static_cast<void>(muster::os::write_all(
+        STDERR_FILENO, "muster: out of memory; give it less input, or raise ulimit -v\n"));
+    _exit(2);
+  });
+  return muster::main_program::enter({argv, argv + argc});
+}

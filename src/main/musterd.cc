@@ -9,6 +9,8 @@
 #include "agent/agent.h"
 #include "command/options.h"
 #include "controller/daemon/controller.h"
+#include "main/controller_role.h"
+#include "main/daemon.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/log.h"
@@ -18,33 +20,9 @@ namespace muster::main_program {
 namespace {
 
 using controller::Controller;
-using os::log;
 
 constexpr Duration kUsualIdleExit = 10min;
 constexpr off_t kLongestPersonalLog = 1 * kMiB;
-
-/// The parts that every daemon shares. It quits at SIGTERM, which leaves the jobs running.
-struct Daemon {
-  os::EventLoop loop;
-  os::Children children{loop};
-  std::function<void()> on_hang_up = [] {};
-  os::SignalWatch signals{loop, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) {
-                            signal == SIGHUP ? on_hang_up() : loop.stop();
-                          }};
-};
-
-int run_controller(const config::Location& location) {
-  Daemon daemon;
-  const auto started = Controller::start(daemon.loop, daemon.children, location);
-  const auto opened = started ? (*started)->listen() : fail(started.error());
-  if (!opened) return command::complain(opened.error(), 1);
-  daemon.on_hang_up = [&] {
-    if (const auto reloaded = (*started)->reload(); !reloaded)
-      log("not reloaded: " + reloaded.error().text());
-  };
-  daemon.loop.run();
-  return (*started)->has_failed() ? 1 : 0;
-}
 
 int run_agent(const config::Location& location, const agent::Agent::Options& options) {
   Daemon daemon;
@@ -95,7 +73,7 @@ int run_personal(const config::Location& location, const std::function<void()>& 
     });
   });
   daemon.loop.run();
-  return exit_code;
+  return (*head)->failure() ? command::complain(*(*head)->failure(), 1) : exit_code;
 }
 
 /// Returns, in the caller's process, once the daemon is ready or has said on stderr why it is not.

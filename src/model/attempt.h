@@ -46,9 +46,12 @@ struct NodeAllocation {
   resource::Amounts resources;
   bool is_released = false;
   std::vector<ComponentShare> shares;  ///< Empty if the job has one component.
+  bool was_silent =
+      false;  ///< It was released without its word, so the attempt may still run there.
 
   friend bool operator==(const NodeAllocation&, const NodeAllocation&) = default;
-  MUSTER_FIELDS({1, node}, {2, tasks}, {3, resources}, {4, is_released}, {5, shares})
+  MUSTER_FIELDS({1, node}, {2, tasks}, {3, resources}, {4, is_released}, {5, shares},
+                {6, was_silent})
 };
 
 /// The script runs on the first node.
@@ -130,6 +133,7 @@ struct Attempt {
   bool is_launched = false;           ///< The first node may have been told to run the script.
   bool is_cancelled = false;          ///< Even if its script has ended first.
   bool was_requeued = false;          ///< The job went back to the queue after it.
+  bool outlives_nodes = false;        ///< A launch in it has said that it can do without some.
   std::optional<Instant> preemption_deadline;
   Pacing pacing;
   StopReason stop = StopReason::kNone;
@@ -143,7 +147,7 @@ struct Attempt {
   MUSTER_FIELDS({1, number}, {2, started}, {3, ended}, {4, allocation}, {5, group}, {6, cut_limit},
                 {7, is_launched}, {8, is_cancelled}, {9, was_requeued}, {10, preemption_deadline},
                 {11, pacing}, {12, stop}, {13, status}, {14, verdict}, {15, from_log}, {16, usage},
-                {17, steps})
+                {17, steps}, {18, outlives_nodes})
 };
 
 /// Stands for the attempt of a job that has none at present.

@@ -22,7 +22,7 @@ const ShortVerdict& best_verdict(const Job& job) {
 bool may_be_victim(const Job& job) {
   const Cause cause = job.attempt().verdict.cause;
   return job.attempt().stop == StopReason::kFinished && cause != Cause::kNone &&
-         cause != Cause::kTimeLimit && cause != Cause::kOutOfMemory && !job.spec().outlives_nodes;
+         cause != Cause::kTimeLimit && cause != Cause::kOutOfMemory && !outlives_nodes(job);
 }
 
 }  // namespace muster::model

@@ -109,6 +109,11 @@ const ShortVerdict& observed_verdict(const Job& job);
 /// The cause found in the job's log, or else the one that Muster observed.
 const ShortVerdict& best_verdict(const Job& job);
 
+/// Whether its attempt goes on if a node other than the first is lost.
+inline bool outlives_nodes(const Job& job) {
+  return job.spec().outlives_nodes || job.attempt().outlives_nodes;
+}
+
 /// Whether its script has failed in a way that the loss of a node would explain.
 bool may_be_victim(const Job& job);
 

@@ -65,6 +65,19 @@ std::string line_of(const JobEvent& happened, const Job& job) {
       },
       [](const NodeSilent& e) { return e.node + " stopped answering"; },
       [](const NodeLost& e) { return e.how; },
+      [](const MachinesFailed& e) { return "the machines failed it: " + e.verdict.summary; },
+      [](const Thawed& e) {
+        return format("frozen for {} on {}, which was cut off from the cluster",
+                      format_duration(std::chrono::ceil<std::chrono::seconds>(e.after)), e.node);
+      },
+      [](const LeftoversKilled& e) {
+        return "killed what its script had left running: " + e.processes;
+      },
+      [](const Reopened& e) { return e.node + " returned with its result"; },
+      [](const Adopted& e) {
+        return format("started on {}, as its nodes reported after a restore",
+                      fold_hosts(nodes_of({.allocation = e.allocation})));
+      },
       [](const NodeDrained& e) { return format("{} was drained: {}", e.node, e.fault); },
       [](const FaultFound& e) { return e.text; },
       [](const CancelRequested& e) { return format("cancelled {}", by_whom(e.by)); },

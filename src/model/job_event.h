@@ -87,6 +87,16 @@ struct Allocated {
   MUSTER_FIELDS({1, allocation}, {2, group}, {3, cut_limit})
 };
 
+/// A node holds or has finished an attempt that began after the restored backup was made. It
+/// replaces any earlier attempt.
+struct Adopted {
+  static constexpr std::string_view kKind = "adopted";
+  AttemptNumber number{};
+  Allocation allocation;
+  std::string group;
+  MUSTER_FIELDS({1, number}, {2, allocation}, {3, group})
+};
+
 /// The other nodes are ready, and the first is told to run the script.
 struct Launched {};
 
@@ -98,7 +108,6 @@ struct StartFailed {
   MUSTER_FIELDS({1, node}, {2, reason}, {3, problem})
 };
 
-/// The step gets the next number.
 /// A step as its keeper has it: once at its start, and again at its end.
 struct StepReported {
   Step step;
@@ -159,18 +168,42 @@ struct NodeSilent {
   MUSTER_FIELDS({1, node})
 };
 
-/// The node is silent, and the attempt cannot start or has failed because of that.
+/// The node is silent, so the attempt cannot start or go on. It is still waited for.
 struct NodeBlamed {
   std::string node;
 };
 
-/// Nothing of the attempt is left on the node, which did not end it cleanly.
+/// The node did not end the attempt cleanly, and is no longer waited for.
 struct NodeLost {
   static constexpr std::string_view kKind = "node-lost";
   std::string node;
   std::string how;  ///< Such as "n3 rebooted".
   Instant last_alive;
+  bool may_still_run = false;
   MUSTER_FIELDS({1, node}, {2, how}, {3, last_alive})
+};
+
+/// A launch in the script has failed, and blames the machines.
+struct MachinesFailed {
+  static constexpr std::string_view kKind = "machines-failed";
+  ShortVerdict verdict;
+  Strings avoided_nodes;
+  MUSTER_FIELDS({1, verdict}, {2, avoided_nodes})
+};
+
+struct OutlivesNodes {};
+
+struct Thawed {
+  static constexpr std::string_view kKind = "thawed";
+  std::string node;
+  Duration after{};
+  MUSTER_FIELDS({1, node}, {2, after})
+};
+
+struct LeftoversKilled {
+  static constexpr std::string_view kKind = "leftovers-killed";
+  std::string processes;
+  MUSTER_FIELDS({1, processes})
 };
 
 struct NodeReleased {
@@ -213,6 +246,14 @@ struct RequeueRequested {
   MUSTER_FIELDS({1, by}, {2, avoided_nodes})
 };
 
+/// The first node of an attempt that was given up has returned with its script's end, and there has
+/// been no later attempt. ScriptEnded follows.
+struct Reopened {
+  static constexpr std::string_view kKind = "reopened";
+  std::string node;
+  MUSTER_FIELDS({1, node})
+};
+
 /// A line of history from release 0.1, which stored only prose.
 struct Note {
   static constexpr std::string_view kKind = "note";
@@ -244,7 +285,8 @@ using Any =
                  StepReported, Signalled, Paced, PreemptionWarned, Preempted, ScriptEnded,
                  AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
                  NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
-                 Requeued, HeldAfterFailedStarts, Ended>;
+                 Requeued, HeldAfterFailedStarts, Ended, Adopted, MachinesFailed, OutlivesNodes,
+                 Thawed, LeftoversKilled, Reopened>;
 
 }  // namespace event
 

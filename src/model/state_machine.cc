@@ -11,8 +11,8 @@
 //   |                 v              |  ScriptEnded, AllocationEnded,     |
 //   |              running ----------+  CancelRequested, Preempted,       |
 //   |                | ^  Paced      |  RequeueRequested, StartFailed,    |
-//   |                v |             |  NodeLost, NodeBlamed              |
-//   |             suspended ---------+                                    |
+//   |                v |             |  NodeLost, NodeBlamed,             |
+//   |             suspended ---------+  MachinesFailed                    |
 //   |                                v                                    |
 //   +----------------------------  ending                                 |
 //   |  Requeued,                     | Ended                              |
@@ -24,6 +24,9 @@
 // can replace the reason for which it stops: a lost node explains a script's failure, and a script
 // may have ended by itself before it was told to. controller/jobs/requeue.cc then chooses between
 // Requeued, HeldAfterFailedStarts and Ended.
+//
+// Two events lead straight to `running`, as a node reports what the controller did not know:
+// Reopened from `pending`, `failed` or `cancelled`, and Adopted from any state.
 #include "model/state_machine.h"
 
 #include <fmt/core.h>
@@ -31,40 +34,13 @@
 #include <algorithm>
 #include <csignal>
 
+#include "model/script_end.h"
 #include "model/spec_text.h"
 
 namespace muster::model {
 namespace {
 
 constexpr const char* kWasPreempted = "it was preempted, as a background job";
-
-/// Gives a verdict from the exit status and the time limit alone. `subject` is as in "its script".
-ShortVerdict judge_exit(const Job& job, std::string_view subject, ExitStatus status,
-                        bool ran_out_of_time) {
-  if (ran_out_of_time) {
-    if (job.attempt().cut_limit) return {Cause::kTimeLimit, "it reached the end of its booking"};
-    return {Cause::kTimeLimit,
-            "it reached its time limit of " + format_duration(job.time_limit().value_or(0ms))};
-  }
-  if (status.ok()) return {};
-  // A shell passes on the death of its last command as 128 and the signal.
-  const int signal = status.signal != 0 ? status.signal : status.code - 128;
-  if (!is_crash_signal(signal))
-    return {Cause::kAppExit, fmt::format("{} {}", subject, status.text())};
-  return {signal == SIGILL ? Cause::kIllegalInstruction : Cause::kAppCrash,
-          "it crashed with " + describe_signal(signal)};
-}
-
-/// Whether a script that has ended is to run again. After its warning it is expected to save its
-/// work and exit, in whatever way.
-bool continues(const Job& job, bool ran_out_of_time) {
-  const JobSpec& spec = job.spec();
-  const auto limit = job.time_limit();
-  if (job.continuations >= spec.continuations || !limit) return false;
-  return ran_out_of_time ||
-         (spec.warning && elapsed(job.attempt(), *job.attempt().ended) >=
-                              std::max(*limit - spec.warning->before, *limit / 10));
-}
 
 /// One overload for each event. Each says whether the job's state allows it.
 class Transition {
@@ -138,19 +114,36 @@ class Transition {
   bool operator()(const event::Allocated& e) {
     if (!is_pending() || e.allocation.empty()) return false;
     if (e.revision) job_.revision = *e.revision;
-    job_.last_attempt = AttemptNumber{number(job_.last_attempt) + 1};
-    job_.attempts.push_back({.number = job_.last_attempt,
-                             .started = at_,
-                             .allocation = e.allocation,
-                             .group = e.group,
-                             .cut_limit = e.cut_limit});
-    job_.state = JobState::kPreparing;
-    // A forced job has passed all of these, and is not held to them if it is requeued.
+    begin({.number = AttemptNumber{number(job_.last_attempt) + 1},
+           .allocation = e.allocation,
+           .group = e.group,
+           .cut_limit = e.cut_limit});
+    return true;
+  }
+
+  bool operator()(const event::Adopted& e) {
+    if (e.number <= job_.last_attempt || e.allocation.empty()) return false;
+    if (holds_nodes(job_.state)) {
+      for (NodeAllocation& part : attempt().allocation) part.is_released = true;
+      attempt().ended = std::max(at_, *attempt().started);
+    }
+    return_to_queue();
+    begin({.number = e.number, .allocation = e.allocation, .group = e.group});
+    return (*this)(event::Launched{});
+  }
+
+  bool operator()(const event::Reopened&) {
+    if (!awaits_late_result(job_)) return false;
+    if (std::exchange(attempt().was_requeued, false)) {
+      --job_.restarts;
+      if (job_.node_losses != 0) --job_.node_losses;
+    }
+    attempt().stop = StopReason::kNone;
+    attempt().allocation.front().was_silent = false;
+    job_.state = JobState::kRunning;
     job_.hold = Hold::kNone;
-    job_.not_before.reset();
-    job_.unmet.clear();
-    job_.is_forced = false;
     job_.verdict = {};
+    job_.ended.reset();
     return true;
   }
 
@@ -246,22 +239,43 @@ class Transition {
   }
 
   bool operator()(const event::NodeBlamed& e) {
-    if (find_node(e.node) == nullptr || (is_ending() && !may_be_victim(job_))) return false;
+    if (find_node(e.node) == nullptr || is_ending()) return false;
     stop(StopReason::kNodeLost, {Cause::kNodeFailure, e.node + " stopped answering"});
     return true;
   }
 
   bool operator()(const event::NodeLost& e) {
     if (!release(e.node, e.last_alive)) return false;
-    const bool outlives_it =
-        attempt().is_launched && !is_first(e.node) && job_.spec().outlives_nodes;
+    find_node(e.node)->was_silent = e.may_still_run;
+    const bool outlives_it = attempt().is_launched && !is_first(e.node) && outlives_nodes(job_);
     if (!outlives_it && (!is_ending() || may_be_victim(job_)))
       stop(StopReason::kNodeLost, {Cause::kNodeFailure, e.how});
     return true;
   }
 
   bool operator()(const event::NodeReleased& e) {
-    return is_ending() && release(e.node, e.last_alive);
+    if (!is_ending() || !release(e.node, e.last_alive)) return false;
+    find_node(e.node)->was_silent = e.last_alive && attempt().is_launched;
+    return true;
+  }
+
+  bool operator()(const event::MachinesFailed& e) {
+    const bool is_news =
+        is_ending() && attempt().stop == StopReason::kNodeLost && attempt().verdict != e.verdict;
+    if (!is_under_way() && !is_news) return false;
+    stop(StopReason::kNodeLost, e.verdict);
+    avoid(e.avoided_nodes);
+    return true;
+  }
+
+  bool operator()(const event::OutlivesNodes&) {
+    return is_under_way() && !std::exchange(attempt().outlives_nodes, true);
+  }
+
+  bool operator()(const event::Thawed& e) {
+    if (find_node(e.node) == nullptr) return false;
+    if (is_first(e.node)) attempt().pacing.given_before += e.after;
+    return true;
   }
 
   bool operator()(const event::UsageReported& e) {
@@ -294,9 +308,7 @@ class Transition {
 
   bool operator()(const event::RequeueRequested& e) {
     if (is_pending() || (is_ending() && attempt().stop == StopReason::kCancelled)) return false;
-    for (const std::string& node : e.avoided_nodes) {
-      if (std::ranges::count(job_.avoided_nodes, node) == 0) job_.avoided_nodes.push_back(node);
-    }
+    avoid(e.avoided_nodes);
     if (holds_nodes(job_.state)) {
       stop(StopReason::kRequeued, {Cause::kCancelled, "it was requeued"});
       return true;
@@ -334,7 +346,7 @@ class Transition {
   bool operator()(const event::Ended& e) {
     if (!is_over(e.state) || !close_attempt()) return false;
     if (attempt().stop == StopReason::kNodeUnsuited) forget_failed_starts();
-    if (attempt().stop == StopReason::kNodeLost)
+    if (attempt().stop == StopReason::kNodeLost && attempt().verdict.cause == Cause::kNodeFailure)
       attempt().verdict.summary.insert(0, "it lost a node: ");
     // If its script's end was not reported, the attempt may have ended long before that was known.
     end(e.state, attempt().status ? *attempt().ended : std::max(at_, *attempt().ended));
@@ -345,6 +357,7 @@ class Transition {
   bool operator()(const event::Signalled&) const { return holds_nodes(job_.state); }
   bool operator()(const event::NodeSilent&) const { return holds_nodes(job_.state); }
   bool operator()(const event::NodeDrained&) const { return holds_nodes(job_.state); }
+  bool operator()(const event::LeftoversKilled&) const { return holds_nodes(job_.state); }
   bool operator()(const event::Note&) const { return true; }
 
  private:
@@ -360,6 +373,24 @@ class Transition {
     if (!holds_nodes(job_.state)) return nullptr;
     const auto found = std::ranges::find(attempt().allocation, node, &NodeAllocation::node);
     return found == attempt().allocation.end() ? nullptr : &*found;
+  }
+
+  void begin(Attempt next) {
+    next.started = at_;
+    job_.last_attempt = next.number;
+    job_.attempts.push_back(std::move(next));
+    job_.state = JobState::kPreparing;
+    // A forced job has passed all of these, and is not held to them if it is requeued.
+    job_.hold = Hold::kNone;
+    job_.not_before.reset();
+    job_.unmet.clear();
+    job_.is_forced = false;
+    job_.verdict = {};
+  }
+
+  void avoid(const Strings& nodes) {
+    job_.avoided_nodes.insert(job_.avoided_nodes.end(), nodes.begin(), nodes.end());
+    drop_repeats(job_.avoided_nodes);
   }
 
   /// A script whose node went silent or down is taken to have run only until `last_alive`.

@@ -14,6 +14,22 @@
 
 namespace muster::os {
 
+namespace {
+
+Result<void> sync_file(const std::string& path) {
+  return open_file(path, O_RDONLY).and_then([&](const Fd& file) -> Result<void> {
+    if (fsync(file.get()) == 0 || errno == EINVAL) return {};
+    return fail(system_error("cannot write " + path));
+  });
+}
+
+}  // namespace
+
+Result<void> rename_file(const std::string& from, const std::string& to) {
+  if (rename(from.c_str(), to.c_str()) == 0) return {};
+  return fail(system_error("cannot write " + to));
+}
+
 Result<Fd> open_file(const std::string& path, int flags, mode_t mode) {
   const char* verb = (flags & O_ACCMODE) == O_RDONLY ? "read" : "write";
   const std::string action = fmt::format("cannot {} {}", verb, path);
@@ -54,6 +70,20 @@ Result<void> write_new_file(const std::string& path, std::string_view bytes, mod
   unlink(path.c_str());
   return fail(error);
 }
+
+Result<void> replace_file(const std::string& path, std::string_view bytes, mode_t mode) {
+  const std::string draft = path + ".new";
+  unlink(draft.c_str());
+  return write_new_file(draft, bytes, mode).and_then([&] { return rename_file(draft, path); });
+}
+
+Result<void> install_file(const std::string& draft, const std::string& path) {
+  return sync_file(draft).and_then([&] { return rename_file(draft, path); }).and_then([&] {
+    return sync_file(path.substr(0, path.size() - base_name(path).size()) + ".");
+  });
+}
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 Strings list_directory(const std::string& path) {
   Strings names;

@@ -28,6 +28,16 @@ Result<void> write_file(const std::string& path, std::string_view bytes);
 /// Refuses a path that exists. The file gets `mode`, whatever the umask, and is whole or absent.
 Result<void> write_new_file(const std::string& path, std::string_view bytes, mode_t mode);
 
+Result<void> rename_file(const std::string& from, const std::string& to);
+
+/// Readers see the old bytes or the new ones, and never a part. It does not wait for the disk.
+Result<void> replace_file(const std::string& path, std::string_view bytes, mode_t mode);
+
+/// Gives a finished file its name, in place of any other, and waits until both are on disk.
+Result<void> install_file(const std::string& draft, const std::string& path);
+
+bool exists(const std::string& path);
+
 /// The names in a directory, in no order. Empty if it cannot be read.
 Strings list_directory(const std::string& path);
 

@@ -43,8 +43,36 @@ std::optional<SocketAddress> parse(const Address& address) {
   return parsed;
 }
 
-Fd make_socket(const SocketAddress& address) {
-  return Fd(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+Fd make_socket(const SocketAddress& address, int type = SOCK_STREAM) {
+  return Fd(socket(address.any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+std::string numeric_host(const sockaddr* address, socklen_t size) {
+  std::array<char, NI_MAXHOST> ip{};
+  getnameinfo(address, size, ip.data(), ip.size(), nullptr, 0, NI_NUMERICHOST);
+  return ip.data();
+}
+
+Result<Listener> bind_to(const Address& wanted, int type) {
+  const auto parsed = parse(wanted);
+  if (!parsed) return fail({.cause = "'" + wanted.ip + "' is not an IP address"});
+  SocketAddress address = *parsed;
+  socklen_t size = sizeof address;
+  Fd socket = make_socket(address, type);
+  const bool is_stream = type == SOCK_STREAM;
+  if (address.any.sa_family == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (wanted.port != 0 && is_stream) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  if (!socket || bind(socket.get(), &address.any, size) != 0 ||
+      (is_stream && listen(socket.get(), SOMAXCONN) != 0) ||
+      getsockname(socket.get(), &address.any, &size) != 0) {
+    return fail(system_error("cannot listen for connections"));
+  }
+  return Listener{std::move(socket), ntohs(address.v4.sin_port)};
+}
+
+Result<Listener> bind_everywhere(std::uint16_t port, int type) {
+  auto both_families = bind_to({"::", port}, type);
+  return both_families ? std::move(both_families) : bind_to({"0.0.0.0", port}, type);
 }
 
 /// Nothing for an address that is of no use to another host.
@@ -78,23 +106,30 @@ std::optional<uid_t> owner_in_socket_table(const sockaddr_in& from, const sockad
 }  // namespace
 
 Result<Listener> listen_on(const std::string& ip, std::uint16_t port) {
-  const auto parsed = parse({ip, port});
-  if (!parsed) return fail({.cause = "'" + ip + "' is not an IP address"});
-  SocketAddress address = *parsed;
-  socklen_t size = sizeof address;
-  Fd socket = make_socket(address);
-  if (address.any.sa_family == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (port != 0) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  if (!socket || bind(socket.get(), &address.any, size) != 0 ||
-      listen(socket.get(), SOMAXCONN) != 0 || getsockname(socket.get(), &address.any, &size) != 0) {
-    return fail(system_error("cannot listen for connections"));
-  }
-  return Listener{std::move(socket), ntohs(address.v4.sin_port)};
+  return bind_to({ip, port}, SOCK_STREAM);
 }
 
 Result<Listener> listen_everywhere(std::uint16_t port) {
-  auto both_families = listen_on("::", port);
-  return both_families ? std::move(both_families) : listen_on("0.0.0.0", port);
+  return bind_everywhere(port, SOCK_STREAM);
+}
+
+Result<Listener> open_datagram_socket(std::uint16_t port) {
+  return bind_everywhere(port, SOCK_DGRAM);
+}
+
+void send_datagram(int socket, const Datagram& datagram) {
+  if (const auto to = parse(datagram.peer))
+    sendto(socket, datagram.bytes.data(), datagram.bytes.size(), 0, &to->any, sizeof *to);
+}
+
+std::optional<Datagram> receive_datagram(int socket) {
+  std::string bytes(kKiB, '\0');
+  SocketAddress from{.v6 = {}};
+  socklen_t size = sizeof from;
+  const ssize_t count = recvfrom(socket, bytes.data(), bytes.size(), 0, &from.any, &size);
+  if (count < 0) return std::nullopt;
+  bytes.resize(static_cast<std::size_t>(count));
+  return Datagram{{numeric_host(&from.any, size), ntohs(from.v4.sin_port)}, std::move(bytes)};
 }
 
 Result<Listener> listen_on_loopback() { return listen_on("127.0.0.1"); }
@@ -116,13 +151,8 @@ Addresses look_up(const std::string& host, std::uint16_t port) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   if (getaddrinfo(host.c_str(), nullptr, &hints, &first) != 0) return addresses;
-  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-    std::array<char, NI_MAXHOST> ip{};
-    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
-                    NI_NUMERICHOST) == 0) {
-      addresses.push_back({ip.data(), port});
-    }
-  }
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next)
+    addresses.push_back({numeric_host(entry->ai_addr, entry->ai_addrlen), port});
   freeaddrinfo(first);
   return addresses;
 }
@@ -158,13 +188,12 @@ void tune_connection(int socket, Duration probe_every) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kMostProbes);
 }
 
-Duration unanswered_for(int socket) {
+bool is_acknowledged(int socket) {
   tcp_info info{};
   socklen_t size = sizeof info;
-  if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return 0ms;
   // One probe may simply be in flight. It takes a second try to show that one went unanswered.
-  if (info.tcpi_retransmits == 0 && info.tcpi_probes < 2) return 0ms;
-  return Duration(std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv));
+  return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 ||
+         (info.tcpi_unacked == 0 && info.tcpi_retransmits == 0 && info.tcpi_probes < 2);
 }
 
 std::optional<uid_t> loopback_peer(int socket) {

@@ -20,6 +20,7 @@ struct Address {
   std::uint16_t port = 0;
 
   bool is_loopback() const { return ip.starts_with("127.") || ip == "::1"; }
+  friend bool operator==(const Address&, const Address&) = default;
   MUSTER_FIELDS({1, ip}, {2, port})
 };
 
@@ -34,6 +35,20 @@ struct Listener {
 Result<Listener> listen_everywhere(std::uint16_t port = 0);
 Result<Listener> listen_on(const std::string& ip, std::uint16_t port = 0);
 Result<Listener> listen_on_loopback();
+
+/// A UDP socket, on a port that the kernel picks unless one is given.
+Result<Listener> open_datagram_socket(std::uint16_t port = 0);
+
+struct Datagram {
+  Address peer;
+  std::string bytes;
+};
+
+/// Nobody is told of a failure, as a datagram may be lost in any case.
+void send_datagram(int socket, const Datagram& datagram);
+
+/// Nothing if none is waiting. One of more than a KiB is cut short.
+std::optional<Datagram> receive_datagram(int socket);
 
 /// Every address by which another host might reach `port` here. Loopback comes last.
 Addresses own_addresses(std::uint16_t port);
@@ -51,9 +66,9 @@ int connect_error(int socket);
 /// Sends small messages at once, and has the kernel probe a peer that is quiet for `probe_every`.
 void tune_connection(int socket, Duration probe_every);
 
-/// For how long the peer's kernel has left our data or probes unanswered. A stopped or starved
-/// process still answers, so this tells a dead host from a slow one.
-Duration unanswered_for(int socket);
+/// Whether the peer's kernel has acknowledged all that was sent. A stopped or starved process still
+/// does, so this tells a dead host from a slow one. Always true for a socket that is not TCP.
+bool is_acknowledged(int socket);
 
 /// The user who owns the other end of a TCP connection within this host, as the kernel reports it.
 std::optional<uid_t> loopback_peer(int socket);

@@ -14,7 +14,7 @@ TEST(Network, TheKernelNamesTheOwnerOfALoopbackPeer) {
   ASSERT_EQ(poll(&waiting, 1, -1), 1);
   const Fd server = accept_from(listener->socket.get());
   EXPECT_EQ(loopback_peer(server.get()), geteuid());
-  EXPECT_EQ(unanswered_for(server.get()), 0ms);
+  EXPECT_TRUE(is_acknowledged(server.get()));
 }
 
 TEST(Network, LoopbackIsTheAddressOfLastResort) {

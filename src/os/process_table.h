@@ -16,6 +16,7 @@ struct ProcessStatus {
   char state = '?';
   pid_t parent = 0;
   pid_t group = 0;
+  std::uint64_t cpu_ticks = 0;
   std::uint64_t reaped_cpu_ticks = 0;  ///< Used by children that it has waited for.
 };
 
@@ -23,6 +24,9 @@ struct ProcessStatus {
 std::optional<ProcessStatus> status_of(pid_t pid);
 
 std::vector<pid_t> all_processes();
+
+/// Those that were started with `entry`, such as "NAME=value", in their environment.
+std::vector<pid_t> processes_with(std::string_view entry);
 
 /// The main thread comes first.
 std::vector<pid_t> threads_of(pid_t pid);

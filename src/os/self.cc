@@ -10,6 +10,7 @@
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 
 #include "base/text.h"
 #include "os/files.h"
@@ -32,6 +33,12 @@ std::string host_name() {
 
 Instant now() {
   return {std::chrono::floor<Duration>(std::chrono::system_clock::now().time_since_epoch())};
+}
+
+Duration since_boot() {
+  timespec time{};
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1'000'000);
 }
 
 std::uint32_t own_umask() {
@@ -62,6 +69,8 @@ std::string random_bytes(std::size_t count) {
   if (getentropy(bytes.data(), count) != 0) std::abort();  // A guessable key is worse than none.
   return bytes;
 }
+
+std::uint64_t random_number() { return stable_hash(random_bytes(sizeof(std::uint64_t))); }
 
 std::string random_hex(std::size_t digits) {
   std::string hex = random_bytes(digits);

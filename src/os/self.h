@@ -15,6 +15,9 @@ Environment own_environment();
 std::string host_name();
 Instant now();
 
+/// A clock that is never set, and that runs on while the host is suspended.
+Duration since_boot();
+
 /// It can be read only by setting it, so no other thread may be making files meanwhile.
 std::uint32_t own_umask();
 
@@ -27,6 +30,7 @@ std::string installed_file(std::string_view name);
 /// From the kernel's generator, so fit for keys.
 std::string random_bytes(std::size_t count);
 std::string random_hex(std::size_t digits);
+std::uint64_t random_number();
 
 /// Opens /dev/null in place of a closed stdin, stdout or stderr, so that no socket takes its
 /// number, and turns SIGPIPE into an error from write.

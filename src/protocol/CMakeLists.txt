@@ -1,5 +1,5 @@
 muster_library(protocol
   SOURCES agent_messages.cc calls.cc capabilities.cc client_listener.cc keeper_calls.cc
-    keeper_link.cc
-  TESTS frame_test.cc
+    keeper_link.cc lease.cc
+  TESTS frame_test.cc lease_test.cc
   DEPENDS muster_wire muster_schedule muster_health)

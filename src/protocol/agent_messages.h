@@ -7,6 +7,7 @@
 #include "protocol/capabilities.h"
 #include "protocol/frame.h"
 #include "protocol/job_calls.h"
+#include "protocol/lease_messages.h"
 #include "resource/share.h"
 
 /// What the controller and an agent say to each other, and an agent and its keepers. Every message
@@ -21,6 +22,14 @@ struct AttemptId {
   model::AttemptNumber attempt{};
   friend auto operator<=>(const AttemptId&, const AttemptId&) = default;
   MUSTER_FIELDS({1, job}, {2, attempt})
+};
+
+/// What a launch inside a job has found: that the machines failed it.
+struct MachinesFailed {
+  static constexpr std::string_view kKind = "machines-failed";
+  model::ShortVerdict verdict;
+  Strings suspects;
+  MUSTER_FIELDS({1, verdict}, {2, suspects})
 };
 
 /// How a node's part in an attempt ended. Nothing of the attempt is left there, unless it says so.
@@ -45,9 +54,16 @@ struct Outcome {
   std::string node_fault;        ///< If set, the node must be drained.
   bool has_survivors = false;    ///< Processes remain in its cgroup, which the agent watches.
   std::vector<model::Step> steps;  ///< Those that the controller has not yet taken.
+  std::optional<MachinesFailed> failure;
+  std::string
+      killed;  ///< The background processes that outlasted the script, and the wait for them.
+
+  /// Whether the script ran to an end of its own, on sound machines.
+  bool is_result() const { return kind == Kind::kEnded && status && !was_stopped && !failure; }
+
   MUSTER_FIELDS({1, kind}, {2, problem}, {3, status}, {4, was_stopped}, {5, ran_out_of_time},
                 {6, ran_out_of_memory}, {7, from_log}, {8, usage}, {9, ended}, {10, node_fault},
-                {11, has_survivors}, {12, steps})
+                {11, has_survivors}, {12, steps}, {13, failure}, {14, killed})
 };
 
 MUSTER_LABELS(Outcome::Kind, {kEnded, "ended"}, {kVanished, "vanished"},
@@ -80,7 +96,10 @@ struct Report {
   std::optional<Outcome> outcome;  ///< Kept on the node until the controller says Forget.
   KeeperContact contact;           ///< These two come with `is_ready`.
   resource::Hardware hardware;
-  MUSTER_FIELDS({1, id}, {2, is_ready}, {3, outcome}, {4, contact}, {5, hardware})
+  bool outlives_nodes = false;  ///< These two come from the first node, while the script runs.
+  std::optional<MachinesFailed> failure;
+  MUSTER_FIELDS({1, id}, {2, is_ready}, {3, outcome}, {4, contact}, {5, hardware},
+                {6, outlives_nodes}, {7, failure})
 };
 
 /// Steps that have started or ended. The first node repeats them until it is told StepsTaken.
@@ -109,6 +128,14 @@ struct PaceFailed {
   MUSTER_FIELDS({1, id}, {2, problem})
 };
 
+/// An attempt that was frozen for want of a lease runs again.
+struct Thawed {
+  static constexpr std::string_view kKind = "thawed";
+  AttemptId id;
+  Duration after{};
+  MUSTER_FIELDS({1, id}, {2, after})
+};
+
 /// An agent's first message on each connection.
 struct Hello {
   static constexpr std::string_view kKind = "hello";
@@ -120,13 +147,12 @@ struct Hello {
   Capabilities capabilities = agent_capabilities();
   resource::Geometry geometry;
   Strings gpu_types;  ///< One for each GPU.
+  Duration sent{};    ///< By the clock of its leases.
+  os::Addresses witness_addresses;
+  QueueIdentity queue;  ///< The latest that it has served.
   MUSTER_FIELDS({1, boot}, {2, hardware}, {3, unenforced}, {4, attempts}, {5, health},
-                {6, capabilities}, {7, geometry}, {8, gpu_types})
-};
-
-struct Heartbeat {
-  static constexpr std::string_view kKind = "heartbeat";
-  MUSTER_FIELDS()
+                {6, capabilities}, {7, geometry}, {8, gpu_types}, {9, sent},
+                {10, witness_addresses}, {11, queue})
 };
 
 /// A client of an agent's socket.
@@ -141,14 +167,18 @@ struct Relay {
   MUSTER_FIELDS({1, channel}, {2, user}, {3, frame})
 };
 
-using FromAgent = std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus,
-                               PaceFailed, StepRecords, Unsupported>;
-
 /// The controller's answer to Hello.
 struct Welcome {
   static constexpr std::string_view kKind = "welcome";
   Capabilities capabilities = controller_capabilities();
   MUSTER_FIELDS({1, capabilities})
+};
+
+/// Takes the place of Welcome, if the agent has served a queue that this controller does not have.
+struct Rejected {
+  static constexpr std::string_view kKind = "rejected";
+  std::string why;
+  MUSTER_FIELDS({1, why})
 };
 
 /// The site's settings travel with each attempt, so that a reload need not reach the agents.
@@ -232,7 +262,7 @@ struct StartCommand {
   MUSTER_FIELDS({1, id}, {2, command})
 };
 
-/// The agent answers each with a Heartbeat.
+/// The agent answers each with a Heartbeat, as it does a Lease with new terms.
 struct Ping {
   static constexpr std::string_view kKind = "ping";
   Duration lost_after{};
@@ -266,9 +296,37 @@ struct SetPace {
   MUSTER_FIELDS({1, id}, {2, pace}, {3, is_from_agent}, {4, is_last})
 };
 
-using ToAgent =
-    std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt, StartCommand,
-                 Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost, Unsupported>;
+/// A controller that was restored from a backup asks what the node has run.
+struct Recall {
+  static constexpr std::string_view kKind = "recall";
+  MUSTER_FIELDS()
+};
+
+/// An attempt whose script ran to its end on this node, and whose outcome a controller has saved.
+struct PastAttempt {
+  AttemptId id;
+  Instant allocated;
+  model::Allocation allocation;
+  Outcome outcome;
+  MUSTER_FIELDS({1, id}, {2, allocated}, {3, allocation}, {4, outcome})
+};
+
+/// The answer to Recall.
+struct Recollection {
+  static constexpr std::string_view kKind = "recollection";
+  Hello hello;
+  std::vector<StartAttempt> held;  ///< Without their payloads.
+  std::vector<PastAttempt> past;
+  MUSTER_FIELDS({1, hello}, {2, held}, {3, past})
+};
+
+using FromAgent =
+    std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus, PaceFailed,
+                 StepRecords, Testimony, Thawed, Recollection, Unsupported>;
+
+using ToAgent = std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt,
+                             StartCommand, Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost,
+                             Lease, Inquiry, Recall, Rejected, Unsupported>;
 
 std::string_view kind_of(const FromAgent& message);
 std::string_view kind_of(const ToAgent& message);

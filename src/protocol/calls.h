@@ -20,7 +20,7 @@ using Call = std::variant<Submit, Wait, CancelJobs, HoldJobs, ReleaseJobs, Force
                           Explain, SurveyJobs, ShowPlan, ListNodes, MarkNodes, Describe, Reload,
                           ShutDown, ListEvents, AddNote, ShowHealth, CheckNodes, Book, Unbook,
                           ListBookings, ReportUsage, MakeToken, RevokeTokens, RedeemLink, ShowToken,
-                          RevokeToken, WithToken, ReadOutput>;
+                          RevokeToken, WithToken, ReadOutput, ReadBackup>;
 
 struct Refused {
   static constexpr std::string_view kKind = "refused";
@@ -32,9 +32,10 @@ struct Refused {
   MUSTER_FIELDS({1, cause}, {2, place}, {3, remedy}, {4, is_temporary}, {5, kind})
 };
 
-using Reply = std::variant<Refused, Unsupported, Done, Submitted, Script, CommandEnded, JobPage,
-                           Explanation, JobSurvey, Plan, NodeList, Description, EventPage,
-                           HealthReport, Booked, BookingList, UsageReport, Token, Document>;
+using Reply =
+    std::variant<Refused, Unsupported, Done, Submitted, Script, CommandEnded, JobPage, Explanation,
+                 JobSurvey, Plan, NodeList, Description, EventPage, HealthReport, Booked,
+                 BookingList, UsageReport, Token, Document, BackupPiece>;
 
 inline Refused refusal(Error error, bool is_temporary = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_temporary,

@@ -86,6 +86,24 @@ struct Reload {
   MUSTER_FIELDS()
 };
 
+struct BackupPiece {
+  static constexpr std::string_view kKind = "backup-piece";
+  std::uint64_t size = 0;  ///< Of the whole.
+  std::string bytes;
+  MUSTER_FIELDS({1, size}, {2, bytes})
+};
+
+/// Reads the database as it was when the first piece was asked for.
+struct ReadBackup {
+  static constexpr std::string_view kKind = "read-backup";
+  static constexpr CallRules kRules{
+      .access = Access::kAdmin, .action = "back up the queue", .latency = Latency::kLong};
+  using Reply = BackupPiece;
+  std::uint64_t backup = 0;  ///< Any number, which is the same for all of the pieces.
+  std::uint64_t offset = 0;
+  MUSTER_FIELDS({1, backup}, {2, offset})
+};
+
 /// The reply counts the jobs that stay in the queue.
 struct ShutDown {
   static constexpr std::string_view kKind = "shut-down";

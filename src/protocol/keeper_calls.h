@@ -83,8 +83,14 @@ struct EndStep {
   MUSTER_FIELDS({1, status})
 };
 
-using KeeperCall =
-    std::variant<AskJob, FindKeeper, Introduce, BeginStep, EndStep, RunCommand, SignalAttempt>;
+/// A launch can do without nodes, so the loss of one other than the first is not to end the job.
+struct OutliveNodes {
+  static constexpr std::string_view kKind = "outlive-nodes";
+  MUSTER_FIELDS()
+};
+
+using KeeperCall = std::variant<AskJob, FindKeeper, Introduce, BeginStep, EndStep, RunCommand,
+                                SignalAttempt, OutliveNodes, MachinesFailed>;
 using KeeperReply = std::variant<Refused, Done, JobFacts, KeeperFound, AskTheFirst, StepWaits,
                                  StepBegun, CommandEnded>;
 

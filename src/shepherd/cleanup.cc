@@ -21,9 +21,7 @@ constexpr int kMaxKills = 120;
 }  // namespace
 
 Cleanup::Cleanup(const Context& context) : context_(context) {
-  auto scratch = os::make_private_directory("/dev/shm/muster.");
-  if (!scratch) scratch = os::make_private_directory("/tmp/muster.");
-  scratch_ = scratch.value_or("");
+  os::remove_abandoned_scratch();  // A batch system may have killed an earlier shepherd outright.
 }
 
 void Cleanup::begin(Duration grace, std::function<void()> on_done) {
@@ -57,7 +55,8 @@ void Cleanup::poll() {
   if (context_.children.any_left() && kills_ < kMaxKills) return;
   polling_.cancel();
   killing_.cancel();
-  if (!scratch_.empty()) os::remove_tree(std::exchange(scratch_, ""));
+  scratch_.remove();
+  os::remove_abandoned_scratch();  // Those of launches that ran inside this one.
   shared_memory_.remove_abandoned();
   std::exchange(on_done_, {})();
 }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "os/scratch.h"
 #include "shepherd/context.h"
 #include "shepherd/shared_memory.h"
 
@@ -16,7 +17,7 @@ class Cleanup {
   explicit Cleanup(const Context& context);
 
   /// A private folder for the MPI library's files, in memory if possible. It is removed at the end.
-  const std::string& scratch_directory() const { return scratch_; }
+  const std::string& scratch_directory() const { return scratch_.path(); }
 
   /// Sends SIGTERM to every descendant, and SIGKILL after `grace`. Calls back once they are gone
   /// and their files removed. Calling it again can shorten the grace.
@@ -28,7 +29,7 @@ class Cleanup {
 
   const Context& context_;
   SharedMemoryFiles shared_memory_;
-  std::string scratch_;
+  os::Scratch scratch_;
   std::function<void()> on_done_;
   int kills_ = 0;
   os::Subscription polling_;

@@ -21,9 +21,8 @@ namespace {
 using verdict::Cause;
 using verdict::MpiState;
 
-// What a rank has left running, such as the tee in `prog > >(tee log)`, gets this long to end.
-constexpr Duration kLingerPeriod = 1ms;
-constexpr int kLingerPeriods = 500;
+// After a failure, the verdict does not wait long for what the ranks have left running.
+constexpr Duration kLeftoversAfterFailure = 2s;
 
 // A program may pin itself at any time, though most do so at once.
 constexpr Duration kFirstLook = 200ms;
@@ -68,7 +67,7 @@ void Ranks::on(const wire::Message& message) {
                  },
                  [this](const wire::Signal& request) { signal(request.signal); },
                  [this](const wire::SampleRanks& request) { observer_.sample(request); },
-                 [this](const wire::Finish& request) { finish(request.grace); },
+                 [this](const wire::Finish& request) { finish(request); },
                  [](const auto&) {},
              },
              message);
@@ -341,10 +340,25 @@ void Ranks::look_for_pile_up(Duration next_look, bool was_seen) {
   }
 }
 
-void Ranks::finish(Duration grace) {
+void Ranks::stand_still() {
+  // A process can fork as we read the table, but not once it has stopped.
+  for (int round = 0; round < 2; ++round) {
+    for (const pid_t pid : os::ProcessTable().descendants_of(getpid())) {
+      if (os::status_of(pid).value_or(os::ProcessStatus{}).state == 'T') continue;
+      kill(pid, SIGSTOP);
+      stopped_.push_back(pid);
+    }
+  }
+}
+
+void Ranks::go_on() {
+  for (const pid_t pid : std::exchange(stopped_, {})) kill(pid, SIGCONT);
+}
+
+void Ranks::finish(wire::Finish request) {
   if (has_cleaned_up()) return;
-  const auto clean_up = [this, grace] {
-    lingering_.cancel();
+  const auto clean_up = [this, grace = request.grace] {
+    leftovers_.reset();
     cleanup_.begin(grace, [this] {
       phase_ = Phase::kSendingRest;
       send_rest_of_output();
@@ -358,10 +372,21 @@ void Ranks::finish(Duration grace) {
 
   pmix_.stop();
   if (!context_.children.any_left()) return clean_up();
-  lingering_ = context_.loop.every(kLingerPeriod, [this, clean_up, periods = 0]() mutable {
-    if (!output_.is_held_up()) ++periods;
-    if (periods == kLingerPeriods || !context_.children.any_left()) clean_up();
-  });
+  const auto on_over = [this, clean_up](const std::string& left) {
+    if (!left.empty()) {
+      context_.tell_leader(
+          wire::Notice{fmt::format("warning: on {}, killed what the ranks had left running: {}",
+                                   context_.host, left),
+                       "left " + left});
+    }
+    clean_up();
+  };
+  leftovers_.emplace(
+      context_.loop, request.has_succeeded ? os::LeftoverWait::kUsualLimit : kLeftoversAfterFailure,
+      os::LeftoverWait::Handlers{.any_left = [this] { return context_.children.any_left(); },
+                                 .list = [] { return os::ProcessTable().descendants_of(getpid()); },
+                                 .on_over = on_over,
+                                 .is_held_up = [this] { return output_.is_held_up(); }});
 }
 
 void Ranks::send_rest_of_output() {
@@ -376,9 +401,9 @@ void Ranks::abandon(std::function<void()> on_done) {
   const bool was_clean = has_cleaned_up();
   phase_ = Phase::kOver;
   if (was_clean) return on_done();
-  lingering_.cancel();
+  leftovers_.reset();
   if (running_.empty()) pmix_.stop();
-  cleanup_.begin(kGraceWithoutLeader, std::move(on_done));
+  cleanup_.begin(stopped_.empty() ? kGraceWithoutLeader : 0ms, std::move(on_done));
 }
 
 }  // namespace muster::shepherd

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "os/leftovers.h"
 #include "shepherd/cleanup.h"
 #include "shepherd/context.h"
 #include "shepherd/host_check.h"
@@ -26,6 +27,10 @@ class Ranks {
   void on(const wire::Message& message);
 
   void signal(int signal);
+
+  /// Stops every process while the leader is out of reach, and lets them go on.
+  void stand_still();
+  void go_on();
 
   /// The leader is gone: ends everything quickly, and calls back without waiting for the output.
   void abandon(std::function<void()> on_done);
@@ -54,7 +59,7 @@ class Ranks {
   void report(Running& rank);
   std::map<pid_t, ProcessId> by_pid() const;
   void look_for_pile_up(Duration next_look, bool was_seen = false);
-  void finish(Duration grace);
+  void finish(wire::Finish request);
   void send_rest_of_output();
   bool has_cleaned_up() const { return phase_ == Phase::kSendingRest || phase_ == Phase::kOver; }
 
@@ -71,7 +76,8 @@ class Ranks {
   std::set<WorldId> worlds_in_mpi_;
   enum class Phase { kRunning, kEnding, kSendingRest, kOver } phase_ = Phase::kRunning;
   os::Subscription pile_up_timer_;
-  os::Subscription lingering_;
+  std::vector<pid_t> stopped_;  ///< By `stand_still`.
+  std::optional<os::LeftoverWait> leftovers_;
 };
 
 }  // namespace muster::shepherd

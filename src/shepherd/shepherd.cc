@@ -9,6 +9,7 @@
 namespace muster::shepherd {
 namespace {
 
+constexpr Duration kTimeToFindLeader = 10s;
 constexpr Duration kCheckLimit = 10min;  // The roll call's own timeout is shorter.
 
 }  // namespace
@@ -23,7 +24,7 @@ Shepherd::Shepherd(const wire::Ticket& ticket, const wire::Ticket::Callee& calle
                [this](int signal) { on_signal(signal); }),
       tls_(ticket.key),
       context_{loop_, children_, job_, callee.host,
-               [this](const wire::Message& message) { uplink_.send(self_, wire::pack(message)); }},
+               [this](const wire::Message& message) { tell_leader(message); }},
       uplink_(loop_, tls_, ticket, self_,
               {.on_envelope = [this](const wire::Envelope& envelope) { on_envelope(envelope); },
                .on_lost = [this] { on_parent_lost(); },
@@ -54,19 +55,45 @@ void Shepherd::on_envelope(const wire::Envelope& envelope) {
                  [this](const wire::Dismiss&) { leave(); },
                  [this](const wire::OpenFarm& farm) {
                    if (!check_ || tasks_) return;
+                   start_guard();
                    const std::uint32_t own = given_slots_ != 0 ? given_slots_ : check_->cores;
                    tasks_.emplace(context_, farm.slots != 0 ? farm.slots : own,
                                   check_->hardware.gpus);
                  },
-                 [&](const auto&) {
-                   if (tasks_) return tasks_->on(*message);
-                   if (!check_) return;
-                   if (!ranks_) ranks_.emplace(context_, *check_);
-                   if (downlinks_) downlinks_->stop_listening();
-                   ranks_->on(*message);
-                 },
+                 [this](const wire::Received& received) { on_received(received); },
+                 [&](const auto&) { on_work(envelope.packet, *message); },
              },
              *message);
+}
+
+void Shepherd::on_work(const wire::Packet& packet, const wire::Message& message) {
+  if (tasks_) return tasks_->on(message);
+  if (!check_) return;
+  if (const auto due = job_.may_relay ? backlog_.on_arrived(packet) : std::nullopt)
+    uplink_.send(self_, wire::pack(*due));
+  if (!ranks_) {
+    start_guard();
+    ranks_.emplace(context_, *check_);
+  }
+  if (downlinks_) downlinks_->stop_listening();
+  ranks_->on(message);
+}
+
+void Shepherd::on_received(wire::Received received) {
+  if (received.resumes) uplink_.send(self_, wire::pack(backlog_.resumption()));
+  for (const wire::Packet& again : backlog_.on(received)) uplink_.send(self_, again);
+  if (!received.resumes || !adrift_) return;
+  adrift_.cancel();
+  ranks_->go_on();
+}
+
+void Shepherd::tell_leader(const wire::Message& message) {
+  const wire::Packet packet = wire::pack(message);
+  if (!job_.may_relay || backlog_.add(packet)) uplink_.send(self_, packet);
+}
+
+void Shepherd::start_guard() {
+  if (job_.may_run_again) guard_.emplace(loop_, job_.lost_after, job_.environment);
 }
 
 void Shepherd::on_job(const wire::Job& job) {
@@ -96,22 +123,31 @@ void Shepherd::answer_roll_call() {
                        .capacity = rank_capacity(*check_, job_.binding)};
   // A host that cannot listen is simply given no children.
   if (downlinks_) answer.addresses = downlinks_->listen().value_or(os::Addresses{});
-  context_.tell_leader(answer);
+  uplink_.send(self_, wire::pack(answer));
 }
 
 void Shepherd::on_parent_lost() {
   if (downlinks_) downlinks_->drop_all();
-  if (ranks_ || tasks_ || !uplink_.rejoin()) leave();
+  if (tasks_ || (ranks_ && uplink_.is_with_leader()) || !uplink_.rejoin()) return leave();
+  if (!ranks_) return;
+  // The leader may be about to start them elsewhere.
+  ranks_->stand_still();
+  backlog_.on_broken();
+  adrift_ = loop_.after(job_.lost_after + kTimeToFindLeader, [this] { leave(); });
 }
 
 void Shepherd::on_signal(int signal) {
-  if (signal == SIGTSTP || signal == SIGCONT) return uplink_.set_suspending(signal == SIGTSTP);
+  if (signal == SIGTSTP || signal == SIGCONT) {
+    if (guard_) guard_->set_suspending(signal == SIGTSTP);
+    return uplink_.set_suspending(signal == SIGTSTP);
+  }
   if (signal == SIGUSR1 || signal == SIGUSR2) return;
   // The leader decides what follows, since the time may be up and the ranks writing a checkpoint.
   ranks_ ? context_.tell_leader(wire::Signal{signal}) : leave();
 }
 
 void Shepherd::leave() {
+  adrift_.cancel();
   if (tasks_) return tasks_->abandon([this] { loop_.stop(); });
   if (!ranks_) return loop_.stop();
   ranks_->abandon([this] { loop_.stop(); });

@@ -4,16 +4,18 @@
 
 #include "os/children.h"
 #include "os/signal_watch.h"
+#include "shepherd/guard.h"
 #include "shepherd/ranks.h"
 #include "shepherd/tasks/tasks.h"
 #include "shepherd/uplink.h"
+#include "wire/backlog.h"
 #include "wire/downlinks.h"
 
 namespace muster::shepherd {
 
 /// One host's part in a launch. It joins the tree, answers the roll call, relays for the shepherds
-/// below it, and runs this host's ranks. Until it has ranks it survives the loss of its parent;
-/// after that, the loss ends them.
+/// below it, and runs this host's ranks. If it loses the leader, it ends them. If it loses
+/// another parent, it keeps them stopped until the leader has taken it in.
 class Shepherd {
  public:
   Shepherd(const wire::Ticket& ticket, const wire::Ticket::Callee& callee);
@@ -24,6 +26,10 @@ class Shepherd {
  private:
   void on_envelope(const wire::Envelope& envelope);
   void on_job(const wire::Job& job);
+  void on_work(const wire::Packet& packet, const wire::Message& message);
+  void on_received(wire::Received received);
+  void tell_leader(const wire::Message& message);
+  void start_guard();
   void answer_roll_call();
   void on_parent_lost();
   void on_signal(int signal);
@@ -41,9 +47,12 @@ class Shepherd {
   Uplink uplink_;
   std::optional<wire::Downlinks> downlinks_;
   std::optional<HostCheck> check_;
+  wire::Backlog backlog_;  ///< Only in a tree.
+  std::optional<Guard> guard_;
   std::optional<Ranks> ranks_;
   std::optional<Tasks> tasks_;  ///< In a farm, in place of the ranks.
   bool has_job_ = false;
+  os::Subscription adrift_;
   Result<void> result_;
 };
 

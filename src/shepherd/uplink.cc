@@ -49,6 +49,7 @@ void Uplink::dial(Dialer::Round round) {
   tick_.cancel();
   round_timer_ = loop_.after(round.delay, [this, round] {
     const auto& addresses = round.target == Dialer::Target::kParent ? parent_ : leader_;
+    is_with_leader_ = round.target == Dialer::Target::kLeader;
     untried_.assign(addresses.rbegin(), addresses.rend());
     refused_ = false;
     round_timer_ = loop_.after(round.timeout + kHeadStart * std::ssize(addresses),
@@ -129,24 +130,31 @@ void Uplink::on_open(Candidate& candidate) {
 void Uplink::on_frame(std::string_view frame) {
   const auto envelope = wire::open_envelope(frame);
   if (!envelope) return lose();
-  if (liveness_) liveness_->on_heard();
-  if (!envelope->packet.is<wire::Heartbeat>()) handlers_.on_envelope(*envelope);
+  if (!envelope->packet.is<wire::Heartbeat>()) return handlers_.on_envelope(*envelope);
+  if (const auto heartbeat = wire::unpack(envelope->packet); heartbeat && liveness_)
+    liveness_->on_echoed(std::get<wire::Heartbeat>(*heartbeat).sent);
 }
 
 void Uplink::watch_parent(Duration lost_after) {
   round_timer_.cancel();
   liveness_.emplace(lost_after);
   tick_ = loop_.every(wire::Liveness::tick_for(lost_after), [this] {
-    send(self_, wire::pack(wire::Heartbeat{suspending_}));
-    // A parent that has merely stalled is waited for: a stopped leader must not cost the job.
-    const auto finding = liveness_->on_tick(os::unanswered_for(link_->fd()));
-    if (finding == wire::Liveness::Status::kUnreachable) lose();
+    using Status = wire::Liveness::Status;
+    const Status status = liveness_->on_tick(os::is_acknowledged(link_->fd()));
+    // A leader that has merely stalled is waited for, as stopping it must not cost the job.
+    if (status == Status::kUnreachable || (status == Status::kStalled && !is_with_leader_))
+      return lose();
+    send_heartbeat();
   });
+}
+
+void Uplink::send_heartbeat() {
+  send(self_, wire::pack(wire::Heartbeat{suspending_, liveness_ ? liveness_->now() : 0ms}));
 }
 
 void Uplink::set_suspending(bool suspending) {
   suspending_ = suspending;
-  send(self_, wire::pack(wire::Heartbeat{suspending}));
+  send_heartbeat();
 }
 
 void Uplink::lose() {

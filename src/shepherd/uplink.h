@@ -15,6 +15,8 @@
 namespace muster::shepherd {
 
 /// A shepherd's connection to its parent: it dials, says Hello, and notices the parent's loss.
+/// Only proof that the parent has heard us keeps the connection alive, so we never go on for long
+/// after the parent has given us up.
 class Uplink {
  public:
   struct Handlers {
@@ -34,6 +36,8 @@ class Uplink {
 
   /// Lets the parent know that we are about to be stopped, or that we no longer are.
   void set_suspending(bool suspending);
+
+  bool is_with_leader() const { return is_with_leader_; }
 
   void move_to(os::Addresses parent);
 
@@ -57,6 +61,7 @@ class Uplink {
   void open_link(Candidate& candidate, std::unique_ptr<wire::Stream> stream);
   void on_open(Candidate& candidate);
   void on_frame(std::string_view frame);
+  void send_heartbeat();
   void lose();
 
   os::EventLoop& loop_;
@@ -71,6 +76,7 @@ class Uplink {
   std::list<Candidate> candidates_;
   std::string last_failure_;
   bool refused_ = false;
+  bool is_with_leader_ = true;
   os::Subscription next_address_;
   os::Subscription round_timer_;
 

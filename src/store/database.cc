@@ -70,6 +70,33 @@ Result<void> Database::open(const std::string& path, bool can_lock) {
   return fail({.cause = sqlite3_errmsg(handle_), .place = path_});
 }
 
+namespace {
+
+sqlite3_file& main_file(sqlite3* handle) {
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(handle, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+  return *file;
+}
+
+}  // namespace
+
+Result<std::uint64_t> Database::file_size() {
+  sqlite3_file& file = main_file(handle_);
+  sqlite3_int64 size = 0;
+  const int status = file.pMethods->xFileSize(&file, &size);
+  if (status != SQLITE_OK) return fail({sqlite3_errstr(status), path_});
+  return static_cast<std::uint64_t>(size);
+}
+
+Result<std::string> Database::read_file(std::uint64_t offset, std::size_t count) {
+  sqlite3_file& file = main_file(handle_);
+  std::string bytes(count, '\0');
+  const int status = file.pMethods->xRead(&file, bytes.data(), static_cast<int>(count),
+                                          static_cast<sqlite3_int64>(offset));
+  if (status != SQLITE_OK) return fail({sqlite3_errstr(status), path_});
+  return bytes;
+}
+
 Result<void> Database::run_script(const char* sql) {
   if (sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr) == SQLITE_OK) return {};
   return fail({.cause = sqlite3_errmsg(handle_), .place = path_});

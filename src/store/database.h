@@ -118,6 +118,10 @@ class Database {
   Result<void> open(const std::string& path, bool can_lock);
   const std::string& path() const { return path_; }
 
+  /// These two use SQLite's own descriptor, since closing another would drop its locks.
+  Result<std::uint64_t> file_size();
+  Result<std::string> read_file(std::uint64_t offset, std::size_t count);
+
   /// For statements that are run once.
   Result<void> run_script(const char* sql);
 

@@ -45,6 +45,7 @@ void attempt_columns(auto& attempt, auto column) {
   column("is_launched", attempt.is_launched);
   column("is_cancelled", attempt.is_cancelled);
   column("was_requeued", attempt.was_requeued);
+  column("outlives_nodes", attempt.outlives_nodes);
   column("preemption_deadline", attempt.preemption_deadline);
   column("stop_reason", attempt.stop);
   column("cause", attempt.verdict.cause);

@@ -6,6 +6,7 @@
 #include "model/booking.h"
 #include "model/job_event.h"
 #include "model/log_entry.h"
+#include "os/network.h"
 #include "schedule/accounts.h"
 
 /// What a controller saves beside its jobs, and how it reads all of that back.
@@ -30,6 +31,27 @@ struct HealthRecord {
                 {6, first_seen}, {7, corrected_errors})
 };
 
+/// What a node's keepers may do without the controller.
+struct LeaseTerms {
+  Duration silence{};  ///< Once it has been so long unheard, its lease has surely run out.
+  Strings witnesses;   ///< With none, it never does.
+  friend bool operator==(const LeaseTerms&, const LeaseTerms&) = default;
+  MUSTER_FIELDS({1, silence}, {2, witnesses})
+};
+
+/// Which cluster's queue this is.
+struct ClusterRecord {
+  std::string id;
+  std::uint64_t epoch = 0;
+  std::uint64_t restored_at = 0;  ///< The epoch that began with the latest restore.
+  bool is_recovering = false;     ///< It has been restored, and the nodes have yet to report.
+  JobId skipped_to{};             ///< No id up to this is given to a new job.
+  Strings unheard;                ///< The nodes that have not reported since the restore.
+  JobId last_restored{};          ///< Jobs up to this one wait for those nodes.
+  MUSTER_FIELDS({1, id}, {2, epoch}, {3, restored_at}, {4, is_recovering}, {5, skipped_to},
+                {6, unheard}, {7, last_restored})
+};
+
 struct NodeRecord {
   std::string name;
   std::string boot;  ///< Changes whenever the node forgets what it was running.
@@ -41,10 +63,12 @@ struct NodeRecord {
   std::optional<Instant> asleep_since;  ///< If Muster has switched it off, and so may wake it.
   HealthRecord health;
   resource::Geometry geometry;
-  Strings gpu_types;  ///< Of the GPUs that were found, in order.
+  Strings gpu_types;                ///< Of the GPUs that were found, in order.
+  std::vector<LeaseTerms> terms;    ///< Its keepers have any of these. Empty if that is not known.
+  os::Addresses witness_addresses;  ///< Set while it is a witness.
   MUSTER_FIELDS({1, name}, {2, boot}, {3, hardware}, {4, unenforced}, {5, drained_for},
                 {6, drained_by}, {7, is_off}, {8, asleep_since}, {9, health}, {10, geometry},
-                {11, gpu_types})
+                {11, gpu_types}, {12, terms}, {13, witness_addresses})
 };
 
 struct Submission {
@@ -53,7 +77,7 @@ struct Submission {
   std::string token;  ///< The client chooses it, so that a retry makes no second job.
   Instant at;
   std::shared_ptr<const model::JobSpec> spec;
-  model::Payload payload;
+  std::optional<model::Payload> payload;  ///< A job that was adopted from its nodes has none.
 };
 
 struct Mail {
@@ -88,6 +112,7 @@ struct Snapshot {
   std::vector<model::Booking> bookings;  ///< With the latest of those that are over.
   std::vector<UsageRecord> usage;
   std::vector<model::EnergySaving> savings;
+  ClusterRecord cluster;
 };
 
 struct ChangedJob {
@@ -121,10 +146,12 @@ struct Changes {
   std::vector<const model::Booking*> bookings;
   std::vector<const UsageRecord*> usage;
   std::vector<const model::EnergySaving*> savings;
+  const ClusterRecord* cluster = nullptr;
 
   bool empty() const {
     return jobs.empty() && arrays.empty() && nodes.empty() && mail.empty() && log.empty() &&
-           users.empty() && bookings.empty() && usage.empty() && savings.empty();
+           users.empty() && bookings.empty() && usage.empty() && savings.empty() &&
+           cluster == nullptr;
   }
 };
 

@@ -24,7 +24,8 @@ inline constexpr const char* kSchema = R"(
     job INTEGER, number INTEGER, started INTEGER, ended INTEGER, nodes TEXT NOT NULL,
     cpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL, gpus INTEGER NOT NULL,
     charged_to TEXT NOT NULL, cut_limit INTEGER, is_launched INTEGER NOT NULL,
-    is_cancelled INTEGER NOT NULL, was_requeued INTEGER NOT NULL, preemption_deadline INTEGER,
+    is_cancelled INTEGER NOT NULL, was_requeued INTEGER NOT NULL,
+    outlives_nodes INTEGER NOT NULL, preemption_deadline INTEGER,
     stop_reason TEXT NOT NULL, exit_code INTEGER, exit_signal INTEGER, cause TEXT NOT NULL,
     summary TEXT NOT NULL, log_cause TEXT NOT NULL, log_summary TEXT NOT NULL,
     cpu_time INTEGER NOT NULL, peak_memory_bytes INTEGER NOT NULL, pace TEXT NOT NULL,
@@ -58,6 +59,7 @@ inline constexpr const char* kSchema = R"(
   CREATE INDEX payloads_by_token ON payloads (user, token);
   CREATE INDEX payloads_by_age ON payloads (at);
 
+  CREATE TABLE cluster (id INTEGER PRIMARY KEY CHECK (id = 1), record BLOB);
   CREATE TABLE nodes (name TEXT PRIMARY KEY, record BLOB);
   CREATE TABLE users (user INTEGER PRIMARY KEY, record BLOB);
   CREATE TABLE bookings (id INTEGER PRIMARY KEY, live INTEGER NOT NULL, record BLOB);

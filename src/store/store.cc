@@ -2,12 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "os/files.h"
 #include "store/format_1/migration.h"
 #include "store/job_tables.h"
+#include "store/queue_files.h"
 #include "store/schema.h"
 #include "store/tables.h"
 
@@ -27,19 +31,24 @@ Result<std::unique_ptr<Store>> Store::open(const std::string& folder, const Say&
 }
 
 Result<void> Store::open_database(const std::string& folder, const Say& say) {
-  lock_path_ = folder + "/controller.lock";
-  auto lock = os::lock_file(lock_path_);
-  if (!lock) return fail({.cause = "a controller is already running", .place = folder});
+  lock_path_ = lock_in(folder);
+  auto lock = lock_queue(folder);
+  if (!lock) return fail(lock.error());
   lock_ = std::move(*lock);
 
-  // It holds users' environments. SQLite gives its log the same mode.
-  const std::string path = folder + "/queue.db";
-  if (auto made = os::open_file(path, O_RDWR | O_CREAT, 0600); !made) return fail(made.error());
+  const std::string path = database_in(folder);
+  if (!os::exists(path)) {
+    if (auto made = create_database(path); !made) return made;
+  }
+  // SQLite would take an empty file for a new database, and remove the log beside it.
+  if (struct stat file{}; stat(path.c_str(), &file) == 0 && file.st_size == 0)
+    return fail({"it is empty, so the queue has been lost", path, kHowToRestore});
   const auto format =
       database_.open(path, /*can_lock=*/static_cast<bool>(lock_))
           .and_then([&] { return database_.run_script("PRAGMA locking_mode = EXCLUSIVE"); })
           .and_then([&] { return database_.find<std::int64_t>("PRAGMA user_version"); });
-  if (!format) return fail(format.error());
+  if (!format) return fail({format.error().cause, path, kHowToRestore});
+  if (*format == 0) return fail({"it holds no queue", path, kHowToRestore});
   if (*format > kFormat) {
     return fail({.cause = fmt::format("it has format {}, and this release knows only up to {}",
                                       **format, kFormat),
@@ -47,8 +56,6 @@ Result<void> Store::open_database(const std::string& folder, const Say& say) {
                  .remedy = "run the release of Muster that wrote it, or a later one"});
   }
   auto status = database_.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
-  if (status && *format == 0)
-    status = database_.run_script(fmt::format("BEGIN; {} COMMIT", kSchema).c_str());
   if (status && *format == 1)
     status = format_1::migrate(
         database_, say ? say : [](const auto&) {});
@@ -59,8 +66,11 @@ Result<void> Store::open_database(const std::string& folder, const Say& say) {
 Result<Snapshot> Store::load() const {
   const auto last_id = database_.find<JobId>("SELECT max(id) FROM jobs");
   if (!last_id) return fail(last_id.error());
-  Snapshot snapshot{.last_id = last_id->value_or(JobId{}),
-                    .last_alive = os::modified_at(lock_path_)};
+  const auto record = cluster();
+  if (!record) return fail(record.error());
+  Snapshot snapshot{.last_id = std::max(last_id->value_or(JobId{}), record->skipped_to),
+                    .last_alive = os::modified_at(lock_path_),
+                    .cluster = *record};
   const auto add = [&](model::Job& job) {
     snapshot.jobs.push_back(std::move(job));
     return true;
@@ -70,8 +80,15 @@ Result<Snapshot> Store::load() const {
       .map([&] { return std::move(snapshot); });
 }
 
+Result<ClusterRecord> Store::cluster() const {
+  return database_.find<ClusterRecord>("SELECT record FROM cluster").map([](const auto& found) {
+    return found.value_or(ClusterRecord{});
+  });
+}
+
 Result<void> Store::save(const Changes& changes) {
   if (commit(changes)) return {};
+  end_backup();
   has_reserve_ = false;
   unlink(reserve_path_.c_str());
   // With the log emptied into the database, its space can be written over.
@@ -103,10 +120,47 @@ Result<void> Store::commit(const Changes& changes) {
   each(changes.savings, by_pointer);
   each(changes.mail, by_value);
   each(changes.log, by_value);
+  if (status && changes.cluster != nullptr) status = write(db, *changes.cluster);
 
   if (status) status = db.run("COMMIT");
   if (!status) static_cast<void>(db.run("ROLLBACK"));
   return status;
+}
+
+/// While no checkpoint is made, every change stays in the log, and the main file stands still.
+Result<Store::Piece> Store::read_backup(std::uint64_t backup, std::uint64_t offset) {
+  constexpr std::size_t kPieceBytes = 2 * kMiB;
+  if (offset == 0) {
+    const auto begun =
+        database_.run_script("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA wal_autocheckpoint = 0");
+    if (!begun) return fail(begun.error());
+    backup_ = backup;
+  }
+  if (backup_ != backup) {
+    return fail(
+        {.cause = "the backup was interrupted, by another one or by the controller's restart",
+         .remedy = "make it again"});
+  }
+  is_backup_idle_ = false;
+  auto piece = database_.file_size().and_then([&](std::uint64_t size) {
+    const std::size_t count = std::min<std::uint64_t>(kPieceBytes, size - std::min(offset, size));
+    return database_.read_file(offset, count).map([&](std::string bytes) {
+      return Piece{size, std::move(bytes)};
+    });
+  });
+  if (!piece || offset + piece->bytes.size() >= piece->size) end_backup();
+  // These bytes of the header say that the file has no log, so a reader makes none beside it.
+  if (piece && offset == 0) piece->bytes.replace(18, 2, "\1\1");
+  return piece;
+}
+
+void Store::end_idle_backup() {
+  if (std::exchange(is_backup_idle_, true)) end_backup();
+}
+
+void Store::end_backup() {
+  if (std::exchange(backup_, std::nullopt))
+    static_cast<void>(database_.run_script("PRAGMA wal_autocheckpoint = 1000"));
 }
 
 void Store::mark_alive() { os::touch(lock_path_); }

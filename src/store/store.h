@@ -16,10 +16,24 @@ class Store final : public Archive {
   using Say = std::function<void(const std::string& note)>;
 
   /// Opens or makes `folder`/queue.db, and migrates one of an earlier format. Refuses one that is
-  /// in use, or from a later release.
+  /// in use, empty, or from a later release.
   static Result<std::unique_ptr<Store>> open(const std::string& folder, const Say& say = {});
 
   Result<Snapshot> load() const;
+
+  /// Its id is empty until one has been saved.
+  Result<ClusterRecord> cluster() const;
+
+  struct Piece {
+    std::uint64_t size = 0;  ///< Of the whole backup.
+    std::string bytes;
+  };
+
+  /// A part of the database as it was when offset 0 was read. There is one backup at a time.
+  Result<Piece> read_backup(std::uint64_t backup, std::uint64_t offset);
+
+  /// Ends a backup of which nothing has been read since the last call.
+  void end_idle_backup();
 
   /// Durable once it returns. On a full disk it spends a reserve that was set aside for this.
   Result<void> save(const Changes& changes);
@@ -53,12 +67,15 @@ class Store final : public Archive {
   Store() = default;
   Result<void> open_database(const std::string& folder, const Say& say);
   Result<void> commit(const Changes& changes);
+  void end_backup();
 
   std::string lock_path_;
   os::Fd lock_;
   mutable Database database_;
   std::string reserve_path_;
   bool has_reserve_ = false;
+  std::optional<std::uint64_t> backup_;
+  bool is_backup_idle_ = false;
 };
 
 }  // namespace muster::store

@@ -23,7 +23,12 @@ class StoreTest : public testing::Test {
   }
 
   static Submission submission(std::uint64_t id, std::uint32_t user, const std::string& script) {
-    return {JobId{id}, UserId{user}, script, {1s}, std::make_shared<model::JobSpec>(), {script}};
+    return {JobId{id},
+            UserId{user},
+            script,
+            {1s},
+            std::make_shared<model::JobSpec>(),
+            model::Payload{script}};
   }
 
   void run_sql(const char* sql) const {
@@ -86,6 +91,7 @@ TEST_F(StoreTest, GivesBackEveryMemberOfAJob) {
                                true,
                                true,
                                false,
+                               true,
                                Instant{8s},
                                {model::Pace::kHalf, "hot", {4s}, 2s},
                                model::StopReason::kPreempted,

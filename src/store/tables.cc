@@ -38,8 +38,9 @@ Result<void> read_rows(Database& database, std::vector<Record>& records, const c
 }  // namespace
 
 Result<void> write_payload(Database& database, const Submission& submission) {
+  if (!submission.payload) return {};
   return database.run("INSERT INTO payloads VALUES (?, ?, ?, ?, ?)", submission.id, submission.user,
-                      submission.token, submission.at, Packed{submission.payload});
+                      submission.token, submission.at, Packed{*submission.payload});
 }
 
 Result<void> write(Database& database, const model::ArrayCounts& array) {
@@ -71,6 +72,10 @@ Result<void> write(Database& database, const UsageRecord& usage) {
 
 Result<void> write(Database& database, const model::EnergySaving& saving) {
   return database.run("REPLACE INTO savings VALUES (?, ?)", saving.month, Packed{saving});
+}
+
+Result<void> write(Database& database, const ClusterRecord& cluster) {
+  return database.run("REPLACE INTO cluster VALUES (1, ?)", Packed{cluster});
 }
 
 Result<void> write(Database& database, const Mail& mail) {

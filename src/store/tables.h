@@ -13,6 +13,7 @@ Result<void> write(Database& database, const schedule::UserInfo& user);
 Result<void> write(Database& database, const model::Booking& booking);
 Result<void> write(Database& database, const UsageRecord& usage);
 Result<void> write(Database& database, const model::EnergySaving& saving);
+Result<void> write(Database& database, const ClusterRecord& cluster);
 Result<void> write(Database& database, const Mail& mail);
 
 /// An entry whose id is 0 gets the next one.
@@ -20,7 +21,7 @@ Result<void> write(Database& database, const model::LogEntry& entry);
 
 Lookup<model::ArrayCounts> read_array(Database& database, JobId id);
 
-/// Fills in all of the snapshot but its jobs and its last id.
+/// Fills in all of the snapshot but its jobs, its last id and its cluster.
 Result<void> read_tables(Database& database, Snapshot& snapshot);
 
 }  // namespace muster::store

@@ -64,13 +64,7 @@ Judgement blame_host(const RunRecord& record) {
                   .advice =
                       "run it again; with --restarts and a spare, Muster does that itself. "
                       "Tell the site's administrators which host failed"};
-  for (const LostHost& lost : record.lost_hosts) {
-    verdict.hosts.push_back(lost.host);
-    if (!lost.cut_off.empty()) {
-      verdict.notes.push_back(fmt::format("{} could be reached only through {}, and may be sound",
-                                          fold_hosts(lost.cut_off), lost.host));
-    }
-  }
+  for (const LostHost& lost : record.lost_hosts) verdict.hosts.push_back(lost.host);
   if (verdict.hosts.size() > 1) {
     verdict.summary = fmt::format("{} were lost: {}", fold_hosts(verdict.hosts), first.how);
   } else {

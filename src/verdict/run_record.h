@@ -21,7 +21,6 @@ struct LostHost {
   std::string host;
   std::string how;  ///< Completes "n4 was lost: ...".
   std::vector<ProcessId> ranks;
-  Strings cut_off;  ///< The hosts that were reached through it.
 };
 
 /// The job was ended from outside, or by a limit.

@@ -77,7 +77,10 @@ void Downlinks::on_frame(Child& child, std::string_view frame) {
 
   const auto heartbeat = unpack_if<Heartbeat>(packet);
   child.liveness.on_heard(heartbeat && heartbeat->suspending);
-  if (heartbeat) return;
+  if (heartbeat) {
+    child.last_heartbeat = heartbeat->sent;
+    return;
+  }
 
   if (!child.id) {
     const auto hello = unpack_if<Hello>(packet);
@@ -91,7 +94,10 @@ void Downlinks::on_frame(Child& child, std::string_view frame) {
   }
   if (const auto joined = unpack_if<Joined>(packet))
     learn_route(from, {&child, joined->connection});
-  on_packet_(from, packet);
+  // What a shepherd sent by a path that it has left, it sends again by the new one.
+  const auto route = routes_.find(from);
+  const bool is_outdated = route != routes_.end() && route->second.child != &child;
+  if (!is_outdated || packet.is<Joined>() || packet.is<Lost>()) on_packet_(from, packet);
 }
 
 void Downlinks::learn_route(ShepherdId to, Route route) {
@@ -122,12 +128,11 @@ void Downlinks::drop_all() {
 }
 
 void Downlinks::on_tick() {
-  const Packet heartbeat = pack(Heartbeat{});
   std::vector<std::pair<const Child*, Lost::How>> lost;
   for (Child& child : children_) {
     if (!child.id) continue;
-    wire::send(*child.link, {}, heartbeat);
-    const auto status = child.liveness.on_tick(os::unanswered_for(child.link->fd()));
+    const auto status = child.liveness.on_tick(os::is_acknowledged(child.link->fd()));
+    wire::send(*child.link, Heartbeat{.sent = child.last_heartbeat});
     if (status == Liveness::Status::kUnreachable)
       lost.emplace_back(&child, Lost::How::kUnreachable);
     if (status == Liveness::Status::kStalled) lost.emplace_back(&child, Lost::How::kStalled);

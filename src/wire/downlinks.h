@@ -46,6 +46,7 @@ class Downlinks {
     std::uint32_t connection = 0;
     std::unique_ptr<Link> link;
     Liveness liveness;
+    Duration last_heartbeat{};
     os::Subscription hello_deadline;
   };
 

@@ -80,9 +80,10 @@ struct TaskEnd {
   std::string memory_kill;
   std::string stderr_tail;
 
-  bool ok() const { return status.ok() && exceeded == Limit::kNone; }
+  std::string killed;  ///< What it had left running for too long.
+  bool ok() const { return status.ok() && exceeded == Limit::kNone && killed.empty(); }
   MUSTER_FIELDS({1, rest}, {2, microseconds}, {3, status}, {4, exceeded}, {5, problem},
-                {6, memory_kill}, {7, stderr_tail})
+                {6, memory_kill}, {7, stderr_tail}, {8, killed})
 };
 
 struct TasksEnded {

@@ -9,14 +9,17 @@ Duration Liveness::tick_for(Duration lost_after) {
 }
 
 void Liveness::on_heard(bool suspending) {
-  quiet_for_ = 0ms;
+  heard_ = now_;
   suspending_ = suspending;
 }
 
-Liveness::Status Liveness::on_tick(Duration unanswered) {
-  quiet_for_ += tick_for(lost_after_);
-  if (quiet_for_ >= lost_after_ && unanswered >= lost_after_) return Status::kUnreachable;
-  if (quiet_for_ >= kStallFactor * lost_after_ && !suspending_) return Status::kStalled;
+void Liveness::on_echoed(Duration sent) { heard_ = std::clamp(sent, heard_, now_); }
+
+Liveness::Status Liveness::on_tick(bool is_acknowledged) {
+  if (is_acknowledged) acknowledged_ = now_;
+  now_ += tick_for(lost_after_);
+  if (now_ - std::max(heard_, acknowledged_) >= lost_after_) return Status::kUnreachable;
+  if (now_ - heard_ >= kStallFactor * lost_after_ && !suspending_) return Status::kStalled;
   return Status::kAlive;
 }
 

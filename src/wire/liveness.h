@@ -23,12 +23,21 @@ class Liveness {
   /// Records that the peer was heard from. A peer that is `suspending` may stall for any time.
   void on_heard(bool suspending = false);
 
-  /// `unanswered` is for how long the peer's kernel has not acknowledged us.
-  [[nodiscard]] Status on_tick(Duration unanswered);
+  /// For a child, whose parent must have heard it: the parent has given back this reading of `now`.
+  void on_echoed(Duration sent);
+
+  /// Call it before the heartbeat is sent, with whether the peer's kernel has acknowledged the
+  /// last.
+  [[nodiscard]] Status on_tick(bool is_acknowledged);
+
+  /// The ticks so far.
+  Duration now() const { return now_; }
 
  private:
   Duration lost_after_;
-  Duration quiet_for_{};
+  Duration now_{};
+  Duration heard_{};
+  Duration acknowledged_{};
   bool suspending_ = false;
 };
 

@@ -21,7 +21,7 @@
 /// What the leader and the shepherds of a launch say to each other.
 namespace muster::wire {
 
-inline constexpr std::uint32_t kProtocolVersion = 3;
+inline constexpr std::uint32_t kProtocolVersion = 4;
 
 // Forming the tree.
 
@@ -54,7 +54,8 @@ struct Lost {
 struct Heartbeat {
   static constexpr std::string_view kKind = "heartbeat";
   bool suspending = false;
-  MUSTER_FIELDS({1, suspending})
+  Duration sent{};  ///< By the child's count of ticks. A parent gives back the last that it heard.
+  MUSTER_FIELDS({1, suspending}, {2, sent})
 };
 
 /// What is the same on every host. Each parent gives it to the children that join it.
@@ -80,12 +81,13 @@ struct Job {
   model::TaskHooks hooks;
   bool needs_topology = false;
   bool needs_gpus = false;
+  bool may_run_again = false;  ///< A lost host's work is started elsewhere.
 
   MUSTER_FIELDS({1, launch_name}, {2, programs}, {3, environment}, {4, directory}, {5, umask},
                 {6, limits}, {7, binding}, {8, lost_after}, {9, output_window}, {10, may_relay},
                 {11, skip_checks}, {12, crash_stacks}, {13, input}, {14, show_prompts},
                 {15, restart_count}, {16, is_slurm_step}, {17, serves_mpi}, {18, hooks},
-                {19, needs_topology}, {20, needs_gpus})
+                {19, needs_topology}, {20, needs_gpus}, {21, may_run_again})
 };
 
 /// A host's answer to the roll call.
@@ -114,6 +116,14 @@ struct Move {
 struct Dismiss {
   static constexpr std::string_view kKind = "dismiss";
   MUSTER_FIELDS()
+};
+
+/// Between the leader and a shepherd in a tree: how many of the other's messages have arrived.
+struct Received {
+  static constexpr std::string_view kKind = "received";
+  std::uint64_t count = 0;
+  bool resumes = false;  ///< The shepherd has a new parent, and the rest are to be sent again.
+  MUSTER_FIELDS({1, count}, {2, resumes})
 };
 
 // Running ranks.
@@ -217,8 +227,9 @@ struct RankSamples {
 /// with Finished.
 struct Finish {
   static constexpr std::string_view kKind = "finish";
-  Duration grace{};  ///< Between SIGTERM and SIGKILL.
-  MUSTER_FIELDS({1, grace})
+  Duration grace{};            ///< Between SIGTERM and SIGKILL.
+  bool has_succeeded = false;  ///< If so, what the ranks have left running gets longer to finish.
+  MUSTER_FIELDS({1, grace}, {2, has_succeeded})
 };
 
 struct Finished {
@@ -227,11 +238,11 @@ struct Finished {
 };
 
 using AnyMessage =
-    std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, Dismiss, StartWorld,
-                 ForgetWorld, MpiStarted, Output, Credit, Input, InputTaken, Signal, Notice,
-                 SampleRanks, RankSamples, Finish, Finished, verdict::RankReport, Fence, Spawn,
-                 Publish, Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered, OpenFarm,
-                 Inventory, RunTasks, TaskOutput, TasksEnded>;
+    std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, Dismiss, Received,
+                 StartWorld, ForgetWorld, MpiStarted, Output, Credit, Input, InputTaken, Signal,
+                 Notice, SampleRanks, RankSamples, Finish, Finished, verdict::RankReport, Fence,
+                 Spawn, Publish, Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered,
+                 OpenFarm, Inventory, RunTasks, TaskOutput, TasksEnded>;
 
 /// Copying or destroying so wide a variant takes seconds to compile, so that is done in one file.
 struct Message : AnyMessage {

@@ -1,6 +1,7 @@
 #include "wire/tls.h"
 
 #include <openssl/err.h>
+#include <openssl/hmac.h>
 #include <openssl/ssl.h>
 
 #include <algorithm>
@@ -151,6 +152,14 @@ std::unique_ptr<Stream> Tls::secure(os::Fd socket, Role role) {
     role == Role::kServer ? SSL_set_accept_state(ssl) : SSL_set_connect_state(ssl);
   }
   return std::make_unique<TlsStream>(*this, std::move(socket), ssl);
+}
+
+std::string keyed_hash(std::string_view key, std::string_view bytes) {
+  std::string hash(kKeyBytes, '\0');
+  HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+       reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
+       reinterpret_cast<unsigned char*>(hash.data()), nullptr);
+  return hash;
 }
 
 }  // namespace muster::wire

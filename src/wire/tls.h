@@ -13,6 +13,9 @@ namespace muster::wire {
 
 inline constexpr std::size_t kKeyBytes = 32;
 
+/// HMAC-SHA-256, which gives kKeyBytes bytes.
+std::string keyed_hash(std::string_view key, std::string_view bytes);
+
 /// TLS 1.3 between holders of one key. There are no certificates, and a peer without the key never
 /// gets past the handshake. OpenSSL is set up on first use. Must outlive its streams.
 class Tls {

@@ -79,7 +79,7 @@ def test_after_the_grace_time_a_stale_attempt_is_killed_and_ignored(make_cluster
     node, stale = cluster.await_output(job, "began").split()[:2]
     cluster.hosts.cut(node)
     cluster.await_output(job, "began", 2)
-    assert cluster.nodes()[node]["state"] == "down" and state_of(int(stale))
+    assert cluster.nodes()[node]["state"] == "down" and state_of(int(stale))  # It is frozen.
     cluster.hosts.mend(node)
     cluster.await_state("idle", node)
     assert not state_of(int(stale))
@@ -127,6 +127,7 @@ def test_with_its_disk_full_it_refuses_new_jobs_and_keeps_the_old(make_hosts, fo
         assert cluster.start("cp", "/dev/zero", disk / "filler").wait().code != 0
         refused = cluster.muster("submit", "--wrap", "true")
         assert refused.code == 1 and "disk is full" in refused.err
+        assert "disk is full" in cluster.events("controller")[0]
         (folder / "go").touch()
         cluster.muster("wait", running, waiting).check()
 

@@ -140,8 +140,8 @@ def test_mpi_tasks(built):
 
 
 def test_what_a_task_leaves_running_is_ended():
-    done = farm(task_file("sleep 600 & echo $!", "echo late > >(sleep .1; cat)")).check()
-    assert done.lines[1] == "late" and "left processes running" in done.err
+    done = farm(task_file("sleep 600 & echo $!", "echo late > >(sleep .1; cat)")).wait()
+    assert done.lines[1] == "late" and "killed what the task had left running: sleep" in done.err
     assert not state_of(int(done.lines[0]))
 
 

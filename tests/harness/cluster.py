@@ -48,6 +48,9 @@ class Commands:
         assert waited.code == 0, waited.err + text
         return text
 
+    def history(self, name: Word) -> str:
+        return self.muster("why", name).out
+
     def await_output(self, name: Word, text: str, times: int = 1) -> str:
         def output() -> str:
             has_ended = self.job(name)["ended"] is not None
@@ -156,19 +159,34 @@ class Shared(Commands):
         self.daemons[host] = self.start("musterd", role, on=host, **how)
         return self.daemons[host]
 
+    def start_standby(self) -> None:
+        """For a cluster whose standby is its last host. Each controller's host needs an agent as
+        well, so head's is the daemon "head-agent", and the second controller is "standby"."""
+        self.daemons["head-agent"] = self.start("musterd", "agent")
+        self.daemons["standby"] = self.start("musterd", "controller", on=self.hosts.names[-1])
+        self.daemons["standby"].await_output("standing by")
+
+    def reboot(self, host: str) -> None:
+        """It comes back with no daemon running."""
+        self.hosts.crash(host)
+        (self.folder / f"state/{host}/runs/identity").unlink(missing_ok=True)
+
+    def events(self, topic: str) -> list[str]:
+        return [event["text"] for event in self.ask("events") if event["topic"] == topic]
+
     def kill(self, host: str) -> None:
         """Only its daemon."""
         self.daemons[host].popen.send_signal(signal.SIGKILL)
         self.daemons[host].wait()
 
     @contextmanager
-    def stalled(self) -> Iterator[None]:
-        """The controller keeps its connections, and answers none."""
-        self.daemons["head"].popen.send_signal(signal.SIGSTOP)
+    def stalled(self, host: str = "head") -> Iterator[None]:
+        """The daemon keeps its connections, and answers none."""
+        self.daemons[host].popen.send_signal(signal.SIGSTOP)
         try:
             yield
         finally:
-            self.daemons["head"].popen.send_signal(signal.SIGCONT)
+            self.daemons[host].popen.send_signal(signal.SIGCONT)
 
     def await_state(self, state: str, *names: str) -> None:
         def has_come() -> bool:

@@ -4,8 +4,9 @@ import itertools
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Mapping, Optional
+from typing import Any, Iterator, Mapping, Optional, Sequence
 
 from tests.harness.jobs import write_program
 from tests.harness.processes import ROOT, Process, Word, name_of, state_of, wait_until
@@ -49,6 +50,30 @@ class Hosts:
         for host in hosts:
             self._testbed("mend", host)
 
+    @contextmanager
+    def dropping(self, senders: Sequence[str], receivers: Sequence[str],
+                 percent: int = 100) -> Iterator[None]:
+        """Loses packets on their way, in that direction only, and tells nobody."""
+        table = f"drop{next(_serials)}"
+        everyone = ["head", *self.names]
+        sources = ", ".join(f"10.77.0.{everyone.index(host) + 1}" for host in senders)
+        chance = f"numgen random mod 100 < {percent}" if percent < 100 else ""
+        for host in receivers:
+            self._nft(host, f"table ip {table} {{ chain in {{ type filter hook input priority 0; "
+                            f"iif != lo ip saddr {{ {sources} }} {chance} drop; }}; }}")
+        try:
+            yield
+        finally:
+            for host in receivers:
+                self._nft(host, f"delete table ip {table}")
+
+    @contextmanager
+    def parted(self, side: Sequence[str], other: Sequence[str] = ()) -> Iterator[None]:
+        """Cuts `side` off from `other`, or else from all the rest."""
+        other = other or [host for host in ["head", *self.names] if host not in side]
+        with self.dropping(side, other), self.dropping(other, side):
+            yield
+
     def crash(self, host: str) -> None:
         """Kills all its processes."""
         self._testbed("crash", host)
@@ -79,6 +104,10 @@ class Hosts:
 
     def _anchor(self, host: str) -> int:
         return int((self.folder / f"{host}.pid").read_text())
+
+    def _nft(self, host: str, commands: str) -> None:
+        subprocess.run(["ip", "netns", "exec", f"{self.name}-{host}", "nft", "-f", "-"],
+                       input=commands + "\n", text=True, check=True)
 
     def _testbed(self, *arguments: Word) -> None:
         Process([TESTBED, *arguments], self.env).check(600)

@@ -123,11 +123,18 @@ Strings output_paths(const Assignment& assignment, const os::User& user) {
 }
 
 Permitted<void> open_output(const Assignment& assignment, const os::User& user) {
-  const bool appends = assignment.start.spec.append || assignment.start.restarts != 0;
-  const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (appends ? 0 : O_TRUNC);
+  const protocol::StartAttempt& start = assignment.start;
+  Assignment sibling = assignment;
+  sibling.start.id.job = next(start.id.job);
+  if (sibling.start.name.index) ++*sibling.start.name.index;
+  const Strings shared = start.name.index ? output_paths(sibling, user) : Strings{};
   const mode_t mask = os::own_umask();
   int first_target = STDOUT_FILENO;
   for (const std::string& path : output_paths(assignment, user)) {
+    // No element of an array may empty a file that the others write to.
+    const bool appends =
+        start.spec.append || start.restarts != 0 || std::ranges::count(shared, path) != 0;
+    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (appends ? 0 : O_TRUNC);
     auto file = os::open_file(path, flags);
     if (!file && os::make_directories(std::string(folder_of(path)), 0777 & ~mask)) {
       file = os::open_file(path, flags);
@@ -135,7 +142,6 @@ Permitted<void> open_output(const Assignment& assignment, const os::User& user) 
     if (!file) return refuse(Kind::kNodeUnsuited, file.error());
     for (int target = first_target++; target <= STDERR_FILENO; ++target) dup2(file->get(), target);
   }
-  const protocol::StartAttempt& start = assignment.start;
   if (start.spec.stdin_path.empty() || start.spec.stdin_path == "none") return {};
   const auto input = os::open_file(model::expand_output(start.spec.stdin_path, start.spec.workdir,
                                                         {start.id.job, start.name, start.spec.name,

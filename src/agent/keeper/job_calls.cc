@@ -86,6 +86,12 @@ void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
               reply(find_keeper(for_the_first.node));
             } else if constexpr (std::is_same_v<Call, protocol::BeginStep>) {
               steps().begin(caller, std::move(for_the_first));
+            } else if constexpr (std::is_same_v<Call, protocol::OutliveNodes>) {
+              handlers_.outlive_nodes();
+              reply(protocol::Done{});
+            } else if constexpr (std::is_same_v<Call, protocol::MachinesFailed>) {
+              handlers_.on_machines_failed(std::move(for_the_first));
+              reply(protocol::Done{});
             } else {
               steps().end(caller, for_the_first.status);
               reply(protocol::Done{});

@@ -15,6 +15,8 @@ class JobCalls {
     std::function<void(const protocol::RunCommand&)> run_command;
     std::function<void(const protocol::SignalAttempt&)> signal;
     Steps::Report report_steps;
+    std::function<void()> outlive_nodes;
+    std::function<void(protocol::MachinesFailed)> on_machines_failed;
   };
 
   JobCalls(os::EventLoop& loop, os::Children& children, const Assignment& assignment,

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -24,37 +23,27 @@
 namespace muster::agent {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using model::SignalTarget;
 
 constexpr int kRefusalFd = 3;
 constexpr Duration kStartLimit = 2min;
-constexpr Duration kGraceForLeftovers = 2s;
-constexpr Duration kReadLogLimit = 15s;
-
-model::Usage usage_of_children() {
-  rusage used{};
-  getrusage(RUSAGE_CHILDREN, &used);
-  const auto length = [](const timeval& time) {
-    return Duration(time.tv_sec * 1000 + time.tv_usec / 1000);
-  };
-  return {length(used.ru_utime) + length(used.ru_stime),
-          static_cast<std::uint64_t>(used.ru_maxrss) * kKiB};
-}
 
 }  // namespace
 
 Keeper::Keeper(Assignment assignment, std::optional<Briefing> briefing)
     : assignment_(std::move(assignment)),
       payload_(briefing ? std::optional(std::move(briefing->payload)) : std::nullopt),
-      signals_(loop_, {SIGTERM, SIGINT, SIGHUP},
-               [this](int) {
-                 // Only a node that is going down sends us this signal, so the job is not to blame.
-                 if (phase_ == Phase::kDone || (outcome_.status && outcome_.status->ok())) return;
-                 outcome_.kind = Kind::kVanished;
-                 outcome_.problem = "its keeper was told to quit, as at a shutdown";
-                 stop(assignment_.start.settings.kill_after);
-               }),
+      signals_(
+          loop_, {SIGTERM, SIGINT, SIGHUP},
+          [this](int) {
+            // Only a node that is going down sends us this signal, so the job is not to blame.
+            if (phase_ == Phase::kDone && is_recorded_) return loop_.stop();
+            if (phase_ == Phase::kDone || (outcome_.status && outcome_.status->ok() && !leftovers_))
+              return;
+            outcome_.kind = Kind::kVanished;
+            outcome_.problem = "its keeper was told to quit, as at a shutdown";
+            stop(assignment_.start.settings.kill_after);
+          }),
       commands_(loop_, children_, assignment_,
                 [this](const protocol::CommandEnded& ended) { on_command_ended(ended); }),
       calls_(loop_, children_, assignment_,
@@ -62,12 +51,22 @@ Keeper::Keeper(Assignment assignment, std::optional<Briefing> briefing)
              {.run_command = [this](const protocol::RunCommand& command) { run_command(command); },
               .signal =
                   [this](const protocol::SignalAttempt& told) { signal(told.signal, told.target); },
-              .report_steps = [this](const protocol::StepRecords& steps) { tell(steps); }}),
+              .report_steps = [this](const protocol::StepRecords& steps) { tell(steps); },
+              .outlive_nodes =
+                  [this] {
+                    if (!std::exchange(outlives_nodes_, true)) report();
+                  },
+              .on_machines_failed =
+                  [this](protocol::MachinesFailed failure) {
+                    on_machines_failed(std::move(failure));
+                  }}),
       freezer_(
           loop_, assignment_.cgroup, [this] { return processes(); },
           [this](std::string problem) {
             tell(protocol::PaceFailed{assignment_.start.id, std::move(problem)});
-          }) {}
+          }),
+      lease_(loop_, assignment_.own().node, briefing ? std::move(briefing->lease) : std::nullopt,
+             [this] { on_lease_changed(); }) {}
 
 void Keeper::run() {
   os::raise_open_file_limit();
@@ -86,10 +85,7 @@ void Keeper::accept_agent() {
       wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
                            .on_close = [this] { agent_.reset(); },
                            .on_open = [this] { report(); },
-                           .on_drained =
-                               [this] {
-                                 if (phase_ == Phase::kDone) loop_.stop();
-                               }});
+                           .on_drained = [this] { quit_if_done(); }});
 }
 
 void Keeper::on_frame(std::string_view frame) {
@@ -103,6 +99,11 @@ void Keeper::on_frame(std::string_view frame) {
                    stop(told.is_stale ? 0ms : assignment_.start.settings.kill_after);
                  },
                  [&](const protocol::SignalAttempt& told) { signal(told.signal, told.target); },
+                 [&](const protocol::Lease& lease) { lease_.on(lease); },
+                 [&](const protocol::Forget&) {
+                   is_forgotten_ = true;
+                   quit_if_done();
+                 },
                  [&](const protocol::StepsTaken& taken) { calls_.on(taken); },
                  [&](const protocol::NodesLost& lost) { calls_.on(lost); },
                  [&](const protocol::SetPace& told) {
@@ -139,14 +140,53 @@ void Keeper::tell(const protocol::FromAgent& message) {
 }
 
 void Keeper::report() {
-  // Only the other nodes' readiness is waited for.
-  if (phase_ != Phase::kDone && (!is_ready_ || assignment_.is_first())) return;
-  const protocol::AttemptId id = assignment_.start.id;
-  tell(phase_ == Phase::kDone
-           ? protocol::Report{id, is_ready_, outcome_}
-           : protocol::Report{id, is_ready_, std::nullopt, calls_.contact(), assignment_.hardware});
-  // If the disk would not take the outcome, we hold it until an agent has.
-  if (phase_ == Phase::kDone && (agent_ ? agent_->unsent_bytes() == 0 : is_recorded_)) loop_.stop();
+  protocol::Report report{assignment_.start.id, is_ready_};
+  if (phase_ == Phase::kDone) {
+    report.outcome = outcome_;
+  } else if (assignment_.is_first()) {
+    // Only the other nodes' readiness is waited for.
+    if (!outlives_nodes_ && !outcome_.failure) return;
+    report.failure = outcome_.failure;
+  } else {
+    if (!is_ready_) return;
+    report.contact = calls_.contact();
+    report.hardware = assignment_.hardware;
+  }
+  report.outlives_nodes = outlives_nodes_;
+  tell(report);
+  quit_if_done();
+}
+
+/// If the disk would not take the outcome, we hold it until an agent has. And until the controller
+/// has it, we go on renewing the lease, so that a job which has finished is not run again.
+void Keeper::quit_if_done() {
+  if (phase_ != Phase::kDone) return;
+  const bool is_handed_over = agent_ ? agent_->unsent_bytes() == 0 : is_recorded_;
+  const bool is_awaited =
+      !is_forgotten_ && lease_.can_end() && lease_.holds() && os::exists(assignment_.own_path);
+  if (is_forgotten_ || (is_handed_over && !is_awaited)) loop_.stop();
+}
+
+/// Once the job is being stopped, its launches are bound to lose their hosts.
+void Keeper::on_machines_failed(protocol::MachinesFailed failure) {
+  if (!is_under_way() || script_ == 0 || !assignment_.runs_script() || outcome_.failure) return;
+  failure.verdict.summary = cut_to(failure.verdict.summary, kKiB);
+  failure.suspects.resize(std::min(failure.suspects.size(), assignment_.start.allocation.size()));
+  for (std::string& node : failure.suspects) node = cut_to(node, protocol::kMaxTokenBytes);
+  outcome_.failure = std::move(failure);
+  report();
+}
+
+void Keeper::on_lease_changed() {
+  if (phase_ == Phase::kPreparing) return start_when_leased();
+  if (is_fenced() && phase_ == Phase::kStarting)
+    return refuse({Kind::kVanished, "it was cut off from the cluster as it started"});
+  if (is_fenced() && phase_ == Phase::kEmptying) return stop(0ms);
+  if (phase_ != Phase::kRunning) return;
+  keep_pace();
+  const auto since =
+      std::exchange(fenced_since_, is_fenced() ? std::optional(os::since_boot()) : std::nullopt);
+  if (since) tell(protocol::Thawed{assignment_.start.id, os::since_boot() - *since});
 }
 
 void Keeper::prepare() {
@@ -174,8 +214,16 @@ void Keeper::prepare() {
   hook_.run("prolog", assignment_.start.settings.prolog, std::nullopt,
             [this](const std::string& trouble) {
               if (!trouble.empty()) return refuse({Kind::kNodeBroken, trouble});
-              is_unwanted_ ? close() : start();
+              is_prepared_ = true;
+              start_when_leased();
             });
+}
+
+/// The order to start may have been on its way for so long that the job now runs elsewhere.
+void Keeper::start_when_leased() {
+  if (!is_prepared_ || (!is_unwanted_ && !lease_.holds())) return;
+  is_prepared_ = false;
+  is_unwanted_ ? close() : start();
 }
 
 void Keeper::start() {
@@ -264,8 +312,9 @@ void Keeper::watch_the_clock() {
 
 void Keeper::keep_pace() {
   if (phase_ != Phase::kRunning) return;
-  const model::Pace pace =
-      is_ending_ ? model::Pace::kFull : slower_of(controllers_pace_, agents_pace_);
+  const model::Pace pace = is_fenced()  ? model::Pace::kFrozen
+                           : is_ending_ ? model::Pace::kFull
+                                        : slower_of(controllers_pace_, agents_pace_);
   clock_.set_pace(pace);
   if (pace == model::Pace::kFrozen) return freezer_.freeze();
   if (freezer_.is_frozen()) freezer_.thaw();
@@ -283,8 +332,7 @@ void Keeper::on_script_exit(ExitStatus status) {
   if (!assignment_.runs_script() || !is_ready_) return;
   outcome_.status = status;
   outcome_.ended = os::now();
-  if (phase_ == Phase::kRunning)
-    stop(std::min(kGraceForLeftovers, assignment_.start.settings.kill_after));
+  if (phase_ == Phase::kRunning) await_leftovers();
 }
 
 void Keeper::refuse(const Refusal& refusal) {
@@ -319,129 +367,6 @@ void Keeper::signal(int signal, SignalTarget target) {
 void Keeper::signal_everyone(int signal) {
   if (signal == SIGKILL) assignment_.cgroup.kill_all();
   for (const pid_t pid : processes()) kill(pid, signal);
-}
-
-/// A later call can only bring the SIGKILL forward.
-void Keeper::stop(Duration grace) {
-  if (phase_ == Phase::kPreparing) is_unwanted_ = true;
-  if (!is_under_way() && phase_ != Phase::kEmptying) return;
-  kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + grace);
-  if (std::exchange(phase_, Phase::kEmptying) == Phase::kEmptying) return;
-  deadline_.cancel();
-  clock_.cancel();
-  if (payload_ && assignment_.is_first() && !assignment_.runs_script()) {
-    // An allocation has no script whose end could be reported, and is ended from outside.
-    outcome_.status = ExitStatus{.signal = SIGTERM};
-    outcome_.ended = os::now();
-  }
-  if (freezer_.is_frozen() || !payload_) freezer_.thaw();
-  // This runs from the event loop, and not from inside the reaping of children.
-  polling_ = loop_.after(0ms, [this, grace] {
-    if (grace > 0ms && children_.any_left()) {
-      signal_everyone(SIGTERM);
-      signal_everyone(SIGCONT);
-    }
-    await_empty();
-  });
-}
-
-void Keeper::await_empty() {
-  const bool any_left =
-      children_.any_left() || !(payload_ ? assignment_.cgroup.processes() : processes()).empty();
-  if (!any_left) return on_empty();
-  if (Clock::now() >= *kill_at_ + assignment_.start.settings.unkillable_after) {
-    // Where its agent can watch them, the node returns by itself once they have gone.
-    outcome_.has_survivors =
-        !assignment_.config_file.empty() && !assignment_.cgroup.processes().empty() &&
-        create_attempt_file(assignment_.own_path + kSurvivorsEnding, assignment_);
-    if (!outcome_.has_survivors) {
-      outcome_.node_fault =
-          fmt::format("processes of job {} would not die", number(assignment_.start.id.job));
-    }
-    if (script_ != 0 && is_ready_) outcome_.status = ExitStatus{.signal = SIGKILL};
-    children_.forget(script_);
-    return on_empty();
-  }
-  if (Clock::now() >= *kill_at_) signal_everyone(SIGKILL);
-  polling_ = loop_.after(10ms, [this] { await_empty(); });
-}
-
-void Keeper::on_empty() {
-  phase_ = Phase::kClosing;
-  prctl(PR_SET_CHILD_SUBREAPER, 0);
-  if (payload_) outcome_.usage = usage_of_children();
-  outcome_.usage.cpu_time -= cpu_before_;
-  outcome_.usage.peak_memory_bytes =
-      std::max(outcome_.usage.peak_memory_bytes, assignment_.cgroup.peak_memory_bytes());
-  outcome_.ran_out_of_memory = assignment_.cgroup.has_run_out_of_memory();
-  const bool is_unexplained = outcome_.status && !outcome_.status->ok() &&
-                              outcome_.kind == Kind::kEnded && !outcome_.was_stopped &&
-                              !outcome_.ran_out_of_time && !outcome_.ran_out_of_memory;
-  is_unexplained ? read_log() : close();
-}
-
-/// Has `muster`, which holds the rules, read the job's log as the job's owner.
-void Keeper::read_log() {
-  auto answer = os::make_memory_file("");
-  const auto pid = answer.and_then([&](const os::Fd& file) {
-    return fork_child({{STDOUT_FILENO, file.get()}}, [this] {
-      assignment_.cgroup = {};
-      const auto user = enter_attempt(assignment_, {.umask = 077});
-      if (!user) return 1;
-      Strings command = output_paths(assignment_, *user);
-      command.insert(command.begin(), {os::installed_file("muster"), "cluster", "read-log"});
-      return execute(command, {}, *user);
-    });
-  });
-  if (!pid) return close();
-  from_child_ = std::move(*answer);
-  deadline_ = loop_.after(kReadLogLimit, [this, child = *pid] {
-    children_.forget(child);
-    kill(child, SIGKILL);
-    close();
-  });
-  children_.watch(*pid, [this](ExitStatus) {
-    const std::string text = os::read_back(from_child_);
-    const auto [label, summary] = cut(trim(text), ' ');
-    if (const auto cause = from_label<verdict::Cause>(label))
-      outcome_.from_log = {*cause, std::string(summary.substr(0, 400))};
-    close();
-  });
-}
-
-void Keeper::close() {
-  phase_ = Phase::kClosing;
-  deadline_.cancel();
-  hook_.run("epilog", assignment_.start.settings.epilog, outcome_.status,
-            [this](const std::string& trouble) {
-              if (!trouble.empty() && outcome_.node_fault.empty()) {
-                outcome_.node_fault =
-                    fmt::format("{} (job {})", trouble, number(assignment_.start.id.job));
-              }
-              remove_temporary_files();
-            });
-}
-
-void Keeper::remove_temporary_files() {
-  const Strings command = temporary_files_removal(assignment_);
-  if (command.empty() || outcome_.has_survivors) return finish();
-  children_.capture({.arguments = command}, assignment_.start.settings.hook_limit,
-                    [this](const auto&) {
-                      if (const Strings rest = leftover_private_tmp(assignment_);
-                          !rest.empty() && outcome_.node_fault.empty())
-                        outcome_.node_fault = "cannot remove " + rest.back();
-                      finish();
-                    });
-}
-
-void Keeper::finish() {
-  outcome_.steps = calls_.close();
-  assignment_.cgroup.remove();
-  remove_script(assignment_);
-  phase_ = Phase::kDone;
-  const bool is_marked = read_attempt_file(assignment_.own_path).value_or(AttemptFile{}).has_begun;
-  is_recorded_ = is_marked && record_outcome(assignment_.own_path, outcome_);
-  report();
 }
 
 }  // namespace muster::agent

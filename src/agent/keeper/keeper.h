@@ -6,13 +6,16 @@
 #include "agent/keeper/commands.h"
 #include "agent/keeper/hook.h"
 #include "agent/keeper/job_calls.h"
+#include "agent/keeper/lease_watch.h"
 #include "agent/keeper/pace.h"
+#include "os/leftovers.h"
 #include "wire/link.h"
 
 namespace muster::agent {
 
 /// Sees one attempt through on one node, with or without an agent: the cgroup, the prolog, the
 /// script and its time limit, the end of every process, the epilog, and last the outcome on disk.
+/// A job that could be requeued runs only while the keeper holds a lease.
 class Keeper {
  public:
   /// With no briefing, it only cleans up after a keeper that has died.
@@ -31,7 +34,13 @@ class Keeper {
   void run_command(const protocol::RunCommand& command);
   void on_command_ended(const protocol::CommandEnded& ended);
 
+  void on_machines_failed(protocol::MachinesFailed failure);
+  void on_lease_changed();
+  bool is_fenced() const { return payload_ && assignment_.start.spec.requeue && !lease_.holds(); }
+  void quit_if_done();
+
   void prepare();
+  void start_when_leased();
   void start();
   int become_script() const;
   void on_started();
@@ -45,9 +54,17 @@ class Keeper {
   std::vector<pid_t> processes() const;
   void signal(int signal, model::SignalTarget target);
   void signal_everyone(int signal);
+
+  // These are in ending.cc.
+  static model::Usage usage_of_children();
+  void await_leftovers();
   void stop(Duration grace);
   void await_empty();
   void on_empty();
+  Result<pid_t> fork_as_owner(const std::map<int, int>& fds,
+                              const std::function<int(const os::User&)>& body);
+  void await_helper(pid_t pid, const std::function<void()>& then);
+  void mention_killed();
   void read_log();
   void close();
   void remove_temporary_files();
@@ -63,6 +80,7 @@ class Keeper {
   JobCalls calls_;
   JobClock clock_{loop_};
   Freezer freezer_;
+  LeaseWatch lease_;
   os::Fd listener_{kKeeperListenerFd};
   os::Subscription accepting_;
   std::unique_ptr<wire::Link> agent_;
@@ -70,7 +88,12 @@ class Keeper {
   Phase phase_ = Phase::kPreparing;
   bool is_ready_ = false;
   bool is_unwanted_ = false;  ///< Told to stop while the prolog ran.
+  bool is_prepared_ = false;
   bool is_recorded_ = false;
+  bool is_forgotten_ = false;  ///< The controller has saved the outcome.
+  bool outlives_nodes_ = false;
+  std::optional<Duration> fenced_since_;
+  std::optional<os::LeftoverWait> leftovers_;
   protocol::Outcome outcome_;
   model::Pace controllers_pace_{};
   model::Pace agents_pace_{};

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/keeper/private_tmp.h"
+#include "os/scratch.h"
 
 namespace muster::agent {
 namespace {
@@ -48,6 +49,9 @@ Strings temporary_files_removal(const Assignment& assignment) {
   Strings command = leftover_private_tmp(assignment);
   const std::string path = tmpdir_of(assignment);
   if (is_users_folder(path, assignment) && rmdir(path.c_str()) != 0) command.push_back(path);
+  // A shepherd that was killed with the job could not remove its own.
+  for (std::string& scratch : os::abandoned_scratch(number(assignment.start.user)))
+    command.push_back(std::move(scratch));
   // rm copes with trees that are deeper than a path can be long.
   if (!command.empty()) command.insert(command.begin(), {"rm", "-rf", "--one-file-system", "--"});
   return command;

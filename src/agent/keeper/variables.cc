@@ -12,12 +12,7 @@ namespace muster::agent {
 std::vector<pid_t> marked_processes(const Assignment& assignment) {
   std::vector<pid_t> found = assignment.cgroup.processes();
   if (!found.empty() || !assignment.cgroup.memory.empty()) return found;
-  const std::string mark = fmt::format("{}={}", kTokenVariable, assignment.token);
-  for (const pid_t pid : os::all_processes()) {
-    if (contains(os::read_or_empty(fmt::format("/proc/{}/environ", pid)), mark))
-      found.push_back(pid);
-  }
-  return found;
+  return os::processes_with(fmt::format("{}={}", kTokenVariable, assignment.token));
 }
 
 Environment variables_of(const Assignment& assignment) {

@@ -59,8 +59,8 @@ int check(const Strings& arguments) {
         command::kRefused);
   const auto config = config::load_config(*location);
   if (!config) return command::complain(config.error(), command::kRefused);
-  const bool is_controller = short_host_name(config->controller) == location->host &&
-                             access(config->key_folder.c_str(), X_OK) == 0;
+  const bool is_controller =
+      config->is_controller_host(location->host) && access(config->key_folder.c_str(), X_OK) == 0;
   for (const std::string& host : config->agent_hosts()) {
     if (!is_controller && access(config->key_file(host).c_str(), R_OK) != 0) continue;
     if (const auto key = read_key(*config, host); !key)
@@ -121,6 +121,8 @@ constexpr auto kSubcommands = std::to_array<command::Command>({
     {"check", check, "check muster.toml and the keys"},
     {"keys", cluster_keys, "make the keys of new hosts"},
     {"reload", reload, "put a changed muster.toml into effect"},
+    {"backup", cluster_backup, "copy the queue and its history, while the controller runs"},
+    {"restore", cluster_restore, "bring the queue back from a backup"},
     {"stop", stop, "stop the controller, or the personal cluster"},
     {"contact", print_contact, ""},
     {"read-log", cluster_read_log, ""},

@@ -21,6 +21,10 @@ constexpr std::string_view kTemplate =
 controller = "{controller}"
 port = {port}
 
+# A second controller, which takes over by itself. It needs every key, and both need the first
+# one's state folder on shared storage.
+{standby}
+
 # For calendars and monthly usage. Without it, the controller's own.
 # time_zone = "Europe/Berlin"
 
@@ -73,7 +77,8 @@ name = "main"
 
 [failures]
 # lost_after = "30s"              # A node that is silent for so long is down.
-# requeue_after = "5m"            # So much later its jobs run again, unless this is "never".
+# requeue_after = "5m"            # So much later its jobs run again, if other hosts can vouch
+                                  # that they have stopped. With "never", only on proof.
 # max_requeues = 10
 
 [mail]
@@ -170,7 +175,7 @@ Result<std::size_t> make_keys(const config::Config& config) {
   if (auto made = os::make_directories(config.key_folder, 0700); !made) return fail(made.error());
   std::size_t count = 0;
   for (const std::string& host : config.agent_hosts()) {
-    if (access(config.key_file(host).c_str(), F_OK) == 0) continue;
+    if (os::exists(config.key_file(host))) continue;
     const auto written =
         os::write_new_file(config.key_file(host), os::random_hex(2 * wire::kKeyBytes) + "\n", 0600);
     if (!written) return fail(written.error());
@@ -183,6 +188,7 @@ Result<std::size_t> make_keys(const config::Config& config) {
 
 int cluster_init(const Strings& arguments) {
   std::string head;
+  std::string standby;
   Strings nodes;
   Strings logins;
   std::optional<std::uint32_t> cpus;
@@ -193,6 +199,8 @@ int cluster_init(const Strings& arguments) {
        .about = "Writes DIR/muster.toml, and a key for each host.",
        .options = {{"controller", 0, "HOST", "where the controller will run",
                     command::set_text(head)},
+                   {"standby", 0, "HOST", "where a second controller will wait to take over",
+                    command::set_text(standby)},
                    {"nodes", 0, "NODES", "the compute nodes, like 'n[1-4]'",
                     command::set_parsed(nodes, expand_hosts)},
                    {"login", 0, "HOSTS", "other hosts from which users submit",
@@ -213,7 +221,7 @@ int cluster_init(const Strings& arguments) {
   while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
   if (!folder.starts_with('/')) folder = os::working_directory().value_or(".") + "/" + folder;
   const std::string file = folder + "/muster.toml";
-  if (access(file.c_str(), F_OK) == 0) {
+  if (os::exists(file)) {
     return command::complain({.cause = file + " is there already",
                               .remedy = "edit it, and run muster cluster keys for any new hosts"},
                              command::kRefused);
@@ -222,6 +230,8 @@ int cluster_init(const Strings& arguments) {
   const bool is_system = folder == config::kSystemFolder;
   const std::string text = fmt::format(
       kTemplate, fmt::arg("controller", head), fmt::arg("port", port),
+      fmt::arg("standby", standby.empty() ? R"(# standby = "head2")"
+                                          : fmt::format(R"(standby = "{}")", standby)),
       fmt::arg("nodes", fold_hosts(nodes)),
       fmt::arg("state", is_system ? "/var/lib/muster" : "state"),
       fmt::arg("login", logins.empty() ? R"(# login_hosts = "login[1-2]")"
@@ -237,8 +247,8 @@ int cluster_init(const Strings& arguments) {
   fmt::print("Wrote {}, and {} in {}.\n", file, count_of(config->agent_hosts().size(), "key"),
              config->key_folder);
   if (!is_system) fmt::print("On every host:  export MUSTER_CONFIG={}\n", shell_quote(file));
-  fmt::print("On {}:  musterd controller\nOn {}:  musterd agent\n", head,
-             fold_hosts(config->agent_hosts()));
+  fmt::print("On {}:  musterd controller\nOn {}:  musterd agent\n",
+             join(config->controller_hosts(), " and "), fold_hosts(config->agent_hosts()));
   return 0;
 }
 

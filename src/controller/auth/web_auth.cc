@@ -63,14 +63,13 @@ std::string WebAuth::issuer_of(const std::string& host) const {
 
 void WebAuth::save() const {
   const std::string fresh = path_ + ".new";
-  const auto file = os::open_file(fresh, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  if (file && os::write_all(file->get(), tokens_.saved()) && fsync(file->get()) == 0 &&
-      rename(fresh.c_str(), path_.c_str()) == 0) {
-    return;
-  }
-  const Error error = file ? system_error("cannot write " + path_) : file.error();
+  unlink(fresh.c_str());
+  const auto saved = os::write_new_file(fresh, tokens_.saved(), 0600).and_then([&] {
+    return os::install_file(fresh, path_);
+  });
+  if (saved) return;
   unlink(path_.c_str());  // Else a restart would bring back a token that has been used or revoked.
-  os::log("sign-ins will not outlast this controller: " + error.text());
+  os::log("sign-ins will not outlast this controller: " + saved.error().text());
 }
 
 }  // namespace muster::controller

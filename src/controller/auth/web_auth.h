@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "config/config.h"
 #include "controller/auth/tokens.h"
 #include "controller/daemon/agent_links.h"
 

@@ -93,6 +93,14 @@ Result<void> Cluster::check_revivable(const Job& job) const {
     if (payload.error().kind != Error::Kind::kNotFound) return fail(payload.error());
     return wrong_state(job, "its script is no longer kept");
   }
+  for (const model::NodeAllocation& part : job.attempt().allocation) {
+    const auto node = part.was_silent ? nodes_.find(part.node) : std::nullopt;
+    if (!node || nodes_.record(*node).is_off) continue;
+    if (!nodes_.at(*node).is_connected || nodes_.at(*node).stale.contains(attempt_id(job)))
+      return wrong_state(
+          job,
+          fmt::format("may still be running on {}, which has not reported its end", part.node));
+  }
   return check_job_limits(job.user, 1);
 }
 
@@ -113,6 +121,7 @@ Result<Done> Cluster::on(const Caller& caller, const protocol::RequeueJobs& call
     if (!allowed) return fail(allowed.error());
 
     state_.apply(job.id, now, event::RequeueRequested{caller.acting_on(job), avoided});
+    if (is_over(trial.state)) attempts_.log_requeue(job, "that was asked for", now);
     is_over(trial.state) ? pending_.consider(job.id, now) : attempts_.advance(job.id, now);
     return true;
   });

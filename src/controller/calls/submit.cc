@@ -158,6 +158,9 @@ Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit c
   if (!earlier) return fail(earlier.error());
   if (*earlier) return protocol::Submitted{**earlier};
 
+  if (is_recovering())
+    return fail({.cause = "the queue has been restored, and the nodes have yet to report"});
+
   JobSpec& spec = call.spec;
   spec.has_default_limit = false;
   const std::size_t count = std::max<std::size_t>(spec.array.size(), 1);

@@ -6,6 +6,7 @@
 
 #include "os/log.h"
 #include "os/network.h"
+#include "protocol/lease.h"
 
 namespace muster::controller {
 namespace {
@@ -82,6 +83,10 @@ void AgentLinks::on_frame(Serial serial, const std::string& host, std::string_vi
   }
   peer.quiet_for = 0ms;
   if (hello != nullptr) {
+    if (const auto admitted = handlers_.admit(host, *hello); !admitted) {
+      peer.link->send(encode_down(protocol::Rejected{admitted.error().text()}));
+      return drop(serial, "");
+    }
     hang_up(host, "it has connected again");
     peer.host = host;
     peer.capabilities = hello->capabilities;
@@ -110,11 +115,20 @@ bool AgentLinks::send(const std::string& host, const protocol::ToAgent& message)
   Connection& peer = peers_.at(found->second);
   const bool is_taken = protocol::has_capability(peer.capabilities, kind_of(message));
   if (is_taken) {
-    peer.link->send(encode_down(message));
+    const auto* lease = std::get_if<protocol::Lease>(&message);
+    peer.link->send(lease != nullptr ? encode_down(with_keys(*lease, host)) : encode_down(message));
   } else if (peer.mentioned.emplace(kind_of(message)).second) {
     os::log(fmt::format("{} does not support '{}', and so is not sent it", host, kind_of(message)));
   }
   return is_taken;
+}
+
+protocol::Lease AgentLinks::with_keys(protocol::Lease lease, const std::string& node) const {
+  for (protocol::Witness& witness : lease.witnesses) {
+    if (const auto own = keys_.find(witness.host); own != keys_.end())
+      witness.key = protocol::witness_key(own->second, node);
+  }
+  return lease;
 }
 
 void AgentLinks::on_tick(Duration period, Duration lost_after) {

@@ -14,6 +14,7 @@ namespace muster::controller {
 class AgentLinks {
  public:
   struct Handlers {
+    std::function<Result<void>(const std::string& host, const protocol::Hello&)> admit;
     std::function<void(const std::string& host, const protocol::FromAgent&)>
         on_message;  ///< A Hello comes first.
     std::function<void(const std::string& host, Duration quiet_for)> on_gone;
@@ -53,6 +54,7 @@ class AgentLinks {
 
   void add(std::unique_ptr<wire::Stream> stream, std::string trusted_host);
   void on_frame(Serial serial, const std::string& host, std::string_view frame);
+  protocol::Lease with_keys(protocol::Lease lease, const std::string& node) const;
   void drop(Serial serial, std::string_view why);
 
   os::EventLoop& loop_;

@@ -4,13 +4,16 @@
 
 #include <algorithm>
 
+#include "base/host_list.h"
 #include "base/overloaded.h"
+#include "controller/daemon/queue_folder.h"
 #include "controller/health/alerts.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/log.h"
 #include "os/network.h"
 #include "os/self.h"
+#include "store/queue_files.h"
 
 namespace muster::controller {
 namespace {
@@ -24,18 +27,22 @@ constexpr std::uint64_t kMostLogEntries = 100'000;
 }  // namespace
 
 Result<std::unique_ptr<Controller>> Controller::start(os::EventLoop& loop, os::Children& children,
-                                                      const config::Location& location) {
+                                                      const config::Location& location,
+                                                      std::optional<Partner> partner) {
   auto config = config::load_config(location);
   if (!config) return fail(config.error());
-  const std::string folder = fmt::format("{}/{}", config->state_folder, location.host);
-  const mode_t mode = location.is_personal() ? 0700 : 0755;
-  auto store = os::make_directories(folder, mode)
-                   .and_then([&] { return os::make_directories(location.run_folder(), mode); })
-                   .and_then([&] { return store::Store::open(folder, os::log); });
+  const std::string folder = config->queue_folder(location.host);
+  auto store = make_queue_folder(location, folder)
+                   .and_then([&] {
+                     return os::make_directories(location.run_folder(),
+                                                 location.is_personal() ? 0700 : 0755);
+                   })
+                   .and_then([&] { return open_queue(*config, folder); });
   if (!store) return fail(store.error());
 
   std::unique_ptr<Controller> controller(
       new Controller(loop, children, location, std::move(*store)));
+  if (partner) controller->partner_.emplace(std::move(*partner));
   controller->web_auth_.emplace(folder);
   if (!location.is_personal()) {
     auto keys = controller->read_keys(*config);
@@ -47,6 +54,13 @@ Result<std::unique_ptr<Controller>> Controller::start(os::EventLoop& loop, os::C
     controller->links_.listen(std::move(listener->socket));
   }
   if (auto loaded = controller->load(std::move(*config)); !loaded) return fail(loaded.error());
+  if (controller->partner_) {
+    controller->cluster_->log({.at = os::now(),
+                               .level = model::LogEntry::Level::kWarning,
+                               .topic = "controller",
+                               .nodes = {location.host},
+                               .text = "it is the active controller"});
+  }
   os::log(fmt::format("the controller has started, with {}",
                       count_of(controller->cluster_->state().count(), "job")));
   return controller;
@@ -65,7 +79,8 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, config::Loca
           loop, children,
           [this](const auto& command, const auto& is_on) { on_switched(command, is_on); }),
       links_(loop,
-             {.on_message =
+             {.admit = [this](const auto& host, const auto& hello) { return admit(host, hello); },
+              .on_message =
                   [this](const auto& host, const protocol::FromAgent& message) {
                     on_agent_message(host, message);
                   },
@@ -77,11 +92,13 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, config::Loca
       marking_(loop.every(5s,
                           [this] {
                             if (cluster_->state().count() != 0) store_->mark_alive();
+                            static_cast<void>(check_disk_space());
                           })),
       pruning_(loop.every(1min, [this] {
         flush();
         store_->forget_payloads(os::now() + -config().keep_scripts);
         store_->shorten_log(kMostLogEntries);
+        store_->end_idle_backup();
       })) {}
 
 Result<void> Controller::load(config::Config config) {
@@ -137,8 +154,8 @@ Result<void> Controller::reload() {
   if (!fresh) return fail(fresh.error());
   const config::Config old = config();
   if (fresh->port != old.port || fresh->state_folder != old.state_folder ||
-      fresh->uses_cgroups != old.uses_cgroups) {
-    return fail({"port, state and cgroups cannot change while the cluster runs",
+      fresh->uses_cgroups != old.uses_cgroups || fresh->standby != old.standby) {
+    return fail({"port, state, standby and cgroups cannot change while the cluster runs",
                  location_.config_file, "restart the daemons; jobs will run on"});
   }
   auto keys = read_keys(*fresh);
@@ -158,36 +175,63 @@ Result<void> Controller::reload() {
   return {};
 }
 
+/// One stray agent is only turned away. If the agents that know better are the most, it is we who
+/// have the wrong queue.
+Result<void> Controller::admit(const std::string& host, const protocol::Hello& hello) {
+  const auto admitted = cluster_->admit(hello);
+  if (admitted) {
+    rejected_.erase(host);
+    return {};
+  }
+  const std::string& why = admitted.error().cause;
+  const bool is_first_time = rejected_.insert(host).second;
+  const bool may_be_our_fault = hello.queue.cluster == cluster_->state().cluster().id ||
+                                !cluster_->state().has_met_an_agent();
+  const std::string database = store::database_in(config().queue_folder(location_.host));
+  if (may_be_our_fault && rejected_.size() > links_.hosts().size()) {
+    give_up(
+        {fmt::format("this is not the cluster's current queue, for the agent on {} says that {}",
+                     host, why),
+         database, store::kHowToRestore});
+    return fail({.cause = "it does not have the cluster's current queue"});
+  }
+  const Error error{
+      .cause = why,
+      .remedy = fmt::format(
+          "if that one is gone for good, remove {}/{}/runs/queue there, and restart the agent",
+          config().state_folder, host)};
+  if (is_first_time) {
+    cluster_->log({.at = os::now(),
+                   .level = model::LogEntry::Level::kAlert,
+                   .topic = "controller",
+                   .nodes = {host},
+                   .text = "its agent is turned away, as " + error.text()});
+  }
+  return fail(error);
+}
+
+void Controller::give_up(Error why) {
+  failure_ = std::move(why);
+  loop_.stop();
+}
+
 void Controller::on_agent_message(const std::string& host, const protocol::FromAgent& message) {
-  std::visit(
-      Overloaded{
-          [&](const protocol::Hello& hello) { cluster_->on_hello(host, hello, os::now()); },
-          [&](const protocol::Report& report) { cluster_->on_report(host, report, os::now()); },
-          [&](const protocol::StepRecords& steps) { cluster_->on_steps(host, steps, os::now()); },
-          [&](const protocol::Relay& relay) {
-            relay.frame.empty() ? forget({host, relay.channel})
-                                : on_call({host, relay.channel}, relay.user, relay.frame);
-          },
-          [&](const protocol::CommandEnded& ended) {
-            std::erase_if(commands_, [&](const auto& entry) {
-              const protocol::RunCommand& call = entry.second;
-              const bool is_it = call.node == host && call.token == ended.token;
-              if (is_it) reply(entry.first, ended);
-              return is_it;
-            });
-          },
-          [&](const protocol::HealthStatus& health) {
-            cluster_->on_health(host, health, os::now());
-          },
-          [&](const protocol::PaceFailed& failed) {
-            cluster_->on_pace_failed(host, failed, os::now());
-          },
-          [&](const protocol::Unsupported& answer) {
-            cluster_->on_unsupported(host, answer, os::now());
-          },
-          [](const protocol::Heartbeat&) {},
-      },
-      message);
+  std::visit(Overloaded{
+                 [&](const protocol::Relay& relay) {
+                   relay.frame.empty() ? forget({host, relay.channel})
+                                       : on_call({host, relay.channel}, relay.user, relay.frame);
+                 },
+                 [&](const protocol::CommandEnded& ended) {
+                   std::erase_if(commands_, [&](const auto& entry) {
+                     const protocol::RunCommand& call = entry.second;
+                     const bool is_it = call.node == host && call.token == ended.token;
+                     if (is_it) reply(entry.first, ended);
+                     return is_it;
+                   });
+                 },
+                 [&](const auto&) { cluster_->on_message(host, message, os::now()); },
+             },
+             message);
   flush_soon();
 }
 
@@ -218,7 +262,43 @@ void Controller::on_tick() {
   });
   const bool is_idle = cluster_->state().count() == 0 && (!listener_ || listener_->is_empty());
   idle_for_ = is_idle ? idle_for_ + kTick : 0ms;
+  if (partner_) watch_isolation();
   flush_soon();
+}
+
+/// A controller that has lost the network, and not its storage, would keep the standby out for
+/// ever. A new one waits longer, as the agents may still be trying the other.
+void Controller::watch_isolation() {
+  const Strings hosts = links_.hosts();
+  const bool is_alone = std::ranges::all_of(
+      hosts, [this](const std::string& host) { return short_host_name(host) == location_.host; });
+  has_had_agents_ = has_had_agents_ || !is_alone;
+  alone_for_ = is_alone ? alone_for_ + kTick : 0ms;
+  if (!is_alone) return;
+  const bool is_other_waiting = partner_->lock.is_other_waiting();
+  const Duration limit =
+      has_had_agents_ ? config().lost_after / 3 + 3s : 2 * config().lost_after + 30s;
+  if (alone_for_ >= limit && is_other_waiting) should_yield_ = is_stopping_ = true;
+}
+
+Result<void> Controller::check_disk_space() {
+  auto space = store_->check_disk_space();
+  if (std::exchange(is_disk_full_, !space) == !space) return space;
+  cluster_->log({.at = os::now(),
+                 .level = space ? model::LogEntry::Level::kInfo : model::LogEntry::Level::kAlert,
+                 .topic = "controller",
+                 .nodes = {location_.host},
+                 .text = space ? "the controller's disk has room again" : space.error().text()});
+  return space;
+}
+
+/// Nobody hears of anything unless this has shown, after the save, that we are still the writer.
+void Controller::confirm_lock() {
+  if (!partner_) return;
+  const auto is_ours = partner_->lock.renew();
+  if (is_ours == true) return;
+  os::log(is_ours ? "the other controller has taken over" : is_ours.error().text());
+  partner_->on_replaced();
 }
 
 void Controller::on_switched(const PowerCommand& command, const Result<bool>& is_on) {
@@ -248,11 +328,14 @@ void Controller::run_pass() {
 
 void Controller::flush() {
   is_flush_due_ = false;
+  if (failure_) return;
   if (cluster_->needs_pass()) run_pass();
   store::Changes changes = cluster_->changes();
+  if (!changes.empty()) add_alerts(changes, config(), os::random_hex(16));
+  const auto saved = changes.empty() ? Result<void>() : store_->save(changes);
+  confirm_lock();
+  if (!saved) return recover(saved.error());
   if (!changes.empty()) {
-    add_alerts(changes, config(), os::random_hex(16));
-    if (const auto saved = store_->save(changes); !saved) return recover(saved.error());
     for (const model::LogEntry& entry : changes.log) os::log(one_line(entry));
     answer_waiters();
     cluster_->on_saved();
@@ -274,11 +357,9 @@ void Controller::recover(const Error& error) {
   for (const HeldReply& held : std::exchange(replies_, {}))
     deliver(held.session, encode_reply(refusal(refused, /*is_temporary=*/!held.is_of_new_job)));
   for (const std::string& host : links_.hosts()) links_.hang_up(host, "the queue was not saved");
-  if (const auto loaded = load(config()); !loaded) {
-    os::log("cannot read the queue: " + loaded.error().text());
-    has_failed_ = true;
-    loop_.stop();
-  }
+  is_disk_full_ = false;  // So that it is logged again, as that entry may just have been lost.
+  if (const auto loaded = load(config()); !loaded)
+    give_up({.cause = "cannot read the queue: " + loaded.error().text()});
 }
 
 }  // namespace muster::controller

@@ -10,6 +10,7 @@
 #include "controller/daemon/mailer.h"
 #include "controller/daemon/output_readers.h"
 #include "controller/daemon/user_directory.h"
+#include "controller/daemon/writer_lock.h"
 #include "controller/power/power_switch.h"
 
 namespace muster::controller {
@@ -19,9 +20,19 @@ namespace muster::controller {
 /// it.
 class Controller {
  public:
-  /// Stops the loop when it is told to shut down, or can no longer read its store.
+  /// What a controller that has a standby needs.
+  struct Partner {
+    WriterLock& lock;  ///< Held.
+    /// Must not return, nor close the queue, whose names are now the other controller's.
+    std::function<void()> on_replaced;
+  };
+
+  /// Stops the loop when it is told to shut down, has a `failure`, or `should_yield`.
   static Result<std::unique_ptr<Controller>> start(os::EventLoop& loop, os::Children& children,
-                                                   const config::Location& location);
+                                                   const config::Location& location,
+                                                   std::optional<Partner> partner = {});
+
+  ~Controller() { confirm_lock(); }
 
   /// Keeps the running configuration if the file has a fault.
   Result<void> reload();
@@ -37,7 +48,10 @@ class Controller {
 
   /// For how long it has had no job and no client.
   Duration idle_for() const { return idle_for_; }
-  bool has_failed() const { return has_failed_; }
+  const std::optional<Error>& failure() const { return failure_; }
+
+  /// No agent can reach it, and the other controller is waiting.
+  bool should_yield() const { return should_yield_; }
 
  private:
   /// A client: of the agent on `host`, or if that is empty of our own socket.
@@ -62,10 +76,15 @@ class Controller {
   Result<void> load(config::Config config);
   Result<AgentLinks::Keys> read_keys(const config::Config& config) const;
 
+  Result<void> admit(const std::string& host, const protocol::Hello& hello);
   void on_agent_message(const std::string& host, const protocol::FromAgent& message);
   void on_agent_gone(const std::string& host, Duration quiet_for);
   void on_switched(const PowerCommand& command, const Result<bool>& is_on);
   void on_tick();
+  void watch_isolation();
+  Result<void> check_disk_space();
+  void confirm_lock();
+  void give_up(Error why);
 
   // These are in sessions.cc.
   void on_call(const Session& session, UserId user, std::string_view frame);
@@ -76,6 +95,7 @@ class Controller {
   Answer<protocol::RunCommand> serve(const Session&, const Caller&, protocol::RunCommand&);
   Answer<protocol::ReadOutput> serve(const Session&, const Caller&, protocol::ReadOutput&);
   static Answer<protocol::WithToken> serve(const Session&, const Caller&, protocol::WithToken&);
+  Answer<protocol::ReadBackup> serve(const Session&, const Caller&, protocol::ReadBackup&);
   Answer<protocol::Reload> serve(const Session&, const Caller&, protocol::Reload&);
   Answer<protocol::ShutDown> serve(const Session&, const Caller&, protocol::ShutDown&);
   void answer_waiters();
@@ -113,7 +133,13 @@ class Controller {
   Duration idle_for_{};
   bool is_flush_due_ = false;
   bool is_stopping_ = false;
-  bool has_failed_ = false;
+  std::optional<Error> failure_;
+  std::optional<Partner> partner_;
+  bool should_yield_ = false;
+  bool has_had_agents_ = false;
+  Duration alone_for_{};
+  std::set<std::string> rejected_;
+  bool is_disk_full_ = false;
   bool has_met_old_client_ = false;
   os::Subscription pass_timer_;
   os::Subscription ticking_;

@@ -39,6 +39,7 @@ void Controller::on_call(const Session& session, UserId user, std::string_view f
   }
   protocol::Call& call = *received.message;
   const bool is_admin_host = session.host.empty() || session.host == location_.host ||
+                             (partner_ && config().is_controller_host(session.host)) ||
                              std::ranges::count(config().admin_hosts, session.host) != 0;
   const Peer peer{user, session.host, is_admin_host, location_.is_personal(), UserId{geteuid()}};
   auto caller = token ? web_auth_->tokens().admit(*token, call, os::now())
@@ -82,12 +83,15 @@ void Controller::on_looked_up(UserId user, const std::optional<schedule::UserInf
   flush_soon();
 }
 
-auto Controller::serve(const Session&, const Caller& caller, protocol::Submit& call)
+auto Controller::serve(const Session& session, const Caller& caller, protocol::Submit& call)
     -> Answer<protocol::Submit> {
-  const auto space = store_->check_disk_space();
+  const auto space = check_disk_space();
   if (!space && !cluster_->state().submission_with(caller.user, call.token).value_or(std::nullopt))
     return fail(space.error());
-  return cluster_->on(caller, std::move(call), os::now());
+  auto submitted = cluster_->on(caller, std::move(call), os::now());
+  if (submitted || !cluster_->is_recovering()) return submitted;
+  reply(session, refusal(submitted.error(), /*is_temporary=*/true));
+  return std::nullopt;
 }
 
 auto Controller::serve(const Session& session, const Caller&, protocol::Wait& call)
@@ -135,6 +139,13 @@ auto Controller::serve(const Session& session, const Caller& caller, protocol::R
 auto Controller::serve(const Session&, const Caller&, protocol::WithToken&)
     -> Answer<protocol::WithToken> {
   return fail({.cause = "one token is enough"});
+}
+
+auto Controller::serve(const Session&, const Caller&, protocol::ReadBackup& call)
+    -> Answer<protocol::ReadBackup> {
+  return store_->read_backup(call.backup, call.offset).map([](store::Store::Piece piece) {
+    return protocol::BackupPiece{piece.size, std::move(piece.bytes)};
+  });
 }
 
 auto Controller::serve(const Session&, const Caller&, protocol::Reload&)

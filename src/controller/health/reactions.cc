@@ -201,7 +201,7 @@ void HealthManager::update_heat(HostState& host, Need room, Instant now) {
     if ((heat >= Need::kSlow) != (before >= Need::kSlow)) send_watch(host);
   }
   // Without these two, nothing would see the room cool.
-  const bool must_stay_on = host.name == config_.controller ||
+  const bool must_stay_on = config_.is_controller_host(host.name) ||
                             std::ranges::count(config_.health.checks.room.hosts, host.name) != 0;
   if (room != Need::kPowerOff || must_stay_on || nodes_.record(node).is_off ||
       !power_.can_switch(node) || power_.is_switching(node) ||
@@ -282,7 +282,7 @@ bool HealthManager::is_worth_rebooting(const HostState& host, const std::string&
       clock_ - std::max(incident.last_wide, incident.last_joined) < wait) {
     return false;
   }
-  if (fault.check == "node") return true;
+  if (fault.check == "node") return !nodes_.at(*host.node).is_heard_by_witnesses;
   if (!host.is_connected || host.is_pending() || nodes_.machine().used(*host.node).cpus != 0)
     return false;
   // While the server is down, a node would only hang again as it boots.

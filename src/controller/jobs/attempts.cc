@@ -6,6 +6,7 @@
 #include "controller/jobs/mail.h"
 #include "controller/jobs/requeue.h"
 #include "controller/state/usage.h"
+#include "model/spec_text.h"
 
 namespace muster::controller {
 
@@ -88,8 +89,7 @@ void Attempts::on_tick(Instant now) {
 void Attempts::advance(JobId id, Instant now) {
   if (!progress_.contains(id)) return;
   const Job& job = state_.live(id);
-  if (job.state == JobState::kPreparing ||
-      (may_be_victim(job) && reruns_after_loss(job, config_))) {
+  if (job.state == JobState::kPreparing) {
     const model::Allocation& allocation = job.attempt().allocation;
     const auto lost = std::ranges::find_if(allocation, [&](const model::NodeAllocation& part) {
       return !part.is_released && nodes_.is_down(node_of(part));
@@ -133,7 +133,7 @@ protocol::Peers Attempts::peers_of(const Job& job) const {
 }
 
 void Attempts::tell_of_lost_nodes(const Job& job) {
-  if (!job.spec().outlives_nodes || job.state == JobState::kEnding) return;
+  if (!outlives_nodes(job) || job.state == JobState::kEnding) return;
   protocol::NodesLost lost{attempt_id(job)};
   for (const model::NodeAllocation& part : job.attempt().allocation) {
     if (part.is_released) lost.nodes.push_back(part.node);
@@ -194,7 +194,11 @@ void Attempts::stop_nodes(const Job& job, Instant now) {
   for (std::size_t i = 0; i < allocation.size(); ++i) {
     if (allocation[i].is_released) continue;
     const NodeId node = node_of(allocation[i]);
-    if (nodes_.is_down(node) && !runs_again(job, config_)) {
+    const bool owes_result =
+        i == 0 && job.attempt().stop == StopReason::kNodeLost && has_result(job);
+    // If a silent node turns out to be lost, that explains the script's failure.
+    const bool may_be_blamed = may_be_victim(job) && reruns_after_loss(job, config_);
+    if (nodes_.is_down(node) && !runs_again(job, config_) && !owes_result && !may_be_blamed) {
       // What is left there is killed when the node returns.
       release(job, node, now, event::NodeReleased{allocation[i].node, last_alive(node, now)});
     } else if (nodes_.at(node).is_connected && (i == 0 || first_is_settled) &&
@@ -215,8 +219,50 @@ void Attempts::conclude(const Job& job, Instant now) {
   being_preempted_.erase(job.id);
   if (job.attempt().is_launched) charge_attempt(job, state_, nodes_.scheduler().accounts, now);
   on_released(job, now);
-  state_.apply(job.id, now, requeue_or_end(job, config_, nodes_));
-  is_over(job.state) ? pending_.on_ended(job.id, now) : pending_.consider(job.id, now);
+  requeue_or_end(job, now);
+}
+
+void Attempts::requeue_or_end(const Job& job, Instant now) {
+  const event::Any fate = fate_of(job, config_, nodes_);
+  const std::string why = job.attempt().verdict.summary;
+  state_.apply(job.id, now, fate);
+  if (is_over(job.state)) return pending_.on_ended(job.id, now);
+  if (std::holds_alternative<event::Requeued>(fate))
+    log_requeue(job, job.attempts.back().stop == StopReason::kRequeued ? "that was asked for" : why,
+                now);
+  pending_.consider(job.id, now);
+}
+
+void Attempts::log_requeue(const Job& job, std::string_view why, Instant now) {
+  const model::Attempt& last = job.attempts.empty() ? model::kNoAttempt : job.attempts.back();
+  using Level = model::LogEntry::Level;
+  state_.log({.at = now,
+              .level = last.stop == StopReason::kNodeLost ? Level::kWarning : Level::kInfo,
+              .topic = "requeue",
+              .nodes = nodes_of(last),
+              .text = fmt::format("job {} was requeued{}{}", format_job_name(job.name),
+                                  why.empty() ? "" : ": ", why)});
+}
+
+void Attempts::adopt(protocol::AttemptId id, model::Allocation allocation, Instant started) {
+  const Job& job = state_.live(id.job);
+  if (progress_.contains(job.id)) on_released(job, started);
+  being_preempted_.erase(job.id);
+  progress_[job.id].assign(allocation.size(), {});
+  for (model::NodeAllocation& part : allocation) part.is_released = false;
+  state_.apply(job.id, started,
+               event::Adopted{id.attempt, std::move(allocation), nodes_.group_of(job)});
+  nodes_.occupy(job);
+}
+
+void Attempts::settle(JobId id, const protocol::Outcome& outcome, Instant now) {
+  const Job& job = state_.live(id);
+  state_.apply(id, now, event::UsageReported{outcome.usage});
+  take_script_end(job, outcome, now);
+  if (job.state != JobState::kEnding) return;
+  for (const std::string& node : nodes_of(job.attempt()))
+    release(job, *nodes_.find(node), now, event::NodeReleased{node});
+  conclude(job, now);
 }
 
 }  // namespace muster::controller

@@ -28,13 +28,29 @@ class Attempts {
   void preempt(JobId id, Instant now);
   void on_tick(Instant now);
 
+  /// Reconciles the records with the node's. It is told nothing new until `on_greeted`.
   void on_hello(NodeId node, const protocol::Hello& hello, Instant now);
+  void on_greeted(NodeId node, Instant now);
+
+  void on_thawed(NodeId node, const protocol::Thawed& thawed, Instant now);
   void on_steps(NodeId node, const protocol::StepRecords& records, Instant now);
   void on_report(NodeId node, const protocol::Report& report, Instant now);
   void on_down(NodeId node, Instant now);
 
   /// Takes all that ran on the node to be gone. `how` is as in "n3 was powered off".
   void give_up_on(NodeId node, const std::string& how, Instant now);
+
+  /// The silent node has frozen whatever could be requeued. Says whether a job has let go of it.
+  bool on_lease_over(NodeId node, const std::string& how, Instant now);
+
+  /// After a restore: takes on an attempt that is later than the job's last.
+  void adopt(protocol::AttemptId id, model::Allocation allocation, Instant started);
+
+  /// After a restore: ends the job's attempt, of which nothing is left on any node.
+  void settle(JobId id, const protocol::Outcome& outcome, Instant now);
+
+  /// Writes in the operations log that the job has gone back to the queue.
+  void log_requeue(const model::Job& job, std::string_view why, Instant now);
 
   void send(const std::string& node, protocol::ToAgent message) {
     outbox_.push_back({node, std::move(message)});
@@ -67,11 +83,16 @@ class Attempts {
   void take_outcome(const model::Job& job, NodeId node, const protocol::Outcome& outcome,
                     Instant now);
 
+  void take_script_end(const model::Job& job, const protocol::Outcome& outcome, Instant now);
+  void take_failure(const model::Job& job, const protocol::MachinesFailed& failure, Instant now);
+  void take_late_result(const std::string& node, const protocol::Report& report, Instant now);
+
   /// Applies an event that releases a node.
   void release(const model::Job& job, NodeId node, Instant now, model::event::Any event);
   void lose(const model::Job& job, NodeId node, const std::string& how, Instant now,
             Instant alive_until);
   void conclude(const model::Job& job, Instant now);
+  void requeue_or_end(const model::Job& job, Instant now);
   Duration checkpoint_time(const model::Job& job) const;
 
   const config::Config& config_;
@@ -80,6 +101,7 @@ class Attempts {
   PendingJobs& pending_;
   std::map<JobId, std::vector<NodeProgress>> progress_;  ///< For each job that holds nodes.
   std::set<JobId> being_preempted_;
+  std::vector<JobId> reconciled_;  ///< The jobs of the node that is being greeted.
   std::vector<Dispatch> outbox_;
 };
 

@@ -98,7 +98,7 @@ void PendingJobs::place(const Job& job, Instant now) {
   if (!check_dependencies(job, now)) return;
   if (job.spec().is_singleton && job.unmet.empty()) wait_for_namesake(job, now);
 
-  const bool is_blocked = job.is_held() || !job.unmet.empty();
+  const bool is_blocked = job.is_held() || !job.unmet.empty() || state_.awaits_unheard_nodes(job);
   if (job.queued && (is_blocked || job.not_before > now))
     state_.apply(job.id, now, event::Blocked{});
   if (is_blocked) return;

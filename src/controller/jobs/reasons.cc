@@ -120,6 +120,11 @@ Reasons::Reason Reasons::of_pending(const Job& job) {
     case model::Hold::kNone:
       break;
   }
+  if (nodes_.state().awaits_unheard_nodes(job)) {
+    return {Obstacle::kNodesClosed,
+            fmt::format("waiting to hear from {}, where it may have run since the queue's backup",
+                        fold_hosts(nodes_.state().cluster().unheard))};
+  }
   if (!job.unmet.empty()) {
     return {
         Obstacle::kDependency,

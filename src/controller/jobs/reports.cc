@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 
 #include "controller/jobs/attempts.h"
+#include "controller/jobs/requeue.h"
+#include "model/script_end.h"
 
 namespace muster::controller {
 
@@ -9,6 +11,16 @@ namespace event = model::event;
 using model::Job;
 using model::JobState;
 using model::StopReason;
+
+namespace {
+
+/// The node's clock may be wrong.
+Instant end_of(const Job& job, const protocol::Outcome& outcome, Instant now) {
+  const Instant started = *job.attempt().started;
+  return std::clamp(outcome.ended.value_or(now), started, std::max(now, started));
+}
+
+}  // namespace
 
 std::vector<JobId> Attempts::jobs_on(NodeId node) const {
   std::vector<JobId> found;
@@ -32,6 +44,14 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
   const std::string& name = nodes_.at(node).config.name;
   store::NodeRecord& record = state_.edit_node(name);
   const bool has_rebooted = record.boot != clipped(hello.boot);
+  if (has_rebooted && !record.boot.empty()) {
+    state_.log(
+        {.at = now,
+         .level = record.is_off ? model::LogEntry::Level::kInfo : model::LogEntry::Level::kWarning,
+         .topic = "reboot",
+         .nodes = {name},
+         .text = "it has rebooted"});
+  }
   record.boot = clipped(hello.boot);
   record.hardware = hello.hardware;
   record.hardware->named.clear();
@@ -50,14 +70,16 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
   nodes_.at(node).is_connected = false;
   nodes_.at(node).absent_for = 0ms;
   nodes_.at(node).stale.clear();
-  const std::vector<JobId> jobs = jobs_on(node);
-  for (const JobId id : jobs) {
+  // A queue that was restored may lack the end of an attempt, and would then start it twice.
+  const bool may_have_ended = hello.queue.epoch < state_.cluster().restored_at;
+  reconciled_ = jobs_on(node);
+  for (const JobId id : reconciled_) {
     const Job& job = state_.live(id);
     const std::size_t position = held_position(job, name).value();
     progress_.at(id)[position] = {};
     if (std::ranges::count(hello.attempts, attempt_id(job), &protocol::Report::id) != 0) continue;
     // Otherwise it has never had the StartAttempt, which is safe to send again.
-    if (has_rebooted || (job.attempt().is_launched && position != 0))
+    if (has_rebooted || may_have_ended || (job.attempt().is_launched && position != 0))
       lose(job, node, name + (has_rebooted ? " rebooted" : " lost track of it"), now, last_heard);
   }
   for (protocol::Report report : hello.attempts) {
@@ -66,9 +88,20 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
       report.outcome->ended = report.outcome->ended.value_or(last_heard);
     on_report(node, report, now);
   }
+}
+
+void Attempts::on_greeted(NodeId node, Instant now) {
   nodes_.at(node).is_connected = nodes_.at(node).has_connected = true;
   nodes_.refresh(node);
-  for (const JobId id : jobs) advance(id, now);
+  for (const JobId id : std::exchange(reconciled_, {})) advance(id, now);
+}
+
+void Attempts::on_thawed(NodeId node, const protocol::Thawed& thawed, Instant now) {
+  const Job* job = state_.find_live(thawed.id.job);
+  if (job == nullptr || !holds_nodes(job->state) || attempt_id(*job) != thawed.id) return;
+  const Duration after =
+      std::clamp(thawed.after, 0ms, std::max(now - *job->attempt().started, 0ms));
+  state_.apply(job->id, now, event::Thawed{nodes_.at(node).config.name, after});
 }
 
 void Attempts::on_report(NodeId node, const protocol::Report& report, Instant now) {
@@ -87,13 +120,20 @@ void Attempts::on_report(NodeId node, const protocol::Report& report, Instant no
     progress.is_ready = report.is_ready;
     progress.contact = report.contact;
     progress.hardware = report.hardware;
-    if (*position == 0) tell_of_lost_nodes(*job);
+    if (*position == 0) {
+      if (report.outlives_nodes) state_.apply(job->id, now, event::OutlivesNodes{});
+      // A script that cannot be run again is left to save what it can.
+      if (report.failure && reruns_after_loss(*job, config_) && !job->spec().outlives_nodes)
+        take_failure(*job, *report.failure, now);
+      tell_of_lost_nodes(*job);
+    }
     if (report.outcome) take_outcome(*job, node, *report.outcome, now);
     return advance(job->id, now);
   }
   std::set<protocol::AttemptId>& stale = nodes_.at(node).stale;
   if (report.outcome) {
     stale.erase(report.id);
+    take_late_result(name, report, now);
   } else if (stale.insert(report.id).second) {
     send(name, protocol::StopAttempt{report.id, /*is_stale=*/true});
   }
@@ -131,10 +171,7 @@ void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome
   using Kind = protocol::Outcome::Kind;
   const std::string& name = nodes_.at(node).config.name;
   const std::string problem = clipped(outcome.problem);
-  // The node's clock may be wrong.
-  const Instant started = *job.attempt().started;
-  const Instant ended = std::clamp(outcome.ended.value_or(now), started, std::max(now, started));
-
+  const Instant ended = end_of(job, outcome, now);
   if (held_position(job, name) == 0U) take_steps(job, outcome.steps, now);
   state_.apply(job.id, now, event::UsageReported{outcome.usage});
   if (!outcome.node_fault.empty() && outcome.kind != Kind::kNodeBroken)
@@ -151,17 +188,86 @@ void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome
     case Kind::kEnded:
       break;
   }
-  if (outcome.status && held_position(job, name) == 0U) {
-    state_.apply(job.id, ended,
-                 event::ScriptEnded{*outcome.status,
-                                    outcome.was_stopped,
-                                    outcome.ran_out_of_time,
-                                    {outcome.from_log.cause, clipped(outcome.from_log.summary)}});
-  }
+  if (held_position(job, name) == 0U) take_script_end(job, outcome, now);
   if (job.state != JobState::kEnding)
     return lose(job, node, name + " ended its part unasked", now, now);
   release(job, node, now, event::NodeReleased{name});
   if (outcome.ran_out_of_memory) state_.apply(job.id, now, event::OutOfMemory{name});
+}
+
+void Attempts::take_script_end(const Job& job, const protocol::Outcome& outcome, Instant now) {
+  if (!outcome.status) return;
+  // A job with --no-kill deals with lost nodes itself, unless it then fails.
+  const bool is_victim = outcome.failure && !(job.spec().outlives_nodes && outcome.status->ok());
+  if (is_victim) take_failure(job, *outcome.failure, now);
+  state_.apply(job.id, end_of(job, outcome, now),
+               event::ScriptEnded{*outcome.status,
+                                  outcome.was_stopped || is_victim,
+                                  outcome.ran_out_of_time,
+                                  {outcome.from_log.cause, clipped(outcome.from_log.summary)}});
+  if (!outcome.killed.empty())
+    state_.apply(job.id, now, event::LeftoversKilled{clipped(outcome.killed)});
+}
+
+/// The job keeps off the suspects from now on, if it can do without them.
+void Attempts::take_failure(const Job& job, const protocol::MachinesFailed& failure, Instant now) {
+  const std::set<std::string> named(failure.suspects.begin(), failure.suspects.end());
+  Strings avoided = nodes_of(job.attempt());
+  std::erase_if(avoided, [&](const std::string& node) { return !named.contains(node); });
+  Job trial = job;
+  trial.avoided_nodes.insert(trial.avoided_nodes.end(), avoided.begin(), avoided.end());
+  if (!nodes_.check_possible(trial)) avoided.clear();
+  state_.apply(job.id, now,
+               event::MachinesFailed{{failure.verdict.cause, clipped(failure.verdict.summary)},
+                                     std::move(avoided)});
+}
+
+/// Keeps the end of a script whose node had been given up, unless a later attempt has begun.
+void Attempts::take_late_result(const std::string& node, const protocol::Report& report,
+                                Instant now) {
+  const protocol::Outcome& outcome = *report.outcome;
+  if (!outcome.is_result()) return;
+  const auto found = state_.job(report.id.job);
+  if (!found || attempt_id(*found) != report.id || found->attempts.empty()) return;
+  const model::Allocation& allocation = found->attempts.back().allocation;
+  if (allocation.empty() || allocation.front().node != node) return;
+  if (holds_nodes(found->state)) {
+    take_script_end(state_.live(found->id), outcome, now);
+    return advance(found->id, now);
+  }
+  // On several nodes, being cut off is reason enough for a script to fail.
+  const bool may_be_victim = allocation.size() > 1 && !outcome.status->ok();
+  const bool would_go_on = is_over(found->state) && found->spec().continuations != 0;
+  if (may_be_victim || would_go_on || !awaits_late_result(*found) || !state_.recall(*found)) return;
+
+  const Job& job = state_.live(found->id);
+  state_.apply(job.id, now, event::Reopened{node});
+  take_steps(job, outcome.steps, now);
+  state_.apply(job.id, now, event::UsageReported{outcome.usage});
+  take_script_end(job, outcome, now);
+  if (outcome.ran_out_of_memory) state_.apply(job.id, now, event::OutOfMemory{node});
+  requeue_or_end(job, now);
+}
+
+bool Attempts::on_lease_over(NodeId node, const std::string& how, Instant now) {
+  const std::string& name = nodes_.at(node).config.name;
+  bool has_changed = false;
+  for (const JobId id : jobs_on(node)) {
+    const Job& job = state_.live(id);
+    // A job that may not be requeued is not frozen, so it may still run there, or have finished.
+    const bool is_first = held_position(job, name) == 0U;
+    if (job.spec().requeue || !((is_first && has_result(job)) || runs_again(job, config_))) {
+      release(job, node, now,
+              event::NodeLost{name, how, last_alive(node, now), !job.spec().requeue});
+      tell_of_lost_nodes(job);
+    } else if (job.attempt().allocation.size() == 1 ||
+               !state_.apply(id, now, event::NodeBlamed{name})) {
+      continue;
+    }
+    has_changed = true;
+    advance(id, now);
+  }
+  return has_changed;
 }
 
 void Attempts::on_down(NodeId node, Instant now) {

@@ -18,7 +18,7 @@ bool runs_again(const model::Job& job, const config::Config& config) {
           (stop == StopReason::kNodeLost && reruns_after_loss(job, config)));
 }
 
-event::Any requeue_or_end(const model::Job& job, const config::Config& config, const Nodes& nodes) {
+event::Any fate_of(const model::Job& job, const config::Config& config, const Nodes& nodes) {
   constexpr std::uint32_t kMostFailedStarts = 3;
   const model::Attempt& attempt = job.attempt();
   const event::Requeued requeued{attempt.stop};

@@ -33,7 +33,7 @@ void Power::configure(Instant now) {
 
 bool Power::can_switch(NodeId node) const {
   const config::NodeConfig& config = nodes_.at(node).config;
-  return config.name != config_.controller &&
+  return !config_.is_controller_host(config.name) &&
          (!config_.power.command.empty() || !config.bmc.empty());
 }
 

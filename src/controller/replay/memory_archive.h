@@ -22,14 +22,15 @@ class MemoryArchive : public store::Archive {
     for (const auto* one : changes.bookings) bookings_[one->id] = *one;
     for (const auto* one : changes.usage) usage_[{one->month, one->group, one->user}] = *one;
     for (const auto* one : changes.savings) savings_[one->month] = *one;
+    if (changes.cluster != nullptr) cluster = *changes.cluster;
     mail.insert(mail.end(), changes.mail.begin(), changes.mail.end());
     log.insert(log.end(), changes.log.begin(), changes.log.end());
   }
 
   store::Snapshot load() const {
-    store::Snapshot snapshot;
+    store::Snapshot snapshot{.last_id = cluster.skipped_to, .cluster = cluster};
     for (const auto& [id, job] : jobs) {
-      snapshot.last_id = id;
+      snapshot.last_id = std::max(snapshot.last_id, id);
       if (!is_over(job.state)) snapshot.jobs.push_back(job);
     }
     for (const auto& [id, array] : arrays_) {
@@ -48,7 +49,7 @@ class MemoryArchive : public store::Archive {
 
   store::Lookup<model::Payload> payload(JobId id) const override {
     return look_up(submissions_, id).map([](const auto& found) {
-      return found ? std::optional(found->payload) : std::nullopt;
+      return found ? found->payload : std::nullopt;
     });
   }
 
@@ -101,6 +102,7 @@ class MemoryArchive : public store::Archive {
 
   std::optional<Error> read_error;  ///< While it is set, jobs and scripts cannot be read.
   std::map<JobId, model::Job> jobs;
+  store::ClusterRecord cluster;
   std::vector<store::Mail> mail;
   std::vector<model::LogEntry> log;
 

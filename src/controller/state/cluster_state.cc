@@ -28,6 +28,7 @@ ClusterState::ClusterState(const store::Archive& archive, store::Snapshot snapsh
     : archive_(archive),
       last_id_(snapshot.last_id),
       last_alive_(snapshot.last_alive),
+      cluster_(std::move(snapshot.cluster)),
       count_(snapshot.jobs.size()) {
   for (Job& job : snapshot.jobs) {
     ++counts_[job.user];
@@ -83,7 +84,8 @@ store::Lookup<model::ArrayCounts> ClusterState::array(JobId id) const {
 }
 
 Result<model::Payload> ClusterState::payload(JobId submission) const {
-  if (submissions_.contains(submission)) return submissions_.at(submission).payload;
+  const auto unsaved = submissions_.find(submission);
+  if (unsaved != submissions_.end() && unsaved->second.payload) return *unsaved->second.payload;
   auto found = archive_.payload(submission);
   if (!found) return fail(unreadable(found.error()));
   if (!*found)
@@ -152,8 +154,24 @@ Result<std::vector<IdRange>> ClusterState::resolve_all(
 
 IdRange ClusterState::add(store::Submission submission, std::span<const std::uint32_t> indices,
                           const std::vector<model::Dependency>& unmet) {
-  const JobId own = submission.id = last_id_ = next(last_id_);
-  const auto enter = [&](JobId id, std::optional<std::uint32_t> index) {
+  const JobId own = submission.id = next(last_id_);
+  last_id_ = JobId{number(own) + indices.size()};
+  enter(std::move(submission), indices, unmet);
+  return {own, indices.empty() ? own : next(own), last_id_};
+}
+
+void ClusterState::add_unknown(JobId id, UserId user, model::JobSpec spec, Instant at) {
+  enter({.id = id,
+         .user = user,
+         .at = at,
+         .spec = std::make_shared<const model::JobSpec>(std::move(spec))},
+        {}, {});
+}
+
+void ClusterState::enter(store::Submission submission, std::span<const std::uint32_t> indices,
+                         const std::vector<model::Dependency>& unmet) {
+  const JobId own = submission.id;
+  const auto make_job = [&](JobId id, std::optional<std::uint32_t> index) {
     const model::event::Submitted submitted{
         id, {own, index}, submission.user, submission.spec, unmet};
     const bool is_new =
@@ -161,8 +179,8 @@ IdRange ClusterState::add(store::Submission submission, std::span<const std::uin
     assert(is_new);
     changed_jobs_.emplace_hint(changed_jobs_.end(), id, 0);
   };
-  if (indices.empty()) enter(own, std::nullopt);
-  for (const std::uint32_t index : indices) enter(last_id_ = next(last_id_), index);
+  if (indices.empty()) make_job(own, std::nullopt);
+  for (JobId id = own; const std::uint32_t index : indices) make_job(id = next(id), index);
 
   const auto size = static_cast<std::uint32_t>(indices.size());
   namesakes_[{submission.user, submission.spec->name}][own] = std::max(size, 1U);
@@ -170,7 +188,6 @@ IdRange ClusterState::add(store::Submission submission, std::span<const std::uin
   count_ += std::max(size, 1U);
   counts_[submission.user] += std::max(size, 1U);
   submissions_[own] = std::move(submission);
-  return {own, size == 0 ? own : next(own), last_id_};
 }
 
 Result<void> ClusterState::recall(const Job& job) {
@@ -231,13 +248,27 @@ void ClusterState::update_counts(const Job& job, JobState before, bool had_begun
     if ((ends ? job.state : before) != JobState::kCompleted) step(array.unsuccessful, ends);
   }
   if (job.has_begun && !had_begun) ++arrays_.edit(job.name.id).begun;
-  if (before == JobState::kPreparing && job.state == JobState::kRunning)
+  if (before != JobState::kRunning && job.state == JobState::kRunning)
     arrays_.edit(job.name.id).has_started = true;
 }
 
 void ClusterState::note_step(const Job& job, const model::event::Any& event) {
   if (const auto* reported = std::get_if<model::event::StepReported>(&event))
     steps_.push_back({job.id, job.last_attempt, reported->step});
+}
+
+store::ClusterRecord& ClusterState::edit_cluster() {
+  has_cluster_changed_ = true;
+  return cluster_;
+}
+
+bool ClusterState::has_met_an_agent() const {
+  return std::ranges::any_of(nodes_,
+                             [](const auto& entry) { return entry.second.hardware.has_value(); });
+}
+
+void ClusterState::skip_ids_to(JobId id) {
+  if (id > last_id_) edit_cluster().skipped_to = last_id_ = id;
 }
 
 const store::NodeRecord& ClusterState::node(const std::string& name) {
@@ -260,7 +291,8 @@ store::Changes ClusterState::changes() const {
                          .users = users.changes(),
                          .bookings = bookings.changes(),
                          .usage = usage.changes(),
-                         .savings = savings.changes()};
+                         .savings = savings.changes(),
+                         .cluster = has_cluster_changed_ ? &cluster_ : nullptr};
   for (const auto& [id, submission] : submissions_) changes.submissions.push_back(&submission);
   for (const auto& [id, first] : changed_jobs_) changes.jobs.push_back({&jobs_.at(id), first});
   for (const std::string& name : changed_nodes_) changes.nodes.push_back(&nodes_.at(name));
@@ -277,6 +309,7 @@ void ClusterState::on_saved() {
     if (array->unfinished == 0) arrays_.drop(JobId{array->id});
   }
   changed_nodes_.clear();
+  has_cluster_changed_ = false;
   submissions_.clear();
   // An action on a large array grows these vectors, so their memory is freed here.
   std::exchange(steps_, {});

@@ -61,12 +61,28 @@ class ClusterState {
   IdRange add(store::Submission submission, std::span<const std::uint32_t> indices,
               const std::vector<model::Dependency>& unmet);
 
+  /// Makes a pending job, with no script, for one that a node runs and the restored backup lacks.
+  void add_unknown(JobId id, UserId user, model::JobSpec spec, Instant at);
+
   /// Brings a job that is over back into memory, so that an event can be applied to it.
   Result<void> recall(const model::Job& job);
 
   /// The one way to change a job, which must be in memory. Adds the event to its history, and keeps
   /// the counts in step. Says whether the job's state allowed the event.
   bool apply(JobId id, Instant at, model::event::Any event);
+
+  const store::ClusterRecord& cluster() const { return cluster_; }
+  store::ClusterRecord& edit_cluster();
+
+  bool has_met_an_agent() const;
+
+  /// No id up to this one will be given to a new job.
+  void skip_ids_to(JobId id);
+
+  /// Whether a node that has not reported since a restore may have run the job.
+  bool awaits_unheard_nodes(const model::Job& job) const {
+    return !cluster_.unheard.empty() && job.id <= cluster_.last_restored;
+  }
 
   const store::NodeRecord& node(const std::string& name);
   store::NodeRecord& edit_node(const std::string& name);
@@ -88,6 +104,8 @@ class ClusterState {
  private:
   store::Lookup<model::Job> find(JobId id) const;
   Result<IdRange> find_element(const model::ArrayCounts& array, const model::JobName& name) const;
+  void enter(store::Submission submission, std::span<const std::uint32_t> indices,
+             const std::vector<model::Dependency>& unmet);
   void update_counts(const model::Job& job, model::JobState before, bool had_begun);
   void count_name(const model::Job& job, const std::string& name, bool is_added);
   void note_step(const model::Job& job, const model::event::Any& event);
@@ -95,6 +113,8 @@ class ClusterState {
   const store::Archive& archive_;
   JobId last_id_;
   std::optional<Instant> last_alive_;
+  store::ClusterRecord cluster_;
+  bool has_cluster_changed_ = false;
   std::map<JobId, model::Job> jobs_;
   DirtyMap<JobId, model::ArrayCounts> arrays_;
   std::map<std::string, store::NodeRecord> nodes_;

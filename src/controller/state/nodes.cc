@@ -33,26 +33,29 @@ void Nodes::configure() {
     scheduler_.accounts.charge(config_.policy.heir_of(state_.user_info(used.user), used.group),
                                used.user, used.for_fair_share);
   for (const auto& [id, job] : state_.live_jobs()) {
-    if (!holds_nodes(job.state)) continue;
-    const model::Attempt& attempt = job.attempt();
-    const schedule::UserInfo user = state_.user_info(job.user);
-    schedule::Machine::RunningJob running{
-        .until = schedule::end_of(*attempt.started, job.time_limit().value_or(schedule::kNoLimit)),
-        .account = scheduler_.accounts.open(user, config_.policy.heir_of(user, attempt.group),
-                                            job.spec().queue),
-        .since = *attempt.started,
-        .excludes_other_users = job.spec().first().excludes_other_users,
-        .licences = job.spec().licences};
-    running.is_background = scheduler_.accounts.queue_of(running.account).is_background;
-    running.is_leaving = running.is_background &&
-                         (attempt.preemption_deadline || job.state == model::JobState::kEnding);
-    for (const model::NodeAllocation& part : attempt.allocation) {
-      if (!part.is_released)
-        running.placement.push_back({*find(part.node), part.tasks, part.resources});
-    }
-    machine().occupy(id, std::move(running));
+    if (holds_nodes(job.state)) occupy(job);
   }
   for (std::size_t i = 0; i < nodes_.size(); ++i) refresh(id_at<NodeId>(i));
+}
+
+void Nodes::occupy(const model::Job& job) {
+  const model::Attempt& attempt = job.attempt();
+  const schedule::UserInfo user = state_.user_info(job.user);
+  schedule::Machine::RunningJob running{
+      .until = schedule::end_of(*attempt.started, job.time_limit().value_or(schedule::kNoLimit)),
+      .account = scheduler_.accounts.open(user, config_.policy.heir_of(user, attempt.group),
+                                          job.spec().queue),
+      .since = *attempt.started,
+      .excludes_other_users = job.spec().first().excludes_other_users,
+      .licences = job.spec().licences};
+  running.is_background = scheduler_.accounts.queue_of(running.account).is_background;
+  running.is_leaving = running.is_background &&
+                       (attempt.preemption_deadline || job.state == model::JobState::kEnding);
+  for (const model::NodeAllocation& part : attempt.allocation) {
+    if (!part.is_released)
+      running.placement.push_back({*find(part.node), part.tasks, part.resources});
+  }
+  machine().occupy(job.id, std::move(running));
 }
 
 std::optional<NodeId> Nodes::find(const std::string& name) const {
@@ -182,6 +185,7 @@ std::vector<protocol::NodeView> Nodes::views() const {
                 ? "its agent has not been heard for " +
                       format_duration(std::chrono::ceil<std::chrono::seconds>(at(id).absent_for))
                 : "its agent has never connected");
+        if (at(id).is_heard_by_witnesses) reasons.emplace_back("other hosts still hear its jobs");
       }
     } else if (!is_open(id)) {
       view.state = saved.drained_for ? "drained" : "busy";

@@ -41,6 +41,7 @@ class Nodes {
     std::set<protocol::AttemptId> stale;  ///< It takes no work until these have gone.
     std::string held_for;                 ///< While set, it takes no work and is not woken.
     bool is_being_checked = false;  ///< It is held only for its checks, so plans may count on it.
+    bool is_heard_by_witnesses = false;  ///< It is silent, but its jobs are known to run on.
     PowerState power;
     std::uint32_t most_gpus = UINT32_MAX;  ///< Fewer while some have failed.
     protocol::Capabilities lacks;  ///< Those of this release that its agent has not announced.
@@ -55,6 +56,10 @@ class Nodes {
   /// Keeps what is known of each node. The scheduler is made anew, with an empty queue.
   void configure();
 
+  /// Tells the scheduler of a job that holds nodes, and that it did not place itself.
+  void occupy(const model::Job& job);
+
+  const ClusterState& state() const { return state_; }
   std::size_t size() const { return nodes_.size(); }
   std::optional<NodeId> find(const std::string& name) const;
   Node& at(NodeId id) { return nodes_.at(number(id)); }

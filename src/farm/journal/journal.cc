@@ -76,11 +76,20 @@ Result<History> read_history(const os::Fd& file, const std::string& path) {
   return history;
 }
 
+Result<void> rename_journal(const std::string& from, const std::string& to) {
+  if (rename(from.c_str(), to.c_str()) != 0) return fail(system_error("cannot rename " + from));
+  rename(output_file_of(from).c_str(), output_file_of(to).c_str());
+  return {};
+}
+
+/// The last journal ends in ".old", and those before it in ".old.1", ".old.2" and so on.
 Result<void> set_aside(const std::string& path) {
   const std::string old = path + ".old";
-  if (rename(path.c_str(), old.c_str()) != 0) return fail(system_error("cannot rename " + path));
-  rename(output_file_of(path).c_str(), output_file_of(old).c_str());
-  return {};
+  std::size_t serial = 1;
+  while (os::exists(fmt::format("{}.{}", old, serial))) ++serial;
+  const auto made_room =
+      os::exists(old) ? rename_journal(old, fmt::format("{}.{}", old, serial)) : Result<void>();
+  return made_room.and_then([&] { return rename_journal(path, old); });
 }
 
 /// Marks the tasks that are done, and gives the records that tie the journal to this list.
@@ -95,6 +104,7 @@ std::string resume(const History& history, const TaskList& tasks, Journal& journ
     if (!is_same_list) lines += line_of(KeptRecord{tasks.keys()[i], id_at<TaskId>(i)});
   }
   if (history.list && !is_same_list) {
+    journal.renumbered = history.list->size;
     const std::size_t gone = history.done.size() - journal.done;
     journal.remarks.push_back(fmt::format(
         "the task list has changed since the last run: it had {} and has {}{}; tasks that are done "

@@ -21,7 +21,8 @@ struct Journal {
   std::uint64_t output_bytes = 0;
   std::vector<bool> is_done;  ///< For each task of the list.
   std::size_t done = 0;
-  Strings remarks;  ///< Lines for the user about the state it was found in.
+  std::size_t renumbered = 0;  ///< If the list has changed, how many tasks it had before.
+  Strings remarks;             ///< Lines for the user about the state it was found in.
 };
 
 /// Starts a journal or resumes one. It never removes a record: a journal that is started afresh is

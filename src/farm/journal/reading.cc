@@ -3,6 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <unordered_map>
+
+#include "base/overloaded.h"
+
 namespace muster::farm {
 namespace {
 
@@ -50,7 +54,33 @@ Result<JournalScan> scan_journal(const os::Fd& file, const std::string& path,
   return scan;
 }
 
+Result<JournalIndex> index_journal(const os::Fd& file, const std::string& path) {
+  std::vector<std::uint64_t> offsets;
+  std::unordered_map<TaskKey, std::uint64_t> by_key;
+  const auto place = [&](TaskId task, std::uint64_t offset) {
+    if (number(task) >= offsets.size()) offsets.resize(number(task) + 1, JournalIndex::kNoRecord);
+    offsets[number(task)] = offset;
+  };
+  const auto scan = scan_journal(file, path, [&](const Record& record, std::uint64_t offset) {
+    std::visit(Overloaded{
+                   [&](const ListRecord& l) {
+                     offsets.assign(std::min(l.size, kMaxTasks), JournalIndex::kNoRecord);
+                   },
+                   [&](const TaskRecord& task) { place(task.task, by_key[task.key] = offset); },
+                   [&](const KeptRecord& kept) {
+                     if (by_key.contains(kept.key)) place(kept.task, by_key.at(kept.key));
+                   },
+                   [](const auto&) {},
+               },
+               record);
+  });
+  return scan.map([&](const JournalScan& whole) {
+    return JournalIndex{std::move(offsets), whole};
+  });
+}
+
 std::optional<TaskRecord> task_record_at(const os::Fd& journal, std::uint64_t offset) {
+  if (offset == JournalIndex::kNoRecord) return std::nullopt;
   std::string bytes;
   for (std::size_t size = 512; !contains(bytes, "\n"); size *= 8) {
     bytes = read_at(journal, offset, size);

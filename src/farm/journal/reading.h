@@ -20,7 +20,15 @@ struct JournalScan {
 Result<JournalScan> scan_journal(const os::Fd& file, const std::string& path,
                                  const std::function<void(const Record&, std::uint64_t)>& visit);
 
-/// The record of a task whose line starts at `offset`.
+struct JournalIndex {
+  static constexpr std::uint64_t kNoRecord = UINT64_MAX;
+  std::vector<std::uint64_t> offsets;  ///< For each task of the latest list, its latest record's.
+  JournalScan scan;
+};
+
+Result<JournalIndex> index_journal(const os::Fd& file, const std::string& path);
+
+/// The record of a task whose line starts at `offset`, which may be kNoRecord.
 std::optional<TaskRecord> task_record_at(const os::Fd& journal, std::uint64_t offset);
 
 enum class Copied : std::uint8_t { kWhole, kDamaged, kWriteFailed };

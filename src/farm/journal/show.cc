@@ -4,8 +4,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <unordered_map>
-
 #include "base/overloaded.h"
 #include "farm/journal/reading.h"
 #include "os/files.h"
@@ -13,37 +11,7 @@
 namespace muster::farm {
 namespace {
 
-constexpr std::uint64_t kNoRecord = UINT64_MAX;
-
 void say(const std::string& text) { fmt::print(stderr, "{}", message_line(text)); }
-
-/// For each task of the latest list, where its latest record is.
-Result<std::vector<std::uint64_t>> index_journal(const os::Fd& file, const std::string& path) {
-  std::vector<std::uint64_t> offsets;
-  std::unordered_map<TaskKey, std::uint64_t> by_key;
-  const auto place = [&](TaskId task, std::uint64_t offset) {
-    if (number(task) >= offsets.size()) offsets.resize(number(task) + 1, kNoRecord);
-    offsets[number(task)] = offset;
-  };
-  const auto scan = scan_journal(file, path, [&](const Record& record, std::uint64_t offset) {
-    std::visit(
-        Overloaded{
-            [&](const ListRecord& l) { offsets.assign(std::min(l.size, kMaxTasks), kNoRecord); },
-            [&](const TaskRecord& task) { place(task.task, by_key[task.key] = offset); },
-            [&](const KeptRecord& kept) {
-              if (by_key.contains(kept.key)) place(kept.task, by_key.at(kept.key));
-            },
-            [](const auto&) {},
-        },
-        record);
-  });
-  if (!scan) return fail(scan.error());
-  if (scan->damaged_lines != 0) {
-    say(fmt::format("warning: {}:{}: this line of the journal is damaged ({} in all)", path,
-                    scan->first_damaged, scan->damaged_lines));
-  }
-  return offsets;
-}
 
 Result<std::vector<bool>> select_tasks(std::string_view which, std::size_t count) {
   if (which == "all" || which == "failed") return std::vector<bool>(count, true);
@@ -69,19 +37,22 @@ Result<std::vector<bool>> select_tasks(std::string_view which, std::size_t count
 Result<int> show_output(const std::string& journal, std::string_view which) {
   const auto file = os::open_file(journal, O_RDONLY);
   if (!file) return fail(file.error());
-  const auto offsets = index_journal(*file, journal);
-  if (!offsets) return fail(offsets.error());
-  const auto selected = select_tasks(which, offsets->size());
+  const auto index = index_journal(*file, journal);
+  if (!index) return fail(index.error());
+  if (index->scan.damaged_lines != 0) {
+    say(fmt::format("warning: {}:{}: this line of the journal is damaged ({} in all)", journal,
+                    index->scan.first_damaged, index->scan.damaged_lines));
+  }
+  const auto selected = select_tasks(which, index->offsets.size());
   if (!selected) return fail(selected.error());
   const auto output = os::open_file(output_file_of(journal), O_RDONLY);
   if (!output) return fail(output.error());
 
   int exit_code = 0;
   const bool by_number = which != "all" && which != "failed";
-  for (std::size_t i = 0; i < offsets->size(); ++i) {
+  for (std::size_t i = 0; i < index->offsets.size(); ++i) {
     if (!(*selected)[i]) continue;
-    const std::uint64_t offset = (*offsets)[i];
-    const auto task = offset == kNoRecord ? std::nullopt : task_record_at(*file, offset);
+    const auto task = task_record_at(*file, index->offsets[i]);
     if (!task && by_number) {
       say(fmt::format("task {} has not finished", i + 1));
       exit_code = 1;

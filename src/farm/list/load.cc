@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "os/command.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -13,7 +15,12 @@
 namespace muster::farm {
 namespace {
 
-/// Unlike os::read_file, it never holds two copies of a file.
+/// These leave room for comments and for rows of many values. They are to stop an endless stream.
+constexpr std::size_t kMostLines = 2 * kMaxTasks;
+constexpr std::size_t kMostLineBytes = 16 * kMiB;
+
+/// Unlike os::read_file, it never holds two copies of a file. It stops at the first NUL byte,
+/// which the parser then refuses with its line.
 Result<std::string> read_list(const std::string& path, const std::string& name) {
   const auto file = path == "-" ? os::Fd() : os::open_file(path, O_RDONLY);
   if (!file) return fail(file.error());
@@ -21,14 +28,29 @@ Result<std::string> read_list(const std::string& path, const std::string& name) 
   struct stat status {};
   const auto size = static_cast<std::size_t>(fstat(fd, &status) == 0 ? status.st_size : 0);
   std::string bytes;
-  if (size <= kMaxListBytes) bytes.reserve(size);
-  do {
-    if (std::max(size, bytes.size()) > kMaxListBytes) {
+  std::size_t line_start = 0;
+  std::size_t lines = 0;
+  for (std::string piece; errno = 0, os::read_some(fd, piece) == os::ReadStatus::kData;
+       piece.clear()) {
+    if (std::max(size, bytes.size() + piece.size()) > kMaxListBytes)
       return fail({.cause = fmt::format("{} is larger than the limit of {}", name,
                                         format_bytes(kMaxListBytes))});
+    if (const std::size_t end = piece.find_last_of("\r\n"); end != std::string::npos)
+      line_start = bytes.size() + end;
+    lines += static_cast<std::size_t>(std::ranges::count(piece, '\n'));
+    bytes += piece;
+    const bool is_binary = contains(piece, std::string(1, '\0')) && !utf16_byte_order(bytes);
+    if (is_binary) return bytes;
+    if (bytes.size() - line_start > kMostLineBytes) {
+      return fail(
+          {fmt::format("this line is longer than the limit of {}", format_bytes(kMostLineBytes)),
+           fmt::format("{}:{}", name, lines + 1), "put the long part in a file of its own"});
     }
-    errno = 0;
-  } while (os::read_some(fd, bytes) == os::ReadStatus::kData);
+    if (lines > kMostLines)
+      return fail(
+          {.cause = fmt::format("{} has more lines than the limit of {}", name, kMostLines)});
+    bytes.reserve(size);
+  }
   if (errno != 0) return fail(system_error("cannot read " + name));
   return bytes;
 }

@@ -37,7 +37,7 @@ class AllocationProvider final : public WorkerProvider {
             std::move(farm), launch::Plan{},
             {.on_message = [this](HostId from,
                                   const wire::Message& message) { on_message(from, message); },
-             .on_lost = [this](const auto& lost, const auto&) { on_lost(lost.host); },
+             .on_lost = [this](HostId host, const auto&) { on_lost(host); },
              .on_arrived =
                  [this](HostId host, launch::GroupId group, const auto& problem) {
                    admit(host, AllocationId{number(group)}, problem);

@@ -22,7 +22,7 @@ class HostListProvider final : public WorkerProvider {
             {.on_complete = [this](const auto&, const auto&) { request_first_hosts(); },
              .on_message = [this](HostId from,
                                   const wire::Message& message) { deliver(from, message); },
-             .on_lost = [this](const auto& lost, const auto& how) { on_lost(lost.host, how); },
+             .on_lost = [this](HostId host, const auto& how) { on_lost(host, how); },
              .on_request_answered =
                  [this](HostId host, bool has_joined) { on_request_answered(host, has_joined); }}),
         hosts_(plan().hosts.size()),

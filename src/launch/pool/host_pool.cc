@@ -33,6 +33,7 @@ HostPool::HostPool(os::EventLoop& loop, os::Children& children, const Plan& plan
     : loop_(loop),
       plan_(plan),
       lost_after_(job.lost_after),
+      is_tree_(job.may_relay),
       handlers_(std::move(handlers)),
       roll_call_(plan.roll_call),
       tls_(os::random_bytes(wire::kKeyBytes)),
@@ -54,11 +55,13 @@ std::optional<ShepherdId> HostPool::shepherd_of(HostId host) const {
 }
 
 void HostPool::send(std::span<const HostId> hosts, const wire::Message& message) {
+  const wire::Packet packet = wire::pack(message);
   std::vector<ShepherdId> shepherds;
   for (const HostId host : hosts) {
-    if (const auto shepherd = shepherd_of(host)) shepherds.push_back(*shepherd);
+    const auto shepherd = shepherd_of(host);
+    if (shepherd && (!is_tree_ || backlogs_[*shepherd].add(packet))) shepherds.push_back(*shepherd);
   }
-  downlinks_.send(shepherds, wire::pack(message));
+  downlinks_.send(shepherds, packet);
 }
 
 void HostPool::request_host(HostId host) {
@@ -106,7 +109,7 @@ void HostPool::on_packet(ShepherdId from, const wire::Packet& packet) {
   if (const auto group = group_of(from)) {
     on_group_host_message(from, *group, std::move(*message));
   } else if (calls_) {
-    on_called_host_message(from, std::move(*message));
+    on_called_host_message(from, packet, std::move(*message));
   }
 }
 
@@ -125,35 +128,44 @@ void HostPool::on_group_host_message(ShepherdId from, GroupId group, wire::Messa
   if (const auto* lost = std::get_if<wire::Lost>(&message)) {
     group_hosts_.erase(known);
     group_shepherds_.erase(host);
-    handlers_.on_lost({host}, describe_loss(lost->how, lost_after_));
+    handlers_.on_lost(host, describe_loss(lost->how, lost_after_));
   } else if (checked == nullptr) {
     handlers_.on_message(host, std::move(message));
   }
 }
 
-void HostPool::on_called_host_message(ShepherdId from, wire::Message message) {
+void HostPool::on_called_host_message(ShepherdId from, const wire::Packet& packet,
+                                      wire::Message message) {
   const auto host = roll_call_.host_of(from);
-  std::visit(Overloaded{
-                 [&](const wire::Joined& joined) {
-                   roll_call_.on_joined(from, joined.connection, joined.parent);
-                   advance_soon();
-                 },
-                 [&](const wire::Checked& checked) {
-                   addresses_[from] = checked.addresses;
-                   roll_call_.on_checked(from, checked.problem, checked.capacity,
-                                         !checked.addresses.empty());
-                   advance_soon();
-                 },
-                 [&](const wire::Lost& lost) {
-                   if (host) losses_[*host] = lost.how;
-                   roll_call_.on_lost(from, lost.connection);
-                   advance_soon();
-                 },
-                 [&](const auto&) {
-                   if (host) handlers_.on_message(*host, std::move(message));
-                 },
-             },
-             message);
+  std::visit(
+      Overloaded{
+          [&](const wire::Joined& joined) {
+            if (backlogs_.contains(from)) backlogs_.at(from).on_broken();
+            roll_call_.on_joined(from, joined.connection, joined.parent);
+            advance_soon();
+          },
+          [&](const wire::Checked& checked) {
+            addresses_[from] = checked.addresses;
+            roll_call_.on_checked(from, checked.problem, checked.capacity,
+                                  !checked.addresses.empty());
+            advance_soon();
+          },
+          [&](const wire::Lost& lost) {
+            if (host) losses_[*host] = lost.how;
+            roll_call_.on_lost(from, lost.connection, lost.how == wire::Lost::How::kUnreachable);
+            advance_soon();
+          },
+          [&](const wire::Received& received) {
+            for (const wire::Packet& again : backlogs_[from].on(received)) send_to(from, again);
+          },
+          [&](const auto&) {
+            if (!host) return;
+            if (const auto due = is_tree_ ? backlogs_[from].on_arrived(packet) : std::nullopt)
+              send_to(from, wire::pack(*due));
+            handlers_.on_message(*host, std::move(message));
+          },
+      },
+      message);
 }
 
 void HostPool::on_call_ended(CallId call, std::optional<CallFailure> failure,
@@ -192,7 +204,7 @@ void HostPool::perform(const RollCall::Effect& effect) {
           },
           [this](const RollCall::HangUp& hang_up) { calls_->hang_up(hang_up.call); },
           [this](const RollCall::Move& move) {
-            downlinks_.send({&move.shepherd, 1}, wire::pack(wire::Move{addresses_[move.parent]}));
+            send_to(move.shepherd, wire::pack(wire::Move{addresses_[move.parent]}));
           },
           [this](const RollCall::Dismiss& dismiss) { send_dismissal(dismiss.shepherds); },
           [this](const RollCall::Confirm& confirm) {
@@ -206,7 +218,14 @@ void HostPool::perform(const RollCall::Effect& effect) {
             handlers_.on_request_answered(call.host, call.has_joined);
           },
           [this](const RollCall::HostLost& lost) {
-            handlers_.on_lost(lost, describe_loss(losses_[lost.host], lost_after_));
+            const auto how = losses_.extract(lost.host);
+            handlers_.on_lost(lost.host, how ? describe_loss(how.mapped(), lost_after_)
+                                             : "it lost its way to the leader, and found no other");
+          },
+          [this](const RollCall::Rejoined& rejoined) {
+            wire::Backlog& backlog = backlogs_[rejoined.shepherd];
+            backlog.on_broken();
+            send_to(rejoined.shepherd, wire::pack(backlog.resumption()));
           },
       },
       effect);

@@ -10,6 +10,7 @@
 #include "launch/pool/group.h"
 #include "launch/pool/roll_call.h"
 #include "verdict/judge.h"
+#include "wire/backlog.h"
 #include "wire/downlinks.h"
 
 namespace muster::launch {
@@ -36,8 +37,7 @@ class HostPool {
     std::function<void(HostId, wire::Message)> on_message = [](HostId, const auto&) {};
 
     /// `how` completes "n4 was lost: ...".
-    std::function<void(const RollCall::HostLost&, const std::string& how)> on_lost =
-        [](const auto&, const auto&) {};
+    std::function<void(HostId, const std::string& how)> on_lost = [](HostId, const auto&) {};
 
     /// A host that was asked for with `request_host` has joined, or has been given up.
     std::function<void(HostId, bool has_joined)> on_request_answered = [](HostId, bool) {};
@@ -80,7 +80,10 @@ class HostPool {
  private:
   std::optional<ShepherdId> shepherd_of(HostId host) const;
   void on_packet(ShepherdId from, const wire::Packet& packet);
-  void on_called_host_message(ShepherdId from, wire::Message message);
+  void on_called_host_message(ShepherdId from, const wire::Packet& packet, wire::Message message);
+  void send_to(ShepherdId shepherd, const wire::Packet& packet) {
+    downlinks_.send({&shepherd, 1}, packet);
+  }
   void on_group_host_message(ShepherdId from, GroupId group, wire::Message message);
   void on_call_ended(CallId call, std::optional<CallFailure> failure, const Strings& culprits);
   void advance_soon();
@@ -93,6 +96,7 @@ class HostPool {
   os::EventLoop& loop_;
   const Plan& plan_;
   Duration lost_after_;
+  bool is_tree_;
   Handlers handlers_;
   RollCall roll_call_;
   ActiveClock clock_;
@@ -100,6 +104,7 @@ class HostPool {
   wire::Downlinks downlinks_;
   std::optional<Calls> calls_;  ///< Empty if the plan has no hosts.
   std::map<ShepherdId, os::Addresses> addresses_;
+  std::map<ShepherdId, wire::Backlog> backlogs_;  ///< Only in a tree.
   std::map<HostId, wire::Lost::How> losses_;
   std::map<ShepherdId, HostId> group_hosts_;
   std::map<HostId, ShepherdId> group_shepherds_;  ///< The inverse of `group_hosts_`.

@@ -25,6 +25,7 @@ RollCall::RollCall(Settings settings) : settings_(std::move(settings)), random_(
 }
 
 std::vector<RollCall::Effect> RollCall::advance(Duration now) {
+  if (phase_ == Phase::kComplete) expire_adrift(now - now_);
   now_ = now;
   if (is_waiting()) {
     for (std::size_t i = 0; i < hosts_.size(); ++i) {
@@ -37,7 +38,8 @@ std::vector<RollCall::Effect> RollCall::advance(Duration now) {
 
 bool RollCall::is_waiting() const {
   return phase_ == Phase::kGathering ||
-         (phase_ == Phase::kComplete && std::ranges::any_of(hosts_, &Host::is_requested));
+         (phase_ == Phase::kComplete &&
+          (had_adrift_ || std::ranges::any_of(hosts_, &Host::is_requested)));
 }
 
 bool RollCall::is_ready(const Host& host) const {

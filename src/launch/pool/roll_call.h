@@ -25,8 +25,8 @@ struct CallFailure {
 };
 
 /// Gathers enough healthy hosts into a tree before any rank starts. It retries silent hosts, calls
-/// spares beside them, and takes whichever are ready first. Afterwards it reports lost hosts, and
-/// can fetch further ones.
+/// spares beside them, and takes whichever are ready first. Afterwards it reports lost hosts,
+/// takes their children in, and can fetch further hosts.
 ///
 /// It does no I/O and reads no clock: the caller reports events, then calls `advance` and performs
 /// the effects in order. Late and repeated events change nothing.
@@ -41,6 +41,7 @@ class RollCall {
     std::uint32_t call_size = 1;  ///< How many hosts one call can start.
     std::optional<HostId> local;  ///< Started by a call of its own, and as the leader's child.
     std::uint32_t seed = 1;
+    Duration lost_after{};
   };
 
   struct Callee {
@@ -80,17 +81,21 @@ class RollCall {
   };
   struct HostLost {
     HostId host;
-    std::vector<HostId> cut_off;
+  };
+  /// After Complete, a shepherd that had lost its parent has become the leader's child.
+  struct Rejoined {
+    ShepherdId shepherd;
   };
   using Effect = std::variant<Call, HangUp, Move, Dismiss, Confirm, Complete, Failed,
-                              RequestAnswered, HostLost>;
+                              RequestAnswered, HostLost, Rejoined>;
 
   explicit RollCall(Settings settings);
 
   void on_joined(ShepherdId id, std::uint32_t connection, std::optional<ShepherdId> parent);
   void on_checked(ShepherdId id, const std::optional<verdict::HostProblem>& problem,
                   std::uint32_t capacity, bool can_relay);
-  void on_lost(ShepherdId id, std::uint32_t connection);
+  /// A shepherd that `fell_silent` may only have lost the way to its parent.
+  void on_lost(ShepherdId id, std::uint32_t connection, bool fell_silent = false);
   void on_call_ended(CallId id, const CallFailure& failure);
 
   /// After Complete: asks for a host that was not chosen. A RequestAnswered follows.
@@ -150,6 +155,7 @@ class RollCall {
     bool is_called_alone = false;
     bool is_requested = false;
     bool can_relay = false;
+    std::optional<Duration> adrift_for;  ///< After Complete, how much longer it has to rejoin.
     verdict::HostProblem problem;
 
     bool has_joined() const { return state == State::kChecking || state == State::kChecked; }
@@ -193,6 +199,8 @@ class RollCall {
   void await_return(HostId id, Duration timeout);
   bool move_elsewhere(HostId id, HostId old_parent);
   void lose_for_good(HostId id);
+  void set_children_adrift(HostId id);
+  void expire_adrift(Duration passed);
   void gather();
   void confirm_or_complete(const std::vector<HostId>& chosen);
   void complete(const std::vector<HostId>& chosen);
@@ -207,6 +215,7 @@ class RollCall {
   Phase phase_ = Phase::kGathering;
   Duration now_{};
   std::optional<Duration> confirming_since_;
+  bool had_adrift_ = false;  ///< At the last `advance`.
   std::vector<Host> hosts_;
   std::vector<Shepherd> shepherds_;
   std::vector<CallRecord> calls_;

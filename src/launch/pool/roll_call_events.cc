@@ -12,6 +12,9 @@ constexpr Duration kLongestRetryDelay = 10s;
 /// A shepherd whose connection merely broke is back within this time.
 constexpr Duration kTimeToRedial = 1s;
 
+/// From when a shepherd notices that its parent is lost until it has reached the leader.
+constexpr Duration kTimeToRejoin = 5s;
+
 /// A host that cannot reach its parents after so many tries stays with the leader.
 constexpr int kMaxMoves = 2;
 
@@ -31,8 +34,18 @@ void RollCall::on_joined(ShepherdId id, std::uint32_t connection,
   const HostId host_id = shepherd.host;
   Host& host = at(host_id);
   const bool is_back = host.has_joined() && host.shepherd == id;
-  // It has missed whatever we sent while it was away, which may be the order to start.
-  if (is_back && phase_ == Phase::kComplete && !host.is_requested) lose_for_good(host_id);
+  if (is_back && phase_ == Phase::kComplete && !host.is_requested) {
+    // Only a shepherd that was reached through others has kept what it must send again.
+    if (!parent && (host.adrift_for || host.parent != kLeader)) {
+      set_children_adrift(host_id);
+      host.parent = kLeader;
+      host.depth = 1;
+      host.adrift_for.reset();
+      effects_.emplace_back(Rejoined{id});
+      return;
+    }
+    lose_for_good(host_id);
+  }
   const bool is_wanted = phase_ == Phase::kGathering || host.is_requested;
   if (!is_wanted || shepherd.is_dismissed || host.state == State::kRejected ||
       (host.has_joined() && !is_back)) {
@@ -75,11 +88,17 @@ void RollCall::on_checked(ShepherdId id, const std::optional<verdict::HostProble
   }
 }
 
-void RollCall::on_lost(ShepherdId id, std::uint32_t connection) {
+void RollCall::on_lost(ShepherdId id, std::uint32_t connection, bool fell_silent) {
   if (number(id) >= shepherds_.size()) return;
   const auto host = host_of(id);
   if (!host || connection != shepherds_[number(id)].connection) return;
-  if (phase_ == Phase::kComplete && !at(*host).is_requested) return lose_for_good(*host);
+  if (phase_ == Phase::kComplete && !at(*host).is_requested) {
+    if (!fell_silent || at(*host).parent == kLeader) return lose_for_good(*host);
+    set_children_adrift(*host);
+    at(*host).parent = kLeader;
+    at(*host).adrift_for = kTimeToRejoin;  // It has been counting too, and so is on its way.
+    return;
+  }
   at(*host).problem = silence("it answered, and then its connection was lost");
   await_return(*host, kTimeToRedial);
 }
@@ -164,11 +183,30 @@ void RollCall::await_return(HostId id, Duration timeout) {
 }
 
 void RollCall::lose_for_good(HostId id) {
-  HostLost lost{id, descendants_of(id)};
-  for (const HostId orphan : lost.cut_off) at(orphan).state = State::kRejected;
+  set_children_adrift(id);
   at(id).state = State::kRejected;
+  at(id).adrift_for.reset();
   at(id).problem = {verdict::Cause::kNodeFailure, "it was lost"};
-  effects_.emplace_back(std::move(lost));
+  effects_.emplace_back(HostLost{id});
+}
+
+/// Each level of the tree may take `lost_after` to notice the loss of the one above. So one that
+/// has not rejoined by its deadline has surely stopped its ranks.
+void RollCall::set_children_adrift(HostId id) {
+  for (const HostId orphan : descendants_of(id)) {
+    Host& host = at(orphan);
+    host.adrift_for = (host.depth - at(id).depth) * settings_.lost_after + kTimeToRejoin;
+    host.parent = kLeader;
+  }
+}
+
+void RollCall::expire_adrift(Duration passed) {
+  const bool counts = std::exchange(had_adrift_, false);
+  for (std::size_t i = 0; i < hosts_.size(); ++i) {
+    std::optional<Duration>& left = hosts_[i].adrift_for;
+    if (left && counts && (*left -= passed) <= 0ms) lose_for_good(id_at<HostId>(i));
+    had_adrift_ = had_adrift_ || left;
+  }
 }
 
 void RollCall::dismiss(ShepherdId id) {

@@ -181,6 +181,7 @@ class Simulation {
                          fmt::format("host {} was lost after the start", number(lost.host));
                    },
                    [](const RollCall::RequestAnswered&) {},
+                   [](const RollCall::Rejoined&) {},
                },
                effect);
   }

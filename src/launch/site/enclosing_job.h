@@ -43,6 +43,12 @@ class EnclosingJob {
   /// Tells the batch system of hosts that had to be replaced, if it would want to know.
   virtual void report_replaced(const Strings&) const {}
 
+  /// Says that we can do without hosts, so that losing one need not end the job.
+  virtual void outlive_nodes() const {}
+
+  /// Says that the machines have failed us, which the script may well hide.
+  virtual void report_failure(const verdict::Verdict&) const {}
+
   /// Sends the job back to the queue, unless that has been done `limit` times. We are soon killed.
   virtual Result<void> requeue_without(const Strings& bad_hosts, std::uint32_t limit) const = 0;
 };

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "client/client.h"
+#include "client/job_keeper.h"
 #include "launch/site/enclosing_job.h"
 #include "model/spec_text.h"
 #include "os/self.h"
@@ -49,6 +50,16 @@ class MusterJob final : public EnclosingJob {
 
   void report_replaced(const Strings& hosts) const override {
     static_cast<void>(call([&](model::JobName job) { return protocol::CheckNodes{job, hosts}; }));
+  }
+
+  void outlive_nodes() const override {
+    static_cast<void>(client::tell_first_keeper(environment_, protocol::OutliveNodes{}));
+  }
+
+  void report_failure(const verdict::Verdict& verdict) const override {
+    static_cast<void>(client::tell_first_keeper(
+        environment_,
+        protocol::MachinesFailed{{verdict.cause, verdict.summary}, hosts_at_fault(verdict)}));
   }
 
   Result<void> requeue_without(const Strings& bad_hosts, std::uint32_t limit) const override {

@@ -4,6 +4,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "os/files.h"
 #include "shepherd/context.h"
 
 namespace muster::shepherd {
@@ -35,6 +38,17 @@ Result<std::array<os::Fd, 2>> TaskPipes::open(std::map<int, int>& fds) {
     theirs.at(i) = std::move(pipe->write);
   }
   return theirs;
+}
+
+bool TaskPipes::are_held_by(pid_t pid) const {
+  const auto pipe_of = [](pid_t holder, int fd) {
+    return os::read_link(fmt::format("/proc/{}/fd/{}", holder, fd));
+  };
+  return std::ranges::any_of(streams_, [&](const Stream& stream) {
+    const std::string ours = pipe_of(getpid(), stream.pipe.get());
+    return stream.pipe &&
+           (ours == pipe_of(pid, STDOUT_FILENO) || ours == pipe_of(pid, STDERR_FILENO));
+  });
 }
 
 void TaskPipes::watch(os::EventLoop& loop, const std::function<void()>& on_read) {

@@ -17,6 +17,9 @@ class TaskPipes {
   /// Fills in `fds` for the child. Close the ends that are returned once it has started.
   Result<std::array<os::Fd, 2>> open(std::map<int, int>& fds);
 
+  /// Whether the process has one of the pipes as its stdout or stderr.
+  bool are_held_by(pid_t pid) const;
+
   /// From now on reads as the task writes, and calls back after each read.
   void watch(os::EventLoop& loop, const std::function<void()>& on_read);
   void stop_watching();

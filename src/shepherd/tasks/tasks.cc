@@ -28,9 +28,6 @@ constexpr Duration kReportPeriod = 40ms;
 /// Tasks are sent ahead only while they are short. If the queue stands still, they no longer are.
 constexpr Duration kLongestStandstill = 50ms;
 
-/// What a task has left running, such as the tee in `prog > >(tee log)`, gets this long to end.
-constexpr Duration kLinger = 2s;
-
 /// A batch system that ends a job signals its processes one by one, and we may be the last.
 constexpr Duration kTimeToBeSignalledToo = 1s;
 
@@ -191,7 +188,6 @@ void Tasks::watch_output() {
 
 void Tasks::on_output(TaskId id) {
   Running& running = running_.at(id);
-  if (running.has_exited && running.pipes.at_end()) return conclude(id);
   if (running.pipes.gathered_bytes() < kChunkBytes) return;
   unconfirmed_bytes_ += running.pipes.gathered_bytes();
   context_.tell_leader(running.pipes.take(id));
@@ -227,16 +223,39 @@ void Tasks::on_exit(TaskId id, ExitStatus status) {
   running.end.microseconds = static_cast<std::uint64_t>((Clock::now() - running.start) / 1us);
   if (running.end.exceeded != Limit::kNone) kill(-running.pid, SIGKILL);
   running.pipes.drain();
-  if (running.pipes.at_end()) return conclude(id);
-
+  if (running.pipes.at_end() && kill(-running.pid, 0) != 0) return conclude(id);
   watch_output();
-  running.linger = context_.loop.every(kLinger, [this, id, &running] {
-    if (is_held_up()) return;
-    kill(-running.pid, SIGKILL);
+  await_leftovers(id);
+}
+
+/// They are the processes of the task's group, and any others that hold its output. One that has
+/// left both is a daemon, and is left alone until the farm ends.
+void Tasks::await_leftovers(TaskId id) {
+  Running& running = running_.at(id);
+  const auto list = [&running] {
+    std::vector<pid_t> found = os::ProcessTable().descendants_of(getpid());
+    std::erase_if(found, [&](pid_t pid) {
+      return getpgid(pid) != running.pid && !running.pipes.are_held_by(pid);
+    });
+    return found;
+  };
+  const auto on_over = [this, id, list, &running](const std::string& left) {
     running.pipes.drain();
-    running.pipes.add_remark("the task left processes running, which were ended; add `wait` to it");
+    if (!left.empty()) {
+      for (const pid_t pid : list()) kill(pid, SIGKILL);
+      kill(-running.pid, SIGKILL);
+      running.end.killed = left;
+      running.pipes.add_remark("killed what the task had left running: " + left);
+    }
     conclude(id);
-  });
+  };
+  running.leftovers.emplace(
+      context_.loop, os::LeftoverWait::kUsualLimit,
+      os::LeftoverWait::Handlers{
+          .any_left = [&running] { return !running.pipes.at_end() || kill(-running.pid, 0) == 0; },
+          .list = list,
+          .on_over = on_over,
+          .is_held_up = [this] { return is_held_up(); }});
 }
 
 void Tasks::conclude(TaskId id) {
@@ -255,6 +274,8 @@ void Tasks::conclude(TaskId id) {
 void Tasks::retire(TaskId id) {
   auto node = running_.extract(id);
   Running& running = node.mapped();
+  // A task that is killed may have been a launch, whose shepherd has then left its folder.
+  if (running.end.exceeded != Limit::kNone) os::remove_abandoned_scratch();
   free_slots_ += running.needs.slots();
   resource::remove_from(busy_gpus_, running.gpus);
   unconfirmed_bytes_ += running.pipes.gathered_bytes();
@@ -286,6 +307,7 @@ void Tasks::stop(Duration grace, std::function<void()> on_done) {
   for (auto& [id, running] : running_) {
     running.limit.cancel();
     running.linger.cancel();
+    running.leftovers.reset();
     running.pipes.stop_watching();
   }
   cleanup_.begin(grace, std::move(on_done));

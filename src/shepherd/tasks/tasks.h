@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "os/leftovers.h"
 #include "shepherd/cleanup.h"
 #include "shepherd/context.h"
 #include "shepherd/memory_kills.h"
@@ -38,6 +39,7 @@ class Tasks {
     wire::TaskEnd end;
     os::Subscription limit;
     os::Subscription linger;
+    std::optional<os::LeftoverWait> leftovers;
   };
 
   void start_queued();
@@ -49,6 +51,7 @@ class Tasks {
   void check_memory();
   void end_for(TaskId id, wire::TaskEnd::Limit limit);
   void on_exit(TaskId id, ExitStatus status);
+  void await_leftovers(TaskId id);
   void conclude(TaskId id);
   void retire(TaskId id);
   void give_back_queued();

@@ -17,24 +17,15 @@ constexpr auto kOldTables =
     std::to_array<std::string_view>({"jobs", "arrays", "submissions", "nodes", "people", "bookings",
                                      "usage", "savings", "mail", "log"});
 
-Result<void> sync(const std::string& path) {
-  return os::open_file(path, O_RDONLY).and_then([&](const os::Fd& file) -> Result<void> {
-    if (fsync(file.get()) == 0 || errno == EINVAL) return {};
-    return fail(system_error("cannot write " + path));
-  });
-}
-
 /// The copy has its final name only once it is whole and on disk.
 Result<void> save_copy(Database& database, const std::string& path) {
   const std::string draft = path + ".part";
   unlink((draft + "-journal").c_str());
   auto status = os::open_file(draft, O_WRONLY | O_CREAT | O_TRUNC, 0600)
                     .and_then([&](const os::Fd&) { return database.run("VACUUM INTO ?", draft); })
-                    .and_then([&] { return sync(draft); });
-  if (status && rename(draft.c_str(), path.c_str()) != 0)
-    status = fail(system_error("cannot write " + path));
+                    .and_then([&] { return os::install_file(draft, path); });
   if (!status) unlink(draft.c_str());
-  return status.and_then([&] { return sync(std::string(folder_of(path))); });
+  return status;
 }
 
 /// Calls `convert` with each row's first column, which is the record, and the rest of the row.

@@ -1,0 +1,211 @@
+// The end of an attempt: from the script's exit, or an order to stop, to the outcome on disk.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/keeper/keeper.h"
+#include "agent/keeper/private_tmp.h"
+#include "agent/keeper/script_files.h"
+#include "agent/keeper/tmpdir.h"
+#include "os/files.h"
+#include "os/self.h"
+
+namespace muster::agent {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Duration kGraceForLeftovers = 2s;
+constexpr Duration kHelperLimit = 15s;
+
+}  // namespace
+
+model::Usage Keeper::usage_of_children() {
+  rusage used{};
+  getrusage(RUSAGE_CHILDREN, &used);
+  const auto length = [](const timeval& time) {
+    return Duration(time.tv_sec * 1000 + time.tv_usec / 1000);
+  };
+  return {length(used.ru_utime) + length(used.ru_stime),
+          static_cast<std::uint64_t>(used.ru_maxrss) * kKiB};
+}
+
+/// The attempt counts as running meanwhile, so it can still be frozen or stopped.
+void Keeper::await_leftovers() {
+  clock_.cancel();
+  const auto on_over = [this](const std::string& left) {
+    outcome_.killed = left;
+    stop(std::min(kGraceForLeftovers, assignment_.start.settings.kill_after));
+  };
+  leftovers_.emplace(
+      loop_, os::LeftoverWait::kUsualLimit,
+      os::LeftoverWait::Handlers{.any_left = [this] { return children_.any_left(); },
+                                 .list = [this] { return processes(); },
+                                 .on_over = on_over,
+                                 .is_held_up = [this] { return freezer_.is_frozen(); }});
+}
+
+/// A later call can only bring the SIGKILL forward.
+void Keeper::stop(Duration grace) {
+  if (phase_ == Phase::kPreparing && !std::exchange(is_unwanted_, true)) start_when_leased();
+  if (is_fenced()) grace = 0ms;
+  if (!is_under_way() && phase_ != Phase::kEmptying) return;
+  kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + grace);
+  if (std::exchange(phase_, Phase::kEmptying) == Phase::kEmptying) return;
+  deadline_.cancel();
+  clock_.cancel();
+  leftovers_.reset();
+  if (payload_ && assignment_.is_first() && !assignment_.runs_script()) {
+    // An allocation has no script whose end could be reported, and is ended from outside.
+    outcome_.status = ExitStatus{.signal = SIGTERM};
+    outcome_.ended = os::now();
+  }
+  if (freezer_.is_frozen() || !payload_) {
+    // A stale attempt must not run again, even for a moment.
+    if (grace == 0ms) signal_everyone(SIGKILL);
+    freezer_.thaw();
+  }
+  // This runs from the event loop, and not from inside the reaping of children.
+  polling_ = loop_.after(0ms, [this, grace] {
+    if (grace > 0ms && children_.any_left()) {
+      signal_everyone(SIGTERM);
+      signal_everyone(SIGCONT);
+    }
+    await_empty();
+  });
+}
+
+void Keeper::await_empty() {
+  const bool any_left =
+      children_.any_left() || !(payload_ ? assignment_.cgroup.processes() : processes()).empty();
+  if (!any_left) return on_empty();
+  if (Clock::now() >= *kill_at_ + assignment_.start.settings.unkillable_after) {
+    // Where its agent can watch them, the node returns by itself once they have gone.
+    outcome_.has_survivors =
+        !assignment_.config_file.empty() && !assignment_.cgroup.processes().empty() &&
+        create_attempt_file(assignment_.own_path + kSurvivorsEnding, assignment_);
+    if (!outcome_.has_survivors) {
+      outcome_.node_fault =
+          fmt::format("processes of job {} would not die", number(assignment_.start.id.job));
+    }
+    if (script_ != 0 && is_ready_) outcome_.status = ExitStatus{.signal = SIGKILL};
+    children_.forget(script_);
+    return on_empty();
+  }
+  if (Clock::now() >= *kill_at_) signal_everyone(SIGKILL);
+  polling_ = loop_.after(10ms, [this] { await_empty(); });
+}
+
+void Keeper::on_empty() {
+  phase_ = Phase::kClosing;
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
+  if (payload_) outcome_.usage = usage_of_children();
+  outcome_.usage.cpu_time -= cpu_before_;
+  outcome_.usage.peak_memory_bytes =
+      std::max(outcome_.usage.peak_memory_bytes, assignment_.cgroup.peak_memory_bytes());
+  outcome_.ran_out_of_memory = assignment_.cgroup.has_run_out_of_memory();
+  outcome_.killed.empty() ? read_log() : mention_killed();
+}
+
+/// The child is outside the job's cgroup, which may have no memory left.
+Result<pid_t> Keeper::fork_as_owner(const std::map<int, int>& fds,
+                                    const std::function<int(const os::User&)>& body) {
+  return fork_child(fds, [&] {
+    assignment_.cgroup = {};
+    const auto user = enter_attempt(assignment_, {.umask = 077});
+    return user ? body(*user) : 1;
+  });
+}
+
+/// A helper uses the job's files, and so may hang.
+void Keeper::await_helper(pid_t pid, const std::function<void()>& then) {
+  deadline_ = loop_.after(kHelperLimit, [this, pid, then] {
+    children_.forget(pid);
+    kill(pid, SIGKILL);
+    then();
+  });
+  children_.watch(pid, [this, then](ExitStatus) {
+    deadline_.cancel();
+    then();
+  });
+}
+
+void Keeper::mention_killed() {
+  const auto pid = fork_as_owner({}, [this](const os::User& user) {
+    const auto file =
+        os::open_file(output_paths(assignment_, user).back(), O_WRONLY | O_APPEND | O_NOCTTY);
+    const std::string line =
+        message_line(fmt::format("warning: killed what the script had left running: {}; add `wait` "
+                                 "to the script if that was work",
+                                 outcome_.killed));
+    return file && os::write_all(file->get(), line) ? 0 : 1;
+  });
+  pid ? await_helper(*pid, [this] { read_log(); }) : read_log();
+}
+
+/// Has `muster`, which holds the rules, read the log of a job whose failure is unexplained.
+void Keeper::read_log() {
+  if (!outcome_.is_result() || outcome_.status->ok() || outcome_.ran_out_of_time ||
+      outcome_.ran_out_of_memory)
+    return close();
+  auto answer = os::make_memory_file("");
+  const auto pid = answer.and_then([&](const os::Fd& file) {
+    return fork_as_owner({{STDOUT_FILENO, file.get()}}, [this](const os::User& user) {
+      Strings command = output_paths(assignment_, user);
+      command.insert(command.begin(), {os::installed_file("muster"), "cluster", "read-log"});
+      return execute(command, {}, user);
+    });
+  });
+  if (!pid) return close();
+  from_child_ = std::move(*answer);
+  await_helper(*pid, [this] {
+    const std::string text = os::read_back(from_child_);
+    const auto [label, summary] = cut(trim(text), ' ');
+    if (const auto cause = from_label<verdict::Cause>(label))
+      outcome_.from_log = {*cause, std::string(summary.substr(0, 400))};
+    close();
+  });
+}
+
+void Keeper::close() {
+  phase_ = Phase::kClosing;
+  deadline_.cancel();
+  hook_.run("epilog", assignment_.start.settings.epilog, outcome_.status,
+            [this](const std::string& trouble) {
+              if (!trouble.empty() && outcome_.node_fault.empty()) {
+                outcome_.node_fault =
+                    fmt::format("{} (job {})", trouble, number(assignment_.start.id.job));
+              }
+              remove_temporary_files();
+            });
+}
+
+void Keeper::remove_temporary_files() {
+  const Strings command = temporary_files_removal(assignment_);
+  if (command.empty() || outcome_.has_survivors) return finish();
+  children_.capture({.arguments = command}, assignment_.start.settings.hook_limit,
+                    [this](const auto&) {
+                      if (const Strings rest = leftover_private_tmp(assignment_);
+                          !rest.empty() && outcome_.node_fault.empty())
+                        outcome_.node_fault = "cannot remove " + rest.back();
+                      finish();
+                    });
+}
+
+void Keeper::finish() {
+  outcome_.steps = calls_.close();
+  assignment_.cgroup.remove();
+  remove_script(assignment_);
+  phase_ = Phase::kDone;
+  marking_ = loop_.every(1s, [this] { quit_if_done(); });
+  const bool is_marked = read_attempt_file(assignment_.own_path).value_or(AttemptFile{}).has_begun;
+  is_recorded_ = is_marked && record_outcome(assignment_.own_path, outcome_);
+  report();
+}
+
+}  // namespace muster::agent
