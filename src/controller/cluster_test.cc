@@ -21,20 +21,44 @@ TEST_F(ClusterTest, ReplacesANodeThatFailsAStartBeforeTheScriptRuns) {
   EXPECT_EQ(job(id).restarts, 0U);
 }
 
-TEST_F(ClusterTest, RequeuesOnlyAfterTheGraceTimeAndIgnoresTheStaleResult) {
-  const JobId id = submit({.components = {{.exclusive = true}}});
+TEST_F(ClusterTest, IgnoresAResultThatComesAfterALaterAttemptHasStarted) {
+  const JobId id = submit({});
   settle();
-  const protocol::AttemptId stale{id, job(id).last_attempt};
-  cluster_.on_disconnected("n1", 30s, now_);
-  EXPECT_THAT(pass_time(299s), IsEmpty());
-  EXPECT_THAT(pass_time(1s), ElementsAre("start 1 on n2"));
+  const protocol::AttemptId first{id, job(id).last_attempt};
+  cluster_.on_disconnected("n1", 0s, now_);
+  EXPECT_THAT(pass_time(1h), IsEmpty()) << "no witness has vouched";
+  ASSERT_TRUE(call(kRoot, protocol::MarkNodes{protocol::MarkNodes::Mark::kPoweredOff, {"n1"}}));
+  EXPECT_THAT(settle(), ElementsAre("start 1 on n2"));
 
-  hello("n1", "first", {{stale, true}});
-  submit({.components = {{.only_nodes = {"n1"}}}});
+  hello("n1", "first", {{first, true}});
   EXPECT_THAT(settle(), ElementsAre("stop 1 on n1"));
-  cluster_.on_report("n1", {stale, true, exited(0)}, now_);
-  EXPECT_THAT(settle(), ElementsAre("start 2 on n1"));
+  cluster_.on_report("n1", {first, true, exited(0)}, now_);
+  settle();
   EXPECT_EQ(job(id).state, JobState::kRunning);
+}
+
+TEST_F(ClusterTest, FreesTheOtherNodesOfAJobThatWaitsForItsFirst) {
+  const auto witness = [&](const std::string& node) {
+    cluster_.on_hello(
+        node, {.boot = "first", .hardware = {2, 1000, 0}, .witness_addresses = {{node}}}, now_);
+  };
+  for (const char* node : {"n1", "n2", "n3"}) witness(node);
+  cluster_.on_message("n1", protocol::Heartbeat{.terms = 3}, now_);
+  const JobId id = submit({.components = {{.nodes = 2}}, .requeue = false});
+  settle();
+  report(id, "n2");
+  cluster_.on_disconnected("n1", 0s, now_);
+  for (Duration clock = 10s; clock < 7min; clock += 10s) {
+    cluster_.on_tick(10s, now_ = now_ + 10s);
+    for (const char* node : {"n2", "n3"})
+      cluster_.on_message(node, protocol::Testimony{clock, {{"n1", 1}}}, now_);
+  }
+  EXPECT_THAT(settle(), ElementsAre("stop 1 on n2"));
+  report(id, "n2", protocol::Outcome{.was_stopped = true});
+  EXPECT_EQ(explain(id).view.reason, "waiting to hear from n1");
+  hello("n1", "first", {{{id, job(id).last_attempt}, true, exited(0)}});
+  settle();
+  EXPECT_EQ(job(id).state, JobState::kCompleted);
 }
 
 TEST_F(ClusterTest, RequeuesAtOnceOnARebootAtTheOldPlace) {
@@ -217,6 +241,8 @@ TEST_F(ClusterTest, DoesNotCountTheWaitForASilentNodeEither) {
   pass_time(40s);
   cluster_.on_disconnected("n1", 30s, now_);
   pass_time(10min);
+  ASSERT_TRUE(call(kRoot, protocol::MarkNodes{protocol::MarkNodes::Mark::kPoweredOff, {"n1"}}));
+  settle();
   EXPECT_EQ(job(id).state, JobState::kFailed);
   EXPECT_EQ(elapsed(job(id).attempt(), now_), 10s);
 }
@@ -229,6 +255,8 @@ TEST_F(ClusterTest, DoesNotCountAPowerCutAndStillListsTheJobWhenItIsGivenUp) {
   now_ = now_ + 5h;
   Cluster restarted(cluster_.config(), archive_, snapshot, now_);
   restarted.on_tick(10min, now_ = now_ + 10min);
+  ASSERT_TRUE(restarted.on(
+      kRoot, protocol::MarkNodes{protocol::MarkNodes::Mark::kPoweredOff, {"n1"}}, now_));
   const protocol::JobPage page = *restarted.on(kAda, protocol::ListJobs{.ended_since = now_}, now_);
   ASSERT_EQ(page.jobs.size(), 1U);
   EXPECT_EQ(page.jobs[0].job.id, id);

@@ -56,7 +56,7 @@ def test_a_controller_without_the_queue_refuses_and_harms_nothing(make_cluster, 
 
 
 def test_a_renamed_controller_is_told_where_its_queue_is(make_cluster):
-    cluster = make_cluster(2, nodes=["n1"], login_hosts='"n2"')
+    cluster = make_cluster(2, ("--login", "n2"), ["n1"])
     job = begin(cluster, "job")
     for host in ("head", "n1", "n2"):
         cluster.kill(host)
@@ -69,7 +69,7 @@ def test_a_renamed_controller_is_told_where_its_queue_is(make_cluster):
     cluster.daemons["n2"] = cluster.start("musterd", "controller", on="n2")
     cluster.revive("n1")
     let_finish("job")
-    cluster.muster("wait", job, on="n1").check()
+    cluster.muster("wait", job, on="n2").check()
     assert len(attempts_of("job")) == 1
 
 
@@ -79,7 +79,7 @@ def test_a_restore_adopts_what_has_run_since_and_runs_nothing_twice(make_cluster
     runs_on = begin(cluster, "runs-on", "-N", 2)
     ran_since = cluster.submit("./mark ran-since 1; exit 3", "--hold")
     began_since = cluster.submit("./mark began-since", "--hold")
-    waits = cluster.submit("./mark waits 1", "--dependency", f"afterok:{began_since}")
+    waits = cluster.submit("./mark waits 1", "--after", began_since)
     cluster.muster("cluster", "backup", "queue.backup").check()
     assert Path("queue.backup").stat().st_mode & 0o777 == 0o600
 

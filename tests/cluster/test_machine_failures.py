@@ -15,7 +15,7 @@ def test_a_script_that_hides_a_lost_node_is_requeued_without_it(make_cluster, fo
     if "openmpi" in launcher:
         launcher += " --host n1,n$((MUSTER_JOB_RESTARTS + 2))"
     job = cluster.submit(f"{launcher} {RANKS}; echo finished", "-N", 2, "-n", 2)
-    dependent = cluster.submit("true", "--dependency", f"afterok:{job}")
+    dependent = cluster.submit("true", "--after", job)
     cluster.await_output(job, "began", 2)
     cluster.hosts.crash("n2")
     cluster.await_output(job, "began", 4)
@@ -28,7 +28,7 @@ def test_a_script_that_hides_a_lost_node_is_requeued_without_it(make_cluster, fo
 def test_one_that_may_not_be_requeued_fails_and_its_dependents_do_not_run(make_cluster):
     cluster = make_cluster(3, **SHORT)
     job = cluster.submit(f"mpirun {RANKS}; echo finished", "-N", 2, "--no-requeue")
-    dependent = cluster.submit("true", "--dependency", f"afterok:{job}")
+    dependent = cluster.submit("true", "--after", job)
     cluster.await_output(job, "began", 2)
     cluster.hosts.crash("n2")
     assert cluster.muster("wait", job).code == 75

@@ -71,7 +71,7 @@ def test_a_node_that_is_cut_off_stops_before_its_job_runs_elsewhere(make_cluster
 def test_a_node_that_others_still_hear_keeps_its_jobs_and_their_results(make_cluster, fault):
     cluster = make_cluster(3, **SHORT)
     job, node = begin(cluster, "job")
-    ended = begin(cluster, "ended", "--nodelist", node)[0]
+    ended = begin(cluster, "ended", "--on", node)[0]
     with cluster.hosts.parted([node], ["head"]) if fault == "link" else cluster.stalled(node):
         if fault == "dead agent":
             cluster.kill(node)
@@ -95,7 +95,7 @@ def test_a_frozen_job_that_is_still_the_current_attempt_is_thawed(make_cluster):
 def test_a_job_that_may_not_be_requeued_waits_for_its_nodes_word(make_cluster):
     cluster = make_cluster(3, **SHORT)
     job, node = begin(cluster, "once", "--no-requeue")
-    dependent = cluster.submit("true", "--dependency", f"afterok:{job}")
+    dependent = cluster.submit("true", "--after", job)
     with cluster.hosts.parted([node]):
         outlast_the_timers("once")
         let_finish("once")
@@ -120,7 +120,7 @@ def test_the_true_result_of_a_job_that_was_given_up_is_recorded(make_cluster):
 
 def test_a_late_result_is_kept_while_no_later_attempt_has_started(make_cluster):
     cluster = make_cluster(3, **SHORT)
-    job = begin(cluster, "job", "--nodelist", "n1")[0]
+    job = begin(cluster, "job", "--on", "n1")[0]
     with cluster.hosts.parted(["n1"]):
         let_finish("job")
         wait_until(lambda: cluster.job(job)["state"] == "pending")

@@ -20,7 +20,7 @@ done
 def cluster(make_cluster):
     install_mark()
     made = make_cluster(4, ("--cpus", 4, "--standby", "n4"), ["n1", "n2", "n3"],
-                        lost_after='"2s"', requeue_after='"2s"')
+                        lost_after='"2s"', requeue_after='"2s"', admin_hosts='"n1"')
     made.start_standby()
     return made
 

@@ -66,6 +66,7 @@ class Simulation {
     while (starts_[id] == 0) advance();
     Node& victim =
         *std::ranges::find_if(nodes_, [](const Node& node) { return !node.keepers.empty(); });
+    excuse(victim);
     victim.lose_power(dice_);
     returns_[index_of(victim.name)] = 1000h;
     for (const Duration died = real_; real_ < died + 5min; advance()) {
@@ -315,7 +316,9 @@ class Simulation {
       const AttemptId before{id, latest_[id]};
       EXPECT_GT(start.id, before) << "an attempt ran twice, or after a later one";
       EXPECT_TRUE(meddles_ || (start.spec.requeue && excused_.contains(before)))
-          << "job " << number(id) << " was restarted though its nodes were sound and in touch";
+          << "job " << number(id)
+          << " was restarted on sound nodes: " << archive_.jobs[id].attempts.at(0).verdict.summary
+          << restores_;
     }
     launched_.insert(start.id);
     latest_[id] = start.id.attempt;
