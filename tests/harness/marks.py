@@ -1,5 +1,6 @@
 """Work that writes time-stamped marks, and what those alone say of its attempts."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ MARK = r"""#!/bin/bash
 unit=marks/$1 token=$$.$RANDOM
 exec 9<> <(:)
 say() { echo "$token $HOSTNAME $EPOCHREALTIME $1" >>"$unit"; }
-say start
+say "start:$MUSTER_JOB_TASKS_BY_NODE"
 for ((i = 0; i < ${2:-1000000}; i++)); do
   [[ -e $unit.go ]] && break
   read -r -t 0.05 -u 9
@@ -26,6 +27,7 @@ class Attempt:
     host: str
     first: float
     last: float
+    nodes: list[str]  # Its job's, if it is in one.
     is_done: bool = False
 
 
@@ -45,7 +47,8 @@ def attempts_of(unit: str) -> list[Attempt]:
     path = Path("marks", unit)
     for line in path.read_text().split("\n")[:-1] if path.exists() else []:
         token, host, stamp, word = line.split()
-        attempt = found.setdefault(token, Attempt(host, float(stamp), float(stamp)))
+        attempt = found.setdefault(
+            token, Attempt(host, float(stamp), float(stamp), re.findall(r"n\d+", word)))
         attempt.last = float(stamp)
         attempt.is_done = word == "done"
     return sorted(found.values(), key=lambda attempt: attempt.first)

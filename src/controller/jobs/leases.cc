@@ -202,21 +202,22 @@ bool Leases::has_lapsed(const Host& host, const store::LeaseTerms& terms) {
          });
 }
 
-/// If most hosts went silent with this one, it is we who are cut off. Those that were gone long
-/// before do not count.
-bool Leases::reaches_most_hosts(const Host& silent) const {
-  int lead = 1;  // The controller itself.
+/// If half of the hosts went silent with a node, it is we who are cut off; those that had gone well
+/// before it do not count. Gives the moment up to which a node's silence is in doubt for that
+/// reason.
+std::optional<Duration> Leases::cut_off_until() const {
+  std::size_t connected = 1;  // The controller itself.
+  std::vector<Duration> last_heard;
   for (const auto& [name, host] : hosts_) {
     const store::NodeRecord& record = state_.node(name);
     if (config_.is_controller_host(name)) continue;
-    if (host.is_connected) {
-      ++lead;
-    } else if (host.granted + config_.lost_after >= silent.granted && !record.terms.empty() &&
-               !record.is_off) {
-      --lead;
-    }
+    if (host.is_connected) ++connected;
+    if (!host.is_connected && !record.terms.empty() && !record.is_off)
+      last_heard.push_back(host.granted);
   }
-  return lead > 0;
+  if (last_heard.size() < connected) return std::nullopt;
+  std::ranges::sort(last_heard, std::greater());
+  return last_heard[connected - 1] + config_.lost_after;
 }
 
 bool Leases::review(const std::string& name, Host& host, Instant now) {
@@ -230,8 +231,7 @@ bool Leases::review(const std::string& name, Host& host, Instant now) {
   Nodes::Node& node = nodes_.at(*host.node);
   const std::vector<store::LeaseTerms>& terms = state_.node(name).terms;
   const auto is_over = [&](const store::LeaseTerms& one) { return has_lapsed(host, one); };
-  if (!terms.empty() && std::ranges::all_of(terms, is_over) && reaches_most_hosts(host)) {
-    node.is_heard_by_witnesses = false;
+  if (!terms.empty() && std::ranges::all_of(terms, is_over)) {
     const auto silence = std::chrono::ceil<std::chrono::seconds>(node.absent_for);
     return attempts_.on_lease_over(
         *host.node, fmt::format("{} was silent for {}", name, format_duration(silence)), now);
@@ -259,11 +259,21 @@ bool Leases::on_tick(Duration period, Instant now) {
   if (clock_ < next_inquiry_) return false;
   next_inquiry_ = clock_ + std::min<Duration>(config_.lost_after / 16, 1s);
 
+  std::vector<std::pair<const std::string, Host>*> down;
+  for (auto& entry : hosts_) {
+    if (!entry.second.node || !nodes_.is_down(*entry.second.node)) continue;
+    nodes_.at(*entry.second.node).is_heard_by_witnesses = false;
+    if (holds_jobs(entry.second)) down.push_back(&entry);
+  }
+  const auto in_doubt_until = down.empty() ? std::nullopt : cut_off_until();
   bool has_given_up = false;
-  for (auto& [name, host] : hosts_) {
-    if (!host.node || !nodes_.is_down(*host.node)) continue;
-    if (!holds_jobs(host)) nodes_.at(*host.node).is_heard_by_witnesses = false;
-    if (holds_jobs(host) && review(name, host, now)) has_given_up = true;
+  for (auto* const entry : down) {
+    auto& [name, host] = *entry;
+    // The count begins again when we are back in touch, which gives the node time to follow.
+    if (host.granted <= in_doubt_until) {
+      for (auto& [witness, silence] : host.silences) silence.from = clock_;
+    }
+    if (review(name, host, now)) has_given_up = true;
   }
   inquire();
   return has_given_up;

@@ -53,7 +53,7 @@ class Leases {
   bool holds_jobs(const Host& host) const;
   void inquire();
   static bool has_lapsed(const Host& host, const store::LeaseTerms& terms);
-  bool reaches_most_hosts(const Host& silent) const;
+  std::optional<Duration> cut_off_until() const;
   bool review(const std::string& name, Host& host, Instant now);
 
   const config::Config& config_;

@@ -316,9 +316,8 @@ class Simulation {
       const AttemptId before{id, latest_[id]};
       EXPECT_GT(start.id, before) << "an attempt ran twice, or after a later one";
       EXPECT_TRUE(meddles_ || (start.spec.requeue && excused_.contains(before)))
-          << "job " << number(id)
-          << " was restarted on sound nodes: " << archive_.jobs[id].attempts.at(0).verdict.summary
-          << restores_;
+          << "job " << number(id) << " was restarted on sound nodes: "
+          << archive_.jobs[id].attempts.at(number(before.attempt) - 1).verdict.summary;
     }
     launched_.insert(start.id);
     latest_[id] = start.id.attempt;
