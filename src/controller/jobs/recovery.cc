@@ -55,6 +55,9 @@ bool Recovery::adopt(const Found& found, bool replaces_attempts, Instant now) {
   };
   if (start.allocation.empty() || !std::ranges::all_of(start.allocation, is_usable)) return false;
 
+  // Its first node has reported already, and did not have it. So it is over, and is ended as stale.
+  if (nodes_.at(*nodes_.find(start.allocation.front().node)).is_connected) return false;
+
   const Instant started = std::clamp(start.allocated, Instant{}, now);
   const auto job = state_.job(id);
   if (!job) {

@@ -2,6 +2,7 @@
 // disk and daemons that fail at random. A seed replays a schedule. MUSTER_SCHEDULES says how many
 // to run.
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -348,8 +349,22 @@ class Simulation {
            std::ranges::all_of(nodes_, [](const Node& node) { return node.keepers.empty(); });
   }
 
+  std::string what_waits() const {
+    std::string text;
+    const auto page = cluster_->on(kAdmin, protocol::ListJobs{}, now());
+    for (const protocol::JobView& view : page.value().jobs)
+      text += fmt::format("job {} on {}: {}\n", number(view.job.id),
+                          join(nodes_of(view.job.attempt()), ","), view.reason);
+    for (const Node& node : nodes_) {
+      for (const auto& [id, keeper] : node.keepers)
+        text += fmt::format("{} holds {}.{}\n", node.name, number(id.job), number(id.attempt));
+    }
+    if (restores_) text += "after a restore";
+    return text;
+  }
+
   void check_the_end() {
-    ASSERT_TRUE(is_finished());
+    ASSERT_TRUE(is_finished()) << what_waits();
     if (!restores_) {
       EXPECT_EQ(archive_.jobs.size(), expected_jobs_) << "a job was lost, or a retry made a second";
     }
