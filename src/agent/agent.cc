@@ -188,7 +188,7 @@ void Agent::on_lease(const protocol::Lease& lease) {
 }
 
 void Agent::on_forget(const protocol::Forget& forget) {
-  if (const auto result = keepers_->result_of(forget.id)) memory_->note(*result);
+  if (const auto past = keepers_->as_past(forget.id)) memory_->note(*past);
   keepers_->on(forget);
 }
 

@@ -99,19 +99,10 @@ std::vector<protocol::StartAttempt> Keepers::starts() const {
   return all;
 }
 
-std::optional<protocol::PastAttempt> Keepers::result_of(protocol::AttemptId id) const {
+std::optional<protocol::PastAttempt> Keepers::as_past(protocol::AttemptId id) const {
   const auto local = attempts_.find(id);
-  if (local == attempts_.end()) return std::nullopt;
-  const std::optional<Outcome>& outcome = local->second.report.outcome;
-  if (!outcome || !outcome->is_result()) return std::nullopt;
-  const protocol::StartAttempt& start = local->second.assignment.start;
-  return protocol::PastAttempt{id,
-                               start.allocated,
-                               start.allocation,
-                               {.status = outcome->status,
-                                .ran_out_of_time = outcome->ran_out_of_time,
-                                .usage = outcome->usage,
-                                .ended = outcome->ended}};
+  if (local == attempts_.end() || !local->second.report.outcome) return std::nullopt;
+  return protocol::as_past(local->second.assignment.start, *local->second.report.outcome);
 }
 
 bool Keepers::all_take_leases() const {

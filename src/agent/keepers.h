@@ -31,8 +31,8 @@ class Keepers {
   /// Those of all the attempts that are held here, ended or not.
   std::vector<protocol::StartAttempt> starts() const;
 
-  /// Nothing unless its script has run to an end of its own here.
-  std::optional<protocol::PastAttempt> result_of(protocol::AttemptId id) const;
+  /// Nothing unless its script has run here, and has ended.
+  std::optional<protocol::PastAttempt> as_past(protocol::AttemptId id) const;
 
   /// False while a keeper of release 0.1 is left.
   bool all_take_leases() const;

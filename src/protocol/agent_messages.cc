@@ -12,6 +12,20 @@ std::string encode_down(const ToAgent& message) { return encode_frame(message); 
 Received<FromAgent> decode_up(std::string_view frame) { return decode_frame<FromAgent>(frame); }
 Received<ToAgent> decode_down(std::string_view frame) { return decode_frame<ToAgent>(frame); }
 
+std::optional<PastAttempt> as_past(const StartAttempt& start, const Outcome& outcome) {
+  using Kind = Outcome::Kind;
+  if (start.position != 0 || (!outcome.status && outcome.kind != Kind::kVanished))
+    return std::nullopt;
+  return PastAttempt{start.id,
+                     start.allocated,
+                     start.allocation,
+                     {.kind = outcome.is_result() ? Kind::kEnded : Kind::kVanished,
+                      .status = outcome.status,
+                      .ran_out_of_time = outcome.ran_out_of_time,
+                      .usage = outcome.usage,
+                      .ended = outcome.ended}};
+}
+
 std::vector<FromAgent> decline(Received<ToAgent>& received) {
   // Two peers must never answer each other's refusals for ever.
   if (!received.is_unsupported() || received.kind == Unsupported::kKind) return {};

@@ -302,7 +302,7 @@ struct Recall {
   MUSTER_FIELDS()
 };
 
-/// An attempt whose script ran to its end on this node, and whose outcome a controller has saved.
+/// An attempt whose script has run on this node, and whose outcome a controller has saved.
 struct PastAttempt {
   AttemptId id;
   Instant allocated;
@@ -310,6 +310,9 @@ struct PastAttempt {
   Outcome outcome;
   MUSTER_FIELDS({1, id}, {2, allocated}, {3, allocation}, {4, outcome})
 };
+
+/// Nothing unless the script may have run on the node that was given `start`.
+std::optional<PastAttempt> as_past(const StartAttempt& start, const Outcome& outcome);
 
 /// The answer to Recall.
 struct Recollection {

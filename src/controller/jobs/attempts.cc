@@ -258,7 +258,12 @@ void Attempts::adopt(protocol::AttemptId id, model::Allocation allocation, Insta
 void Attempts::settle(JobId id, const protocol::Outcome& outcome, Instant now) {
   const Job& job = state_.live(id);
   state_.apply(id, now, event::UsageReported{outcome.usage});
-  take_script_end(job, outcome, now);
+  if (outcome.is_result()) {
+    take_script_end(job, outcome, now);
+  } else {
+    lose(job, node_of(job.attempt().allocation.front()),
+         "it was stopped or lost after the queue's backup", now, outcome.ended.value_or(now));
+  }
   if (job.state != JobState::kEnding) return;
   for (const std::string& node : nodes_of(job.attempt()))
     release(job, *nodes_.find(node), now, event::NodeReleased{node});

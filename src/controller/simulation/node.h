@@ -76,7 +76,9 @@ struct Node {
     agent = Agent::kDead;
     offset += 1h;
     std::erase_if(keepers, [&](const auto& entry) {
-      return !entry.second.report.outcome && dice.one_in(2);  // Its file never reached the disk.
+      const bool is_lost = !entry.second.report.outcome && dice.one_in(2);
+      if (is_lost) unrecorded.insert(entry.first.job);
+      return is_lost;
     });
     for (auto& [id, keeper] : keepers) {
       keeper.is_alive = false;
@@ -128,9 +130,7 @@ struct Node {
     const auto found = keepers.find(forget.id);
     if (found == keepers.end() || !found->second.report.outcome) return;
     const Keeper& keeper = found->second;
-    if (keeper.report.outcome->is_result())
-      past.push_back(
-          {forget.id, keeper.start.allocated, keeper.start.allocation, *keeper.report.outcome});
+    if (const auto ended = as_past(keeper.start, *keeper.report.outcome)) past.push_back(*ended);
     keepers.erase(found);
   }
 
@@ -150,6 +150,7 @@ struct Node {
   std::uint32_t terms = 0;
   protocol::QueueIdentity queue;
   std::vector<protocol::PastAttempt> past;
+  std::set<JobId> unrecorded;  ///< Their files had not reached the disk when the power failed.
 
   // Its connection to the controller. Each end gives it up by its own clock.
   bool is_linked = false;

@@ -315,8 +315,14 @@ class Simulation {
     if (starts_[id]++ != 0) {
       ++reruns;
       const AttemptId before{id, latest_[id]};
-      EXPECT_GT(start.id, before) << "an attempt ran twice, or after a later one";
-      EXPECT_TRUE(meddles_ || (start.spec.requeue && excused_.contains(before)))
+      // Nobody remembers an attempt that the backup lacks, and that never reached its node's disk.
+      const bool is_forgotten = restores_ && std::ranges::any_of(nodes_, [&](const Node& any) {
+                                  return any.unrecorded.contains(id);
+                                });
+      const bool may_rerun = start.spec.requeue || is_forgotten;
+      EXPECT_TRUE(start.id > before || is_forgotten)
+          << "an attempt ran twice, or after a later one";
+      EXPECT_TRUE(meddles_ || (may_rerun && excused_.contains(before)))
           << "job " << number(id) << " was restarted on sound nodes: "
           << archive_.jobs[id].attempts.at(number(before.attempt) - 1).verdict.summary;
     }
