@@ -16,7 +16,10 @@ from tests.harness.processes import wait_until
 
 NODES = ["n1", "n2", "n3", "n4", "n5"]
 LOGIN, STANDBY = "n6", "n7"
-MOST_AT_ONCE = 3
+KINDS = ["node cut off", "controller cut off", "split", "one way out", "one way in", "one link",
+         "link to the controller", "packet loss", "agent killed", "agent stopped",
+         "controller killed", "controller stopped", "reboot", "controller's host dies"]
+AT_ONCE = [3, 1, 3, 2]  # In each round of the kinds. The fewer faults, the fewer excuses.
 
 # A wide job hides its launch's failure, as many scripts do.
 SUBMITTER = r"""
@@ -25,7 +28,7 @@ for ((n = 1; ; n++)); do
     sleep 0.3
   done
   [[ -e enough ]] && exit
-  ticks=$((20 + RANDOM % 160)) name=job$n options=() script=
+  ticks=$((20 + RANDOM % 400)) name=job$n options=() script=
   ((n % 4 == 1)) && name=once$n options=(--no-requeue)
   ((n % 4 == 2)) && name=wide$n options=(-N 2) script="; muster run --lost-after 2s \
     --launch-timeout 5s sh -c './mark $name.\$MUSTER_RANK $ticks'; echo finished" ticks=1
@@ -71,12 +74,8 @@ class Chaos:
 
     def kinds(self) -> Iterator[str]:
         """Each comes once before any comes again."""
-        kinds = ["node cut off", "controller cut off", "split", "one way out", "one way in",
-                 "one link", "link to the controller", "packet loss", "agent killed",
-                 "agent stopped", "controller killed", "controller stopped", "reboot",
-                 "controller's host dies"]
         while True:
-            yield from self.dice.sample(kinds, len(kinds))
+            yield from self.dice.sample(KINDS, len(KINDS))
 
     def active_controller(self) -> str:
         held = [path.name.split(".") for path in self.cluster.folder.glob("state/head/writer/held.*")]
@@ -136,12 +135,13 @@ class Chaos:
         kinds = self.kinds()
         lasting: list[tuple[float, Fault, ExitStack]] = []
         while len(self.faults) < count or lasting:
-            time.sleep(self.dice.uniform(0.1, 0.9))
+            time.sleep(self.dice.uniform(0.1, 0.5))
             for due, fault, undo in [one for one in lasting if one[0] <= time.time()]:
                 lasting.remove((due, fault, undo))
                 undo.close()
                 fault.ended = time.time() + 1  # A daemon takes a moment to start.
-            if len(lasting) == MOST_AT_ONCE or len(self.faults) == count:
+            at_once = AT_ONCE[len(self.faults) // len(KINDS) % len(AT_ONCE)]
+            if len(lasting) >= at_once or len(self.faults) == count:
                 continue
             fault, undo = Fault(next(kinds), time.time()), ExitStack()
             if not fault.kind.endswith(("killed", "stopped", "reboot", "dies")):
@@ -149,7 +149,7 @@ class Chaos:
             elif not self.break_host(fault, undo):
                 continue
             self.faults.append(fault)
-            length = self.dice.choice([self.dice.uniform(0.2, 2), self.dice.uniform(4, 8)])
+            length = self.dice.choice([self.dice.uniform(0.2, 2), self.dice.uniform(5, 9)])
             lasting.append((time.time() + length, fault, undo))
 
 
