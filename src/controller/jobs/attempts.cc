@@ -246,7 +246,13 @@ void Attempts::log_requeue(const Job& job, std::string_view why, Instant now) {
 
 void Attempts::adopt(protocol::AttemptId id, model::Allocation allocation, Instant started) {
   const Job& job = state_.live(id.job);
-  if (progress_.contains(job.id)) on_released(job, started);
+  if (progress_.contains(job.id)) {
+    for (const model::NodeAllocation& part : job.attempt().allocation) {
+      if (!part.is_released && nodes_.at(node_of(part)).is_connected)
+        end_as_stale(node_of(part), attempt_id(job));
+    }
+    on_released(job, started);
+  }
   being_preempted_.erase(job.id);
   progress_[job.id].assign(allocation.size(), {});
   for (model::NodeAllocation& part : allocation) part.is_released = false;

@@ -83,6 +83,7 @@ class Attempts {
   void take_outcome(const model::Job& job, NodeId node, const protocol::Outcome& outcome,
                     Instant now);
 
+  void end_as_stale(NodeId node, protocol::AttemptId id);
   void take_script_end(const model::Job& job, const protocol::Outcome& outcome, Instant now);
   void take_failure(const model::Job& job, const protocol::MachinesFailed& failure, Instant now);
   void take_late_result(const std::string& node, const protocol::Report& report, Instant now);

@@ -46,7 +46,7 @@ void Recovery::keep_latest(Found found) {
   if (rank(found) > rank(kept->second)) kept->second = std::move(found);
 }
 
-bool Recovery::adopt(const Found& found, bool replaces_attempts, Instant now) {
+bool Recovery::adopt(const Found& found, Instant now) {
   const protocol::StartAttempt& start = found.start;
   const JobId id = start.id.job;
   std::set<std::string> names;
@@ -72,7 +72,7 @@ bool Recovery::adopt(const Found& found, bool replaces_attempts, Instant now) {
         found.outcome && start.id == attempt_id(*job) && holds_nodes(job->state);
     if (settles_it) attempts_.settle(id, *found.outcome, now);
     return settles_it;
-  } else if ((holds_nodes(job->state) && !replaces_attempts) || !state_.recall(*job)) {
+  } else if (!state_.recall(*job)) {
     return false;
   }
   attempts_.adopt(start.id, start.allocation, started);
@@ -82,24 +82,19 @@ bool Recovery::adopt(const Found& found, bool replaces_attempts, Instant now) {
 
 /// Jobs that were submitted after the backup and never started are known to nobody. There cannot
 /// have been more than `max_jobs` of them.
-bool Recovery::adopt_all(bool replaces_attempts, Instant now) {
+void Recovery::skip_ids() {
   constexpr std::uint64_t kHighestLikelyId = 1ULL << 53;
-  if (replaces_attempts || highest_ > state_.last_id()) {
-    const std::uint64_t known =
-        std::min(number(std::max(highest_, state_.last_id())), kHighestLikelyId);
-    state_.skip_ids_to(JobId{known + config_.max_jobs});
-  }
+  const std::uint64_t known =
+      std::min(number(std::max(highest_, state_.last_id())), kHighestLikelyId);
+  state_.skip_ids_to(JobId{known + config_.max_jobs});
+}
+
+std::size_t Recovery::adopt_all(Instant now) {
   std::size_t count = 0;
   for (const auto& [id, found] : std::exchange(found_, {})) {
-    if (id <= state_.last_id() && adopt(found, replaces_attempts, now)) ++count;
+    if (id <= state_.last_id() && adopt(found, now)) ++count;
   }
-  if (count != 0 || replaces_attempts) {
-    state_.log({.at = now,
-                .topic = "restore",
-                .text = fmt::format("the nodes had news of {} since the backup; the next job is {}",
-                                    count_of(count, "job"), number(next(state_.last_id())))});
-  }
-  return count != 0;
+  return count;
 }
 
 Strings Recovery::missing_nodes() const {
@@ -115,8 +110,16 @@ void Recovery::stop_collecting(Instant now) {
   cluster.is_recovering = false;
   cluster.unheard = missing_nodes();
   for (const std::string& host : config_.agent_hosts()) state_.edit_node(host).terms.clear();
-  adopt_all(/*replaces_attempts=*/true, now);
+  // A job that was about to be launched at the time of the backup probably was.
+  for (const auto& [id, running] : nodes_.machine().running())
+    state_.apply(id, now, model::event::Launched{});
+  skip_ids();
   cluster.last_restored = state_.last_id();
+  state_.log(
+      {.at = now,
+       .topic = "restore",
+       .text = fmt::format("the nodes had news of {} since the backup; the next job is {}",
+                           count_of(adopt_all(now), "job"), number(next(state_.last_id())))});
   // What they said may be out of date by now.
   for (const std::string& host : recalled_) attempts_.send(host, protocol::Recall{});
   if (cluster.unheard.empty()) return;
@@ -138,8 +141,8 @@ bool Recovery::stop_waiting_for(const std::function<bool(const std::string&)>& i
 
 bool Recovery::finish_with(const std::string& host, Instant now) {
   recalled_.erase(host);
-  // A job of the backup that an administrator has started since is not displaced.
-  const bool has_adopted = adopt_all(/*replaces_attempts=*/false, now);
+  if (highest_ > state_.last_id()) skip_ids();
+  const bool has_adopted = adopt_all(now) != 0;
   return stop_waiting_for([&](const std::string& node) { return node == host; }) || has_adopted;
 }
 

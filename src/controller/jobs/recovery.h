@@ -39,8 +39,9 @@ class Recovery {
 
   void keep_latest(Found found);
   Strings missing_nodes() const;
-  bool adopt_all(bool replaces_attempts, Instant now);
-  bool adopt(const Found& found, bool replaces_attempts, Instant now);
+  void skip_ids();
+  std::size_t adopt_all(Instant now);
+  bool adopt(const Found& found, Instant now);
   void stop_collecting(Instant now);
   bool stop_waiting_for(const std::function<bool(const std::string&)>& is_settled);
 

@@ -79,8 +79,12 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
     progress_.at(id)[position] = {};
     if (std::ranges::count(hello.attempts, attempt_id(job), &protocol::Report::id) != 0) continue;
     // Otherwise it has never had the StartAttempt, which is safe to send again.
-    if (has_rebooted || may_have_ended || (job.attempt().is_launched && position != 0))
+    if (has_rebooted || may_have_ended || (job.attempt().is_launched && position != 0)) {
       lose(job, node, name + (has_rebooted ? " rebooted" : " lost track of it"), now, last_heard);
+    } else if (position == 0 && job.attempt().stop == StopReason::kNodeLost) {
+      release(job, node, now,
+              event::StartFailed{name, StopReason::kNodeLost, "the order to start never arrived"});
+    }
   }
   for (protocol::Report report : hello.attempts) {
     // A node that has lost a keeper may not know when that was.
@@ -130,13 +134,15 @@ void Attempts::on_report(NodeId node, const protocol::Report& report, Instant no
     if (report.outcome) take_outcome(*job, node, *report.outcome, now);
     return advance(job->id, now);
   }
-  std::set<protocol::AttemptId>& stale = nodes_.at(node).stale;
-  if (report.outcome) {
-    stale.erase(report.id);
-    take_late_result(name, report, now);
-  } else if (stale.insert(report.id).second) {
-    send(name, protocol::StopAttempt{report.id, /*is_stale=*/true});
-  }
+  if (!report.outcome) return end_as_stale(node, report.id);
+  nodes_.at(node).stale.erase(report.id);
+  nodes_.refresh(node);
+  take_late_result(name, report, now);
+}
+
+void Attempts::end_as_stale(NodeId node, protocol::AttemptId id) {
+  if (!nodes_.at(node).stale.insert(id).second) return;
+  send(nodes_.at(node).config.name, protocol::StopAttempt{id, /*is_stale=*/true});
   nodes_.refresh(node);
 }
 

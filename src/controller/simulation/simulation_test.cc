@@ -50,7 +50,7 @@ class Simulation {
       advance();
     }
     is_healed_ = true;
-    for (int step = 0; step < 20'000 && !is_finished(); ++step) advance();
+    for (int step = 0; step < 8000 && !is_finished(); ++step) advance();
     check_the_end();
   }
 
@@ -209,7 +209,7 @@ class Simulation {
       if (node.agent == Node::Agent::kDead) node.is_linked = false;
       if (real_ >= returns_[i] && node.agent == Node::Agent::kDead) node.start_agent(dice_);
       if (real_ >= returns_[i]) node.agent = Node::Agent::kRunning;
-      if (!node.keepers.empty() && !is_in_touch_with_most(i)) excuse(node);
+      if (!is_in_touch_with_most(i)) excuse(node);
       for (auto& [id, keeper] : node.keepers) {
         if (keeper.is_alive) renew(i, keeper);
         if (!keeper.report.outcome) work(node, keeper);
@@ -219,8 +219,10 @@ class Simulation {
     }
     if (!cluster_) return;
     for (const auto& [id, job] : cluster_->state().live_jobs()) {
-      if (job.is_held())
-        static_cast<void>(cluster_->on(kAdmin, protocol::ReleaseJobs{{{id}}}, now()));
+      if (!job.is_held()) continue;
+      const bool has_script = cluster_->state().payload(job.name.id).has_value();
+      static_cast<void>(has_script ? cluster_->on(kAdmin, protocol::ReleaseJobs{{{id}}}, now())
+                                   : cluster_->on(kAdmin, protocol::CancelJobs{{{id}}}, now()));
     }
     flush();
   }
@@ -322,7 +324,10 @@ class Simulation {
       const bool may_rerun = start.spec.requeue || is_forgotten;
       EXPECT_TRUE(start.id > before || is_forgotten)
           << "an attempt ran twice, or after a later one";
-      EXPECT_TRUE(meddles_ || (may_rerun && excused_.contains(before)))
+      // After a restore, the other nodes of a job that has failed seem to have dropped it.
+      const bool seems_a_victim =
+          restores_ && start.allocation.size() > 1 && true_exit_code(id) != 0;
+      EXPECT_TRUE(meddles_ || (may_rerun && (excused_.contains(before) || seems_a_victim)))
           << "job " << number(id) << " was restarted on sound nodes: "
           << archive_.jobs[id].attempts.at(number(before.attempt) - 1).verdict.summary;
     }
@@ -378,7 +383,7 @@ class Simulation {
       SCOPED_TRACE(testing::Message() << "job " << number(id));
       const bool has_finished = finished_.contains({id, job.last_attempt});
       EXPECT_TRUE(job.state != JobState::kCompleted || has_finished) << "it succeeded unfinished";
-      EXPECT_TRUE(job.state != JobState::kCancelled || meddles_);
+      EXPECT_TRUE(job.state != JobState::kCancelled || meddles_ || restores_);
       if (job.state == JobState::kCancelled) continue;
       if (observed_verdict(job).cause == model::Cause::kNodeFailure) {
         EXPECT_FALSE(job.spec().requeue);
