@@ -145,7 +145,7 @@ void Keeper::report() {
     report.outcome = outcome_;
   } else if (assignment_.is_first()) {
     // Only the other nodes' readiness is waited for.
-    if (!outlives_nodes_ && !outcome_.failure) return;
+    if (!outlives_nodes_ && !outcome_.failure && !has_been_fenced_) return;
     report.failure = outcome_.failure;
   } else {
     if (!is_ready_) return;
@@ -153,6 +153,7 @@ void Keeper::report() {
     report.hardware = assignment_.hardware;
   }
   report.outlives_nodes = outlives_nodes_;
+  report.is_fenced = fenced_since_.has_value();
   tell(report);
   quit_if_done();
 }
@@ -187,6 +188,8 @@ void Keeper::on_lease_changed() {
   const auto since =
       std::exchange(fenced_since_, is_fenced() ? std::optional(os::since_boot()) : std::nullopt);
   if (since) tell(protocol::Thawed{assignment_.start.id, os::since_boot() - *since});
+  has_been_fenced_ = has_been_fenced_ || is_fenced();
+  report();
 }
 
 void Keeper::prepare() {

@@ -92,6 +92,7 @@ class Keeper {
   bool is_recorded_ = false;
   bool is_forgotten_ = false;  ///< The controller has saved the outcome.
   bool outlives_nodes_ = false;
+  bool has_been_fenced_ = false;
   std::optional<Duration> fenced_since_;
   std::optional<os::LeftoverWait> leftovers_;
   protocol::Outcome outcome_;

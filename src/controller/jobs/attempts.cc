@@ -244,13 +244,18 @@ void Attempts::log_requeue(const Job& job, std::string_view why, Instant now) {
                                   why.empty() ? "" : ": ", why)});
 }
 
+/// The other nodes find out that the attempt is stale when they connect.
+void Attempts::disown(const Job& job) {
+  for (const model::NodeAllocation& part : job.attempt().allocation) {
+    if (!part.is_released && nodes_.at(node_of(part)).is_connected)
+      end_as_stale(node_of(part), attempt_id(job));
+  }
+}
+
 void Attempts::adopt(protocol::AttemptId id, model::Allocation allocation, Instant started) {
   const Job& job = state_.live(id.job);
   if (progress_.contains(job.id)) {
-    for (const model::NodeAllocation& part : job.attempt().allocation) {
-      if (!part.is_released && nodes_.at(node_of(part)).is_connected)
-        end_as_stale(node_of(part), attempt_id(job));
-    }
+    disown(job);
     on_released(job, started);
   }
   being_preempted_.erase(job.id);
@@ -271,6 +276,7 @@ void Attempts::settle(JobId id, const protocol::Outcome& outcome, Instant now) {
          "it was stopped or lost after the queue's backup", now, outcome.ended.value_or(now));
   }
   if (job.state != JobState::kEnding) return;
+  disown(job);
   for (const std::string& node : nodes_of(job.attempt()))
     release(job, *nodes_.find(node), now, event::NodeReleased{node});
   conclude(job, now);

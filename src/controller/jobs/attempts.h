@@ -46,7 +46,7 @@ class Attempts {
   /// After a restore: takes on an attempt that is later than the job's last.
   void adopt(protocol::AttemptId id, model::Allocation allocation, Instant started);
 
-  /// After a restore: ends the job's attempt, of which nothing is left on any node.
+  /// After a restore: ends the job's attempt, whose script has ended since the backup.
   void settle(JobId id, const protocol::Outcome& outcome, Instant now);
 
   /// Writes in the operations log that the job has gone back to the queue.
@@ -84,6 +84,7 @@ class Attempts {
                     Instant now);
 
   void end_as_stale(NodeId node, protocol::AttemptId id);
+  void disown(const model::Job& job);
   void take_script_end(const model::Job& job, const protocol::Outcome& outcome, Instant now);
   void take_failure(const model::Job& job, const protocol::MachinesFailed& failure, Instant now);
   void take_late_result(const std::string& node, const protocol::Report& report, Instant now);

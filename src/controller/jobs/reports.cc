@@ -77,7 +77,13 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
     const Job& job = state_.live(id);
     const std::size_t position = held_position(job, name).value();
     progress_.at(id)[position] = {};
-    if (std::ranges::count(hello.attempts, attempt_id(job), &protocol::Report::id) != 0) continue;
+    const auto held = std::ranges::find(hello.attempts, attempt_id(job), &protocol::Report::id);
+    if (held != hello.attempts.end()) {
+      // A node that has yet to report since a restore may be running a later attempt.
+      if (held->is_fenced && !held->outcome && may_have_ended && state_.awaits_unheard_nodes(job))
+        lose(job, node, name + " had been cut off before the restore", now, last_heard);
+      continue;
+    }
     // Otherwise it has never had the StartAttempt, which is safe to send again.
     if (has_rebooted || may_have_ended || (job.attempt().is_launched && position != 0)) {
       lose(job, node, name + (has_rebooted ? " rebooted" : " lost track of it"), now, last_heard);

@@ -46,7 +46,8 @@ struct Node {
                           .sent = clock(real),
                           .witness_addresses = {{name}},
                           .queue = queue};
-    for (const auto& [id, keeper] : keepers) hello.attempts.push_back(keeper.report);
+    for (const auto& [id, keeper] : keepers)
+      hello.attempts.emplace_back(keeper.report).is_fenced = is_frozen(keeper, real);
     return hello;
   }
 

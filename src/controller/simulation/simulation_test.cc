@@ -180,11 +180,14 @@ class Simulation {
   /// Its attempts may now be run again without breaking the promise to sound nodes.
   void excuse(const Node& node) {
     for (const auto& [id, keeper] : node.keepers) excused_.insert(id);
+    excuse_unstarted(node);
+  }
+
+  void excuse_unstarted(const Node& node) {
     for (const auto& [id, job] : archive_.jobs) {
-      if (std::ranges::count(job.attempt().allocation, node.name, &model::NodeAllocation::node) !=
-              0 &&
-          !is_over(job.state))
-        excused_.insert({id, job.last_attempt});
+      if (holds_nodes(job.state) && held_position(job, node.name) &&
+          !node.keepers.contains(attempt_id(job)))
+        excused_.insert(attempt_id(job));
     }
   }
 
@@ -210,6 +213,7 @@ class Simulation {
       if (real_ >= returns_[i] && node.agent == Node::Agent::kDead) node.start_agent(dice_);
       if (real_ >= returns_[i]) node.agent = Node::Agent::kRunning;
       if (!is_in_touch_with_most(i)) excuse(node);
+      if (node.agent != Node::Agent::kRunning) excuse_unstarted(node);
       for (auto& [id, keeper] : node.keepers) {
         if (keeper.is_alive) renew(i, keeper);
         if (!keeper.report.outcome) work(node, keeper);
