@@ -53,10 +53,7 @@ bool Recovery::adopt(const Found& found, Instant now) {
   const auto is_usable = [&](const model::NodeAllocation& part) {
     return nodes_.find(part.node) && names.insert(part.node).second;
   };
-  if (start.allocation.empty() || !std::ranges::all_of(start.allocation, is_usable)) return false;
-
-  // Its first node has reported already, and did not have it. So it is over, and is ended as stale.
-  if (nodes_.at(*nodes_.find(start.allocation.front().node)).is_connected) return false;
+  if (!std::ranges::all_of(start.allocation, is_usable)) return false;
 
   const Instant started = std::clamp(start.allocated, Instant{}, now);
   const auto job = state_.job(id);
@@ -89,10 +86,12 @@ void Recovery::skip_ids() {
   state_.skip_ids_to(JobId{known + config_.max_jobs});
 }
 
-std::size_t Recovery::adopt_all(Instant now) {
+std::size_t Recovery::adopt_all(const std::function<bool(const Found&)>& is_wanted, Instant now) {
   std::size_t count = 0;
   for (const auto& [id, found] : std::exchange(found_, {})) {
-    if (id <= state_.last_id() && adopt(found, now)) ++count;
+    if (id <= state_.last_id() && !found.start.allocation.empty() && is_wanted(found) &&
+        adopt(found, now))
+      ++count;
   }
   return count;
 }
@@ -115,11 +114,11 @@ void Recovery::stop_collecting(Instant now) {
     state_.apply(id, now, model::event::Launched{});
   skip_ids();
   cluster.last_restored = state_.last_id();
-  state_.log(
-      {.at = now,
-       .topic = "restore",
-       .text = fmt::format("the nodes had news of {} since the backup; the next job is {}",
-                           count_of(adopt_all(now), "job"), number(next(state_.last_id())))});
+  const std::size_t adopted = adopt_all([](const Found&) { return true; }, now);
+  state_.log({.at = now,
+              .topic = "restore",
+              .text = fmt::format("the nodes had news of {} since the backup; the next job is {}",
+                                  count_of(adopted, "job"), number(next(state_.last_id())))});
   // What they said may be out of date by now.
   for (const std::string& host : recalled_) attempts_.send(host, protocol::Recall{});
   if (cluster.unheard.empty()) return;
@@ -142,7 +141,12 @@ bool Recovery::stop_waiting_for(const std::function<bool(const std::string&)>& i
 bool Recovery::finish_with(const std::string& host, Instant now) {
   recalled_.erase(host);
   if (highest_ > state_.last_id()) skip_ids();
-  const bool has_adopted = adopt_all(now) != 0;
+  // If an attempt's first node has reported without it, it is over, and is ended as stale.
+  const auto may_be_current = [&](const Found& found) {
+    const std::string& first = found.start.allocation.front().node;
+    return first == host || std::ranges::count(state_.cluster().unheard, first) != 0;
+  };
+  const bool has_adopted = adopt_all(may_be_current, now) != 0;
   return stop_waiting_for([&](const std::string& node) { return node == host; }) || has_adopted;
 }
 

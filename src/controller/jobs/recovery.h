@@ -40,7 +40,7 @@ class Recovery {
   void keep_latest(Found found);
   Strings missing_nodes() const;
   void skip_ids();
-  std::size_t adopt_all(Instant now);
+  std::size_t adopt_all(const std::function<bool(const Found&)>& is_wanted, Instant now);
   bool adopt(const Found& found, Instant now);
   void stop_collecting(Instant now);
   bool stop_waiting_for(const std::function<bool(const std::string&)>& is_settled);

@@ -294,6 +294,7 @@ class Simulation {
     const bool is_first = keeper.start.position == 0;
     if (node.is_frozen(keeper, real_)) {
       ++freezes;
+      if (node.queue.epoch < archive_.cluster.restored_at) excused_.insert(id);
       if (keeper.is_stopping) node.stop(keeper);
       return;
     }
