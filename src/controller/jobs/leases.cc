@@ -217,7 +217,7 @@ std::optional<Duration> Leases::cut_off_until() const {
   }
   if (last_heard.size() < connected) return std::nullopt;
   std::ranges::sort(last_heard, std::greater());
-  return last_heard[connected - 1] + config_.lost_after;
+  return last_heard[connected - 1] + 2 * (config_.lost_after + required_silence());
 }
 
 bool Leases::review(const std::string& name, Host& host, Instant now) {
