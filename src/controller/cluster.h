@@ -25,7 +25,7 @@ class Cluster {
   Result<void> reconfigure(config::Config config, Instant now);
 
   /// Refuses an agent that knows of jobs that this queue lacks.
-  Result<void> admit(const protocol::Hello& hello) const { return recovery_.admit(hello.queue); }
+  Result<void> admit(const protocol::Hello& hello) const { return recovery_.admit(hello); }
 
   /// Whether it waits for the nodes to report after a restore, and so takes no job.
   bool is_recovering() const { return recovery_.is_collecting(); }

@@ -11,16 +11,18 @@ namespace muster::controller {
 namespace {
 
 /// A controller whose host was renamed has left its queue in the folder of the old name.
-Error missing_queue(const config::Config& config, const std::string& folder) {
-  Error error{"this cluster has run before, and its queue is not here", folder,
-              store::kHowToRestore};
+Result<void> check_may_create(const config::Config& config, const std::string& folder) {
+  constexpr const char* kCause = "this cluster has run before, and its queue is not here";
+  if (config.id_file().empty()) return {};  // Each host has a personal cluster of its own.
   for (const std::string& host : os::list_directory(config.state_folder)) {
     const std::string other = store::database_in(config.state_folder + "/" + host);
     if (os::exists(other))
-      error.remedy = "if this host was renamed, take it over with muster cluster restore " +
-                     shell_quote(other);
+      return fail({kCause, folder,
+                   "if this host was renamed, take it over with muster cluster restore " +
+                       shell_quote(other)});
   }
-  return error;
+  if (os::exists(config.id_file())) return fail({kCause, folder, store::kHowToRestore});
+  return {};
 }
 
 }  // namespace
@@ -36,9 +38,9 @@ Result<void> make_queue_folder(const config::Location& location, const std::stri
 Result<std::unique_ptr<store::Store>> open_queue(const config::Config& config,
                                                  const std::string& folder) {
   const std::string known = known_cluster_id(config);
-  if (!known.empty() && !os::exists(store::database_in(folder)))
-    return fail(missing_queue(config, folder));
-  auto store = store::Store::open(folder, os::log);
+  auto store =
+      (os::exists(store::database_in(folder)) ? Result<void>() : check_may_create(config, folder))
+          .and_then([&] { return store::Store::open(folder, os::log); });
   auto record = store.and_then([](const auto& opened) { return opened->cluster(); });
   if (!record) return fail(record.error());
   if (!record->id.empty() && !known.empty() && record->id != known) {

@@ -8,11 +8,17 @@
 
 namespace muster::controller {
 
-Result<void> Recovery::admit(const protocol::QueueIdentity& served) const {
+Result<void> Recovery::admit(const protocol::Hello& hello) const {
   const store::ClusterRecord& own = state_.cluster();
-  if (served.cluster.empty() || served.epoch < own.restored_at) return {};
-  if (served.cluster != own.id) return fail({.cause = "it has served another queue than this one"});
-  if (served.epoch > own.epoch || served.last_job > state_.last_id())
+  const protocol::QueueIdentity& served = hello.queue;
+  if (served.epoch < own.restored_at) return {};
+  if (!served.cluster.empty() && served.cluster != own.id)
+    return fail({.cause = "it has served another queue than this one"});
+  const auto is_unknown = [&](const protocol::Report& held) {
+    return held.id.job > state_.last_id();
+  };
+  if (served.epoch > own.epoch || served.last_job > state_.last_id() ||
+      std::ranges::any_of(hello.attempts, is_unknown))
     return fail({.cause = "it has served a later state of the queue than this one"});
   return {};
 }

@@ -17,7 +17,7 @@ class Recovery {
   bool is_collecting() const { return state_.cluster().is_recovering; }
 
   /// Refuses an agent that has served another queue, or a later state of this one.
-  Result<void> admit(const protocol::QueueIdentity& served) const;
+  Result<void> admit(const protocol::Hello& hello) const;
 
   /// Asks for the host's recollection, if one is needed. Its Hello is then set aside.
   bool recalls(const std::string& host, const protocol::Hello& hello);
