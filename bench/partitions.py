@@ -35,14 +35,15 @@ def chaos(faults: int, seed: int, has_standby: bool) -> bool:
 
 def take_over() -> bool:
     install_mark()
-    with Hosts(4) as hosts, Shared(hosts, Path.cwd(), ["--standby", "n4"], hosts.names[:3]) as cluster:
+    with (Hosts(4) as hosts,
+          Shared(hosts, Path.cwd(), ["--standby", "n4"], hosts.names[:3]) as cluster):
         cluster.start_standby()
         job = cluster.submit("./mark job")
         wait_until(lambda: attempts_of("job"))
         with hosts.parted(["head"]):
             hosts.crash("head")
             began = time.monotonic()
-            cluster.muster("submit", "--wrap", "true", on="n4", env={"MUSTER_PATIENCE": "2m"}).check()
+            cluster.ask("submit", "--wrap", "true", on="n4", env={"MUSTER_PATIENCE": "2m"})
             took = time.monotonic() - began
             let_finish("job")
             cluster.muster("wait", job, on="n4").check()

@@ -133,8 +133,8 @@ def test_a_backup_is_one_moment_of_a_busy_queue_and_can_be_queried(make_cluster)
     for _ in range(3):
         cluster.muster("cluster", "backup", "copy.db").check()
         assert query(Path("copy.db"), "PRAGMA integrity_check") == [("ok",)]
-        (jobs, promised), = query(Path("copy.db"), "SELECT count(*), (SELECT sum(size) FROM arrays) "
-                                                   "FROM jobs")
+        (jobs, promised), = query(
+            Path("copy.db"), "SELECT count(*), (SELECT sum(size) FROM arrays) FROM jobs")
         assert jobs == promised > 40000
     assert busy.code is None and Path("copy.db").stat().st_size > 2 << 20
 

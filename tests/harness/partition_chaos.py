@@ -1,4 +1,4 @@
-"""Jobs, ranks and farm tasks that write marks, while the network and the hosts fail in every way."""
+"""Jobs, ranks and farm tasks that write marks, while the network and the hosts fail."""
 
 import json
 import random
@@ -78,8 +78,8 @@ class Chaos:
             yield from self.dice.sample(KINDS, len(KINDS))
 
     def active_controller(self) -> str:
-        held = [path.name.split(".") for path in self.cluster.folder.glob("state/head/writer/held.*")]
-        return held[0][1] if held else "head"
+        held = list(self.cluster.folder.glob("state/head/writer/held.*"))
+        return held[0].name.split(".")[1] if held else "head"
 
     def drop(self, fault: Fault, undo: ExitStack, senders: list[str], receivers: list[str],
              percent: int = 100) -> None:

@@ -30,7 +30,7 @@ class Fault:
 
 
 def were_sound(hosts: set[str], everyone: list[str], faults: list[Fault]) -> bool:
-    """Whether under these faults, all at once, the hosts reached each other and most of the rest."""
+    """Whether, under all these faults, the hosts reached each other and most of the rest."""
     cuts = {frozenset(cut) for fault in faults for cut in fault.cuts}
     no_agent = {host for fault in faults for host in fault.no_agent}
 
@@ -60,7 +60,7 @@ def check() -> list[str]:
         units[path.name.partition(".")[0]].append(path.name)
 
     def is_finished(name: str, parts: int) -> bool:
-        return len(units[name]) == parts and all(attempts_of(one)[-1].is_done for one in units[name])
+        return [attempts_of(unit)[-1].is_done for unit in units[name]] == [True] * parts
 
     found = [f"overlap: two attempts of {unit} ran together for {overlap_s(unit):.2f} s"
              for parts in units.values() for unit in parts if overlap_s(unit) > 0]

@@ -120,6 +120,7 @@ def test_nothing_is_left_when_the_leader_is_killed(hosts, built, library):
 
 
 def test_a_ranks_background_writer_finishes_and_an_idler_is_named():
-    job = run_here("-n", 1, "bash", "-c", "echo whole > >(sleep 3; cat >copy); sleep 1000 &").check()
+    job = run_here("-n", 1, "bash", "-c", "echo whole > >(sleep 3; cat >copy); sleep 1000 &")
+    job.check()
     assert Path("copy").read_text() == "whole\n"
     assert "killed what the ranks had left running: sleep" in job.err
