@@ -62,6 +62,7 @@ def test_a_nodes_key_is_good_for_that_node_only(make_cluster, users, folder):
     assert cluster.nodes()["n2"]["state"] == "down"
     cluster.kill("n2")
     cluster.kill("head")
+    cluster.muster("cluster", "restore", "--empty", env=as_other).check()
     cluster.revive("head", env=as_other).await_output("n1 is connected")
     cluster.revive("n2").await_output("the handshake failed")
     assert "n2 is connected" not in cluster.daemons["head"].err

@@ -60,7 +60,7 @@ def test_killing_the_migration_before_any_of_its_writes_loses_nothing(make_hosts
         assert tables_of(state / "queue.db.format-1") == original
         # A controller that has started goes on to write in the others.
         return {name: rows for name, rows in tables_of(state / "queue.db").items()
-                if name not in ("nodes", "log", "mail", "savings", "payloads")}
+                if name not in ("cluster", "nodes", "log", "mail", "savings", "payloads")}
 
     shutil.copytree(folder / "original", state)
     assert migrate(cluster)

@@ -77,7 +77,7 @@ def test_a_cgroup_enforces_cpus_and_memory_and_is_emptied(make_cluster, users, f
 
     group, pid = cluster.output(cluster.submit(
         "grep -o 'muster-job.*' /proc/self/cgroup | head -1; env -i setsid sleep 1000 & echo $!"
-    )).split()
+    )).split()[:2]
     assert not state_of(int(pid))
     assert not Process(["find", "/sys/fs/cgroup", "-name", group]).wait().out
 
@@ -88,7 +88,7 @@ def test_without_cgroups_it_says_so_and_still_cleans_up(make_cluster):
     submitted = cluster.muster("submit", "--mem", "1G", "--wrap",
                                "(env -i setsid sleep 1000 & echo $!)").check()
     assert "not enforced on n1" in submitted.err
-    assert not state_of(int(cluster.output(int(submitted.out))))
+    assert not state_of(int(cluster.output(int(submitted.out)).split()[0]))
 
 
 def test_the_time_limit_warns_then_terminates_then_kills(make_cluster):

@@ -172,7 +172,7 @@ class Shared(Commands):
         (self.folder / f"state/{host}/runs/identity").unlink(missing_ok=True)
 
     def events(self, topic: str) -> list[str]:
-        return [event["text"] for event in self.ask("events") if event["topic"] == topic]
+        return [event["text"] for event in self.ask("events", "--topic", topic, "--since", "1d")]
 
     def kill(self, host: str) -> None:
         """Only its daemon."""

@@ -288,7 +288,8 @@ Result<void> Controller::check_disk_space() {
                  .level = space ? model::LogEntry::Level::kInfo : model::LogEntry::Level::kAlert,
                  .topic = "controller",
                  .nodes = {location_.host},
-                 .text = space ? "the controller's disk has room again" : space.error().text()});
+                 .text = space ? "the controller's disk was full, and has room again"
+                               : space.error().text()});
   return space;
 }
 
@@ -357,7 +358,6 @@ void Controller::recover(const Error& error) {
   for (const HeldReply& held : std::exchange(replies_, {}))
     deliver(held.session, encode_reply(refusal(refused, /*is_temporary=*/!held.is_of_new_job)));
   for (const std::string& host : links_.hosts()) links_.hang_up(host, "the queue was not saved");
-  is_disk_full_ = false;  // So that it is logged again, as that entry may just have been lost.
   if (const auto loaded = load(config()); !loaded)
     give_up({.cause = "cannot read the queue: " + loaded.error().text()});
 }
