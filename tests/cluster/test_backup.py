@@ -9,6 +9,8 @@ from tests.harness.database import query
 from tests.harness.marks import attempts_of, install_mark, let_finish
 from tests.harness.processes import wait_until
 
+pytestmark = pytest.mark.waits
+
 
 @pytest.fixture(autouse=True)
 def mark(folder):

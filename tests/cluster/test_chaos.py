@@ -15,6 +15,7 @@ def test_no_job_is_lost_doubled_or_misreported(make_cluster, users):
     cluster.await_state("idle", *cluster.names)
 
 
+@pytest.mark.waits
 def test_one_attempt_at_a_time_through_every_kind_of_fault(make_hosts, folder):
     with partition_chaos.make_cluster(make_hosts(7), folder, has_standby=True) as cluster:
         partition_chaos.run_chaos(cluster, faults=28, seed=1)

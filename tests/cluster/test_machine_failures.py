@@ -5,6 +5,8 @@ import pytest
 from tests.harness.jobs import GATED
 from tests.harness.processes import wait_until
 
+pytestmark = pytest.mark.waits
+
 SHORT = {"lost_after": '"2s"', "requeue_after": '"2s"'}
 RANKS = f"sh -c '{GATED}'"
 

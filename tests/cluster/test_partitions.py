@@ -9,6 +9,8 @@ import pytest
 from tests.harness.marks import attempts_of, install_mark, let_finish, overlap_s
 from tests.harness.processes import wait_until
 
+pytestmark = pytest.mark.waits
+
 SHORT = {"lost_after": '"2s"', "requeue_after": '"2s"'}
 GIVEN_UP_AFTER_S = 4
 

@@ -8,6 +8,8 @@ import pytest
 from tests.harness.marks import attempts_of, install_mark, let_finish
 from tests.harness.processes import wait_until
 
+pytestmark = pytest.mark.waits
+
 SUBMITTER = """
 for n in $(seq 100000); do
   [ -e enough ] && exit

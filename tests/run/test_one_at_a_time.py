@@ -11,6 +11,8 @@ from tests.harness.marks import attempts_of, install_mark, let_finish, overlap_s
 from tests.harness.processes import wait_until
 from tests.run.launching import run_on, shell
 
+pytestmark = pytest.mark.waits
+
 # The marks come from a child of the rank, which no signal to the rank alone would reach.
 RANK = shell("./mark rank$MUSTER_RANK; true")
 
