@@ -13,6 +13,7 @@ namespace muster::os {
 namespace {
 
 constexpr std::string_view kScratchPrefix = "muster.";
+constexpr std::size_t kMostAtOnce = 100;
 
 /// Made once the lock is held, so a folder that is being set up is never taken for abandoned.
 constexpr const char* kLockedMark = ".locked";
@@ -40,6 +41,7 @@ void Scratch::remove() {
 Strings abandoned_scratch(uid_t user) {
   Strings found;
   for (const std::string& name : list_directory("/dev/shm")) {
+    if (found.size() == kMostAtOnce) break;
     const std::string path = "/dev/shm/" + name;
     const Fd folder = name.starts_with(kScratchPrefix) ? open_folder(path) : Fd();
     struct stat status {};

@@ -22,7 +22,7 @@ class Scratch {
   Fd lock_;
 };
 
-/// The user's folders in /dev/shm whose makers have died.
+/// The user's folders in /dev/shm whose makers have died, up to as many as fit on a command line.
 Strings abandoned_scratch(uid_t user);
 
 /// Removes our own user's.

@@ -10,7 +10,11 @@
 namespace muster::protocol {
 
 void LeaseHolder::on(Lease lease) {
-  from_ = lease.from;
+  // A grant that was held up on its way must not undo what the witnesses have done since.
+  const bool has_same_terms =
+      lease_ && lease_->length == lease.length &&
+      std::ranges::equal(lease_->witnesses, lease.witnesses, {}, &Witness::host, &Witness::host);
+  from_ = has_same_terms ? std::max(from_, lease.from) : lease.from;
   lease_ = std::move(lease);
   round_began_.reset();
   answered_.clear();

@@ -30,7 +30,8 @@ TEST(Lease, IsExtendedFromWhenMostWitnessesWereAsked) {
   holder.on_answer(round - 1, "b", 111s);
   EXPECT_FALSE(holder.holds(124s));
   holder.on_answer(round, "b", 120s);
-  EXPECT_TRUE(holder.holds(133s));
+  holder.on({.from = 101s, .length = 24s, .witnesses = holder.witnesses()});
+  EXPECT_TRUE(holder.holds(133s)) << "a grant that came late has shortened it";
   EXPECT_FALSE(holder.holds(134s));
 }
 
@@ -52,7 +53,8 @@ TEST(Renewal, OpensOnlyUnchangedAndWithItsNodesKey) {
   std::minstd_rand random(1);
   for (int i = 0; i < 2000; ++i) {
     std::string damaged = sealed;
-    damaged[random() % damaged.size()] ^= static_cast<char>(1 + random() % 127);
+    char& byte = damaged[random() % damaged.size()];
+    byte = static_cast<char>(static_cast<unsigned char>(byte) ^ (1 + random() % 127));
     damaged.resize(i % 2 == 0 ? damaged.size() : random() % (2 * damaged.size()));
     EXPECT_FALSE(unseal(damaged, key_of));
   }

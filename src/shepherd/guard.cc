@@ -7,9 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
+#include "os/network.h"
 #include "os/process_table.h"
 #include "os/scratch.h"
 #include "os/self.h"
@@ -19,36 +21,46 @@ namespace muster::shepherd {
 namespace {
 
 constexpr const char* kMarkVariable = "MUSTER_GUARD";
+constexpr int kUplinkFd = 1;
+
+/// The kernel takes so long to show that its probes of an idle connection go unanswered.
+constexpr Duration kProbeDelay = 2s;
+
 constexpr char kAlive = 'a';
 constexpr char kSuspending = 's';
 constexpr char kDone = 'd';
 
 enum class Ending : std::uint8_t { kInGoodOrder, kKilled, kStalled };
 
-/// Counts in its own ticks, as the shepherd's parent does, and waits one more.
+/// Counts in its own ticks, as the shepherd's parent does, and waits one more. The parent gives up
+/// sooner on a host that is cut off as well, as happens when the same fault hangs a mount.
 Ending watch_shepherd(Duration lost_after) {
   const Duration tick = wire::Liveness::tick_for(lost_after);
   char last = kAlive;
+  Duration cut_off_for{};
   for (Duration quiet_for{}; quiet_for <= wire::Liveness::kStallFactor * lost_after;) {
     pollfd entry{.fd = STDIN_FILENO, .events = POLLIN};
     if (poll(&entry, 1, static_cast<int>(tick.count())) != 1) {
       if (last != kSuspending) quiet_for += tick;
+      cut_off_for = os::is_acknowledged(kUplinkFd) ? 0ms : cut_off_for + tick;
+      if (cut_off_for > std::max(lost_after - kProbeDelay, tick) && quiet_for >= lost_after) break;
       continue;
     }
     if (read(STDIN_FILENO, &last, 1) != 1) return Ending::kKilled;
     if (last == kDone) return Ending::kInGoodOrder;
-    quiet_for = 0ms;
+    quiet_for = cut_off_for = 0ms;
   }
   return Ending::kStalled;
 }
 
-[[noreturn]] void stand_guard(int pipe, pid_t shepherd, Duration lost_after,
+[[noreturn]] void stand_guard(int pipe, int uplink, pid_t shepherd, Duration lost_after,
                               const std::string& mark) {
   constexpr int kMostRounds = 200;
   prctl(PR_SET_NAME, "muster-guard");
   setpgid(0, 0);
   dup2(pipe, STDIN_FILENO);
-  closefrom(STDOUT_FILENO);
+  dup2(uplink, kUplinkFd);
+  closefrom(kUplinkFd + 1);
   const Ending ending = watch_shepherd(lost_after);
   if (ending == Ending::kInGoodOrder) _exit(0);
   if (ending == Ending::kStalled) {
@@ -68,8 +80,10 @@ Ending watch_shepherd(Duration lost_after) {
 
 }  // namespace
 
-Guard::Guard(os::EventLoop& loop, Duration lost_after, Environment& environment) {
-  const std::string& value = environment[kMarkVariable] = os::random_hex(16);
+void Guard::mark(Environment& environment) { environment[kMarkVariable] = os::random_hex(16); }
+
+Guard::Guard(os::EventLoop& loop, Duration lost_after, const Environment& marked, int uplink) {
+  const std::string& value = marked.at(kMarkVariable);
   auto pipe = os::make_pipe();
   if (!pipe) return;
   // It must not become our child, for we wait until we have none.
@@ -78,7 +92,7 @@ Guard::Guard(os::EventLoop& loop, Duration lost_after, Environment& environment)
   const pid_t between = fork();
   if (between == 0) {
     if (fork() == 0)
-      stand_guard(pipe->read.get(), shepherd, lost_after,
+      stand_guard(pipe->read.get(), uplink, shepherd, lost_after,
                   fmt::format("{}={}", kMarkVariable, value));
     _exit(0);
   }

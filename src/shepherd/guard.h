@@ -10,8 +10,11 @@ namespace muster::shepherd {
 /// leader would then start them elsewhere, and nobody else is left to end them.
 class Guard {
  public:
-  /// Marks `environment`, by which the guard finds the processes once they are orphans.
-  Guard(os::EventLoop& loop, Duration lost_after, Environment& environment);
+  /// Marks the environment of the processes, by which a guard finds them once they are orphans.
+  static void mark(Environment& environment);
+
+  /// `uplink` is the socket to the shepherd's parent.
+  Guard(os::EventLoop& loop, Duration lost_after, const Environment& marked, int uplink);
   Guard(const Guard&) = delete;
   ~Guard();
 

@@ -84,6 +84,7 @@ void Shepherd::on_received(wire::Received received) {
   for (const wire::Packet& again : backlog_.on(received)) uplink_.send(self_, again);
   if (!received.resumes || !adrift_) return;
   adrift_.cancel();
+  start_guard();
   ranks_->go_on();
 }
 
@@ -93,13 +94,15 @@ void Shepherd::tell_leader(const wire::Message& message) {
 }
 
 void Shepherd::start_guard() {
-  if (job_.may_run_again) guard_.emplace(loop_, job_.lost_after, job_.environment);
+  if (job_.may_run_again)
+    guard_.emplace(loop_, job_.lost_after, job_.environment, uplink_.socket());
 }
 
 void Shepherd::on_job(const wire::Job& job) {
   uplink_.watch_parent(job.lost_after);
   if (std::exchange(has_job_, true)) return answer_roll_call();
   job_ = job;
+  if (job_.may_run_again) Guard::mark(job_.environment);
   if (share_) override_with(job_.environment, share_->variables);
   const auto check = [this] { return wire::encode(check_host(job_, share_)); };
   children_.capture_forked(check, kCheckLimit, [this](const std::optional<std::string>& output) {

@@ -139,11 +139,10 @@ void Uplink::watch_parent(Duration lost_after) {
   round_timer_.cancel();
   liveness_.emplace(lost_after);
   tick_ = loop_.every(wire::Liveness::tick_for(lost_after), [this] {
-    using Status = wire::Liveness::Status;
-    const Status status = liveness_->on_tick(os::is_acknowledged(link_->fd()));
-    // A leader that has merely stalled is waited for, as stopping it must not cost the job.
-    if (status == Status::kUnreachable || (status == Status::kStalled && !is_with_leader_))
-      return lose();
+    // A leader that has merely stalled is waited for, as stopping it must not cost the job. Any
+    // other parent must itself answer, since the leader may have lost it.
+    const bool is_excused = is_with_leader_ && os::is_acknowledged(link_->fd());
+    if (liveness_->on_tick(is_excused) == wire::Liveness::Status::kUnreachable) return lose();
     send_heartbeat();
   });
 }

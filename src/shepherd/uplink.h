@@ -37,6 +37,7 @@ class Uplink {
   /// Lets the parent know that we are about to be stopped, or that we no longer are.
   void set_suspending(bool suspending);
 
+  int socket() const { return link_ ? link_->fd() : -1; }
   bool is_with_leader() const { return is_with_leader_; }
 
   void move_to(os::Addresses parent);

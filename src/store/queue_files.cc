@@ -115,11 +115,20 @@ Result<void> copy_database(const std::string& from, const std::string& to,
 
 Result<void> fence_queue(const std::string& folder, const std::function<bool()>& may_go_on) {
   const std::string path = database_in(folder);
-  const std::string draft = fmt::format("{}.{}", path, os::host_name());
-  const auto fenced = copy_database(path, draft, may_go_on).and_then([&]() -> Result<void> {
-    if (!may_go_on()) return fail({"the other controller has taken it back", path});
-    return os::install_file(draft, path);
-  });
+  // A controller that stalled in this very function must find nothing to install when it goes on.
+  const std::string prefix = path + ".fencing-";
+  for (const std::string& name : os::list_directory(folder)) {
+    if (name.starts_with(base_name(prefix))) unlink(fmt::format("{}/{}", folder, name).c_str());
+  }
+  const std::string draft = prefix + os::random_hex(16);
+  const auto still_ours = [&]() -> Result<void> {
+    if (may_go_on()) return {};
+    return fail({"the other controller has taken it back", path});
+  };
+  auto fenced = copy_database(path, draft, may_go_on)
+                    .and_then(still_ours)
+                    .and_then([&] { return os::install_file(draft, path); })
+                    .and_then(still_ours);
   remove_database(draft);
   if (!fenced) return fenced;
   unlink(log_of(path).c_str());
@@ -146,8 +155,7 @@ Result<std::string> restore_queue(const std::string& folder,
     status = fail({status.error().cause, *backup, "nothing was changed; use another backup"});
 
   const std::string path = database_in(folder);
-  const std::string kept =
-      os::exists(path) ? fmt::format("{}.replaced-{}", path, fresh_epoch()) : "";
+  std::string kept = os::exists(path) ? fmt::format("{}.replaced-{}", path, fresh_epoch()) : "";
   if (status && !kept.empty()) status = os::rename_file(path, kept);
   if (status && os::exists(log_of(path)))
     status = os::rename_file(log_of(path), log_of(kept.empty() ? path + ".replaced" : kept));

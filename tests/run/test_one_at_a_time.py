@@ -26,11 +26,12 @@ def break_host(hosts, host, fault):
     if fault.endswith("shepherd"):
         shepherd, = hosts.pids(host, "muster-shepherd")
         os.kill(shepherd, signal.SIGKILL if fault == "killed shepherd" else signal.SIGSTOP)
-        return nullcontext()
+        return hosts.parted([host]) if fault.startswith("cut off") else nullcontext()
     return hosts.dropping(*[[host], ["head"]][::1 if fault == "outgoing" else -1])
 
 
-FAULTS = ["outgoing", "incoming", "killed shepherd", "stopped shepherd"]
+FAULTS = ["outgoing", "incoming", "killed shepherd", "stopped shepherd",
+          "cut off with a stopped shepherd"]
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -32,12 +32,13 @@ Result<std::unique_ptr<Controller>> Controller::start(os::EventLoop& loop, os::C
   auto config = config::load_config(location);
   if (!config) return fail(config.error());
   const std::string folder = config->queue_folder(location.host);
-  auto store = make_queue_folder(location, folder)
-                   .and_then([&] {
-                     return os::make_directories(location.run_folder(),
-                                                 location.is_personal() ? 0700 : 0755);
-                   })
-                   .and_then([&] { return open_queue(*config, folder); });
+  auto store =
+      make_queue_folder(location, folder)
+          .and_then([&] {
+            return os::make_directories(location.run_folder(),
+                                        location.is_personal() ? 0700 : 0755);
+          })
+          .and_then([&] { return open_queue(*config, folder, [&] { confirm_lock(partner); }); });
   if (!store) return fail(store.error());
 
   std::unique_ptr<Controller> controller(
@@ -294,12 +295,12 @@ Result<void> Controller::check_disk_space() {
 }
 
 /// Nobody hears of anything unless this has shown, after the save, that we are still the writer.
-void Controller::confirm_lock() {
-  if (!partner_) return;
-  const auto is_ours = partner_->lock.renew();
+void Controller::confirm_lock(const std::optional<Partner>& partner) {
+  if (!partner) return;
+  const auto is_ours = partner->lock.renew();
   if (is_ours == true) return;
   os::log(is_ours ? "the other controller has taken over" : is_ours.error().text());
-  partner_->on_replaced();
+  partner->on_replaced();
 }
 
 void Controller::on_switched(const PowerCommand& command, const Result<bool>& is_on) {
@@ -334,7 +335,7 @@ void Controller::flush() {
   store::Changes changes = cluster_->changes();
   if (!changes.empty()) add_alerts(changes, config(), os::random_hex(16));
   const auto saved = changes.empty() ? Result<void>() : store_->save(changes);
-  confirm_lock();
+  confirm_lock(partner_);
   if (!saved) return recover(saved.error());
   if (!changes.empty()) {
     for (const model::LogEntry& entry : changes.log) os::log(one_line(entry));

@@ -32,7 +32,7 @@ class Controller {
                                                    const config::Location& location,
                                                    std::optional<Partner> partner = {});
 
-  ~Controller() { confirm_lock(); }
+  ~Controller() { confirm_lock(partner_); }
 
   /// Keeps the running configuration if the file has a fault.
   Result<void> reload();
@@ -83,7 +83,7 @@ class Controller {
   void on_tick();
   void watch_isolation();
   Result<void> check_disk_space();
-  void confirm_lock();
+  static void confirm_lock(const std::optional<Partner>& partner);
   void give_up(Error why);
 
   // These are in sessions.cc.

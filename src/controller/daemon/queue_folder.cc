@@ -36,7 +36,8 @@ Result<void> make_queue_folder(const config::Location& location, const std::stri
 }
 
 Result<std::unique_ptr<store::Store>> open_queue(const config::Config& config,
-                                                 const std::string& folder) {
+                                                 const std::string& folder,
+                                                 const std::function<void()>& before_writing) {
   const std::string known = known_cluster_id(config);
   auto store =
       (os::exists(store::database_in(folder)) ? Result<void>() : check_may_create(config, folder))
@@ -52,6 +53,7 @@ Result<std::unique_ptr<store::Store>> open_queue(const config::Config& config,
   const bool is_new = record->id.empty();
   if (is_new) *record = {known.empty() ? os::random_hex(16) : known, store::fresh_epoch()};
   ++record->epoch;
+  before_writing();
   // On a full disk the old epoch will do, as no other controller has had the queue since.
   if (const auto saved = (*store)->save({.cluster = &*record}); !saved && is_new)
     return fail(saved.error());

@@ -94,7 +94,8 @@ class RollCall {
   void on_joined(ShepherdId id, std::uint32_t connection, std::optional<ShepherdId> parent);
   void on_checked(ShepherdId id, const std::optional<verdict::HostProblem>& problem,
                   std::uint32_t capacity, bool can_relay);
-  /// A shepherd that `fell_silent` may only have lost the way to its parent.
+  /// After Complete, a shepherd below another gets time to join the leader. One that `fell_silent`
+  /// gets longer, as it may not have noticed yet.
   void on_lost(ShepherdId id, std::uint32_t connection, bool fell_silent = false);
   void on_call_ended(CallId id, const CallFailure& failure);
 

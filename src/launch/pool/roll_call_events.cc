@@ -93,10 +93,10 @@ void RollCall::on_lost(ShepherdId id, std::uint32_t connection, bool fell_silent
   const auto host = host_of(id);
   if (!host || connection != shepherds_[number(id)].connection) return;
   if (phase_ == Phase::kComplete && !at(*host).is_requested) {
-    if (!fell_silent || at(*host).parent == kLeader) return lose_for_good(*host);
+    if (at(*host).parent == kLeader) return lose_for_good(*host);
     set_children_adrift(*host);
     at(*host).parent = kLeader;
-    at(*host).adrift_for = kTimeToRejoin;  // It has been counting too, and so is on its way.
+    at(*host).adrift_for = fell_silent ? kTimeToRejoin : 2 * kTimeToRedial;
     return;
   }
   at(*host).problem = silence("it answered, and then its connection was lost");
