@@ -200,6 +200,9 @@ void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome
     case Kind::kEnded:
       break;
   }
+  // Only a queue that has been restored can lack an order to stop that was given.
+  if (outcome.was_stopped && job.state != JobState::kEnding)
+    return lose(job, node, "it was stopped after the queue's backup", now, ended);
   if (held_position(job, name) == 0U) take_script_end(job, outcome, now);
   if (job.state != JobState::kEnding)
     return lose(job, node, name + " ended its part unasked", now, now);

@@ -213,7 +213,7 @@ class Simulation {
       if (real_ >= returns_[i] && node.agent == Node::Agent::kDead) node.start_agent(dice_);
       if (real_ >= returns_[i]) node.agent = Node::Agent::kRunning;
       if (!is_in_touch_with_most(i)) excuse(node);
-      if (node.agent != Node::Agent::kRunning) excuse_unstarted(node);
+      if (node.agent != Node::Agent::kRunning || !node.lease) excuse_unstarted(node);
       for (auto& [id, keeper] : node.keepers) {
         if (keeper.is_alive) renew(i, keeper);
         if (!keeper.report.outcome) work(node, keeper);
@@ -333,8 +333,7 @@ class Simulation {
       const bool seems_a_victim =
           restores_ && start.allocation.size() > 1 && true_exit_code(id) != 0;
       EXPECT_TRUE(meddles_ || (may_rerun && (excused_.contains(before) || seems_a_victim)))
-          << "job " << number(id) << " was restarted on sound nodes: "
-          << archive_.jobs[id].attempts.at(number(before.attempt) - 1).verdict.summary;
+          << "job " << number(id) << " was restarted though its nodes were sound and in touch";
     }
     launched_.insert(start.id);
     latest_[id] = start.id.attempt;
