@@ -98,7 +98,7 @@ struct Report {
   resource::Hardware hardware;
   bool outlives_nodes = false;  ///< These two come from the first node, while the script runs.
   std::optional<MachinesFailed> failure;
-  bool is_fenced = false;  ///< It is frozen for want of a lease.
+  bool is_fenced = false;  ///< It is frozen, or has not started, for want of a lease.
   MUSTER_FIELDS({1, id}, {2, is_ready}, {3, outcome}, {4, contact}, {5, hardware},
                 {6, outlives_nodes}, {7, failure}, {8, is_fenced})
 };

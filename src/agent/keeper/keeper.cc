@@ -153,7 +153,7 @@ void Keeper::report() {
     report.hardware = assignment_.hardware;
   }
   report.outlives_nodes = outlives_nodes_;
-  report.is_fenced = fenced_since_.has_value();
+  report.is_fenced = fenced_since_ || is_prepared_;
   tell(report);
   quit_if_done();
 }
@@ -224,7 +224,11 @@ void Keeper::prepare() {
 
 /// The order to start may have been on its way for so long that the job now runs elsewhere.
 void Keeper::start_when_leased() {
-  if (!is_prepared_ || (!is_unwanted_ && !lease_.holds())) return;
+  if (!is_prepared_) return;
+  if (!is_unwanted_ && !lease_.holds()) {
+    has_been_fenced_ = true;
+    return report();
+  }
   is_prepared_ = false;
   is_unwanted_ ? close() : start();
 }

@@ -88,7 +88,7 @@ class Keeper {
   Phase phase_ = Phase::kPreparing;
   bool is_ready_ = false;
   bool is_unwanted_ = false;  ///< Told to stop while the prolog ran.
-  bool is_prepared_ = false;
+  bool is_prepared_ = false;  ///< It waits only for a lease to start.
   bool is_recorded_ = false;
   bool is_forgotten_ = false;  ///< The controller has saved the outcome.
   bool outlives_nodes_ = false;

@@ -79,8 +79,10 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
     progress_.at(id)[position] = {};
     const auto held = std::ranges::find(hello.attempts, attempt_id(job), &protocol::Report::id);
     if (held != hello.attempts.end()) {
-      // A node that has yet to report since a restore may be running a later attempt.
-      if (held->is_fenced && !held->outcome && may_have_ended && state_.awaits_unheard_nodes(job))
+      // A later attempt may run on a node that has yet to report since the restore. And if the
+      // backup lacks the job, one may have come and gone without a trace.
+      if (held->is_fenced && !held->outcome && may_have_ended &&
+          (state_.awaits_unheard_nodes(job) || !state_.payload(job.name.id)))
         lose(job, node, name + " had been cut off before the restore", now, last_heard);
       continue;
     }
