@@ -129,6 +129,7 @@ class Cluster {
   /// An array counts as refused only if the action suits none of its elements.
   Result<protocol::Done> act_on_each(const model::JobNames& names, const Action& act);
   Result<bool> set_hold(const Caller& caller, const model::Job& job, bool holds, Instant now);
+  Result<void> check_has_stopped(const model::Job& job) const;
   Result<void> check_revivable(const model::Job& job) const;
 
   Result<const model::Job*> running_job(const model::JobName& name) const;

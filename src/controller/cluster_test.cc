@@ -37,6 +37,16 @@ TEST_F(ClusterTest, IgnoresAResultThatComesAfterALaterAttemptHasStarted) {
   EXPECT_EQ(job(id).state, JobState::kRunning);
 }
 
+TEST_F(ClusterTest, RefusesToRequeueAnEndingJobThatHasLetASilentNodeGo) {
+  const JobId id = submit({.components = {{.nodes = 3}}});
+  settle();
+  report(id, "n2");
+  report(id, "n3");
+  cluster_.on_disconnected("n3", 1min, now_);
+  EXPECT_THAT(report(id, "n1", exited(0)), ElementsAre("stop 1 on n2"));
+  EXPECT_THAT(call(kAda, protocol::RequeueJobs{{{id}}}).error().cause, HasSubstr("running on n3"));
+}
+
 TEST_F(ClusterTest, FreesTheOtherNodesOfAJobThatWaitsForItsFirst) {
   const auto witness = [&](const std::string& node) {
     cluster_.on_hello(

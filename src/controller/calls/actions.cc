@@ -85,14 +85,8 @@ Result<Done> Cluster::on(const Caller& caller, const protocol::ForceJobs& call, 
   });
 }
 
-/// A job that is over joins the queue anew, and so counts against its limits.
-Result<void> Cluster::check_revivable(const Job& job) const {
-  if (job.spec().kind == model::JobKind::kAllocation)
-    return wrong_state(job, "has no script to run again");
-  if (const auto payload = state_.payload(job.name.id); !payload) {
-    if (payload.error().kind != Error::Kind::kNotFound) return fail(payload.error());
-    return wrong_state(job, "its script is no longer kept");
-  }
+/// A node that was let go while it was silent may not have stopped its part.
+Result<void> Cluster::check_has_stopped(const Job& job) const {
   for (const model::NodeAllocation& part : job.attempt().allocation) {
     const auto node = part.was_silent ? nodes_.find(part.node) : std::nullopt;
     if (!node || nodes_.record(*node).is_off) continue;
@@ -100,6 +94,17 @@ Result<void> Cluster::check_revivable(const Job& job) const {
       return wrong_state(
           job,
           fmt::format("may still be running on {}, which has not reported its end", part.node));
+  }
+  return {};
+}
+
+/// A job that is over joins the queue anew, and so counts against its limits.
+Result<void> Cluster::check_revivable(const Job& job) const {
+  if (job.spec().kind == model::JobKind::kAllocation)
+    return wrong_state(job, "has no script to run again");
+  if (const auto payload = state_.payload(job.name.id); !payload) {
+    if (payload.error().kind != Error::Kind::kNotFound) return fail(payload.error());
+    return wrong_state(job, "its script is no longer kept");
   }
   return check_job_limits(job.user, 1);
 }
@@ -116,6 +121,7 @@ Result<Done> Cluster::on(const Caller& caller, const protocol::RequeueJobs& call
     Job trial = job;
     trial.avoided_nodes.insert(trial.avoided_nodes.end(), avoided.begin(), avoided.end());
     const auto allowed = (is_over(job.state) ? check_revivable(job) : Result<void>())
+                             .and_then([&] { return check_has_stopped(job); })
                              .and_then([&] { return nodes_.check_possible(trial); })
                              .and_then([&] { return state_.recall(job); });
     if (!allowed) return fail(allowed.error());
