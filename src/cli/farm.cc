@@ -10,6 +10,7 @@
 #include "farm/list/load.h"
 #include "farm/workers/batch_system.h"
 #include "farm/workers/provider.h"
+#include "os/files.h"
 #include "verdict/log/diagnosis.h"
 
 namespace muster::cli {
@@ -118,7 +119,7 @@ command::Syntax syntax_for(FarmCommand& farm_command) {
 
 /// Without an option that gives values, only a placeholder tells a command from a task file.
 bool is_command(const Strings& operands) {
-  if (operands.size() == 1 && access(operands[0].c_str(), F_OK) == 0) return false;
+  if (operands.size() == 1 && os::exists(operands[0])) return false;
   return std::ranges::any_of(operands, [](const std::string& word) { return contains(word, "{"); });
 }
 
@@ -135,8 +136,7 @@ Result<FarmCommand> parse_farm_command(const Strings& arguments) {
       return fail(
           {.cause = "no command was given", .remedy = "try muster farm --range 1-3 echo {}"});
     }
-    if (source.kind == Kind::kFiles && access(source.name.c_str(), F_OK) == 0 &&
-        access(operands->front().c_str(), F_OK) == 0 &&
+    if (source.kind == Kind::kFiles && os::exists(source.name) && os::exists(operands->front()) &&
         access(operands->front().c_str(), X_OK) != 0) {
       return fail({"the shell has expanded the pattern", "--files", "put it in quotes"});
     }

@@ -67,8 +67,7 @@ int run_personal(const config::Location& location, const std::function<void()>& 
     on_ready();
     watch = daemon.loop.every(1s, [&] {
       // With its folder removed, nobody could reach it again.
-      if ((*head)->idle_for() >= idle_exit ||
-          access(location.controller_socket().c_str(), F_OK) != 0)
+      if ((*head)->idle_for() >= idle_exit || !os::exists(location.controller_socket()))
         daemon.loop.stop();
     });
   });

@@ -49,6 +49,12 @@ std::optional<Strings> login_shell_in(std::string_view line) {
                                                   : std::nullopt;
 }
 
+Strings output_paths_as(const protocol::StartAttempt& start, JobId id, const model::JobName& name,
+                        const os::User& user) {
+  return model::output_files(start.spec,
+                             {id, name, start.spec.name, user.name, start.allocation.front().node});
+}
+
 void arrange_descriptors(const std::map<int, int>& fds) {
   constexpr int kClear = 10;  // Above every target.
   std::map<int, int> moved;
@@ -117,17 +123,16 @@ Permitted<os::User> enter_attempt(const Assignment& assignment, const model::Pay
 }
 
 Strings output_paths(const Assignment& assignment, const os::User& user) {
-  const protocol::StartAttempt& start = assignment.start;
-  return model::output_files(start.spec, {start.id.job, start.name, start.spec.name, user.name,
-                                          start.allocation.front().node});
+  return output_paths_as(assignment.start, assignment.start.id.job, assignment.start.name, user);
 }
 
 Permitted<void> open_output(const Assignment& assignment, const os::User& user) {
   const protocol::StartAttempt& start = assignment.start;
-  Assignment sibling = assignment;
-  sibling.start.id.job = next(start.id.job);
-  if (sibling.start.name.index) ++*sibling.start.name.index;
-  const Strings shared = start.name.index ? output_paths(sibling, user) : Strings{};
+  // A path that the array's next element would have too is shared.
+  const Strings shared =
+      start.name.index
+          ? output_paths_as(start, next(start.id.job), {start.name.id, *start.name.index + 1}, user)
+          : Strings{};
   const mode_t mask = os::own_umask();
   int first_target = STDOUT_FILENO;
   for (const std::string& path : output_paths(assignment, user)) {

@@ -163,8 +163,7 @@ void Keeper::report() {
 void Keeper::quit_if_done() {
   if (phase_ != Phase::kDone) return;
   const bool is_handed_over = agent_ ? agent_->unsent_bytes() == 0 : is_recorded_;
-  const bool is_awaited =
-      !is_forgotten_ && lease_.can_end() && lease_.holds() && os::exists(assignment_.own_path);
+  const bool is_awaited = lease_.can_end() && lease_.holds() && os::exists(assignment_.own_path);
   if (is_forgotten_ || (is_handed_over && !is_awaited)) loop_.stop();
 }
 

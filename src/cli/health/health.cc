@@ -55,7 +55,7 @@ Result<LocalChecks> find_local_checks(std::string config_file) {
     return local;
   }
   const std::string usual = fmt::format("{}/health.toml", config::kSystemFolder);
-  if (config_file.empty() && access(usual.c_str(), F_OK) != 0) return local;
+  if (config_file.empty() && !os::exists(usual)) return local;
   if (config_file.empty()) config_file = usual;
   return os::read_file(config_file, 4 * kMiB)
       .and_then(

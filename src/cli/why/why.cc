@@ -22,8 +22,6 @@ using verdict::Verdict;
 using verdict::log::Diagnosis;
 using verdict::log::Rules;
 
-bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
-
 /// rules.toml, beside the cluster's muster.toml.
 std::string site_rules_path() {
   const std::string config = config::config_path(os::own_environment());
@@ -31,7 +29,7 @@ std::string site_rules_path() {
 }
 
 Result<Rules> load_rules(Strings paths) {
-  if (const std::string site = site_rules_path(); exists(site)) paths.push_back(site);
+  if (const std::string site = site_rules_path(); os::exists(site)) paths.push_back(site);
   Rules all;
   for (const std::string& path : paths) {
     auto rules = os::read_file(path, kMiB).and_then([&](const std::string& text) {
@@ -44,7 +42,8 @@ Result<Rules> load_rules(Strings paths) {
 }
 
 Result<Verdict> diagnose(const Strings& operands, Rules site_rules) {
-  const bool is_job = operands.size() == 1 && is_slurm_job_id(operands[0]) && !exists(operands[0]);
+  const bool is_job =
+      operands.size() == 1 && is_slurm_job_id(operands[0]) && !os::exists(operands[0]);
   auto job = is_job ? find_slurm_job(operands[0]) : SlurmJob{.logs = operands};
   if (!job) return fail(job.error());
 
@@ -105,7 +104,7 @@ int why(const Strings& arguments) {
   }
   auto rules = load_rules(rule_files);
   if (!rules) return command::complain(rules.error());
-  if (operands->size() == 1 && !exists(operands->front())) {
+  if (operands->size() == 1 && !os::exists(operands->front())) {
     if (const auto exit_code = why_job(operands->front(), *rules, as_json)) return *exit_code;
   }
   const auto verdict = diagnose(*operands, std::move(*rules));

@@ -70,6 +70,8 @@ class Attempts {
     resource::Hardware hardware;
   };
 
+  /// Null unless this is the attempt that its job has under way.
+  const model::Job* job_running(protocol::AttemptId id) const;
   std::vector<JobId> jobs_on(NodeId node) const;
   NodeId node_of(const model::NodeAllocation& part) const { return *nodes_.find(part.node); }
   Instant last_alive(NodeId node, Instant now) const;
@@ -92,7 +94,7 @@ class Attempts {
   /// Applies an event that releases a node.
   void release(const model::Job& job, NodeId node, Instant now, model::event::Any event);
   void lose(const model::Job& job, NodeId node, const std::string& how, Instant now,
-            Instant alive_until);
+            Instant alive_until, bool may_still_run = false);
   void conclude(const model::Job& job, Instant now);
   void requeue_or_end(const model::Job& job, Instant now);
   Duration checkpoint_time(const model::Job& job) const;

@@ -11,7 +11,7 @@ namespace muster::controller {
 Result<void> Recovery::admit(const protocol::Hello& hello) const {
   const store::ClusterRecord& own = state_.cluster();
   const protocol::QueueIdentity& served = hello.queue;
-  if (served.epoch < own.restored_at) return {};
+  if (state_.is_before_restore(served.epoch)) return {};
   if (!served.cluster.empty() && served.cluster != own.id)
     return fail({.cause = "it has served another queue than this one"});
   const auto is_unknown = [&](const protocol::Report& held) {
@@ -25,7 +25,7 @@ Result<void> Recovery::admit(const protocol::Hello& hello) const {
 
 bool Recovery::recalls(const std::string& host, const protocol::Hello& hello) {
   recalled_.erase(host);
-  if (!is_collecting() && hello.queue.epoch >= state_.cluster().restored_at) return false;
+  if (!is_collecting() && !state_.is_before_restore(hello.queue.epoch)) return false;
   recalled_.insert(host);
   attempts_.send(host, protocol::Recall{});
   return true;

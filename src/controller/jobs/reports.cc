@@ -22,6 +22,11 @@ Instant end_of(const Job& job, const protocol::Outcome& outcome, Instant now) {
 
 }  // namespace
 
+const Job* Attempts::job_running(protocol::AttemptId id) const {
+  const Job* job = state_.find_live(id.job);
+  return job != nullptr && holds_nodes(job->state) && attempt_id(*job) == id ? job : nullptr;
+}
+
 std::vector<JobId> Attempts::jobs_on(NodeId node) const {
   std::vector<JobId> found;
   for (const auto& [id, running] : nodes_.machine().running()) {
@@ -71,7 +76,7 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
   nodes_.at(node).absent_for = 0ms;
   nodes_.at(node).stale.clear();
   // A queue that was restored may lack the end of an attempt, and would then start it twice.
-  const bool may_have_ended = hello.queue.epoch < state_.cluster().restored_at;
+  const bool may_have_ended = state_.is_before_restore(hello.queue.epoch);
   reconciled_ = jobs_on(node);
   for (const JobId id : reconciled_) {
     const Job& job = state_.live(id);
@@ -109,8 +114,8 @@ void Attempts::on_greeted(NodeId node, Instant now) {
 }
 
 void Attempts::on_thawed(NodeId node, const protocol::Thawed& thawed, Instant now) {
-  const Job* job = state_.find_live(thawed.id.job);
-  if (job == nullptr || !holds_nodes(job->state) || attempt_id(*job) != thawed.id) return;
+  const Job* job = job_running(thawed.id);
+  if (job == nullptr) return;
   const Duration after =
       std::clamp(thawed.after, 0ms, std::max(now - *job->attempt().started, 0ms));
   state_.apply(job->id, now, event::Thawed{nodes_.at(node).config.name, after});
@@ -123,10 +128,8 @@ void Attempts::on_report(NodeId node, const protocol::Report& report, Instant no
     if (!report.outcome->node_fault.empty())
       nodes_.drain(node, clipped(report.outcome->node_fault), std::nullopt);
   }
-  const Job* job = state_.find_live(report.id.job);
-  const bool is_current =
-      job != nullptr && holds_nodes(job->state) && attempt_id(*job) == report.id;
-  if (const auto position = is_current ? held_position(*job, name) : std::nullopt) {
+  const Job* job = job_running(report.id);
+  if (const auto position = job != nullptr ? held_position(*job, name) : std::nullopt) {
     NodeProgress& progress = progress_.at(job->id)[*position];
     progress.knows_attempt = true;
     progress.is_ready = report.is_ready;
@@ -156,10 +159,8 @@ void Attempts::end_as_stale(NodeId node, protocol::AttemptId id) {
 
 void Attempts::on_steps(NodeId node, const protocol::StepRecords& records, Instant now) {
   const std::string& name = nodes_.at(node).config.name;
-  const Job* job = state_.find_live(records.id.job);
-  if (job != nullptr && holds_nodes(job->state) && attempt_id(*job) == records.id &&
-      held_position(*job, name) == 0U)
-    take_steps(*job, records.steps, now);
+  const Job* job = job_running(records.id);
+  if (job != nullptr && held_position(*job, name) == 0U) take_steps(*job, records.steps, now);
   protocol::StepsTaken taken{records.id};
   for (const model::Step& step : records.steps)
     taken.steps.push_back({.number = step.number, .ended = step.ended});
@@ -274,9 +275,7 @@ bool Attempts::on_lease_over(NodeId node, const std::string& how, Instant now) {
     // A job that may not be requeued is not frozen, so it may still run there, or have finished.
     const bool is_first = held_position(job, name) == 0U;
     if (job.spec().requeue || !((is_first && has_result(job)) || runs_again(job, config_))) {
-      release(job, node, now,
-              event::NodeLost{name, how, last_alive(node, now), !job.spec().requeue});
-      tell_of_lost_nodes(job);
+      lose(job, node, how, now, last_alive(node, now), /*may_still_run=*/!job.spec().requeue);
     } else if (job.attempt().allocation.size() == 1 ||
                !state_.apply(id, now, event::NodeBlamed{name})) {
       continue;
@@ -302,8 +301,9 @@ void Attempts::give_up_on(NodeId node, const std::string& how, Instant now) {
 }
 
 void Attempts::lose(const Job& job, NodeId node, const std::string& how, Instant now,
-                    Instant alive_until) {
-  release(job, node, now, event::NodeLost{nodes_.at(node).config.name, how, alive_until});
+                    Instant alive_until, bool may_still_run) {
+  release(job, node, now,
+          event::NodeLost{nodes_.at(node).config.name, how, alive_until, may_still_run});
   tell_of_lost_nodes(job);
 }
 

@@ -79,6 +79,9 @@ class ClusterState {
   /// No id up to this one will be given to a new job.
   void skip_ids_to(JobId id);
 
+  /// Whether an agent that last served this epoch may have run what the restored queue lacks.
+  bool is_before_restore(std::uint64_t epoch) const { return epoch < cluster_.restored_at; }
+
   /// Whether a node that has not reported since a restore may have run the job.
   bool awaits_unheard_nodes(const model::Job& job) const {
     return !cluster_.unheard.empty() && job.id <= cluster_.last_restored;
