@@ -26,10 +26,14 @@ bool is_among(std::string_view type, std::string_view types) {
 
 }  // namespace
 
+bool Mounted::has_option(std::string_view option) const {
+  return std::ranges::count(split(options, ','), option) != 0;
+}
+
 bool Mounted::is_network() const {
   return is_among(type,
                   "nfs nfs4 lustre gpfs beegfs ceph cifs smb3 panfs wekafs pvfs2 gfs2 ocfs2 "
-                  "fuse.glusterfs fuse.ceph-fuse");
+                  "glusterfs fuse.glusterfs fuse.ceph fuse.ceph-fuse");
 }
 
 bool Mounted::is_local_disk() const {
@@ -47,6 +51,7 @@ std::vector<Mounted> parse_mounts(std::string_view mountinfo) {
                      .root = unescaped(fields[3]),
                      .path = path,
                      .type = std::string(dash[1]),
+                     .source = fields.end() - dash > 2 ? unescaped(dash[2]) : "",
                      .options = std::string(fields.back()),
                      .is_writable = fields[5].starts_with("rw")};
   }
@@ -54,6 +59,21 @@ std::vector<Mounted> parse_mounts(std::string_view mountinfo) {
   mounts.reserve(by_path.size());
   for (auto& [path, mount] : by_path) mounts.push_back(std::move(mount));
   return mounts;
+}
+
+std::vector<Mounted> parse_fstab(std::string_view fstab) {
+  std::vector<Mounted> listed;
+  for (const std::string_view line : split(fstab, '\n')) {
+    const auto fields = words(line);
+    if (fields.size() < 3 || fields[0].starts_with('#') || !fields[1].starts_with('/')) continue;
+    std::string path = unescaped(fields[1]);
+    while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+    listed.push_back({.path = std::move(path),
+                      .type = std::string(fields[2]),
+                      .source = unescaped(fields[0]),
+                      .options = std::string(fields.size() > 3 ? fields[3] : "")});
+  }
+  return listed;
 }
 
 }  // namespace muster

@@ -37,6 +37,7 @@ std::vector<Check> hardware_checks(const Settings& settings) {
           quick(kCpuCap, check_cpu_cap),
           seldom("clock", check_clock),
           seldom("services", check_usual_services),
+          slow("host-setup", check_host_setup),
           slow("leftovers", check_leftovers),
           slow("disks", check_disks),
           slow("power-supplies", check_power_supplies),
@@ -47,12 +48,11 @@ bool applies(const Strings& hosts, const Role& role) {
   return hosts.empty() ? role.runs_jobs : std::ranges::count(hosts, role.name) != 0;
 }
 
-Check space_check(const Settings& settings, const std::string& path, const Marks& marks,
-                  DiskUse use) {
+Check space_check(const Settings& settings, const Mounted& mount, const Marks& marks, DiskUse use) {
   const bool is_shared = use == DiskUse::kShared || use == DiskUse::kDiscovered;
   return {.name = std::string(kSpace),
-          .subject = path,
-          .measure = [=](CheckContext& context) { return check_space(context, path, marks, use); },
+          .subject = mount.path,
+          .measure = [=](CheckContext& context) { return check_space(context, mount, marks, use); },
           .every = settings.every,
           .limit = is_shared ? settings.mount_limit : kToolLimit,
           .gates_admission = true,
@@ -62,12 +62,21 @@ Check space_check(const Settings& settings, const std::string& path, const Marks
 
 void add_mounts(std::vector<Check>& checks, const Settings& settings, const Role& role,
                 std::vector<Mounted> mounts) {
+  if (role.runs_jobs) {
+    checks.push_back({.name = std::string(kMount),
+                      .measure = check_known_mounts,
+                      .every = settings.seldom_every(),
+                      .limit = kToolLimit,
+                      .gates_admission = true,
+                      .explains_failures = true,
+                      .holds_if_stuck = true});
+  }
   std::set<std::string> devices;  // A bind mount shows the same disk again.
   for (const MountSettings& mount : settings.mounts) {
     const auto found = std::ranges::find(mounts, mount.path, &Mounted::path);
     const bool is_there = found != mounts.end() && found->type != "autofs";
     if (is_there && devices.insert(found->device).second) {
-      checks.push_back(space_check(settings, mount.path, mount.marks,
+      checks.push_back(space_check(settings, *found, mount.marks,
                                    mount.is_shared ? DiskUse::kShared : DiskUse::kNodeOwn));
     }
     if (!applies(mount.hosts, role)) continue;
@@ -96,7 +105,7 @@ void add_mounts(std::vector<Check>& checks, const Settings& settings, const Role
                         : is_system        ? DiskUse::kNodeOwn
                                            : DiskUse::kWatched;
     checks.push_back(
-        space_check(settings, mount.path, is_system ? kSystemDiskMarks : settings.marks, use));
+        space_check(settings, mount, is_system ? kSystemDiskMarks : settings.marks, use));
   }
 }
 

@@ -57,6 +57,8 @@ std::optional<Reading> check_throttling(CheckContext& context);
 std::optional<Reading> check_speed(CheckContext& context);
 
 std::optional<Reading> check_clock(CheckContext& context);
+/// Finds what the host is set up to do that would harm jobs, and gives the remedy.
+std::optional<Reading> check_host_setup(CheckContext& context);
 std::optional<Reading> check_usual_services(CheckContext& context);
 std::optional<Reading> check_service(CheckContext& context, const ServiceSettings& service);
 std::optional<Reading> check_site(CheckContext& context, const SiteCheck& check);
@@ -69,7 +71,12 @@ enum class DiskUse : std::uint8_t {
 };
 
 std::optional<Reading> check_mount(CheckContext& context, const MountSettings& mount);
-std::optional<Reading> check_space(CheckContext& context, const std::string& path,
-                                   const Marks& marks, DiskUse use);
+/// Learns the node's network mounts, and holds the node while one is missing.
+std::optional<Reading> check_known_mounts(CheckContext& context);
+
+/// Where the kernel says how much is waiting to be written to each file system.
+inline constexpr std::string_view kWritebackFolder = "/sys/kernel/debug/bdi";
+std::optional<Reading> check_space(CheckContext& context, const Mounted& mount, const Marks& marks,
+                                   DiskUse use);
 
 }  // namespace muster::health

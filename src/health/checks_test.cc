@@ -4,78 +4,12 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include <set>
+#include "health/check_fixture.h"
 
 namespace muster::health {
 namespace {
 
 using testing::HasSubstr;
-
-class FakeSystem final : public System {
- public:
-  std::optional<std::string> read(const std::string& path) const override {
-    return files.contains(path) ? std::optional(files.at(path)) : std::nullopt;
-  }
-  void write(const std::string& path, std::string_view text) const override { files[path] = text; }
-  Strings list(const std::string& folder) const override {
-    std::set<std::string> names;
-    for (const auto& [path, text] : files) {
-      if (path.starts_with(folder + "/"))
-        names.emplace(cut(std::string_view(path).substr(folder.size() + 1), '/').first);
-    }
-    return {names.begin(), names.end()};
-  }
-  bool has(const std::string& path) const override {
-    return files.contains(path) || !list(path).empty();
-  }
-  Result<std::optional<Space>> space(const std::string&) const override { return disk; }
-  std::optional<Output> run_within(const Strings& command, std::optional<Duration>) const override {
-    const auto said = read("says " + command.front());
-    return said ? std::optional(Output{{}, *said}) : std::nullopt;
-  }
-  bool is_root() const override { return true; }
-  Instant now() const override { return Instant{500'000h} + clock; }
-  Duration uptime() const override { return clock; }
-  bool is_clock_synchronised() const override { return is_synchronised; }
-  std::int64_t speed() const override { return score; }
-
-  mutable std::map<std::string, std::string> files;
-  Space disk{1000 * kGiB, 500 * kGiB, 1000, 1000};
-  Duration clock = 1h;
-  bool is_synchronised = false;
-  std::int64_t score = 100;
-};
-
-struct CheckBench {
-  /// Runs one check, `later` than the last.
-  Reading run_check(const std::string& key, Duration later = 30s) {
-    system.clock += later;
-    for (const Check& check : plan_checks(settings, role, mounts)) {
-      if (check.key() != key) continue;
-      result = check.run(system, settings, role, states[key]);
-      states[key] = result.memory;
-      return result.reading.value_or(Reading{.message = "nothing to check"});
-    }
-    return {.message = "no such check"};
-  }
-
-  void count_errors(std::int64_t count) {
-    for (const char* file : {"ce_count", "dimm0/dimm_ce_count"})
-      system.files[fmt::format("{}/{}", kController, file)] = std::to_string(count);
-    system.files[kController + "/ue_count"] = "0\n";
-  }
-
-  const std::string kController = "/sys/devices/system/edac/mc/mc0";
-  const std::string kPort = "/sys/class/infiniband/mlx4_0/ports/1";
-  FakeSystem system;
-  Settings settings;
-  Role role{.name = "n1", .is_idle = true, .may_repair = true};
-  std::string mounts = "30 1 0:40 / /data\\040set rw,relatime shared:5 - nfs4 server:/data rw\n";
-  std::map<std::string, CheckState> states;
-  CheckResult result;
-};
-
-class Checks : public testing::Test, protected CheckBench {};
 
 TEST_F(Checks, ABareMachineHasNothingToComplainOf) {
   for (const Check& check : plan_checks(settings, role, mounts))
@@ -264,6 +198,43 @@ TEST_F(Checks, AnXidThatAUserWroteIntoTheLogIsIgnored) {
   const Reading reading = run_check("gpus");
   EXPECT_EQ(reading.value, 0);
   EXPECT_EQ(system.now() - reading.clue->at, 60s);
+}
+
+TEST_F(Checks, AnXidOfAMigInstanceCostsAllOfItsCardsInstances) {
+  role.gpus = 4;
+  system.files = {{"/proc/driver/nvidia/capabilities/mig/config", ""},
+                  {"says nvidia-smi", "00000000:3B:00.0\n00000000:5E:00.0\n"},
+                  {"says nvidia-smi --list-gpus",
+                   "GPU 0: NVIDIA A100 (UUID: GPU-1)\nGPU 1: NVIDIA A100 (UUID: GPU-2)\n"
+                   "  MIG 1g.5gb Device 0: (UUID: MIG-3)\n  MIG 1g.5gb Device 1: (UUID: MIG-4)\n"
+                   "  MIG 1g.5gb Device 2: (UUID: MIG-5)\n"}};
+  EXPECT_EQ(run_check("gpus").message, "4 GPUs");
+  system.files["/dev/kmsg"] = "4,6,9,-;NVRM: Xid (PCI:0000:5e:00 GPU-I:05 GPU-CI:00): 48, pid=7\n";
+  const Reading reading = run_check("gpus");
+  EXPECT_EQ(reading.message, "Xid 48 on the GPU at 0000:5e:00");
+  EXPECT_THAT(reading.bad_gpus, testing::ElementsAre(1));
+  EXPECT_EQ(reading.value, 1);
+}
+
+TEST_F(Checks, ASensorThatHasNeverReadCoolHoldsNothingUnlessItIsInsideTheChip) {
+  const std::string chip = "/sys/class/hwmon/hwmon0/";
+  system.files = {{chip + "name", "nct6779\n"},
+                  {chip + "temp4_input", "127000"},
+                  {chip + "temp4_crit", "100000"}};
+  EXPECT_EQ(run_check("temperature").status, Status::kOk);
+  for (const char* value : {"40000", "127000", "127000"}) {
+    system.files[chip + "temp4_input"] = value;
+    run_check("temperature");
+  }
+  EXPECT_EQ(result.reading->need, Need::kFreeze);
+  states["temperature"].faults.clear();  // As `muster resume` does.
+  EXPECT_EQ(run_check("temperature").status, Status::kOk);
+
+  system.files[chip + "name"] = "coretemp\n";
+  run_check("temperature");
+  EXPECT_EQ(run_check("temperature").need, Need::kFreeze);
+  system.files[chip + "temp4_fault"] = "1";
+  EXPECT_EQ(run_check("temperature").need, Need::kNothing);
 }
 
 TEST_F(Checks, AGpuThatWentLongAgoExplainsNoLaterFailure) {

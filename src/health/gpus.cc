@@ -1,6 +1,8 @@
 // NVIDIA's GPUs: those that have gone, and those of which the driver has complained.
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "health/checks.h"
 
 namespace muster::health {
@@ -18,8 +20,8 @@ std::string bus_of(std::string_view text) {
   return fmt::format("{:04x}:{:02x}:{:02x}", *part(0), *part(1), *part(2));
 }
 
-/// From "NVRM: Xid (PCI:0000:3b:00): 79, ...". They are kept, as the kernel's log wraps around.
-/// Says whether there were new ones, of any kind.
+/// From "NVRM: Xid (PCI:0000:3b:00): 79, ...", or with MIG "(PCI:0000:3b:00 GPU-I:05)". They are
+/// kept, as the kernel's log wraps around. Says whether there were new ones, of any kind.
 bool note_xids(CheckContext& context) {
   constexpr std::string_view kLead = "NVRM: Xid (PCI:";
   CheckState::Numbers& noted = context.memory.this_boot;
@@ -31,12 +33,27 @@ bool note_xids(CheckContext& context) {
     const auto [address, rest] =
         cut(std::string_view(record.text).substr(record.text.find(kLead) + kLead.size()), ')');
     const auto xid = parse_integer<int>(trim(cut(cut(rest, ':').second, ',').first));
-    const std::string bus = bus_of(address);
+    const std::string bus = bus_of(cut(address, ' ').first);
     if (bus.empty() || std::ranges::count(kGraveXids, xid.value_or(0)) == 0) continue;
     noted["xid " + bus] = *xid;
     noted["when " + bus] = record.at.since_epoch.count();
   }
   return has_new_xids;
+}
+
+/// How many GPUs each card offers to jobs: its MIG instances, or else one.
+std::vector<std::int64_t> units_of_cards(const System& system, std::size_t cards) {
+  std::vector<std::int64_t> units;
+  const auto listing = system.has("/proc/driver/nvidia/capabilities/mig")
+                           ? system.run({"nvidia-smi", "--list-gpus"}).value_or(Output{})
+                           : Output{};
+  for (const std::string_view line : split(listing.text, '\n')) {
+    if (line.starts_with("GPU ")) units.push_back(0);
+    if (trim(line).starts_with("MIG ") && !units.empty()) ++units.back();
+  }
+  if (units.size() != cards) units.assign(cards, 1);
+  std::ranges::replace(units, 0, 1);
+  return units;
 }
 
 bool has_nvidia_card(const System& system) {
@@ -80,12 +97,20 @@ std::optional<Reading> check_gpus(CheckContext& context) {
   }
   if (listed.empty() && output->status.ok())
     return unknown("nvidia-smi said: " + last_line(output->text));
-  const auto count = static_cast<std::int64_t>(listed.size());
+  const std::vector<std::int64_t> units = units_of_cards(context.system, listed.size());
+  const std::int64_t count = std::reduce(units.begin(), units.end());
+  // Fewer instances are no fault, for the cards may have been divided anew.
+  if (const auto cards = static_cast<std::int64_t>(listed.size());
+      cards >= memory.faults["cards"]) {
+    memory.faults["cards"] = cards;
+    if (count > cards || memory.faults["was divided"] != 0) memory.faults["most"] = count;
+    memory.faults["was divided"] = count > cards ? 1 : 0;
+  }
   std::int64_t& most = memory.faults["most"];
   most = std::max(most, count);
   const std::int64_t expected = std::max<std::int64_t>(most, context.role.gpus);
 
-  Reading reading = ok(count_of(listed.size(), "GPU"));
+  Reading reading = ok(count_of(static_cast<std::size_t>(count), "GPU"));
   Strings faults;
   const Instant short_since = context.since(count < expected);
   if (count < expected) {
@@ -102,7 +127,8 @@ std::optional<Reading> check_gpus(CheckContext& context) {
     if (const auto found = std::ranges::find(listed, bus); found != listed.end())
       reading.bad_gpus.push_back(static_cast<std::uint32_t>(found - listed.begin()));
   }
-  reading.value = count - static_cast<std::int64_t>(reading.bad_gpus.size());
+  reading.value = count;
+  for (const std::uint32_t card : reading.bad_gpus) *reading.value -= units[card];
   if (faults.empty()) {
     memory.recent["trusted until"] = now + context.settings.slow_every.count();
     return reading;

@@ -21,6 +21,17 @@ std::string degrees(std::int64_t millidegrees) {
   return fmt::format("{:.1f} C", static_cast<double>(millidegrees) / kDegree);
 }
 
+/// An input with nothing wired to it can read anything, and often reads over 100 degrees. So a
+/// sensor that is not inside a chip counts only once it has read cool, and `muster resume` puts it
+/// back in doubt.
+bool is_trusted(CheckContext& context, const std::string& chip, std::string_view sensor,
+                bool is_cool) {
+  if (std::ranges::count(words("coretemp k10temp zenpower amdgpu nvme"), chip) != 0) return true;
+  const std::string key = fmt::format("was cool {} {}", chip, sensor);
+  if (is_cool) context.memory.faults[key] = 1;
+  return context.memory.faults.contains(key);
+}
+
 constexpr std::array kHeatSteps{Need::kNothing, Need::kHold, Need::kSlow, Need::kFreeze,
                                 Need::kPowerOff};
 
@@ -45,26 +56,32 @@ Need need_for_heat(CheckContext& context, std::int64_t level,
 
 std::optional<Reading> check_temperature(CheckContext& context) {
   const System& system = context.system;
+  const std::vector<std::int64_t> marks{-5 * kDegree, -3 * kDegree, 0};
   std::optional<std::int64_t> hottest;
   std::optional<std::int64_t> excess;  // Of the sensor that is nearest to its limit.
   std::string nearest;
   std::int64_t sensors = 0;
   std::int64_t readable = 0;
   for (const std::string& chip : system.find("/sys/class/hwmon", "hwmon")) {
+    const std::string name = system.line(chip + "/name");
     for (const std::string& input : system.find(chip, "temp")) {
       if (!input.ends_with("_input")) continue;
       const std::string stem = input.substr(0, input.rfind('_'));
+      if (system.count(stem + "_fault") == 1 || system.count(stem + "_enable") == 0) continue;
       const auto value = system.count(input);
       ++sensors;
       if (!is_plausible(value)) continue;
       ++readable;
-      hottest = std::max(hottest, value);
       const auto limit = system.count(stem + "_crit");
-      if (!is_plausible(limit) || *limit < 40 * kDegree || excess >= *value - *limit) continue;
+      const bool has_limit = is_plausible(limit) && *limit >= 40 * kDegree;
+      const bool is_cool = *value < (has_limit ? *limit + marks.front() : 100 * kDegree);
+      if (!is_trusted(context, name, base_name(stem), is_cool)) continue;
+      hottest = std::max(hottest, value);
+      if (!has_limit || excess >= *value - *limit) continue;
       excess = *value - *limit;
       const std::string label = system.line(stem + "_label");
       nearest =
-          fmt::format("{} {} is at {}, and its limit is {}", system.line(chip + "/name"),
+          fmt::format("{} {} is at {}, and its limit is {}", name,
                       label.empty() ? base_name(stem) : label, degrees(*value), degrees(*limit));
     }
   }
@@ -74,8 +91,8 @@ std::optional<Reading> check_temperature(CheckContext& context) {
   if (readable == 0 || (recent["steps"] != 0 && readable < recent["readable"]))
     return unknown(readable == 0 ? "no sensor can be read" : "a sensor has fallen silent");
   recent["readable"] = readable;
-  const Need need =
-      need_for_heat(context, excess.value_or(-100 * kDegree), {-5 * kDegree, -3 * kDegree, 0});
+  const Need need = need_for_heat(context, excess.value_or(-100 * kDegree), marks);
+  if (!hottest) return ok("none of its sensors seems to be connected");
   Reading reading =
       need == Need::kNothing ? ok(degrees(*hottest) + " at most") : failing(nearest, need);
   reading.value = hottest;

@@ -1,23 +1,25 @@
-// File systems: whether they are there, and how fast they fill.
+// Whether the file systems that a node needs are there: those that are declared, and the network
+// mounts that it is known to have.
 #include <fmt/core.h>
-
-#include <cmath>
 
 #include "health/checks.h"
 
 namespace muster::health {
 namespace {
 
-constexpr Duration kShortestInterval = 200ms;
 constexpr Duration kLongestMountPause = 10min;
 constexpr Duration kMountLimit = 30s;
+/// For so long after a boot, a missing mount is taken to be on its way.
+constexpr Duration kMountsComeWithin = 5min;
 
-enum Fullness : std::int64_t { kRoomy, kWarned, kHeld, kFrozen };
+std::vector<Mounted> mounts_of(const System& system) {
+  return parse_mounts(system.read("/proc/self/mountinfo").value_or(""));
+}
 
 /// Empty if all is well.
 std::string trouble_with(const System& system, const MountSettings& mount) {
   const auto type_there = [&] {
-    const auto mounts = parse_mounts(system.read("/proc/self/mountinfo").value_or(""));
+    const auto mounts = mounts_of(system);
     const auto found = std::ranges::find(mounts, mount.path, &Mounted::path);
     return found == mounts.end() ? std::string() : found->type;
   };
@@ -28,120 +30,145 @@ std::string trouble_with(const System& system, const MountSettings& mount) {
   return fmt::format("{} is mounted as {}, and not as {}", mount.path, printable(type), mount.type);
 }
 
-/// Each level is left only well above the mark at which it was entered.
-Fullness fullness(double free, double warn, double hold, double freeze, std::int64_t before) {
-  if (freeze > 0 && free < (before >= kFrozen ? hold : freeze)) return kFrozen;
-  if (free < (before >= kHeld ? 1.25 : 1) * hold) return kHeld;
-  return free < (before >= kWarned ? 1.1 : 1) * warn ? kWarned : kRoomy;
-}
-
-/// What is being used up in a second, smoothed over about a minute.
-double usage_rate(CheckContext& context, const std::string& what, std::uint64_t free) {
+/// Tries to mount it, with pauses that double. Gives the trouble that is left.
+std::string mount_again(CheckContext& context, const MountSettings& mount, std::string trouble) {
   CheckState::Numbers& recent = context.memory.recent;
-  const bool is_first = !recent.contains(what + " free");
-  const auto level = static_cast<std::int64_t>(std::min<std::uint64_t>(free, INT64_MAX));
-  const std::int64_t used = std::exchange(recent[what + " free"], level) - level;
-  const std::int64_t now = context.system.uptime().count();
-  const auto passed = in_seconds(Duration(now - std::exchange(recent[what + " seen"], now)));
-  std::int64_t& rate = recent[what + " rate"];
-  if (!is_first && passed > 0) {
-    const double latest = std::clamp(static_cast<double>(used) / passed, 0.0, 1e15);
-    const double kept = rate == 0 ? 0 : std::exp(-passed / 60);
-    rate = static_cast<std::int64_t>(kept * static_cast<double>(rate) + (1 - kept) * latest);
+  const Duration now = context.system.uptime();
+  if (!context.role.may_repair || now.count() < recent["next try"]) return trouble;
+  const Duration pause =
+      std::min(std::max(Duration(2 * recent["pause"]), context.settings.every), kLongestMountPause);
+  recent["pause"] = pause.count();
+  recent["next try"] = (now + pause).count();
+  const auto output = context.system.run_within({"mount", mount.path}, kMountLimit);
+  trouble = trouble_with(context.system, mount);
+  if (trouble.empty()) {
+    context.actions.push_back(fmt::format("mounted {}, which was missing", mount.path));
+    recent["pause"] = recent["next try"] = 0;
+  } else if (output && !output->status.ok()) {
+    trouble += fmt::format(" ({})", last_line(cut(output->text, '\n').first));
   }
-  return static_cast<double>(rate);
+  return trouble;
 }
 
-std::string time_left(std::uint64_t free, double rate) {
-  constexpr double kMostSeconds = 30 * 24 * 3600;
-  const double seconds = rate > 0 ? static_cast<double>(free) / rate : kMostSeconds;
-  if (seconds >= kMostSeconds || free == 0) return "";
-  const double unit = seconds > 600 ? 60 : 1;
-  const auto rounded = static_cast<std::int64_t>(std::ceil(seconds / unit) * unit);
-  return ", and at this rate is full in " + format_duration(std::chrono::seconds(rounded));
+bool is_below(std::string_view path, std::string_view folder) {
+  return folder != "/" && path.starts_with(folder) && path.substr(folder.size()).starts_with('/');
+}
+
+/// Not the mounts that come and go by themselves: automounted homes, snapshots, containers'
+/// volumes.
+bool is_lasting(const Mounted& mount, const std::vector<Mounted>& all) {
+  const auto leads_to_network = [](const Mounted& one) {
+    return one.is_network() || one.type == "autofs";
+  };
+  const auto is_above = [&](std::string_view folder) {
+    return mount.path == folder || is_below(mount.path, folder);
+  };
+  return leads_to_network(mount) &&
+         std::ranges::none_of(words("/proc /sys /run /tmp /var/lib /boot /efi"), is_above) &&
+         std::ranges::none_of(all, [&](const Mounted& other) {
+           return leads_to_network(other) && is_below(mount.path, other.path);
+         });
+}
+
+/// A network mount that the node has, has had, or lists in /etc/fstab.
+struct KnownMount {
+  bool is_there = false;
+  bool is_listed = false;
+  bool is_mounted_at_boot = false;
+};
+
+std::map<std::string, KnownMount> known_mounts(const CheckContext& context) {
+  const std::vector<Mounted> mounts = mounts_of(context.system);
+  std::map<std::string, KnownMount> known;
+  if (mounts.empty()) return known;
+  for (const auto& [key, count] : context.memory.faults) known[std::string(cut(key, ' ').second)];
+  for (const Mounted& mount : mounts) {
+    if (is_lasting(mount, mounts) || known.contains(mount.path)) known[mount.path].is_there = true;
+  }
+  for (const Mounted& listed : parse_fstab(context.system.read("/etc/fstab").value_or(""))) {
+    if (!listed.is_network()) continue;
+    // Where fstab names a link, the kernel shows the place that it leads to.
+    const bool is_there = std::ranges::any_of(mounts, [&](const Mounted& mount) {
+      return mount.path == listed.path || (mount.is_network() && mount.source == listed.source);
+    });
+    known[listed.path] = {is_there, /*is_listed=*/true, !listed.has_option("noauto")};
+  }
+  return known;
 }
 
 }  // namespace
 
 std::optional<Reading> check_mount(CheckContext& context, const MountSettings& mount) {
-  if (parse_mounts(context.system.read("/proc/self/mountinfo").value_or("")).empty())
-    return unknown("the table of mounts cannot be read");
-  CheckState::Numbers& recent = context.memory.recent;
+  if (mounts_of(context.system).empty()) return unknown("the table of mounts cannot be read");
   std::string trouble = trouble_with(context.system, mount);
-  const Duration now = context.system.uptime();
-  if (trouble.ends_with("not mounted") && context.role.may_repair &&
-      now.count() >= recent["next try"]) {
-    const Duration pause = std::min(std::max(Duration(2 * recent["pause"]), context.settings.every),
-                                    kLongestMountPause);
-    recent["pause"] = pause.count();
-    recent["next try"] = (now + pause).count();
-    const auto output = context.system.run_within({"mount", mount.path}, kMountLimit);
-    trouble = trouble_with(context.system, mount);
-    if (trouble.empty())
-      context.actions.push_back(fmt::format("mounted {}, which was missing", mount.path));
-    if (!trouble.empty() && output && !output->status.ok())
-      trouble += fmt::format(" ({})", last_line(cut(output->text, '\n').first));
+  if (trouble.ends_with("not mounted")) trouble = mount_again(context, mount, trouble);
+  if (trouble.empty()) {
+    context.memory.recent["pause"] = context.memory.recent["next try"] = 0;
+    return ok("mounted");
   }
-  if (!trouble.empty()) context.again_in = context.settings.every;
-  if (!trouble.empty()) return failing(trouble, Need::kHold);
-  recent["pause"] = recent["next try"] = 0;
-  return ok("mounted");
+  context.again_in = context.settings.every;
+  return failing(trouble, Need::kHold);
 }
 
-std::optional<Reading> check_space(CheckContext& context, const std::string& path,
-                                   const Marks& marks, DiskUse use) {
-  const auto found = context.system.space(path);
-  if (!found && (use == DiskUse::kShared || use == DiskUse::kDiscovered))
-    return failing(found.error().cause, Need::kHold);
-  if (!found) return unknown(found.error().cause);
-  if (!*found || (*found)->bytes == 0) return ok("it answers, and gives no size");
-  const Space& space = **found;
-  // A file server shows a quota as the size of the volume.
-  if (use == DiskUse::kDiscovered && std::max(space.owner, space.group) >= kFirstOrdinaryId)
-    return ok("it answers, and its space is one user's or group's affair");
+std::optional<Reading> check_known_mounts(CheckContext& context) {
+  CheckState& memory = context.memory;
+  memory.recent.erase("was present");
+  Strings present;
+  Strings awaited;
+  Strings lost;
+  Strings never_seen;
+  for (const auto& [path, mount] : known_mounts(context)) {
+    const std::string boots = "boots " + path;  // In how many it has been seen.
+    const std::string listed = "listed " + path;
+    const auto forget = [&] { memory.faults.erase(boots), memory.faults.erase(listed); };
+    if (context.settings.is_off(std::string(kMount), path) ||
+        std::ranges::count(context.settings.mounts, path, &MountSettings::path) != 0) {
+      forget();
+      continue;
+    }
+    if (memory.faults.contains(listed) && !mount.is_listed) forget();
+    if (mount.is_there) {
+      if (memory.this_boot.emplace(path, 1).second || !memory.faults.contains(boots))
+        ++memory.faults[boots];
+      if (mount.is_listed) memory.faults[listed] = 1;
+      present.push_back(path);
+      continue;
+    }
 
-  const auto size = static_cast<double>(space.bytes);
-  const double freeze = use == DiskUse::kNodeOwn ? 0 : marks.freeze.on(size);
-  const double hold = std::max(marks.hold.on(size), 1.5 * freeze);
-  // Inodes are held to the same shares.
-  const double inodes_as_bytes = space.inodes == 0 ? size
-                                                   : size * static_cast<double>(space.free_inodes) /
-                                                         static_cast<double>(space.inodes);
-  const bool lacks_inodes = inodes_as_bytes < static_cast<double>(space.free_bytes);
-  const double free = std::min(inodes_as_bytes, static_cast<double>(space.free_bytes));
-  std::int64_t& step = context.memory.recent["step"];
-  step = fullness(free, marks.warn.on(size), hold, freeze, step);
-
-  // One that has always been full is an archive, or does not tell the truth: it is not filling.
-  CheckState::Numbers& lasting = context.memory.lasting;
-  if (use == DiskUse::kDiscovered && step != kFrozen) lasting["has had room"] = 1;
-  if (use == DiskUse::kDiscovered && !lasting.contains("has had room")) use = DiskUse::kWatched;
-
-  // The check runs again soon enough to catch, at its last mark, a disk that loses that much in a
-  // second.
-  if (freeze > 0 && use != DiskUse::kWatched && context.role.runs_jobs) {
-    const double seconds = step == kFrozen ? 2 : std::min(free / freeze - 1, 1e6);
-    context.again_in =
-        std::max(Duration(static_cast<std::int64_t>(1000 * seconds)), kShortestInterval);
+    const std::int64_t times_seen = memory.faults.contains(boots) ? memory.faults[boots] : 0;
+    const bool has_gone = memory.this_boot.contains(path);
+    if (times_seen == 0 && !mount.is_mounted_at_boot) continue;
+    if (!has_gone && context.system.uptime() < kMountsComeWithin) {
+      awaited.push_back(path);
+    } else if (times_seen >= (mount.is_mounted_at_boot ? 1 : 2)) {
+      std::string trouble = path + " is not mounted";
+      // One that has gone since the boot may have been taken away on purpose.
+      if (mount.is_mounted_at_boot && !has_gone && lost.empty())
+        trouble = mount_again(context, {path}, trouble);
+      trouble.empty() ? awaited.push_back(path) : lost.push_back(trouble);
+    } else if (mount.is_mounted_at_boot) {
+      never_seen.push_back(path);
+    } else {
+      forget();  // It was mounted once, by hand.
+    }
   }
 
-  const double byte_rate = usage_rate(context, "bytes", space.free_bytes);
-  const double inode_rate = usage_rate(context, "inodes", space.free_inodes);
-  const std::string amount =
-      lacks_inodes && step != kRoomy
-          ? fmt::format("{} of {} inodes free", space.free_inodes, space.inodes)
-          : fmt::format("{} of {} free", format_bytes(space.free_bytes), format_bytes(space.bytes));
-  if (step == kRoomy) return ok(amount);
-  const std::string state = fmt::format("{} has {}{}", path, amount,
-                                        lacks_inodes ? time_left(space.free_inodes, inode_rate)
-                                                     : time_left(space.free_bytes, byte_rate));
-  Reading reading = step == kWarned || use == DiskUse::kWatched ? warning(state)
-                    : use == DiskUse::kNodeOwn
-                        ? failing(state, Need::kDrain)
-                        : failing(state, step == kFrozen ? Need::kFreeze : Need::kHold);
-  if (free < kMiB)
-    reading.clue = {verdict::Cause::kDiskFull, "had no room in " + path, context.system.now()};
-  return reading;
+  const Instant since = context.since(!lost.empty());
+  if (!awaited.empty() || !lost.empty()) context.again_in = lost.empty() ? 2s : 10s;
+  if (!lost.empty()) {
+    Reading reading = failing(join(lost, "; "), Need::kHold);
+    reading.clue = {verdict::Cause::kFilesystem, "found that " + lost.front(), since};
+    reading.message += "; if it is no longer wanted, muster resume this node";
+    return reading;
+  }
+  if (!awaited.empty()) {
+    return Reading{.status = Status::kPending,
+                   .message = "waiting for " + join(awaited, ", "),
+                   .need = Need::kHold};
+  }
+  if (!never_seen.empty())
+    return warning(fmt::format("not mounted, though in /etc/fstab: {}", join(never_seen, ", ")));
+  return present.empty() ? std::nullopt : std::optional(ok(join(present, ", ")));
 }
 
 }  // namespace muster::health

@@ -71,7 +71,7 @@ struct Reading {
 
   /// Corrected errors ever, GPUs that work, millidegrees, or the benchmark's score.
   std::optional<std::int64_t> value;
-  std::vector<std::uint32_t> bad_gpus;  ///< Those that are listed, and must not be handed out.
+  std::vector<std::uint32_t> bad_gpus;  ///< Cards that are listed, and must not be handed out.
   std::optional<Clue> clue;
 
   std::string name() const { return full_name(check, subject); }

@@ -83,6 +83,9 @@ struct Settings {
 
   /// For the checks whose faults are rare, and can wait a little.
   Duration seldom_every() const { return std::min(4 * every, std::max(every, slow_every)); }
+  /// For how long a shared disk can hang before that is noticed.
+  Duration unnoticed_hang() const { return every + mount_limit; }
+
   bool is_off(const std::string& check, const std::string& subject = "") const {
     return std::ranges::count(off, check) + std::ranges::count(off, full_name(check, subject)) != 0;
   }

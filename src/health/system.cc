@@ -58,6 +58,14 @@ std::vector<KernelRecord> kernel_records(const System& system, std::string_view 
   return records;
 }
 
+std::string limits_conf_of(const System& system) {
+  std::string text = system.read("/etc/security/limits.conf").value_or("");
+  for (const std::string& path : system.find("/etc/security/limits.d")) {
+    if (path.ends_with(".conf")) text += "\n" + system.read(path).value_or("");
+  }
+  return text;
+}
+
 std::optional<std::int64_t> field_of(std::string_view text, std::string_view key) {
   for (const std::string_view line : split(text, '\n')) {
     if (!line.starts_with(key)) continue;

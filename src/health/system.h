@@ -39,6 +39,8 @@ class System {
   /// Nothing if we may not look.
   virtual Result<std::optional<Space>> space(const std::string& mount_point) const = 0;
 
+  /// Has the kernel send what it has cached for a file system, and does not wait for that.
+  virtual void start_flush(const std::string& mount_point) const = 0;
   /// Nothing if there is no such program. Past `limit` it is killed, and the text says so.
   virtual std::optional<Output> run_within(const Strings& command,
                                            std::optional<Duration> limit) const = 0;
@@ -81,6 +83,7 @@ struct Role {
   bool is_idle = false;
   std::optional<bool> is_slowed;  ///< Empty until a controller has said.
   bool may_repair = false;
+  std::string personal_user;  ///< Set where jobs would run in this user's personal cluster.
   Duration longest_check = Duration::max();
 };
 
@@ -114,6 +117,9 @@ struct KernelRecord {
 
 /// Those that the kernel itself wrote, and that contain `part`, oldest first.
 std::vector<KernelRecord> kernel_records(const System& system, std::string_view part);
+
+/// The text of limits.conf, and then that of each file in limits.d.
+std::string limits_conf_of(const System& system);
 
 /// The number after `key` in a text like /proc/meminfo.
 std::optional<std::int64_t> field_of(std::string_view text, std::string_view key);

@@ -109,6 +109,23 @@ Result<std::string> make_private_directory(const std::string& prefix) {
   return path;
 }
 
+Result<void> claim_directory(const std::string& path) {
+  constexpr int kMostTries = 1000;
+  if (mkdir(path.c_str(), 0700) == 0) return {};
+  if (errno != EEXIST) return fail(system_error("cannot create " + path));
+  const auto draft = make_private_directory(path + ".");
+  if (!draft) return fail(draft.error());
+  // Its owner may be removing and making it all the while.
+  for (int tries = 0; tries < kMostTries && (tries == 0 || errno == ENOENT || errno == EEXIST);
+       ++tries) {
+    const unsigned how = tries % 2 == 0 ? RENAME_EXCHANGE : RENAME_NOREPLACE;
+    if (renameat2(AT_FDCWD, draft->c_str(), AT_FDCWD, path.c_str(), how) == 0) return {};
+  }
+  const Error error = system_error("cannot create " + path);
+  rmdir(draft->c_str());
+  return fail(error);
+}
+
 Result<void> make_directories(const std::string& path, mode_t mode) {
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);

@@ -47,6 +47,10 @@ std::string read_link(const std::string& path);
 /// Makes a directory that only we can enter, named `prefix` and six random characters.
 Result<std::string> make_private_directory(const std::string& prefix);
 
+/// Makes a directory that only we can enter. Whatever has that name already is moved aside, which
+/// in a shared folder only root can do, so nobody can spoil it by guessing the name.
+Result<void> claim_directory(const std::string& path);
+
 /// Makes `path` and its parents. Those that it makes get `mode`, whatever the umask.
 Result<void> make_directories(const std::string& path, mode_t mode);
 

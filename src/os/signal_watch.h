@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <functional>
 #include <vector>
 
@@ -7,6 +8,10 @@
 #include "os/fd.h"
 
 namespace muster::os {
+
+/// What systemd is told to stop a personal cluster with. It goes to every process, and by default
+/// does nothing, so that a job hears of a shutdown only from its keeper.
+inline constexpr int kShutdownSignal = SIGURG;
 
 /// Turns signals into callbacks on the loop. The signals stay blocked for good.
 class SignalWatch {

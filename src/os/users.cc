@@ -25,11 +25,14 @@ Strings groups_of(const User& user) {
     ids.resize(static_cast<std::size_t>(count));
   ids.resize(static_cast<std::size_t>(count));
   Strings names;
-  for (const gid_t id : ids) {
-    const group* entry = getgrgid(id);
-    names.push_back(entry != nullptr ? entry->gr_name : std::to_string(id));
-  }
+  names.reserve(ids.size());
+  for (const gid_t id : ids) names.push_back(group_name(id));
   return names;
+}
+
+std::string group_name(gid_t gid) {
+  const group* entry = getgrgid(gid);
+  return entry != nullptr ? entry->gr_name : std::to_string(gid);
 }
 
 std::string user_name(uid_t uid) {

@@ -26,8 +26,9 @@ std::optional<User> find_user(const std::string& name);
 /// The names of the user's groups, the primary one first.
 Strings groups_of(const User& user);
 
-/// The number, if the user has no name here.
+/// Each gives the number, if it has no name here.
 std::string user_name(uid_t uid);
+std::string group_name(gid_t gid);
 
 /// Takes on the user's ids and groups for good, with `group` as the primary one if they are in it.
 Result<void> become_user(const User& user, std::optional<gid_t> group = {});

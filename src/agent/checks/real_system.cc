@@ -84,6 +84,13 @@ Result<std::optional<health::Space>> RealSystem::space(const std::string& mount_
                        folder.st_gid};
 }
 
+void RealSystem::start_flush(const std::string& mount_point) const {
+  // In a session of its own, it is not taken for a part of a check that is stuck.
+  static_cast<void>(os::start({.arguments = {"sync", "--file-system", "--", mount_point},
+                               .environment = os::own_environment(),
+                               .grouping = os::Grouping::kOwnSession}));
+}
+
 std::optional<health::Output> RealSystem::run_within(const Strings& command,
                                                      std::optional<Duration> limit) const {
   Environment environment = os::own_environment();

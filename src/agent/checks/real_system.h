@@ -15,6 +15,7 @@ class RealSystem final : public health::System {
   Strings list(const std::string& folder) const override;
   bool has(const std::string& path) const override;
   Result<std::optional<health::Space>> space(const std::string& mount_point) const override;
+  void start_flush(const std::string& mount_point) const override;
   std::optional<health::Output> run_within(const Strings& command,
                                            std::optional<Duration> limit) const override;
   bool is_root() const override;

@@ -11,6 +11,7 @@
 #include "config/config.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "os/users.h"
 
 namespace muster::cli {
 namespace {
@@ -54,6 +55,8 @@ Result<LocalChecks> find_local_checks(std::string config_file) {
     local.agents_history = fmt::format("{}/{}/health", config->state_folder, local.role.name);
     return local;
   }
+  if (geteuid() != 0 && location && location->is_personal())
+    local.role.personal_user = os::user_name(geteuid());
   const std::string usual = fmt::format("{}/health.toml", config::kSystemFolder);
   if (config_file.empty() && !os::exists(usual)) return local;
   if (config_file.empty()) config_file = usual;
