@@ -60,3 +60,15 @@ function(muster_program name)
     set_property(GLOBAL APPEND PROPERTY MUSTER_PROGRAMS ${name})
   endif()
 endfunction()
+
+# muster_freestanding_module(NAME SOURCE)
+#
+# A library that other people's programs load. Not linked against libc, it asks for no version of it,
+# and so also loads on a host, or inside a container, that has an older one.
+function(muster_freestanding_module name source)
+  add_library(${name} MODULE ${source})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-exceptions -fno-stack-protector)
+  set_target_properties(${name} PROPERTIES LINK_OPTIONS "-nostdlib;-Wl,-z,now")
+  install(TARGETS ${name} DESTINATION ${MUSTER_PROGRAMS_DIR})
+endfunction()

@@ -1,13 +1,24 @@
 muster_library(agent
   SOURCES
-    agent.cc attempt_file.cc cgroups.cc hardware.cc keepers.cc node_memory.cc old_keeper.cc uplink.cc
-    witness.cc
-    checks/check_states.cc checks/health_reporter.cc checks/monitor.cc checks/real_system.cc
+    agent.cc assign.cc attempt_file.cc blocked.cc cgroup_tree.cc cgroups.cc devices.cc hardware.cc
+    keepers.cc node_memory.cc old_keeper.cc shutdown.cc uplink.cc witness.cc
+    checks/check_states.cc checks/health_reporter.cc checks/monitor.cc checks/node_pace.cc
+    checks/real_system.cc
     keeper/as_user.cc keeper/call_server.cc keeper/commands.cc keeper/ending.cc keeper/hook.cc
-    keeper/job_calls.cc keeper/keeper.cc keeper/lease_watch.cc keeper/pace.cc
-    keeper/private_tmp.cc keeper/script_files.cc keeper/signals.cc
-    keeper/steps.cc keeper/tmpdir.cc keeper/variables.cc
-  TESTS cgroups_test.cc
+    keeper/job_calls.cc keeper/job_limits.cc keeper/keeper.cc keeper/lease_watch.cc
+    keeper/lifecycle.cc keeper/memory_watch.cc keeper/pace.cc keeper/private_ipc.cc
+    keeper/private_tmp.cc keeper/script_files.cc keeper/signals.cc keeper/steps.cc keeper/tmpdir.cc
+    keeper/variables.cc
+    login/admission.cc
+  TESTS
+    assign_test.cc cgroups_test.cc checks/node_pace_test.cc keeper/job_limits_test.cc
+    keeper/lifecycle_test.cc keeper/memory_watch_test.cc keeper/signals_test.cc
+    login/admission_test.cc
   DEPENDS muster_config muster_store)
 
 muster_program(muster-keeper SOURCES keeper/main.cc DEPENDS muster_agent)
+muster_program(muster-login SOURCES login/main.cc DEPENDS muster_agent muster_client)
+
+muster_freestanding_module(pam_muster login/pam_muster.cc)
+set_target_properties(pam_muster PROPERTIES PREFIX "")
+target_link_libraries(pam_muster PRIVATE ${PAM_LIBRARY})

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "agent/cgroup_tree.h"
+#include "agent/devices.h"
 #include "agent/hardware.h"
 #include "base/overloaded.h"
 #include "os/cpus.h"
@@ -33,9 +35,24 @@ Result<std::string> boot_of(const std::string& folder) {
   return fmt::format("{}/{}", trim(os::read_or_empty("/proc/sys/kernel/random/boot_id")), identity);
 }
 
+void prepare_for_jobs(NodeFacts& facts, const config::NodeConfig& node,
+                      const std::string& delegated) {
+  const std::string mounts = os::read_or_empty("/proc/self/mountinfo");
+  const std::string own_groups = os::read_or_empty("/proc/self/cgroup");
+  facts.cgroup = prepare_cgroup(
+      find_cgroup(mounts, own_groups, delegated), !delegated.empty(),
+      {.memory_mib = std::max(usable_memory_mib(), node.declared.memory_mib.value_or(0)),
+       .processes = facts.processes_for_jobs});
+  facts.keeper_groups = keeper_groups_in(mounts, own_groups, delegated);
+  if (!can_deny_devices(facts.cgroup)) return facts.cgroup.devices.clear();
+  facts.can_deny = [](const std::string& path) { return device_number(path).has_value(); };
+}
+
 std::string unenforced_with(const Cgroup& cgroup, bool is_overcommitted) {
   Strings gaps;
   if (cgroup.memory.empty()) gaps.emplace_back("memory limits (no cgroup)");
+  if (!cgroup.memory.empty() && cgroup.pids.empty())
+    gaps.emplace_back("process limits (no pids controller)");
   if (is_overcommitted) {
     gaps.emplace_back("CPU counts (more are declared than there are)");
   } else if (cgroup.cpuset.empty()) {
@@ -44,25 +61,12 @@ std::string unenforced_with(const Cgroup& cgroup, bool is_overcommitted) {
   return join(gaps, ", ");
 }
 
-/// This host as the configuration names it: with its domain, or without.
-Result<std::string> own_name(const config::Location& location, const config::Config& config,
-                             const std::string& given) {
-  const Strings hosts = config.agent_hosts();
-  for (const std::string& name :
-       given.empty() ? Strings{os::host_name(), location.host} : Strings{given}) {
-    if (std::ranges::count(hosts, name) != 0) return name;
-  }
-  return fail({fmt::format("{} is not among the nodes or the login_hosts",
-                           given.empty() ? location.host : given),
-               location.config_file, "add it there, or say which node this is with --name"});
-}
-
 }  // namespace
 
 Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& children,
                                             const config::Location& location,
                                             const config::Config& config, Options options) {
-  const auto name = own_name(location, config, options.name);
+  const auto name = config::own_name(location, config, options.name);
   if (!name) return fail(name.error());
   std::unique_ptr<Agent> agent(new Agent);
   agent->route_ = {config.controller_hosts(), config.port, nullptr,
@@ -74,36 +78,28 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
   }
 
   // Each user must be able to reach their own script in it, and no more.
-  Keepers::NodeSetup setup{.folder = fmt::format("{}/{}/runs", config.state_folder, *name),
-                           .config_file = location.config_file};
-  if (auto made = os::make_directories(setup.folder, 0711); !made) return fail(made.error());
-  auto lock = os::lock_file(setup.folder + "/agent.lock");
+  const std::string folder = config.attempts_folder(*name);
+  if (auto made = os::make_directories(folder, 0711); !made) return fail(made.error());
+  auto lock = os::lock_file(folder + "/agent.lock");
   if (!lock) return fail({.cause = "cannot be the only agent: " + lock.error().cause});
   agent->lock_ = std::move(*lock);
-  agent->memory_.emplace(setup.folder);
+  agent->memory_.emplace(folder);
   if (agent->route_.tls) agent->witness_.emplace(loop, agent->route_.tls->key(), config.port);
-  const auto boot = boot_of(setup.folder);
+  const auto boot = boot_of(folder);
   if (!boot) return fail(boot.error());
 
   const auto node = std::ranges::find(config.nodes, *name, &config::NodeConfig::name);
   const bool is_node = node != config.nodes.end();
-  if (is_node && config.uses_cgroups) {
-    const bool is_delegated = !options.cgroup.empty();
-    setup.cgroup =
-        prepare_cgroup(find_cgroup(os::read_or_empty("/proc/self/mountinfo"),
-                                   os::read_or_empty("/proc/self/cgroup"), options.cgroup),
-                       is_delegated);
-    if (is_delegated && setup.cgroup.is_version_2)
-      setup.keeper_cgroup = setup.cgroup.child(kDaemonGroup);
-  }
+  NodeFacts facts{.config_file = location.config_file, .processes_for_jobs = usable_processes()};
+  if (is_node && config.uses_cgroups) prepare_for_jobs(facts, *node, options.cgroup);
   const std::size_t cpus = os::allowed_cpus().size();
   agent->hello_ = {*boot,
                    {.memory_mib = usable_memory_mib(), .tmp_mib = tmp_mib()},
-                   is_node ? unenforced_with(setup.cgroup, node->declared.cpus > cpus) : ""};
-  if (!agent->hello_.unenforced.empty()) os::log("not enforced here: " + agent->hello_.unenforced);
+                   is_node ? unenforced_with(facts.cgroup, node->declared.cpus > cpus) : ""};
+  agent->denies_devices_ = !facts.cgroup.devices.empty();
 
   Agent* self = agent.get();
-  agent->keepers_.emplace(loop, children, std::move(setup),
+  agent->keepers_.emplace(loop, children, folder, std::move(facts),
                           [self](const auto& message) { self->on_keeper_message(message); });
   if (config.health.is_on) {
     const protocol::Watch watch{
@@ -131,6 +127,11 @@ void Agent::offer(resource::Hardware found) {
   hello_.hardware.gpus = found.gpus.size();
   hello_.geometry = found.topology.geometry();
   for (const resource::Gpu& gpu : found.gpus) hello_.gpu_types.push_back(gpu.type);
+  if (!found.gpus.empty() && !denies_devices_) {
+    hello_.unenforced += hello_.unenforced.empty() ? "" : ", ";
+    hello_.unenforced += "GPU counts (set by variables, which a job can undo)";
+  }
+  if (!hello_.unenforced.empty()) os::log("not enforced here: " + hello_.unenforced);
   keepers_->set_hardware(std::move(found));
 }
 
@@ -219,9 +220,8 @@ void Agent::on_message(protocol::ToAgent message) {
                    if (reporter_) reporter_->on(recheck);
                  },
                  [this](protocol::StartAttempt& start) {
-                   const protocol::AttemptId id = start.id;
                    keepers_->on(std::move(start));
-                   if (reporter_) reporter_->after_start(id);
+                   if (reporter_) reporter_->after_start();
                  },
                  [this](protocol::StopAttempt& stop) {
                    keepers_->on(stop);

@@ -42,6 +42,7 @@ class Agent {
 
   os::Fd lock_;
   protocol::Hello hello_;
+  bool denies_devices_ = false;
   Uplink::Route route_;
   std::optional<Uplink> uplink_;
   std::optional<Keepers> keepers_;

@@ -15,21 +15,29 @@ inline constexpr int kKeeperListenerFd = 3;
 
 struct Assignment {
   protocol::StartAttempt start;  ///< Without what is in the Briefing.
-  std::string token;      ///< Names the keeper's socket and the cgroup, and marks the processes.
-  resource::Share share;  ///< Of the node's hardware,
+  std::string token;            ///< Names the job's socket and its cgroup, and marks its processes.
+  resource::Share share;        ///< Of the node's hardware,
   resource::Hardware hardware;  ///< and what that comes to.
   resource::Vendor gpu_vendor{};
   Cgroup cgroup;
-  Cgroup keeper_cgroup;
+  Strings keeper_groups;
   std::string config_file;
+  Strings denied_devices;
+  std::uint64_t process_limit = 0;
+  /// Names the socket for the agent. Anybody can list that, and must not learn the token from it in
+  /// time to take the job's other names.
+  std::string link_name;
   std::string own_path;  ///< Not stored: where this was read from.
 
   bool is_first() const { return start.position == 0; }
   bool runs_script() const { return is_first() && start.spec.kind == model::JobKind::kBatch; }
   const model::NodeAllocation& own() const { return start.allocation.at(start.position); }
-  std::string socket_name() const { return "muster-keeper-" + token; }
+  std::string socket_name() const {
+    return "muster-keeper-" + (link_name.empty() ? token : link_name);
+  }
   MUSTER_FIELDS({1, start}, {2, token}, {3, share}, {4, hardware}, {5, gpu_vendor}, {6, cgroup},
-                {7, keeper_cgroup}, {8, config_file})
+                {8, config_file}, {9, keeper_groups}, {10, denied_devices}, {11, process_limit},
+                {12, link_name})
 };
 
 struct AttemptFile {

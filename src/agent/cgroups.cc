@@ -1,6 +1,8 @@
 #include "agent/cgroups.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,48 +10,19 @@
 #include <set>
 
 #include "base/host_list.h"
-#include "base/mount_table.h"
 #include "os/files.h"
 #include "os/process_table.h"
-#include "os/self.h"
 
 namespace muster::agent {
 namespace {
 
-bool lists(std::string_view list, char separator, std::string_view item) {
-  return std::ranges::count(split(trim(list), separator), item) != 0;
-}
-
 std::set<std::string> folders_of(const Cgroup& group) {
-  std::set<std::string> folders{group.memory, group.cpuset};
+  std::set<std::string> folders{group.memory, group.cpuset, group.pids, group.devices};
   folders.erase("");
   return folders;
 }
 
-/// With an empty `controller`, this gives the folder of cgroup version 2.
-std::string group_folder(std::string_view controller, std::string_view mounts,
-                         std::string_view own_groups, std::string_view chosen) {
-  std::optional<std::string_view> path;
-  for (const std::string_view line : split(own_groups, '\n')) {
-    const auto [controllers, own] = cut(cut(line, ':').second, ':');
-    if (!own.empty() && lists(controllers, ',', controller)) path = chosen.empty() ? own : chosen;
-  }
-  if (!path) return "";
-  std::string folder;
-  for (const Mounted& mount : parse_mounts(mounts)) {
-    const std::string root = mount.root == "/" ? "" : mount.root;
-    const bool is_it = controller.empty()
-                           ? mount.type == "cgroup2"
-                           : mount.type == "cgroup" && lists(mount.options, ',', controller);
-    if (is_it && path->starts_with(root) && (folder.empty() || mount.path.starts_with("/sys/"))) {
-      folder = fmt::format("{}{}", mount.path, *path == "/" ? "" : path->substr(root.size()));
-    }
-  }
-  return folder;
-}
-
-std::uint64_t number_in(const std::string& file, std::string_view key = "") {
-  const std::string text = os::read_or_empty(file);
+std::uint64_t number_after(std::string_view key, std::string_view text) {
   for (const std::string_view line : split(text, '\n')) {
     if (line.starts_with(key))
       return parse_integer<std::uint64_t>(line.substr(key.size())).value_or(0);
@@ -57,22 +30,25 @@ std::uint64_t number_in(const std::string& file, std::string_view key = "") {
   return 0;
 }
 
-void prepare_version_2(Cgroup& parent, bool is_delegated) {
-  const std::string folder = parent.memory;
-  const std::string offered = os::read_or_empty(folder + "/cgroup.controllers");
-  const std::vector<pid_t> residents = parent.processes();
-  if (lists(offered, ' ', "memory") && (is_delegated || residents == std::vector{getpid()})) {
-    const std::string home = parent.child(kDaemonGroup).memory;
-    mkdir(home.c_str(), 0755);
-    for (const pid_t pid : residents)
-      static_cast<void>(os::write_file(home + "/cgroup.procs", std::to_string(pid)));
-  }
-  const auto enable = [&](const std::string& controller) {
-    return lists(offered, ' ', controller) &&
-           os::write_file(folder + "/cgroup.subtree_control", "+" + controller);
+std::uint64_t number_in(const std::string& file, std::string_view key = "") {
+  return number_after(key, os::read_or_empty(file));
+}
+
+Result<void> limit_memory(const Cgroup& group, std::uint64_t mib) {
+  const std::string bytes = std::to_string(mib * kMiB);
+  const auto set = [&](const char* file, std::string_view value) {
+    return os::write_file(fmt::format("{}/memory.{}", group.memory, file), value);
   };
-  if (!enable("memory")) parent.memory.clear();
-  if (parent.memory.empty() || !enable("cpuset")) parent.cpuset.clear();
+  auto limited = set(group.is_version_2 ? "max" : "limit_in_bytes", bytes);
+  // Swap is limited too, or the job would only thrash. Those files are absent where swap is not
+  // accounted for. And when the node is short, other jobs give up their cache before this one.
+  if (group.is_version_2) {
+    static_cast<void>(set("swap.max", "0"));
+    static_cast<void>(set("low", bytes));
+  } else if (!set("memsw.limit_in_bytes", bytes)) {
+    static_cast<void>(set("swappiness", "0"));
+  }
+  return limited;
 }
 
 }  // namespace
@@ -81,38 +57,32 @@ Cgroup Cgroup::child(const std::string& name) const {
   const auto below = [&](const std::string& folder) {
     return folder.empty() ? "" : folder + "/" + name;
   };
-  return {below(memory), below(cpuset), is_version_2, below(freezer)};
+  return {below(memory), below(cpuset), is_version_2, below(freezer), below(pids), below(devices)};
 }
 
-Result<void> Cgroup::create(std::uint64_t memory_mib, const os::Cpus& cpus) const {
+Result<void> Cgroup::create(const Limits& limits) const {
   for (const std::string& folder : folders_of(*this)) {
     if (mkdir(folder.c_str(), 0755) != 0 && errno != EEXIST)
       return fail(system_error("cannot create " + folder));
   }
-  if (!memory.empty() && memory_mib != 0) {
-    const std::string bytes = std::to_string(memory_mib * kMiB);
-    auto limited =
-        os::write_file(memory + (is_version_2 ? "/memory.max" : "/memory.limit_in_bytes"), bytes);
-    if (!limited) return limited;
-    // Swap is limited too, or the job would only thrash. These files are absent where swap is not
-    // accounted for.
-    static_cast<void>(is_version_2
-                          ? os::write_file(memory + "/memory.swap.max", "0")
-                          : os::write_file(memory + "/memory.memsw.limit_in_bytes", bytes)
-                                .or_else([&](const Error&) {
-                                  return os::write_file(memory + "/memory.swappiness", "0");
-                                }));
+  if (!memory.empty() && limits.memory_mib != 0) {
+    if (auto limited = limit_memory(*this, limits.memory_mib); !limited) return limited;
   }
-  if (cpuset.empty() || cpus.empty()) return {};
-  auto pinned = os::write_file(cpuset + "/cpuset.cpus", fold_numbers(cpus));
+  if (!pids.empty() && limits.processes != 0) {
+    auto limited = os::write_file(pids + "/pids.max", std::to_string(limits.processes));
+    if (!limited) return limited;
+  }
+  if (cpuset.empty() || limits.cpus.empty()) return {};
+  auto pinned = os::write_file(cpuset + "/cpuset.cpus", fold_numbers(limits.cpus));
   if (!pinned || is_version_2) return pinned;
   return os::write_file(cpuset + "/cpuset.mems", os::read_or_empty(cpuset + "/../cpuset.mems"));
 }
 
-Result<void> Cgroup::enter() const {
+Result<void> Cgroup::enter(pid_t pid) const {
   for (const std::string& folder : folders_of(*this)) {
     // Moving a thread, unlike a process, takes no lock on the whole machine.
-    auto entered = os::write_file(folder + (is_version_2 ? "/cgroup.procs" : "/tasks"), "0");
+    auto entered = os::write_file(folder + (is_version_2 || pid != 0 ? "/cgroup.procs" : "/tasks"),
+                                  std::to_string(pid));
     if (!entered) return entered;
   }
   return {};
@@ -166,43 +136,38 @@ bool Cgroup::hold_frozen(const std::vector<pid_t>& pids) const {
   return were_all_inside && trim(os::read_or_empty(freezer + "/freezer.state")) == "FROZEN";
 }
 
-std::uint64_t Cgroup::peak_memory_bytes() const {
-  return memory.empty()
-             ? 0
-             : number_in(memory + (is_version_2 ? "/memory.peak" : "/memory.max_usage_in_bytes"));
+MemoryCounts Cgroup::memory_counts() const {
+  if (memory.empty()) return {};
+  const std::string stat = os::read_or_empty(memory + "/memory.stat");
+  if (!is_version_2) {
+    return {number_after("total_rss ", stat) + number_after("total_shmem ", stat),
+            number_in(memory + "/memory.max_usage_in_bytes"),
+            number_in(memory + "/memory.oom_control", "oom_kill ")};
+  }
+  const std::string events = os::read_or_empty(memory + "/memory.events");
+  return {number_after("anon ", stat) + number_after("shmem ", stat),
+          number_in(memory + "/memory.peak"), number_after("oom_kill ", events),
+          number_after("oom ", events) != 0};
 }
 
-bool Cgroup::has_run_out_of_memory() const {
-  return !memory.empty() &&
-         number_in(memory + (is_version_2 ? "/memory.events" : "/memory.oom_control"),
-                   "oom_kill ") != 0;
+os::Fd Cgroup::watch_for_shortage() const {
+  if (is_version_2 || memory.empty()) return {};
+  os::Fd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  const auto watched =
+      os::open_file(memory + "/memory.oom_control", O_RDONLY).and_then([&](const os::Fd& control) {
+        return os::write_file(memory + "/cgroup.event_control",
+                              fmt::format("{} {}", event.get(), control.get()));
+      });
+  return watched ? std::move(event) : os::Fd();
+}
+
+bool Cgroup::has_reached_process_limit() const {
+  return !pids.empty() && number_in(pids + "/pids.events", "max ") != 0;
 }
 
 void Cgroup::remove() const {
   for (const std::string& folder : folders_of(*this)) rmdir(folder.c_str());
   if (!freezer.empty()) rmdir(freezer.c_str());
-}
-
-Cgroup find_cgroup(std::string_view mounts, std::string_view own_groups,
-                   const std::string& delegated) {
-  Cgroup found{group_folder("memory", mounts, own_groups, delegated),
-               group_folder("cpuset", mounts, own_groups, "")};
-  found.freezer = group_folder("freezer", mounts, own_groups, "");
-  if (!found.memory.empty()) return found;
-  std::string folder = group_folder("", mounts, own_groups, delegated);
-  if (base_name(folder) == kDaemonGroup)
-    folder.resize(folder_of(folder).size());  // We have been here before.
-  return {folder, folder, /*is_version_2=*/true};
-}
-
-Cgroup prepare_cgroup(Cgroup parent, bool is_delegated) {
-  if (parent.is_version_2 && !parent.memory.empty()) prepare_version_2(parent, is_delegated);
-  for (std::string* folder : {&parent.memory, &parent.cpuset}) {
-    const std::string probe = fmt::format("{}/muster-probe-{}", *folder, os::random_hex(8));
-    if (!folder->empty() && (mkdir(probe.c_str(), 0755) != 0 || rmdir(probe.c_str()) != 0))
-      folder->clear();
-  }
-  return parent;
 }
 
 }  // namespace muster::agent

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include "agent/cgroup_tree.h"
 #include "os/files.h"
 
 namespace muster::agent {
@@ -42,18 +43,34 @@ class FakeTree : public testing::Test {
   std::string root_ = *os::make_private_directory("/tmp/muster-cgroup-test.");
 };
 
+TEST(Cgroups, PutsKeepersWhereSystemdCountsThemWithTheJobs) {
+  EXPECT_EQ(keeper_groups_in(kUnified, "0::/a\n", "/j"),
+            Strings{"/sys/fs/cgroup/j/muster-daemons"});
+  EXPECT_EQ(keeper_groups_in(kUnified, "0::/a\n", ""), Strings{});
+  EXPECT_EQ(keeper_groups_in("1 0 0:1 / /sys/memory rw - cgroup cgroup rw,memory\n"
+                             "2 0 0:2 / /sys/systemd rw - cgroup cgroup rw,name=systemd\n",
+                             "4:memory:/a\n1:name=systemd:/a\n", "/j"),
+            Strings{"/sys/systemd/j"});
+}
+
 TEST_F(FakeTree, GetsTheLimitsAndGivesTheUsage) {
   put("/cgroup.controllers", "cpuset cpu memory pids\n");
   put("/cgroup.procs", std::to_string(getpid()) + "\n");
-  const Cgroup job = prepare_cgroup({root_, root_, true}, false).child("job");
+  const Cgroup job =
+      prepare_cgroup({root_, root_, true, "", root_}, false, {.memory_mib = 9}).child("job");
   EXPECT_EQ(get("/muster-daemons/cgroup.procs"), std::to_string(getpid()));
-  ASSERT_TRUE(job.create(3, {0, 1, 4}));
-  EXPECT_EQ(get("/job/memory.max"), "3145728");
-  EXPECT_EQ(get("/job/cpuset.cpus"), "0-1,4");
-  put("/job/memory.peak", "4096\n");
-  put("/job/memory.events", "oom 0\noom_kill 2\n");
-  EXPECT_EQ(job.peak_memory_bytes(), 4096U);
-  EXPECT_TRUE(job.has_run_out_of_memory());
+  EXPECT_EQ(get("/muster-jobs/memory.max"), "9437184");
+  ASSERT_TRUE(job.create({3, {0, 1, 4}, 50}));
+  EXPECT_EQ(get("/muster-jobs/job/memory.max"), "3145728");
+  EXPECT_EQ(get("/muster-jobs/job/cpuset.cpus"), "0-1,4");
+  EXPECT_EQ(get("/muster-jobs/job/pids.max"), "50");
+
+  put("/muster-jobs/job/memory.stat", "anon 4096\nfile 900000\nshmem 8192\nanon_thp 1\n");
+  put("/muster-jobs/job/memory.events", "oom 0\noom_kill 2\n");
+  const MemoryCounts counts = job.memory_counts();
+  EXPECT_EQ(counts.used_bytes, 12288U);
+  EXPECT_EQ(counts.kills, 2U);
+  EXPECT_FALSE(counts.has_outgrown_limit);
 }
 
 TEST_F(FakeTree, BelievesAFreezeOnlyWhenTheKernelSaysSo) {
@@ -71,7 +88,7 @@ TEST_F(FakeTree, BelievesAFreezeOnlyWhenTheKernelSaysSo) {
 TEST_F(FakeTree, MovesNoStrangerAndUsesOnlyWhatIsOffered) {
   put("/cgroup.controllers", "memory\n");
   put("/cgroup.procs", "1\n" + std::to_string(getpid()) + "\n");
-  EXPECT_EQ(prepare_cgroup({root_, root_, true}, false).cpuset, "");
+  EXPECT_EQ(prepare_cgroup({root_, root_, true}, false, {}).cpuset, "");
   EXPECT_EQ(get("/muster-daemons/cgroup.procs"), "");
 }
 

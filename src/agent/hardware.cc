@@ -4,6 +4,7 @@
 #include <sys/sysinfo.h>
 
 #include "os/cpus.h"
+#include "os/files.h"
 #include "os/log.h"
 #include "os/self.h"
 #include "wire/host_hardware.h"
@@ -28,6 +29,14 @@ std::uint64_t usable_memory_mib() {
   sysinfo(&system);
   const std::uint64_t all = std::uint64_t{system.totalram} * system.mem_unit / kMiB;
   return all - std::min<std::uint64_t>(all / 20, 2048);
+}
+
+std::uint64_t usable_processes() {
+  const auto limit = [](const std::string& name) {
+    return parse_integer<std::uint64_t>(trim(os::read_or_empty("/proc/sys/kernel/" + name)))
+        .value_or(0);
+  };
+  return std::min(limit("pid_max"), limit("threads-max")) / 4 * 3;
 }
 
 std::uint64_t tmp_mib() {

@@ -13,6 +13,10 @@ resource::Hardware find_hardware();
 /// All but what is left for the system: a twentieth, up to 2 GiB.
 std::uint64_t usable_memory_mib();
 
+/// All the processes and threads that the kernel allows, but for a quarter that is left for the
+/// system.
+std::uint64_t usable_processes();
+
 /// The size of the file system that holds the jobs' TMPDIR.
 std::uint64_t tmp_mib();
 

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "agent/hardware.h"
-#include "base/arithmetic.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/log.h"
@@ -27,15 +25,20 @@ Outcome broken(const Error& error) {
 
 }  // namespace
 
-Keepers::Keepers(os::EventLoop& loop, os::Children& children, NodeSetup setup, Tell tell)
-    : loop_(loop), children_(children), setup_(std::move(setup)), tell_(std::move(tell)) {
-  for (const std::string& name : os::list_directory(setup_.folder)) {
-    if (name.ends_with(".run")) adopt(setup_.folder + "/" + name);
+Keepers::Keepers(os::EventLoop& loop, os::Children& children, std::string folder, NodeFacts node,
+                 Tell tell)
+    : loop_(loop),
+      children_(children),
+      folder_(std::move(folder)),
+      node_(std::move(node)),
+      tell_(std::move(tell)) {
+  for (const std::string& name : os::list_directory(folder_)) {
+    if (name.ends_with(".run")) adopt(folder_ + "/" + name);
   }
 }
 
 std::string Keepers::path_of(protocol::AttemptId id) const {
-  return fmt::format("{}/{}.{}.run", setup_.folder, number(id.job), number(id.attempt));
+  return fmt::format("{}/{}.{}.run", folder_, number(id.job), number(id.attempt));
 }
 
 void Keepers::adopt(const std::string& path) {
@@ -120,36 +123,6 @@ bool Keepers::is_running(protocol::AttemptId id) const {
   return local != attempts_.end() && !local->second.report.outcome;
 }
 
-Assignment Keepers::assign(protocol::StartAttempt start) const {
-  const resource::Hardware node = as_declared(hardware_, start.node.cpus, start.gpu_types);
-  resource::Share busy;
-  for (std::uint32_t gpu = 0; gpu < node.gpus.size(); ++gpu) {
-    const auto index = parse_integer<std::uint32_t>(node.gpus[gpu].id);
-    if (index && std::ranges::count(bad_gpus_, *index) != 0) busy.gpus.push_back(gpu);
-  }
-  for (const auto& [id, local] : attempts_) {
-    if (!local.report.outcome) busy += local.assignment.share;
-  }
-  Assignment given{.start = std::move(start),
-                   .token = os::random_hex(16),
-                   .gpu_vendor = vendor_of(node.gpus),
-                   .keeper_cgroup = setup_.keeper_cgroup,
-                   .config_file = setup_.config_file};
-  const resource::Amounts& wanted = given.own().resources;
-  const model::CpuRequest& cpus = given.start.spec.first().cpus;
-  const std::uint32_t sockets = cpus.tasks_per_socket != 0
-                                    ? divide_up(given.own().tasks, cpus.tasks_per_socket)
-                                    : cpus.least.sockets;
-  given.share = pick(node, busy, wanted, std::max(sockets, 1U));
-  // On a node that has shrunk under its jobs, CPUs are shared until those have ended.
-  given.share += pick(node, given.share, {.cpus = wanted.cpus - given.share.cpus.size()});
-  given.hardware = node.within(given.share);
-  given.cgroup =
-      setup_.cgroup.child(fmt::format("muster-job-{}-{}", number(given.start.id.job), given.token));
-  if (!given.hardware.has_real_cpus) given.cgroup.cpuset.clear();
-  return given;
-}
-
 void Keepers::on(protocol::StartAttempt start) {
   const protocol::AttemptId id = start.id;
   if (const auto known = attempts_.find(id); known != attempts_.end())
@@ -158,7 +131,12 @@ void Keepers::on(protocol::StartAttempt start) {
   if (geteuid() != 0) start.settings.has_private_tmp = false;  // Only root can mount.
   const std::string briefing =
       encode_briefing({std::exchange(start.payload, {}), std::exchange(start.peers, {}), lease_});
-  Assignment assignment = assign(std::move(start));
+  resource::Share busy;
+  for (const auto& [other, local] : attempts_) {
+    if (!local.report.outcome) busy += local.assignment.share;
+  }
+  Assignment assignment = assign(std::move(start), node_, std::move(busy), os::random_hex(16));
+  assignment.link_name = os::random_hex(16);
   LocalAttempt& local = attempts_[id] = {.assignment = std::move(assignment), .report = {.id = id}};
   if (local.assignment.share.gpus.size() < local.assignment.own().resources.gpus)
     return conclude(local, {.kind = Outcome::Kind::kNodeUnsuited,

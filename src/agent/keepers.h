@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "agent/assign.h"
 #include "agent/old_keeper.h"
 #include "os/children.h"
 #include "wire/link.h"
@@ -12,17 +13,11 @@ namespace muster::agent {
 /// The attempts on this node. Each has a keeper, a process that outlives the agent, and a file.
 class Keepers {
  public:
-  struct NodeSetup {
-    std::string folder;
-    Cgroup cgroup;
-    Cgroup keeper_cgroup;
-    std::string config_file;
-  };
-
   using Tell = std::function<void(const protocol::FromAgent&)>;
 
   /// Adopts the attempts that an earlier agent left in the folder.
-  Keepers(os::EventLoop& loop, os::Children& children, NodeSetup setup, Tell tell);
+  Keepers(os::EventLoop& loop, os::Children& children, std::string folder, NodeFacts node,
+          Tell tell);
 
   std::vector<protocol::Report> reports() const;
 
@@ -40,10 +35,9 @@ class Keepers {
   bool is_idle() const;
   bool is_running(protocol::AttemptId id) const;
 
-  void set_hardware(resource::Hardware found) { hardware_ = std::move(found); }
+  void set_hardware(resource::Hardware found) { node_.hardware = std::move(found); }
 
-  /// These GPUs are given to no new job.
-  void set_bad_gpus(std::vector<std::uint32_t> gpus) { bad_gpus_ = std::move(gpus); }
+  void set_bad_cards(std::vector<std::uint32_t> cards) { node_.bad_cards = std::move(cards); }
 
   void on(protocol::StartAttempt start);
   void on(const protocol::StopAttempt& stop);
@@ -69,7 +63,6 @@ class Keepers {
   void adopt(const std::string& path);
   void adopt_old(OldKeeper keeper);
   void check_old(LocalAttempt& local);
-  Assignment assign(protocol::StartAttempt start) const;
   Result<void> start_keeper(LocalAttempt& local, std::string_view briefing);
   bool attach(LocalAttempt& local);
   void on_frame(LocalAttempt& local, std::string_view frame);
@@ -81,12 +74,11 @@ class Keepers {
 
   os::EventLoop& loop_;
   os::Children& children_;
-  NodeSetup setup_;
+  std::string folder_;
+  NodeFacts node_;
   Tell tell_;
   std::map<protocol::AttemptId, LocalAttempt> attempts_;
   std::optional<protocol::Lease> lease_;
-  resource::Hardware hardware_;
-  std::vector<std::uint32_t> bad_gpus_;
 };
 
 }  // namespace muster::agent

@@ -122,6 +122,7 @@ Result<void> Client::start_personal_cluster(bool announce) {
         "started a personal cluster on {}; it keeps its queue in {}, and exits when idle",
         location_.host, location_.folder));
   }
+  if (const std::string_view note = trim(result->output); !note.empty()) say_(std::string(note));
   return {};
 }
 

@@ -12,6 +12,7 @@
 #include "config/settings.h"
 #include "model/spec_text.h"
 #include "os/files.h"
+#include "os/self.h"
 #include "os/time_zones.h"
 #include "wire/tls.h"
 
@@ -203,6 +204,10 @@ std::string Config::queue_folder(std::string_view host) const {
   return fmt::format("{}/{}", state_folder, is_standby ? short_host_name(controller) : host);
 }
 
+std::string Config::attempts_folder(std::string_view host) const {
+  return fmt::format("{}/{}/runs", state_folder, host);
+}
+
 std::string Config::id_file() const { return key_folder.empty() ? "" : key_folder + "/cluster.id"; }
 
 Result<Config> parse_config(std::string_view saved, const std::string& file_name,
@@ -222,6 +227,18 @@ Result<Config> load_config(const Location& location) {
   return os::read_file(location.config_file, 4 * kMiB).and_then([&](const std::string& saved) {
     return parse_config(saved, location.config_file, location.folder);
   });
+}
+
+Result<std::string> own_name(const Location& location, const Config& config,
+                             const std::string& given) {
+  const Strings hosts = config.agent_hosts();
+  for (const std::string& name :
+       given.empty() ? Strings{os::host_name(), location.host} : Strings{given}) {
+    if (std::ranges::count(hosts, name) != 0) return name;
+  }
+  return fail({fmt::format("{} is not among the nodes or the login_hosts",
+                           given.empty() ? location.host : given),
+               location.config_file, "add it there, or say which node this is with --name"});
 }
 
 Result<std::string> read_key(const Config& config, std::string_view host) {

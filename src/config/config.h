@@ -91,6 +91,9 @@ struct Config {
   /// Where the controller on `host` keeps the queue. A standby uses the first one's folder.
   std::string queue_folder(std::string_view host) const;
 
+  /// Where the agent on `host` keeps a file for each of its attempts.
+  std::string attempts_folder(std::string_view host) const;
+
   /// Holds the cluster's id from the first start on. It is with the keys, as they go wherever the
   /// controller does. Empty for the personal cluster.
   std::string id_file() const;
@@ -102,6 +105,10 @@ Result<Config> parse_config(std::string_view saved, const std::string& file_name
 
 /// Reads the file, or else makes up the personal cluster's settings.
 Result<Config> load_config(const Location& location);
+
+/// This host as the configuration names it, with its domain or without, unless a name is `given`.
+Result<std::string> own_name(const Location& location, const Config& config,
+                             const std::string& given);
 
 /// Refuses a key that others can read.
 Result<std::string> read_key(const Config& config, std::string_view host);

@@ -1,5 +1,5 @@
 muster_program(muster SOURCES muster.cc shims.cc DEPENDS muster_cli muster_slurm muster_pbs)
-muster_program(musterd SOURCES musterd.cc controller_role.cc
+muster_program(musterd SOURCES musterd.cc controller_role.cc personal_role.cc user_scope.cc
   DEPENDS muster_command muster_controller muster_agent)
 add_subdirectory(portable)
 

@@ -11,7 +11,7 @@ struct Daemon {
   os::EventLoop loop;
   os::Children children{loop};
   std::function<void()> on_hang_up = [] {};
-  os::SignalWatch signals{loop, {SIGTERM, SIGINT, SIGHUP}, [this](int signal) {
+  os::SignalWatch signals{loop, {SIGTERM, SIGINT, SIGHUP, os::kShutdownSignal}, [this](int signal) {
                             signal == SIGHUP ? on_hang_up() : loop.stop();
                           }};
 };

@@ -4,7 +4,7 @@ namespace muster::model {
 
 const Attempt kNoAttempt;
 
-Pace slower_of(Pace a, Pace b) { return a == Pace::kFull || b == Pace::kFrozen ? b : a; }
+Pace slower_of(Pace a, Pace b) { return std::max(a, b); }
 
 Duration discount(Pace pace, Duration length) {
   return pace == Pace::kFull ? 0ms : pace == Pace::kHalf ? length / 2 : length;

@@ -62,7 +62,7 @@ Allocation part_of(const Allocation& allocation, std::uint32_t component);
 
 struct Usage {
   Duration cpu_time{};
-  std::uint64_t peak_memory_bytes = 0;  ///< On any one node.
+  std::uint64_t peak_memory_bytes = 0;  ///< On any one node, and without the page cache.
 
   friend bool operator==(const Usage&, const Usage&) = default;
   MUSTER_FIELDS({1, cpu_time}, {2, peak_memory_bytes})
@@ -98,9 +98,14 @@ struct ShortVerdict {
 };
 
 /// How fast a running job is allowed to go. The clock of its time limit runs as fast.
-enum class Pace : std::uint8_t { kFull, kHalf, kFrozen };
+enum class Pace : std::uint8_t {
+  kFull,
+  kHalf,
+  kStalled,  ///< Nothing holds it back but a file system that hangs, and its clock stands still.
+  kFrozen,
+};
 
-MUSTER_LABELS(Pace, {kFull, "full"}, {kHalf, "half"}, {kFrozen, "frozen"})
+MUSTER_LABELS(Pace, {kFull, "full"}, {kHalf, "half"}, {kStalled, "stalled"}, {kFrozen, "frozen"})
 
 Pace slower_of(Pace a, Pace b);
 

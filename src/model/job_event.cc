@@ -121,9 +121,10 @@ std::string_view by_whom(Actor actor) {
 }
 
 std::string_view describe(Pace pace) {
-  return pace == Pace::kFrozen ? "frozen"
-         : pace == Pace::kHalf ? "at half speed"
-                               : "at full speed again";
+  return pace == Pace::kFrozen    ? "frozen"
+         : pace == Pace::kStalled ? "stalled"
+         : pace == Pace::kHalf    ? "at half speed"
+                                  : "at full speed again";
 }
 
 }  // namespace muster::model

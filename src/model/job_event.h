@@ -124,8 +124,10 @@ struct Paced {
   static constexpr std::string_view kKind = "paced";
   Pace pace{};
   std::string why;
-  Duration given{};  ///< What has been added to its time limit so far.
-  MUSTER_FIELDS({1, pace}, {2, why}, {3, given})
+  Duration given{};      ///< What has been added to its time limit so far.
+  Duration unnoticed{};  ///< For so long it may have been stalled already, which is added too.
+
+  MUSTER_FIELDS({1, pace}, {2, why}, {3, given}, {4, unnoticed})
 };
 
 /// It has had its signal, and has until `deadline` to save its work.
@@ -304,7 +306,7 @@ Strings describe(const JobEvent& event, const Job& job);
 /// "by its owner" or "by an administrator".
 std::string_view by_whom(Actor actor);
 
-/// "frozen", "at half speed" or "at full speed again".
+/// "frozen", "stalled", "at half speed" or "at full speed again".
 std::string_view describe(Pace pace);
 
 }  // namespace muster::model

@@ -181,6 +181,7 @@ class Transition {
   bool operator()(const event::Paced& e) {
     if (!is_under_way() || !attempt().is_launched) return false;
     set_pace(e.pace, e.why);
+    attempt().pacing.given_before += e.unnoticed;
     job_.state = e.pace == Pace::kFrozen ? JobState::kSuspended : JobState::kRunning;
     return true;
   }
@@ -262,7 +263,7 @@ class Transition {
   bool operator()(const event::MachinesFailed& e) {
     const bool is_news =
         is_ending() && attempt().stop == StopReason::kNodeLost && attempt().verdict != e.verdict;
-    if (!is_under_way() && !is_news) return false;
+    if (!is_under_way() && !is_news && !(is_ending() && may_be_victim(job_))) return false;
     stop(StopReason::kNodeLost, e.verdict);
     avoid(e.avoided_nodes);
     return true;

@@ -24,7 +24,7 @@ struct AttemptId {
   MUSTER_FIELDS({1, job}, {2, attempt})
 };
 
-/// What a launch inside a job has found: that the machines failed it.
+/// What a keeper, or a launch inside its job, has found: that the machines failed the job.
 struct MachinesFailed {
   static constexpr std::string_view kKind = "machines-failed";
   model::ShortVerdict verdict;
@@ -47,7 +47,8 @@ struct Outcome {
   std::optional<ExitStatus> status;  ///< If the script ran here.
   bool was_stopped = false;          ///< By the controller, while it still ran.
   bool ran_out_of_time = false;
-  bool ran_out_of_memory = false;
+  bool ran_out_of_memory = false;   ///< By its own doing.
+  std::uint64_t process_limit = 0;  ///< Set if that limit has refused it a process or a thread.
   model::ShortVerdict from_log;
   model::Usage usage;
   std::optional<Instant> ended;  ///< When the script ended, or else when it was last known to run.
@@ -63,7 +64,7 @@ struct Outcome {
 
   MUSTER_FIELDS({1, kind}, {2, problem}, {3, status}, {4, was_stopped}, {5, ran_out_of_time},
                 {6, ran_out_of_memory}, {7, from_log}, {8, usage}, {9, ended}, {10, node_fault},
-                {11, has_survivors}, {12, steps}, {13, failure}, {14, killed})
+                {11, has_survivors}, {12, steps}, {13, failure}, {14, killed}, {15, process_limit})
 };
 
 MUSTER_LABELS(Outcome::Kind, {kEnded, "ended"}, {kVanished, "vanished"},
@@ -96,7 +97,7 @@ struct Report {
   std::optional<Outcome> outcome;  ///< Kept on the node until the controller says Forget.
   KeeperContact contact;           ///< These two come with `is_ready`.
   resource::Hardware hardware;
-  bool outlives_nodes = false;  ///< These two come from the first node, while the script runs.
+  bool outlives_nodes = false;  ///< From the first node, while the script runs.
   std::optional<MachinesFailed> failure;
   bool is_fenced = false;  ///< It is frozen, or has not started, for want of a lease.
   MUSTER_FIELDS({1, id}, {2, is_ready}, {3, outcome}, {4, contact}, {5, hardware},
@@ -118,7 +119,9 @@ struct HealthStatus {
   Instant sent;
   std::vector<std::pair<std::string, std::string>> actions;  ///< A check, and a repair it tried.
   std::map<JobId, std::uint64_t> bytes_a_second;  ///< Written by each job, while a disk is filling.
-  MUSTER_FIELDS({1, readings}, {2, sent}, {3, actions}, {4, bytes_a_second})
+  std::map<JobId, std::string> stalled_jobs;      ///< Each with the mounts that hang.
+
+  MUSTER_FIELDS({1, readings}, {2, sent}, {3, actions}, {4, bytes_a_second}, {5, stalled_jobs})
 };
 
 /// A node could not confirm that it had frozen or thawed an attempt.
@@ -190,8 +193,9 @@ struct KeeperSettings {
   Duration kill_after = 30s;
   Duration unkillable_after = 1min;
   bool has_private_tmp = false;
+  Duration unnoticed_hang{};  ///< As the health checks have it. Zero where there are none.
   MUSTER_FIELDS({1, prolog}, {2, epilog}, {3, hook_limit}, {4, kill_after}, {5, unkillable_after},
-                {6, has_private_tmp})
+                {6, has_private_tmp}, {7, unnoticed_hang})
 };
 
 /// Gives a node its part in an attempt. The first node, which is told last, runs the script.

@@ -5,8 +5,8 @@
 #include "schedule/steps/step_scheduler.h"
 
 /// What a job's own commands ask of its keepers, with no need of the controller. The first node's
-/// keeper answers all of these. The others take only Introduce, RunCommand and SignalAttempt, and
-/// answer the rest with AskTheFirst.
+/// keeper answers all of these. The others take only Introduce, RunCommand, SignalAttempt and
+/// AskRunning, and answer the rest with AskTheFirst.
 namespace muster::protocol {
 
 /// Where the keeper listens for the processes of its own node.
@@ -89,10 +89,23 @@ struct OutliveNodes {
   MUSTER_FIELDS()
 };
 
+struct Running {
+  static constexpr std::string_view kKind = "running";
+  std::int32_t keeper = 0;  ///< Its process.
+
+  MUSTER_FIELDS({1, keeper})
+};
+
+/// Refused unless a process that joins the job now is sure to be ended with it.
+struct AskRunning {
+  static constexpr std::string_view kKind = "ask-running";
+  MUSTER_FIELDS()
+};
+
 using KeeperCall = std::variant<AskJob, FindKeeper, Introduce, BeginStep, EndStep, RunCommand,
-                                SignalAttempt, OutliveNodes, MachinesFailed>;
+                                SignalAttempt, OutliveNodes, MachinesFailed, AskRunning>;
 using KeeperReply = std::variant<Refused, Done, JobFacts, KeeperFound, AskTheFirst, StepWaits,
-                                 StepBegun, CommandEnded>;
+                                 StepBegun, CommandEnded, Running>;
 
 std::string encode_keeper_call(const KeeperCall& call);
 std::string encode_keeper_reply(const KeeperReply& reply);

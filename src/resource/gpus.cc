@@ -119,8 +119,10 @@ Vendor vendor_of(std::span<const Gpu> gpus) {
 
 Gpus as_declared(Gpus found, const Strings& types) {
   const Vendor vendor = vendor_of(found);
-  while (found.size() < types.size())
-    found.push_back({.id = std::to_string(found.size()), .vendor = vendor});
+  for (auto card = static_cast<std::uint32_t>(found.size()); card < types.size(); ++card) {
+    found.push_back({.id = std::to_string(card), .vendor = vendor, .card = card});
+    if (vendor == Vendor::kNvidia) found.back().device_files = {fmt::format("/dev/nvidia{}", card)};
+  }
   found.resize(types.size());
   for (std::size_t i = 0; i < types.size(); ++i) {
     if (!types[i].empty()) found[i].type = types[i];

@@ -20,9 +20,16 @@ struct Gpu {
   Vendor vendor = Vendor::kNvidia;
   CpuSet near;  ///< The CPUs on its side of the host. Empty if they are not known.
 
+  std::uint32_t card = 0;  ///< The driver's number for the card that it is, or is a part of.
+  Strings device_files;    ///< Those that give access to it, its card's first.
+  std::string node_id;     ///< Set where `id` counts only the GPUs that a job can open.
+
+  /// Its id as it is outside any job.
+  const std::string& id_on_node() const { return node_id.empty() ? id : node_id; }
   bool is_near(const CpuSet& cpus) const { return near.empty() || overlap(cpus, near); }
   friend bool operator==(const Gpu&, const Gpu&) = default;
-  MUSTER_FIELDS({1, id}, {2, type}, {3, vendor}, {4, near})
+  MUSTER_FIELDS({1, id}, {2, type}, {3, vendor}, {4, near}, {5, card}, {6, device_files},
+                {7, node_id})
 };
 
 using Gpus = std::vector<Gpu>;

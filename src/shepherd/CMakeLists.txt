@@ -27,10 +27,5 @@ muster_program(muster-topology
   SOURCES topology/find_gpus.cc topology/main.cc
   DEPENDS muster_wire PkgConfig::HWLOC ${CMAKE_DL_LIBS})
 
-# Preloaded into ranks. Linked against nothing, it asks for no version of libc, and so also loads
-# inside a container that has an older one.
-add_library(muster-watch MODULE stacks/watch.cc)
-target_include_directories(muster-watch PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_options(muster-watch PRIVATE -fno-sanitize=all -fno-exceptions -fno-stack-protector)
-set_target_properties(muster-watch PROPERTIES LINK_OPTIONS "-nostdlib;-Wl,-z,now")
-install(TARGETS muster-watch DESTINATION ${MUSTER_PROGRAMS_DIR})
+# Preloaded into ranks.
+muster_freestanding_module(muster-watch stacks/watch.cc)

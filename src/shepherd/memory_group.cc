@@ -25,6 +25,23 @@ std::string MemoryGroup::events_file() const {
   return top_ + path_ + (is_version_1_ ? "/memory.oom_control" : "/memory.events");
 }
 
+bool MemoryGroup::is_within_own_limit() const {
+  const auto number_in = [&](std::string_view file) {
+    return parse_integer<std::uint64_t>(
+        trim(os::read_or_empty(fmt::format("{}{}/{}", top_, path_, file))));
+  };
+  const auto limit = limit_bytes();
+  if (!limit || number_in(is_version_1_ ? "memory.limit_in_bytes" : "memory.max") != limit)
+    return false;
+  // A group above, with the same limit, may be the one that was reached.
+  if (MemoryGroup above = *this;
+      !(above.path_ = folder_of(path_)).empty() && above.limit_bytes() == limit)
+    return false;
+  if (is_version_1_)
+    return number_in("memory.max_usage_in_bytes").value_or(*limit) < *limit / 10 * 9;
+  return contains(os::read_or_empty(events_file()), "\noom 0\n");
+}
+
 std::optional<std::uint64_t> MemoryGroup::limit_bytes() const {
   constexpr std::uint64_t kNoLimit = 1ULL << 60;  // Version 1 writes "none" as a huge number.
   std::uint64_t least = kNoLimit;

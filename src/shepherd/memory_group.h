@@ -18,6 +18,9 @@ class MemoryGroup {
   /// The file that counts its kills for memory.
   std::string events_file() const;
 
+  /// Whether it has a limit of its own, and has never needed more than that.
+  bool is_within_own_limit() const;
+
   /// The least of its own limit and those of the groups above it, which bind it too.
   std::optional<std::uint64_t> limit_bytes() const;
 

@@ -21,6 +21,17 @@ class MemoryGroups : public testing::Test {
   std::string root_ = *os::make_private_directory("/tmp/muster-memory-test.");
 };
 
+TEST_F(MemoryGroups, AreWithinTheirLimitOnlyIfItIsTheirOwnAndWasNeverReached) {
+  put("/job/memory.max", "4096\n");
+  put("/job/step/memory.max", "4096\n");
+  for (const char* file : {"/job/memory.events", "/job/step/memory.events"})
+    put(file, "max 9\noom 0\noom_kill 1\n");
+  EXPECT_TRUE(MemoryGroup("0::/job\n", root_).is_within_own_limit());
+  EXPECT_FALSE(MemoryGroup("0::/job/step\n", root_).is_within_own_limit());
+  put("/job/memory.events", "max 9\noom 1\noom_kill 1\n");
+  EXPECT_FALSE(MemoryGroup("0::/job\n", root_).is_within_own_limit());
+}
+
 TEST_F(MemoryGroups, AreBoundByTheLeastLimitAbove) {
   put("/job/memory.max", "4096\n");
   put("/job/step/memory.max", "8192\n");

@@ -17,6 +17,8 @@ class MemoryKills {
   /// Evidence that the kernel killed a process in the last half minute or so, or else empty.
   std::string recent_evidence() const;
 
+  bool is_within_limit() const { return group_.is_within_own_limit(); }
+
  private:
   struct Counts {
     std::uint64_t in_cgroup = 0;

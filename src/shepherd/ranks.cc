@@ -278,6 +278,7 @@ void Ranks::on_exit(ProcessId process, ExitStatus status) {
   // A shell that wraps the program passes its death on as 128 + the signal.
   if (status.shell_code() == 128 + SIGKILL && !rank.report.signalled_by_us) {
     rank.report.memory_kill = memory_kills_.recent_evidence();
+    rank.report.was_within_memory = memory_kills_.is_within_limit();
   }
   report(rank);
   running_.erase(process);

@@ -86,6 +86,11 @@ void describe_signal_death(const RankReport& report, const std::string& who, Ver
     verdict.summary = who + " was killed by the kernel for lack of memory";
     verdict.evidence.push_back({report.memory_kill});
     verdict.advice = "ask for more memory, or put fewer ranks on each host with --per-host";
+    if (report.was_within_memory) {
+      verdict.summary += " on its host, though the job was within its own limit";
+      verdict.blame = Blame::kMachine;
+      verdict.advice = "run it again: something else had filled the host's memory";
+    }
   } else if (signal == SIGILL) {
     verdict.cause = Cause::kIllegalInstruction;
     verdict.advice = "rebuild it for the oldest processor that it runs on, without -march=native";

@@ -40,13 +40,14 @@ struct RankReport {
   std::optional<HostProblem> problem;  ///< It could not be started, or speaks a PMI that we do not.
   bool signalled_by_us = false;        ///< We had asked it to end, so its end explains nothing.
   std::string memory_kill;             ///< The kernel's evidence that it was killed for memory.
+  bool was_within_memory = false;      ///< If so, it was the host that ran out, and not the job.
   bool shared_memory_full = false;
   Stack stack;              ///< Where it crashed.
   std::string stderr_tail;  ///< The end of its stderr.
 
   MUSTER_FIELDS({1, process}, {2, status}, {3, mpi}, {4, abort_code}, {5, problem},
                 {6, signalled_by_us}, {7, memory_kill}, {8, shared_memory_full}, {9, stack},
-                {10, stderr_tail})
+                {10, stderr_tail}, {11, was_within_memory})
 };
 
 }  // namespace muster::verdict

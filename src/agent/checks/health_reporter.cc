@@ -6,6 +6,7 @@
 #include <csignal>
 #include <thread>
 
+#include "agent/blocked.h"
 #include "agent/keeper/tmpdir.h"
 #include "agent/keeper/variables.h"
 #include "os/files.h"
@@ -16,7 +17,6 @@ namespace muster::agent {
 namespace {
 
 using health::Need;
-using health::Status;
 using WriteRates = std::map<JobId, std::uint64_t>;
 
 constexpr Duration kWriteSample = 500ms;
@@ -69,6 +69,23 @@ WriteRates sample_writes(const std::vector<Assignment>& assignments) {
   return rates;
 }
 
+/// Those with a thread that stays blocked for two seconds.
+std::vector<protocol::AttemptId> sample_blocked(const std::vector<Assignment>& assignments) {
+  constexpr int kSamples = 10;
+  std::map<protocol::AttemptId, std::set<pid_t>> threads;
+  for (const Assignment& one : assignments)
+    threads[one.start.id] = blocked_threads(marked_processes(one));
+  for (int sample = 0; sample < kSamples; ++sample) {
+    std::this_thread::sleep_for(200ms);
+    for (auto& [id, blocked] : threads) keep_blocked(blocked);
+  }
+  std::vector<protocol::AttemptId> ids;
+  for (const auto& [id, blocked] : threads) {
+    if (!blocked.empty()) ids.push_back(id);
+  }
+  return ids;
+}
+
 }  // namespace
 
 HealthReporter::HealthReporter(os::EventLoop& loop, os::Children& children, Keepers& keepers,
@@ -99,7 +116,8 @@ void HealthReporter::on(const protocol::Watch& watch) {
 }
 
 protocol::HealthStatus HealthReporter::health() {
-  return {monitor_.readings(), os::now(), monitor_.take_actions(), bytes_a_second_};
+  return {monitor_.readings(), os::now(), monitor_.take_actions(), bytes_a_second_,
+          pace_.stalled_jobs()};
 }
 
 void HealthReporter::send(const protocol::FromAgent& message) {
@@ -114,31 +132,43 @@ void HealthReporter::send_health() {
 void HealthReporter::on_change() {
   bool is_filling = false;
   for (const health::Reading& reading : monitor_.readings()) {
-    if (reading.check == health::kGpus && reading.value) keepers_.set_bad_gpus(reading.bad_gpus);
+    if (reading.check == health::kGpus && reading.value) keepers_.set_bad_cards(reading.bad_gpus);
     is_filling = is_filling || (reading.check == health::kSpace && is_bad(reading.status));
   }
+  pace_.on_readings(monitor_.readings());
   pace_jobs();
+  look_for_stalls();
   if (!is_filling) bytes_a_second_.clear();
-  if (is_filling && pace_ == model::Pace::kFull) measure_writers();
+  if (is_filling && pace_.for_all() == model::Pace::kFull) measure_writers();
   send_health();
 }
 
 void HealthReporter::pace_jobs() {
-  std::set<std::string> full;
-  bool knows_all = true;
-  for (const health::Reading& reading : monitor_.readings()) {
-    if (reading.check != health::kSpace) continue;
-    const bool may_still_be = !is_known(reading.status) && full_disks_.contains(reading.subject);
-    if (reading.need == Need::kFreeze || may_still_be) full.insert(reading.subject);
-    knows_all = knows_all && is_known(reading.status);
+  std::vector<protocol::AttemptId> running;
+  for (const protocol::Report& report : keepers_.reports()) {
+    if (!report.outcome) running.push_back(report.id);
   }
-  full_disks_ = std::move(full);
-  const model::Pace pace = full_disks_.empty() ? model::Pace::kFull : model::Pace::kFrozen;
-  // The agent before us may have frozen the jobs for any of the disks.
-  if (!pace_ && !knows_all && pace == model::Pace::kFull) return;
-  if (std::exchange(pace_, pace) == pace) return;
-  for (const protocol::Report& report : keepers_.reports())
-    keepers_.on(protocol::SetPace{report.id, pace, /*is_from_agent=*/true});
+  for (const protocol::SetPace& order : pace_.take_orders(running)) keepers_.on(order);
+}
+
+/// Goes on for as long as a mount hangs and a job is not yet known to wait for it.
+void HealthReporter::look_for_stalls() {
+  if (!pace_.has_hung_mount() || looks_for_stalls_) return;
+  std::vector<Assignment> unsure = keepers_.assignments();
+  std::erase_if(unsure, [&](const Assignment& one) { return pace_.is_stalled(one.start.id); });
+  if (unsure.empty()) return;
+  looks_for_stalls_ = true;
+  children_.capture_forked([&] { return wire::encode(sample_blocked(unsure)); }, 1min,
+                           [this](const std::optional<std::string>& bytes) {
+                             looks_for_stalls_ = false;
+                             const auto ids =
+                                 wire::decode<std::vector<protocol::AttemptId>>(bytes.value_or(""));
+                             if (!ids) return;
+                             for (const protocol::AttemptId id : *ids) pace_.on_blocked(id);
+                             pace_jobs();
+                             if (!ids->empty()) send_health();
+                             look_for_stalls();
+                           });
 }
 
 void HealthReporter::measure_writers() {
@@ -155,10 +185,9 @@ void HealthReporter::measure_writers() {
                            });
 }
 
-void HealthReporter::after_start(protocol::AttemptId id) {
+void HealthReporter::after_start() {
   monitor_.set_idle(keepers_.is_idle());
-  if (pace_ == model::Pace::kFrozen)
-    keepers_.on(protocol::SetPace{id, *pace_, /*is_from_agent=*/true});
+  if (pace_.for_all() == model::Pace::kFrozen) pace_jobs();
 }
 
 void HealthReporter::after_stop(const protocol::StopAttempt& stop) {
@@ -170,6 +199,7 @@ void HealthReporter::forward(const protocol::Report& report) {
   if (outcome) monitor_.set_idle(keepers_.is_idle());
   const bool has_failed =
       outcome && (failed_elsewhere_.erase(report.id) != 0 || outcome->has_survivors ||
+                  outcome->kind == protocol::Outcome::Kind::kNodeUnsuited ||
                   (outcome->status && !outcome->status->ok() && !outcome->was_stopped));
   if (!has_failed) return send(report);
   monitor_.look_for_clues([this, report] {

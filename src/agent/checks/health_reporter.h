@@ -3,13 +3,14 @@
 #include <set>
 
 #include "agent/checks/monitor.h"
+#include "agent/checks/node_pace.h"
 #include "agent/keepers.h"
 #include "agent/uplink.h"
 
 namespace muster::agent {
 
-/// Joins the node's checks to its jobs and to the controller. It freezes the jobs itself when a
-/// shared disk is nearly full, so that needs no controller.
+/// Joins the node's checks to its jobs and to the controller. It sets their pace itself when a
+/// shared disk is nearly full or hangs, so that needs no controller.
 class HealthReporter {
  public:
   HealthReporter(os::EventLoop& loop, os::Children& children, Keepers& keepers,
@@ -22,7 +23,7 @@ class HealthReporter {
   void on(const protocol::Recheck& recheck) { monitor_.recheck(recheck.forgiven); }
 
   /// Call each of these after the keepers have handled the message.
-  void after_start(protocol::AttemptId id);
+  void after_start();
   void after_stop(const protocol::StopAttempt& stop);
 
   /// Sends the report to the controller. If the attempt has failed, it first checks the node again.
@@ -34,6 +35,7 @@ class HealthReporter {
   void on_change();
   void pace_jobs();
   void measure_writers();
+  void look_for_stalls();
 
   os::Children& children_;
   Keepers& keepers_;
@@ -41,8 +43,8 @@ class HealthReporter {
   std::optional<Uplink>& uplink_;
   Monitor monitor_;
   std::set<protocol::AttemptId> failed_elsewhere_;
-  std::set<std::string> full_disks_;
-  std::optional<model::Pace> pace_;
+  NodePace pace_;
+  bool looks_for_stalls_ = false;
   std::map<JobId, std::uint64_t> bytes_a_second_;
   bool is_measuring_ = false;
 };

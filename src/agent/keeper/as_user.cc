@@ -9,6 +9,9 @@
 
 #include <csignal>
 
+#include "agent/assign.h"
+#include "agent/checks/real_system.h"
+#include "agent/keeper/job_limits.h"
 #include "agent/keeper/private_tmp.h"
 #include "agent/keeper/tmpdir.h"
 #include "model/spec_text.h"
@@ -24,14 +27,24 @@ tl::unexpected<Refusal> refuse(Kind kind, const Error& error) {
   return tl::unexpected(Refusal{kind, error.text()});
 }
 
-void take_soft_limits(std::span<const os::ResourceLimit> limits) {
-  for (const os::ResourceLimit& wanted : limits) {
-    rlimit limit{};
-    if (getrlimit(wanted.resource, &limit) != 0) continue;
-    // A login node's small limit on locked memory would keep MPI from using the fabric.
-    const rlim_t least = wanted.resource == RLIMIT_MEMLOCK ? limit.rlim_cur : 0;
-    limit.rlim_cur = std::clamp<rlim_t>(wanted.soft, least, limit.rlim_max);
-    setrlimit(wanted.resource, &limit);
+/// Only root applies limits.conf. Any other keeper has had it applied at its user's login.
+os::ConfiguredLimits configured_limits(const os::User& user) {
+  if (geteuid() != 0) return {};
+  std::optional<Strings> groups;  // Most files name none, and looking them up can be slow.
+  return os::parse_limits_conf(limits_conf_of(RealSystem()), user, [&](std::string_view group) {
+    if (!groups) groups = os::groups_of(user);
+    const auto id = parse_integer<gid_t>(group);
+    return std::ranges::count(*groups, id ? os::group_name(*id) : group) != 0;
+  });
+}
+
+/// Call this while we are root. Limits are lowered only later, as they could hinder becoming the
+/// user.
+void raise_hard_limits(const std::vector<os::ResourceLimit>& own,
+                       const std::vector<os::ResourceLimit>& wanted) {
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    if (wanted[i].hard > own[i].hard)
+      os::adopt_limits(std::array{os::ResourceLimit{own[i].resource, own[i].soft, wanted[i].hard}});
   }
 }
 
@@ -98,12 +111,12 @@ Permitted<os::User> enter_attempt(const Assignment& assignment, const model::Pay
       !entered)
     return refuse(Kind::kNodeBroken, entered.error());
   if (assignment.hardware.has_real_cpus) os::CpuMask(assignment.share.cpus).apply();
-  // The daemons may be shielded from the out-of-memory killer. Jobs are not.
-  static_cast<void>(os::write_file("/proc/self/oom_score_adj", "0"));
-  rlimit core{};
-  getrlimit(RLIMIT_CORE, &core);
-  core.rlim_cur = assignment.start.spec.core_dumps ? core.rlim_max : 0;
-  setrlimit(RLIMIT_CORE, &core);
+  static_cast<void>(
+      os::write_file("/proc/self/oom_score_adj", std::to_string(oom_score_adjustment(assignment))));
+  const std::vector<os::ResourceLimit> own_limits = os::own_limits();
+  const auto limits = job_limits(own_limits, configured_limits(*user), payload.limits,
+                                 assignment.start.spec.core_dumps);
+  raise_hard_limits(own_limits, limits);
 
   if (uid == 0 && payload.group) user->gid = *payload.group;
   if (uid != geteuid() || (uid == 0 && user->gid != getegid())) {
@@ -112,7 +125,7 @@ Permitted<os::User> enter_attempt(const Assignment& assignment, const model::Pay
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // After the change of user, which would clear it.
   if (getppid() != keeper) raise(SIGKILL);
-  take_soft_limits(payload.limits);
+  os::adopt_limits(limits);
   umask(077);
   if (auto made = make_tmpdir(assignment); !made) return refuse(Kind::kNodeUnsuited, made.error());
   umask(payload.umask & 0777);

@@ -53,7 +53,9 @@ void CallServer::accept(bool is_remote) {
   if (connections_.size() >= most_connections())
     return (is_remote ? accepting_remotely_ : accepting_locally_).cancel();
   os::Fd socket = os::accept_from((is_remote ? remote_listener_ : local_listener_).get());
-  if (!socket || (!is_remote && os::peer_user(socket.get()) != number(assignment_.start.user)))
+  if (!socket) return;
+  if (!is_remote && os::peer_user(socket.get()) != number(assignment_.start.user) &&
+      !os::own_peer(socket.get()))
     return;
   if (is_remote) os::tune_connection(socket.get(), kProbePeriod);
 

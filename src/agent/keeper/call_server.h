@@ -7,8 +7,8 @@
 
 namespace muster::agent {
 
-/// Takes the calls of a job's own commands: from its owner's processes on this node, and from
-/// whoever has this keeper's key on another host.
+/// Takes the calls of a job's own commands: from its owner's processes on this node, from root, and
+/// from whoever has this keeper's key on another host.
 class CallServer {
  public:
   enum class Caller : std::uint64_t {};

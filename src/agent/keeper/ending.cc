@@ -20,7 +20,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr Duration kGraceForLeftovers = 2s;
 constexpr Duration kHelperLimit = 15s;
 
 }  // namespace
@@ -35,13 +34,9 @@ model::Usage Keeper::usage_of_children() {
           static_cast<std::uint64_t>(used.ru_maxrss) * kKiB};
 }
 
-/// The attempt counts as running meanwhile, so it can still be frozen or stopped.
 void Keeper::await_leftovers() {
   clock_.cancel();
-  const auto on_over = [this](const std::string& left) {
-    outcome_.killed = left;
-    stop(std::min(kGraceForLeftovers, assignment_.start.settings.kill_after));
-  };
+  const auto on_over = [this](const std::string& left) { perform(life().on_leftovers_over(left)); };
   leftovers_.emplace(
       loop_, os::LeftoverWait::kUsualLimit,
       os::LeftoverWait::Handlers{.any_left = [this] { return children_.any_left(); },
@@ -50,21 +45,14 @@ void Keeper::await_leftovers() {
                                  .is_held_up = [this] { return freezer_.is_frozen(); }});
 }
 
-/// A later call can only bring the SIGKILL forward.
-void Keeper::stop(Duration grace) {
-  if (phase_ == Phase::kPreparing && !std::exchange(is_unwanted_, true)) start_when_leased();
-  if (is_fenced()) grace = 0ms;
-  if (!is_under_way() && phase_ != Phase::kEmptying) return;
-  kill_at_ = std::min(kill_at_.value_or(Clock::time_point::max()), Clock::now() + grace);
-  if (std::exchange(phase_, Phase::kEmptying) == Phase::kEmptying) return;
+void Keeper::end_processes(const Lifecycle::EndProcesses& order) {
+  const Duration grace = order.grace;
+  kill_at_ = std::min(kill_at_, Clock::now() + grace);
+  if (order.is_repeated) return;
   deadline_.cancel();
   clock_.cancel();
   leftovers_.reset();
-  if (payload_ && assignment_.is_first() && !assignment_.runs_script()) {
-    // An allocation has no script whose end could be reported, and is ended from outside.
-    outcome_.status = ExitStatus{.signal = SIGTERM};
-    outcome_.ended = os::now();
-  }
+  if (outcome_.status && !outcome_.ended) outcome_.ended = os::now();
   if (freezer_.is_frozen() || !payload_) {
     // A stale attempt must not run again, even for a moment.
     if (grace == 0ms) signal_everyone(SIGKILL);
@@ -72,7 +60,7 @@ void Keeper::stop(Duration grace) {
   }
   // This runs from the event loop, and not from inside the reaping of children.
   polling_ = loop_.after(0ms, [this, grace] {
-    if (grace > 0ms && children_.any_left()) {
+    if (grace > 0ms && is_any_left()) {
       signal_everyone(SIGTERM);
       signal_everyone(SIGCONT);
     }
@@ -80,11 +68,14 @@ void Keeper::stop(Duration grace) {
   });
 }
 
+/// A login that has joined the job is in its cgroup, and is not our child.
+bool Keeper::is_any_left() {
+  return children_.any_left() || !(payload_ ? assignment_.cgroup.processes() : processes()).empty();
+}
+
 void Keeper::await_empty() {
-  const bool any_left =
-      children_.any_left() || !(payload_ ? assignment_.cgroup.processes() : processes()).empty();
-  if (!any_left) return on_empty();
-  if (Clock::now() >= *kill_at_ + assignment_.start.settings.unkillable_after) {
+  if (!is_any_left()) return on_empty();
+  if (Clock::now() >= kill_at_ + assignment_.start.settings.unkillable_after) {
     // Where its agent can watch them, the node returns by itself once they have gone.
     outcome_.has_survivors =
         !assignment_.config_file.empty() && !assignment_.cgroup.processes().empty() &&
@@ -93,22 +84,22 @@ void Keeper::await_empty() {
       outcome_.node_fault =
           fmt::format("processes of job {} would not die", number(assignment_.start.id.job));
     }
-    if (script_ != 0 && is_ready_) outcome_.status = ExitStatus{.signal = SIGKILL};
+    if (script_ != 0 && life_.is_ready()) outcome_.status = ExitStatus{.signal = SIGKILL};
     children_.forget(script_);
     return on_empty();
   }
-  if (Clock::now() >= *kill_at_) signal_everyone(SIGKILL);
+  if (Clock::now() >= kill_at_) signal_everyone(SIGKILL);
   polling_ = loop_.after(10ms, [this] { await_empty(); });
 }
 
 void Keeper::on_empty() {
-  phase_ = Phase::kClosing;
+  life_.on_empty();
   prctl(PR_SET_CHILD_SUBREAPER, 0);
   if (payload_) outcome_.usage = usage_of_children();
   outcome_.usage.cpu_time -= cpu_before_;
-  outcome_.usage.peak_memory_bytes =
-      std::max(outcome_.usage.peak_memory_bytes, assignment_.cgroup.peak_memory_bytes());
-  outcome_.ran_out_of_memory = assignment_.cgroup.has_run_out_of_memory();
+  if (memory_) memory_->finish(outcome_);
+  if (assignment_.cgroup.has_reached_process_limit())
+    outcome_.process_limit = assignment_.process_limit;
   outcome_.killed.empty() ? read_log() : mention_killed();
 }
 
@@ -173,7 +164,6 @@ void Keeper::read_log() {
 }
 
 void Keeper::close() {
-  phase_ = Phase::kClosing;
   deadline_.cancel();
   hook_.run("epilog", assignment_.start.settings.epilog, outcome_.status,
             [this](const std::string& trouble) {
@@ -201,11 +191,10 @@ void Keeper::finish() {
   outcome_.steps = calls_.close();
   assignment_.cgroup.remove();
   remove_script(assignment_);
-  phase_ = Phase::kDone;
   marking_ = loop_.every(1s, [this] { quit_if_done(); });
   const bool is_marked = read_attempt_file(assignment_.own_path).value_or(AttemptFile{}).has_begun;
   is_recorded_ = is_marked && record_outcome(assignment_.own_path, outcome_);
-  report();
+  perform(life_.on_closed());
 }
 
 }  // namespace muster::agent

@@ -1,6 +1,7 @@
 #include "agent/keeper/job_calls.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <thread>
@@ -64,6 +65,10 @@ void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
           [&](protocol::SignalAttempt& signal) {
             handlers_.signal(signal);
             reply(protocol::Done{});
+          },
+          [&](protocol::AskRunning&) {
+            handlers_.is_running() ? reply(protocol::Running{getpid()})
+                                   : reply(protocol::Refused{"the job is starting or ending"});
           },
           [&](protocol::RunCommand& command) {
             if (command.arguments.empty() || command.token.size() > protocol::kMaxTokenBytes ||

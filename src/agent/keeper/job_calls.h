@@ -17,6 +17,7 @@ class JobCalls {
     Steps::Report report_steps;
     std::function<void()> outlive_nodes;
     std::function<void(protocol::MachinesFailed)> on_machines_failed;
+    std::function<bool()> is_running;
   };
 
   JobCalls(os::EventLoop& loop, os::Children& children, const Assignment& assignment,

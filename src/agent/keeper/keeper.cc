@@ -7,6 +7,9 @@
 
 #include <csignal>
 
+#include "agent/blocked.h"
+#include "agent/devices.h"
+#include "agent/keeper/private_ipc.h"
 #include "agent/keeper/private_tmp.h"
 #include "agent/keeper/script_files.h"
 #include "agent/keeper/signals.h"
@@ -33,46 +36,59 @@ constexpr Duration kStartLimit = 2min;
 Keeper::Keeper(Assignment assignment, std::optional<Briefing> briefing)
     : assignment_(std::move(assignment)),
       payload_(briefing ? std::optional(std::move(briefing->payload)) : std::nullopt),
-      signals_(
-          loop_, {SIGTERM, SIGINT, SIGHUP},
-          [this](int) {
-            // Only a node that is going down sends us this signal, so the job is not to blame.
-            if (phase_ == Phase::kDone && is_recorded_) return loop_.stop();
-            if (phase_ == Phase::kDone || (outcome_.status && outcome_.status->ok() && !leftovers_))
-              return;
-            outcome_.kind = Kind::kVanished;
-            outcome_.problem = "its keeper was told to quit, as at a shutdown";
-            stop(assignment_.start.settings.kill_after);
-          }),
+      life_({assignment_.start.id, assignment_.is_first(), assignment_.runs_script(),
+             payload_ && assignment_.start.spec.requeue, assignment_.start.settings.kill_after}),
+      signals_(loop_, {SIGTERM, SIGINT, SIGHUP, os::kShutdownSignal},
+               [this](int) {
+                 is_going_down_ = true;
+                 perform(life().on_shutdown());
+                 quit_if_done();
+               }),
       commands_(loop_, children_, assignment_,
                 [this](const protocol::CommandEnded& ended) { on_command_ended(ended); }),
       calls_(loop_, children_, assignment_,
-             briefing ? std::move(briefing->peers) : protocol::Peers{},
-             {.run_command = [this](const protocol::RunCommand& command) { run_command(command); },
-              .signal =
-                  [this](const protocol::SignalAttempt& told) { signal(told.signal, told.target); },
-              .report_steps = [this](const protocol::StepRecords& steps) { tell(steps); },
-              .outlive_nodes =
-                  [this] {
-                    if (!std::exchange(outlives_nodes_, true)) report();
-                  },
-              .on_machines_failed =
-                  [this](protocol::MachinesFailed failure) {
-                    on_machines_failed(std::move(failure));
-                  }}),
+             briefing ? std::move(briefing->peers) : protocol::Peers{}, call_handlers()),
       freezer_(
           loop_, assignment_.cgroup, [this] { return processes(); },
           [this](std::string problem) {
             tell(protocol::PaceFailed{assignment_.start.id, std::move(problem)});
           }),
       lease_(loop_, assignment_.own().node, briefing ? std::move(briefing->lease) : std::nullopt,
-             [this] { on_lease_changed(); }) {}
+             [this] { life(); }) {}
+
+JobCalls::Handlers Keeper::call_handlers() {
+  return {
+      .run_command = [this](const protocol::RunCommand& command) { run_command(command); },
+      .signal = [this](const protocol::SignalAttempt& told) { signal(told.signal, told.target); },
+      .report_steps = [this](const protocol::StepRecords& steps) { tell(steps); },
+      .outlive_nodes = [this] { perform(life().on_outlives_nodes()); },
+      .on_machines_failed = [this](auto failure) { on_launch_failed(std::move(failure)); },
+      .is_running = [this] { return life().is_under_way(); }};
+}
+
+Lifecycle& Keeper::life() {
+  perform(life_.on_lease(lease_.holds(), os::since_boot()));
+  return life_;
+}
+
+void Keeper::perform(const Lifecycle::Effects& effects) {
+  const Overloaded act{[this](Lifecycle::StartScript) { start(); },
+                       [this](Lifecycle::StartClock) { start_clock(); },
+                       [this](Lifecycle::AwaitLeftovers) { await_leftovers(); },
+                       [this](Lifecycle::EndProcesses order) { end_processes(order); },
+                       [this](Lifecycle::KeepPace order) { keep_pace(order.pace); },
+                       [this](Lifecycle::Close) { close(); },
+                       [this](Lifecycle::SendReport) { report(); },
+                       [this](const protocol::Thawed& thawed) { tell(thawed); }};
+  for (const Lifecycle::Effect& effect : effects) std::visit(act, effect);
+}
 
 void Keeper::run() {
   os::raise_open_file_limit();
   fcntl(listener_.get(), F_SETFD, FD_CLOEXEC);
   accepting_ = loop_.when_readable(listener_.get(), [this] { accept_agent(); });
-  static_cast<void>(assignment_.keeper_cgroup.enter());
+  for (const std::string& group : assignment_.keeper_groups)
+    static_cast<void>(os::write_file(group + "/cgroup.procs", "0"));
   loop_.post([this] { prepare(); });
   loop_.run();
 }
@@ -94,10 +110,7 @@ void Keeper::on_frame(std::string_view frame) {
   const auto& message = received.message;
   if (!message) return;
   std::visit(Overloaded{
-                 [&](const protocol::StopAttempt& told) {
-                   if (phase_ == Phase::kPreparing || is_under_way()) outcome_.was_stopped = true;
-                   stop(told.is_stale ? 0ms : assignment_.start.settings.kill_after);
-                 },
+                 [&](const protocol::StopAttempt& told) { perform(life().on(told)); },
                  [&](const protocol::SignalAttempt& told) { signal(told.signal, told.target); },
                  [&](const protocol::Lease& lease) { lease_.on(lease); },
                  [&](const protocol::Forget&) {
@@ -106,11 +119,7 @@ void Keeper::on_frame(std::string_view frame) {
                  },
                  [&](const protocol::StepsTaken& taken) { calls_.on(taken); },
                  [&](const protocol::NodesLost& lost) { calls_.on(lost); },
-                 [&](const protocol::SetPace& told) {
-                   (told.is_from_agent ? agents_pace_ : controllers_pace_) = told.pace;
-                   is_ending_ = is_ending_ || told.is_last;
-                   keep_pace();
-                 },
+                 [&](const protocol::SetPace& told) { perform(life().on(told)); },
                  [&](const protocol::StartCommand& told) {
                    commands_of_agent_.insert(told.command.token);
                    run_command(told.command);
@@ -123,7 +132,7 @@ void Keeper::on_frame(std::string_view frame) {
 void Keeper::run_command(const protocol::RunCommand& command) {
   if (freezer_.is_frozen()) {
     commands_for_thaw_[command.token] = command;
-  } else if (is_under_way()) {
+  } else if (life_.is_under_way()) {
     commands_.start(command, *payload_);
   } else {
     on_command_ended({command.token, {.code = 255}, "", "the job is starting or ending\n"});
@@ -140,108 +149,74 @@ void Keeper::tell(const protocol::FromAgent& message) {
 }
 
 void Keeper::report() {
-  protocol::Report report{assignment_.start.id, is_ready_};
-  if (phase_ == Phase::kDone) {
-    report.outcome = outcome_;
-  } else if (assignment_.is_first()) {
-    // Only the other nodes' readiness is waited for.
-    if (!outlives_nodes_ && !outcome_.failure && !has_been_fenced_) return;
-    report.failure = outcome_.failure;
-  } else {
-    if (!is_ready_) return;
-    report.contact = calls_.contact();
-    report.hardware = assignment_.hardware;
+  auto report = life_.report();
+  if (!report) return;
+  if (!report->outcome && !assignment_.is_first()) {
+    report->contact = calls_.contact();
+    report->hardware = assignment_.hardware;
   }
-  report.outlives_nodes = outlives_nodes_;
-  report.is_fenced = fenced_since_ || is_prepared_;
-  tell(report);
+  tell(*report);
   quit_if_done();
 }
 
 /// If the disk would not take the outcome, we hold it until an agent has. And until the controller
 /// has it, we go on renewing the lease, so that a job which has finished is not run again.
 void Keeper::quit_if_done() {
-  if (phase_ != Phase::kDone) return;
+  if (!life_.is_done()) return;
   const bool is_handed_over = agent_ ? agent_->unsent_bytes() == 0 : is_recorded_;
-  const bool is_awaited = lease_.can_end() && lease_.holds() && os::exists(assignment_.own_path);
+  const bool is_awaited =
+      !is_going_down_ && lease_.can_end() && lease_.holds() && os::exists(assignment_.own_path);
   if (is_forgotten_ || (is_handed_over && !is_awaited)) loop_.stop();
 }
 
-/// Once the job is being stopped, its launches are bound to lose their hosts.
-void Keeper::on_machines_failed(protocol::MachinesFailed failure) {
-  if (!is_under_way() || script_ == 0 || !assignment_.runs_script() || outcome_.failure) return;
+void Keeper::on_launch_failed(protocol::MachinesFailed failure) {
   failure.verdict.summary = cut_to(failure.verdict.summary, kKiB);
   failure.suspects.resize(std::min(failure.suspects.size(), assignment_.start.allocation.size()));
   for (std::string& node : failure.suspects) node = cut_to(node, protocol::kMaxTokenBytes);
-  outcome_.failure = std::move(failure);
-  report();
-}
-
-void Keeper::on_lease_changed() {
-  if (phase_ == Phase::kPreparing) return start_when_leased();
-  if (is_fenced() && phase_ == Phase::kStarting)
-    return refuse({Kind::kVanished, "it was cut off from the cluster as it started"});
-  if (is_fenced() && phase_ == Phase::kEmptying) return stop(0ms);
-  if (phase_ != Phase::kRunning) return;
-  keep_pace();
-  const auto since =
-      std::exchange(fenced_since_, is_fenced() ? std::optional(os::since_boot()) : std::nullopt);
-  if (since) tell(protocol::Thawed{assignment_.start.id, os::since_boot() - *since});
-  has_been_fenced_ = has_been_fenced_ || is_fenced();
-  report();
+  perform(life().on_launch_failed(std::move(failure)));
 }
 
 void Keeper::prepare() {
-  if (!payload_) {
-    outcome_ = {.kind = Kind::kVanished,
-                .problem = "its keeper was killed, or the node went down",
-                .ended = os::modified_at(assignment_.own_path)};
-    phase_ = Phase::kRunning;
-    return stop(0ms);
-  }
-  const auto prepared =
-      mark_begun(assignment_.own_path)
-          .and_then([&] {
-            return assignment_.cgroup.create(assignment_.own().resources.memory_mib,
-                                             assignment_.hardware.real_cpus());
-          })
-          .and_then([&] { return make_private_tmp(assignment_); })
-          .and_then([&] { return calls_.listen(); })
-          .and_then([&] {
-            return assignment_.is_first() ? write_script(assignment_, payload_->script)
-                                          : Result<void>();
-          });
-  if (!prepared) return refuse({Kind::kNodeBroken, prepared.error().text()});
-
+  if (!payload_) return perform(life_.on_orphaned(os::modified_at(assignment_.own_path)));
+  // The socket comes first, as the cgroup's name gives away the socket's.
+  const auto prepared = mark_begun(assignment_.own_path)
+                            .and_then([&] { return calls_.listen(); })
+                            .and_then([&] { return make_private_tmp(assignment_); })
+                            .and_then([&] { return make_cgroup(); })
+                            .and_then([&] {
+                              return assignment_.is_first()
+                                         ? write_script(assignment_, payload_->script)
+                                         : Result<void>();
+                            });
+  if (!prepared) return perform(life().on_refused(Kind::kNodeBroken, prepared.error().text()));
+  claim_tmpdir(assignment_);
+  enter_private_ipc();
   hook_.run("prolog", assignment_.start.settings.prolog, std::nullopt,
             [this](const std::string& trouble) {
-              if (!trouble.empty()) return refuse({Kind::kNodeBroken, trouble});
-              is_prepared_ = true;
-              start_when_leased();
+              perform(trouble.empty() ? life().on_prepared()
+                                      : life().on_refused(Kind::kNodeBroken, trouble));
             });
 }
 
-/// The order to start may have been on its way for so long that the job now runs elsewhere.
-void Keeper::start_when_leased() {
-  if (!is_prepared_) return;
-  if (!is_unwanted_ && !lease_.holds()) {
-    has_been_fenced_ = true;
-    return report();
-  }
-  is_prepared_ = false;
-  is_unwanted_ ? close() : start();
+Result<void> Keeper::make_cgroup() const {
+  return assignment_.cgroup
+      .create({assignment_.own().resources.memory_mib, assignment_.hardware.real_cpus(),
+               assignment_.process_limit})
+      .and_then([&] { return deny_devices(assignment_.cgroup, assignment_.denied_devices); });
 }
 
 void Keeper::start() {
   // This comes after the prolog, so that a daemon which it has started is not taken for the job's.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   cpu_before_ = usage_of_children().cpu_time;
+  memory_.emplace(loop_, assignment_, [this](protocol::MachinesFailed failure) {
+    perform(life().on_node_failed(std::move(failure)));
+  });
   auto pipe = os::make_pipe();
   const auto pid =
       pipe ? fork_child({{kRefusalFd, pipe->write.get()}}, [this] { return become_script(); })
            : fail(pipe.error());
-  if (!pid) return refuse({Kind::kNodeUnsuited, pid.error().text()});
-  phase_ = Phase::kStarting;
+  if (!pid) return perform(life_.on_refused(Kind::kNodeUnsuited, pid.error().text()));
   script_ = *pid;
   from_child_ = std::move(pipe->read);
   children_.watch(script_, [this](ExitStatus status) { on_script_exit(status); });
@@ -250,8 +225,8 @@ void Keeper::start() {
   });
   deadline_ = loop_.after(kStartLimit, [this] {
     starting_.cancel();
-    refuse(
-        {Kind::kNodeUnsuited, "looking up the user, or opening the directory or the output, hung"});
+    perform(life().on_refused(Kind::kNodeUnsuited,
+                              "looking up the user, or opening the directory or the output, hung"));
   });
 }
 
@@ -276,17 +251,9 @@ int Keeper::become_script() const {
 
 void Keeper::on_started() {
   starting_.cancel();
-  if (!refusal_.empty()) return refuse({static_cast<Kind>(refusal_.front()), refusal_.substr(1)});
-  is_ready_ = true;
-  if (phase_ != Phase::kStarting) return;
-  phase_ = Phase::kRunning;
-  deadline_.cancel();
-  if (assignment_.is_first()) {
-    watch_the_clock();
-    stay_marked_alive(0ms);
-  }
-  keep_pace();
-  report();
+  perform(refusal_.empty()
+              ? life().on_started()
+              : life().on_refused(static_cast<Kind>(refusal_.front()), refusal_.substr(1)));
 }
 
 /// After a crash, the file's time says until when the job ran. That is off by no more than a tenth
@@ -299,13 +266,13 @@ void Keeper::stay_marked_alive(Duration running_for) {
   });
 }
 
-void Keeper::watch_the_clock() {
+void Keeper::start_clock() {
+  deadline_.cancel();
+  if (!assignment_.is_first()) return;
+  stay_marked_alive(0ms);
   const model::JobSpec& asked = assignment_.start.spec;
   if (!asked.time_limit) return;
-  clock_.after(*asked.time_limit, [this] {
-    outcome_.ran_out_of_time = true;
-    stop(assignment_.start.settings.kill_after);
-  });
+  clock_.after(*asked.time_limit, [this] { on_time_limit(blocked_threads(processes()), 0ms); });
   if (!asked.warning) return;
   // The warning is never sent at the very start, when the script would have no handler yet.
   clock_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),
@@ -316,11 +283,19 @@ void Keeper::watch_the_clock() {
                });
 }
 
-void Keeper::keep_pace() {
-  if (phase_ != Phase::kRunning) return;
-  const model::Pace pace = is_fenced()  ? model::Pace::kFrozen
-                           : is_ending_ ? model::Pace::kFull
-                                        : slower_of(controllers_pace_, agents_pace_);
+/// A job with a thread that stays blocked is spared until the agent has had time to find a mount
+/// that hangs, which stops the clock.
+void Keeper::on_time_limit(std::set<pid_t> blocked, Duration overrun) {
+  constexpr Duration kPause = 100ms;
+  constexpr Duration kTimeToTell = 5s;
+  const Duration unnoticed = assignment_.start.settings.unnoticed_hang;
+  keep_blocked(blocked);
+  if (blocked.empty() || unnoticed == 0ms || overrun >= unnoticed + kTimeToTell)
+    return perform(life().on_time_limit());
+  clock_.after(kPause, [this, blocked, next = overrun + kPause] { on_time_limit(blocked, next); });
+}
+
+void Keeper::keep_pace(model::Pace pace) {
   clock_.set_pace(pace);
   if (pace == model::Pace::kFrozen) return freezer_.freeze();
   if (freezer_.is_frozen()) freezer_.thaw();
@@ -335,19 +310,7 @@ void Keeper::on_script_exit(ExitStatus status) {
     }
     on_started();
   }
-  if (!assignment_.runs_script() || !is_ready_) return;
-  outcome_.status = status;
-  outcome_.ended = os::now();
-  if (phase_ == Phase::kRunning) await_leftovers();
-}
-
-void Keeper::refuse(const Refusal& refusal) {
-  if (outcome_.kind == Kind::kEnded) outcome_ = {.kind = refusal.kind, .problem = refusal.problem};
-  if (refusal.kind == Kind::kNodeBroken) {
-    outcome_.node_fault =
-        fmt::format("{} (job {})", refusal.problem, number(assignment_.start.id.job));
-  }
-  phase_ == Phase::kPreparing ? close() : stop(0ms);
+  perform(life().on_script_exit(status, os::now()));
 }
 
 std::vector<pid_t> Keeper::processes() const {
@@ -358,7 +321,7 @@ std::vector<pid_t> Keeper::processes() const {
 }
 
 void Keeper::signal(int signal, SignalTarget target) {
-  if (!is_under_way() || signal < 1 || signal >= NSIG) return;
+  if (!life_.is_under_way() || signal < 1 || signal >= NSIG) return;
   if (target == SignalTarget::kScript) {
     if (script_ != 0 && assignment_.runs_script()) kill(script_, signal);
     return;

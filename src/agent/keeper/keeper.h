@@ -7,6 +7,8 @@
 #include "agent/keeper/hook.h"
 #include "agent/keeper/job_calls.h"
 #include "agent/keeper/lease_watch.h"
+#include "agent/keeper/lifecycle.h"
+#include "agent/keeper/memory_watch.h"
 #include "agent/keeper/pace.h"
 #include "os/leftovers.h"
 #include "wire/link.h"
@@ -15,7 +17,7 @@ namespace muster::agent {
 
 /// Sees one attempt through on one node, with or without an agent: the cgroup, the prolog, the
 /// script and its time limit, the end of every process, the epilog, and last the outcome on disk.
-/// A job that could be requeued runs only while the keeper holds a lease.
+/// Lifecycle decides, and this does the work.
 class Keeper {
  public:
   /// With no briefing, it only cleans up after a keeper that has died.
@@ -25,31 +27,31 @@ class Keeper {
 
  private:
   using Kind = protocol::Outcome::Kind;
-  enum class Phase : std::uint8_t { kPreparing, kStarting, kRunning, kEmptying, kClosing, kDone };
+
+  /// Call this to get at the lifecycle, which must not act on a lease that has just run out.
+  Lifecycle& life();
+  void perform(const Lifecycle::Effects& effects);
 
   void accept_agent();
   void on_frame(std::string_view frame);
   void tell(const protocol::FromAgent& message);
   void report();
+  void quit_if_done();
+  JobCalls::Handlers call_handlers();
   void run_command(const protocol::RunCommand& command);
   void on_command_ended(const protocol::CommandEnded& ended);
-
-  void on_machines_failed(protocol::MachinesFailed failure);
-  void on_lease_changed();
-  bool is_fenced() const { return payload_ && assignment_.start.spec.requeue && !lease_.holds(); }
-  void quit_if_done();
+  void on_launch_failed(protocol::MachinesFailed failure);
 
   void prepare();
-  void start_when_leased();
+  Result<void> make_cgroup() const;
   void start();
   int become_script() const;
   void on_started();
   void on_script_exit(ExitStatus status);
-  void watch_the_clock();
+  void start_clock();
+  void on_time_limit(std::set<pid_t> blocked, Duration overrun);
   void stay_marked_alive(Duration running_for);
-  bool is_under_way() const { return phase_ == Phase::kStarting || phase_ == Phase::kRunning; }
-  void keep_pace();
-  void refuse(const Refusal& refusal);
+  void keep_pace(model::Pace pace);
 
   std::vector<pid_t> processes() const;
   void signal(int signal, model::SignalTarget target);
@@ -58,7 +60,8 @@ class Keeper {
   // These are in ending.cc.
   static model::Usage usage_of_children();
   void await_leftovers();
-  void stop(Duration grace);
+  void end_processes(const Lifecycle::EndProcesses& order);
+  bool is_any_left();
   void await_empty();
   void on_empty();
   Result<pid_t> fork_as_owner(const std::map<int, int>& fds,
@@ -72,40 +75,34 @@ class Keeper {
 
   Assignment assignment_;
   std::optional<model::Payload> payload_;
+  Lifecycle life_;
+  protocol::Outcome& outcome_ = life_.outcome();
   os::EventLoop loop_;
   os::Children children_{loop_};
   os::SignalWatch signals_;
   Hook hook_{loop_, children_, assignment_};
   Commands commands_;
   JobCalls calls_;
-  JobClock clock_{loop_};
+  JobClock clock_{loop_, assignment_.start.settings.unnoticed_hang};
   Freezer freezer_;
   LeaseWatch lease_;
+  std::optional<MemoryWatch> memory_;
+  std::optional<os::LeftoverWait> leftovers_;
+
   os::Fd listener_{kKeeperListenerFd};
   os::Subscription accepting_;
   std::unique_ptr<wire::Link> agent_;
-
-  Phase phase_ = Phase::kPreparing;
-  bool is_ready_ = false;
-  bool is_unwanted_ = false;  ///< Told to stop while the prolog ran.
-  bool is_prepared_ = false;  ///< It waits only for a lease to start.
   bool is_recorded_ = false;
   bool is_forgotten_ = false;  ///< The controller has saved the outcome.
-  bool outlives_nodes_ = false;
-  bool has_been_fenced_ = false;
-  std::optional<Duration> fenced_since_;
-  std::optional<os::LeftoverWait> leftovers_;
-  protocol::Outcome outcome_;
-  model::Pace controllers_pace_{};
-  model::Pace agents_pace_{};
-  bool is_ending_ = false;  ///< The job is ending on another node, and must not be frozen.
+  bool is_going_down_ = false;
+
   std::map<std::string, protocol::RunCommand> commands_for_thaw_;
   std::set<std::string> commands_of_agent_;  ///< The tokens of those that it waits for.
   Duration cpu_before_{};
   pid_t script_ = 0;
   os::Fd from_child_;  ///< Why it could not run the script; later, what the log says.
   std::string refusal_;
-  std::optional<std::chrono::steady_clock::time_point> kill_at_;
+  std::chrono::steady_clock::time_point kill_at_ = std::chrono::steady_clock::time_point::max();
   os::Subscription starting_;
   os::Subscription deadline_;
   os::Subscription polling_;

@@ -12,7 +12,7 @@ void JobClock::after(Duration length, std::function<void()> callback) {
 
 void JobClock::wind(std::list<Alarm>::iterator alarm) {
   alarm->timer.cancel();
-  if (pace_ == model::Pace::kFrozen) return;
+  if (pace_ >= model::Pace::kStalled) return;
   alarm->timer = loop_.after(alarm->left * (pace_ == model::Pace::kHalf ? 2 : 1), [this, alarm] {
     const std::function<void()> callback = std::move(alarm->callback);
     alarms_.erase(alarm);
@@ -27,6 +27,7 @@ void JobClock::set_pace(model::Pace pace) {
   for (auto alarm = alarms_.begin(); alarm != alarms_.end(); ++alarm) {
     const auto passed = std::chrono::floor<Duration>(now - std::exchange(alarm->since, now));
     alarm->left = std::max(alarm->left - passed + discount(before, passed), 0ms);
+    if (pace == model::Pace::kStalled && before < pace) alarm->left += unnoticed_hang_;
     wind(alarm);
   }
 }

@@ -12,7 +12,9 @@ namespace muster::agent {
 /// The clock of a job's time limit. It runs at the job's pace.
 class JobClock {
  public:
-  explicit JobClock(os::EventLoop& loop) : loop_(loop) {}
+  /// A job that stalls also gets `unnoticed_hang` back, for which it may have been stalled already.
+  JobClock(os::EventLoop& loop, Duration unnoticed_hang)
+      : loop_(loop), unnoticed_hang_(unnoticed_hang) {}
 
   void after(Duration length, std::function<void()> callback);
   void set_pace(model::Pace pace);
@@ -31,6 +33,7 @@ class JobClock {
   void wind(std::list<Alarm>::iterator alarm);
 
   os::EventLoop& loop_;
+  Duration unnoticed_hang_;
   model::Pace pace_ = model::Pace::kFull;
   std::list<Alarm> alarms_;
 };

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/files.h"
+
 namespace muster::agent {
 namespace {
 
@@ -27,11 +29,9 @@ std::vector<PrivateFolder> private_folders(const Assignment& assignment) {
 
 Result<void> make_private_tmp(const Assignment& assignment) {
   for (const PrivateFolder& folder : private_folders(assignment)) {
-    // One that is there already is somebody else's, and so an error.
-    if (mkdir(folder.outer.c_str(), 0700) != 0 || mkdir(folder.inner().c_str(), 0700) != 0 ||
-        chmod(folder.inner().c_str(), 01777) != 0) {
+    if (auto claimed = os::claim_directory(folder.outer); !claimed) return claimed;
+    if (mkdir(folder.inner().c_str(), 0700) != 0 || chmod(folder.inner().c_str(), 01777) != 0)
       return fail(system_error("cannot create " + folder.inner()));
-    }
   }
   return {};
 }

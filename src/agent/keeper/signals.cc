@@ -43,28 +43,38 @@ std::vector<pid_t> rank_groups_among(const std::vector<pid_t>& processes) {
   return groups;
 }
 
-std::vector<pid_t> receivers_among(const std::vector<pid_t>& processes, int signal) {
-  if (signal == SIGKILL || signal == SIGSTOP || signal == SIGCONT) return processes;
-  std::map<pid_t, pid_t> parent_of;
+std::vector<pid_t> choose_receivers(const std::map<pid_t, SignalFacts>& processes) {
   std::set<pid_t> parents;
-  std::set<pid_t> launchers;
-  for (const pid_t pid : processes) {
-    parents.insert(parent_of[pid] = os::status_of(pid).value_or(os::ProcessStatus{}).parent);
-    if (is_launcher(pid)) launchers.insert(pid);
+  bool has_launcher = false;
+  for (const auto& [pid, facts] : processes) {
+    parents.insert(facts.parent);
+    has_launcher = has_launcher || facts.is_launcher;
   }
   const auto is_of_a_rank = [&](pid_t pid) {
-    for (std::size_t depth = 0; parent_of.contains(pid) && depth < processes.size(); ++depth) {
-      if (launchers.contains(pid = parent_of[pid])) return true;
+    // The table is not read at one moment, so it may hold a loop.
+    for (std::size_t depth = 0; processes.contains(pid) && depth < processes.size(); ++depth) {
+      if (processes.at(pid).is_launcher) return true;
+      pid = processes.at(pid).parent;
     }
     return false;
   };
-  std::vector<pid_t> receivers = processes;
-  std::erase_if(receivers, [&](pid_t pid) {
+  std::vector<pid_t> receivers;
+  for (const auto& [pid, facts] : processes) {
     // Beside a launcher, any other process is a helper such as tee.
-    const bool does_the_work = !parents.contains(pid) && (launchers.empty() || is_of_a_rank(pid));
-    return launchers.contains(pid) || (!does_the_work && !catches(pid, signal));
-  });
+    const bool does_the_work = !parents.contains(pid) && (!has_launcher || is_of_a_rank(pid));
+    if (!facts.is_launcher && (does_the_work || facts.catches_it)) receivers.push_back(pid);
+  }
   return receivers;
+}
+
+std::vector<pid_t> receivers_among(const std::vector<pid_t>& processes, int signal) {
+  if (signal == SIGKILL || signal == SIGSTOP || signal == SIGCONT) return processes;
+  std::map<pid_t, SignalFacts> facts;
+  for (const pid_t pid : processes) {
+    facts[pid] = {os::status_of(pid).value_or(os::ProcessStatus{}).parent, is_launcher(pid),
+                  catches(pid, signal)};
+  }
+  return choose_receivers(facts);
 }
 
 }  // namespace muster::agent

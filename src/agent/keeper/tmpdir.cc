@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/keeper/private_tmp.h"
+#include "os/files.h"
 #include "os/scratch.h"
 
 namespace muster::agent {
@@ -26,6 +27,14 @@ bool is_users_folder(const std::string& path, const Assignment& assignment) {
 }
 
 }  // namespace
+
+void claim_tmpdir(const Assignment& assignment) {
+  const std::string path = tmpdir_of(assignment);
+  if (geteuid() != 0 || assignment.start.settings.has_private_tmp || !os::claim_directory(path))
+    return;
+  if (lchown(path.c_str(), number(assignment.start.user), static_cast<gid_t>(-1)) != 0)
+    rmdir(path.c_str());
+}
 
 Result<void> make_tmpdir(const Assignment& assignment) {
   if (assignment.start.settings.has_private_tmp) return {};

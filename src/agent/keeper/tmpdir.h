@@ -6,7 +6,10 @@
 /// $TMPDIR when they end, so it must never be unset, nor be the /tmp that all jobs share.
 namespace muster::agent {
 
-/// Makes the folder. Call it as the job's user.
+/// If we are root, makes the folder even if another user has taken its name.
+void claim_tmpdir(const Assignment& assignment);
+
+/// Makes the folder if it is not there. Call it as the job's user.
 Result<void> make_tmpdir(const Assignment& assignment);
 
 /// Points TMPDIR at the folder, unless the submitter chose another that can be used on this node.

@@ -57,8 +57,19 @@ Environment variables_of(const Assignment& assignment) {
     variables["MUSTER_ARRAY_INDEX"] = std::to_string(*start.name.index);
   }
   if (!assignment.config_file.empty()) variables["MUSTER_CONFIG"] = assignment.config_file;
-  if (!start.gpu_types.empty())
+  if (!start.gpu_types.empty()) {
     show_gpus(variables, assignment.hardware.gpus, assignment.gpu_vendor);
+    Strings ids;
+    for (const resource::Gpu& gpu : assignment.hardware.gpus) ids.push_back(gpu.id_on_node());
+    variables[kGpusVariable] = join(ids, ",");
+  }
+  return variables;
+}
+
+Environment hook_variables_of(Assignment assignment) {
+  for (resource::Gpu& gpu : assignment.hardware.gpus) gpu.id = gpu.id_on_node();
+  Environment variables = variables_of(assignment);
+  variables.erase(kTokenVariable);
   return variables;
 }
 
@@ -97,13 +108,12 @@ Environment job_environment(const Assignment& assignment, Environment submitted)
   const protocol::StartAttempt& start = assignment.start;
   if (!start.gpu_types.empty()) resource::show_gpus(submitted, {}, assignment.gpu_vendor);
   override_with(submitted, variables_of(assignment));
-  Strings gpus;
-  for (const resource::Gpu& gpu : assignment.hardware.gpus) gpus.push_back(gpu.id);
+  const std::string gpus(value_of(submitted, kGpusVariable));
   const std::string node_file = nodes_beside(assignment.own_path);
   dialect::add_start_variables(
       submitted, start.spec,
       {start.id.job, start.name, start.allocation, start.position, start.restarts, os::now(),
-       node_file, gpus_beside(assignment.own_path), join(gpus, ",")});
+       node_file, gpus_beside(assignment.own_path), gpus});
   if (start.allocation.size() > 1) set_launcher_variables(submitted, start.spec.dialect, node_file);
   if (submitted.contains("HOSTNAME")) submitted["HOSTNAME"] = os::host_name();
   submitted["PWD"] = assignment.start.spec.workdir;

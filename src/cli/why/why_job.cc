@@ -33,14 +33,24 @@ bool is_safe_to_open(const std::string& path) {
 
 std::string advice_for(const Job& job) {
   const std::string name = format_job_name(job.name);
-  switch (observed_verdict(job).cause) {
+  const model::ShortVerdict& seen = observed_verdict(job);
+  // A node's checks have added what they found.
+  const bool has_clue = contains(seen.summary, "; ");
+  switch (seen.cause) {
     case Cause::kTimeLimit:
+      if (has_clue) return "that may have held it up; if so: muster requeue " + name;
       return "ask for more --time, or save the work at the signal of --warn";
+    case Cause::kResourceLimit:
+      return "start fewer processes and threads, or ask for more CPUs, which raises that limit";
     case Cause::kOutOfMemory:
+      if (resources_of(job.attempt()).memory_mib == 0)
+        return "ask for what it needs with --mem: a job that asks for none is the first to be "
+               "killed";
       return "ask for more --mem, or spread it over more nodes";
     case Cause::kNodeFailure:
       return "the job is not to blame: muster requeue " + name;
     case Cause::kFilesystem:
+      if (has_clue) return "the job may not be to blame: muster requeue " + name;
       return "work in a directory that the nodes share";
     case Cause::kCancelled:
     case Cause::kNone:

@@ -170,6 +170,7 @@ void HealthManager::take(HostState& host, const protocol::HealthStatus& health, 
   // A single large offset may be only a delayed message.
   host.times_off = std::chrono::abs(host.offset) > kMostOffset ? host.times_off + 1 : 0;
   host.bytes_a_second = health.bytes_a_second;
+  host.stalled_jobs = health.stalled_jobs;
   has_new_speeds_ = has_new_speeds_ || speed() != speed_before;
 
   for (const auto& [check, action] :

@@ -55,6 +55,7 @@ class HealthManager {
     Duration last_heard{};  ///< When its checks last reported, or it was disconnected.
     std::vector<Reading> readings;
     std::map<JobId, std::uint64_t> bytes_a_second;
+    std::map<JobId, std::string> stalled_jobs;
     Duration offset{};  ///< How far its clock is ahead of ours.
     std::uint32_t times_off = 0;
     std::optional<Reading> slowness;
@@ -91,6 +92,8 @@ class HealthManager {
   std::string fastest_writers(const Incident& incident) const;
   void update_heat(HostState& host, Need room, Instant now);
   void update_drain(HostState& host);
+  std::map<JobId, Pacer::Wanted> review_stalls(Instant now);
+  bool is_reached_by_any(const std::string& mount) const;
   void update_reboot(HostState& host, Instant now);
   bool is_worth_rebooting(const HostState& host, const std::string& key,
                           const Reading& fault) const;

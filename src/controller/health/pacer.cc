@@ -27,19 +27,23 @@ Pacer::Pacer(ClusterState& state, Nodes& nodes, Attempts& attempts)
   }
 }
 
-void Pacer::review(const std::map<std::string, Wanted>& wanted_on, Instant now) {
+void Pacer::review(const std::map<std::string, Wanted>& wanted_on,
+                   const std::map<JobId, Wanted>& stalled, Instant now) {
   std::set<JobId> ids;
   for (const auto& [id, pace] : paced_) ids.insert(id);
-  if (!wanted_on.empty()) {
+  if (!wanted_on.empty() || !stalled.empty()) {
     for (const auto& [id, running] : nodes_.machine().running()) ids.insert(id);
   }
   std::map<model::Pace, std::pair<Wanted, std::vector<JobId>>> changed;
   for (const JobId id : ids) {
     const model::Job& job = state_.live(id);
     const model::Pacing& pacing = job.attempt().pacing;
-    const Wanted wanted = slowest_for(job, wanted_on);
+    Wanted wanted = slowest_for(job, wanted_on);
+    if (stalled.contains(id) && wanted.pace < model::Pace::kStalled) wanted = stalled.at(id);
+    const Duration unnoticed = pacing.pace < model::Pace::kStalled ? wanted.unnoticed : 0ms;
     if (wanted.pace != pacing.pace &&
-        state_.apply(id, now, model::event::Paced{wanted.pace, wanted.why, pacing.given(now)})) {
+        state_.apply(id, now,
+                     model::event::Paced{wanted.pace, wanted.why, pacing.given(now), unnoticed})) {
       changed[wanted.pace].first = wanted;
       changed[wanted.pace].second.push_back(id);
       paced_.try_emplace(id, model::Pace::kFull);

@@ -11,12 +11,15 @@ class Pacer {
     model::Pace pace = model::Pace::kFull;
     std::string topic;
     std::string why;
+    Duration unnoticed{};  ///< For so long it may have been needed already.
   };
 
   Pacer(ClusterState& state, Nodes& nodes, Attempts& attempts);
 
-  /// `wanted_on` has the nodes on which jobs may not go at full pace.
-  void review(const std::map<std::string, Wanted>& wanted_on, Instant now);
+  /// `wanted_on` has the nodes on which jobs may not go at full pace, and `stalled` the jobs that
+  /// cannot.
+  void review(const std::map<std::string, Wanted>& wanted_on,
+              const std::map<JobId, Wanted>& stalled, Instant now);
 
   /// Sends the paces again to a node that may have missed a message.
   void remind(const std::string& node);

@@ -96,7 +96,7 @@ bool HealthManager::react(Instant now) {
     state_.log(
         {.at = now, .level = level, .topic = topic, .nodes = std::move(names), .text = text});
   }
-  pacer_.review(wanted_paces, now);
+  pacer_.review(wanted_paces, review_stalls(now), now);
   return has_opened;
 }
 
@@ -286,10 +286,38 @@ bool HealthManager::is_worth_rebooting(const HostState& host, const std::string&
   if (!host.is_connected || host.is_pending() || nodes_.machine().used(*host.node).cpus != 0)
     return false;
   // While the server is down, a node would only hang again as it boots.
-  return fault.check != health::kMountHang || std::ranges::any_of(hosts_, [&](const auto& other) {
-           const Reading* seen = other.second.reading(health::kSpace, fault.subject);
-           return other.second.is_connected && seen != nullptr && is_known(seen->status);
-         });
+  return fault.check != health::kMountHang || is_reached_by_any(fault.subject);
+}
+
+bool HealthManager::is_reached_by_any(const std::string& mount) const {
+  return std::ranges::any_of(hosts_, [&](const auto& host) {
+    const Reading* seen = host.second.reading(health::kSpace, mount);
+    return host.second.is_connected && seen != nullptr && is_known(seen->status);
+  });
+}
+
+/// A job waits out the outage of a server, and leaves a node that is alone in not reaching one.
+std::map<JobId, Pacer::Wanted> HealthManager::review_stalls(Instant now) {
+  constexpr Duration kMoveAfter = 5min;
+  std::map<JobId, Pacer::Wanted> stalled;
+  for (const auto& [name, host] : hosts_) {
+    for (const auto& [id, mount] : host.stalled_jobs) {
+      const model::Job* job = state_.find_live(id);
+      if (!host.is_connected || job == nullptr || job->state == model::JobState::kEnding ||
+          !holds_nodes(job->state) || !held_position(*job, name))
+        continue;
+      const std::string outage = fmt::format("{} gets no answer from {}", name, clipped(mount));
+      const model::Pacing& pacing = job->attempt().pacing;
+      if (pacing.pace == model::Pace::kStalled && now - pacing.since >= kMoveAfter &&
+          is_reached_by_any(mount)) {
+        attempts_.move_off(
+            id, {{model::Cause::kNodeFailure, outage + ", which other hosts reach"}, {name}}, now);
+      }
+      stalled[id] = {model::Pace::kStalled, std::string(health::kMountHang), outage,
+                     config_.health.checks.unnoticed_hang()};
+    }
+  }
+  return stalled;
 }
 
 void HealthManager::update_reboot(HostState& host, Instant now) {

@@ -170,6 +170,7 @@ bool Attempts::send_start(const Job& job, std::size_t position, Instant now) {
                                .gpu_types = nodes_.gpu_types(node),
                                .peers = position == 0 ? peers_of(job) : protocol::Peers{}};
   if (position != 0) start.payload.script.clear();
+  if (config_.health.is_on) start.settings.unnoticed_hang = config_.health.checks.unnoticed_hang();
   std::optional<Duration>& limit = start.spec.time_limit = job.time_limit();
   // With no signal of its own, a job that checkpoints does so between SIGTERM and SIGKILL.
   const bool continues = start.spec.continuations != 0 && limit;

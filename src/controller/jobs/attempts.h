@@ -37,6 +37,9 @@ class Attempts {
   void on_report(NodeId node, const protocol::Report& report, Instant now);
   void on_down(NodeId node, Instant now);
 
+  /// Ends a running job's attempt for a fault of its machines, if the job would then run again.
+  void move_off(JobId id, const protocol::MachinesFailed& failure, Instant now);
+
   /// Takes all that ran on the node to be gone. `how` is as in "n3 was powered off".
   void give_up_on(NodeId node, const std::string& how, Instant now);
 
@@ -89,6 +92,8 @@ class Attempts {
   void disown(const model::Job& job);
   void take_script_end(const model::Job& job, const protocol::Outcome& outcome, Instant now);
   void take_failure(const model::Job& job, const protocol::MachinesFailed& failure, Instant now);
+  void take_limits_reached(const model::Job& job, const std::string& node,
+                           const protocol::Outcome& outcome, Instant now);
   void take_late_result(const std::string& node, const protocol::Report& report, Instant now);
 
   /// Applies an event that releases a node.

@@ -137,11 +137,11 @@ void Attempts::on_report(NodeId node, const protocol::Report& report, Instant no
     progress.hardware = report.hardware;
     if (*position == 0) {
       if (report.outlives_nodes) state_.apply(job->id, now, event::OutlivesNodes{});
-      // A script that cannot be run again is left to save what it can.
-      if (report.failure && reruns_after_loss(*job, config_) && !job->spec().outlives_nodes)
-        take_failure(*job, *report.failure, now);
       tell_of_lost_nodes(*job);
     }
+    // A script that cannot be run again is left to save what it can.
+    if (report.failure && reruns_after_loss(*job, config_) && !job->spec().outlives_nodes)
+      take_failure(*job, *report.failure, now);
     if (report.outcome) take_outcome(*job, node, *report.outcome, now);
     return advance(job->id, now);
   }
@@ -197,7 +197,12 @@ void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome
     case Kind::kNodeBroken:
       return release(job, node, now, event::StartFailed{name, StopReason::kNodeBroken, problem});
     case Kind::kNodeUnsuited:
-      return release(job, node, now, event::StartFailed{name, StopReason::kNodeUnsuited, problem});
+      // What the node's checks have just found, such as a missing mount, is the likelier cause.
+      return release(job, node, now,
+                     event::StartFailed{name,
+                                        nodes_.at(node).held_for.empty() ? StopReason::kNodeUnsuited
+                                                                         : StopReason::kNodeBroken,
+                                        problem});
     case Kind::kUserUnknown:
       return release(job, node, now, event::StartFailed{name, StopReason::kUserUnknown, problem});
     case Kind::kEnded:
@@ -206,11 +211,37 @@ void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome
   // Only a queue that has been restored can lack an order to stop that was given.
   if (outcome.was_stopped && job.state != JobState::kEnding)
     return lose(job, node, "it was stopped after the queue's backup", now, ended);
-  if (held_position(job, name) == 0U) take_script_end(job, outcome, now);
+  if (held_position(job, name) == 0U) {
+    take_script_end(job, outcome, now);
+  } else if (outcome.failure) {
+    take_failure(job, *outcome.failure, now);
+  }
   if (job.state != JobState::kEnding)
     return lose(job, node, name + " ended its part unasked", now, now);
   release(job, node, now, event::NodeReleased{name});
-  if (outcome.ran_out_of_memory) state_.apply(job.id, now, event::OutOfMemory{name});
+  take_limits_reached(job, name, outcome, now);
+}
+
+void Attempts::take_limits_reached(const Job& job, const std::string& node,
+                                   const protocol::Outcome& outcome, Instant now) {
+  if (outcome.ran_out_of_memory) state_.apply(job.id, now, event::OutOfMemory{node});
+  const model::Attempt& attempt = job.attempt();
+  if (outcome.process_limit == 0 || attempt.stop != StopReason::kFinished ||
+      attempt.verdict.cause == model::Cause::kOutOfMemory ||
+      attempt.verdict.cause == model::Cause::kResourceLimit)
+    return;
+  state_.apply(
+      job.id, now,
+      event::FaultFound{model::Cause::kResourceLimit,
+                        fmt::format("it reached its limit of {} processes and threads on {}",
+                                    outcome.process_limit, node)});
+}
+
+void Attempts::move_off(JobId id, const protocol::MachinesFailed& failure, Instant now) {
+  const Job& job = state_.live(id);
+  if (!reruns_after_loss(job, config_)) return;
+  take_failure(job, failure, now);
+  advance(id, now);
 }
 
 void Attempts::take_script_end(const Job& job, const protocol::Outcome& outcome, Instant now) {
@@ -263,7 +294,7 @@ void Attempts::take_late_result(const std::string& node, const protocol::Report&
   take_steps(job, outcome.steps, now);
   state_.apply(job.id, now, event::UsageReported{outcome.usage});
   take_script_end(job, outcome, now);
-  if (outcome.ran_out_of_memory) state_.apply(job.id, now, event::OutOfMemory{node});
+  take_limits_reached(job, node, outcome, now);
   requeue_or_end(job, now);
 }
 

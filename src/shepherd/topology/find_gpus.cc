@@ -15,9 +15,19 @@ namespace {
 using resource::Gpu;
 using resource::Gpus;
 
+std::string on_host(std::string_view path) {
+  return fmt::format("{}{}", value_of(os::own_environment(), "MUSTER_SYSTEM_ROOT"), path);
+}
+
 std::string read_sys(std::string_view path) {
-  return std::string(trim(os::read_or_empty(
-      fmt::format("{}/sys/{}", value_of(os::own_environment(), "MUSTER_SYSTEM_ROOT"), path))));
+  return std::string(trim(os::read_or_empty(on_host(fmt::format("/sys/{}", path)))));
+}
+
+/// Adds the files through which a card draws and computes. `device` is its folder in /sys.
+void add_drm_files(const std::string& device, Strings& files) {
+  for (const std::string& name : os::list_directory(on_host("/sys/" + device + "drm")))
+    files.push_back("/dev/dri/" + name);
+  drop_repeats(files);
 }
 
 class Nvml {
@@ -37,27 +47,49 @@ class Nvml {
     return call(name, device, buffer.data(), unsigned{buffer.size()}) ? buffer.data() : "";
   }
 
-  resource::CpuSet cpus_near(Device device) const {
+  std::optional<unsigned> number(const char* name, Device device) const {
+    unsigned value = 0;
+    return call(name, device, &value) ? std::optional(value) : std::nullopt;
+  }
+
+  /// The card's folder in /sys. Empty if it is not known.
+  std::string folder_of(Device device) const {
     // An nvmlPciInfo_t, which opens with the address as text.
     alignas(unsigned) std::array<char, 128> info{};
-    if (!call("nvmlDeviceGetPciInfo_v3", device, info.data())) return {};
-    return expand_numbers(
-        read_sys(fmt::format("bus/pci/devices/{}/local_cpulist", lower_case(info.data()))));
+    if (!call("nvmlDeviceGetPciInfo_v3", device, info.data())) return "";
+    return fmt::format("bus/pci/devices/{}/", lower_case(info.data()));
   }
 
  private:
   void* library_ = dlopen("libnvidia-ml.so.1", RTLD_NOW);
 };
 
-void add_mig_instances(const Nvml& nvml, Nvml::Device device, Gpus& gpus) {
-  unsigned most = 0;
-  nvml.call("nvmlDeviceGetMaxMigDeviceCount", device, &most);
+/// An instance is opened through one file for its share of the memory, and one for its cores.
+void add_capability_files(const Nvml& nvml, Nvml::Device instance, unsigned minor, Strings& files) {
+  const auto memory = nvml.number("nvmlDeviceGetGpuInstanceId", instance);
+  const auto cores = nvml.number("nvmlDeviceGetComputeInstanceId", instance);
+  if (!memory || !cores) return;
+  const std::string folder =
+      on_host(fmt::format("/proc/driver/nvidia/capabilities/gpu{}/mig/gi{}", minor, *memory));
+  for (const std::string& path :
+       {folder + "/access", fmt::format("{}/ci{}/access", folder, *cores)}) {
+    const std::string text = os::read_or_empty(path);
+    const auto fields = words(text);
+    if (fields.size() > 1 && fields[0] == "DeviceFileMinor:")
+      files.push_back(fmt::format("/dev/nvidia-caps/nvidia-cap{}", fields[1]));
+  }
+}
+
+void add_mig_instances(const Nvml& nvml, Nvml::Device device, const Gpu& card, Gpus& gpus) {
+  const unsigned most = nvml.number("nvmlDeviceGetMaxMigDeviceCount", device).value_or(0);
   for (unsigned index = 0; index < most; ++index) {
     Nvml::Device instance = nullptr;
     if (!nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", device, index, &instance)) continue;
-    gpus.push_back({.id = nvml.text("nvmlDeviceGetUUID", instance),
-                    .type = resource::gpu_type_of(nvml.text("nvmlDeviceGetName", instance)),
-                    .near = nvml.cpus_near(device)});
+    Gpu& gpu = gpus.emplace_back(card);
+    gpu.id = nvml.text("nvmlDeviceGetUUID", instance);
+    gpu.type = resource::gpu_type_of(nvml.text("nvmlDeviceGetName", instance));
+    if (const auto minor = nvml.number("nvmlDeviceGetMinorNumber", device))
+      add_capability_files(nvml, instance, *minor, gpu.device_files);
   }
 }
 
@@ -67,16 +99,21 @@ Gpus nvidia_gpus() {
   if (!nvml.call("nvmlInit_v2") || !nvml.call("nvmlDeviceGetCount_v2", &count)) return {};
   Gpus gpus;
   for (unsigned index = 0; index < count; ++index) {
-    Gpu gpu{.id = std::to_string(index)};
+    Gpu gpu{.id = std::to_string(index), .card = index};
     Nvml::Device device = nullptr;
     unsigned is_divided = 0;
     unsigned will_be_divided = 0;
     if (nvml.call("nvmlDeviceGetHandleByIndex_v2", index, &device)) {
       gpu.type = resource::gpu_type_of(nvml.text("nvmlDeviceGetName", device));
-      gpu.near = nvml.cpus_near(device);
+      if (const auto minor = nvml.number("nvmlDeviceGetMinorNumber", device))
+        gpu.device_files = {fmt::format("/dev/nvidia{}", *minor)};
+      if (const std::string folder = nvml.folder_of(device); !folder.empty()) {
+        gpu.near = expand_numbers(read_sys(folder + "local_cpulist"));
+        if (!gpu.device_files.empty()) add_drm_files(folder, gpu.device_files);
+      }
       nvml.call("nvmlDeviceGetMigMode", device, &is_divided, &will_be_divided);
     }
-    is_divided != 0 ? add_mig_instances(nvml, device, gpus) : gpus.push_back(gpu);
+    is_divided != 0 ? add_mig_instances(nvml, device, gpu, gpus) : gpus.push_back(gpu);
   }
   return gpus;
 }
@@ -86,16 +123,22 @@ Gpus amd_gpus() {
   Gpus gpus;
   for (unsigned node = 0;; ++node) {
     const std::string folder = fmt::format("class/kfd/kfd/topology/nodes/{}/", node);
-    if (read_sys(folder + "gpu_id").empty() && read_sys(folder + "properties").empty()) return gpus;
+    // The files of a GPU that we may not open cannot be read, and ROCm does not count it either.
+    if (!os::exists(on_host("/sys/" + folder))) return gpus;
     Environment properties;
     const std::string text = read_sys(folder + "properties");
     for (const std::string_view line : split(text, '\n')) properties.emplace(cut(line, ' '));
     if (parse_integer<unsigned>(value_of(properties, "simd_count")).value_or(0) == 0) continue;
-    const std::string device =
-        fmt::format("class/drm/renderD{}/device/", value_of(properties, "drm_render_minor"));
-    gpus.push_back({std::to_string(gpus.size()),
+    const std::string file = fmt::format("renderD{}", value_of(properties, "drm_render_minor"));
+    const std::string device = fmt::format("class/drm/{}/device/", file);
+    const auto card = static_cast<std::uint32_t>(gpus.size());
+    gpus.push_back({std::to_string(card),
                     resource::gpu_type_of(read_sys(device + "product_name")),
-                    resource::Vendor::kAmd, expand_numbers(read_sys(device + "local_cpulist"))});
+                    resource::Vendor::kAmd,
+                    expand_numbers(read_sys(device + "local_cpulist")),
+                    card,
+                    {"/dev/dri/" + file}});
+    add_drm_files(device, gpus.back().device_files);
   }
 }
 

@@ -85,7 +85,7 @@ model::HostShare share_on(const StepLayout::Node& node, const Environment& calle
                                    : vendor_of(gpus) == resource::Vendor::kAmd;
   show_gpus(share.variables, gpus, is_amd ? resource::Vendor::kAmd : resource::Vendor::kNvidia);
   Strings ids;
-  for (const resource::Gpu& gpu : gpus) ids.push_back(gpu.id);
+  for (const resource::Gpu& gpu : gpus) ids.push_back(gpu.id_on_node());
   if (!ids.empty() || caller.contains("SLURM_GPUS_ON_NODE"))
     share.variables["SLURM_GPUS_ON_NODE"] = std::to_string(gpus.size());
   if (!ids.empty()) share.variables["SLURM_STEP_GPUS"] = join(ids, ",");
