@@ -7,7 +7,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ import pytest
 from tests.harness.hosts import QUICK_SCHEDULING, TESTBED, Slurm
 from tests.harness.jobs import NOBODY, placement, write_script
 from tests.harness.libraries import CONDA, DEBIANS
+from tests.harness.packages import package
 from tests.harness.processes import BUILT, ROOT, Process
 from tools.package.tarball import PARTS_OF_GLIBC
 
@@ -83,7 +83,8 @@ def assert_queues(start, muster):
 def test_cmake_installs_every_program(prefix):
     made = {name for lists in (ROOT / "src").rglob("CMakeLists.txt")
             for name in re.findall(r"^muster_program\((\S+)", lists.read_text(), re.M)}
-    assert set(os.listdir(prefix / "libexec/muster")) == made | {"libmuster-watch.so", "shims"}
+    assert set(os.listdir(prefix / "libexec/muster")) == made | {
+        "libmuster-watch.so", "pam_muster.so", "shims"}
     assert sorted(os.listdir(prefix / "bin")) == ["muster", "musterd"]
     shims = Path(Process([prefix / "bin/muster", "shims"]).check().out.strip())
     assert {shim.name: shim.resolve() for shim in shims.iterdir()} == dict.fromkeys(
@@ -94,7 +95,7 @@ def test_cmake_installs_every_program(prefix):
 
 def test_the_systemd_units_are_sound(prefix):
     units = list((prefix / "lib/systemd/system").iterdir())
-    assert sorted(unit.name for unit in units) == sorted(os.listdir(ROOT / "systemd"))
+    assert sorted(unit.name for unit in units) == sorted(os.listdir(ROOT / "system/units"))
     verified = Process(["systemd-analyze", "verify", "--man=no", *units], stderr=subprocess.STDOUT)
     assert "muster" not in verified.check().out
     assert not [unit for unit in units if "/usr/local" in unit.read_text()]
@@ -106,17 +107,8 @@ def test_from_a_prefix(prefix, site, built):
     assert_queues(site.start, prefix / "bin/muster")
 
 
-def package(kind, folder):
-    """Made under a umask that must not shut the package's users out."""
-    made = Process([sys.executable, "-m", "tools.package", kind, BUILD, folder], cwd=ROOT,
-                   umask=0o077)
-    path = Path(made.check().out.strip())
-    path.chmod(0o644)
-    return path
-
-
-def test_from_the_deb(site, folder, built):
-    deb = package("deb", folder)
+def test_from_the_deb(site, folder, public_folder, built):
+    deb = package("deb", public_folder)
     assert "libpmix2" in Process(["dpkg-deb", "--field", deb, "Depends"]).check().out
     assert not re.search(r"^.{7}-", Process(["dpkg-deb", "--contents", deb]).check().out, re.M)
     # The package's scripts meet a stand-in for systemd.
@@ -136,9 +128,10 @@ def test_from_the_deb(site, folder, built):
     site.start("zsh", "-fc", "autoload +X _muster").check()
 
     site.start("sh", "-ec", f"{dpkg} --install {deb}; {dpkg} --purge muster").check()
+    reload_logind = "kill --kill-who=main --signal=HUP systemd-logind"
     assert Path("head.log").read_text().replace(".service", "").splitlines() == [
-        "daemon-reload",
-        "daemon-reload", "try-restart muster-controller muster-agent muster-web",
+        "daemon-reload", reload_logind,
+        "daemon-reload", reload_logind, "try-restart muster-controller muster-agent muster-web",
         "stop muster-web muster-agent muster-controller",
         "--quiet disable muster-web muster-agent muster-controller",
         "daemon-reload"]

@@ -1,12 +1,12 @@
-"""python3 -m tools.package deb|tarball BUILD_FOLDER OUTPUT_FOLDER: prints the package's path."""
+"""python3 -m tools.package deb|tarball|rpm BUILD_FOLDER OUTPUT_FOLDER: prints the package's path."""
 
 import sys
 import tempfile
 from pathlib import Path
 
-from tools.package import deb, tarball
+from tools.package import deb, rpm, tarball
 
-PACKERS = {"deb": deb.pack, "tarball": tarball.pack}
+PACKERS = {"deb": deb.pack, "tarball": tarball.pack, "rpm": rpm.pack}
 
 if len(sys.argv) != 4 or sys.argv[1] not in PACKERS:
     sys.exit(__doc__)

@@ -1,4 +1,4 @@
-"""What both kinds of package start from."""
+"""What every kind of package starts from."""
 
 import subprocess
 from pathlib import Path

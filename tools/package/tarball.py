@@ -78,7 +78,6 @@ def put_starters(programs: list[Path], starter: Path, folder: Path) -> None:
 def pack(build: Path, scratch: Path, output: Path) -> Path:
     programs = install(build, scratch)
     top, folder = scratch / "usr", programs[0].parent
-    shutil.rmtree(top / "lib")  # The systemd units, which name a place.
     carried = carry_libraries(programs, folder / "lib") + carry_glibc(programs[0], folder)
     put_starters(programs, build / "portable/starter", folder)
     credit(top, carried)
