@@ -15,13 +15,14 @@ Word = Union[str, int, Path]
 Value = TypeVar("Value")
 
 
-def wait_until(condition: Callable[[], Optional[Value]], limit_s: float = PATIENCE_S) -> Value:
+def wait_until(condition: Callable[[], Optional[Value]], limit_s: float = PATIENCE_S,
+               pause_s: float = 0.02) -> Value:
     """Returns the first true value of `condition`."""
     deadline = time.monotonic() + limit_s
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{condition} did not come true in {limit_s} s")
-        time.sleep(0.02)
+        time.sleep(pause_s)
     return value
 
 
