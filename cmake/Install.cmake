@@ -29,6 +29,7 @@ install(DIRECTORY docs DESTINATION share/doc/muster)
 install(FILES README.md CHANGELOG.md DESTINATION share/doc/muster)
 
 install(FILES system/logind.conf DESTINATION lib/systemd/logind.conf.d RENAME muster.conf)
+install(FILES system/mount.conf DESTINATION lib/systemd/system/mount.d RENAME muster.conf)
 install(FILES system/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME muster.conf)
 install(FILES system/needrestart.conf DESTINATION share/muster)
 install(PROGRAMS system/install-units DESTINATION share/muster)

@@ -32,6 +32,9 @@ def bin_folder(public_folder):
         patch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
         for name in [name for name in os.environ if name.startswith(("SLURM_", "PBS_"))]:
             patch.delenv(name)
+        # Without these, no personal cluster reaches the systemd of whoever runs the tests.
+        for name in ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"):
+            patch.delenv(name, raising=False)
         for name, value in QUICK_TRANSPORTS.items():
             patch.setenv(name, value)
         yield folder

@@ -16,6 +16,6 @@ muster_library(controller
     state/admission.cc state/cluster_state.cc state/demands.cc state/nodes.cc state/usage.cc
   TESTS
     cluster_test.cc fuzz_test.cc policy_test.cc auth/tokens_test.cc
-    calls/listings_test.cc health/health_manager_test.cc jobs/singleton_test.cc
-    replay/replay_test.cc simulation/simulation_test.cc
+    calls/listings_test.cc health/health_manager_test.cc jobs/node_faults_test.cc
+    jobs/singleton_test.cc replay/replay_test.cc simulation/simulation_test.cc
   DEPENDS muster_config muster_store)

@@ -94,7 +94,7 @@ TEST_F(Checks, EveryCheckThatCouldHoldANodeForTheSiteHoldsItWhenStuck) {
     EXPECT_LE(check.limit, 35s);
     if (check.when_stuck({}).back().need == Need::kHold) ++holds;
   }
-  EXPECT_EQ(holds, 2U);
+  EXPECT_EQ(holds, 3U);
 }
 
 TEST_F(Checks, DeclaredGpusWithNoDriverAreNotOffered) {

@@ -20,7 +20,10 @@ def nvidia_machine(root: Path) -> dict[str, Word]:
     """An A100 on the second socket, one on the first, and two MIG instances on the second."""
     env = _machine(root, {"proc/driver/nvidia/version": "stand-in"} | {
         f"sys/bus/pci/devices/0000:a{gpu}:00.0/local_cpulist": SOCKET_CPUS[socket]
-        for gpu, socket in enumerate([1, 0, 1])})
+        for gpu, socket in enumerate([1, 0, 1])} | {
+        f"proc/driver/nvidia/capabilities/gpu0/mig/gi{instance}/{name}": f"DeviceFileMinor: {minor}"
+        for instance in (10, 12)
+        for name, minor in (("access", instance), ("ci0/access", instance + 1))})
     Process(["gcc", "-shared", "-fPIC", ROOT / "tests/programs/nvml_stand_in.c",
              "-o", root / "libnvidia-ml.so.1"]).check()
     return {**env, "LD_LIBRARY_PATH": root}

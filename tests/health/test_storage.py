@@ -126,6 +126,18 @@ def test_a_mount_that_hangs_holds_its_node_until_the_server_is_back(cluster, ser
     cluster.output(waiting)
 
 
+def test_a_job_that_reaches_its_limit_before_the_hang_is_noticed_gets_its_time_back(
+        cluster, server, folder):
+    with cluster.also(mount_limit='"4s"'):
+        job = cluster.submit(f"{GATED}; stat -f nfs >/dev/null", "--on", "n1", "--time", "3s")
+        cluster.await_output(job, "began")
+        server.send_signal(signal.SIGSTOP)
+        (folder / "go").touch()
+        wait_until(lambda: "stalled, as n1 gets no answer from" in cluster.history(job))
+        server.send_signal(signal.SIGCONT)
+        cluster.output(job)
+
+
 def test_a_mount_that_hangs_keeps_no_job_frozen_for_another(cluster, shared_disk, server, folder):
     job = cluster.submit(GATED, "--on", "n1")
     cluster.await_output(job, "began")

@@ -94,7 +94,7 @@ def test_cmake_installs_every_program(prefix):
 
 
 def test_the_systemd_units_are_sound(prefix):
-    units = list((prefix / "lib/systemd/system").iterdir())
+    units = list((prefix / "lib/systemd/system").glob("*.service"))
     assert sorted(unit.name for unit in units) == sorted(os.listdir(ROOT / "system/units"))
     verified = Process(["systemd-analyze", "verify", "--man=no", *units], stderr=subprocess.STDOUT)
     assert "muster" not in verified.check().out

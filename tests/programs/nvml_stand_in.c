@@ -1,5 +1,6 @@
 /* A stand-in for NVIDIA's management library. GPUs 0 and 1 are whole, and GPU 2 is divided into two
-   MIG instances, whose handles are 10 and 12. */
+   MIG instances, whose handles are 10 and 12. As on real hosts, the numbers of the cards' device
+   files are in another order. */
 #include <stdint.h>
 #include <stdio.h>
 
@@ -27,6 +28,21 @@ int nvmlDeviceGetUUID(uintptr_t device, char* uuid, unsigned size) {
 
 int nvmlDeviceGetPciInfo_v3(uintptr_t device, char* address) {
   snprintf(address, 16, "0000:%02X:00.0", 0xA0 + (unsigned)device);
+  return 0;
+}
+
+int nvmlDeviceGetMinorNumber(uintptr_t device, unsigned* minor) {
+  *minor = (unsigned)(device + 1) % 3;
+  return 0;
+}
+
+int nvmlDeviceGetGpuInstanceId(uintptr_t device, unsigned* id) {
+  *id = (unsigned)device;
+  return 0;
+}
+
+int nvmlDeviceGetComputeInstanceId(uintptr_t device, unsigned* id) {
+  *id = device < 10;
   return 0;
 }
 

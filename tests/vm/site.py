@@ -130,7 +130,7 @@ class Site(Commands):
 
     def await_logout(self, user):
         """Until logind has done all that it does when a user has gone."""
-        wait_until(lambda: user not in self.sh("loginctl list-users --no-legend"))
+        wait_until(lambda: self.sh(f"id -u {user}") not in self.sh("ls /run/systemd/users").split())
 
 
 @contextmanager

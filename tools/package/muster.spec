@@ -28,6 +28,7 @@ ln -s ../../libexec/muster/pam_muster.so %{buildroot}/usr/lib64/security
 %files
 /usr/bin/muster*
 /usr/lib/systemd/logind.conf.d/muster.conf
+/usr/lib/systemd/system/mount.d/muster.conf
 /usr/lib/systemd/system/muster-*
 /usr/lib/tmpfiles.d/muster.conf
 /usr/lib64/security/pam_muster.so

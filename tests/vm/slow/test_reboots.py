@@ -8,10 +8,12 @@ from tests.vm.site import booted, gate
 
 VERSION_1 = "systemd.unified_cgroup_hierarchy=0"
 
-# Notes each SIGTERM, and takes two seconds to tidy up, in which a second one would show.
-COUNTS_SIGNALS = """exec perl -e '$| = 1; open(F, ">>signals"); F->autoflush;
-  $SIG{TERM} = sub { print F "term\\n"; $told ||= time }; print "began\\n";
-  sleep 1 until $ENV{MUSTER_JOB_RESTARTS} || $told && time > $told + 2; print F "done\\n"'"""
+# It takes two seconds to tidy up, in which a second SIGTERM would show. It keeps no file open in
+# /work, so that could be unmounted under it.
+COUNTS_SIGNALS = """exec perl -e '$| = 1; print "began\\n";
+  sub note { open(F, ">>/work/signals") or die; print F "@_\\n"; close F }
+  $SIG{TERM} = sub { note "term"; $told ||= time };
+  sleep 1 until $ENV{MUSTER_JOB_RESTARTS} || $told && time > $told + 2; note "done"'"""
 
 
 @pytest.fixture(scope="module", params=["", VERSION_1], ids=["version 2", "version 1"])
@@ -33,7 +35,7 @@ def mount_late(site, job):
 
 def test_a_clean_reboot_signals_once_and_the_job_runs_again_when_its_mount_has_come(site):
     site.sh("rm -f /work/signals")
-    job = site.begin(COUNTS_SIGNALS, folder="/work")
+    job = site.begin(COUNTS_SIGNALS)
     site.machine.reboot()
     mount_late(site, job)
     site.output(job)
