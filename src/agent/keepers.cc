@@ -154,8 +154,11 @@ Result<void> Keepers::start_keeper(LocalAttempt& local, std::string_view briefin
   const auto input = os::make_memory_file(briefing);
   if (!input) return fail(input.error());
   if (!attach(local)) return fail(system_error("cannot reach a keeper"));
+  Environment environment = os::own_environment();
+  std::erase_if(environment, [](const auto& entry) { return entry.first != "MUSTER_SYSTEM_ROOT"; });
   const auto pid =
       children_.start({.arguments = {os::installed_file("muster-keeper"), path_of(local.report.id)},
+                       .environment = environment,
                        .directory = "/",
                        .fds = {{STDIN_FILENO, input->get()}, {kKeeperListenerFd, listener->get()}},
                        .grouping = os::Grouping::kOwnSession},

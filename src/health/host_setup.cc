@@ -34,9 +34,9 @@ void look_at_systemd(const System& system, const Role& role, Strings& faults) {
         fmt::format("logind ends a personal cluster at logout (run loginctl enable-linger {})",
                     role.personal_user));
   }
-  if (says(system,
-           {"systemctl", "show", "--property=RefuseManualStop,ActiveState", "muster-jobs.service"},
-           "ActiveState=active\nRefuseManualStop=no")) {
+  if (says(system, {"systemctl", "is-active", "muster-jobs.service"}, "active") &&
+      says(system, {"systemctl", "show", "--property=RefuseManualStop", "muster-jobs.service"},
+           "RefuseManualStop=no")) {
     faults.emplace_back(
         "an update that restarts muster-jobs.service ends every job (install this release's unit)");
   }

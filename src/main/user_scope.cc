@@ -21,8 +21,8 @@ constexpr std::string_view kScopePrefix = "muster-personal-";
 
 /// Nothing if it fails.
 std::optional<std::string> output_of(Strings command) {
-  const auto result =
-      os::run_command({.arguments = std::move(command), .environment = os::own_environment()}, 20s);
+  const auto result = os::run_command(
+      {.arguments = std::move(command), .environment = os::own_environment()}, 1min);
   if (!result || !result->status.ok()) return std::nullopt;
   return std::string(trim(result->output));
 }
@@ -80,6 +80,8 @@ void outlast_logout(const std::string& group, const std::string& scope) {
 }  // namespace
 
 std::string own_user_scope() {
+  // Under version 1, a user's systemd has no controllers to delegate.
+  if (contains(os::read_or_empty("/proc/self/cgroup"), ":memory:")) return "";
   const std::string group = own_systemd_group();
   return base_name(group).starts_with(kScopePrefix) ? group : "";
 }

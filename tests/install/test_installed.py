@@ -114,9 +114,14 @@ def test_from_the_deb(site, folder, public_folder, built):
     # The package's scripts meet a stand-in for systemd.
     write_script("mocks/systemctl", '#!/bin/sh\necho "$@" >>$MOCK_LOG\n')
     Path("mocks/deb-systemd-invoke").symlink_to("systemctl")
-    dpkg = f"""mkdir -p /run/systemd/system
+    # dpkg alone gets an /etc that it can write to.
+    write_script("with-etc", """#!/bin/sh -e
+        mount -t overlay -o lowerdir=/etc,upperdir=layers/etc,workdir=layers/etc.work overlay /etc
+        exec "$@"
+        """)
+    dpkg = f"""mkdir -p /run/systemd/system layers/etc layers/etc.work
         MOCK_LOG={folder}/$(hostname).log PATH={folder}/mocks:$PATH \\
-        dpkg --no-triggers --log=/dev/null --force-unsafe-io"""
+        unshare --mount ./with-etc dpkg --no-triggers --log=/dev/null --force-unsafe-io"""
     on_each(site, f"{dpkg} --install {deb}")
     assert not Path("/usr/libexec/muster").exists()
 

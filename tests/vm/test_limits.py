@@ -64,7 +64,8 @@ def test_a_job_gets_the_limits_of_the_nodes_limits_conf(site):
 
 def test_system_v_segments_have_the_nodes_limits_and_go_with_their_job(site):
     site.sh("echo 77777777 >/proc/sys/kernel/shmmax")
-    said = site.run("ipcmk --shmem 60M >/dev/null; ipcs -m | grep -c ada; cat /proc/sys/kernel/shmmax")
+    said = site.run("ipcmk --shmem 60M >/dev/null; ipcs -m | grep -c ada;"
+                    "cat /proc/sys/kernel/shmmax")
     assert said.split() == ["1", "77777777"]
     assert "ada" not in site.sh("ipcs -m")
 

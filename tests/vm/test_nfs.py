@@ -45,7 +45,8 @@ def test_a_job_is_not_failed_for_a_mount_that_has_just_gone(site):
     site.sh(f"umount /work; muster release {job}")
     try:
         assert "/work is not mounted" in site.await_node("drained")["reason"]
-        assert site.await_job(job, lambda now: now["state"] in ("pending", "failed"))["ended"] is None
+        settled = site.await_job(job, lambda now: now["state"] in ("pending", "failed"))
+        assert settled["state"] == "pending"
     finally:
         site.sh("mount /work")
     assert site.output(job) == "/work/here\n"

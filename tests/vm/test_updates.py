@@ -15,3 +15,13 @@ def test_a_job_outlasts_needrestart_and_an_upgrade(site):
     site.open_gate("updated")
     assert site.output(job) == "began\nstepped\n"
     assert site.job(job)["restarts"] == 0
+
+
+def test_health_names_a_unit_that_an_update_could_restart(site):
+    change = "/etc/systemd/system/muster-jobs.service.d/old.conf"
+    site.machine.put(change, "[Unit]\nRefuseManualStop=no\n")
+    try:
+        site.sh("systemctl daemon-reload")
+        assert "restarts muster-jobs.service" in site.check("host-setup")["message"]
+    finally:
+        site.sh(f"rm {change}; systemctl daemon-reload")

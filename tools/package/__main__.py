@@ -1,4 +1,4 @@
-"""python3 -m tools.package deb|tarball|rpm BUILD_FOLDER OUTPUT_FOLDER: prints the package's path."""
+"""python3 -m tools.package deb|tarball|rpm BUILD_FOLDER OUTPUT_FOLDER: prints its path."""
 
 import sys
 import tempfile

@@ -1,5 +1,6 @@
 #include "agent/checks/node_pace.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "agent/blocked.h"

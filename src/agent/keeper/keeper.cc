@@ -190,7 +190,7 @@ void Keeper::prepare() {
                             });
   if (!prepared) return perform(life().on_refused(Kind::kNodeBroken, prepared.error().text()));
   claim_tmpdir(assignment_);
-  enter_private_ipc();
+  enter_private_ipc(assignment_.start.allocation.size() > 1);
   hook_.run("prolog", assignment_.start.settings.prolog, std::nullopt,
             [this](const std::string& trouble) {
               perform(trouble.empty() ? life().on_prepared()

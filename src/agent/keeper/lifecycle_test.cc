@@ -1,5 +1,6 @@
 #include "agent/keeper/lifecycle.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 

@@ -20,18 +20,24 @@ std::string tmpdir_of(const Assignment& assignment) {
                      start.allocated.since_epoch.count());
 }
 
-bool is_users_folder(const std::string& path, const Assignment& assignment) {
+bool is_folder_of(uid_t user, const std::string& path) {
   struct stat status {};
-  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == number(assignment.start.user);
+  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == user;
+}
+
+bool is_users_folder(const std::string& path, const Assignment& assignment) {
+  return is_folder_of(number(assignment.start.user), path);
 }
 
 }  // namespace
 
 void claim_tmpdir(const Assignment& assignment) {
   const std::string path = tmpdir_of(assignment);
-  if (geteuid() != 0 || assignment.start.settings.has_private_tmp || !os::claim_directory(path))
-    return;
+  if (geteuid() != 0 || assignment.start.settings.has_private_tmp) return;
+  // Where several of the job's nodes share a /tmp, another keeper may have got here first.
+  const bool is_ours =
+      mkdir(path.c_str(), 0700) == 0 || is_folder_of(0, path) || is_users_folder(path, assignment);
+  if (!is_ours && !os::claim_directory(path)) return;
   if (lchown(path.c_str(), number(assignment.start.user), static_cast<gid_t>(-1)) != 0)
     rmdir(path.c_str());
 }

@@ -22,7 +22,8 @@ def site(host):
 
 
 def kill_at_logout(site, answer):
-    site.machine.put("/etc/systemd/logind.conf.d/kill.conf", f"[Login]\nKillUserProcesses={answer}\n")
+    site.machine.put("/etc/systemd/logind.conf.d/kill.conf",
+                     f"[Login]\nKillUserProcesses={answer}\n")
     site.sh("systemctl restart systemd-logind")
 
 
