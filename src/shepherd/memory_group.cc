@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/units.h"
 #include "os/files.h"
 
 namespace muster::shepherd {
@@ -37,8 +38,10 @@ bool MemoryGroup::is_within_own_limit() const {
   if (MemoryGroup above = *this;
       !(above.path_ = folder_of(path_)).empty() && above.limit_bytes() == limit)
     return false;
+  // Version 1 cannot tell a limit that the page cache has reached from one that was outgrown.
+  constexpr std::uint64_t kLargestCharge = 2 * kMiB;
   if (is_version_1_)
-    return number_in("memory.max_usage_in_bytes").value_or(*limit) < *limit / 10 * 9;
+    return number_in("memory.max_usage_in_bytes").value_or(*limit) + kLargestCharge < *limit;
   return contains(os::read_or_empty(events_file()), "\noom 0\n");
 }
 

@@ -11,6 +11,8 @@ WRITER = """perl -e 'open(F, ">/small/out"); for (1..64) {
 
 
 def test_a_writer_that_never_flushes_is_frozen_before_the_export_is_full(site):
+    # A real writer outruns the kernel's own flushing, and this slow one would not.
+    site.sh("sysctl vm.dirty_writeback_centisecs=0 vm.dirty_background_ratio=19")
     job = site.submit(WRITER)
     try:
         stopped = site.await_job(job, lambda now: now["state"] == "suspended" or now["ended"])
@@ -20,6 +22,7 @@ def test_a_writer_that_never_flushes_is_frozen_before_the_export_is_full(site):
         assert site.sh("stat --format %s /srv/small/out") == str(32 << 20)
     finally:
         site.sh("rm /small/out; mount -o remount,size=24m /srv/small")
+        site.sh("sysctl vm.dirty_writeback_centisecs=500 vm.dirty_background_ratio=10")
 
 
 def test_the_time_that_a_job_waits_for_the_server_is_given_back(site):
