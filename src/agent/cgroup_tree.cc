@@ -32,9 +32,8 @@ std::string group_folder(std::string_view controller, std::string_view mounts,
   std::string folder;
   for (const Mounted& mount : parse_mounts(mounts)) {
     const std::string root = mount.root == "/" ? "" : mount.root;
-    const bool is_it = controller.empty()
-                           ? mount.type == "cgroup2"
-                           : mount.type == "cgroup" && lists(mount.options, ',', controller);
+    const bool is_it = controller.empty() ? mount.type == "cgroup2"
+                                          : mount.type == "cgroup" && mount.has_option(controller);
     if (is_it && path->starts_with(root) && (folder.empty() || mount.path.starts_with("/sys/"))) {
       folder = fmt::format("{}{}", mount.path, *path == "/" ? "" : path->substr(root.size()));
     }

@@ -12,6 +12,7 @@
 
 #include "os/files.h"
 #include "os/self.h"
+#include "os/system_root.h"
 
 namespace muster::agent {
 namespace {
@@ -71,8 +72,7 @@ Result<void> attach_filter(const std::string& folder, const std::vector<dev_t>& 
 }  // namespace
 
 std::optional<dev_t> device_number(const std::string& path) {
-  const std::string there =
-      fmt::format("{}{}", value_of(os::own_environment(), "MUSTER_SYSTEM_ROOT"), path);
+  const std::string there = os::system_root() + path;
   struct stat status {};
   if (stat(there.c_str(), &status) != 0 || !S_ISCHR(status.st_mode)) return std::nullopt;
   return status.st_rdev;

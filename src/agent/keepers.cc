@@ -10,6 +10,7 @@
 #include "os/local_socket.h"
 #include "os/log.h"
 #include "os/self.h"
+#include "os/system_root.h"
 
 namespace muster::agent {
 namespace {
@@ -155,7 +156,8 @@ Result<void> Keepers::start_keeper(LocalAttempt& local, std::string_view briefin
   if (!input) return fail(input.error());
   if (!attach(local)) return fail(system_error("cannot reach a keeper"));
   Environment environment = os::own_environment();
-  std::erase_if(environment, [](const auto& entry) { return entry.first != "MUSTER_SYSTEM_ROOT"; });
+  std::erase_if(environment,
+                [](const auto& entry) { return entry.first != os::kSystemRootVariable; });
   const auto pid =
       children_.start({.arguments = {os::installed_file("muster-keeper"), path_of(local.report.id)},
                        .environment = environment,

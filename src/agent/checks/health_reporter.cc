@@ -131,11 +131,12 @@ void HealthReporter::send_health() {
 
 void HealthReporter::on_change() {
   bool is_filling = false;
-  for (const health::Reading& reading : monitor_.readings()) {
+  const std::vector<health::Reading> readings = monitor_.readings();
+  for (const health::Reading& reading : readings) {
     if (reading.check == health::kGpus && reading.value) keepers_.set_bad_cards(reading.bad_gpus);
     is_filling = is_filling || (reading.check == health::kSpace && is_bad(reading.status));
   }
-  pace_.on_readings(monitor_.readings());
+  pace_.on_readings(readings);
   pace_jobs();
   look_for_stalls();
   if (!is_filling) bytes_a_second_.clear();

@@ -14,6 +14,7 @@
 #include "os/files.h"
 #include "os/process.h"
 #include "os/self.h"
+#include "os/system_root.h"
 
 namespace muster::agent {
 namespace {
@@ -35,7 +36,7 @@ bool ends_within(pid_t child, Duration limit) {
 
 }  // namespace
 
-RealSystem::RealSystem() : root_(value_of(os::own_environment(), "MUSTER_SYSTEM_ROOT")) {}
+RealSystem::RealSystem() : root_(os::system_root()) {}
 
 std::optional<std::string> RealSystem::read(const std::string& path) const {
   constexpr std::size_t kMostBytes = 32 * kMiB;

@@ -7,7 +7,7 @@
 
 #include "base/host_list.h"
 #include "os/files.h"
-#include "os/self.h"
+#include "os/system_root.h"
 
 namespace muster::shepherd {
 namespace {
@@ -15,17 +15,14 @@ namespace {
 using resource::Gpu;
 using resource::Gpus;
 
-std::string on_host(std::string_view path) {
-  return fmt::format("{}{}", value_of(os::own_environment(), "MUSTER_SYSTEM_ROOT"), path);
-}
-
 std::string read_sys(std::string_view path) {
-  return std::string(trim(os::read_or_empty(on_host(fmt::format("/sys/{}", path)))));
+  return std::string(trim(os::read_or_empty(fmt::format("{}/sys/{}", os::system_root(), path))));
 }
 
 /// Adds the files through which a card draws and computes. `device` is its folder in /sys.
 void add_drm_files(const std::string& device, Strings& files) {
-  for (const std::string& name : os::list_directory(on_host("/sys/" + device + "drm")))
+  for (const std::string& name :
+       os::list_directory(fmt::format("{}/sys/{}drm", os::system_root(), device)))
     files.push_back("/dev/dri/" + name);
   drop_repeats(files);
 }
@@ -69,8 +66,8 @@ void add_capability_files(const Nvml& nvml, Nvml::Device instance, unsigned mino
   const auto memory = nvml.number("nvmlDeviceGetGpuInstanceId", instance);
   const auto cores = nvml.number("nvmlDeviceGetComputeInstanceId", instance);
   if (!memory || !cores) return;
-  const std::string folder =
-      on_host(fmt::format("/proc/driver/nvidia/capabilities/gpu{}/mig/gi{}", minor, *memory));
+  const std::string folder = fmt::format("{}/proc/driver/nvidia/capabilities/gpu{}/mig/gi{}",
+                                         os::system_root(), minor, *memory);
   for (const std::string& path :
        {folder + "/access", fmt::format("{}/ci{}/access", folder, *cores)}) {
     const std::string text = os::read_or_empty(path);
@@ -124,7 +121,7 @@ Gpus amd_gpus() {
   for (unsigned node = 0;; ++node) {
     const std::string folder = fmt::format("class/kfd/kfd/topology/nodes/{}/", node);
     // The files of a GPU that we may not open cannot be read, and ROCm does not count it either.
-    if (!os::exists(on_host("/sys/" + folder))) return gpus;
+    if (!os::exists(fmt::format("{}/sys/{}", os::system_root(), folder))) return gpus;
     Environment properties;
     const std::string text = read_sys(folder + "properties");
     for (const std::string_view line : split(text, '\n')) properties.emplace(cut(line, ' '));
