@@ -1,0 +1,12 @@
+# Fits the yield of plots to the dose of fertiliser.
+library(stats)
+args <- commandArgs(trailingOnly = TRUE)
+plots <- read.csv(args[1])
+cat("read", nrow(plots), "plots\n")
+fit_yield <- function(data) lm(yield ~ dose + factor(site), data = data)
+model <- fit_yield(plots)
+print(summary(model))
+design <- model.matrix(model)
+fitted <- design %*% coef(model)
+if (mean(plots$yield) > 0) message("mean yield is positive")
+write.csv(fitted, "fitted.csv")
