@@ -72,6 +72,10 @@ class Case:
     def is_explained_by(self, text):
         return squeezed(self.words) in squeezed(text)
 
+    def is_explained_under(self, folder):
+        return any(self.is_explained_by(path.read_text(errors="replace"))
+                   for path in folder.rglob("*") if path.is_file())
+
 
 def descriptions():
     return {path.parent.name: tomllib.loads(path.read_text())

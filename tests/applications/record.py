@@ -28,11 +28,6 @@ def neutral(text, folder):
     return re.sub(rf"(?<![\w.-]){re.escape(socket.gethostname())}(?![\w-])", "n1", text)
 
 
-def is_in_a_file(case, folder):
-    return any(case.is_explained_by(path.read_text(errors="replace"))
-               for path in folder.rglob("*") if path.is_file())
-
-
 def run(case, folder):
     """Gives what a batch log would hold, and how the run differs from its description."""
     case.lay_out(folder)
@@ -45,7 +40,7 @@ def run(case, folder):
     fault = ""
     if (code == 0) != (case.cause == "none"):
         fault = f"it exited with {code}"
-    elif code and not (case.words and is_in_a_file(case, folder.parent)):
+    elif code and not (case.words and case.is_explained_under(folder.parent)):
         fault = "it did not write its words"
     lines = neutral(text, folder).split("\n")
     return "\n".join(lines[-KEPT_LINES - 1:]), fault

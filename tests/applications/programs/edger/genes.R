@@ -1,0 +1,10 @@
+# Finds the genes whose expression the treatment changes.
+library(edgeR)
+counts <- read.delim("counts.tsv", row.names = 1)
+samples <- read.delim("samples.tsv")
+y <- DGEList(counts, group = samples$group)
+y <- calcNormFactors(y)
+design <- model.matrix(~ group, samples)
+y <- estimateDisp(y, design)
+fit <- glmQLFit(y, design)
+print(topTags(glmQLFTest(fit, coef = "grouptreated"), n = 3))

@@ -1,0 +1,1 @@
+samples: [spring, autumn]
