@@ -17,6 +17,7 @@ using wire::Untagged;
 
 protocol::Outcome read_old_outcome(const Untagged& r) {
   using enum protocol::Outcome::Kind;
+  const model::ShortVerdict from_log = store::format_1::read_verdict(r[6]);
   return {
       .kind = r[0].among({kEnded, kVanished, kNodeBroken, kNodeUnsuited, kUserUnknown}),
       .problem = r[1].text(),
@@ -24,7 +25,10 @@ protocol::Outcome read_old_outcome(const Untagged& r) {
       .was_stopped = r[3].as<bool>(),
       .ran_out_of_time = r[4].as<bool>(),
       .ran_out_of_memory = r[5].as<bool>(),
-      .from_log = store::format_1::read_verdict(r[6]),
+      .first_failure = from_log.summary.empty()
+                           ? std::nullopt
+                           : std::optional(model::FirstFailure{
+                                 {.cause = from_log.cause, .summary = from_log.summary}}),
       .usage = store::format_1::read_job_usage(r[7]),
       .ended = r[8].maybe<Instant>(),
       .node_fault = r[9].text()};

@@ -31,7 +31,9 @@ std::size_t printable_length(std::string_view bytes) {
   utf8.in(state, bytes.data(), bytes.data() + bytes.size(), next, &code, &code + 1, stored);
   const bool is_control = (code < 0x20 && code != '\t') || (code >= 0x7F && code < 0xA0);
   const bool is_surrogate = code >= 0xD800 && code < 0xE000;  // libstdc++ 12 accepts these.
-  return is_control || is_surrogate ? 0 : static_cast<std::size_t>(next - bytes.data());
+  // These make a terminal show the text after them in another order.
+  const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  return is_control || is_surrogate || reorders ? 0 : static_cast<std::size_t>(next - bytes.data());
 }
 
 std::string decode_utf16(std::string_view& bytes,
@@ -159,6 +161,32 @@ std::optional<std::string> from_hex(std::string_view hex) {
 std::uint64_t stable_hash(std::string_view bytes, std::uint64_t hash) {
   for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
   return hash;
+}
+
+std::string shape_of(std::string_view text) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  std::string shape;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool starts_number =
+        is_digit(text[at]) || (text[at] == '-' && at + 1 < text.size() && is_digit(text[at + 1]));
+    if (!starts_number) {
+      shape += text[at];
+      continue;
+    }
+    shape += '0';
+    const std::size_t end = std::min(text.find_first_not_of("0123456789.eE+-", at), text.size());
+    at = text.find_last_of("0123456789", end - 1);
+  }
+  return shape;
+}
+
+void append_to_tail(std::string& tail, std::string_view bytes, std::size_t kept) {
+  if (bytes.size() >= kept) {
+    tail = bytes.substr(bytes.size() - kept);
+    return;
+  }
+  if (tail.size() + bytes.size() > 2 * kept) tail.erase(0, tail.size() - kept);
+  tail += bytes;
 }
 
 std::string count_of(std::size_t count, std::string_view noun) {

@@ -26,6 +26,7 @@ TEST(Text, MalformedUtf8IsEscaped) {
 
 TEST(Text, ControlCharactersAreShownNotSent) {
   EXPECT_EQ(printable("\x1B[2J\u00E9\xFF\xC2\x9B\n"), "\\x1b[2J\u00E9\\xff\\xc2\\x9b\\x0a");
+  EXPECT_EQ(printable("a\xE2\x80\xAEz"), "a\\xe2\\x80\\xaez");
 }
 
 RC_GTEST_PROP(Text, PrintableIsIdempotent, (const std::string& bytes)) {

@@ -8,7 +8,8 @@ muster_library(cli
     health/events.cc health/health.cc health/report.cc health/slurm_node.cc
     policy/book.cc policy/past.cc policy/simulate.cc policy/usage.cc
     watch/grid.cc watch/read_output.cc watch/screen.cc watch/top.cc watch/web.cc
-    why/log_file.cc why/slurm_job.cc why/why.cc why/why_job.cc
+    why/log_file.cc why/pbs_job.cc why/read_job_log.cc why/site_job.cc why/site_rules.cc
+    why/slurm_job.cc why/why.cc why/why_job.cc
   TESTS mpirun_test.cc watch/screen_test.cc
   DEPENDS muster_command muster_farm muster_controller muster_agent muster_verdict_log
     ${ZLIB_ARCHIVE})

@@ -198,7 +198,7 @@ Result<int> perform_farm(FarmCommand farm_command) {
     source.name = "-";
   }
   if (farm_command.dry_run) return print_commands(farm_command.request);
-  return farm::lead(farm_command.request, verdict::log::diagnose_text);
+  return farm::lead(farm_command.request, verdict::log::read_tails);
 }
 
 }  // namespace

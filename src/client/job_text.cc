@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "model/script_end.h"
 #include "model/spec_text.h"
 #include "os/users.h"
 
@@ -15,6 +16,7 @@ std::string headline(const model::Job& job, std::string_view reason) {
   const bool is_cancelled = job.state == model::JobState::kCancelled;
   if (is_cancelled && reason.starts_with("it was "))
     return fmt::format("job {}{}", name, reason.substr(2));
+  if (reason.starts_with(model::kCompletedThough)) return fmt::format("job {} {}", name, reason);
   const char* verb = is_cancelled ? "was " : is_over(job.state) ? "" : "is ";
   return fmt::format("job {} {}{}{}{}", name, verb, label(as_shown(job.state)),
                      reason.empty() ? "" : ": ", reason);

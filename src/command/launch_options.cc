@@ -208,7 +208,7 @@ int launch_job(Result<model::Launch> launch, const launch::Review& review) {
         {.cause = "both a list of hosts and a host file were given", .remedy = "keep one"});
   }
   const auto code = settle(*launch).and_then(
-      [&] { return launch::lead(*launch, verdict::log::diagnose_text, review); });
+      [&] { return launch::lead(*launch, verdict::log::read_tails, review); });
   return code ? *code : complain(code.error());
 }
 

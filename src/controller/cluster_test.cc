@@ -178,12 +178,35 @@ TEST_F(ClusterTest, KeepsUsersToTheirOwnJobs) {
 
   report(id, "n2", exited(0));
   EXPECT_EQ(job(id).state, JobState::kRunning) << "a node spoke for another";
-  report(
-      id, "n1",
-      protocol::Outcome{.status = ExitStatus{1}, .from_log = {model::Cause::kAppAbort, "secret"}});
+  report(id, "n1",
+         protocol::Outcome{
+             .status = ExitStatus{1},
+             .first_failure = {{{.cause = model::Cause::kAppAbort, .summary = "secret"}}}});
   EXPECT_EQ(explain(id).view.reason, "secret");
   EXPECT_EQ(cluster_.on(kBob, protocol::Explain{{id}}, now_)->view.reason,
             "its script exited with status 1");
+  EXPECT_TRUE(explain(id).first_failure);
+  EXPECT_FALSE(cluster_.on(kBob, protocol::Explain{{id}}, now_)->first_failure);
+}
+
+TEST_F(ClusterTest, AJobThatEndsWellAfterAFailedStepOrAKillSaysSo) {
+  const auto reason_after = [&](protocol::Outcome outcome) {
+    const JobId id = submit({});
+    settle();
+    outcome.status = ExitStatus{};
+    report(id, "n1", outcome);
+    settle();
+    EXPECT_EQ(job(id).state, JobState::kCompleted);
+    EXPECT_EQ(cluster_.on(kBob, protocol::Explain{{id}}, now_)->view.reason, "");
+    return explain(id).view.reason;
+  };
+  const model::Verdict failed{
+      .cause = model::Cause::kAppExit, .summary = "rank 0 left", .last_words = "no \x1B mesh"};
+  EXPECT_EQ(reason_after({.first_failure = {{failed, true, 0}}}),
+            "completed, though step 0 failed: rank 0 left: no \\x1b mesh");
+  EXPECT_EQ(reason_after({.ran_out_of_memory = true}),
+            "completed, though a process on n1 was killed for lack of memory");
+  EXPECT_EQ(reason_after({}), "");
 }
 
 TEST_F(ClusterTest, SendsOneMailForAnArrayAndKeepsItsNameOutOfTheHeaders) {

@@ -65,10 +65,11 @@ Strings sample_calls() {
 }
 
 TEST(Protocol, NoBytesFromAClientOrAnAgentBreakTheCluster) {
-  const protocol::Report report{
-      {JobId{1}, model::AttemptNumber{1}},
-      true,
-      protocol::Outcome{.status = ExitStatus{1}, .from_log = {{}, "x"}, .ended = Instant{1ms}}};
+  const protocol::Report report{{JobId{1}, model::AttemptNumber{1}},
+                                true,
+                                protocol::Outcome{.status = ExitStatus{1},
+                                                  .first_failure = {{{.summary = "x"}, true, 0}},
+                                                  .ended = Instant{1ms}}};
   const Strings calls = sample_calls();
   const Strings reports{protocol::encode_up(report),
                         protocol::encode_up(protocol::Hello{"b", {4, 100, 1}, "", {report}}),

@@ -21,23 +21,22 @@ std::string shortened(std::string text, std::size_t most, char at) {
   return text + at + "...";
 }
 
-/// An MPI task is a `muster run`, whose last line is its verdict: "muster: SUMMARY [CAUSE, BLAME]".
-std::optional<Verdict> verdict_of_inner_run(std::string_view stderr_tail) {
-  constexpr std::string_view kPrefix = "muster: ";
-  std::optional<Verdict> found;
-  for (const std::string_view line : split(stderr_tail, '\n')) {
-    const std::size_t tag = line.rfind(" [");
-    if (found && line.starts_with("  next:")) found->advice = trim(cut(line, ':').second);
-    if (!line.starts_with(kPrefix) || !line.ends_with(']') || tag == std::string_view::npos)
-      continue;
-    const auto cause =
-        from_label<verdict::Cause>(cut(cut(line.substr(tag + 2), ']').first, ',').first);
-    if (!cause) continue;
-    found = {.cause = *cause,
-             .summary = "failed under MPI",
-             .evidence = {{std::string(line.substr(kPrefix.size(), tag - kPrefix.size()))}}};
+/// A message without its numbers, paths and quoted names.
+std::string gist_of(std::string_view text) {
+  std::string gist;
+  for (const std::string_view word : words(text)) {
+    const std::string_view inner = word.substr(0, word.find_last_not_of(".,:;") + 1);
+    if (inner.find_first_of("0123456789/._'\"`") == inner.npos) gist.append(" ").append(inner);
   }
-  return found;
+  return gist;
+}
+
+/// The rank and its host differ from task to task, and would keep like failures apart.
+Verdict of_inner_run(Verdict inner) {
+  inner.evidence = {{std::exchange(inner.summary, "failed under MPI")}};
+  inner.rank.reset();
+  inner.hosts = inner.fallout = inner.notes = Strings{};
+  return inner;
 }
 
 }  // namespace
@@ -60,16 +59,23 @@ Verdict judge_task(const wire::TaskEnd& end, const wire::Needs& needs,
             .advice = "end the task with `wait`, or start a daemon with setsid and no output",
             .evidence = {{"it was " + end.killed}}};
   }
-  if (auto inner = verdict_of_inner_run(end.stderr_tail)) return std::move(*inner);
+  // An MPI task is a `muster run`, which has printed its verdict.
+  const verdict::Reading reading = read_log(end.tails, verdict::End::kFailed);
+  if (reading.is_of_launch) return of_inner_run(reading.verdict);
 
   // A shell passes on its child's death as 128 + the signal.
   ExitStatus status = end.status;
   if (is_crash_signal(status.code - 128)) status = {.signal = status.code - 128};
-  const verdict::RankReport report{.status = status,
-                                   .problem = end.problem,
-                                   .memory_kill = end.memory_kill,
-                                   .stderr_tail = end.stderr_tail};
-  Verdict verdict = judge_run({.rank_count = 1, .rank_records = {{report, "?"}}}, read_log).verdict;
+  const verdict::RankReport report{
+      .status = status, .problem = end.problem, .memory_kill = end.memory_kill};
+  const verdict::RunRecord record{
+      .rank_count = 1, .rank_records = {{report, "?"}}, .outputs = {{{}, {.tails = end.tails}}}};
+  Verdict verdict = judge_run(record, [&](auto...) { return reading; }).verdict;
+  // What was merely printed last does not tell one kind of failure from another.
+  if (verdict.summary.ends_with(verdict::kAfterPrinting)) {
+    verdict.summary.resize(verdict.summary.size() - verdict::kAfterPrinting.size());
+    verdict.evidence = {{"it last said: " + std::exchange(verdict.last_words, {})}};
+  }
   const std::string subject = fmt::format("{} on ? ", verdict::name_rank({}));
   if (verdict.summary.starts_with(subject)) verdict.summary.erase(0, subject.size());
   verdict.rank.reset();
@@ -83,18 +89,24 @@ Verdict judge_task(const wire::TaskEnd& end, const wire::Needs& needs,
 }
 
 bool may_be_fault_of_host(const Verdict& verdict) {
-  return blame_of(verdict) == verdict::Blame::kMachine || verdict.cause == Cause::kMissingProgram ||
+  // A full disk may be anybody's doing, but another host may have room.
+  const bool is_of_machine = verdict::usual_blame(verdict.cause) == verdict::Blame::kMachine ||
+                             verdict::blame_of(verdict) == verdict::Blame::kMachine;
+  return is_of_machine || verdict.cause == Cause::kMissingProgram ||
          verdict.cause == Cause::kMissingLibrary || verdict.cause == Cause::kIllegalInstruction;
 }
 
 void Failures::add(TaskId task, const Verdict& verdict) {
-  std::pair key(verdict.cause, verdict.summary);
-  if (groups_.size() >= kMaxGroups && !groups_.contains(key)) key.second = "failed in other ways";
+  // Tasks that fail alike mostly name inputs and values of their own.
+  std::pair key(verdict.cause, verdict.summary + gist_of(verdict.last_words));
+  const bool is_other = groups_.size() >= kMaxGroups && !groups_.contains(key);
+  if (is_other) key.second = "failed in other ways";
   Group& group = groups_[key];
   if (group.numbers.empty() || task < group.example) {
     group.example = task;
     group.verdict = verdict;
-    group.verdict.summary = key.second;
+    if (is_other) group.verdict.summary = key.second + ", such as";
+    if (is_other && verdict.last_words.empty()) group.verdict.summary = key.second;
     group.verdict.host.reset();
   }
   group.numbers.push_back(number(task) + 1);

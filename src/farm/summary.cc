@@ -43,7 +43,7 @@ Json Summary::json() const {
       {"failed", counts.failed},
       {"unfinished", counts.left()},
       {"failures", failures.to_json()},
-      {"stopped", stopped ? Json(to_json(stopped->verdict)) : Json()},
+      {"stopped", stopped ? Json(verdict::to_json(stopped->verdict)) : Json()},
       {"hosts", hosts},
       {"set_aside", set_aside},
       {"journal", journal.files->path},

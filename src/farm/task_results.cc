@@ -76,7 +76,7 @@ void TaskResults::on_fail(const Scheduler::Fail& fail) {
         .advice = "ask for less, or give each host more slots with -j"};
   }
   record.cause = label(verdict.cause);
-  record.summary = verdict.summary;
+  record.summary = verdict.headline();
   ++counts_.failed;
   failures_.add(fail.task, verdict);
   settle(std::move(record));

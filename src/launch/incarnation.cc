@@ -57,6 +57,8 @@ Incarnation::Incarnation(const Context& context)
                  },
              .on_message =
                  [this](HostId from, wire::Message message) {
+                   if (auto* found = std::get_if<wire::FilesFound>(&message); found && run_)
+                     return run_->on(std::move(*found));
                    if (run_ && !is_over_) run_->on_message(from, std::move(message));
                  },
              .on_lost =
@@ -134,6 +136,10 @@ void Incarnation::interrupt(verdict::Interruption why, int signal, std::optional
 
 void Incarnation::kill() {
   if (run_) run_->kill();
+}
+
+void Incarnation::fetch_files(ProcessId process) {
+  run_->fetch_files(process, [this] { context_.loop.stop(); });
 }
 
 void Incarnation::shut_down() {

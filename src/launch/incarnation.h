@@ -26,6 +26,9 @@ class Incarnation {
   void interrupt(verdict::Interruption why, int signal, std::optional<Duration> grace);
   void kill();
 
+  /// Adds to the record the files that a failed rank has just written, and stops the loop again.
+  void fetch_files(ProcessId process);
+
   /// Dismisses the shepherds. The loop is stopped again when they have gone.
   void shut_down();
 

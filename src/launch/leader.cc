@@ -109,6 +109,7 @@ class Leader {
       judgement = try_once();
     }
     announce(judgement);
+    report_end(judgement);
     report_failure(judgement);
     shut_down();
     report_bad_hosts(judgement.verdict);
@@ -128,6 +129,11 @@ class Leader {
     const verdict::RunRecord* record = incarnation_->record();
     Judgement judgement =
         record != nullptr ? judge_run(*record, read_log_) : incarnation_->judge_roll_call();
+    if (judgement.may_have_written && !was_killed_) {
+      incarnation_->fetch_files(*judgement.may_have_written);
+      loop_.run();
+      if (!record->files.empty()) judgement = judge_run(*record, read_log_);
+    }
     if (record != nullptr || judgement.exit_code == 0) {
       for (const auto& [host, problem] : incarnation_->absent()) note_replaced(host, problem.text);
     }
@@ -164,25 +170,34 @@ class Leader {
     }
   }
 
+  /// The script may hide the verdict, or go on as if all were well. Ending a step is its own doing.
+  void report_end(const Judgement& judgement) const {
+    if (!plan_.enclosing_job || launch_.roll_call_only) return;
+    const bool has_failed = judgement.exit_code != 0 && !was_signalled_ &&
+                            verdict::blame_of(judgement.verdict) != verdict::Blame::kNobody;
+    if (has_failed || !launch_.step)
+      plan_.enclosing_job->report_end(launch_.step, has_failed ? &judgement.verdict : nullptr);
+  }
+
   /// Only faults that other hosts may well not have are worth running the whole job again for.
   void report_failure(const Judgement& judgement) const {
     const verdict::Verdict& verdict = judgement.verdict;
     const bool is_of_hosts =
         verdict.cause == Cause::kFabric ||
         (judgement.exit_code == verdict::kExitMachinesFailed && verdict.cause != Cause::kDiskFull &&
-         !hosts_at_fault(verdict).empty());
+         !verdict::hosts_at_fault(verdict).empty());
     // With --requeue, a failed roll call is dealt with as that says.
     const bool is_ours_to_requeue =
         launch_.requeues != 0 && (!incarnation_ || incarnation_->record() == nullptr);
     if (plan_.hosts_are_allocated && !launch_.roll_call_only && is_of_hosts &&
-        !is_ours_to_requeue && blame_of(verdict) == verdict::Blame::kMachine) {
+        !is_ours_to_requeue && verdict::blame_of(verdict) == verdict::Blame::kMachine) {
       plan_.enclosing_job->report_failure(verdict);
     }
   }
 
   void report_bad_hosts(const verdict::Verdict& verdict) const {
-    const bool is_machines = blame_of(verdict) == verdict::Blame::kMachine;
-    Strings hosts = is_machines ? hosts_at_fault(verdict) : Strings{};
+    const bool is_machines = verdict::blame_of(verdict) == verdict::Blame::kMachine;
+    Strings hosts = is_machines ? verdict::hosts_at_fault(verdict) : Strings{};
     for (const verdict::ReplacedHost& replaced : replaced_) hosts.push_back(replaced.host);
     if (plan_.enclosing_job && !hosts.empty()) plan_.enclosing_job->report_replaced(hosts);
   }
@@ -191,7 +206,8 @@ class Leader {
     // A program that itself exits with 75 is not a failure of the machines.
     const Cause cause = judgement.verdict.cause;
     return job_.restart_count < launch_.restarts && !interruption_ && incarnation_ &&
-           incarnation_->record() != nullptr && !hosts_at_fault(judgement.verdict).empty() &&
+           incarnation_->record() != nullptr &&
+           !verdict::hosts_at_fault(judgement.verdict).empty() &&
            (cause == Cause::kNodeFailure || cause == Cause::kSharedMemory);
   }
 
@@ -199,7 +215,7 @@ class Leader {
     ++job_.restart_count;
     output_.say(fmt::format("{}; starting the ranks again ({} of {})", verdict.summary,
                             job_.restart_count, launch_.restarts));
-    Strings suspects = hosts_at_fault(verdict);
+    Strings suspects = verdict::hosts_at_fault(verdict);
     for (const std::string& host : suspects) note_replaced(host, verdict.summary);
     shut_down();
     const os::Subscription pause =
@@ -218,7 +234,7 @@ class Leader {
   void announce(const Judgement& judgement) {
     const verdict::Verdict& verdict = judgement.verdict;
     if (!launch_.report_file.empty()) {
-      Json::Object report = to_json(verdict);
+      Json::Object report = verdict::to_json(verdict);
       report.emplace_back("exit_code", judgement.exit_code);
       report.emplace_back("restarts", job_.restart_count);
       const auto written = os::write_file(launch_.report_file, Json(report).text());
@@ -226,7 +242,7 @@ class Leader {
     }
     // After `| head`, other programs end without a word.
     if (judgement.exit_code != 0 && !reader_has_gone_) {
-      output_.print(wire::Channel::kStderr, render(verdict));
+      output_.print(wire::Channel::kStderr, verdict::render(verdict));
     } else if (launch_.roll_call_only) {
       output_.print(wire::Channel::kStdout, printable(verdict.summary) + "\n");
     }

@@ -6,6 +6,7 @@
 
 #include "base/host_list.h"
 #include "base/overloaded.h"
+#include "os/files.h"
 #include "os/self.h"
 
 namespace muster::launch {
@@ -42,6 +43,7 @@ Run::Run(const Context& context, const std::vector<HostId>& hosts, std::uint32_t
                       recorder_.on_refused_spawn(why);
                     }}),
       recorder_(context_.launch.programs.front().arguments.front(), context_.launch.keep_going),
+      tails_(ranks),
       sampler_(context_.loop, context_.pool, context_.plan, worlds_),
       control_(context_.loop, sampler_) {
   const std::vector<HostId> host_of_rank = place_ranks(hosts, ranks);
@@ -159,6 +161,7 @@ void Run::on_message(HostId from, wire::Message message) {
 
 void Run::on_output(HostId from, wire::Output output) {
   hang_watch_->on_activity();
+  tails_.add(context_.plan.name_of(from), output, std::chrono::steady_clock::now());
   const auto give_credit = [this, from, bytes = static_cast<std::uint32_t>(output.bytes.size())] {
     context_.pool.send(from, wire::Credit{bytes});
   };
@@ -167,6 +170,8 @@ void Run::on_output(HostId from, wire::Output output) {
 
 void Run::on_report(HostId from, const verdict::RankReport& report) {
   stop_in(recorder_.on_report(context_.plan.name_of(from), report));
+  if (report.abort_code || failure_timer_ || !report.status.value_or(ExitStatus{}).ok())
+    tails_.on_failure(std::chrono::steady_clock::now());
   if (!report.status) return;
   hang_watch_->on_activity();
   limit_the_rest(report.process);
@@ -264,7 +269,7 @@ void Run::finish(Duration grace) {
   failure_timer_.cancel();
   const std::vector<HostId> hosts(unfinished_.begin(), unfinished_.end());
   context_.pool.send(hosts, wire::Finish{grace, has_succeeded});
-  if (hosts.empty()) return on_over_();
+  if (hosts.empty()) return end();
   if (!record().interruption)
     straggler_timer_ = context_.loop.after(grace + 2s, [this] { name_stragglers(); });
 }
@@ -281,7 +286,27 @@ void Run::name_stragglers() {
 }
 
 void Run::on_finished(HostId host) {
-  if (unfinished_.erase(host) != 0 && unfinished_.empty() && is_finishing_) on_over_();
+  if (unfinished_.erase(host) != 0 && unfinished_.empty() && is_finishing_) end();
+}
+
+void Run::end() {
+  if (record().outputs.empty()) recorder_.on_outputs(tails_.take());
+  on_over_();
+}
+
+void Run::fetch_files(ProcessId process, std::function<void()> on_done) {
+  on_files_ = std::move(on_done);
+  files_timer_ = context_.loop.after(wire::FindFiles::kLimit + 1s, [this] { on({}); });
+  // What is in these is known already, or is from the rest of the job.
+  const Strings own{os::read_link("/proc/self/fd/1"), os::read_link("/proc/self/fd/2")};
+  context_.pool.send(worlds_.hosts_of({&process, 1}), wire::FindFiles{process, own});
+}
+
+void Run::on(wire::FilesFound found) {
+  if (!on_files_) return;
+  files_timer_.cancel();
+  recorder_.on_files(std::move(found.files));
+  std::exchange(on_files_, {})();
 }
 
 }  // namespace muster::launch

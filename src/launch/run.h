@@ -10,6 +10,7 @@
 #include "launch/input_source.h"
 #include "launch/name_service.h"
 #include "launch/output_sink.h"
+#include "launch/output_tails.h"
 #include "launch/run_recorder.h"
 #include "launch/spawner.h"
 
@@ -49,6 +50,10 @@ class Run {
 
   void kill();
 
+  /// Once the run is over, adds to its record the files that a failed rank has just written.
+  void fetch_files(ProcessId process, std::function<void()> on_done);
+  void on(wire::FilesFound found);
+
   const verdict::RunRecord& record() const { return recorder_.record(); }
 
  private:
@@ -69,6 +74,7 @@ class Run {
   void finish(Duration grace);
   void name_stragglers();
   void on_finished(HostId host);
+  void end();
 
   Context context_;
   std::function<void()> on_over_;
@@ -77,6 +83,7 @@ class Run {
   NameService names_;
   Spawner spawner_;
   RunRecorder recorder_;
+  OutputTails tails_;
   Sampler sampler_;
   ControlServer control_;
   std::optional<HangWatch> hang_watch_;
@@ -85,6 +92,8 @@ class Run {
   bool is_suspended_ = false;
   bool is_finishing_ = false;
   bool discards_output_ = false;
+  std::function<void()> on_files_;
+  os::Subscription files_timer_;
   os::Subscription failure_timer_;
   os::Subscription grace_timer_;
   os::Subscription rest_timer_;

@@ -30,7 +30,6 @@ RunRecorder::StopIn RunRecorder::on_report(const std::string& host, verdict::Ran
     // The rank had aborted, so a signal that we sent afterwards does not explain its end.
     verdict::RankReport& known = record_.rank_records[position->second].report;
     report.signalled_by_us = known.signalled_by_us;
-    if (report.stderr_tail.empty()) report.stderr_tail = known.stderr_tail;
     known = std::move(report);
   }
   return weigh(record_.rank_records[position->second].report);

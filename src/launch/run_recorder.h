@@ -29,6 +29,11 @@ class RunRecorder {
   void on_refused_spawn(std::string why) { record_.refused_spawn = std::move(why); }
   void on_hang(verdict::Hang hang) { record_.hang = std::move(hang); }
 
+  void on_outputs(std::map<ProcessId, verdict::RankOutput> all) {
+    record_.outputs = std::move(all);
+  }
+  void on_files(std::vector<verdict::Tail> files) { record_.files = std::move(files); }
+
   const verdict::RunRecord& record() const { return record_; }
 
  private:

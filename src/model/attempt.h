@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/signals.h"
-#include "model/cause.h"
 #include "model/spec.h"
+#include "model/verdict.h"
 
 namespace muster::model {
 
@@ -88,15 +88,6 @@ struct Step {
 /// A job's current attempt holds this many of its latest steps. The database keeps them all.
 inline constexpr std::size_t kMostStepsHeld = 500;
 
-/// A verdict in one line.
-struct ShortVerdict {
-  Cause cause = Cause::kNone;
-  std::string summary;
-
-  friend bool operator==(const ShortVerdict&, const ShortVerdict&) = default;
-  MUSTER_FIELDS({1, cause}, {2, summary})
-};
-
 /// How fast a running job is allowed to go. The clock of its time limit runs as fast.
 enum class Pace : std::uint8_t {
   kFull,
@@ -144,7 +135,10 @@ struct Attempt {
   StopReason stop = StopReason::kNone;
   std::optional<ExitStatus> status;
   ShortVerdict verdict;   ///< The cause that Muster observed.
-  ShortVerdict from_log;  ///< The cause in the log. Only its owner and administrators see it.
+  bool has_clue = false;  ///< A node's checks or limits have added to that.
+  // Only its owner and administrators see these two.
+  ShortVerdict from_log;  ///< Takes the place of `verdict`, where the first failure says more.
+  std::optional<FirstFailure> first_failure;
   Usage usage;
   std::vector<Step> steps;
 
@@ -152,7 +146,7 @@ struct Attempt {
   MUSTER_FIELDS({1, number}, {2, started}, {3, ended}, {4, allocation}, {5, group}, {6, cut_limit},
                 {7, is_launched}, {8, is_cancelled}, {9, was_requeued}, {10, preemption_deadline},
                 {11, pacing}, {12, stop}, {13, status}, {14, verdict}, {15, from_log}, {16, usage},
-                {17, steps}, {18, outlives_nodes})
+                {17, steps}, {18, outlives_nodes}, {19, first_failure}, {20, has_clue})
 };
 
 /// Stands for the attempt of a job that has none at present.

@@ -147,7 +147,7 @@ struct ScriptEnded {
   ExitStatus status;
   bool was_stopped = false;  ///< By the controller, while it still ran.
   bool ran_out_of_time = false;
-  ShortVerdict from_log;  ///< It is private, so it is not stored here.
+  std::optional<FirstFailure> first_failure;  ///< It is private, so it is not stored here.
   MUSTER_FIELDS({1, status}, {2, was_stopped}, {3, ran_out_of_time})
 };
 

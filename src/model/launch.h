@@ -90,8 +90,9 @@ struct Launch {
 
   std::uint32_t universe_size = 0;  ///< 0 for the number of slots.
   bool inherits_variables = true;
-  Environment variables;       ///< Set for every rank, even if they would otherwise be hidden.
-  bool is_slurm_step = false;  ///< Each rank is told about itself as srun would tell it.
+  Environment variables;  ///< Set for every rank, even if they would otherwise be hidden.
+  std::optional<std::uint32_t> step;  ///< Its number, if it is an srun in a Muster job.
+  bool is_slurm_step = false;         ///< Each rank is told about itself as srun would tell it.
   TaskHooks hooks;
   bool serves_mpi = true;  ///< False for another launcher's daemons, which PMI would mislead.
   InputOptions input{.readers = InputOptions::Readers::kOne};

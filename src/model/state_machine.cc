@@ -211,8 +211,8 @@ class Transition {
       const bool goes_on = !is_ending() && continues(job_, e.ran_out_of_time);
       stop(goes_on ? StopReason::kContinued : StopReason::kFinished, own);
     }
-    if (may_be_victim(job_) || (stands && own.cause == Cause::kAppExit))
-      attempt().from_log = e.from_log;
+    attempt().first_failure = e.first_failure;
+    if (stands) tell_first_failure();
     return true;
   }
 
@@ -235,6 +235,12 @@ class Transition {
            {Cause::kOutOfMemory,
             fmt::format("it ran out of memory on {}{}", e.node,
                         limit == 0 ? "" : ", where it had " + format_bytes(limit))});
+      tell_first_failure();
+    } else if (attempt().stop == StopReason::kFinished && cause == Cause::kNone &&
+               attempt().from_log.summary.empty()) {
+      attempt().from_log = {
+          Cause::kOutOfMemory,
+          fmt::format("{}a process on {} was killed for lack of memory", kCompletedThough, e.node)};
     }
     return true;
   }
@@ -289,6 +295,8 @@ class Transition {
 
   bool operator()(const event::FaultFound& e) {
     if (!is_ending()) return false;
+    if (attempt().verdict.summary.empty()) return true;
+    attempt().has_clue = true;
     for (ShortVerdict* verdict : {&attempt().verdict, &attempt().from_log}) {
       if (verdict->summary.empty()) continue;
       if (verdict->cause != Cause::kTimeLimit) verdict->cause = e.cause;
@@ -422,7 +430,13 @@ class Transition {
     job_.state = JobState::kEnding;
     attempt().stop = reason;
     attempt().verdict = std::move(verdict);
+    attempt().has_clue = false;
     attempt().from_log = {};
+  }
+
+  void tell_first_failure() {
+    if (attempt().first_failure)
+      attempt().from_log = judge_by_first_failure(attempt().verdict, *attempt().first_failure);
   }
 
   /// Handles a script that ended by itself while the stop message was on its way.

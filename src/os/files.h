@@ -23,6 +23,9 @@ Result<std::string> read_file(const std::string& path, std::size_t max_bytes = 6
 /// For files in /proc and /sys, which may vanish at any time: empty if it cannot be read.
 std::string read_or_empty(const std::string& path);
 
+/// The last `bytes` of a regular file. Empty if it is anything else, or cannot be read.
+std::string read_tail(const std::string& path, std::size_t bytes);
+
 Result<void> write_file(const std::string& path, std::string_view bytes);
 
 /// Refuses a path that exists. The file gets `mode`, whatever the umask, and is whole or absent.

@@ -49,7 +49,7 @@ struct Outcome {
   bool ran_out_of_time = false;
   bool ran_out_of_memory = false;   ///< By its own doing.
   std::uint64_t process_limit = 0;  ///< Set if that limit has refused it a process or a thread.
-  model::ShortVerdict from_log;
+  std::optional<model::FirstFailure> first_failure;
   model::Usage usage;
   std::optional<Instant> ended;  ///< When the script ended, or else when it was last known to run.
   std::string node_fault;        ///< If set, the node must be drained.
@@ -63,8 +63,9 @@ struct Outcome {
   bool is_result() const { return kind == Kind::kEnded && status && !was_stopped && !failure; }
 
   MUSTER_FIELDS({1, kind}, {2, problem}, {3, status}, {4, was_stopped}, {5, ran_out_of_time},
-                {6, ran_out_of_memory}, {7, from_log}, {8, usage}, {9, ended}, {10, node_fault},
-                {11, has_survivors}, {12, steps}, {13, failure}, {14, killed}, {15, process_limit})
+                {6, ran_out_of_memory}, {8, usage}, {9, ended}, {10, node_fault},
+                {11, has_survivors}, {12, steps}, {13, failure}, {14, killed}, {15, process_limit},
+                {16, first_failure})
 };
 
 MUSTER_LABELS(Outcome::Kind, {kEnded, "ended"}, {kVanished, "vanished"},

@@ -83,6 +83,15 @@ struct EndStep {
   MUSTER_FIELDS({1, status})
 };
 
+/// An srun sends this only if it has failed. Other launches always do, so that they can be
+/// numbered.
+struct LaunchEnded {
+  static constexpr std::string_view kKind = "launch-ended";
+  std::optional<std::uint32_t> step;  ///< For an srun.
+  std::optional<model::Verdict> failure;
+  MUSTER_FIELDS({1, step}, {2, failure})
+};
+
 /// A launch can do without nodes, so the loss of one other than the first is not to end the job.
 struct OutliveNodes {
   static constexpr std::string_view kKind = "outlive-nodes";
@@ -102,8 +111,25 @@ struct AskRunning {
   MUSTER_FIELDS()
 };
 
-using KeeperCall = std::variant<AskJob, FindKeeper, Introduce, BeginStep, EndStep, RunCommand,
-                                SignalAttempt, OutliveNodes, MachinesFailed, AskRunning>;
+/// What a keeper gives `muster cluster read-log` on stdin. It answers with a FirstFailure, if any.
+struct EndedJob {
+  Strings output_files;
+  /// How many bytes of each are from before this attempt. Nothing if other jobs write to it too.
+  std::vector<std::optional<std::uint64_t>> output_starts;
+  Instant started;
+  Instant ended;
+  std::vector<std::uint64_t> numbers;  ///< Its id and any index, which may be in its files' names.
+  ExitStatus status;
+  bool ran_out_of_time = false;
+  std::optional<model::FirstFailure> failed_step;
+  std::string script;
+  MUSTER_FIELDS({1, output_files}, {2, output_starts}, {3, started}, {4, ended}, {5, numbers},
+                {6, status}, {7, ran_out_of_time}, {8, failed_step}, {9, script})
+};
+
+using KeeperCall =
+    std::variant<AskJob, FindKeeper, Introduce, BeginStep, EndStep, RunCommand, SignalAttempt,
+                 OutliveNodes, MachinesFailed, AskRunning, LaunchEnded>;
 using KeeperReply = std::variant<Refused, Done, JobFacts, KeeperFound, AskTheFirst, StepWaits,
                                  StepBegun, CommandEnded, Running>;
 

@@ -112,7 +112,9 @@ struct Explanation {
   Strings details;
   std::optional<Instant> expected_start;
   model::JobNames waits_for;
-  MUSTER_FIELDS({1, view}, {2, history}, {3, details}, {4, expected_start}, {5, waits_for})
+  std::optional<model::FirstFailure> first_failure;  ///< For its owner and administrators.
+  MUSTER_FIELDS({1, view}, {2, history}, {3, details}, {4, expected_start}, {5, waits_for},
+                {6, first_failure})
 };
 
 /// Explains a job. For an array, it takes the element that most needs an explanation.

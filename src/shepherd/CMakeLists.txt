@@ -1,8 +1,8 @@
 muster_library(shepherd
   SOURCES
     cleanup.cc dialer.cc guard.cc host_check.cc line_buffer.cc memory_group.cc memory_kills.cc
-    pinning.cc program_check.cc rank_environment.cc rank_input.cc rank_output.cc rank_places.cc
-    ranks.cc shared_memory.cc shepherd.cc task_prolog.cc uplink.cc
+    pinning.cc program_check.cc rank_environment.cc rank_files.cc rank_input.cc rank_output.cc
+    rank_places.cc ranks.cc shared_memory.cc shepherd.cc task_prolog.cc uplink.cc
     pmi/process_mapping.cc pmi/server.cc pmi/sockets.cc
     pmix/gateway.cc
     stacks/observer.cc

@@ -11,8 +11,6 @@ namespace muster::shepherd {
 
 /// Between SIGTERM and SIGKILL, when nobody is left to hear how a process ends.
 inline constexpr Duration kGraceWithoutLeader = 500ms;
-/// How much of a failed process's stderr goes into its verdict.
-inline constexpr std::size_t kStderrTailBytes = 4 * kKiB;
 
 /// What every part of a shepherd works with.
 struct Context {

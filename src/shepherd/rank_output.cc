@@ -38,7 +38,6 @@ Result<os::Fd> RankOutput::open(ProcessId process, wire::Channel channel) {
   auto pipe = os::make_pipe();
   if (!pipe) return fail(pipe.error());
   sources_[{process, channel}].pipe = std::move(pipe->read);
-  stderr_tail_.try_emplace(process);
   listen({process, channel});
   return std::move(pipe->write);
 }
@@ -69,19 +68,12 @@ void RankOutput::on(wire::Credit credit) {
 
 os::ReadStatus RankOutput::read(Key key) {
   Source& source = sources_.at(key);
-  std::string& bytes = source.lines.inbox();
-  const std::size_t held = bytes.size();
-  const os::ReadStatus status = read_batch(source.pipe.get(), key.second, credit_, bytes);
+  const os::ReadStatus status =
+      read_batch(source.pipe.get(), key.second, credit_, source.lines.inbox());
   if (status == os::ReadStatus::kEnd || (status == os::ReadStatus::kWouldBlock && closing_)) {
     send(key, source.lines.flush());
     sources_.erase(key);
     return os::ReadStatus::kEnd;
-  }
-  if (const auto words = stderr_tail_.find(key.first);
-      key.second == wire::Channel::kStderr && words != stderr_tail_.end()) {
-    std::string& kept = words->second;
-    kept.append(bytes, bytes.size() - std::min(bytes.size() - held, kStderrTailBytes));
-    kept.erase(0, kept.size() - std::min(kept.size(), kStderrTailBytes));
   }
 
   std::string lines = source.lines.take_lines();
@@ -100,13 +92,6 @@ void RankOutput::send(Key key, std::string bytes) {
   if (bytes.empty()) return;
   credit_ -= std::ssize(bytes);
   context_.tell_leader(wire::Output{key.first, key.second, std::move(bytes)});
-}
-
-std::string RankOutput::take_stderr_tail(ProcessId process) {
-  // One read empties a pipe of the usual size. It is taken on credit that we may not have.
-  if (const Key key{process, wire::Channel::kStderr}; sources_.contains(key)) read(key);
-  auto words = stderr_tail_.extract(process);
-  return words ? std::move(words.mapped()) : "";
 }
 
 void RankOutput::close_when_empty() {

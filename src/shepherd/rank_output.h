@@ -21,10 +21,6 @@ class RankOutput {
 
   void on(wire::Credit credit);
 
-  /// The end of what a rank has written to stderr, including what is still in the pipe. To be asked
-  /// once, for it is then forgotten.
-  std::string take_stderr_tail(ProcessId process);
-
   bool is_held_up() const { return credit_ <= 0; }
 
   /// Sends what credit allows, and takes an empty pipe as ended. For when no writer is left.
@@ -50,7 +46,6 @@ class RankOutput {
   bool closing_ = false;
   std::map<Key, Source> sources_;
   std::vector<Key> awaiting_credit_;
-  std::map<ProcessId, std::string> stderr_tail_;
 };
 
 }  // namespace muster::shepherd

@@ -12,6 +12,7 @@
 #include "model/spec_text.h"
 #include "os/files.h"
 #include "os/process_table.h"
+#include "os/self.h"
 #include "shepherd/pinning.h"
 #include "shepherd/task_prolog.h"
 
@@ -36,6 +37,7 @@ Ranks::Ranks(const Context& context, HostCheck check)
       cleanup_(context),
       memory_kills_(context.loop),
       output_(context),
+      files_(context),
       input_(context, [this](ProcessId process) { on_late_reader(process); }),
       pmi_(context, [this](const wire::Message& message) { from_server(message); }),
       pmix_(context, cleanup_.scratch_directory(),
@@ -67,6 +69,7 @@ void Ranks::on(const wire::Message& message) {
                  },
                  [this](const wire::Signal& request) { signal(request.signal); },
                  [this](const wire::SampleRanks& request) { observer_.sample(request); },
+                 [this](const wire::FindFiles& request) { files_.find(request); },
                  [this](const wire::Finish& request) { finish(request); },
                  [](const auto&) {},
              },
@@ -152,6 +155,8 @@ void Ranks::start_rank(os::Process process, const LocalWorld& world, const RankP
   }
   if (context_.job.binding.show) show_binding(place);
   const std::string name = process.arguments[0];
+  rank.files = {
+      .folder = process.directory, .started = os::now(), .command = join(process.arguments, " ")};
   const model::TaskHooks& hooks = context_.job.hooks;
   if (!hooks.prolog.empty()) put_prolog_before(process, hooks.prolog);
 
@@ -287,15 +292,14 @@ void Ranks::on_exit(ProcessId process, ExitStatus status) {
 
 void Ranks::report(Running& rank) {
   verdict::RankReport& report = rank.report;
-  report.stderr_tail += output_.take_stderr_tail(report.process);
-  if (report.status && report.status->ok() && !report.abort_code) {
+  const bool has_ended_well = report.status && report.status->ok() && !report.abort_code;
+  if (has_ended_well) {
     report.stack.clear();  // A child of the rank crashed, and the rank survived.
-    if (report.mpi != MpiState::kInitialised) report.stderr_tail.clear();
-  } else if (report.signalled_by_us) {
-    report.stderr_tail.clear();
-  } else {
+  } else if (!report.signalled_by_us) {
     report.shared_memory_full = report.shared_memory_full || shared_memory_is_full();
   }
+  if (!report.signalled_by_us && (!has_ended_well || report.mpi == MpiState::kInitialised))
+    files_.on_failed(report.process, report.status ? 0 : rank.pid, rank.files);
   context_.tell_leader(report);
 }
 

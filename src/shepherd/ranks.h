@@ -12,6 +12,7 @@
 #include "shepherd/pmi/sockets.h"
 #include "shepherd/pmix/gateway.h"
 #include "shepherd/rank_environment.h"
+#include "shepherd/rank_files.h"
 #include "shepherd/rank_input.h"
 #include "shepherd/rank_output.h"
 #include "shepherd/stacks/observer.h"
@@ -39,6 +40,7 @@ class Ranks {
   struct Running {
     pid_t pid = 0;
     std::uint32_t world_size = 0;
+    os::FileSearch files;
     verdict::RankReport report;
     std::optional<os::Process> epilog;
   };
@@ -68,6 +70,7 @@ class Ranks {
   Cleanup cleanup_;
   MemoryKills memory_kills_;
   RankOutput output_;
+  RankFiles files_;
   RankInput input_;
   pmi::Sockets pmi_;
   pmix::Gateway pmix_;

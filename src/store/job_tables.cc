@@ -52,6 +52,8 @@ void attempt_columns(auto& attempt, auto column) {
   column("summary", attempt.verdict.summary);
   column("log_cause", attempt.from_log.cause);
   column("log_summary", attempt.from_log.summary);
+  column("has_clue", attempt.has_clue);
+  column("first_failure", Packed{attempt.first_failure});
   column("cpu_time", attempt.usage.cpu_time);
   column("peak_memory_bytes", attempt.usage.peak_memory_bytes);
   column("pace", attempt.pacing.pace);

@@ -28,6 +28,7 @@ inline constexpr const char* kSchema = R"(
     outlives_nodes INTEGER NOT NULL, preemption_deadline INTEGER,
     stop_reason TEXT NOT NULL, exit_code INTEGER, exit_signal INTEGER, cause TEXT NOT NULL,
     summary TEXT NOT NULL, log_cause TEXT NOT NULL, log_summary TEXT NOT NULL,
+    has_clue INTEGER NOT NULL, first_failure BLOB,
     cpu_time INTEGER NOT NULL, peak_memory_bytes INTEGER NOT NULL, pace TEXT NOT NULL,
     pace_reason TEXT NOT NULL, pace_since INTEGER NOT NULL, time_given_back INTEGER NOT NULL,
     allocation BLOB, PRIMARY KEY (job, number)) WITHOUT ROWID;

@@ -18,10 +18,8 @@ inline constexpr int kExitMissing = 127;
 struct Judgement {
   Verdict verdict;
   int exit_code = 0;
+  std::optional<ProcessId> may_have_written;  ///< A culprit whose reason may be in a file.
 };
-
-/// Says what a piece of a rank's stderr shows, if anything.
-using ReadLog = std::function<Verdict(std::string_view)>;
 
 /// The verdict on a run whose ranks were started.
 Judgement judge_run(const RunRecord& record, const ReadLog& read_log);

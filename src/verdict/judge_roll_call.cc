@@ -73,14 +73,15 @@ Judgement judge_roll_call(std::span<const AbsentHost> absent, std::size_t hosts_
   if (problem.is_bad_name) {
     verdict.blame = Blame::kRequest;
     verdict.summary = fmt::format("there is no host named {}", fold_hosts(groups.front().hosts));
-  } else if (problem.cause == Cause::kLaunchConnect) {
+  } else if (problem.cause == Cause::kLaunchConnect && !problem.is_of_login) {
     verdict.summary = fmt::format("{}{} did not answer the roll call, so no rank was started",
                                   fold_hosts(verdict.hosts), share);
   } else {
     verdict.summary = fmt::format("{}, on {}{}", problem.text, fold_hosts(groups.front().hosts),
                                   groups.size() == 1 ? share : "");
   }
-  if (problem.cause == Cause::kLaunchConnect || groups.size() > 1) {
+  if (problem.is_of_login) verdict.blame = Blame::kRequest;
+  if ((problem.cause == Cause::kLaunchConnect && !problem.is_of_login) || groups.size() > 1) {
     for (std::string& line : fold_problems(absent)) verdict.evidence.push_back({std::move(line)});
   }
   verdict.advice = problem.missing.empty() ? "" : where_is(problem);

@@ -5,6 +5,8 @@
 
 #include "base/host_list.h"
 #include "verdict/judge.h"
+#include "verdict/judge_rank.h"
+#include "verdict/speaker.h"
 #include "verdict/suspicion.h"
 
 namespace muster::verdict {
@@ -76,122 +78,16 @@ Judgement blame_host(const RunRecord& record) {
   return {verdict, kExitMachinesFailed};
 }
 
-void describe_signal_death(const RankReport& report, const std::string& who, Verdict& verdict) {
-  const int signal = fatal_signal(report);
-  const Frame* place = program_frame(report.stack);
-  verdict.summary = fmt::format("{} was killed by {}{}", who, describe_signal(signal),
-                                place == nullptr ? "" : " in " + place->text());
-  if (!report.memory_kill.empty()) {
-    verdict.cause = Cause::kOutOfMemory;
-    verdict.summary = who + " was killed by the kernel for lack of memory";
-    verdict.evidence.push_back({report.memory_kill});
-    verdict.advice = "ask for more memory, or put fewer ranks on each host with --per-host";
-    if (report.was_within_memory) {
-      verdict.summary += " on its host, though the job was within its own limit";
-      verdict.blame = Blame::kMachine;
-      verdict.advice = "run it again: something else had filled the host's memory";
-    }
-  } else if (signal == SIGILL) {
-    verdict.cause = Cause::kIllegalInstruction;
-    verdict.advice = "rebuild it for the oldest processor that it runs on, without -march=native";
-  } else if (is_crash_signal(signal)) {
-    verdict.cause = Cause::kAppCrash;
-    verdict.advice = place != nullptr && !place->file.empty()
-                         ? "look at that line; if it seems right, rebuild with -fsanitize=address"
-                         : "rebuild with -g to see the file and line";
-  } else if (signal == SIGXCPU || signal == SIGXFSZ) {
-    verdict.cause = Cause::kResourceLimit;
-    verdict.blame = Blame::kRequest;
-    verdict.advice = fmt::format("raise ulimit {}", signal == SIGXCPU ? "-t" : "-f");
-  } else if (is_request_to_end(signal)) {
-    verdict.cause = Cause::kUnknown;
-    verdict.evidence.push_back(
-        {signal == SIGKILL ? "Muster did not send it, and the kernel counts no kill for memory"
-                           : "Muster did not send it"});
-    verdict.advice = "ask who or what kills processes on that host";
-  } else {
-    verdict.cause = Cause::kAppCrash;
-    verdict.advice = "have the program handle that signal, or ignore it";
+/// A rank that has reported an error and not left keeps the others waiting.
+Verdict judge_hang_with_words(const RunRecord& record, const ReadLog& read_log) {
+  Verdict verdict = judge_hang(*record.hang);
+  if (const auto speech = find_complaint(record, read_log)) {
+    verdict.summary += fmt::format("; {} had said", name_rank(speech->speaker));
+    verdict.last_words = speech->reading.verdict.last_words.empty()
+                             ? speech->reading.finding
+                             : speech->reading.verdict.last_words;
   }
-}
-
-Judgement blame_rank(const RunRecord& record, const RankRecord& rank_record) {
-  const RankReport& report = rank_record.report;
-  const std::string who = fmt::format("{} on {}", name_rank(report.process), rank_record.host);
-  Verdict verdict{.rank = number(report.process.rank), .host = rank_record.host};
-  int code = report.status.value_or(ExitStatus{}).shell_code();
-  if (report.problem) {
-    verdict.cause = report.problem->cause;
-    verdict.summary = fmt::format("{} cannot run: {}", who, report.problem->text);
-    verdict.advice = report.problem->advice;
-    code = exit_code_for(verdict.cause);
-  } else if (report.abort_code) {
-    verdict.cause = Cause::kAppAbort;
-    const bool by_library = suspicion_of(report, true, true) == Suspicion::kLibraryAbort;
-    verdict.summary =
-        by_library ? fmt::format("{} was aborted by an error in an MPI call", who)
-                   : fmt::format("{} called MPI_Abort with code {}", who, *report.abort_code);
-    verdict.advice = "read what that rank printed last";
-    code = *report.abort_code & 0xFF;
-  } else if (report.mpi == MpiState::kSingleton) {
-    verdict = {.cause = Cause::kMpiMismatch,
-               .summary = fmt::format("{} ran as a world of its own, and never joined the {} ranks",
-                                      who, record.rank_count),
-               .advice =
-                   "see that no wrapper drops the PMI_*, PMIX_* or OMPI_MCA_schizo variables, "
-                   "and that the MPI library supports PMI-1 or PMIx"};
-  } else if (fatal_signal(report) != 0) {
-    describe_signal_death(report, who, verdict);
-  } else if (code != 0) {
-    verdict.cause = Cause::kAppExit;
-    verdict.summary = fmt::format("{} {}", who, report.status->text());
-    verdict.advice = "read what that rank printed last";
-  } else {
-    const char* call = report.mpi == MpiState::kUnused ? "MPI_Init" : "MPI_Finalize";
-    verdict.cause = Cause::kAppExit;
-    verdict.summary = fmt::format("{} exited without calling {}", who, call);
-    verdict.advice = fmt::format("every rank must call {}; look for an early return or exit", call);
-  }
-  verdict.stack = stack_lines(report.stack);
-  return {verdict, code == 0 ? 1 : code};
-}
-
-/// An exit or an abort is often only how a rank passes on a failure of some other kind.
-void look_deeper(const RankReport& report, const ReadLog& read_log, Judgement& judgement) {
-  Verdict& verdict = judgement.verdict;
-  const auto is_generic = [](Cause cause) {
-    return cause == Cause::kAppExit || cause == Cause::kAppAbort || cause == Cause::kAppCrash;
-  };
-  if (!is_generic(verdict.cause)) return;
-  const int signal = fatal_signal(report);
-  if (report.shared_memory_full && signal != SIGSEGV && signal != SIGFPE) {
-    verdict.cause = Cause::kSharedMemory;
-    verdict.summary += ", with /dev/shm full";
-    verdict.advice = "remove what dead jobs have left in /dev/shm there, or make it larger";
-    judgement.exit_code = kExitMachinesFailed;
-    return;
-  }
-  const std::string_view said = trim(report.stderr_tail);
-  if (said.empty() || (signal != 0 && signal != SIGABRT)) return;
-
-  const Verdict logged = read_log(said);
-  // These are events that the leader sees for itself. A rank's text is no evidence of them.
-  const bool is_hearsay = usual_blame(logged.cause) == Blame::kNobody ||
-                          logged.cause == Cause::kUnknown || logged.cause == Cause::kTimeLimit ||
-                          logged.cause == Cause::kNodeFailure || logged.cause == Cause::kHang ||
-                          logged.cause == Cause::kLaunchConnect;
-  if (is_hearsay || logged.evidence.empty()) {
-    constexpr std::size_t kMaxQuoted = 200;
-    const std::string_view last_line = trim(said.substr(said.rfind('\n') + 1));
-    verdict.evidence.push_back({fmt::format("it last said: {}", last_line.substr(0, kMaxQuoted))});
-    return;
-  }
-  verdict.evidence.push_back({"it said: " + logged.evidence.front().text});
-  if (is_generic(logged.cause)) return;
-  verdict.cause = logged.cause;
-  verdict.blame = logged.blame;
-  verdict.summary += ": " + logged.summary;
-  verdict.advice = logged.advice;
+  return verdict;
 }
 
 /// After a signal, a job whose ranks all ended well has simply done as it was asked.
@@ -209,9 +105,9 @@ bool was_cut_short(const RunRecord& record) {
 }  // namespace
 
 Judgement judge_run(const RunRecord& record, const ReadLog& read_log) {
-  if (record.hang) return {judge_hang(*record.hang), kExitOutOfTime};
+  if (record.hang) return {judge_hang_with_words(record, read_log), kExitOutOfTime};
 
-  const Suspect prime = prime_suspect(record);
+  Suspect prime = prime_suspect(record);
   const bool blames_host = !record.lost_hosts.empty() &&
                            degree_of(prime.suspicion) < degree_of(Suspicion::kLostHost) &&
                            !record.interruption;
@@ -219,8 +115,7 @@ Judgement judge_run(const RunRecord& record, const ReadLog& read_log) {
   if (blames_host) {
     judgement = blame_host(record);
   } else if (prime.rank_record != nullptr) {
-    judgement = blame_rank(record, *prime.rank_record);
-    look_deeper(prime.rank_record->report, read_log, judgement);
+    judgement = judge_rank(record, prime.rank_record, read_log);
   } else if (was_cut_short(record)) {
     const auto& [cause, summary, advice, exit_code, host] = *record.interruption;
     judgement = {{.cause = cause, .host = host, .summary = summary, .advice = advice}, exit_code};

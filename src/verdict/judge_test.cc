@@ -20,7 +20,7 @@ RankRecord rank_record(std::uint32_t rank, ExitStatus status, std::optional<int>
 
 Judgement judge(RunRecord record) {
   record.rank_count = record.rank_records.size();
-  return judge_run(record, [](std::string_view) { return Verdict{}; });
+  return judge_run(record, [](auto...) { return Reading{}; });
 }
 
 RC_GTEST_PROP(JudgeRun, TheCulpritIsFoundInWhateverOrderTheNewsArrives, (unsigned seed)) {
@@ -32,7 +32,7 @@ RC_GTEST_PROP(JudgeRun, TheCulpritIsFoundInWhateverOrderTheNewsArrives, (unsigne
                                     rank_record(2, {.signal = SIGTERM}), rank_record(3, status)}};
   record.rank_records[2].report.signalled_by_us = true;
   std::ranges::shuffle(record.rank_records, std::minstd_rand(seed));
-  const auto [verdict, exit_code] = judge(record);
+  const auto [verdict, exit_code, unused] = judge(record);
   RC_ASSERT(verdict.rank == 3U && verdict.host == "n3" && verdict.fallout.size() == 1);
   RC_ASSERT(exit_code == std::max(status.shell_code(), 1));
 }
@@ -70,7 +70,8 @@ TEST(JudgeRun, RanksThatHearOfATimeLimitFirstAreNotBlamed) {
 TEST(JudgeRollCall, FoldsHostsThatShareAProblem) {
   const HostProblem missing{Cause::kMissingLibrary, "p needs libx.so", "libx.so"};
   const std::vector<AbsentHost> absent{{"n1", missing}, {"n7", {.text = "no"}}, {"n2", missing}};
-  const auto [verdict, exit_code] = judge_roll_call(absent, 9, [](auto&) { return "we have it"; });
+  const auto [verdict, exit_code, unused] =
+      judge_roll_call(absent, 9, [](auto&) { return "we have it"; });
   EXPECT_EQ(verdict.summary, "p needs libx.so, on n[1-2]");
   EXPECT_EQ(verdict.advice, "we have it");
   EXPECT_FALSE(verdict.host);

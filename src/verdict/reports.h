@@ -20,7 +20,9 @@ struct HostProblem {
   std::string missing;  ///< The file that is absent, for the leader to look for.
   std::string advice;
   bool is_bad_name = false;  ///< There is no such host.
-  MUSTER_FIELDS({1, cause}, {2, text}, {3, missing}, {4, advice}, {5, is_bad_name})
+  bool is_of_login = false;  ///< The user's own login scripts are at fault.
+  MUSTER_FIELDS({1, cause}, {2, text}, {3, missing}, {4, advice}, {5, is_bad_name},
+                {6, is_of_login})
 };
 
 enum class MpiState : std::uint8_t {
@@ -42,12 +44,11 @@ struct RankReport {
   std::string memory_kill;             ///< The kernel's evidence that it was killed for memory.
   bool was_within_memory = false;      ///< If so, it was the host that ran out, and not the job.
   bool shared_memory_full = false;
-  Stack stack;              ///< Where it crashed.
-  std::string stderr_tail;  ///< The end of its stderr.
+  Stack stack;  ///< Where it crashed.
 
   MUSTER_FIELDS({1, process}, {2, status}, {3, mpi}, {4, abort_code}, {5, problem},
                 {6, signalled_by_us}, {7, memory_kill}, {8, shared_memory_full}, {9, stack},
-                {10, stderr_tail}, {11, was_within_memory})
+                {11, was_within_memory})
 };
 
 }  // namespace muster::verdict

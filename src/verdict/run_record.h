@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "verdict/reading.h"
 #include "verdict/reports.h"
 
 namespace muster::verdict {
@@ -15,6 +16,13 @@ struct RankRecord {
   RankReport report;
   std::string host;
   bool after_interruption = false;
+};
+
+/// The end of what a rank has printed.
+struct RankOutput {
+  std::string host;
+  std::vector<Tail> tails;  ///< Of its stderr and its stdout.
+  bool is_recent = false;   ///< It was still printing shortly before the first failure.
 };
 
 struct LostHost {
@@ -49,6 +57,8 @@ struct RunRecord {
   std::vector<LostHost> lost_hosts;
   std::optional<Interruption> interruption;
   std::optional<Hang> hang;
+  std::map<ProcessId, RankOutput> outputs;  ///< Of the ranks that printed anything.
+  std::vector<Tail> files;                  ///< Those that the culprit had just written.
   std::string refused_spawn;  ///< The reason for the latest refusal, if there was one.
 };
 

@@ -10,7 +10,6 @@ namespace {
 
 struct CauseFacts {
   Cause cause;
-
   Blame blame;
 };
 
@@ -56,9 +55,11 @@ std::string with_place(const Evidence& evidence) {
   return fmt::format("{}:{}: {}", evidence.file, evidence.line, evidence.text);
 }
 
+constexpr std::size_t kIndent = 12;  // Of the text beside a heading.
+
 void append_section(std::string& text, std::string_view heading, const Strings& lines) {
   for (const std::string& line : lines) {
-    text += fmt::format("  {:<10}{}\n", heading, printable(line));
+    text += fmt::format("  {:<{}}{}\n", heading, kIndent - 2, printable(line));
     heading = "";
   }
 }
@@ -73,22 +74,6 @@ Strings hosts_at_fault(const Verdict& verdict) {
   return verdict.hosts.empty() && verdict.host ? Strings{*verdict.host} : verdict.hosts;
 }
 
-std::string_view label(Blame blame) {
-  switch (blame) {
-    case Blame::kNobody:
-      return "nobody";
-    case Blame::kUnknown:
-      return "unknown";
-    case Blame::kProgram:
-      return "program";
-    case Blame::kRequest:
-      return "request";
-    case Blame::kMachine:
-      return "machine";
-  }
-  return "unknown";
-}
-
 std::vector<Cause> all_causes() {
   std::vector<Cause> causes;
   causes.reserve(kCauses.size());
@@ -96,10 +81,14 @@ std::vector<Cause> all_causes() {
   return causes;
 }
 
+bool is_generic(Cause cause) {
+  return cause == Cause::kAppExit || cause == Cause::kAppAbort || cause == Cause::kAppCrash;
+}
+
 Blame usual_blame(Cause cause) { return facts_of(cause).blame; }
 
 std::string render(const Verdict& verdict) {
-  std::string text = fmt::format("muster: {} [{}]\n", printable(verdict.summary), tag(verdict));
+  std::string text = fmt::format("muster: {} [{}]\n", printable(verdict.headline()), tag(verdict));
   Strings evidence;
   for (const Evidence& item : verdict.evidence) evidence.push_back(with_place(item));
   append_section(text, "stack:", verdict.stack);
@@ -108,6 +97,41 @@ std::string render(const Verdict& verdict) {
   append_section(text, "note:", verdict.notes);
   if (!verdict.advice.empty()) append_section(text, "next:", {verdict.advice});
   return text;
+}
+
+std::optional<Verdict> parse_rendered(std::string_view text) {
+  constexpr std::string_view kPrefix = "muster: ";
+  const auto [first, rest] = cut(text, '\n');
+  const std::size_t open = first.rfind(" [");
+  if (!first.starts_with(kPrefix) || open == first.npos || open < kPrefix.size())
+    return std::nullopt;
+  const auto [cause_label, fault] = cut(cut(first.substr(open + 2), ']').first, ',');
+  const auto cause = from_label<Cause>(cause_label);
+  if (!cause) return std::nullopt;
+
+  Verdict verdict{.cause = *cause,
+                  .summary = std::string(first.substr(kPrefix.size(), open - kPrefix.size()))};
+  const Blame blame =
+      from_label<Blame>(cut(cut(trim(fault), ' ').second, '\'').first).value_or(Blame::kUnknown);
+  if (usual_blame(*cause) != blame && usual_blame(*cause) != Blame::kNobody) verdict.blame = blame;
+  // A summary of how a program ended has no colon of its own.
+  if (const std::size_t colon = verdict.summary.find(": ");
+      is_generic(*cause) && colon != text.npos) {
+    verdict.last_words = verdict.summary.substr(colon + 2);
+    verdict.summary.resize(colon);
+  }
+  std::string_view heading;
+  for (const std::string_view line : split(rest, '\n')) {
+    if (!line.starts_with("  ") || line.size() <= kIndent) break;
+    if (const std::string_view own = trim(line.substr(0, kIndent)); !own.empty()) heading = own;
+    std::string item(trim(line.substr(kIndent)));
+    if (heading == "stack:") verdict.stack.push_back(item);
+    if (heading == "evidence:") verdict.evidence.push_back({item});
+    if (heading == "fallout:") verdict.fallout.push_back(item);
+    if (heading == "note:") verdict.notes.push_back(item);
+    if (heading == "next:") verdict.advice = item;
+  }
+  return verdict;
 }
 
 Json::Object to_json(const Verdict& verdict) {
@@ -130,7 +154,7 @@ Json::Object to_json(const Verdict& verdict) {
       {"rank", verdict.rank},
       {"host", verdict.host},
       {"hosts", hosts_at_fault(verdict)},
-      {"summary", verdict.summary},
+      {"summary", verdict.headline()},
       {"advice", verdict.advice},
       {"evidence", evidence},
       {"stack", verdict.stack},

@@ -8,57 +8,29 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "model/cause.h"
+#include "model/verdict.h"
 
 namespace muster::verdict {
 
+using model::Blame;
 using model::Cause;
-
-/// Whose fault a failure is.
-enum class Blame : std::uint8_t {
-  kNobody = 0,
-  kUnknown = 1,
-  kProgram = 2,
-  kRequest = 3,
-  kMachine = 4
-};
-
-std::string_view label(Blame blame);
+using model::Evidence;
+using model::ReplacedHost;
+using model::Verdict;
 
 Blame usual_blame(Cause cause);
+
+/// Whether the cause says only how a program ended, which may be how it passed on another failure.
+bool is_generic(Cause cause);
 
 /// Every cause, in the order in which they are shown to a user.
 std::vector<Cause> all_causes();
 
-/// A fact that supports a verdict: a line of a log, or something that Muster saw.
-struct Evidence {
-  std::string text;
-  std::string file;        ///< Empty unless it came from a log.
-  std::uint64_t line = 0;  ///< Counted from 1.
-};
-
-struct ReplacedHost {
-  std::string host;
-  std::string reason;
-};
-
-struct Verdict {
-  Cause cause = Cause::kNone;
-  std::optional<Blame> blame;         ///< Set where it differs from usual_blame(cause).
-  std::optional<std::uint32_t> rank;  ///< Only if the evidence singles one out.
-  std::optional<std::string> host;    ///< Likewise.
-  Strings hosts;                      ///< Every host at fault, where there are several.
-  std::string summary;                ///< The one line that says why.
-  std::string advice;
-  std::vector<Evidence> evidence;
-  Strings stack;    ///< The culprit's frames, innermost first.
-  Strings fallout;  ///< Consequences, folded: one line for each kind.
-  Strings notes;    ///< Answers to side questions.
-  std::vector<ReplacedHost> replaced_hosts;
-};
-
 /// The verdict for a person, summary first. Control characters are escaped.
 std::string render(const Verdict& verdict);
+
+/// Reads back what `render` wrote, which `text` must start with.
+std::optional<Verdict> parse_rendered(std::string_view text);
 
 /// The documented keys. A caller may append its own.
 Json::Object to_json(const Verdict& verdict);

@@ -10,6 +10,7 @@
 #include "base/ids.h"
 #include "base/units.h"
 #include "resource/amounts.h"
+#include "verdict/reading.h"
 #include "verdict/reports.h"
 
 /// What the leader of a farm and its shepherds say to each other, once they have joined.
@@ -78,12 +79,12 @@ struct TaskEnd {
   Limit exceeded = Limit::kNone;
   std::optional<verdict::HostProblem> problem;  ///< It could not be started.
   std::string memory_kill;
-  std::string stderr_tail;
+  std::vector<verdict::Tail> tails;  ///< Of its stderr and stdout, if it failed.
 
   std::string killed;  ///< What it had left running for too long.
   bool ok() const { return status.ok() && exceeded == Limit::kNone && killed.empty(); }
   MUSTER_FIELDS({1, rest}, {2, microseconds}, {3, status}, {4, exceeded}, {5, problem},
-                {6, memory_kill}, {7, stderr_tail}, {8, killed})
+                {6, memory_kill}, {8, killed}, {9, tails})
 };
 
 struct TasksEnded {

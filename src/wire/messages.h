@@ -13,6 +13,7 @@
 #include "model/launch.h"
 #include "os/limits.h"
 #include "os/network.h"
+#include "verdict/reading.h"
 #include "verdict/reports.h"
 #include "wire/farm_messages.h"
 #include "wire/link.h"
@@ -237,12 +238,27 @@ struct Finished {
   MUSTER_FIELDS()
 };
 
+/// Asks for the ends of the files that a failed rank has just written.
+struct FindFiles {
+  static constexpr std::string_view kKind = "find-files";
+  static constexpr Duration kLimit = 2s;  ///< A file system that hangs delays a verdict so long.
+  ProcessId process;
+  Strings passed_over;  ///< The files that the launch's own output goes to.
+  MUSTER_FIELDS({1, process}, {2, passed_over})
+};
+
+struct FilesFound {
+  static constexpr std::string_view kKind = "files-found";
+  std::vector<verdict::Tail> files;
+  MUSTER_FIELDS({1, files})
+};
+
 using AnyMessage =
     std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, Dismiss, Received,
                  StartWorld, ForgetWorld, MpiStarted, Output, Credit, Input, InputTaken, Signal,
                  Notice, SampleRanks, RankSamples, Finish, Finished, verdict::RankReport, Fence,
                  Spawn, Publish, Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered,
-                 OpenFarm, Inventory, RunTasks, TaskOutput, TasksEnded>;
+                 OpenFarm, Inventory, RunTasks, TaskOutput, TasksEnded, FindFiles, FilesFound>;
 
 /// Copying or destroying so wide a variant takes seconds to compile, so that is done in one file.
 struct Message : AnyMessage {

@@ -169,3 +169,15 @@ def test_a_terminal_gets_a_bar_with_an_estimate():
     started.wait()
     os.close(ours)
     assert re.search(rb"\r\[#*-+\] \d+ of 999 done, 1 host, about \w+ left", shown)
+
+
+def test_the_summary_groups_failures_by_the_programs_own_words():
+    write_program("solver", """
+        case $1 in 1|2) echo "ERROR: case-$1.msh has no cells" ;; *) echo 'ERROR: no licence' ;; esac
+        exit 3""")
+    task_file("./solver 1", "./solver 2", "./solver 3", "muster run ./solver 4")
+    done = farm("tasks").wait()
+    assert {group["tasks"]: group["summary"] for group in report()["failures"]} == {
+        "1-2": "exited with status 3: ERROR: case-1.msh has no cells",
+        "3": "exited with status 3: ERROR: no licence", "4": "failed under MPI: ERROR: no licence"}
+    assert "muster: 2 tasks exited with status 3: ERROR: case-1.msh has no cells [" in done.err

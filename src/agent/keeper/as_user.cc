@@ -139,7 +139,7 @@ Strings output_paths(const Assignment& assignment, const os::User& user) {
   return output_paths_as(assignment.start, assignment.start.id.job, assignment.start.name, user);
 }
 
-Permitted<void> open_output(const Assignment& assignment, const os::User& user) {
+Permitted<OutputStarts> open_output(const Assignment& assignment, const os::User& user) {
   const protocol::StartAttempt& start = assignment.start;
   // A path that the array's next element would have too is shared.
   const Strings shared =
@@ -148,26 +148,29 @@ Permitted<void> open_output(const Assignment& assignment, const os::User& user) 
           : Strings{};
   const mode_t mask = os::own_umask();
   int first_target = STDOUT_FILENO;
+  OutputStarts starts;
   for (const std::string& path : output_paths(assignment, user)) {
     // No element of an array may empty a file that the others write to.
-    const bool appends =
-        start.spec.append || start.restarts != 0 || std::ranges::count(shared, path) != 0;
+    const bool is_shared = std::ranges::count(shared, path) != 0;
+    const bool appends = start.spec.append || start.restarts != 0 || is_shared;
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | (appends ? 0 : O_TRUNC);
     auto file = os::open_file(path, flags);
     if (!file && os::make_directories(std::string(folder_of(path)), 0777 & ~mask)) {
       file = os::open_file(path, flags);
     }
     if (!file) return refuse(Kind::kNodeUnsuited, file.error());
+    const off_t size = appends ? std::max<off_t>(lseek(file->get(), 0, SEEK_END), 0) : 0;
+    starts.push_back(is_shared ? std::nullopt : std::optional(static_cast<std::uint64_t>(size)));
     for (int target = first_target++; target <= STDERR_FILENO; ++target) dup2(file->get(), target);
   }
-  if (start.spec.stdin_path.empty() || start.spec.stdin_path == "none") return {};
+  if (start.spec.stdin_path.empty() || start.spec.stdin_path == "none") return starts;
   const auto input = os::open_file(model::expand_output(start.spec.stdin_path, start.spec.workdir,
                                                         {start.id.job, start.name, start.spec.name,
                                                          user.name, start.allocation.front().node}),
                                    O_RDONLY | O_NOCTTY);
   if (!input) return refuse(Kind::kNodeUnsuited, input.error());
   dup2(input->get(), STDIN_FILENO);
-  return {};
+  return starts;
 }
 
 Strings script_command(const model::Payload& payload, const std::string& path) {

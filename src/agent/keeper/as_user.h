@@ -13,6 +13,17 @@ namespace muster::agent {
 struct Refusal {
   protocol::Outcome::Kind kind{};
   std::string problem;
+  MUSTER_FIELDS({1, kind}, {2, problem})
+};
+
+/// Where the attempt's part of each output file starts. Nothing for one that it shares.
+using OutputStarts = std::vector<std::optional<std::uint64_t>>;
+
+/// What the child that is to become the script tells its keeper.
+struct StartReport {
+  std::optional<Refusal> refusal;
+  OutputStarts output_starts;
+  MUSTER_FIELDS({1, refusal}, {2, output_starts})
 };
 
 template <class T>
@@ -29,7 +40,7 @@ Permitted<os::User> enter_attempt(const Assignment& assignment, const model::Pay
 Strings output_paths(const Assignment& assignment, const os::User& user);
 
 /// Opens those files as the process's stdout and stderr, making their folders, and opens its stdin.
-Permitted<void> open_output(const Assignment& assignment, const os::User& user);
+Permitted<OutputStarts> open_output(const Assignment& assignment, const os::User& user);
 
 /// The command that runs the script. It does not rely on the folder allowing execution.
 Strings script_command(const model::Payload& payload, const std::string& path);

@@ -14,6 +14,7 @@
 #include "agent/keeper/tmpdir.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "wire/codec.h"
 
 namespace muster::agent {
 namespace {
@@ -139,26 +140,41 @@ void Keeper::mention_killed() {
   pid ? await_helper(*pid, [this] { read_log(); }) : read_log();
 }
 
-/// Has `muster`, which holds the rules, read the log of a job whose failure is unexplained.
+/// Has `muster`, which holds the rules, read the output of a job that has failed.
 void Keeper::read_log() {
-  if (!outcome_.is_result() || outcome_.status->ok() || outcome_.ran_out_of_time ||
-      outcome_.ran_out_of_memory)
+  outcome_.first_failure = calls_.failed_step();
+  const bool has_failed =
+      outcome_.is_result() && (!outcome_.status->ok() || outcome_.ran_out_of_time);
+  if (!has_failed || outcome_.ran_out_of_memory ||
+      (outcome_.ran_out_of_time && outcome_.first_failure))
     return close();
+  const protocol::StartAttempt& start = assignment_.start;
+  protocol::EndedJob job{
+      .output_starts = start_report_.output_starts,
+      .started = script_started_,
+      .ended = outcome_.ended.value_or(os::now()),
+      .numbers = {number(start.id.job)},
+      .status = *outcome_.status,
+      .ran_out_of_time = outcome_.ran_out_of_time,
+      .failed_step = outcome_.first_failure,
+      .script = payload_ ? std::string(cut_to(payload_->script, 64 * kKiB)) : ""};
+  if (start.name.index) job.numbers.push_back(*start.name.index);
   auto answer = os::make_memory_file("");
   const auto pid = answer.and_then([&](const os::Fd& file) {
-    return fork_as_owner({{STDOUT_FILENO, file.get()}}, [this](const os::User& user) {
-      Strings command = output_paths(assignment_, user);
-      command.insert(command.begin(), {os::installed_file("muster"), "cluster", "read-log"});
-      return execute(command, {}, user);
+    return fork_as_owner({{STDOUT_FILENO, file.get()}}, [&](const os::User& user) {
+      job.output_files = output_paths(assignment_, user);
+      const auto input = os::make_memory_file(wire::encode(job));
+      if (!input || dup2(input->get(), STDIN_FILENO) < 0) return 1;
+      return execute({os::installed_file("muster"), "cluster", "read-log"},
+                     {{"MUSTER_CONFIG", assignment_.config_file}}, user);
     });
   });
   if (!pid) return close();
   from_child_ = std::move(*answer);
   await_helper(*pid, [this] {
-    const std::string text = os::read_back(from_child_);
-    const auto [label, summary] = cut(trim(text), ' ');
-    if (const auto cause = from_label<verdict::Cause>(label))
-      outcome_.from_log = {*cause, std::string(summary.substr(0, 400))};
+    if (auto found = wire::decode<model::FirstFailure>(os::read_back(from_child_))) {
+      outcome_.first_failure = bounded(std::move(*found));
+    }
     close();
   });
 }

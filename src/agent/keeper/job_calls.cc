@@ -97,6 +97,9 @@ void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
             } else if constexpr (std::is_same_v<Call, protocol::MachinesFailed>) {
               handlers_.on_machines_failed(std::move(for_the_first));
               reply(protocol::Done{});
+            } else if constexpr (std::is_same_v<Call, protocol::LaunchEnded>) {
+              on_launch_ended(std::move(for_the_first));
+              reply(protocol::Done{});
             } else {
               steps().end(caller, for_the_first.status);
               reply(protocol::Done{});
@@ -104,6 +107,20 @@ void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
           },
       },
       call);
+}
+
+void JobCalls::on_launch_ended(protocol::LaunchEnded ended) {
+  // Beside the steps that srun has numbered, a number of ours would mislead.
+  const bool is_among_steps = steps_ && steps_->any_begun();
+  if (!ended.step && !is_among_steps) ended.step = launches_ended_++;
+  // Once the job is being ended, its steps fail for that reason.
+  if (!ended.failure || !handlers_.is_running()) return;
+  model::FirstFailure failure{bounded(std::move(*ended.failure)), true, ended.step};
+  if (failed_step_) {
+    failed_step_->later = failure.text();
+  } else {
+    failed_step_ = std::move(failure);
+  }
 }
 
 protocol::KeeperReply JobCalls::find_keeper(const std::string& node) {

@@ -33,6 +33,9 @@ class JobCalls {
   /// Has each of the other nodes signal its own processes.
   void signal_peers(int signal, model::SignalTarget target);
 
+  /// The first launch to have failed, with the last.
+  const std::optional<model::FirstFailure>& failed_step() const { return failed_step_; }
+
   /// Gives the records of the steps that the controller lacks.
   std::vector<model::Step> close();
 
@@ -40,6 +43,7 @@ class JobCalls {
   using Caller = CallServer::Caller;
 
   void on_call(Caller caller, protocol::KeeperCall call);
+  void on_launch_ended(protocol::LaunchEnded ended);
   protocol::KeeperReply find_keeper(const std::string& node);
   Steps& steps();
 
@@ -53,6 +57,8 @@ class JobCalls {
   std::optional<protocol::KeeperContact> first_;  ///< On another node, once it has been introduced.
   std::multimap<std::string, Caller> awaited_;    ///< By the token of the command.
   std::set<std::string> lost_nodes_;
+  std::uint32_t launches_ended_ = 0;
+  std::optional<model::FirstFailure> failed_step_;
   bool is_closed_ = false;
 };
 

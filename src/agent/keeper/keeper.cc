@@ -22,13 +22,14 @@
 #include "os/network.h"
 #include "os/process_table.h"
 #include "os/self.h"
+#include "wire/codec.h"
 
 namespace muster::agent {
 namespace {
 
 using model::SignalTarget;
 
-constexpr int kRefusalFd = 3;
+constexpr int kReportFd = 3;
 constexpr Duration kStartLimit = 2min;
 
 }  // namespace
@@ -212,16 +213,17 @@ void Keeper::start() {
   memory_.emplace(loop_, assignment_, [this](protocol::MachinesFailed failure) {
     perform(life().on_node_failed(std::move(failure)));
   });
+  script_started_ = os::now();
   auto pipe = os::make_pipe();
   const auto pid =
-      pipe ? fork_child({{kRefusalFd, pipe->write.get()}}, [this] { return become_script(); })
+      pipe ? fork_child({{kReportFd, pipe->write.get()}}, [this] { return become_script(); })
            : fail(pipe.error());
   if (!pid) return perform(life_.on_refused(Kind::kNodeUnsuited, pid.error().text()));
   script_ = *pid;
   from_child_ = std::move(pipe->read);
   children_.watch(script_, [this](ExitStatus status) { on_script_exit(status); });
   starting_ = loop_.when_readable(from_child_.get(), [this] {
-    if (os::read_some(from_child_.get(), refusal_) == os::ReadStatus::kEnd) on_started();
+    if (os::read_some(from_child_.get(), child_said_) == os::ReadStatus::kEnd) on_started();
   });
   deadline_ = loop_.after(kStartLimit, [this] {
     starting_.cancel();
@@ -233,15 +235,15 @@ void Keeper::start() {
 /// Where there is no script to run, it only shows that commands will start.
 int Keeper::become_script() const {
   auto user = enter_attempt(assignment_, *payload_);
-  if (user && assignment_.runs_script()) {
-    if (const auto opened = open_output(assignment_, *user); !opened)
-      user = tl::unexpected(opened.error());
-  }
+  StartReport report;
   if (!user) {
-    static_cast<void>(
-        os::write_all(kRefusalFd, static_cast<char>(user.error().kind) + user.error().problem));
-    return 1;
+    report.refusal = user.error();
+  } else if (assignment_.runs_script()) {
+    const auto starts = open_output(assignment_, *user);
+    report = starts ? StartReport{.output_starts = *starts} : StartReport{starts.error()};
   }
+  static_cast<void>(os::write_all(kReportFd, wire::encode(report)));
+  if (report.refusal) return 1;
   if (!assignment_.runs_script()) return 0;
   Environment environment = job_environment(assignment_, payload_->environment);
   set_tmpdir(environment, assignment_);
@@ -251,9 +253,9 @@ int Keeper::become_script() const {
 
 void Keeper::on_started() {
   starting_.cancel();
-  perform(refusal_.empty()
-              ? life().on_started()
-              : life().on_refused(static_cast<Kind>(refusal_.front()), refusal_.substr(1)));
+  start_report_ = wire::decode<StartReport>(child_said_).value_or(StartReport{});
+  const std::optional<Refusal>& refusal = start_report_.refusal;
+  perform(refusal ? life().on_refused(refusal->kind, refusal->problem) : life().on_started());
 }
 
 /// After a crash, the file's time says until when the job ran. That is off by no more than a tenth
@@ -306,7 +308,7 @@ void Keeper::keep_pace(model::Pace pace) {
 void Keeper::on_script_exit(ExitStatus status) {
   script_ = 0;
   if (starting_) {
-    while (os::read_some(from_child_.get(), refusal_) == os::ReadStatus::kData) {
+    while (os::read_some(from_child_.get(), child_said_) == os::ReadStatus::kData) {
     }
     on_started();
   }

@@ -100,8 +100,10 @@ class Keeper {
   std::set<std::string> commands_of_agent_;  ///< The tokens of those that it waits for.
   Duration cpu_before_{};
   pid_t script_ = 0;
-  os::Fd from_child_;  ///< Why it could not run the script; later, what the log says.
-  std::string refusal_;
+  Instant script_started_;
+  os::Fd from_child_;  ///< Its StartReport; later, what the log says.
+  std::string child_said_;
+  StartReport start_report_;
   std::chrono::steady_clock::time_point kill_at_ = std::chrono::steady_clock::time_point::max();
   os::Subscription starting_;
   os::Subscription deadline_;

@@ -15,6 +15,7 @@ class Steps {
         CallServer& server, Report report);
 
   protocol::JobFacts facts() const;
+  bool any_begun() const { return next_number_ != 0; }
   void begin(Caller caller, protocol::BeginStep call);
   void end(Caller caller, ExitStatus status);
   void on_gone(Caller caller);

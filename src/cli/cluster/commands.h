@@ -37,7 +37,7 @@ int cluster_init(const Strings& arguments);
 int cluster_keys(const Strings& arguments);
 int cluster_backup(const Strings& arguments);
 int cluster_restore(const Strings& arguments);
-int cluster_read_log(const Strings& paths);
+int cluster_read_log(const Strings& arguments);
 int cluster_terminal(const Strings& command);
 
 /// Run by the controller, for client::ReadOutput.

@@ -6,10 +6,10 @@
 
 #include "cli/commands.h"
 #include "cli/why/log_file.h"
-#include "cli/why/slurm_job.h"
+#include "cli/why/site_job.h"
+#include "cli/why/site_rules.h"
 #include "cli/why/why_job.h"
 #include "command/options.h"
-#include "config/location.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "verdict/log/diagnosis.h"
@@ -22,29 +22,11 @@ using verdict::Verdict;
 using verdict::log::Diagnosis;
 using verdict::log::Rules;
 
-/// rules.toml, beside the cluster's muster.toml.
-std::string site_rules_path() {
-  const std::string config = config::config_path(os::own_environment());
-  return config.substr(0, config.rfind('/') + 1) + "rules.toml";
-}
-
-Result<Rules> load_rules(Strings paths) {
-  if (const std::string site = site_rules_path(); os::exists(site)) paths.push_back(site);
-  Rules all;
-  for (const std::string& path : paths) {
-    auto rules = os::read_file(path, kMiB).and_then([&](const std::string& text) {
-      return verdict::log::parse_site_rules({path, text});
-    });
-    if (!rules) return rules;
-    std::ranges::move(*rules, std::back_inserter(all));
-  }
-  return all;
-}
-
 Result<Verdict> diagnose(const Strings& operands, Rules site_rules) {
-  const bool is_job =
-      operands.size() == 1 && is_slurm_job_id(operands[0]) && !os::exists(operands[0]);
-  auto job = is_job ? find_slurm_job(operands[0]) : SlurmJob{.logs = operands};
+  const bool is_job = operands.size() == 1 &&
+                      (is_slurm_job_id(operands[0]) || is_pbs_job_id(operands[0])) &&
+                      !os::exists(operands[0]);
+  auto job = is_job ? find_site_job(operands[0]) : SiteJob{.logs = operands};
   if (!job) return fail(job.error());
 
   Diagnosis diagnosis(std::move(site_rules));
@@ -52,10 +34,10 @@ Result<Verdict> diagnose(const Strings& operands, Rules site_rules) {
     if (auto read = read_log(path, diagnosis, job->notes); !read) return fail(read.error());
   }
   if (!job->record.empty()) diagnosis.add_file(job->source, job->record);
-  Verdict verdict = diagnosis.verdict();
-  if (job->state == "RUNNING" || job->state == "PENDING" || job->state == "SUSPENDED") {
+  Verdict verdict = diagnosis.reading().verdict;
+  if (!job->unfinished.empty()) {
     verdict.summary =
-        fmt::format("the job is still {}; so far, {}", lower_case(job->state), verdict.summary);
+        fmt::format("the job is still {}; so far, {}", job->unfinished, verdict.summary);
     if (verdict.cause == model::Cause::kNone) verdict.advice = "ask again when it has ended";
   }
   verdict.notes.insert(verdict.notes.end(), job->notes.begin(), job->notes.end());
@@ -64,13 +46,13 @@ Result<Verdict> diagnose(const Strings& operands, Rules site_rules) {
 
 /// JSON escapes only the first 32 control characters, and the rest could reach a terminal.
 Verdict made_printable(Verdict verdict) {
-  for (Strings* lines : {&verdict.fallout, &verdict.notes}) {
+  for (Strings* lines : {&verdict.stack, &verdict.fallout, &verdict.notes}) {
     for (std::string& line : *lines) line = printable(line);
   }
   for (verdict::Evidence& item : verdict.evidence)
     item = {printable(item.text), printable(item.file), item.line};
-  verdict.summary = printable(verdict.summary);
-  verdict.advice = printable(verdict.advice);
+  for (std::string* text : {&verdict.summary, &verdict.last_words, &verdict.advice})
+    *text = printable(*text);
   return verdict;
 }
 
@@ -88,8 +70,8 @@ int why(const Strings& arguments) {
       .usage = "[OPTIONS] LOG... | - | JOB",
       .about =
           "Finds the root cause in the logs of one job, whichever system ran it. A log may be\n"
-          "gzipped, and - is stdin. Given the id of a Muster or Slurm job, it finds the logs\n"
-          "and the record, and says too why a job of Muster's still waits.",
+          "gzipped, and - is stdin. Given the id of a Muster, Slurm or PBS job, it finds the\n"
+          "logs and the record, and says too why a job of Muster's still waits.",
       .options = {{"json", 0, "", "print the verdict as JSON", command::set_flag(as_json)},
                   {"rules", 0, "FILE",
                    "add rules of your own, before those in\n" + site_rules_path(), add_rules}},
@@ -105,11 +87,13 @@ int why(const Strings& arguments) {
   auto rules = load_rules(rule_files);
   if (!rules) return command::complain(rules.error());
   if (operands->size() == 1 && !os::exists(operands->front())) {
-    if (const auto exit_code = why_job(operands->front(), *rules, as_json)) return *exit_code;
+    if (const auto exit_code = why_job(operands->front(), {*rules, !rule_files.empty(), as_json}))
+      return *exit_code;
   }
   const auto verdict = diagnose(*operands, std::move(*rules));
   if (!verdict) return command::complain(verdict.error());
-  fmt::print("{}", as_json ? Json(to_json(made_printable(*verdict))).text() : render(*verdict));
+  fmt::print("{}", as_json ? Json(verdict::to_json(made_printable(*verdict))).text()
+                           : verdict::render(*verdict));
   return 0;
 }
 

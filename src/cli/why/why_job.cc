@@ -1,17 +1,16 @@
 #include "cli/why/why_job.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "cli/cluster/commands.h"
 #include "cli/why/log_file.h"
 #include "client/json.h"
 #include "command/session.h"
+#include "model/script_end.h"
 #include "model/spec_text.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "verdict/judge_job.h"
 #include "verdict/log/diagnosis.h"
 
 namespace muster::cli {
@@ -21,21 +20,10 @@ using model::Cause;
 using model::Job;
 using verdict::Verdict;
 
-bool explains(const Verdict& verdict) {
-  return verdict.cause != Cause::kNone && verdict.cause != Cause::kUnknown;
-}
-
-/// A pipe would hang us. A missing file counts as safe, since opening it gives the error.
-bool is_safe_to_open(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode);
-}
-
 std::string advice_for(const Job& job) {
   const std::string name = format_job_name(job.name);
   const model::ShortVerdict& seen = observed_verdict(job);
-  // A node's checks have added what they found.
-  const bool has_clue = contains(seen.summary, "; ");
+  const bool has_clue = job.attempt().has_clue;
   switch (seen.cause) {
     case Cause::kTimeLimit:
       if (has_clue) return "that may have held it up; if so: muster requeue " + name;
@@ -52,65 +40,68 @@ std::string advice_for(const Job& job) {
     case Cause::kFilesystem:
       if (has_clue) return "the job may not be to blame: muster requeue " + name;
       return "work in a directory that the nodes share";
+    case Cause::kUnknown:
+      return "ask who or what kills processes on its nodes";
+    case Cause::kAppExit:
+      return verdict::kAdviceOnSilence;
+    case Cause::kAppCrash:
+    case Cause::kIllegalInstruction:
+      return "start the program with muster run, which shows the stack of a crash";
     case Cause::kCancelled:
     case Cause::kNone:
       return "";
     default:
-      return "read its output: muster logs " + name;
+      return "the job may not be to blame: muster requeue " + name;
   }
 }
 
-std::string tail_of(const std::string& path) {
-  constexpr off_t kTailBytes = 256 * kKiB;
-  const auto file = is_safe_to_open(path) ? os::open_file(path, O_RDONLY) : Result<os::Fd>();
-  if (!file || !*file) return "";
-  if (lseek(file->get(), -kTailBytes, SEEK_END) < 0) lseek(file->get(), 0, SEEK_SET);
-  std::string tail;
-  while (tail.size() < kTailBytes && os::read_some(file->get(), tail) == os::ReadStatus::kData) {
+/// Nothing if a file may hold another job's lines: it was appended to, or has been written since.
+std::optional<verdict::Reading> read_output(const Job& job, const verdict::log::Rules& rules) {
+  constexpr Duration kSlack = 2s;  // The keeper may add a line, and clocks differ.
+  if (job.spec().append || job.restarts != 0 || job.name.index) return std::nullopt;
+  verdict::log::Diagnosis diagnosis(rules);
+  for (const std::string& path : client::output_files_of(job)) {
+    struct stat status {};
+    // A pipe would hang us.
+    if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    Strings unused;
+    if (os::modified_at(path) > job.ended.value_or(Instant{}) + kSlack ||
+        !read_log(path, diagnosis, unused))
+      return std::nullopt;
   }
-  return tail;
+  return diagnosis.reading(verdict::End::kFailed);
 }
 
-/// One part, such as "stack:", of what `muster run` printed under this verdict. No rule for logs
-/// reads those lines.
-Strings part_under(std::string_view summary, std::string_view part, std::string_view log) {
-  constexpr std::size_t kCompared = 60;  // A summary from a log may have been cut short.
-  const std::size_t at = log.rfind(fmt::format("muster: {}", summary.substr(0, kCompared)));
-  if (at == std::string_view::npos) return {};
-  const std::string first = fmt::format("  {:<10}", part);
-  const std::string indent(first.size(), ' ');
-  Strings lines;
-  for (const std::string_view line : split(cut(log.substr(at), '\n').second, '\n')) {
-    if (line.starts_with(lines.empty() ? first : indent)) {
-      lines.push_back(printable(line.substr(first.size())));
-    } else if (!lines.empty() || !line.starts_with("  ")) {
-      break;
+/// The verdict that was stored when the job ended, with all its parts.
+Verdict judge_ended(const protocol::Explanation& explanation, const WhyOptions& options) {
+  const Job& job = explanation.view.job;
+  const model::ShortVerdict& observed = observed_verdict(job);
+  std::optional<model::FirstFailure> failure = explanation.first_failure;
+  model::ShortVerdict best = best_verdict(job);
+  if (verdict::is_generic(observed.cause) && (!failure || options.has_own_rules)) {
+    if (const auto output = read_output(job, options.rules);
+        output && output->verdict.cause != Cause::kUnknown) {
+      const bool is_of_step = failure && failure->is_of_launch;
+      failure = bounded(first_failure_of(observed, is_of_step ? failure : std::nullopt, *output));
+      best = judge_by_first_failure(observed, *failure);
     }
   }
-  return lines;
-}
-
-/// Muster's own verdict is used, unless it says only how the script exited.
-Verdict judge_ended(const Job& job, const verdict::log::Rules& site_rules) {
-  const model::ShortVerdict& best = best_verdict(job);
-  Verdict own{.cause = best.cause, .summary = best.summary, .advice = advice_for(job)};
-  const Cause seen = observed_verdict(job).cause;
-  if (seen != Cause::kAppExit && seen != Cause::kAppCrash && seen != Cause::kIllegalInstruction)
-    return own;
-
-  verdict::log::Diagnosis diagnosis(site_rules);
-  for (const std::string& path : client::output_files_of(job)) {
-    const auto read = is_safe_to_open(path) ? read_log(path, diagnosis, own.notes) : Result<void>();
-    if (!read) own.notes.push_back(read.error().text());
+  Verdict verdict = failure ? failure->verdict : Verdict{};
+  const std::string line = verdict.headline();
+  const bool is_told =
+      failure && contains(best.summary, verdict.last_words.empty() ? line : verdict.last_words);
+  if (failure && !is_told) verdict.evidence.insert(verdict.evidence.begin(), {failure->text()});
+  if (verdict.cause != best.cause) verdict.blame.reset();
+  if (!is_told || verdict.advice.empty() || job.attempt().has_clue ||
+      observed.cause == Cause::kOutOfMemory) {
+    if (std::string own = advice_for(job); !own.empty()) verdict.advice = std::move(own);
   }
-  Verdict from_log = diagnosis.verdict();
-  if (!explains(from_log)) return own;
-  const std::string tail = tail_of(client::output_files_of(job).back());
-  from_log.stack = part_under(from_log.summary, "stack:", tail);
-  if (const Strings advice = part_under(from_log.summary, "next:", tail); !advice.empty())
-    from_log.advice = join(advice, " ");
-  from_log.notes.insert(from_log.notes.end(), own.notes.begin(), own.notes.end());
-  return from_log;
+  if (is_told && failure->is_of_launch && observed.cause == Cause::kTimeLimit)
+    verdict.advice += "; if that step does not matter, " + advice_for(job);
+  verdict.cause = best.cause;
+  verdict.summary = best.summary;
+  verdict.last_words.clear();
+  return verdict;
 }
 
 std::string list_of(const model::JobNames& names) {
@@ -123,9 +114,9 @@ std::string list_of(const model::JobNames& names) {
          (names.size() > kMostNamed ? fmt::format(" and {} more", names.size() - kMostNamed) : "");
 }
 
-Verdict judge(const protocol::Explanation& explanation, const verdict::log::Rules& site_rules) {
+Verdict judge(const protocol::Explanation& explanation, const WhyOptions& options) {
   const Job& job = explanation.view.job;
-  Verdict verdict = is_over(job.state) ? judge_ended(job, site_rules)
+  Verdict verdict = is_over(job.state) ? judge_ended(explanation, options)
                                        : Verdict{.summary = explanation.view.reason};
   verdict.summary = client::headline(job, verdict.summary);
   verdict.evidence.push_back(
@@ -148,8 +139,7 @@ Verdict judge(const protocol::Explanation& explanation, const verdict::log::Rule
 
 }  // namespace
 
-std::optional<int> why_job(const std::string& operand, const verdict::log::Rules& site_rules,
-                           bool as_json) {
+std::optional<int> why_job(const std::string& operand, const WhyOptions& options) {
   const auto name = command::parse_job_operand(operand);
   if (!name) return std::nullopt;
   auto cluster = command::open_cluster();
@@ -158,29 +148,19 @@ std::optional<int> why_job(const std::string& operand, const verdict::log::Rules
   if (!explanation && cluster->location().is_personal()) return std::nullopt;
   if (!explanation) return command::give_up(*cluster, explanation.error());
 
-  const Verdict verdict = judge(*explanation, site_rules);
-  if (!as_json) {
-    std::string text = render(verdict);
+  const Verdict verdict = judge(*explanation, options);
+  if (!options.as_json) {
+    std::string text = verdict::render(verdict);
     constexpr std::string_view kNoCause = " [none]\n";
     if (verdict.cause == Cause::kNone) text.replace(text.find(kNoCause), kNoCause.size(), "\n");
     fmt::print("{}", text);
     return 0;
   }
-  Json::Object json = to_json(verdict);
+  Json::Object json = verdict::to_json(verdict);
   json.emplace_back("expected_start", time_or_null(explanation->expected_start));
   json.emplace_back("waits_for", client::names_of(explanation->waits_for));
   json.emplace_back("job", client::to_json(explanation->view, os::now()));
   fmt::print("{}", Json(std::move(json)).text());
-  return 0;
-}
-
-/// Prints the cause and the summary, for a keeper, if the ends of the files give one.
-int cluster_read_log(const Strings& paths) {
-  std::string text;
-  for (const std::string& path : paths) text += tail_of(path) + "\n";
-  if (trim(text).empty()) return 0;
-  const Verdict verdict = verdict::log::diagnose_text(text);
-  if (explains(verdict)) fmt::print("{} {}\n", label(verdict.cause), printable(verdict.summary));
   return 0;
 }
 

@@ -61,6 +61,8 @@ Result<protocol::Explanation> Cluster::on(const Caller& caller, const protocol::
 
   Reasons reasons(nodes_, decisions_, now);
   protocol::Explanation explanation{.view = reasons.view(*job, summary_of(*job, {}, caller))};
+  if (caller.is_admin || caller.user == job->user)
+    explanation.first_failure = job->attempt().first_failure;
   for (const model::JobEvent& event : *history) {
     for (std::string& line : describe(event, *job))
       explanation.history.push_back({event.at, std::move(line)});

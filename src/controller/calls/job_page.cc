@@ -79,6 +79,7 @@ Job summary_of(const Job& job, const protocol::ListJobs& detail, const Caller& c
   attempts.erase(attempts.begin(), attempts.end() - std::min(kept, std::ssize(attempts)));
   for (model::Attempt& attempt : attempts) {
     if (!detail.with_steps) attempt.steps.clear();
+    attempt.first_failure.reset();
     if (!caller.is_admin && caller.user != job.user) attempt.from_log = {};
   }
   const model::Component& first = job.spec().first();

@@ -249,11 +249,11 @@ void Attempts::take_script_end(const Job& job, const protocol::Outcome& outcome,
   // A job with --no-kill deals with lost nodes itself, unless it then fails.
   const bool is_victim = outcome.failure && !(job.spec().outlives_nodes && outcome.status->ok());
   if (is_victim) take_failure(job, *outcome.failure, now);
-  state_.apply(job.id, end_of(job, outcome, now),
-               event::ScriptEnded{*outcome.status,
-                                  outcome.was_stopped || is_victim,
-                                  outcome.ran_out_of_time,
-                                  {outcome.from_log.cause, clipped(outcome.from_log.summary)}});
+  const auto& failure = outcome.first_failure;
+  state_.apply(
+      job.id, end_of(job, outcome, now),
+      event::ScriptEnded{*outcome.status, outcome.was_stopped || is_victim, outcome.ran_out_of_time,
+                         failure ? std::optional(bounded(*failure)) : std::nullopt});
   if (!outcome.killed.empty())
     state_.apply(job.id, now, event::LeftoversKilled{clipped(outcome.killed)});
 }

@@ -46,6 +46,9 @@ class EnclosingJob {
   /// Says that we can do without hosts, so that losing one need not end the job.
   virtual void outlive_nodes() const {}
 
+  /// Says that a launch has ended, with its verdict if it has failed.
+  virtual void report_end(std::optional<std::uint32_t> /*step*/, const verdict::Verdict*) const {}
+
   /// Says that the machines have failed us, which the script may well hide.
   virtual void report_failure(const verdict::Verdict&) const {}
 

@@ -56,10 +56,21 @@ class MusterJob final : public EnclosingJob {
     static_cast<void>(client::tell_first_keeper(environment_, protocol::OutliveNodes{}));
   }
 
-  void report_failure(const verdict::Verdict& verdict) const override {
+  void report_end(std::optional<std::uint32_t> step,
+                  const verdict::Verdict* failure) const override {
+    // A launch inside a rank or a farm's task is judged as a part of that.
+    if (environment_.contains("MUSTER_TASK") || (!step && environment_.contains("MUSTER_RANK")))
+      return;
     static_cast<void>(client::tell_first_keeper(
         environment_,
-        protocol::MachinesFailed{{verdict.cause, verdict.summary}, hosts_at_fault(verdict)}));
+        protocol::LaunchEnded{
+            step, failure != nullptr ? std::optional(bounded(*failure)) : std::nullopt}));
+  }
+
+  void report_failure(const verdict::Verdict& verdict) const override {
+    static_cast<void>(client::tell_first_keeper(
+        environment_, protocol::MachinesFailed{{verdict.cause, verdict.summary},
+                                               verdict::hosts_at_fault(verdict)}));
   }
 
   Result<void> requeue_without(const Strings& bad_hosts, std::uint32_t limit) const override {

@@ -3,6 +3,7 @@
 // When a fatal signal is about to take its default action, it holds the process while the shepherd
 // has the stack read. It stands in for SIG_DFL and shows itself as SIG_DFL, so a program's own
 // handlers work as before, and it still sees the crash if they print something and raise it again.
+// Then, and at SIGTERM, it writes out what stdout still holds, which may be the program's reason.
 // At exit it says whether MPI was used, which is how singletons are found.
 //
 // It runs inside other people's programs: no allocation, no C++ library, and in the handler only
@@ -18,6 +19,7 @@
 
 #include <csignal>
 #include <cstddef>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -31,11 +33,12 @@ extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*) noex
 namespace muster::shepherd::stacks {
 namespace {
 
-constexpr int kFatalSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+constexpr int kFatalSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTERM};
 constexpr int kLongestHoldMs = 10'000;
 
 sockaddr_un shepherd;
 socklen_t shepherd_size = 0;
+pid_t loaded_by = 0;
 // The handler runs here if the main thread has overflowed its stack.
 alignas(16) char spare_stack[64 * 1024];
 
@@ -61,9 +64,20 @@ void tell_shepherd(WatchNote::Kind kind) {
 /// Where Yama is on, only those whom a process names, and their children, may read its stack.
 void admit_shepherd() { prctl(PR_SET_PTRACER, std::strtoul(shepherd.sun_path + 1, nullptr, 10)); }
 
+/// A rank's stdout is a pipe, so stdio holds lines back. This takes no lock and allocates nothing.
+/// A forked child leaves the buffer alone, as it is a copy of its parent's.
+void flush_stdout() {
+  pollfd out{STDOUT_FILENO, POLLOUT, 0};
+  if (getpid() == loaded_by && poll(&out, 1, 0) == 1 && out.revents == POLLOUT)
+    fflush_unlocked(stdout);
+}
+
 void on_fatal_signal(int signal) {
-  admit_shepherd();  // This is repeated, since a fork resets it.
-  tell_shepherd(WatchNote::Kind::kCrashing);
+  if (signal != SIGTERM) {
+    admit_shepherd();  // This is repeated, since a fork resets it.
+    tell_shepherd(WatchNote::Kind::kCrashing);
+  }
+  flush_stdout();
   const struct sigaction by_default {};
   __sigaction(signal, &by_default, nullptr);
   // Unblocked here, or a SIGTERM that came while we waited would be taken for the cause.
@@ -95,6 +109,7 @@ int set_action(int signal, const struct sigaction* action, struct sigaction* bef
 [[gnu::constructor]] void start_watching() {
   const char* name = std::getenv(kWatchVariable);
   if (name == nullptr || std::strlen(name) + 1 >= sizeof shepherd.sun_path) return;
+  loaded_by = getpid();
   shepherd.sun_family = AF_UNIX;
   std::memcpy(shepherd.sun_path + 1, name, std::strlen(name));
   shepherd_size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + std::strlen(name));

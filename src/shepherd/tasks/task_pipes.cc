@@ -14,6 +14,7 @@ namespace {
 
 /// Enough for the largest pipe. Whatever is written faster than this is read by `watch`.
 constexpr int kMaxReadsInDrain = 17;
+constexpr std::size_t kTailBytes = 8 * kKiB;
 
 }  // namespace
 
@@ -75,12 +76,12 @@ void TaskPipes::add_remark(std::string_view line) {
   streams_[1].bytes += fmt::format("muster: {}\n", line);
 }
 
+std::vector<verdict::Tail> TaskPipes::tails() const {
+  return {{"stderr", streams_[1].tail}, {"stdout", streams_[0].tail}};
+}
+
 wire::TaskOutput TaskPipes::take(TaskId task) {
-  const auto tail = [](std::string_view text) {
-    return text.substr(text.size() - std::min(text.size(), kStderrTailBytes));
-  };
-  stderr_tail_ += tail(streams_[1].bytes);
-  stderr_tail_.erase(0, stderr_tail_.size() - tail(stderr_tail_).size());
+  for (Stream& stream : streams_) append_to_tail(stream.tail, stream.bytes, kTailBytes);
   return {task, std::exchange(streams_[0].bytes, {}), std::exchange(streams_[1].bytes, {})};
 }
 

@@ -35,18 +35,19 @@ class TaskPipes {
   wire::TaskOutput take(TaskId task);
 
   /// The end of the stderr that has been taken.
-  const std::string& stderr_tail() const { return stderr_tail_; }
+  /// The ends of all that has been taken.
+  std::vector<verdict::Tail> tails() const;
 
  private:
   struct Stream {
     os::Fd pipe;
     std::string bytes;
+    std::string tail;
     os::Subscription readable;
     bool read();
   };
 
   std::array<Stream, 2> streams_;
-  std::string stderr_tail_;
 };
 
 }  // namespace muster::shepherd

@@ -280,7 +280,7 @@ void Tasks::retire(TaskId id) {
   resource::remove_from(busy_gpus_, running.gpus);
   unconfirmed_bytes_ += running.pipes.gathered_bytes();
   running.end.rest = running.pipes.take(id);
-  if (!running.end.ok()) running.end.stderr_tail = running.pipes.stderr_tail();
+  if (!running.end.ok()) running.end.tails = running.pipes.tails();
   unreported_.ended.push_back(std::move(running.end));
 }
 

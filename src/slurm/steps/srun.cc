@@ -142,6 +142,7 @@ Result<int> run_step(const command::Shim& shim, const StepOptions& options,
           if (auto sent = send_program(*options.broadcast_to, step_id, launch); sent != 0)
             return sent;
         }
+        launch.step = step->number;
         if (options.has_terminal) return run_on_terminal(shim, keeper.job.id, launch);
         return command::launch_job(std::move(launch), review);
       });

@@ -8,9 +8,14 @@ add_custom_command(
 
 muster_library(verdict_log
   SOURCES
-    builtin_rules.cc culprit.cc decoder.cc diagnosis.cc explain.cc findings.cc literal_index.cc
-    pattern.cc recogniser.cc root_cause.cc rule.cc status.cc wording.cc
-  TESTS decoder_test.cc diagnosis_test.cc recogniser_test.cc rule_test.cc
+    builtin_rules.cc culprit.cc decoder.cc diagnosis.cc excerpts.cc explain.cc explain_failure.cc
+    findings.cc literal_index.cc pattern.cc recogniser.cc remarks.cc root_cause.cc rule.cc status.cc
+    surroundings.cc testimony.cc wording.cc
+    words/alarms.cc words/last_words.cc words/line.cc words/message.cc words/origin.cc
+    words/transcript.cc words/vocabulary.cc
+  TESTS
+    decoder_test.cc diagnosis_test.cc excerpts_test.cc judge_with_logs_test.cc recogniser_test.cc
+    rule_test.cc words/last_words_test.cc
   DEPENDS muster_verdict)
 target_link_libraries(muster_verdict_log PRIVATE ${RE2_LIBRARY} Threads::Threads)
 

@@ -14,7 +14,8 @@ bool is_any(Cause cause, std::initializer_list<Cause> causes) {
 }
 
 bool tasks_are_ranks(const Findings& findings) {
-  return std::ranges::none_of(findings.all, [](const Finding& f) { return f.rule->mpiexec; });
+  return std::ranges::none_of(
+      findings.all, [](const Finding& f) { return f.rule->mpiexec && !f.is_of_later_step; });
 }
 
 void merge(RanksAndHosts& into, const RanksAndHosts& more) {
@@ -27,7 +28,7 @@ template <class Test>
 RanksAndHosts named_by_all(const Findings& findings, const Test& test) {
   RanksAndHosts involved;
   for (const Finding& finding : findings.all) {
-    if (!test(finding)) continue;
+    if (finding.is_of_later_step || !test(finding)) continue;
     const RanksAndHosts named = named_by(finding, findings);
     if (named.ranks.size() + named.hosts.size() > 0 &&
         (involved.corroboration == nullptr || involved.ranks.size() < named.ranks.size())) {
@@ -88,7 +89,6 @@ RanksAndHosts named_by(const Finding& finding, const Findings& findings) {
 }
 
 RanksAndHosts culprits(const Finding& root, const Findings& findings) {
-  if (root.role == Role::kVerdict) return named_by(root, findings);
   // These causes single out no rank or host, and the side that reports a broken link is not at
   // fault.
   if (root.role == Role::kLink && root.cause == kNodeFailure)

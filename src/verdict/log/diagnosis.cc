@@ -6,6 +6,7 @@
 #include "verdict/log/explain.h"
 #include "verdict/log/findings.h"
 #include "verdict/log/recogniser.h"
+#include "verdict/log/surroundings.h"
 
 namespace muster::verdict::log {
 namespace {
@@ -24,7 +25,13 @@ struct Diagnosis::State {
     if (text.empty()) return;
     blank = blank && trim(text).empty();
     at_line_start = text.back() == '\n';
-    line = recogniser.scan(text, line, [this](const RuleMatch& match) { collector.add(match); });
+    const std::uint64_t first_line = line;
+    line = recogniser.scan(text, line, [this](const RuleMatch& match) {
+      const Role role = match.rule.role;
+      if (collector.add(match) && role != Role::kWarning && role != Role::kSuccess)
+        excerpts.mark(match.line);
+    });
+    excerpts.add(text, first_line);
   }
 
   const Rules rules;
@@ -33,6 +40,7 @@ struct Diagnosis::State {
 
   // Of the file that is being read.
   Decoder decoder;
+  Excerpts excerpts;
   std::uint64_t line = 1;
   bool at_line_start = true;
   bool blank = true;
@@ -42,10 +50,11 @@ Diagnosis::Diagnosis(Rules site_rules) : state_(std::make_unique<State>(std::mov
 Diagnosis::Diagnosis() : Diagnosis(Rules{}) {}
 Diagnosis::~Diagnosis() = default;
 
-void Diagnosis::begin_file(std::string name) {
+void Diagnosis::begin_file(std::string name, std::uint64_t first_line) {
   state_->collector.begin_file(std::move(name));
   state_->decoder = {};
-  state_->line = 1;
+  state_->excerpts = {};
+  state_->line = first_line;
   state_->at_line_start = true;
   state_->blank = true;
 }
@@ -61,6 +70,9 @@ void Diagnosis::feed(std::string_view bytes) {
 void Diagnosis::end_file() {
   state_->read(state_->decoder.finish());
   state_->collector.end_file(state_->line - (state_->at_line_start ? 1 : 0), state_->blank);
+  const std::vector<Excerpt> excerpts = state_->excerpts.finish(state_->line);
+  const auto rule_of = [this](std::string_view line) { return state_->recogniser.rule_of(line); };
+  read_surroundings(state_->collector.findings(), transcribe(excerpts, rule_of));
 }
 
 void Diagnosis::add_file(std::string name, std::string_view bytes) {
@@ -69,15 +81,19 @@ void Diagnosis::add_file(std::string name, std::string_view bytes) {
   end_file();
 }
 
-void Diagnosis::forget_files() { state_->collector = {}; }
+Reading Diagnosis::reading(End end) const { return explain(state_->collector.findings(), end); }
 
-Verdict Diagnosis::verdict() const { return explain(state_->collector.findings()); }
+Reading Diagnosis::read_tails(std::span<const Tail> tails, End end) {
+  state_->collector = {};
+  for (const Tail& tail : tails) {
+    if (tails.size() == 1 || !trim(tail.text).empty()) add_file(tail.name, tail.text);
+  }
+  return reading(end);
+}
 
-Verdict diagnose_text(std::string_view text) {
+Reading read_tails(std::span<const Tail> tails, End end) {
   thread_local Diagnosis diagnosis;
-  diagnosis.forget_files();
-  diagnosis.add_file("stderr", text);
-  return diagnosis.verdict();
+  return diagnosis.read_tails(tails, end);
 }
 
 }  // namespace muster::verdict::log

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "verdict/verdict.h"
+#include "verdict/reading.h"
 
 namespace muster::verdict::log {
 
@@ -19,26 +19,26 @@ class Diagnosis {
   Diagnosis();
   ~Diagnosis();
 
-  /// Starts a file, whose bytes then come in pieces of any size.
-  void begin_file(std::string name);
+  /// Starts a file, or the rest of one, whose bytes then come in pieces of any size.
+  void begin_file(std::string name, std::uint64_t first_line = 1);
   void feed(std::string_view bytes);
   void end_file();
 
   /// All three steps at once.
   void add_file(std::string name, std::string_view bytes);
 
-  Verdict verdict() const;
+  Reading reading(End end = End::kUnknown) const;
 
-  /// Makes it ready for another job, at far less cost than a new one.
-  void forget_files();
+  /// Forgets the files so far, and reads these instead, at far less cost than a new Diagnosis.
+  Reading read_tails(std::span<const Tail> tails, End end);
 
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
-/// The verdict on a short text, such as the end of a rank's stderr, by the built-in rules.
-/// The cause is kNone or kUnknown where the text explains nothing. The first call takes 20 ms.
-Verdict diagnose_text(std::string_view text);
+/// Reads short texts, such as the ends of a rank's output, by the built-in rules. The first call
+/// takes 20 ms.
+Reading read_tails(std::span<const Tail> tails, End end);
 
 }  // namespace muster::verdict::log

@@ -11,7 +11,10 @@ namespace muster::verdict::log {
 namespace {
 
 using testing::Contains;
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
 
 const std::string kSegv = "srun: error: n2: task 5: Segmentation fault\n";
 const std::string kAbort = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 3\n";
@@ -36,6 +39,10 @@ std::string brief(const Verdict& verdict) {
   return fmt::format("{} {} {}", label(verdict.cause),
                      verdict.rank ? std::to_string(*verdict.rank) : "-",
                      verdict.host.value_or("-"));
+}
+
+Verdict diagnose_text(const std::string& log) {
+  return read_tails(std::array{Tail{"log", log}}, End::kUnknown).verdict;
 }
 
 std::string brief(const std::string& log) { return brief(diagnose_text(log)); }
@@ -108,14 +115,15 @@ TEST(Cause, IsFollowedUpstream) {
 
 TEST(Warning, CountsOnlyIfItExplainsAFailure) {
   EXPECT_EQ(brief(kMemlock + calm(5)), "none - -");
-  EXPECT_THAT(diagnose_text(kMemlock).notes, Contains(HasSubstr("survived")));
+  EXPECT_THAT(diagnose_text(kMemlock).notes, ElementsAre(StartsWith("a warning")));
+  EXPECT_THAT(diagnose_text(kMemlock + calm(9)).notes, ElementsAre(StartsWith("survived")));
   EXPECT_EQ(brief(kMemlock + kSegv), "app-crash 5 n2");
   EXPECT_EQ(brief(kMemlock + "Fatal error in PMPI_Init: Other MPI error\n"), "resource-limit - -");
 }
 
 TEST(Complaint, IsNotAMeasureOfAccuracy) {
   EXPECT_EQ(brief("Max Error: 1e-9\n"), "none - -");
-  EXPECT_EQ(brief("Mesh Error: no cells\n"), "unknown - -");
+  EXPECT_EQ(brief("Mesh Error: no cells\n"), "app-exit - -");
 }
 
 TEST(Suspect, CountsOnlyIfTheJobEndsSoonAfter) {
@@ -193,19 +201,79 @@ TEST(Files, OfOneJobAreWeighedTogether) {
   Diagnosis diagnosis;
   diagnosis.add_file("job.err", kTerminated + kAbort);
   diagnosis.add_file("job.out", calm(2) + kDiskFull);
-  const Verdict verdict = diagnosis.verdict();
+  const Verdict verdict = diagnosis.reading().verdict;
   EXPECT_EQ(brief(verdict), "disk-full 3 n1");
   EXPECT_EQ(verdict.evidence.at(0).file, "job.out");
   EXPECT_EQ(verdict.evidence.at(0).line, 3U);
 }
 
-TEST(MustersOwnVerdict, IsFinalAndReadsBackWhole) {
+TEST(Steps, TheFirstToFailGivesTheCause) {
+  const std::string step_0 = kExit + "srun: Terminating StepId=9.0\n";
+  const Verdict verdict = diagnose_text(step_0 + "srun: Terminating StepId=9.1\n" + kDiskFull);
+  EXPECT_EQ(brief(verdict), "app-exit 5 n2");
+  EXPECT_THAT(verdict.notes, Contains(StartsWith("later, a process could not write")));
+  EXPECT_EQ(brief(kExit + calm(9) + kDiskFull), "app-exit 5 n2");
+  EXPECT_EQ(brief(kAbort + "a.out: error while loading shared libraries: libm.so: no\n"),
+            "app-abort 3 -");
+  EXPECT_EQ(brief(kExit + kDiskFull), "disk-full 5 n2") << "nothing shows a second step";
+}
+
+TEST(Traceback, IsNoCrashIfProgressFollows) {
+  const std::string traceback = kTraceback + "KeyError: 'dt'\n";
+  EXPECT_EQ(brief(calm(3) + traceback), "app-crash - -");
+  EXPECT_EQ(brief(calm(3) + traceback + calm(3)), "none - -");
+  EXPECT_EQ(brief("Exception ignored in: <function f at 0x1>\n" + traceback), "none - -");
+  EXPECT_EQ(brief(calm(3) + traceback + calm(3) + kTimeLimit), "time-limit - -");
+  // The other ranks went on for a while.
+  EXPECT_EQ(diagnose_text(calm(3) + traceback + calm(3) + kExit).last_words, "KeyError: 'dt'");
+}
+
+TEST(Blame, FallsOnTheMachineOnlyForWhatNoUserCanCause) {
+  const auto blame = [](const std::string& log) { return blame_of(diagnose_text(log + kExit)); };
+  EXPECT_EQ(blame("OSError: [Errno 116] Stale file handle\n"), Blame::kMachine);
+  EXPECT_EQ(blame(kDiskFull), Blame::kUnknown);
+  EXPECT_EQ(blame("mkdir: cannot create directory '/x': Read-only file system\n"), Blame::kUnknown);
+  EXPECT_EQ(blame("open: Too many open files\n"), Blame::kRequest);
+}
+
+TEST(Advice, FitsTheEvidence) {
+  const auto advice = [](const std::string& log) { return diagnose_text(log).advice; };
+  EXPECT_THAT(advice(kSegv), AllOf(HasSubstr("-fsanitize"), Not(HasSubstr("stack trace"))));
+  EXPECT_THAT(advice("#0  0x7f00 in solve at s.f90:3\n" + kSegv), HasSubstr("stack trace"));
+  EXPECT_EQ(advice(" *** caught segfault ***\n" + kSegv), kAdviceUnderInterpreter);
+  EXPECT_EQ(advice(kTraceback + "KeyError: 'dt'\n"), "it was raised at a.py:1");
+  EXPECT_THAT(advice("KeyError: 'dt'\n"), HasSubstr("check the input"));
+  EXPECT_EQ(advice(kExit), kAdviceOnSilence);
+}
+
+TEST(MustersOwnVerdict, GainsWhatTheLogSaysMore) {
+  const std::string left =
+      render({.cause = Cause::kAppExit, .summary = "rank 1 on n2 exited with status 1"});
+  EXPECT_EQ(diagnose_text("ERROR: Lost atoms\n" + left).headline(),
+            "rank 1 on n2 exited with status 1: ERROR: Lost atoms");
+  EXPECT_EQ(brief(kDiskFull + left), "disk-full 1 n2");
+  EXPECT_EQ(brief(kDiskFull + calm(9) + left), "app-exit 1 n2");
+}
+
+TEST(MustersOwnVerdict, YieldsToACrashBeforeTheLaunch) {
   const Verdict own{
-      .cause = Cause::kGpu, .blame = Blame::kMachine, .summary = "rank 3 on n4 [sic] fell over"};
+      .cause = Cause::kAppExit, .summary = "rank 1 on n2 left", .last_words = "no mesh here"};
+  const Verdict read = diagnose_text(kTraceback + "KeyError: 'dt'\n" + render(own));
+  EXPECT_EQ(read.last_words, "KeyError: 'dt'");
+  EXPECT_THAT(read.notes, Contains(HasSubstr("no mesh here")));
+}
+
+TEST(MustersOwnVerdict, OfAFaultReadsBackWhole) {
+  const Verdict own{.cause = Cause::kGpu,
+                    .blame = Blame::kMachine,
+                    .summary = "rank 3 on n4 [sic] fell over",
+                    .advice = "stand it up",
+                    .stack = {"#0 f", "#1 main"}};
   const Verdict read = diagnose_text(kDiskFull + render(own) + kSegv);
   EXPECT_EQ(brief(read), "gpu 3 n4");
   EXPECT_EQ(read.blame, Blame::kMachine);
-  EXPECT_EQ(read.summary, own.summary);
+  EXPECT_EQ(std::tie(read.summary, read.advice, read.stack),
+            std::tie(own.summary, own.advice, own.stack));
 }
 
 TEST(MustersOwnVerdict, GivesItsCulpritInEveryForm) {
@@ -240,6 +308,7 @@ TEST(AnyMixOfDamagedMessages, GetsAVerdictWhoseEvidenceIsInTheLog) {
     lines[0].insert(*rc::gen::inRange<std::size_t>(0, lines[0].size()), "99999999999 \xFF");
     const Verdict verdict = diagnose_text(join(lines, "\n"));
     RC_ASSERT(!verdict.summary.empty());
+    RC_ASSERT(std::ranges::count(render(verdict), '\n') <= 30);
     for (const Evidence& item : verdict.evidence)
       RC_ASSERT(trim(lines.at(item.line - 1)) == item.text);
   }));

@@ -12,6 +12,7 @@ constexpr std::uint64_t kCalmLines = 400;
 constexpr std::uint64_t kHeadingReach = 6;
 constexpr std::uint64_t kDetailReach = 14;
 constexpr std::uint64_t kTracebackReach = 100;
+constexpr std::uint64_t kVerdictLines = 40;
 constexpr std::size_t kMaxQuotes = 3;
 constexpr std::size_t kMaxQuoteBytes = 400;
 constexpr std::size_t kMaxHostBytes = 64;
@@ -19,37 +20,30 @@ constexpr std::size_t kMaxPlaces = 200'000;
 // The limit for each finding. Later ones are only counted.
 constexpr std::uint64_t kMaxLocatedLines = 50'000;
 
-std::string shortened(std::string_view text) {
-  text = trim(text);
-  if (text.size() <= kMaxQuoteBytes) return std::string(text);
-  constexpr std::size_t kHalf = kMaxQuoteBytes / 2;
-  return std::string(text.substr(0, kHalf)) + " ... " +
-         std::string(text.substr(text.size() - kHalf));
-}
-
 /// A very long line is cut to the part around the message.
 std::string excerpt(const RuleMatch& match) {
-  if (match.text.size() <= 2 * kMaxQuoteBytes) return shortened(match.text);
+  if (match.text.size() <= 2 * kMaxQuoteBytes) return as_quote(match.text);
   for (const Pattern& pattern : match.rule.patterns) {
     const std::size_t at = match.text.find(pattern.anchor());
     if (at == std::string_view::npos) continue;
     const std::size_t start = at - std::min(at, kMaxQuoteBytes / 2);
-    return shortened(match.text.substr(start, kMaxQuoteBytes));
+    return as_quote(match.text.substr(start, kMaxQuoteBytes));
   }
-  return shortened(match.text);
+  return as_quote(match.text);
 }
 
 /// Keeps clocks and dates, which look like [host:pid], from being taken for hosts.
 bool is_host_name(std::string_view name) {
   const auto is_letter = [](char c) { return c >= 'A' && c != 'T'; };
-  return name.size() <= kMaxHostBytes &&
+  return name.size() <= kMaxHostBytes && name != "error" &&
          (std::ranges::any_of(name, is_letter) || std::ranges::count(name, '.') == 3);
 }
 
 }  // namespace
 
 bool shows_failure(Role role) {
-  return role == Role::kEnding || role == Role::kFallout || reports_death(role);
+  return role == Role::kVerdict || role == Role::kEnding || role == Role::kFallout ||
+         reports_death(role);
 }
 
 void FindingCollector::begin_file(std::string name) {
@@ -85,13 +79,38 @@ void FindingCollector::fill(Place& place, const RuleMatch& match) {
   }
 }
 
-void FindingCollector::add(const RuleMatch& match) {
-  if (match.rule.role == Role::kNoise) return;
-  if (match.rule.role == Role::kHeading) return add_heading(match);
-  if (match.rule.role == Role::kDetail) return add_detail(match);
-  if (match.rule.role == Role::kComplaint) return add_complaint(match);
+bool FindingCollector::add(const RuleMatch& match) {
+  const Role role = match.rule.role;
+  // A verdict quotes lines that have been seen already.
+  const bool is_quoted = file_state_.verdict_line != 0 && match.text.starts_with("  ") &&
+                         match.line <= file_state_.verdict_line + kVerdictLines;
+  if (role == Role::kNoise || is_quoted) return false;
+  if (role == Role::kHeading) add_heading(match);
+  if (role == Role::kDetail) add_detail(match);
+  if (role == Role::kHeading || role == Role::kDetail) return false;
 
+  const std::string_view step = match[Field::kStep];
+  if (!step.empty() && !file_state_.failed_step.empty() && step != file_state_.failed_step)
+    begin_later_step();
   Finding& finding = finding_for(match);
+  add_finding(finding, match);
+  if (shows_failure(finding.role) && file_state_.failed_step.empty())
+    file_state_.failed_step = step;
+  if (finding.role == Role::kVerdict) {
+    file_state_.verdict_line = match.line;
+    begin_later_step();
+  }
+  return finding.count == 1;
+}
+
+/// All the later steps count as one, which bounds the number of findings.
+void FindingCollector::begin_later_step() {
+  if (std::exchange(file_state_.is_in_later_step, true)) return;
+  file_state_.by_rule.clear();
+  file_state_.latest = nullptr;
+}
+
+void FindingCollector::add_finding(Finding& finding, const RuleMatch& match) {
   finding.last_line = match.line;
   Finding* before = std::exchange(file_state_.latest, &finding);
   if (before != nullptr && before->role == Role::kAbort) {
@@ -107,7 +126,6 @@ void FindingCollector::add(const RuleMatch& match) {
   const bool failed = shows_failure(finding.role);
   if (failed || finding.role == Role::kFault || finding.role == Role::kLink)
     note_trouble(match.line);
-  file_state_.has_death |= failed;
   if (++finding.count > kMaxLocatedLines) return;
 
   Place place;
@@ -125,7 +143,12 @@ void FindingCollector::add(const RuleMatch& match) {
       finding.quotes.push_back(quote(match));
     }
   }
-  if (finding.quotes.empty()) finding.quotes.push_back(quote(match));
+  // A message of several lines may name its subject only on a later one.
+  const bool adds_what = finding.what.empty() && !match[Field::kWhat].empty();
+  if (adds_what) finding.what = as_quote(match[Field::kWhat]);
+  if (finding.quotes.empty() || adds_what) finding.quotes.push_back(quote(match));
+  if (finding.role == Role::kVerdict && finding.count == 1)
+    finding.launch_verdict = parse_rendered(match.text.substr(match.text.find("muster: ")));
   if (failed && findings_.step.empty()) findings_.step = match[Field::kStep];
   fill(place, match);
   locate(finding, place);
@@ -155,7 +178,7 @@ void FindingCollector::add_detail(const RuleMatch& match) {
   if (!follows.empty() && std::ranges::count(follows, finding->cause) == 0) return;
   const std::string_view what = match[Field::kWhat];
   const bool adds_what = finding->what.empty() && !what.empty();
-  if (adds_what) finding->what = shortened(what);
+  if (adds_what) finding->what = as_quote(what);
   if (finding->rule->anonymous && !adds_what) return;
   if (finding->count == 1 && finding->quotes.size() < kMaxQuotes) {
     finding->quotes.push_back(quote(match));
@@ -167,19 +190,6 @@ void FindingCollector::add_detail(const RuleMatch& match) {
     place.rank = std::to_string(*finding->ranks.begin());
   if (place.host.empty() && finding->hosts.size() == 1) place.host = *finding->hosts.begin();
   locate(*finding, place);
-}
-
-void FindingCollector::add_complaint(const RuleMatch& match) {
-  if (file_state_.has_death) return;
-  std::vector<Evidence>& complaints = findings_.files.back().complaints;
-  if (complaints.size() < 2) {
-    complaints.push_back(quote(match));
-    return;
-  }
-  // Reuses the older one's storage, since every line of a log may be a complaint.
-  std::swap(complaints[0].text, complaints[1].text);
-  complaints[0].line = std::exchange(complaints[1].line, match.line);
-  complaints[1].text = trim(match.text).substr(0, kMaxQuoteBytes);
 }
 
 Finding& FindingCollector::finding_for(const RuleMatch& match) {
@@ -199,9 +209,10 @@ Finding& FindingCollector::finding_for(const RuleMatch& match) {
       .cause = meaning.cause,
       .blame = meaning.blame,
       .status = meaning.status,
-      .what = shortened(match[Field::kWhat]),
+      .what = as_quote(match[Field::kWhat]),
       .file = findings_.files.size() - 1,
       .first_line = match.line,
+      .is_of_later_step = file_state_.is_in_later_step,
   }));
 }
 

@@ -12,6 +12,7 @@
 #include "base/signals.h"
 #include "verdict/log/recogniser.h"
 #include "verdict/log/rule.h"
+#include "verdict/log/words/last_words.h"
 
 namespace muster::verdict::log {
 
@@ -35,6 +36,19 @@ struct Finding {
   std::set<std::uint32_t> tasks;
   std::set<std::string, std::less<>> hosts;
 
+  // What the lines around it show.
+  LastWords words;
+  bool is_of_later_step = false;  ///< A step before it had already failed.
+  bool is_in_warning = false;
+  bool is_followed_by_progress = false;
+  bool is_followed_by_error = false;      ///< The program went on to report some other error.
+  std::optional<Verdict> launch_verdict;  ///< For kVerdict: all that was printed of it.
+
+  /// Whether it is an exception that the program did not die of.
+  bool was_got_over() const {
+    return rule->survivable && (is_followed_by_progress || is_in_warning);
+  }
+
   bool is_victim() const { return excused >= count; }
 };
 
@@ -44,7 +58,11 @@ struct LogFile {
   bool blank = true;
   /// The last line before which the log ran on for hundreds of lines with no sign of trouble.
   std::uint64_t calm_until = 0;
-  std::vector<Evidence> complaints;  ///< The last few before the first process died.
+  LastWords last_words;  ///< What it says before its end, if the job failed.
+  bool ends_on_error = false;
+  std::uint64_t final_error_line = 0;
+  bool has_stack_trace = false;
+  bool names_interpreter = false;  ///< In a frame, or in a report of a crash.
 };
 
 /// All that a job's logs hold, in a bounded space.
@@ -63,10 +81,13 @@ bool shows_failure(Role role);
 class FindingCollector {
  public:
   void begin_file(std::string name);
-  void add(const RuleMatch& match);
+
+  /// Says whether the match is the first of a finding.
+  bool add(const RuleMatch& match);
+
   void end_file(std::uint64_t lines, bool blank);
 
-  const Findings& findings() const { return findings_; }
+  Findings& findings() { return findings_; }
 
  private:
   struct Place {
@@ -88,14 +109,17 @@ class FindingCollector {
     std::optional<Heading> heading;
     Finding* latest = nullptr;
     std::uint64_t last_trouble = 0;
-    bool has_death = false;
+    std::string failed_step;  ///< The first Slurm step that is named in a failure.
+    bool is_in_later_step = false;
+    std::uint64_t verdict_line = 0;  ///< Of the latest of Muster's own.
   };
 
   static void fill(Place& place, const RuleMatch& match);
   Evidence quote(const RuleMatch& match) const;
   void add_heading(const RuleMatch& match);
   void add_detail(const RuleMatch& match);
-  void add_complaint(const RuleMatch& match);
+  void add_finding(Finding& finding, const RuleMatch& match);
+  void begin_later_step();
   Finding& finding_for(const RuleMatch& match);
   void locate(Finding& finding, const Place& place);
   void note_trouble(std::uint64_t line);

@@ -22,7 +22,6 @@ constexpr std::array<std::pair<std::string_view, Field>, kFieldCount> kFields{{
     {"step", Field::kStep},
     {"what", Field::kWhat},
     {"cause", Field::kCause},
-    {"blame", Field::kBlame},
 }};
 
 std::optional<Field> field_named(std::string_view name) {

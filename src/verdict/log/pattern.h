@@ -28,9 +28,8 @@ enum class Field : std::uint8_t {
   kStep,
   kWhat,
   kCause,
-  kBlame,
 };
-inline constexpr std::size_t kFieldCount = 12;
+inline constexpr std::size_t kFieldCount = 11;
 
 /// Where each field lies in a line. Being positions, they fit any line of the same shape.
 class Captures {
@@ -74,8 +73,6 @@ class Captures {
         return 9;
       case Field::kCause:
         return 10;
-      case Field::kBlame:
-        return 11;
     }
     return 0;
   }

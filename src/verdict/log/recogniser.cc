@@ -21,8 +21,9 @@ auto precedence(const Rule& rule) {
       reports_cause(rule.role) || rule.excuses || (rule.role == Role::kStatus && !rule.broad);
   const bool is_final = rule.role == Role::kVerdict || rule.role == Role::kNoise;
   const int tier = is_final ? 0 : explains ? 1 : 2;
-  return std::tuple(!rule.from_site, rule.role == Role::kComplaint, tier, rule.broad,
-                    precedence_of(rule.role));
+  // A verdict quotes the words that a site's rule is for.
+  return std::tuple(rule.role != Role::kVerdict, !rule.from_site, rule.role == Role::kComplaint,
+                    tier, rule.broad, precedence_of(rule.role));
 }
 
 std::size_t last_before(std::string_view text, std::size_t end, char wanted) {
@@ -128,6 +129,14 @@ std::uint64_t Recogniser::scan(std::string_view text, std::uint64_t line,
     if (has_returns && at < text.size() && text[at] == '\n') ++at;
   }
   return line + count_newlines(text.substr(counted));
+}
+
+const Rule* Recogniser::rule_of(std::string_view line) {
+  line = line.substr(0, kMaxLineBytes);
+  const std::size_t shape = shape_of(line);
+  const Answer& known = answers_[shape % kCachedAnswers];
+  if (known.shape == shape) return known.rule;
+  return index_.find_first(line) == line.npos ? nullptr : match(line, shape).rule;
 }
 
 std::size_t Recogniser::shape_of(std::string_view text) {

@@ -35,6 +35,9 @@ class Recogniser {
   std::uint64_t scan(std::string_view text, std::uint64_t line,
                      const std::function<void(const RuleMatch&)>& visit);
 
+  /// The rule that takes one line, or null.
+  const Rule* rule_of(std::string_view line);
+
  private:
   struct Candidate {
     const Rule* rule;

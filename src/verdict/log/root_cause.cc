@@ -73,15 +73,17 @@ const Finding* first_with(const Candidates& candidates, Role role) {
 
 class RootCauseSearch {
  public:
-  explicit RootCauseSearch(const Findings& findings)
+  RootCauseSearch(const Findings& findings, End end)
       : findings_(findings), ending_(ending_of(findings)) {
-    for (const Finding& finding : findings.all) all_.push_back(&finding);
-    failed_ = first_that(all_, [](const Finding& f) { return shows_failure(f.role); }) != nullptr;
+    for (const Finding& finding : findings.all) {
+      if (!finding.is_of_later_step && !finding.was_got_over() && finding.role != Role::kVerdict)
+        all_.push_back(&finding);
+    }
+    failed_ = end == End::kFailed ||
+              first_that(all_, [](const Finding& f) { return shows_failure(f.role); }) != nullptr;
   }
 
   const Finding* conclude() const {
-    if (const Finding* verdict = first_with(all_, Role::kVerdict)) return verdict;
-
     const Finding* root = deepest(those_in_play(true));
     if (ending_ != nullptr) {
       if (root == nullptr || root->cause == kUnknown) root = ending_;
@@ -101,7 +103,10 @@ class RootCauseSearch {
   /// Whether the job went on to succeed, or at least went on, after this.
   bool was_survived(const Finding& finding) const {
     if (shows_failure(finding.role)) return false;
-    if (!failed_ && !is_recent(finding)) return true;
+    const bool ends_otherwise =
+        finding.is_followed_by_progress && findings_.files[finding.file].ends_on_error;
+    if (!is_recent(finding) && (!failed_ || ends_otherwise)) return true;
+    if (finding.role == Role::kSuspect && finding.is_followed_by_progress) return true;
     if (failed_ || (finding.role == Role::kFault && !finding.rule->broad)) return false;
     return first_that(all_, [&](const Finding& f) {
              return f.role == Role::kSuccess && (f.file != finding.file || f.rule->unordered ||
@@ -160,7 +165,17 @@ class RootCauseSearch {
     const bool is_terse = suspect.rule->broad || names_command;
     const bool ends_log = suspect.last_line + (is_terse ? kLastLines : kParagraphLines) >
                           findings_.files[suspect.file].lines;
-    if (death == nullptr) return ends_log;
+    if (names_command && suspect.is_followed_by_error && suspect.words.line != 0 &&
+        (death == nullptr || death->cause != kMissingProgram)) {
+      return false;
+    }
+    const LogFile& file = findings_.files[suspect.file];
+    if (death == nullptr) {
+      if (suspect.is_in_warning) return false;
+      return ends_log ||
+             (file.ends_on_error &&
+              std::ranges::count(file.last_words.quotes, suspect.first_line, &Evidence::line) != 0);
+    }
 
     const bool gave_up = death->role == Role::kAbort || death->role == Role::kExit;
     // A program that chose its own end was found. It is some other command that was not.
@@ -238,6 +253,8 @@ const Finding* ending_of(const Findings& findings) {
   return ending;
 }
 
-const Finding* root_cause(const Findings& findings) { return RootCauseSearch(findings).conclude(); }
+const Finding* root_cause(const Findings& findings, End end) {
+  return RootCauseSearch(findings, end).conclude();
+}
 
 }  // namespace muster::verdict::log

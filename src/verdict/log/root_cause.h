@@ -4,7 +4,8 @@
 
 namespace muster::verdict::log {
 
-/// The finding that the others follow from, or null if the job did not fail.
+/// The finding that the others follow from, or null if no rule shows a failure. Muster's own
+/// verdicts, and the steps after the first to fail, are left out.
 ///
 /// 1. What was printed after the job was ended from outside is fallout, and what the job ran on
 ///    long after is past.
@@ -12,7 +13,7 @@ namespace muster::verdict::log {
 ///    mere fallout. Order breaks only ties, because victims often print first.
 /// 3. A broken link is the cause only if no process gave up before it.
 /// 4. From there, causes are followed upstream: a daemon that lacked a library did not start.
-const Finding* root_cause(const Findings& findings);
+const Finding* root_cause(const Findings& findings, End end);
 
 /// Whether the order of the lines shows that `first` began before `second`.
 bool precedes(const Finding& first, const Finding& second);

@@ -58,6 +58,8 @@ constexpr auto kFlags = std::to_array<std::pair<std::string_view, bool Rule::*>>
     {"decisive", &Rule::decisive},
     {"unordered", &Rule::unordered},
     {"mpiexec", &Rule::mpiexec},
+    {"survivable", &Rule::survivable},
+    {"system", &Rule::of_system},
 });
 
 Error not_one_of(std::string_view kind, std::string_view typed, const Strings& known) {
@@ -166,13 +168,15 @@ Result<Rules> parse_rules(const RuleFile& file, bool from_site) {
   }
   // TOML's tables are unordered, but between equals the rule that is written first must win.
   std::vector<std::pair<toml::source_index, Rule>> by_line;
+  const bool of_system = parsed["system"].value_or(false);
   for (const auto& [name, node] : parsed.table()) {
+    if (name == "system" && node.is_boolean()) continue;
     const toml::table* table = node.as_table();
     if (table == nullptr) {
       return fail_at(node.source(), {.cause = fmt::format("{} is not a rule", name.str()),
                                      .remedy = "start each rule with a line such as [my-rule]"});
     }
-    Rule rule{.name = std::string(name.str()), .from_site = from_site};
+    Rule rule{.name = std::string(name.str()), .of_system = of_system, .from_site = from_site};
     // The role comes first, because what makes a valid pattern depends on it.
     for (const bool is_role : {true, false}) {
       for (const auto& [key, value] : *table) {

@@ -14,7 +14,7 @@ namespace muster::verdict::log {
 
 /// The part that a message plays in a failure.
 enum class Role : std::uint8_t {
-  kVerdict,  ///< Muster's own verdict, which is final.
+  kVerdict,  ///< Muster's own verdict.
   kNoise,    ///< Means nothing, though it may look like something: a launcher's help text.
 
   kEnding,   ///< The job was ended from outside. What follows is fallout.
@@ -33,7 +33,7 @@ enum class Role : std::uint8_t {
   kSuccess,    ///< Shows that the job reached its end.
   kHeading,    ///< Gives the rank or host of the message that follows.
   kDetail,     ///< Gives the rank or host of the message before.
-  kComplaint,  ///< Some program's own error message.
+  kComplaint,  ///< A program's own error message, whose wording does not show that.
   kLabel,      ///< Not a message: a prefix that tells who printed a line.
 };
 
@@ -65,6 +65,8 @@ struct Rule {
   bool decisive = false;     ///< For a heading: the launcher names this one as the first to fail.
   bool unordered = false;    ///< Its place in the file says nothing of when it happened.
   bool mpiexec = false;      ///< Shows that srun's tasks are a launcher's daemons, not ranks.
+  bool survivable = false;   ///< For a crash: a program may print it, and go on.
+  bool of_system = false;    ///< A launcher, a scheduler or MPI prints it, and not the program.
   bool from_site = false;
 };
 

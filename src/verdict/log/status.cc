@@ -96,16 +96,22 @@ std::pair<Role, Cause> interpret(ExitStatus status) {
   }
 }
 
+/// The machine is blamed only for what a user cannot cause. A user can reach a limit or fill a
+/// disk, and a loose rule may have caught a program's own remark.
+std::optional<Blame> blame_by(const Rule& rule) {
+  if (rule.blame || rule.from_site || usual_blame(rule.cause) != Blame::kMachine) return rule.blame;
+  if (rule.cause == Cause::kResourceLimit) return Blame::kRequest;
+  const bool is_doubtful = rule.broad || rule.role == Role::kSuspect ||
+                           rule.cause == Cause::kDiskFull || rule.cause == Cause::kSharedMemory;
+  return is_doubtful ? std::optional(Blame::kUnknown) : std::nullopt;
+}
+
 Meaning read_verdict(const RuleMatch& match) {
   const std::optional<Cause> cause = from_label<Cause>(match[Field::kCause]);
   if (!cause) return {Role::kNoise, Cause::kUnknown};
   // The rest of the job's script can still fail after a good run.
   if (*cause == Cause::kNone) return {Role::kSuccess, Cause::kNone};
-  Meaning meaning{Role::kVerdict, *cause};
-  for (const Blame blame : {Blame::kProgram, Blame::kRequest, Blame::kMachine}) {
-    if (label(blame) == match[Field::kBlame]) meaning.blame = blame;
-  }
-  return meaning;
+  return {Role::kVerdict, *cause};
 }
 
 }  // namespace
@@ -114,7 +120,7 @@ Meaning meaning_of(const RuleMatch& match) {
   const Rule& rule = match.rule;
   if (rule.role == Role::kVerdict) return read_verdict(match);
   if (rule.role != Role::kStatus)
-    return {allow_for_hedging(rule, match.text), rule.cause, rule.blame};
+    return {allow_for_hedging(rule, match.text), rule.cause, blame_by(rule)};
   const std::optional<ExitStatus> status = status_in(match);
   if (!status) return {Role::kNoise, Cause::kUnknown};
   const auto [role, cause] = interpret(*status);

@@ -74,12 +74,10 @@ std::string_view usual_advice(Cause cause) {
              "accounting record (sacct -j, qstat -xf or bjobs -l) and dmesg from its nodes, or "
              "run it under muster run, which records which rank failed first";
     case Cause::kAppCrash:
-      return "find the line from the stack trace, or build with -g and -fsanitize=address "
-             "(-fcheck=all for Fortran) and run it again";
+      return "build with -g and -fsanitize=address (-fcheck=all for Fortran), and run it again";
     case Cause::kAppAbort:
-      return "the program chose to stop: read what it printed just before, and check its input";
     case Cause::kAppExit:
-      return "read what the program printed just before it exited, and check its input";
+      return kAdviceOnSilence;
     case Cause::kIllegalInstruction:
       return "rebuild for the oldest CPU that the job can land on (no -march=native or -xHost on a "
              "login node), or ask for nodes of the kind that it was built on";
@@ -160,7 +158,15 @@ std::string describe(const Finding& finding, const RanksAndHosts& involved) {
   return text;
 }
 
-std::string advise(const Finding& finding, const RanksAndHosts& involved) {
+std::string advise_on(const LastWords& words) {
+  if (words.alarm == Alarm::kNone) return kAdviceOnSilence;
+  if (!words.raised_at.empty()) return "it was raised at " + words.raised_at;
+  return "the program reported this itself, so check the input, options or files that it names";
+}
+
+std::string advise(const Finding& finding, const RanksAndHosts& involved, const LogFile& file) {
+  const bool is_signal = finding.cause == Cause::kAppCrash && finding.rule->advice.empty();
+  if (is_signal && file.names_interpreter) return kAdviceUnderInterpreter;
   if (finding.role == Role::kKilled) {
     return "SIGKILL comes from the kernel when memory runs out, from the scheduler, or from a "
            "launcher that saw another rank leave: collect the job's accounting record "
@@ -170,7 +176,11 @@ std::string advise(const Finding& finding, const RanksAndHosts& involved) {
     return "SIGBUS also comes when /dev/shm is full, or the program's file changes while it runs; "
            "rule those out, then build with -g and run it again";
   }
-  if (finding.rule->advice.empty()) return std::string(usual_advice(finding.cause));
+  if (finding.rule->advice.empty()) {
+    return fmt::format(
+        "{}{}", is_signal && file.has_stack_trace ? "find the line from the stack trace, or " : "",
+        usual_advice(finding.cause));
+  }
   return fill_in(finding.rule->advice, finding, involved);
 }
 

@@ -16,7 +16,10 @@ std::string fill_in(std::string_view sentence, const Finding& finding,
 std::string describe(const Finding& finding, const RanksAndHosts& involved);
 
 /// What to do about it, from its rule or else from its cause.
-std::string advise(const Finding& finding, const RanksAndHosts& involved);
+std::string advise(const Finding& finding, const RanksAndHosts& involved, const LogFile& file);
+
+/// What to do about a failure that the program's own words explain, or fail to.
+std::string advise_on(const LastWords& words);
 
 /// Whether `describe` has to leave out some of the hosts' names.
 bool abridges_hosts(const RanksAndHosts& involved);

@@ -1,0 +1,104 @@
+// `muster cluster read-log`: a keeper has this run, as the job's owner, when a job has failed.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/cluster/commands.h"
+#include "cli/why/site_rules.h"
+#include "model/script_end.h"
+#include "os/files.h"
+#include "os/fresh_files.h"
+#include "os/self.h"
+#include "protocol/keeper_calls.h"
+#include "verdict/judge_job.h"
+#include "verdict/log/diagnosis.h"
+#include "wire/codec.h"
+
+namespace muster::cli {
+namespace {
+
+using verdict::log::Diagnosis;
+
+/// The node is held while the log is read, so only the end of a huge one is.
+constexpr std::uint64_t kMostBytesRead = 64 * kMiB;
+
+/// Reads what this attempt has added to a file. False if the lines could not be numbered.
+bool feed_own_part(const std::string& path, std::uint64_t start, Diagnosis& diagnosis) {
+  const auto file = os::open_file(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+  struct stat status {};
+  if (!file || fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return true;
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  // A file that is smaller than it was has been written anew.
+  start = std::max(start <= size ? start : 0, size - std::min(size, kMostBytesRead));
+  const bool counts_lines = start <= kMostBytesRead;
+  std::uint64_t at = counts_lines ? 0 : start;
+  std::string block;
+  const auto read_until = [&](std::uint64_t end) {
+    block.resize(std::min<std::uint64_t>(end - at, kMiB));
+    const ssize_t count = pread(file->get(), block.data(), block.size(), static_cast<off_t>(at));
+    block.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    at += block.size();
+    return !block.empty();
+  };
+  std::uint64_t line = 1;
+  while (read_until(start)) line += static_cast<std::uint64_t>(std::ranges::count(block, '\n'));
+  diagnosis.begin_file(path, line);
+  while (read_until(size)) diagnosis.feed(block);
+  diagnosis.end_file();
+  return counts_lines;
+}
+
+/// A script often sends a program's output to a file of its own.
+void look_in_files(const protocol::EndedJob& job, Diagnosis& diagnosis, verdict::Reading& reading) {
+  const os::FileSearch search{.folder = os::read_link("/proc/self/cwd"),
+                              .started = job.started,
+                              .ended = job.ended,
+                              .command = job.script,
+                              .passed_over = job.output_files,
+                              .own_numbers = job.numbers};
+  std::vector<verdict::Tail> files;
+  for (os::FreshFile& file : os::find_fresh_files(search))
+    files.push_back({std::move(file.path), std::move(file.tail), !file.is_own});
+  const auto read = [&](std::span<const verdict::Tail> tails, verdict::End end) {
+    return diagnosis.read_tails(tails, end);
+  };
+  if (auto written = reading_of_files(files, reading, read)) {
+    reading = std::move(*written);
+    for (verdict::Evidence& item : reading.verdict.evidence)
+      item = {fmt::format("{}: {}", item.file, item.text)};
+  }
+}
+
+}  // namespace
+
+int cluster_read_log(const Strings& /*arguments*/) {
+  const auto job = wire::decode<protocol::EndedJob>(os::read_or_empty("/dev/stdin"));
+  if (!job) return 1;
+  Diagnosis diagnosis(load_rules({}).value_or(verdict::log::Rules{}));
+  bool has_line_numbers = true;
+  for (std::size_t i = 0; i < job->output_files.size(); ++i) {
+    if (i < job->output_starts.size() && job->output_starts[i])
+      has_line_numbers &= feed_own_part(job->output_files[i], *job->output_starts[i], diagnosis);
+  }
+  const model::ShortVerdict observed = model::judge_status("its script", job->status);
+  const bool chose_its_end = observed.cause == model::Cause::kAppExit && !job->ran_out_of_time;
+  verdict::Reading reading =
+      diagnosis.reading(chose_its_end ? verdict::End::kFailed : verdict::End::kUnknown);
+  for (verdict::Evidence& item : reading.verdict.evidence) {
+    if (!has_line_numbers) item = {fmt::format("{}: {}", item.file, item.text)};
+  }
+  if (!job->failed_step && !job->ran_out_of_time && !reading.is_of_launch &&
+      leaves_room_for_files(reading)) {
+    look_in_files(*job, diagnosis, reading);
+  }
+  const auto failure = job->ran_out_of_time
+                           ? verdict::error_before_time_limit(reading)
+                           : verdict::first_failure_of(observed, job->failed_step, reading);
+  return !failure || os::write_all(STDOUT_FILENO, wire::encode(*failure)) ? 0 : 1;
+}
+
+}  // namespace muster::cli

@@ -1,0 +1,32 @@
+#include "launch/output_tails.h"
+
+#include <algorithm>
+
+namespace muster::launch {
+
+OutputTails::OutputTails(std::size_t ranks)
+    : bytes_each_(
+          std::clamp<std::size_t>(8 * kMiB / std::max<std::size_t>(ranks, 1), kKiB, 32 * kKiB)) {}
+
+void OutputTails::add(const std::string& host, const wire::Output& output, Time now) {
+  Kept& kept = kept_[output.process];
+  if (kept.host.empty()) kept.host = host;
+  kept.last_heard = now;
+  // The first rank does most of the talking.
+  const std::size_t bytes = output.process == ProcessId{} ? 32 * kKiB : bytes_each_;
+  append_to_tail(output.channel == wire::Channel::kStdout ? kept.out : kept.err, output.bytes,
+                 bytes);
+}
+
+std::map<ProcessId, verdict::RankOutput> OutputTails::take() {
+  constexpr Duration kRecent = 30s;
+  std::map<ProcessId, verdict::RankOutput> outputs;
+  for (auto& [process, kept] : std::exchange(kept_, {})) {
+    outputs[process] = {std::move(kept.host),
+                        {{"stderr", std::move(kept.err)}, {"stdout", std::move(kept.out)}},
+                        failed_at_ && kept.last_heard + kRecent >= *failed_at_};
+  }
+  return outputs;
+}
+
+}  // namespace muster::launch

@@ -1,0 +1,107 @@
+#include "verdict/speaker.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <set>
+
+#include "verdict/suspicion.h"
+
+namespace muster::verdict {
+namespace {
+
+/// Whether the words tell of the program's own trouble. Victims speak of peers and links.
+bool is_first_hand(const Reading& reading) {
+  constexpr auto kOfPeers = std::to_array<std::string_view>(
+      {"peer", "partner", "another rank", "other rank", "another process", "other process",
+       "remote ", "connection", "broken pipe"});
+  const Cause cause = reading.verdict.cause;
+  const std::string said = lower_case(reading.verdict.last_words);
+  return !is_seen_by_launcher(cause) && cause != Cause::kFabric &&
+         std::ranges::none_of(kOfPeers, [&](auto word) { return contains(said, word); });
+}
+
+/// Ranks whose output ends alike need be read only once.
+std::string ending_of(const RankOutput& output) {
+  constexpr std::size_t kCompared = 300;
+  std::string ending;
+  for (const Tail& tail : output.tails)
+    ending += shape_of(tail.text.substr(tail.text.size() - std::min(tail.text.size(), kCompared)));
+  return ending;
+}
+
+End end_of(const RunRecord& record, ProcessId process) {
+  return own_failure_of(record, process) != nullptr ? End::kFailed : End::kUnknown;
+}
+
+std::optional<Speech> plainest(const RunRecord& record, bool only_recent, const ReadLog& read_log) {
+  constexpr std::size_t kMostRead = 64;
+  std::optional<Speech> best;
+  std::set<std::string> endings;
+  for (const auto& [process, output] : record.outputs) {
+    if ((only_recent && !output.is_recent) || !endings.insert(ending_of(output)).second) continue;
+    const End end = end_of(record, process);
+    Reading reading = read_log(output.tails, end);
+    // A rank that was still running may have got over anything short of an error.
+    const Alarm least = end == End::kFailed ? Alarm::kFailure : Alarm::kError;
+    if (reading.alarm >= least && is_first_hand(reading) &&
+        (!best || reading.alarm > best->reading.alarm))
+      best = {process, std::move(reading)};
+    if (endings.size() == kMostRead || (best && best->reading.alarm == Alarm::kError)) break;
+  }
+  return best;
+}
+
+/// Whether the lines that `one` quotes hold most of the last words of `other`.
+bool covers(const Reading& one, const Reading& other) {
+  std::string quoted = one.verdict.last_words;
+  for (const Evidence& line : one.verdict.evidence) quoted += " " + line.text;
+  std::string said = other.verdict.last_words;
+  std::ranges::replace_if(
+      said, [](unsigned char c) { return std::isalpha(c) == 0; }, ' ');
+  const auto parts = words(said);
+  return 3 * std::ranges::count_if(parts, [&](auto word) { return contains(quoted, word); }) >
+         2 * std::ssize(parts);
+}
+
+/// Whether `one` has said what `other` has, and something besides.
+bool says_more(const Reading& one, const Reading& other) {
+  return covers(one, other) && !covers(other, one);
+}
+
+}  // namespace
+
+const RankRecord* own_failure_of(const RunRecord& record, ProcessId process) {
+  const auto found = std::ranges::find_if(record.rank_records, [&](const RankRecord& one) {
+    return one.report.process == process &&
+           suspicion_of(one.report, true, true) != Suspicion::kNone &&
+           (one.report.abort_code || fatal_signal(one.report) == 0);
+  });
+  return found == record.rank_records.end() ? nullptr : &*found;
+}
+
+Speech find_speech(const RunRecord& record, ProcessId culprit, End end, const ReadLog& read_log) {
+  Speech speech{culprit};
+  if (const auto own = record.outputs.find(culprit); own != record.outputs.end())
+    speech.reading = read_log(own->second.tails, end);
+  if (end == End::kUnknown) return speech;
+
+  const std::string own_words = speech.reading.verdict.last_words;
+  if (!explains_itself(speech.reading)) {
+    auto other = plainest(record, /*only_recent=*/true, read_log);
+    if (other &&
+        (other->reading.alarm > speech.reading.alarm || says_more(other->reading, speech.reading)))
+      speech = std::move(*other);
+  }
+  if (auto written = reading_of_files(record.files, speech.reading, read_log))
+    speech = {culprit, std::move(*written)};
+  if (!contains(speech.reading.verdict.last_words, own_words)) speech.passed_over = own_words;
+  return speech;
+}
+
+std::optional<Speech> find_complaint(const RunRecord& record, const ReadLog& read_log) {
+  auto speech = plainest(record, false, read_log);
+  return speech && speech->reading.alarm == Alarm::kError ? speech : std::nullopt;
+}
+
+}  // namespace muster::verdict
