@@ -60,8 +60,8 @@ Verdict judge_task(const wire::TaskEnd& end, const wire::Needs& needs,
             .evidence = {{"it was " + end.killed}}};
   }
   // An MPI task is a `muster run`, which has printed its verdict.
-  const verdict::Reading reading = read_log(end.tails, verdict::End::kFailed);
-  if (reading.is_of_launch) return of_inner_run(reading.verdict);
+  verdict::Reading reading = read_log(end.tails, verdict::End::kFailed);
+  if (reading.is_of_launch) return of_inner_run(std::move(reading.verdict));
 
   // A shell passes on its child's death as 128 + the signal.
   ExitStatus status = end.status;

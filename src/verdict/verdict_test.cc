@@ -43,7 +43,7 @@ RC_GTEST_PROP(RenderedVerdict, IsReadFromAnyPartOfItselfOrRefused, ()) {
   const auto position = rc::gen::inRange<std::size_t>(0, text.size());
   text.erase(*position, *position);
   const auto verdict = parse_rendered(text);
-  RC_ASSERT(!verdict || verdict->cause == Cause::kGpu);
+  if (verdict) RC_ASSERT(verdict->cause == Cause::kGpu);
 }
 
 }  // namespace

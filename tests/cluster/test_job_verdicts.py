@@ -50,7 +50,8 @@ def test_a_python_exception_is_kept(personal):
 
 @pytest.mark.parametrize("launcher", ["srun", "muster run"])
 def test_the_first_step_to_fail_gives_the_cause(personal, launcher):
-    verdict = why(personal, f"{launcher} true; {launcher} {FAILS}; {launcher} sh -c 'kill -SEGV $$'")
+    steps = ["true", FAILS, "sh -c 'kill -SEGV $$'"]
+    verdict = why(personal, "; ".join(f"{launcher} {step}" for step in steps))
     assert verdict["cause"] == "app-exit" and "step 1 failed" in verdict["summary"]
     assert "; later, step 2 failed: " in verdict["summary"] and "SIGSEGV" in verdict["summary"]
 
@@ -75,7 +76,8 @@ def test_a_command_that_crashed_before_the_first_step_gives_the_cause(personal):
 
 
 def test_a_step_that_the_script_ends_itself_has_not_failed(personal):
-    script = "srun sh -c 'touch up; sleep 1000' & until [ -e up ]; do sleep 0.05; done; kill $!; wait"
+    script = ("srun sh -c 'touch up; sleep 1000' & "
+              "until [ -e up ]; do sleep 0.05; done; kill $!; wait")
     assert why(personal, script)["cause"] == "none"
 
 

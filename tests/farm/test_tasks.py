@@ -173,7 +173,7 @@ def test_a_terminal_gets_a_bar_with_an_estimate():
 
 def test_the_summary_groups_failures_by_the_programs_own_words():
     write_program("solver", """
-        case $1 in 1|2) echo "ERROR: case-$1.msh has no cells" ;; *) echo 'ERROR: no licence' ;; esac
+        [ $1 -le 2 ] && echo "ERROR: case-$1.msh has no cells" || echo 'ERROR: no licence'
         exit 3""")
     task_file("./solver 1", "./solver 2", "./solver 3", "muster run ./solver 4")
     done = farm("tasks").wait()

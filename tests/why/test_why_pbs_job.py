@@ -18,8 +18,8 @@ TORQUE = "case \"$*\" in *-x*) echo '<Data></Data>'; exit ;; esac\n"
 def record(folder, name, status, **more):
     """As qstat prints it, with long values wrapped."""
     path = f"head:{folder}/out put/solver"
-    attributes = {"job_state": "F", "Join_Path": "n", "Output_Path": f"{path[:20]}\n\t{path[20:]}.o",
-                  "Error_Path": f"{path}.e", **more}
+    attributes = {"job_state": "F", "Join_Path": "n", "Error_Path": f"{path}.e",
+                  "Output_Path": f"{path[:20]}\n\t{path[20:]}.o", **more}
     return f"Job Id: {name}\n    {status}\n" + "".join(
         f"    {key} = {value}\n" for key, value in attributes.items()) + "\n"
 
@@ -44,7 +44,8 @@ def test_its_files_and_its_record_are_found(why, qstat, flavour, status, name):
     verdict = why.verdict(name)
     assert verdict["cause"] == "app-exit"
     assert verdict["summary"].endswith("status 1: the mesh has too few cells")
-    assert {item["file"].rpartition("/")[2] for item in verdict["evidence"]} == {"solver.o", "qstat"}
+    sources = {item["file"].rpartition("/")[2] for item in verdict["evidence"]}
+    assert sources == {"solver.o", "qstat"}
 
 
 @pytest.mark.parametrize("flavour, status, cause", [

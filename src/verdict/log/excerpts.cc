@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/units.h"
 
 namespace muster::verdict::log {
 namespace {
 
 constexpr std::size_t kMostMarks = 12;
 constexpr std::size_t kPieces = 3;
-constexpr std::size_t kPieceBytes = 64 * 1024;
+constexpr std::size_t kPieceBytes = 64 * kKiB;
 constexpr std::size_t kMaxKeptLineBytes = 2000;
 constexpr std::uint64_t kLinesBefore = 400;
 constexpr std::uint64_t kLinesAfter = 200;
@@ -33,7 +34,7 @@ void Excerpts::add(std::string_view text, std::uint64_t first_line) {
     recent_.emplace_back();
   } else {
     keep_around_marks();
-    std::ranges::rotate(recent_, recent_.begin() + 1);  // Its storage is used again.
+    std::rotate(recent_.begin(), recent_.begin() + 1, recent_.end());  // Its storage is used again.
   }
   recent_.back().first_line = first_line;
   recent_.back().text = text;

@@ -93,6 +93,7 @@ Reading explain_launch(const Finding& launch, const Finding* root, const Finding
   const RanksAndHosts guilty = named_by(launch, findings);
   if (guilty.ranks.size() == 1) verdict.rank = *guilty.ranks.begin();
   if (guilty.hosts.size() == 1) verdict.host = *guilty.hosts.begin();
+  verdict.last_words = as_quote(verdict.last_words);
   const bool has_words = !verdict.last_words.empty();
   if (has_words && !verdict.summary.ends_with(kAfterPrinting)) reading.alarm = Alarm::kError;
   if (root != nullptr && root->is_followed_by_progress && !reports_death(root->role))

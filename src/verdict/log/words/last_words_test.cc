@@ -158,7 +158,7 @@ RC_GTEST_PROP(LastWords, AreOneShortLineWhateverTheLogHolds, ()) {
                        std::string(700, 'x')};
   const std::string log = join(*rc::gen::container<Strings>(rc::gen::elementOf(pieces)), "");
   const Verdict verdict = read_log(log, *rc::gen::element(End::kFailed, End::kUnknown)).verdict;
-  RC_ASSERT(verdict.last_words.size() <= 400U && !contains(verdict.last_words, "\n"));
+  RC_ASSERT(verdict.last_words.size() <= 405U && !contains(verdict.last_words, "\n"));
 }
 
 }  // namespace
