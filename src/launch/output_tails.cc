@@ -4,16 +4,23 @@
 
 namespace muster::launch {
 
+namespace {
+
+// Some 200 lines. So much is copied from each batch of output, so more would slow that.
+constexpr std::size_t kMostKept = 16 * kKiB;
+
+}  // namespace
+
 OutputTails::OutputTails(std::size_t ranks)
     : bytes_each_(
-          std::clamp<std::size_t>(8 * kMiB / std::max<std::size_t>(ranks, 1), kKiB, 32 * kKiB)) {}
+          std::clamp<std::size_t>(8 * kMiB / std::max<std::size_t>(ranks, 1), kKiB, kMostKept)) {}
 
 void OutputTails::add(const std::string& host, const wire::Output& output, Time now) {
   Kept& kept = kept_[output.process];
   if (kept.host.empty()) kept.host = host;
   kept.last_heard = now;
   // The first rank does most of the talking.
-  const std::size_t bytes = output.process == ProcessId{} ? 32 * kKiB : bytes_each_;
+  const std::size_t bytes = output.process == ProcessId{} ? kMostKept : bytes_each_;
   append_to_tail(output.channel == wire::Channel::kStdout ? kept.out : kept.err, output.bytes,
                  bytes);
 }
