@@ -1,7 +1,6 @@
 #include "verdict/judge_job.h"
 
 namespace muster::verdict {
-
 namespace {
 
 model::FirstFailure with_what_followed(model::FirstFailure step,
@@ -46,6 +45,7 @@ model::FirstFailure first_failure_of(const model::ShortVerdict& observed,
 
   Verdict verdict{.cause = observed.cause, .summary = observed.summary};
   if (observed.cause == Cause::kAppExit) {
+    verdict.advice = kAdviceOnSilence;
     add_reading(verdict, output);
     if (is_generic(cause)) verdict.cause = cause;
   } else if (output.alarm == Alarm::kError) {

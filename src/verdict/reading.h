@@ -21,10 +21,9 @@ enum class Alarm : std::uint8_t {
 struct Reading {
   Verdict verdict;
   Alarm alarm = Alarm::kNone;  ///< Of the verdict's last words.
-  std::string
-      finding;  ///< The line that a rule took for the cause. Empty if the words alone show it.
-  std::string later;  ///< What went wrong in a later step, if anything.
-  std::string file;   ///< Set if the words are from a file that had just been written.
+  std::string finding;         ///< The line that a rule took for the cause, if one did.
+  std::string later;           ///< What went wrong in a later step, if anything.
+  std::string file;            ///< Set if the words are from a file that had just been written.
   bool may_be_anothers = false;
   bool is_of_launch = false;  ///< The first failure is a launch's, whose verdict was in the log.
   bool has_later_launch = false;  ///< A launch's verdict comes after the first failure.

@@ -85,6 +85,12 @@ bool is_generic(Cause cause) {
   return cause == Cause::kAppExit || cause == Cause::kAppAbort || cause == Cause::kAppCrash;
 }
 
+std::optional<Blame> blame_for_limit(Cause cause) {
+  if (cause == Cause::kResourceLimit) return Blame::kRequest;
+  if (cause == Cause::kDiskFull || cause == Cause::kSharedMemory) return Blame::kUnknown;
+  return std::nullopt;
+}
+
 Blame usual_blame(Cause cause) { return facts_of(cause).blame; }
 
 std::string render(const Verdict& verdict) {

@@ -23,6 +23,9 @@ Blame usual_blame(Cause cause);
 /// Whether the cause says only how a program ended, which may be how it passed on another failure.
 bool is_generic(Cause cause);
 
+/// For a limit that a running program has met. The machine sets it, but a user can reach it.
+std::optional<Blame> blame_for_limit(Cause cause);
+
 /// Every cause, in the order in which they are shown to a user.
 std::vector<Cause> all_causes();
 

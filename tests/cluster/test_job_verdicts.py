@@ -68,6 +68,7 @@ def test_a_neighbours_words_are_not_taken(personal):
     script = f"[ $MUSTER_ARRAY_INDEX = 1 ] && {FAILS}; touch said; exit 2"
     array = personal.submit(script, "--array", "1-2%1", "-o", "all.out")
     assert personal.finish(f"{array}_2")["reason"] == "its script exited with status 2"
+    assert "%a" in personal.ask("why", f"{array}_2")["advice"]
 
 
 def test_a_command_that_crashed_before_the_first_step_gives_the_cause(personal):
@@ -111,6 +112,15 @@ def test_a_job_that_completes_after_a_failed_step_says_so_only_to_its_owner(make
     for command in ["why", "jobs"]:
         seen = cluster.muster(command, "--json", job["id"], user=users[0]).check().out
         assert "completed" in seen and "exited with status 3" not in seen
+
+
+def test_another_user_is_told_nothing_from_a_log_that_they_could_read(make_cluster, users):
+    cluster = make_cluster(1)
+    job = cluster.finish(cluster.submit("cat reason; exit 3", "-o", "out"))["id"]
+    Path("out").chmod(0o644)
+    verdict = cluster.ask("why", job, user=users[0])
+    assert verdict["summary"] == f"job {job} failed: its script exited with status 3"
+    assert "No such file" in cluster.ask("why", job)["summary"]
 
 
 def test_a_sites_rules_apply_to_the_stored_verdict(make_cluster):

@@ -95,9 +95,14 @@ int cluster_read_log(const Strings& /*arguments*/) {
       leaves_room_for_files(reading)) {
     look_in_files(*job, diagnosis, reading);
   }
-  const auto failure = job->ran_out_of_time
-                           ? verdict::error_before_time_limit(reading)
-                           : verdict::first_failure_of(observed, job->failed_step, reading);
+  auto failure = job->ran_out_of_time
+                     ? verdict::error_before_time_limit(reading)
+                     : verdict::first_failure_of(observed, job->failed_step, reading);
+  const bool is_shared = std::ranges::any_of(job->output_starts, [](auto start) { return !start; });
+  if (failure && is_shared && !failure->is_of_launch && failure->verdict.last_words.empty())
+    failure->verdict.advice =
+        "put %a in the name of its output file, so that its own lines can be told from the rest of "
+        "the array's";
   return !failure || os::write_all(STDOUT_FILENO, wire::encode(*failure)) ? 0 : 1;
 }
 

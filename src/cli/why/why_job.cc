@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/why/log_file.h"
 #include "client/json.h"
@@ -42,11 +43,10 @@ std::string advice_for(const Job& job) {
       return "work in a directory that the nodes share";
     case Cause::kUnknown:
       return "ask who or what kills processes on its nodes";
-    case Cause::kAppExit:
-      return verdict::kAdviceOnSilence;
     case Cause::kAppCrash:
     case Cause::kIllegalInstruction:
       return "start the program with muster run, which shows the stack of a crash";
+    case Cause::kAppExit:
     case Cause::kCancelled:
     case Cause::kNone:
       return "";
@@ -78,7 +78,8 @@ Verdict judge_ended(const protocol::Explanation& explanation, const WhyOptions& 
   const model::ShortVerdict& observed = observed_verdict(job);
   std::optional<model::FirstFailure> failure = explanation.first_failure;
   model::ShortVerdict best = best_verdict(job);
-  if (verdict::is_generic(observed.cause) && (!failure || options.has_own_rules)) {
+  const bool is_own = number(job.user) == getuid() || getuid() == 0;
+  if (is_own && verdict::is_generic(observed.cause) && (!failure || options.has_own_rules)) {
     if (const auto output = read_output(job, options.rules);
         output && output->verdict.cause != Cause::kUnknown) {
       const bool is_of_step = failure && failure->is_of_launch;
@@ -91,7 +92,7 @@ Verdict judge_ended(const protocol::Explanation& explanation, const WhyOptions& 
   const bool is_told =
       failure && contains(best.summary, verdict.last_words.empty() ? line : verdict.last_words);
   if (failure && !is_told) verdict.evidence.insert(verdict.evidence.begin(), {failure->text()});
-  if (verdict.cause != best.cause) verdict.blame.reset();
+  if (verdict.cause != best.cause) verdict.blame = verdict::blame_for_limit(best.cause);
   if (!is_told || verdict.advice.empty() || job.attempt().has_clue ||
       observed.cause == Cause::kOutOfMemory) {
     if (std::string own = advice_for(job); !own.empty()) verdict.advice = std::move(own);

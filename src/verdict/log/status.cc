@@ -96,14 +96,12 @@ std::pair<Role, Cause> interpret(ExitStatus status) {
   }
 }
 
-/// The machine is blamed only for what a user cannot cause. A user can reach a limit or fill a
-/// disk, and a loose rule may have caught a program's own remark.
+/// The machine is blamed only for what a user cannot cause, and a loose rule may have caught a
+/// program's own remark.
 std::optional<Blame> blame_by(const Rule& rule) {
   if (rule.blame || rule.from_site || usual_blame(rule.cause) != Blame::kMachine) return rule.blame;
-  if (rule.cause == Cause::kResourceLimit) return Blame::kRequest;
-  const bool is_doubtful = rule.broad || rule.role == Role::kSuspect ||
-                           rule.cause == Cause::kDiskFull || rule.cause == Cause::kSharedMemory;
-  return is_doubtful ? std::optional(Blame::kUnknown) : std::nullopt;
+  if (const auto blame = blame_for_limit(rule.cause)) return blame;
+  return rule.broad || rule.role == Role::kSuspect ? std::optional(Blame::kUnknown) : std::nullopt;
 }
 
 Meaning read_verdict(const RuleMatch& match) {
