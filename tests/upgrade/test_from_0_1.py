@@ -96,7 +96,7 @@ def fill(cluster, user):
 
 
 def answers(cluster):
-    """All that can be asked, without what changes as time passes."""
+    """All that can be asked, without advice and what changes as time passes."""
     def steady(value):
         if isinstance(value, dict):
             return {key: steady(member) for key, member in value.items() if key not in (
@@ -116,7 +116,7 @@ def answers(cluster):
     return {
         "jobs": steady(jobs),
         "why": [[line for line in text("muster", "why", one) if "expected to start" not in line
-                 and not re.search(r"priority|waited", line)] for one in ids],
+                 and not re.search(r"priority|waited|^  next:", line)] for one in ids],
         "scripts": [text("muster", "jobs", "--script", job["id"]) for job in jobs
                     if job["id"] in ids and job["name"] != "true"],
         "table": text("muster", "jobs", "--all"),
