@@ -59,11 +59,9 @@ std::string read_tail(const std::string& path, std::size_t bytes) {
   const auto file = open_file(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
   struct stat status {};
   if (!file || fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
-  std::string tail(std::min(bytes, static_cast<std::size_t>(status.st_size)), '\0');
-  const ssize_t count =
-      pread(file->get(), tail.data(), tail.size(), status.st_size - std::ssize(tail));
-  tail.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-  return tail;
+  const auto size = static_cast<std::size_t>(status.st_size);
+  const std::size_t wanted = std::min(bytes, size);
+  return read_at(*file, size - wanted, wanted);
 }
 
 Result<void> write_file(const std::string& path, std::string_view bytes) {

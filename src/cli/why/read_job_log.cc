@@ -38,9 +38,7 @@ bool feed_own_part(const std::string& path, std::uint64_t start, Diagnosis& diag
   std::uint64_t at = counts_lines ? 0 : start;
   std::string block;
   const auto read_until = [&](std::uint64_t end) {
-    block.resize(std::min<std::uint64_t>(end - at, kMiB));
-    const ssize_t count = pread(file->get(), block.data(), block.size(), static_cast<off_t>(at));
-    block.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    block = os::read_at(*file, at, std::min<std::uint64_t>(end - at, kMiB));
     at += block.size();
     return !block.empty();
   };
@@ -50,6 +48,12 @@ bool feed_own_part(const std::string& path, std::uint64_t start, Diagnosis& diag
   while (read_until(size)) diagnosis.feed(block);
   diagnosis.end_file();
   return counts_lines;
+}
+
+/// For quotes from the end of a file, whose lines have been counted from there.
+void drop_line_numbers(verdict::Verdict& verdict) {
+  for (verdict::Evidence& item : verdict.evidence)
+    item = {fmt::format("{}: {}", item.file, item.text)};
 }
 
 /// A script often sends a program's output to a file of its own.
@@ -68,8 +72,7 @@ void look_in_files(const protocol::EndedJob& job, Diagnosis& diagnosis, verdict:
   };
   if (auto written = reading_of_files(files, reading, read)) {
     reading = std::move(*written);
-    for (verdict::Evidence& item : reading.verdict.evidence)
-      item = {fmt::format("{}: {}", item.file, item.text)};
+    drop_line_numbers(reading.verdict);
   }
 }
 
@@ -88,9 +91,7 @@ int cluster_read_log(const Strings& /*arguments*/) {
   const bool chose_its_end = observed.cause == model::Cause::kAppExit && !job->ran_out_of_time;
   verdict::Reading reading =
       diagnosis.reading(chose_its_end ? verdict::End::kFailed : verdict::End::kUnknown);
-  for (verdict::Evidence& item : reading.verdict.evidence) {
-    if (!has_line_numbers) item = {fmt::format("{}: {}", item.file, item.text)};
-  }
+  if (!has_line_numbers) drop_line_numbers(reading.verdict);
   if (!job->failed_step && !job->ran_out_of_time && !reading.is_of_launch &&
       leaves_room_for_files(reading)) {
     look_in_files(*job, diagnosis, reading);

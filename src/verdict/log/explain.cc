@@ -56,6 +56,7 @@ Reading explain_quiet(const Findings& findings, End end) {
 
 /// Whether a crash is that of a command which the script ran before the launch.
 bool came_before(const Finding& crash, const Finding& launch) {
+  if (crash.role != Role::kCrash || crash.rule->of_system || !precedes(crash, launch)) return false;
   const Verdict& verdict = *launch.launch_verdict;
   const bool is_of_other_kind =
       verdict.cause == Cause::kAppExit || verdict.cause == Cause::kAppAbort
@@ -65,8 +66,7 @@ bool came_before(const Finding& crash, const Finding& launch) {
   // The launcher quotes a rank without any label that the log has.
   const std::string_view said = crash.quotes.front().text;
   const bool is_quoted = contains(printed, said.substr(said.size() / 2, 40));
-  return crash.role == Role::kCrash && !crash.rule->of_system && precedes(crash, launch) &&
-         is_of_other_kind && !is_quoted;
+  return is_of_other_kind && !is_quoted;
 }
 
 /// The lines after such a crash are the launch's, so only its own line is used.
