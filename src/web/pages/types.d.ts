@@ -125,59 +125,6 @@ interface LogPiece {
   text: string;
 }
 
-interface LogEntry {
-  id: number;
-  time: string;
-  level: string;
-  topic: string;
-  nodes: string[];
-  text: string;
-  by: string | null;
-}
-interface EventPage {
-  events: LogEntry[];
-  more_before: number | null;
-}
-
-interface Booking {
-  id: number | null;
-  name: string | null;
-  user: string | null;
-  group: string | null;
-  nodes: string[];
-  from: string;
-  until: string;
-  state: string;
-}
-interface BookingList {
-  bookings: Booking[];
-  time_zone: string | null;
-  off_unless_booked: boolean;
-  wake_ahead_s: number;
-  may_book: boolean;
-  node_hours_left: number | null;
-  groups: string[];
-}
-
-interface MonthlyUsage {
-  month: string;
-  group: string;
-  user: string;
-  cpu_hours: number;
-  jobs: number;
-}
-interface ShareUsage {
-  group: string;
-  user: string | null;
-  share_fraction: number;
-  usage_fraction: number;
-}
-interface UsageReport {
-  usage: MonthlyUsage[];
-  shares: ShareUsage[];
-  fair_share: boolean;
-  energy: { month: string; node_hours_off: number; kwh_saved: number }[];
-}
 
 interface Shape {
   tag: string;
