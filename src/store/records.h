@@ -164,6 +164,13 @@ struct HistoryQuery {
   bool with_steps = false;
 };
 
+/// As much of a job that is over as is quick to read.
+struct JobEnd {
+  JobId job{};
+  JobId submission{};
+  model::JobState state{};
+};
+
 /// A record that may not exist. An error means that we could not find out.
 template <class Record>
 using Lookup = Result<std::optional<Record>>;
@@ -187,6 +194,10 @@ class Archive {
   /// In order of id, until `visit` gives false.
   virtual Result<void> for_each_ended(
       const HistoryQuery& query, const std::function<bool(const model::Job&)>& visit) const = 0;
+
+  /// The latest to end comes first, until `visit` gives false.
+  virtual Result<void> for_each_end(Instant since, std::optional<UserId> user,
+                                    const std::function<bool(const JobEnd&)>& visit) const = 0;
 
   /// The newest entries whose ids lie strictly between the two, newest first.
   virtual Result<std::vector<model::LogEntry>> log_between(std::uint64_t after,

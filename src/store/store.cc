@@ -232,6 +232,21 @@ Result<void> Store::for_each_ended(const HistoryQuery& query,
   return read_ended_jobs(database_, query, visit);
 }
 
+Result<void> Store::for_each_end(Instant since, std::optional<UserId> user,
+                                 const std::function<bool(const JobEnd&)>& visit) const {
+  const auto on_row = [&](Statement& row) {
+    JobEnd end;
+    row.read(end.job);
+    row.read(end.submission);
+    row.read(end.state);
+    return visit(end);
+  };
+  return database_.for_each(on_row,
+                            "SELECT id, submission, state FROM jobs INDEXED BY ended_jobs "
+                            "WHERE ended >= ?1 AND (?2 IS NULL OR user = ?2) ORDER BY ended DESC",
+                            since, user);
+}
+
 Result<std::vector<model::LogEntry>> Store::log_between(std::uint64_t after, std::uint64_t before,
                                                         std::size_t most) const {
   std::vector<model::LogEntry> entries;

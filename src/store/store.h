@@ -60,6 +60,8 @@ class Store final : public Archive {
   Result<std::vector<model::JobEvent>> history(JobId job, std::size_t most) const override;
   Result<void> for_each_ended(const HistoryQuery& query,
                               const std::function<bool(const model::Job&)>& visit) const override;
+  Result<void> for_each_end(Instant since, std::optional<UserId> user,
+                            const std::function<bool(const JobEnd&)>& visit) const override;
   Result<std::vector<model::LogEntry>> log_between(std::uint64_t after, std::uint64_t before,
                                                    std::size_t most) const override;
 

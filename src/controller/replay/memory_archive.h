@@ -91,6 +91,20 @@ class MemoryArchive : public store::Archive {
     return {};
   }
 
+  Result<void> for_each_end(Instant since, std::optional<UserId> user,
+                            const std::function<bool(const store::JobEnd&)>& visit) const override {
+    std::multimap<Instant, store::JobEnd, std::greater<>> ends;
+    const auto read =
+        for_each_ended({{}, JobId{UINT64_MAX}, since, user}, [&](const model::Job& job) {
+          ends.emplace(*job.ended, store::JobEnd{job.id, job.name.id, job.state});
+          return true;
+        });
+    for (const auto& [at, end] : ends) {
+      if (!visit(end)) break;
+    }
+    return read;
+  }
+
   Result<std::vector<model::LogEntry>> log_between(std::uint64_t after, std::uint64_t before,
                                                    std::size_t most) const override {
     std::vector<model::LogEntry> entries;
