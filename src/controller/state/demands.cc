@@ -90,13 +90,14 @@ std::string Nodes::group_of(const model::Job& job) const {
   return config_.policy.group_for(state_.user_info(job.user), job.spec().account);
 }
 
-schedule::Demand Nodes::demand_of(const model::Job& job, const std::string& queue) {
+schedule::Demand Nodes::demand_of(const model::Job& job, const std::string& queue,
+                                  schedule::Accounts& accounts) const {
   constexpr Duration kUsualSwitchWait = 5min;
   const model::JobSpec& asked = job.spec();
   const Duration site_wait = config_.policy.switch_wait;
   return {.shape = shape_of(job, queue),
           .limit = asked.time_limit.value_or(schedule::kNoLimit),
-          .account = scheduler_.accounts.open(state_.user_info(job.user), group_of(job), queue),
+          .account = accounts.open(state_.user_info(job.user), group_of(job), queue),
           .nice = asked.nice,
           .is_forced = job.is_forced,
           .is_elastic = asked.has_default_limit,

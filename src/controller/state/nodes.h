@@ -97,7 +97,11 @@ class Nodes {
 
   // These are in demands.cc and admission.cc.
   std::string group_of(const model::Job& job) const;
-  schedule::Demand demand_of(const model::Job& job, const std::string& queue);
+  schedule::Demand demand_of(const model::Job& job, const std::string& queue) {
+    return demand_of(job, queue, scheduler_.accounts);
+  }
+  schedule::Demand demand_of(const model::Job& job, const std::string& queue,
+                             schedule::Accounts& accounts) const;
 
   /// Says why, if the job could not run even on an idle cluster with every node up.
   Result<void> check_possible(const model::Job& job) const;
