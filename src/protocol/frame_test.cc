@@ -11,8 +11,8 @@ namespace {
 struct LaterCancel {
   static constexpr std::string_view kKind = CancelJobs::kKind;
   model::JobNames jobs;
-  bool only_if_pending = false;
-  MUSTER_FIELDS({1, jobs}, {2, only_if_pending})
+  bool only_if_held = false;
+  MUSTER_FIELDS({1, jobs}, {99, only_if_held})
 };
 
 struct Migrate {
@@ -42,7 +42,7 @@ TEST(Frame, ALaterFieldMattersOnlyWhenItIsUsed) {
 TEST(Frame, ALaterReleaseReadsWhatThisOneSends) {
   const auto received = decode_frame<Later>(encode_call(CancelJobs{{{JobId{7}}}}));
   EXPECT_EQ(received.fault, FrameFault::kNone);
-  EXPECT_FALSE(std::get<LaterCancel>(received.message.value()).only_if_pending);
+  EXPECT_FALSE(std::get<LaterCancel>(received.message.value()).only_if_held);
 }
 
 TEST(Frame, TellsAnUnknownKindFromAnOldReleaseAndFromDamage) {

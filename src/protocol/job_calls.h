@@ -44,7 +44,8 @@ struct CancelJobs {
   using Reply = Done;
 
   model::JobNames jobs;
-  MUSTER_FIELDS({1, jobs})
+  bool only_pending = false;  ///< Spares those that have started.
+  MUSTER_FIELDS({1, jobs}, {2, only_pending})
 };
 
 struct HoldJobs {

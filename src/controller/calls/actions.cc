@@ -46,7 +46,7 @@ Result<Done> Cluster::act_on_each(const model::JobNames& names, const Action& ac
 
 Result<Done> Cluster::on(const Caller& caller, const protocol::CancelJobs& call, Instant now) {
   return act_on_each(call.jobs, [&](const Job& job) -> Result<bool> {
-    if (is_over(job.state) ||
+    if (is_over(job.state) || (call.only_pending && job.state != JobState::kPending) ||
         !state_.apply(job.id, now, event::CancelRequested{caller.acting_on(job)}))
       return false;
     is_over(job.state) ? pending_.on_ended(job.id, now) : attempts_.advance(job.id, now);
