@@ -293,7 +293,9 @@ class Squeue {
     const auto add_job = [&](const Listed& listed) {
       const model::Job& job = listed.view->job;
       std::optional<Instant> start = job.attempt().started ? job.attempt().started : job.not_before;
-      if (shows_starts_ && job.state == JobState::kPending && ++forecasts <= kMostForecasts) {
+      const bool is_forecast = shows_starts_ && job.state == JobState::kPending;
+      if (is_forecast) start.reset();  // Its nodes may be busy at its start time.
+      if (is_forecast && ++forecasts <= kMostForecasts) {
         if (const auto told = connection.cluster.call(protocol::Explain{{job.id}}))
           start = told->expected_start;
       }
