@@ -160,15 +160,19 @@ Reasons::Reason Reasons::of_queued(const Job& job) {
       return {Obstacle::kImpossible, possible.error().cause};
     Strings closed;
     std::string held_for;
+    Strings held_alike;
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
       const auto node = id_at<NodeId>(i);
       if (demand.shape.may_use(node) &&
           scheduler_.machine.state(node) == schedule::Machine::State::kClosed) {
         closed.push_back(nodes_.at(node).config.name);
-        if (held_for.empty() && !nodes_.record(node).drained_for)
-          held_for = nodes_.at(node).held_for;
+        if (nodes_.record(node).drained_for || nodes_.at(node).held_for.empty()) continue;
+        if (held_for.empty()) held_for = nodes_.at(node).held_for;
+        if (held_for == nodes_.at(node).held_for) held_alike.push_back(closed.back());
       }
     }
+    if (!held_for.empty() && held_alike != closed)
+      held_for = fold_hosts(held_alike) + ": " + held_for;
     return {Obstacle::kNodesClosed,
             "waiting for nodes that are down or drained: " + fold_hosts(closed) +
                 (held_for.empty() ? "" : " (" + held_for + ")")};
