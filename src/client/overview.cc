@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::uint32_t kMostWaiting = 500;
 constexpr std::size_t kMostPlanned = 500;
+constexpr std::uint32_t kMostEnded = 300;
 
 Result<std::map<JobId, protocol::JobView>> look_up_jobs(client::Client& cluster,
                                                         std::vector<JobId> ids) {
@@ -77,7 +78,8 @@ Result<Overview> fetch_overview(client::Client& cluster, std::optional<UserId> o
   Overview overview{.now = os::now(),
                     .nodes = std::move(nodes->nodes),
                     .left_out = survey->left_out,
-                    .queues = std::move(survey->queues)};
+                    .queues = std::move(survey->queues),
+                    .last_id = survey->last_id};
   std::map<JobId, Instant> starts;
   for (const protocol::PlannedJob& slot : plan->jobs) {
     const auto found = views->find(slot.job);
@@ -100,12 +102,29 @@ Result<Overview> fetch_overview(client::Client& cluster, std::optional<UserId> o
     }
     // A job too new for the survey's list is still shown if it is soon to start.
     if (!counts.contains(id) && overview.left_out != 0) --overview.left_out;
-    std::optional<Instant> start = starts.contains(id) ? std::optional(starts[id]) : std::nullopt;
-    if (!start && view.obstacle == protocol::Obstacle::kStartTime) start = job.not_before;
+    const auto start = starts.contains(id) ? std::optional(starts[id]) : std::nullopt;
     overview.waiting.push_back({std::move(view), counts.contains(id) ? counts[id] : 1, start});
   }
   std::ranges::sort(overview.waiting, {}, place_in_line);
   return overview;
+}
+
+Result<std::vector<EndedJob>> fetch_ended(client::Client& cluster, std::optional<UserId> only) {
+  const auto survey = cluster.call(protocol::SurveyJobs{.user = only, .most_ended = kMostEnded});
+  if (!survey) return fail(survey.error());
+  std::vector<JobId> ids;
+  for (const auto& [latest, count] : survey->ended) ids.push_back(latest);
+  auto views = look_up_jobs(cluster, std::move(ids));
+  if (!views) return fail(views.error());
+
+  std::vector<EndedJob> ended;
+  for (const auto& [latest, count] : survey->ended) {
+    // It may have been requeued since the survey.
+    const auto found = views->find(latest);
+    if (found != views->end() && is_over(found->second.job.state))
+      ended.push_back({std::move(found->second), count});
+  }
+  return ended;
 }
 
 }  // namespace muster::client

@@ -25,9 +25,19 @@ struct Overview {
   std::uint64_t left_out = 0;              ///< Pending jobs that `waiting` does not stand for.
   std::vector<Planned> planned;
   std::vector<protocol::JobSurvey::Queue> queues;
+  JobId last_id{};
 };
 
 /// `only` narrows `waiting` to one user's jobs.
 Result<Overview> fetch_overview(client::Client& cluster, std::optional<UserId> only);
+
+/// A job that is over, or the last to end of `count` elements of an array that ended in its state.
+struct EndedJob {
+  protocol::JobView view;
+  std::uint64_t count = 1;
+};
+
+/// The jobs that have lately ended, the latest first.
+Result<std::vector<EndedJob>> fetch_ended(client::Client& cluster, std::optional<UserId> only);
 
 }  // namespace muster::client

@@ -105,6 +105,15 @@ struct HistoryLine {
   MUSTER_FIELDS({1, at}, {2, text})
 };
 
+/// How many of an array's elements are in each state.
+struct ArrayProgress {
+  std::uint32_t pending = 0;
+  std::uint32_t running = 0;  ///< Or suspended.
+  std::uint32_t completed = 0;
+  std::uint32_t unsuccessful = 0;  ///< Failed or cancelled.
+  MUSTER_FIELDS({1, pending}, {2, running}, {3, completed}, {4, unsuccessful})
+};
+
 struct Explanation {
   static constexpr std::string_view kKind = "explanation";
   JobView view;
@@ -113,8 +122,9 @@ struct Explanation {
   std::optional<Instant> expected_start;
   model::JobNames waits_for;
   std::optional<model::FirstFailure> first_failure;  ///< For its owner and administrators.
+  std::optional<ArrayProgress> array;                ///< Of the array that the job is in.
   MUSTER_FIELDS({1, view}, {2, history}, {3, details}, {4, expected_start}, {5, waits_for},
-                {6, first_failure})
+                {6, first_failure}, {7, array})
 };
 
 /// Explains a job. For an array, it takes the element that most needs an explanation.
@@ -127,7 +137,7 @@ struct Explain {
   MUSTER_FIELDS({1, job})
 };
 
-/// A summary of the jobs that are not over. It stays small however long the queue is.
+/// A summary of the jobs. It stays small however long the queue and the history are.
 struct JobSurvey {
   static constexpr std::string_view kKind = "job-survey";
 
@@ -147,12 +157,20 @@ struct JobSurvey {
     MUSTER_FIELDS({1, first}, {2, count})
   };
 
+  /// A job that is over, or the elements of an array that ended in one state.
+  struct Ended {
+    JobId latest{};
+    std::uint64_t count = 0;
+    MUSTER_FIELDS({1, latest}, {2, count})
+  };
+
   std::vector<Queue> queues;
   std::vector<JobId> started;
   std::vector<Waiting> waiting;  ///< The oldest.
   std::uint64_t left_out = 0;    ///< Pending jobs that did not fit in `waiting`.
   JobId last_id{};
-  MUSTER_FIELDS({1, queues}, {2, started}, {3, waiting}, {4, left_out}, {5, last_id})
+  std::vector<Ended> ended;  ///< The latest to end come first.
+  MUSTER_FIELDS({1, queues}, {2, started}, {3, waiting}, {4, left_out}, {5, last_id}, {6, ended})
 };
 
 struct SurveyJobs {
@@ -160,9 +178,10 @@ struct SurveyJobs {
   static constexpr CallRules kRules = kLooks;
   using Reply = JobSurvey;
 
-  std::optional<UserId> user;  ///< Narrows `waiting`, and nothing else.
+  std::optional<UserId> user;  ///< Narrows `waiting` and `ended`, and nothing else.
   std::uint32_t most_waiting = 0;
-  MUSTER_FIELDS({1, user}, {2, most_waiting})
+  std::uint32_t most_ended = 0;
+  MUSTER_FIELDS({1, user}, {2, most_waiting}, {3, most_ended})
 };
 
 struct PlannedJob {
@@ -170,11 +189,12 @@ struct PlannedJob {
   Instant start;
   Instant end;  ///< kNever if it has no limit.
   Strings nodes;
-  MUSTER_FIELDS({1, job}, {2, start}, {3, end}, {4, nodes})
+  std::vector<std::uint64_t> cpus;  ///< On each of `nodes`.
+  MUSTER_FIELDS({1, job}, {2, start}, {3, end}, {4, nodes}, {5, cpus})
 };
 
-/// What happens if every job runs to its limit and none arrives: as many of the waiting jobs as can
-/// be foreseen quickly, in order of start.
+/// What happens if every job runs to its limit and none is submitted: as many of the waiting jobs
+/// as can be foreseen quickly, in order of start.
 struct Plan {
   static constexpr std::string_view kKind = "plan";
   std::vector<PlannedJob> jobs;

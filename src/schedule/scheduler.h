@@ -42,8 +42,20 @@ struct Scheduler {
 /// The work is bounded. If it was cut short and any job has started, call it again.
 Decisions run_pass(Scheduler& scheduler, Instant now);
 
-/// When queued jobs will start if every job runs to its limit and none arrives, in order. It has as
-/// many as can be foreseen quickly, and stops at `last` if that is given.
-std::vector<Slot> forecast(const Scheduler& scheduler, Instant now, std::optional<JobId> last = {});
+/// The jobs that will join the queue at known times, which are those with a start time.
+struct Upcoming {
+  struct Job {
+    Arrival arrival;
+    std::vector<Demand> demands;  ///< One for each queue that it may run in.
+  };
+
+  Accounts accounts;      ///< A copy of the scheduler's, in which the jobs' have been opened.
+  std::vector<Job> jobs;  ///< In order of arrival.
+};
+
+/// When queued and upcoming jobs will start if every job runs to its limit and no other arrives, in
+/// order. It has as many as can be foreseen quickly, and stops at `last` if that is given.
+std::vector<Slot> forecast(const Scheduler& scheduler, Upcoming upcoming, Instant now,
+                           std::optional<JobId> last = {});
 
 }  // namespace muster::schedule

@@ -16,6 +16,7 @@ using testing::IsEmpty;
 struct SchedulerBench : Scheduler {
   std::uint64_t last_id = 0;
   Instant now;
+  std::vector<Upcoming::Job> upcoming;
 
   SchedulerBench(std::size_t nodes, const resource::Amounts& each,
                  Policy rules = {.order = QueueOrder::kEasy})
@@ -46,8 +47,14 @@ struct SchedulerBench : Scheduler {
     return started;
   }
 
+  void add_upcoming(Duration at, std::uint32_t tasks, Duration limit) {
+    const Demand demand{
+        .shape = shape_of(model::Component{.tasks = tasks}), .limit = limit, .account = account(0)};
+    upcoming.push_back({{Instant{at}, JobId{++last_id}}, {demand}});
+  }
+
   std::optional<Duration> start_of(std::uint64_t id) const {
-    for (const Slot& slot : forecast(*this, now, JobId{id})) {
+    for (const Slot& slot : forecast(*this, {accounts, upcoming}, now, JobId{id})) {
       if (slot.job == JobId{id}) return slot.at.since_epoch;
     }
     return std::nullopt;
@@ -65,6 +72,37 @@ TEST(Backfill, FillsGapsButNeverDelaysTheHead) {
   EXPECT_THAT(bench.pass(), ElementsAre(1, 4, 5));
   EXPECT_EQ(bench.start_of(2), 10min);
   EXPECT_EQ(bench.start_of(3), 70min);
+}
+
+TEST(Forecast, AnUpcomingJobWaitsForItsTimeAndThenForItsTurn) {
+  SchedulerBench bench(1, {4, 100, 0});
+  bench.add({.components = {{.tasks = 4}}}, 1h);
+  bench.add({.components = {{.tasks = 4}}}, 1h);
+  bench.add_upcoming(10min, 4, 1h);
+  bench.add_upcoming(5h, 4, 1h);
+  bench.add_upcoming(1000 * 24h, 4, 1h);
+  EXPECT_THAT(bench.pass(), ElementsAre(1));
+  EXPECT_EQ(bench.start_of(3), 2h);
+  EXPECT_EQ(bench.start_of(4), 5h);
+  EXPECT_EQ(bench.start_of(5), 1000 * 24h);
+}
+
+TEST(Forecast, PromisesNoNodesThatTheUnseenPartOfTheQueueWouldTake) {
+  SchedulerBench bench(1, {4, 100, 0});
+  for (int i = 0; i < 2500; ++i) bench.add({}, 1h);
+  bench.add_upcoming(10min, 1, 1h);
+  EXPECT_EQ(bench.start_of(1999), 499h);
+  EXPECT_EQ(bench.start_of(2501), std::nullopt);
+}
+
+TEST(Forecast, ABootDelaysAJobAndThoseBehindIt) {
+  SchedulerBench bench(1, {4, 100, 0});
+  bench.machine.set_node(NodeId{0}, {4, 100, 0}, Machine::State::kAsleep);
+  bench.add_upcoming(1h, 4, 1h);
+  bench.add_upcoming(1h, 4, 1h);
+  ASSERT_GT(bench.policy().boot_time, 0ms);
+  EXPECT_EQ(bench.start_of(1), 1h + bench.policy().boot_time);
+  EXPECT_EQ(bench.start_of(2), 2h + bench.policy().boot_time);
 }
 
 TEST(Backfill, ReservesMemoryAndGpusToo) {

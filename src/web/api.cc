@@ -49,6 +49,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/api/session", get_session},
     {"DELETE", "/api/session", delete_session},
     {"GET", "/api/overview", get_overview},
+    {"GET", "/api/ended", get_ended},
     {"GET", "/api/nodes", get_nodes},
     {"GET", "/api/jobs", get_jobs},
     {"GET", "/api/jobs/*", get_job},
@@ -115,7 +116,13 @@ Response answer_api(const client::Client& cluster, const Request& request) {
       !value_of(request.headers, "content-type").starts_with("application/json")) {
     return failure(Status::kWrongType, {.cause = "the body's type must be application/json"});
   }
-  return signs_in ? post_session(visit) : route(visit, request);
+  if (signs_in) return post_session(visit);
+  Response response = route(visit, request);
+  if (response.status != Status::kRefused && response.status != Status::kNotFound) return response;
+  // The token may have ended since it was checked, which the call itself cannot tell us.
+  visit.cluster = cluster.with_token("");
+  const auto still = visit.cluster.call(protocol::ShowToken{visit.token.secret});
+  return still ? response : visit.refusal(still.error(), Status::kNotSignedIn);
 }
 
 }  // namespace muster::web

@@ -41,6 +41,7 @@ inline Response success(const Json& body) { return {Status::kOk, body.text()}; }
 
 // In api_jobs.cc.
 Response get_overview(Visit& visit);
+Response get_ended(Visit& visit);
 Response get_jobs(Visit& visit);
 Response get_job(Visit& visit);
 Response get_verdict(Visit& visit);

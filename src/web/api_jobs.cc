@@ -24,6 +24,20 @@ Json allocation_json(const model::Job& job) {
   return nodes;
 }
 
+Json allocation_json(const protocol::PlannedJob& slot) {
+  Json::Array nodes;
+  for (std::size_t i = 0; i < std::min(slot.nodes.size(), slot.cpus.size()); ++i)
+    nodes.emplace_back(Json::Object{{"node", slot.nodes[i]}, {"cpus", slot.cpus[i]}});
+  return nodes;
+}
+
+Json progress_json(const protocol::ArrayProgress& array) {
+  return Json::Object{{"pending", array.pending},
+                      {"running", array.running},
+                      {"completed", array.completed},
+                      {"unsuccessful", array.unsuccessful}};
+}
+
 /// Only what a list shows, since the overview is sent every few seconds.
 Json::Object brief_json(const protocol::JobView& view, Instant now) {
   constexpr auto kKept =
@@ -67,6 +81,7 @@ Json overview_json(const client::Overview& overview) {
     json.emplace_back("expected_start", time_or_null(slot.start));
     json.emplace_back("expected_end", time_or_null(slot.end));
     json.emplace_back("nodes", slot.nodes);
+    json.emplace_back("seats", allocation_json(slot));
     planned.emplace_back(std::move(json));
   }
   Json::Array queues;
@@ -79,7 +94,7 @@ Json overview_json(const client::Overview& overview) {
   return Json::Object{{"now", format_utc(overview.now)}, {"nodes", std::move(nodes)},
                       {"started", std::move(started)},   {"waiting", std::move(waiting)},
                       {"left_out", overview.left_out},   {"planned", std::move(planned)},
-                      {"queues", std::move(queues)}};
+                      {"queues", std::move(queues)},     {"last_id", number(overview.last_id)}};
 }
 
 /// The job that the path names, and what the controller has to say of it.
@@ -112,6 +127,21 @@ Response get_overview(Visit& visit) {
     return failure(Status::kBadRequest, read.error());
   const auto overview = client::fetch_overview(visit.cluster, only);
   return overview ? success(overview_json(*overview)) : visit.refusal(overview.error());
+}
+
+Response get_ended(Visit& visit) {
+  const auto only = visit.only_user();
+  if (const auto read = visit.fields.check(); !read)
+    return failure(Status::kBadRequest, read.error());
+  const auto ended = client::fetch_ended(visit.cluster, only);
+  if (!ended) return visit.refusal(ended.error());
+  Json::Array jobs;
+  for (const auto& [view, count] : *ended) {
+    Json::Object json = client::to_json(view, os::now());
+    json.emplace_back("count", count);
+    jobs.emplace_back(std::move(json));
+  }
+  return success(Json::Object{{"jobs", std::move(jobs)}});
 }
 
 Response get_jobs(Visit& visit) {
@@ -151,6 +181,7 @@ Response get_job(Visit& visit) {
                            {"expected_start", time_or_null(explanation.expected_start)},
                            {"waits_for", client::names_of(explanation.waits_for)},
                            {"notes", explanation.details}});
+  json.emplace_back("array", explanation.array ? progress_json(*explanation.array) : Json());
   return success(json);
 }
 
@@ -163,9 +194,10 @@ Response get_log(Visit& visit) {
 }
 
 Response post_cancel(Visit& visit) {
+  const bool only_pending = visit.fields.flag("only_pending");
   const auto job = find_job(visit);
   if (!job) return job.error();
-  const auto done = visit.call(protocol::CancelJobs{{job->name}});
+  const auto done = visit.call(protocol::CancelJobs{{job->name}, only_pending});
   return done ? success(Json::Object{{"cancelled", done->count}}) : done.error();
 }
 

@@ -44,6 +44,29 @@ Result<model::Job> most_telling(const ClusterState& state, const IdRange& range,
   return state.job(best);
 }
 
+protocol::ArrayProgress progress_of(const model::ArrayCounts& array, const Nodes& nodes) {
+  std::uint32_t running = 0;
+  const auto& all = nodes.machine().running();
+  const JobId last{number(array.id) + array.size};
+  for (auto one = all.upper_bound(array.id); one != all.end() && one->first <= last; ++one) {
+    if (holds_nodes(nodes.state().live(one->first).state)) ++running;
+  }
+  return {.pending = array.unfinished - running,
+          .running = running,
+          .completed = array.size - array.unfinished - array.unsuccessful,
+          .unsuccessful = array.unsuccessful};
+}
+
+/// The nodes that a queued or upcoming job may use. Null for any other job.
+std::shared_ptr<const schedule::NodeSet> nodes_allowed(JobId id, const schedule::Queue& queue,
+                                                       const schedule::Upcoming& upcoming) {
+  if (const auto* line = queue.line_of(id)) return line->first.shape.allowed;
+  for (const schedule::Upcoming::Job& job : upcoming.jobs) {
+    if (job.arrival.job == id) return job.demands.front().shape.allowed;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Result<protocol::Explanation> Cluster::on(const Caller& caller, const protocol::Explain& call,
@@ -73,28 +96,33 @@ Result<protocol::Explanation> Cluster::on(const Caller& caller, const protocol::
         count_of(counts->size, "element"), counts->size - counts->unfinished - counts->unsuccessful,
         counts->unsuccessful, counts->unfinished));
   }
+  if (job->name.index) {
+    const auto counts = state_.array(job->name.id);
+    if (!counts) return fail(counts.error());
+    if (*counts) explanation.array = progress_of(**counts, nodes_);
+  }
   if (job->state != model::JobState::kPending) return explanation;
 
   for (const model::Dependency& dependency : job->unmet)
     explanation.waits_for.push_back(dependency.job);
-  if (job->not_before > now && !job->is_held() && job->unmet.empty())
-    explanation.expected_start = job->not_before;
-  if (nodes_.scheduler().queue.line_of(job->id) == nullptr) return explanation;
-  for (std::string& part : reasons.explain_priority(job->id))
-    explanation.details.push_back(std::move(part));
+  if (nodes_.scheduler().queue.line_of(job->id) != nullptr) {
+    for (std::string& part : reasons.explain_priority(job->id))
+      explanation.details.push_back(std::move(part));
+  }
   add_forecast(explanation, now);
   return explanation;
 }
 
-/// For a job in the scheduler's queue: its expected start, and the running jobs in its way.
+/// For a queued or upcoming job: its expected start, and the running and planned jobs in its way.
 void Cluster::add_forecast(protocol::Explanation& explanation, Instant now) const {
-  const JobId id = explanation.view.job.id;
-  const std::vector<schedule::Slot> slots = forecast(nodes_.scheduler(), now, id);
-  const auto found = std::ranges::find(slots, id, &schedule::Slot::job);
+  const model::Job& job = explanation.view.job;
+  schedule::Upcoming upcoming = pending_.upcoming();
+  const auto allowed = nodes_allowed(job.id, nodes_.scheduler().queue, upcoming);
+  if (!allowed) return;
+  const auto slots = forecast(nodes_.scheduler(), std::move(upcoming), now, job.id);
+  const auto found = std::ranges::find(slots, job.id, &schedule::Slot::job);
   const schedule::Slot* slot = found != slots.end() ? &*found : nullptr;
-  schedule::NodeSet wanted = slot != nullptr
-                                 ? schedule::NodeSet(nodes_.size())
-                                 : *nodes_.scheduler().queue.line_of(id)->first.shape.allowed;
+  schedule::NodeSet wanted = slot != nullptr ? schedule::NodeSet(nodes_.size()) : *allowed;
   if (slot != nullptr) {
     explanation.expected_start = slot->at;
     for (const schedule::NodePlacement& part : slot->placement) wanted[number(part.node)] = true;
@@ -107,12 +135,20 @@ void Cluster::add_forecast(protocol::Explanation& explanation, Instant now) cons
     return bool{wanted[number(part.node)]};
   };
   bool any_unlimited = false;
-  for (const auto& [other, running] : nodes_.machine().running()) {
-    if ((slot != nullptr && running.until > slot->at) ||
-        std::ranges::none_of(running.placement, is_wanted))
-      continue;
+  const auto add_if_in_the_way = [&](JobId other, Instant until, const schedule::Placement& at) {
+    const bool is_gone_by_then = job.not_before > now && until <= job.not_before;
+    if (is_gone_by_then || (slot != nullptr && until > slot->at) ||
+        std::ranges::none_of(at, is_wanted))
+      return;
     explanation.waits_for.push_back(state_.live(other).name);
-    any_unlimited = any_unlimited || running.until == kNever;
+    any_unlimited = any_unlimited || until == kNever;
+  };
+  for (const auto& [other, running] : nodes_.machine().running())
+    add_if_in_the_way(other, running.until, running.placement);
+  for (const schedule::Slot& planned : slots) {
+    // If it has no slot, the plan goes on with jobs that are behind it, and those end in time.
+    if (planned.job != job.id && (slot != nullptr || planned.until == kNever))
+      add_if_in_the_way(planned.job, planned.until, planned.placement);
   }
   if (slot == nullptr && any_unlimited)
     explanation.details.emplace_back(
@@ -121,11 +157,12 @@ void Cluster::add_forecast(protocol::Explanation& explanation, Instant now) cons
 
 Result<protocol::Plan> Cluster::on(const Caller&, const protocol::ShowPlan&, Instant now) const {
   protocol::Plan plan;
-  for (const schedule::Slot& slot : forecast(nodes_.scheduler(), now)) {
-    Strings names;
-    for (const schedule::NodePlacement& part : slot.placement)
-      names.push_back(nodes_.at(part.node).config.name);
-    plan.jobs.push_back({slot.job, slot.at, slot.until, std::move(names)});
+  for (const schedule::Slot& slot : forecast(nodes_.scheduler(), pending_.upcoming(), now)) {
+    auto& planned = plan.jobs.emplace_back(protocol::PlannedJob{slot.job, slot.at, slot.until});
+    for (const schedule::NodePlacement& part : slot.placement) {
+      planned.nodes.push_back(nodes_.at(part.node).config.name);
+      planned.cpus.push_back(part.resources.cpus);
+    }
   }
   return plan;
 }

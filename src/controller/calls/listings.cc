@@ -35,6 +35,27 @@ Result<bool> offer_range(const store::HistoryQuery& query, bool reads_archive,
   return offer_live_up_to(query.last);
 }
 
+/// The work is bounded, but no one array can use it up.
+Result<std::vector<protocol::JobSurvey::Ended>> latest_ended(const protocol::SurveyJobs& call,
+                                                             const store::Archive& archive,
+                                                             Instant now) {
+  constexpr Duration kLookBack = 7 * 24h;
+  constexpr std::size_t kMostEnded = 1000;
+  std::vector<protocol::JobSurvey::Ended> ended;
+  std::map<std::pair<JobId, model::JobState>, std::size_t> places;
+  std::size_t reads_left = 2 * model::kMaxArraySize;
+  const auto add = [&](const store::JobEnd& end) {
+    const auto [place, is_new] = places.try_emplace({end.submission, end.state}, ended.size());
+    if (is_new && ended.size() == call.most_ended) return false;
+    if (is_new) ended.push_back({end.job});
+    ++ended[place->second].count;
+    return --reads_left != 0 && ended.size() < kMostEnded;
+  };
+  if (const auto read = archive.for_each_end(now + -kLookBack, call.user, add); !read)
+    return fail(unreadable(read.error()));
+  return ended;
+}
+
 }  // namespace
 
 Result<protocol::JobPage> Cluster::on(const Caller& caller, const protocol::ListJobs& call,
@@ -69,7 +90,7 @@ Result<protocol::JobPage> Cluster::on(const Caller& caller, const protocol::List
 }
 
 Result<protocol::JobSurvey> Cluster::on(const Caller&, const protocol::SurveyJobs& call,
-                                        Instant) const {
+                                        Instant now) const {
   using Counts = protocol::JobSurvey::Queue;
   protocol::JobSurvey survey{.last_id = state_.last_id()};
   for (const auto& queue : config_.policy.queues) survey.queues.push_back({queue.name});
@@ -98,6 +119,10 @@ Result<protocol::JobSurvey> Cluster::on(const Caller&, const protocol::SurveyJob
       ++survey.left_out;
     }
   }
+  if (call.most_ended == 0) return survey;
+  auto ended = latest_ended(call, state_.archive(), now);
+  if (!ended) return fail(ended.error());
+  survey.ended = std::move(*ended);
   return survey;
 }
 

@@ -44,6 +44,26 @@ void PendingJobs::on_ended(JobId id, Instant now) {
   settle(now);
 }
 
+schedule::Upcoming PendingJobs::upcoming() const {
+  constexpr std::size_t kMostJobs = 1000;
+  schedule::Upcoming upcoming{nodes_.scheduler().accounts};
+  std::map<JobId, std::size_t> admitted;
+  for (const auto& [at, id] : alarms_) {
+    if (upcoming.jobs.size() == kMostJobs) break;
+    // Deadlines and delayed dependencies have alarms too.
+    const Job* job = state_.find_live(id);
+    if (job == nullptr || job->state != JobState::kPending || job->not_before != at ||
+        is_blocked(*job) || nodes_.scheduler().queue.line_of(id) != nullptr)
+      continue;
+    const auto limit = job->spec().array_limit;
+    if (job->name.index && limit && ++admitted[job->name.id] > *limit) continue;
+    auto& demands = upcoming.jobs.emplace_back(schedule::Upcoming::Job{{at, id}}).demands;
+    for (const std::string& queue : queues_of(*job))
+      demands.push_back(nodes_.demand_of(*job, queue, upcoming.accounts));
+  }
+  return upcoming;
+}
+
 void PendingJobs::close(const Job& job, Instant now) {
   withdraw(job);
   top_up(job.name.id, now);
@@ -98,10 +118,9 @@ void PendingJobs::place(const Job& job, Instant now) {
   if (!check_dependencies(job, now)) return;
   if (job.spec().is_singleton && job.unmet.empty()) wait_for_namesake(job, now);
 
-  const bool is_blocked = job.is_held() || !job.unmet.empty() || state_.awaits_unheard_nodes(job);
-  if (job.queued && (is_blocked || job.not_before > now))
+  if (job.queued && (is_blocked(job) || job.not_before > now))
     state_.apply(job.id, now, event::Blocked{});
-  if (is_blocked) return;
+  if (is_blocked(job)) return;
   if (job.not_before > now) {
     alarms_.insert({*job.not_before, job.id});
   } else if (job.name.index && job.spec().array_limit) {
@@ -168,15 +187,26 @@ bool PendingJobs::is_awaited_by_an_earlier_job(const Job& job) const {
                      });
 }
 
+bool PendingJobs::is_blocked(const Job& job) const {
+  return job.is_held() || !job.unmet.empty() || state_.awaits_unheard_nodes(job);
+}
+
+/// Its own queue, and then the others that it may run in.
+Strings PendingJobs::queues_of(const Job& job) const {
+  Strings queues{job.spec().queue};
+  for (const std::string& choice : job.spec().queue_choices) {
+    if (choice != job.spec().queue && nodes_.scheduler().policy().queue(choice) != nullptr)
+      queues.push_back(choice);
+  }
+  return queues;
+}
+
 void PendingJobs::enqueue(const Job& job, Instant now) {
   if (!job.queued) state_.apply(job.id, now, event::Queued{});
   schedule::Queue& queue = nodes_.scheduler().queue;
-  queue.add({*job.queued, job.id}, nodes_.demand_of(job, job.spec().queue));
-  for (const std::string& choice : job.spec().queue_choices) {
-    if (choice == job.spec().queue || nodes_.scheduler().policy().queue(choice) == nullptr)
-      continue;
-    queue.add_choice({*job.queued, job.id}, nodes_.demand_of(job, choice));
-  }
+  queue.remove(job.id);
+  for (const std::string& name : queues_of(job))
+    queue.add_choice({*job.queued, job.id}, nodes_.demand_of(job, name));
 }
 
 /// Elements that are running count, even if they started before there was a limit.

@@ -23,6 +23,9 @@ class PendingJobs {
   void on_launched(JobId id, Instant now);
   void on_ended(JobId id, Instant now);
 
+  /// The first of the jobs that wait only for their start times, for a forecast.
+  schedule::Upcoming upcoming() const;
+
  private:
   /// For an array with a limit.
   struct Throttle {
@@ -42,6 +45,8 @@ class PendingJobs {
 
   Throttle& throttle_of(JobId array);
   void top_up(JobId array, Instant now);
+  bool is_blocked(const model::Job& job) const;
+  Strings queues_of(const model::Job& job) const;
   void enqueue(const model::Job& job, Instant now);
   void close(const model::Job& job, Instant now);
   void reconsider_dependents(const model::Job& job);
