@@ -19,7 +19,11 @@ muster_library(web
 
 # cpp-httplib is a shared library that takes our strings and throws through our code, so the two
 # must use one libstdc++. Its flags change its classes, and would spoil the precompiled header.
-muster_program(muster-web SOURCES main.cc server.cc DEPENDS muster_web PkgConfig::HTTPLIB)
+# It also loads the shared OpenSSL, which comes first here so that the process has only that one.
+pkg_check_modules(SHARED_SSL REQUIRED IMPORTED_TARGET openssl)
+muster_program(muster-web
+  SOURCES certificate_files.cc main.cc server.cc tls.cc
+  DEPENDS PkgConfig::SHARED_SSL muster_web PkgConfig::HTTPLIB)
 get_target_property(link_options muster-web LINK_OPTIONS)
 list(REMOVE_ITEM link_options -static-libstdc++ -static-libgcc)
 set_target_properties(muster-web PROPERTIES

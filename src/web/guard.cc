@@ -26,7 +26,7 @@ Result<void> Guard::check_host(const Request& request) const {
   const std::string host = lower_case(without_port(value_of(request.headers, "host")));
   const bool is_address =
       host.starts_with('[') || host.find_first_not_of("0123456789.") == std::string::npos;
-  if (!is_on_loopback || is_address || host == "localhost" ||
+  if (!checks_host || is_address || host == "localhost" ||
       host == without_port(authority_of(url))) {
     return {};
   }

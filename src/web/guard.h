@@ -8,8 +8,8 @@ namespace muster::web {
 /// defence: a token travels in a header that only our own pages can set, and never in a cookie,
 /// which a browser would also give to every other port of the host.
 struct Guard {
-  bool is_on_loopback = true;
-  std::string url;  ///< The URL by which users reach us, if it has been given.
+  bool checks_host = true;  ///< Only plain HTTP on loopback needs it.
+  std::string url;          ///< The URL by which users reach us, if it has been given.
 
   /// On loopback, a name other than ours is that of a site which has pointed its own name here.
   Result<void> check_host(const Request& request) const;

@@ -24,7 +24,10 @@ struct WebOptions {
   std::string address = "127.0.0.1";
   std::string url;
   std::string user;
+  std::string certificate;
+  std::string key;
   std::optional<Duration> life;
+  bool allows_plain_http = false;
   bool gives_no_link = false;
   bool only_link = false;
   bool only_token = false;
@@ -45,6 +48,13 @@ Result<WebOptions> read_options(const Strings& arguments) {
                     command::set_count(options.port, 0, UINT16_MAX)},
                    {"listen", 0, "ADDRESS", "the IP address to listen on (127.0.0.1)",
                     set_text(options.address)},
+                   {"certificate", 0, "FILE", "serve TLS, with this certificate and its chain",
+                    set_text(options.certificate)},
+                   {"key", 0, "FILE", "the certificate's key, if it is not in the same file",
+                    set_text(options.key)},
+                   {"allow-plain-http", 0, "",
+                    "go without TLS beyond loopback, on a network that nobody else can watch",
+                    set_flag(options.allows_plain_http)},
                    {"url", 0, "URL", "where browsers find the pages, if by a proxy or a tunnel",
                     set_text(options.url)},
                    {"user", 0, "USER", "whom root becomes before serving (nobody)",
@@ -70,15 +80,35 @@ Result<WebOptions> read_options(const Strings& arguments) {
       !options.url.starts_with("https://")) {
     return fail({.cause = "--url must start with https:// or http://"});
   }
+  if (options.certificate.empty() && !options.key.empty())
+    return fail({.cause = "--key needs a --certificate"});
+  if (!options.certificate.empty() && options.allows_plain_http)
+    return fail({.cause = "give at most one of --certificate and --allow-plain-http"});
+  if (options.key.empty()) options.key = options.certificate;
   if (options.address == "localhost") options.address = "127.0.0.1";
   return options;
 }
 
-std::string url_of(const std::string& address, std::uint32_t port) {
-  const std::string host = address == "0.0.0.0" || address == "::" ? os::host_name()
-                           : contains(address, ":")                ? "[" + address + "]"
-                                                                   : address;
-  return fmt::format("http://{}:{}/", host, port);
+bool needs_tls(const WebOptions& options) {
+  return !options.certificate.empty() ||
+         (!os::Address{options.address}.is_loopback() && !options.allows_plain_http);
+}
+
+/// With a certificate, it prefers a name that browsers will accept.
+std::string host_of(const std::string& address, const Certificate* certificate) {
+  std::string host = address == "0.0.0.0" || address == "::" ? os::host_name() : address;
+  if (certificate == nullptr || certificate->covers(host)) return host;
+  if (os::Address{address}.is_loopback())
+    return certificate->covers("localhost") ? "localhost" : host;
+  const Strings names = certificate->host_names();
+  return names.empty() ? host : names.front();
+}
+
+std::string url_of(const WebOptions& options, std::uint32_t port,
+                   const Certificate* certificate = nullptr) {
+  const std::string host = host_of(options.address, certificate);
+  return fmt::format("{}://{}:{}/", needs_tls(options) ? "https" : "http",
+                     contains(host, ":") ? "[" + host + "]" : host, port);
 }
 
 Result<std::string> site_url(const client::Client& cluster) {
@@ -95,7 +125,7 @@ std::string link_to(std::string_view url, const protocol::Token& token) {
 
 int manage_tokens(client::Client& cluster, const WebOptions& options) {
   std::string url = options.url;
-  if (url.empty() && options.port) url = url_of(options.address, *options.port);
+  if (url.empty() && options.port) url = url_of(options, *options.port);
   if (url.empty() && options.only_link) {
     const auto configured = site_url(cluster);
     if (!configured) return complain(configured.error(), kRefused);
@@ -142,10 +172,27 @@ Result<os::Listener> open_listener(const WebOptions& options) {
                "choose another --port or --listen; to sign in to a running server, add --link"});
 }
 
+Result<std::optional<CertificateFiles>> watch_certificate(const WebOptions& options) {
+  if (options.certificate.empty()) return std::nullopt;
+  return CertificateFiles::watch(options.certificate, options.key);
+}
+
 int run_server(client::Client& cluster, const WebOptions& options) {
+  auto certificates = watch_certificate(options);
+  if (!certificates) return complain(certificates.error(), kRefused);
+  CertificateFiles* tls = *certificates ? &**certificates : nullptr;
   auto listener = open_listener(options);
   if (!listener) return complain(listener.error(), kRefused);
-  const std::string own_url = url_of(options.address, listener->port);
+  if (needs_tls(options) && tls == nullptr) {
+    return complain(
+        {.cause = fmt::format("on {} without TLS, whoever can watch the network could take a "
+                              "sign-in",
+                              options.address),
+         .remedy = "give --certificate and --key; or, for a proxy on a network that nobody else "
+                   "can watch, --allow-plain-http"});
+  }
+  const std::string own_url =
+      url_of(options, listener->port, tls != nullptr ? &tls->latest() : nullptr);
   std::optional<protocol::Token> link;
   if (!options.gives_no_link) {
     const auto made = cluster.call(protocol::MakeToken{.is_link = true, .life = options.life});
@@ -155,7 +202,8 @@ int run_server(client::Client& cluster, const WebOptions& options) {
 
   const auto public_url = options.url.empty() ? site_url(cluster) : options.url;
   if (!public_url) command::say("warning: web_url is not known: " + public_url.error().text());
-  const Guard guard{os::Address{options.address}.is_loopback(), public_url.value_or("")};
+  const bool is_on_loopback = os::Address{options.address}.is_loopback();
+  const Guard guard{is_on_loopback && tls == nullptr, public_url.value_or("")};
   // A page would rather say that the controller is away than wait for it.
   Environment environment = os::own_environment();
   environment["MUSTER_PATIENCE"] = "2s";
@@ -166,11 +214,11 @@ int run_server(client::Client& cluster, const WebOptions& options) {
   prctl(PR_SET_DUMPABLE, 0);  // Users' tokens pass through our memory.
 
   command::say(fmt::format("serving {} as {}", own_url, os::user_name(geteuid())));
-  if (!guard.is_on_loopback)
+  if (!is_on_loopback && tls == nullptr)
     command::say("warning: it has no TLS, so whoever can watch the network can take a sign-in");
   if (link) {
     const std::string url = options.url.empty() ? own_url : options.url;
-    const std::string where = url == url_of(WebOptions().address, listener->port)
+    const std::string where = url == url_of(WebOptions(), listener->port)
                                   ? fmt::format("--port {}", listener->port)
                                   : "--url " + shell_quote(url);
     command::say(fmt::format("this link works once, until {}; for another: muster web --link {}",
@@ -179,7 +227,8 @@ int run_server(client::Client& cluster, const WebOptions& options) {
     std::fflush(stdout);
   }
   Site site(std::move(*impatient), guard);
-  serve(std::move(listener->socket), [&](const Request& request) { return site.answer(request); });
+  serve(std::move(listener->socket), tls,
+        [&](const Request& request) { return site.answer(request); });
 }
 
 int run(const Strings& arguments) {

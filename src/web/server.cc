@@ -2,6 +2,7 @@
 // no bound on the size of a request's head, on a chunked body, or on the time that they take.
 #include "web/server.h"
 
+#include <fmt/core.h>
 #include <httplib.h>
 #include <poll.h>
 #include <pthread.h>
@@ -17,6 +18,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kMaxRequestBytes = 32 * kKiB;
+constexpr std::size_t kMaxTlsBytes = 128 * kKiB;  ///< A request as it is sent, with its handshake.
 constexpr int kMaxConnections = 256;
 constexpr Duration kRequestLimit = 10s;
 constexpr Duration kResponseLimit = 60s;
@@ -31,7 +33,20 @@ constexpr const char* kContentPolicy =
 
 class BoundedStream final : public httplib::Stream {
  public:
-  explicit BoundedStream(int socket) : socket_(socket) {}
+  BoundedStream(int socket, const std::optional<Certificate>& certificate) : socket_(socket) {
+    if (certificate) tls_.emplace(*certificate);
+  }
+
+  /// Waits for the client's first bytes. If they are not TLS where they must be, the stream turns
+  /// plain, so that the client can be told.
+  bool lacks_tls() {
+    char first = 0;
+    if (!tls_ || !becomes(POLLIN) || recv(socket_, &first, 1, MSG_PEEK) != 1 ||
+        looks_like_tls({&first, 1}))
+      return false;
+    tls_.reset();
+    return true;
+  }
 
   bool is_readable() const override { return taken_ < received_.size() || becomes(POLLIN); }
   bool is_writable() const override { return true; }
@@ -41,7 +56,8 @@ class BoundedStream final : public httplib::Stream {
 
   ssize_t read(char* into, std::size_t size) override {
     while (taken_ == received_.size()) {
-      if (!becomes(POLLIN) || os::read_some(socket_, received_) == os::ReadStatus::kEnd) return -1;
+      if (has_ended_ || !becomes(POLLIN)) return -1;
+      has_ended_ = !receive();
     }
     if (received_.size() > kMaxRequestBytes && taken_ + size > kMaxRequestBytes) return -1;
     const std::size_t count = received_.copy(into, size, taken_);
@@ -51,16 +67,18 @@ class BoundedStream final : public httplib::Stream {
 
   ssize_t write(const char* bytes, std::size_t size) override {
     if (!std::exchange(has_written_, true)) deadline_ = Clock::now() + kResponseLimit;
-    for (std::string_view rest(bytes, size); !rest.empty();) {
-      const ssize_t count = send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
-      if (count < 0 && (errno != EAGAIN || !becomes(POLLOUT))) return -1;
-      if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
-    }
-    return static_cast<ssize_t>(size);
+    const std::string_view plain(bytes, size);
+    const bool is_sent =
+        tls_ ? tls_->send(plain) && send_all(tls_->take_output()) : send_all(plain);
+    return is_sent ? static_cast<ssize_t>(size) : -1;
   }
 
   /// Closing with bytes unread would reset the connection, and lose the reason for a refusal.
   void finish() {
+    if (tls_) {
+      tls_->close();
+      send_all(tls_->take_output());
+    }
     shutdown(socket_, SHUT_WR);
     deadline_ = Clock::now() + 1s;
     while (becomes(POLLIN) && os::read_some(socket_, received_) != os::ReadStatus::kEnd)
@@ -68,6 +86,26 @@ class BoundedStream final : public httplib::Stream {
   }
 
  private:
+  /// Says whether more can follow.
+  bool receive() {
+    if (!tls_) return os::read_some(socket_, received_) != os::ReadStatus::kEnd;
+    std::string bytes;
+    if (const auto status = os::read_some(socket_, bytes); status != os::ReadStatus::kData)
+      return status == os::ReadStatus::kWouldBlock;
+    tls_bytes_ += bytes.size();
+    const bool goes_on = tls_bytes_ <= kMaxTlsBytes && tls_->receive(bytes, received_);
+    return send_all(tls_->take_output()) && goes_on;
+  }
+
+  bool send_all(std::string_view rest) const {
+    while (!rest.empty()) {
+      const ssize_t count = send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
+      if (count < 0 && (errno != EAGAIN || !becomes(POLLOUT))) return false;
+      if (count > 0) rest.remove_prefix(static_cast<std::size_t>(count));
+    }
+    return true;
+  }
+
   bool becomes(short event) const {
     const auto left = static_cast<int>((deadline_ - Clock::now()) / 1ms);
     pollfd entry{.fd = socket_, .events = event};
@@ -75,8 +113,11 @@ class BoundedStream final : public httplib::Stream {
   }
 
   int socket_;
+  std::optional<TlsSession> tls_;
+  std::size_t tls_bytes_ = 0;
   std::string received_;
   std::size_t taken_ = 0;
+  bool has_ended_ = false;
   bool has_written_ = false;
   Clock::time_point deadline_ = Clock::now() + kRequestLimit;
 };
@@ -109,14 +150,29 @@ class HttpServer final : public httplib::Server {
                          {"Cache-Control", "no-store"}});
   }
 
-  void converse(int socket) {
-    BoundedStream stream(socket);
+  void converse(int socket, const std::optional<Certificate>& certificate) {
+    BoundedStream stream(socket, certificate);
     bool is_closed = false;
-    process_request(stream, /*close_connection=*/true, is_closed, simplify);
+    if (stream.lacks_tls()) {
+      refuse_plain_http(stream);
+    } else {
+      process_request(stream, /*close_connection=*/true, is_closed, simplify);
+    }
     stream.finish();
   }
 
  private:
+  /// A redirect would let a script go on sending its token in the clear, unnoticed.
+  static void refuse_plain_http(httplib::Stream& stream) {
+    const Response refusal = failure(
+        Status::kBadRequest,
+        {.cause = "this server speaks only TLS", .remedy = "begin its address with https://"});
+    stream.write(
+        fmt::format("HTTP/1.1 400 Bad Request\r\nConnection: close\r\nContent-Type: {}\r\n"
+                    "Content-Length: {}\r\n\r\n{}",
+                    refusal.type, refusal.body.size(), refusal.body));
+  }
+
   static void fill(httplib::Response& theirs, Response ours) {
     theirs.status = static_cast<int>(ours.status);
     theirs.body = std::move(ours.body);
@@ -141,7 +197,8 @@ class HttpServer final : public httplib::Server {
 
 }  // namespace
 
-void serve(os::Fd listener, const std::function<Response(const Request&)>& answer) {
+void serve(os::Fd listener, CertificateFiles* certificates,
+           const std::function<Response(const Request&)>& answer) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
@@ -156,9 +213,11 @@ void serve(os::Fd listener, const std::function<Response(const Request&)>& answe
     if (!*socket || connections == kMaxConnections) continue;
     ++connections;
     os::tune_connection(socket->get(), kResponseLimit);
+    std::optional<Certificate> certificate;
+    if (certificates != nullptr) certificate = certificates->latest();
     try {
-      std::thread([&server, &connections, socket] {
-        server.converse(socket->get());
+      std::thread([&server, &connections, socket, certificate] {
+        server.converse(socket->get(), certificate);
         --connections;
       }).detach();
     } catch (const std::system_error&) {

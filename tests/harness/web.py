@@ -5,15 +5,18 @@ import json
 import os
 import re
 import shutil
+import signal
+import ssl
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Mapping, Optional
+from typing import Any, Iterator, Mapping, Optional
 
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from tests.harness.processes import PATIENCE_S, Process, wait_until
+from tests.harness.processes import PATIENCE_S, Process, state_of, wait_until
 
 # With the name of the controller's host, but on the loopback that the test itself can reach.
 AS_HEAD = ["unshare", "--uts", "sh", "-c", 'hostname head && exec "$@"', "-"]
@@ -31,12 +34,13 @@ class Answer:
 
 
 class Web:
-    """A context, which ends the server."""
+    """A context, which ends the server. With `trust`, it is spoken to in TLS."""
 
-    def __init__(self, server: Process) -> None:
+    def __init__(self, server: Process, trust: Optional[ssl.SSLContext] = None) -> None:
         self.server = server.await_output("muster: serving")
-        self.port = int(re.findall(r"serving http://\S+:(\d+)/", server.err)[0])
-        self.url = f"http://127.0.0.1:{self.port}/"
+        self.trust = trust
+        self.port = int(re.findall(r"serving https?://\S+:(\d+)/", server.err)[0])
+        self.url = f"{'https' if trust else 'http'}://127.0.0.1:{self.port}/"
 
     def __enter__(self) -> "Web":
         return self
@@ -47,12 +51,28 @@ class Web:
         self.server.wait()
         assert has_survived, self.server
 
+    @contextmanager
+    def stalled(self) -> Iterator[None]:
+        """The kernel still takes connections, and nothing answers them."""
+        self.server.popen.send_signal(signal.SIGSTOP)
+        try:
+            wait_until(lambda: state_of(self.server.pid) == "T")
+            yield
+        finally:
+            self.server.popen.send_signal(signal.SIGCONT)
+
+    def connect(self) -> http.client.HTTPConnection:
+        if self.trust is None:
+            return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+        return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=PATIENCE_S,
+                                           context=self.trust)
+
     def send(self, method: str, path: str, token: Optional[str] = None, body: object = None,
              headers: Optional[Mapping[str, str]] = None) -> Answer:
         usual = {"Content-Type": "application/json"}
         if token is not None:
             usual["Authorization"] = f"Bearer {token}"
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+        connection = self.connect()
         try:
             connection.request(method, path, None if body is None else json.dumps(body),
                                {**usual, **(headers or {})})
@@ -73,12 +93,12 @@ class Web:
 class Browser:
     """A context with a headless Chromium. Whatever looks for an element waits for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *more_flags: str) -> None:
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium") or "chromium"
         for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
                      "disable-background-networking", "disable-component-update", "lang=en-US",
-                     *["no-sandbox"] * (os.geteuid() == 0)]:
+                     *["no-sandbox"] * (os.geteuid() == 0), *more_flags]:
             options.add_argument(f"--{flag}")
         options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         service = Service(shutil.which("chromedriver") or "chromedriver")
@@ -97,6 +117,12 @@ class Browser:
         command("Emulation.setEmulatedMedia",
                 {"features": [{"name": "prefers-color-scheme", "value": theme}]})
         command("Emulation.setTimezoneOverride", {"timezoneId": zone})
+
+    def sign_in(self, link: str, user: str) -> None:
+        """On a page that has just been loaded."""
+        self.driver.get("about:blank")
+        self.driver.get(link)
+        self.find(".user", user)
 
     def go(self, address: str) -> None:
         """To another of the pages."""

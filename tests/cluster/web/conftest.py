@@ -3,7 +3,7 @@ import pytest
 from tests.harness.cluster import Shared
 from tests.harness.hosts import Hosts
 from tests.harness.processes import Process
-from tests.harness.web import AS_HEAD, Web
+from tests.harness.web import AS_HEAD, Browser, Web
 
 
 @pytest.fixture(scope="session")
@@ -44,3 +44,18 @@ def link_of(cluster, web):
         made = cluster.muster("web", "--link", "--port", web.port, *options, user=user)
         return made.check().out.strip()
     return link
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with Browser() as one:
+        yield one
+
+
+@pytest.fixture
+def browser(chromium, link_of, users):
+    """Signed in as the first user."""
+    chromium.imitate()
+    chromium.sign_in(link_of(users[0]), users[0])
+    yield chromium
+    assert chromium.faults() == []
