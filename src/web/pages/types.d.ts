@@ -63,7 +63,7 @@ interface WaitingJob extends BriefJob {
 interface PlannedJob extends BriefJob {
   expected_start: string;
   expected_end: string | null;
-  nodes: string[];
+  seats: NodeAllocation[];
 }
 
 interface Overview {
@@ -74,6 +74,7 @@ interface Overview {
   left_out: number;
   planned: PlannedJob[];
   queues: { name: string; pending: number; running: number }[];
+  last_id: number;
 }
 
 interface Job extends JobBasics {
@@ -99,7 +100,19 @@ interface Job extends JobBasics {
   };
 }
 
+interface EndedJob extends Job {
+  count: number;
+}
+
+interface ArrayProgress {
+  pending: number;
+  running: number;
+  completed: number;
+  unsuccessful: number;
+}
+
 interface JobInFull extends Job {
+  array: ArrayProgress | null;
   events: { time: string; text: string }[];
   expected_start: string | null;
   waits_for: string[];

@@ -1,7 +1,18 @@
 // Nodes down the side and time across: what runs, what is planned, and what is booked.
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { DAY, HOUR, MINUTE, clock, count, foldHosts, jobLabel, moment, period } from "../format.js";
+import {
+  DAY,
+  HOUR,
+  MINUTE,
+  clock,
+  count,
+  foldHosts,
+  jobLabel,
+  moment,
+  period,
+  sum,
+} from "../format.js";
 import { choice, dealShades, empty, heading, legend, shadeOf } from "../widgets.js";
 import { bookingTitle, validBookings } from "./booking.js";
 
@@ -23,18 +34,32 @@ const SLACK_MS = 5000;
  */
 
 /**
- * Takes `height` of a node's row for a span of time: in one band if there is room for one.
- * @param {(Band & Span)[]} taken @param {number} row @param {Span} span @param {number} height
+ * What the bands leave free of a node's row.
+ * @param {number} row @param {Band[]} bands
  */
-function takeRoom(taken, row, span, height) {
-  const inTheWay = taken.filter(({ from, until }) => from < span.until && until > span.from);
+function gapsIn(row, bands) {
   /** @type {Band[]} */
   const gaps = [];
   let top = row;
-  for (const band of [...inTheWay.sort((a, b) => a.top - b.top), { top: row + 1, bottom: 0 }]) {
+  for (const band of [...[...bands].sort((a, b) => a.top - b.top), { top: row + 1, bottom: 0 }]) {
     if (band.top > top + SLACK) gaps.push({ top, bottom: band.top });
     top = Math.max(top, band.bottom);
   }
+  return gaps;
+}
+
+/**
+ * Takes `height` of a node's row for a span of time: in one band if there is room for one. Where
+ * there is too little, as before a preemption, it covers the jobs that would stay the longest.
+ * @param {(Band & Span)[]} taken @param {number} row @param {Span} span @param {number} height
+ */
+function takeRoom(taken, row, span, height) {
+  const inTheWay = taken
+    .filter(({ from, until }) => from < span.until && until > span.from)
+    .sort((a, b) => a.until - b.until || 0);
+  let gaps = gapsIn(row, inTheWay);
+  while (sum(gaps, (gap) => gap.bottom - gap.top) < height - SLACK && inTheWay.pop())
+    gaps = gapsIn(row, inTheWay);
   const whole = gaps.find((gap) => gap.bottom - gap.top >= height - SLACK);
   const bands = [];
   let left = height;
@@ -72,7 +97,7 @@ function tenancies({ started, planned, now }) {
     }),
     ...planned.map((job) => ({
       job,
-      allocation: job.nodes.map((node) => ({ node, cpus: job.cpus_asked / job.nodes.length })),
+      allocation: job.seats,
       from: Date.parse(job.expected_start),
       until: job.expected_end ? Date.parse(job.expected_end) : Infinity,
     })),
@@ -146,8 +171,9 @@ function chart(overview, bookings, chosenSpan) {
             : takeRoom(taken[row], row, held, Math.min(1, cpus / nodes[row].cpus));
         }),
       );
+      const given = sum(allocation, (part) => part.cpus);
       const title =
-        `${job.name}, job ${jobLabel(job)} of ${job.user}: ${count(job.cpus_asked, "CPU")} on ` +
+        `${job.name}, job ${jobLabel(job)} of ${job.user}: ${count(given, "CPU")} on ` +
         `${foldHosts(allocation.map((part) => part.node))}, ` +
         `${moment(from)} to ${until < Infinity ? moment(until) : "no limit"}`;
       // A name starts clear of the line for now, if that leaves it room.
@@ -195,10 +221,17 @@ function chart(overview, bookings, chosenSpan) {
   });
   const closed = ["drained", "down"].map((state) =>
     rowsOf(nodes.filter((node) => node.state === state).map((node) => node.name)).map((band) =>
-      h("div.closed", { "data-state": state, style: box({ from: now, until: Infinity }, band) }),
+      h(
+        "div.closed",
+        { "data-state": state, style: box({ from: now, until: Infinity }, band) },
+        pixels(band) >= LABEL_PX && h("b", {}, state),
+      ),
     ),
   );
 
+  const unplanned =
+    sum(overview.queues, (queue) => queue.pending) -
+    visible.filter(({ job }) => job.state === "pending").length;
   const ticks = ticksIn(shown);
   const labelEvery = Math.ceil(LABEL_PX / rowPx);
   return h(
@@ -223,19 +256,23 @@ function chart(overview, bookings, chosenSpan) {
     h(
       "div.names",
       {},
-      nodes.filter((_, row) => row % labelEvery === 0).map(({ name }) => h("span", {}, name)),
+      nodes
+        .filter((_, row) => row % labelEvery === 0)
+        .map(({ name, state }) => h("span", { "data-state": state }, name)),
     ),
     h(
       "div.plot",
       { style: `height: ${rowPx * nodes.length}px` },
       ticks.map((tick) => h("i.tick", { style: `left: ${x(tick)}%` })),
       booked,
-      closed,
       blocks,
+      closed,
       h("i.now", { style: `left: ${x(now)}%` }),
     ),
     visible.length > MOST_BLOCKS &&
       h("p.small", {}, `${count(visible.length - MOST_BLOCKS, "small job")} left out.`),
+    unplanned > 0 &&
+      h("p.small", {}, `Not drawn: ${count(unplanned, "job")} with no expected start by then.`),
   );
 }
 
@@ -245,7 +282,7 @@ export function timelineView(page) {
   const draw = (overview, bookings) => [
     heading(
       "Timeline",
-      "What happens if every job runs to its limit, and no other arrives.",
+      "What happens if every job runs to its limit, and no other is submitted.",
       choice(page, "hours", "How much time to show", [
         ["", "Fit"],
         ...SPANS.map(
