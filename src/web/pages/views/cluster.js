@@ -1,7 +1,7 @@
 // The front page: how full the cluster is, a map of its nodes, and what needs a look.
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { amount, count, foldHosts, percent, sentence, sum, whole } from "../format.js";
+import { amount, count, percent, sentence, sum, whole } from "../format.js";
 import {
   card,
   choice,
@@ -13,6 +13,7 @@ import {
   meter,
   pill,
 } from "../widgets.js";
+import { attentionCard } from "./attention.js";
 import { eventList } from "./events.js";
 import { startedTable, waitingTable } from "./job_tables.js";
 import { complaintsOf, nodeMap, tenantsByNode } from "./node_map.js";
@@ -112,49 +113,6 @@ function figures({ nodes, queues, started }) {
 function choose(page, name) {
   page.set("node", name);
   page.redraw();
-}
-
-/**
- * Nodes with the same trouble share a line.
- * @param {Page} page
- * @param {ClusterNode[]} nodes
- */
-function attentionCard(page, nodes) {
-  /** @type {Map<string, {state: string, why: string, names: string[]}>} */
-  const troubles = new Map();
-  for (const node of nodes) {
-    const [check] = complaintsOf(node);
-    const isOut = node.state === "down" || node.state === "drained";
-    if (!isOut && !check) continue;
-    const [state, why] = isOut ? [node.state, node.reason ?? ""] : [check.status, check.message];
-    const kind = state + why.replace(/\d[\w.]*/g, "");
-    if (!troubles.get(kind)?.names.push(node.name))
-      troubles.set(kind, { state, why, names: [node.name] });
-  }
-  if (!troubles.size) return null;
-  return card(
-    "Needs attention",
-    troubles.size > ROWS && h("span.muted", {}, `${ROWS} of ${troubles.size}`),
-    h(
-      "ul.rows",
-      {},
-      [...troubles.values()]
-        .slice(0, ROWS)
-        .map(({ state, why, names }) =>
-          h(
-            "li",
-            { key: names[0] },
-            h(
-              "div.spread",
-              {},
-              h("button.link", { onclick: () => choose(page, names[0]) }, foldHosts(names)),
-              pill(state),
-            ),
-            h("p.muted", {}, sentence(why)),
-          ),
-        ),
-    ),
-  );
 }
 
 /** @param {Page} page @param {Overview} overview @param {ClusterNode} node */
@@ -259,7 +217,7 @@ export function clusterView(page) {
         h(
           "div.stack",
           { class: chosen && "has-node" },
-          chosen ? nodeCard(page, overview, chosen) : attentionCard(page, nodes),
+          chosen ? nodeCard(page, overview, chosen) : attentionCard(page, nodes, choose),
           card(
             "Lately",
             h("a", { href: "#/events" }, "The log"),

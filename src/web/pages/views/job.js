@@ -12,8 +12,11 @@ import {
   sentence,
 } from "../format.js";
 import { card, empty, facts, heading, meter, pill, shadeOf } from "../widgets.js";
+import { askToCancel, askToCancelArray, isOwn } from "./cancel.js";
+import { arrayCard } from "./job_array.js";
 import { jobLog } from "./job_log.js";
-import { askToCancel, isOwn } from "./job_tables.js";
+
+const MOST_AWAITED = 40;
 
 /** @param {string} title @param {Child[]} lines */
 function part(title, lines, selector = "ul.plain-list") {
@@ -36,6 +39,15 @@ function part(title, lines, selector = "ul.plain-list") {
 function stackFrame(frame) {
   const [, depth, name, place] = frame.match(/^(#\d+ )?(.*?)( (?:at|in) \S+)?$/s) ?? [];
   return [h("span.muted", {}, depth), h("b", {}, name), place];
+}
+
+/** @param {string[]} names @returns {Child[]} */
+function awaited(names) {
+  const links = names
+    .slice(0, MOST_AWAITED)
+    .map((name) => h("a", { href: `#/jobs/${name}` }, `job ${name}`));
+  const others = names.length - links.length;
+  return others ? [...links, `and ${count(others, "other")}`] : links;
 }
 
 /** @param {JobInFull} job @param {Verdict | null} verdict Only its owner has one. */
@@ -76,11 +88,7 @@ function verdictCard(job, verdict) {
       "ul.code",
     ),
     part("Fallout", verdict?.fallout.map(sentence) ?? []),
-    part(
-      "Waits for",
-      job.waits_for.slice(0, 40).map((name) => h("a", { href: `#/jobs/${name}` }, `job ${name}`)),
-      "ul.inline",
-    ),
+    part("Waits for", awaited(job.waits_for), "ul.inline"),
     part("Notes", (verdict?.notes ?? job.notes).map(sentence)),
   );
 }
@@ -131,25 +139,39 @@ function eventsCard(job) {
   );
 }
 
+/**
+ * An array's page shows its most telling element, but its button is for the whole.
+ * @param {Page} page @param {JobInFull} job
+ */
+function jobHeading(page, job) {
+  const array = page.operand === String(job.array_id) ? job.array : null;
+  const [what, isOver, ask] = array
+    ? ["array", array.pending + array.running === 0, askToCancelArray]
+    : ["job", job.ended !== null, askToCancel];
+  return heading(
+    h("span.name", {}, job.name),
+    array
+      ? `Array ${job.array_id} of ${job.user}, shown by its element ${jobLabel(job)}`
+      : `Job ${jobLabel(job)} of ${job.user}`,
+    isOwn(page, job) &&
+      !isOver &&
+      h("button.danger", { onclick: () => ask(page, job) }, `Cancel ${what}`),
+  );
+}
+
 /** @param {Page} page @returns {View} */
 export function jobView(page) {
   const log = jobLog(page);
   /** @type {Verdict | null} */
   let verdict = null;
-  /** @type {string | null} The end to which the verdict and the log are up to date. */
+  /** @type {string | null} The job and the end to which the verdict and the log are up to date. */
   let settled = null;
 
   /** @param {JobInFull} job */
   function draw(job) {
     const mayAct = isOwn(page, job);
     return [
-      heading(
-        h("span.name", {}, job.name),
-        `Job ${jobLabel(job)} of ${job.user}`,
-        mayAct &&
-          !job.ended &&
-          h("button.danger", { onclick: () => askToCancel(page, job) }, "Cancel job"),
-      ),
+      jobHeading(page, job),
       h(
         "div.with-side",
         {},
@@ -166,7 +188,13 @@ export function jobView(page) {
                   empty(`Only ${job.user} and the administrators can read it here.`),
                 )),
         ),
-        h("div.stack", {}, factsCard(job), eventsCard(job)),
+        h(
+          "div.stack",
+          {},
+          job.array && arrayCard(page, job, job.array),
+          factsCard(job),
+          eventsCard(job),
+        ),
       ),
     ];
   }
@@ -177,7 +205,7 @@ export function jobView(page) {
     async load() {
       /** @type {JobInFull} */
       const job = await get(`jobs/${encodeURIComponent(page.operand)}`);
-      const isSettled = job.ended !== null && job.ended === settled;
+      const isSettled = job.ended !== null && `${job.id} ${job.ended}` === settled;
       if (!isSettled) verdict = null;
       if (isOwn(page, job) && job.started && !(isSettled && log.isWhole())) await log.load(job);
       if (isOwn(page, job) && job.state === "failed" && !isSettled) {
@@ -190,7 +218,7 @@ export function jobView(page) {
           () => {},
         );
       }
-      settled = job.ended;
+      settled = `${job.id} ${job.ended}`;
       return () => draw(job);
     },
   };

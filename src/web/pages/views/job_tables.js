@@ -1,5 +1,4 @@
 // The lists of jobs that the cluster's page and the queue's share.
-import { send } from "../api.js";
 import { h } from "../dom.js";
 import {
   duration,
@@ -11,43 +10,22 @@ import {
   sum,
   whole,
 } from "../format.js";
-import { confirmThen, iconButton, jobLink, meter, pill, shadeOf, table } from "../widgets.js";
-
-/**
- * The controller decides; this only spares others a button that would fail.
- * @param {Page} page
- * @param {JobBasics} job
- */
-export function isOwn({ session }, job) {
-  return session.admin || session.user === job.user;
-}
+import { iconButton, jobLink, meter, pill, shadeOf, table } from "../widgets.js";
+import { askToCancel, askToCancelWaiting, isOwn } from "./cancel.js";
 
 /** @param {Page} page @param {JobBasics} job */
-export function askToCancel(page, job, label = jobLabel(job)) {
-  const fate =
-    label !== jobLabel(job)
-      ? "will be cancelled, with every element that runs or waits."
-      : job.state === "pending"
-        ? "will lose its place in the queue."
-        : "will be stopped, and will lose whatever it has not saved.";
-  confirmThen(
-    `Cancel job ${label}?`,
-    h("p", {}, h("b.name", {}, job.name), ` of ${job.user} ${fate}`),
-    "Cancel the job",
-    async () => {
-      const { cancelled } = await send("POST", `jobs/${label}/cancel`);
-      page.reload();
-      return `Job ${label} ${cancelled ? "is cancelled" : "was already ending"}.`;
-    },
-  );
+function cancelButton(page, job, elements = 1) {
+  if (!isOwn(page, job)) return null;
+  return elements > 1
+    ? iconButton("close", `Cancel what waits of array ${job.array_id}`, () =>
+        askToCancelWaiting(page, job, elements),
+      )
+    : iconButton("close", `Cancel job ${jobLabel(job)}`, () => askToCancel(page, job));
 }
 
-/** @param {Page} page @param {JobBasics} job */
-function cancelButton(page, job, label = jobLabel(job)) {
-  return (
-    isOwn(page, job) &&
-    iconButton("close", `Cancel job ${label}`, () => askToCancel(page, job, label))
-  );
+/** @param {WaitingJob | EndedJob} job It may stand for several elements of an array. */
+function linkToAll(job) {
+  return jobLink(job, job.count > 1 ? `${job.array_id} ×${whole(job.count)}` : undefined);
 }
 
 /**
@@ -106,10 +84,7 @@ export function startedTable(page, jobs, briefly) {
 export function waitingTable(page, jobs, now, isBrief = false) {
   /** @type {[string, (job: WaitingJob) => Child][]} */
   const columns = [
-    [
-      "Job.title",
-      (job) => jobLink(job, job.count > 1 ? `${job.array_id} ×${whole(job.count)}` : undefined),
-    ],
+    ["Job.title", linkToAll],
     ["User.short", (job) => job.user],
     ["CPUs.number", (job) => whole(job.cpus_asked)],
     ["Limit.short", (job) => (job.time_limit_s ? duration(job.time_limit_s) : "none")],
@@ -130,19 +105,25 @@ export function waitingTable(page, jobs, now, isBrief = false) {
           : h("span.muted", {}, "unknown"),
     ],
     ["Reason.text", (job) => sentence(job.reason ?? "")],
-    [".action", (job) => cancelButton(page, job, job.count > 1 ? String(job.array_id) : undefined)],
+    [".action", (job) => cancelButton(page, job, job.count)],
   ];
   return jobTable(jobs, isBrief ? [columns[0], columns[6], columns[7]] : columns);
 }
 
-/** @param {Job[]} jobs */
+/** @param {EndedJob} job The reason is its own, and may not be that of those that it stands for. */
+function whyEnded(job) {
+  if (job.state === "completed" || !job.reason) return null;
+  return job.count > 1 ? `The last, ${jobLabel(job)}: ${job.reason}` : sentence(job.reason);
+}
+
+/** @param {EndedJob[]} jobs */
 export function endedTable(jobs) {
   return jobTable(jobs, [
-    ["Job.title", (job) => jobLink(job)],
+    ["Job.title", linkToAll],
     ["User.short", (job) => job.user],
     ["State.short", (job) => pill(job.state)],
     ["Ended.short", (job) => moment(job.ended ?? 0)],
-    ["Ran.short", (job) => job.started && duration(job.elapsed_s)],
-    ["Why.text", (job) => job.state !== "completed" && sentence(job.reason ?? "")],
+    ["Ran.short", (job) => job.count === 1 && job.started && duration(job.elapsed_s)],
+    ["Why.text", whyEnded],
   ]);
 }

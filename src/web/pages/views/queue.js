@@ -7,14 +7,13 @@ import { endedTable, startedTable, waitingTable } from "./job_tables.js";
 
 const FIRST_ROWS = 25;
 const MORE_ROWS = 200;
-const LATEST_IDS = 300;
 const HISTORY_PERIOD_MS = 30000;
 
 /** @param {Page} page @returns {View} */
 export function queueView(page) {
   /** @type {Record<string, number>} */
   const shown = {};
-  let history = { jobs: /** @type {Job[]} */ ([]), at: 0, state: "" };
+  let history = { jobs: /** @type {EndedJob[]} */ ([]), at: 0, state: "" };
 
   /** @param {JobBasics} job */
   function matches(job) {
@@ -57,7 +56,7 @@ export function queueView(page) {
     );
   }
 
-  /** @param {Overview} overview @param {Job[]} ended */
+  /** @param {Overview} overview @param {EndedJob[]} ended */
   function draw({ started, waiting, left_out: leftOut, now }, ended) {
     const pending = count(
       sum(waiting.filter(matches), (job) => job.count),
@@ -88,7 +87,7 @@ export function queueView(page) {
         leftOut ? `${pending}, and ${whole(leftOut)} not listed` : pending,
         (jobs) => waitingTable(page, jobs, now),
       ),
-      section("Ended", ended, `among the latest ${whole(LATEST_IDS)} submitted`, endedTable),
+      section("Ended", ended, "the latest, within a week", endedTable),
     ];
   }
 
@@ -100,14 +99,11 @@ export function queueView(page) {
       /** @type {Overview} */
       const overview = await get("overview", { mine });
       dealShades(overview);
-      // The history is large, so it is fetched early only if a job has left the lists.
-      const state = JSON.stringify([mine, overview.started.map((job) => job.id), overview.queues]);
-      if (state !== history.state || Date.now() - history.at > HISTORY_PERIOD_MS) {
-        /** @type {{jobs: Job[]}} */
-        const { jobs } = await get("jobs", { mine, last: LATEST_IDS });
-        history = { jobs: jobs.filter((job) => job.ended), at: Date.now(), state };
-        history.jobs.sort((a, b) => String(b.ended).localeCompare(String(a.ended)));
-      }
+      // The history is large, so it is fetched early only if a job has come or gone.
+      const started = overview.started.map((job) => job.id);
+      const state = JSON.stringify([mine, started, overview.queues, overview.last_id]);
+      if (state !== history.state || Date.now() - history.at > HISTORY_PERIOD_MS)
+        history = { jobs: (await get("ended", { mine })).jobs, at: Date.now(), state };
       return () => draw(overview, history.jobs);
     },
   };
