@@ -1,18 +1,35 @@
 // The frame: who is signed in, which view is shown, and when it is refreshed.
-import { Refusal, forgetToken, get, hasToken, messageOf, send, signIn } from "./api.js";
+import {
+  Refusal,
+  SILENCE,
+  concernsToken,
+  get,
+  hasRetired,
+  hasToken,
+  isNotSignedIn,
+  messageOf,
+  retireToken,
+  revokeRetired,
+  signIn,
+} from "./api.js";
 import { byId, h, render } from "./dom.js";
-import { clock, sentence } from "./format.js";
+import { moment, sentence } from "./format.js";
 import { calendarView } from "./views/calendar.js";
 import { clusterView } from "./views/cluster.js";
 import { eventsView } from "./views/events.js";
 import { jobView } from "./views/job.js";
 import { queueView } from "./views/queue.js";
+import { signInPage } from "./views/sign_in.js";
 import { timelineView } from "./views/timeline.js";
 import { usageView } from "./views/usage.js";
 import { closeDialog, empty, icon, iconButton, toast } from "./widgets.js";
 
 const THEME = "muster-theme";
+const ENDED = "your sign-in has ended";
 const RETRY_S = 3;
+
+/** A page whose refresh has taken this long no longer passes for live. */
+const OVERDUE_MS = 6000;
 
 /** @type {{path: string, label: string, make: (page: Page) => View}[]} */
 const TABS = [
@@ -34,6 +51,8 @@ let trouble = "";
 let loadedAt = 0;
 let lastLoad = 0;
 let timer = 0;
+let overdueTimer = 0;
+let whySignedOut = "";
 
 function address() {
   const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
@@ -73,39 +92,42 @@ function applyTheme(isToggled = false) {
   document.documentElement.dataset.theme = theme;
 }
 
+/** Drops the view, and whatever is still on its way for it. */
+function leaveView() {
+  ++lastLoad;
+  clearTimeout(timer);
+  stopWaiting();
+  closeDialog();
+  view = drawView = null;
+  trouble = "";
+}
+
+function stopWaiting() {
+  clearTimeout(overdueTimer);
+  overdueTimer = 0;
+}
+
+/** Counts from the first refresh that is unanswered, however many follow it. */
+function startWaiting() {
+  if (overdueTimer) return;
+  overdueTimer = window.setTimeout(() => {
+    trouble = trouble || SILENCE;
+    draw();
+  }, OVERDUE_MS);
+}
+
 /** @param {string} why */
 function showSignIn(why) {
-  forgetToken();
-  closeDialog();
-  session = view = drawView = null;
-  document.title = "Sign in · Muster";
-  render(
-    byId("app"),
-    h(
-      "main.sign-in",
-      {},
-      h(
-        "section.card",
-        {},
-        h("img", { src: "icon.svg", alt: "", width: 44, height: 44 }),
-        h("h1", {}, "Sign in to Muster"),
-        why && h("p.notice", { role: "alert" }, why),
-        h(
-          "p",
-          {},
-          "There is no password. Run this on the cluster, and open the link that it prints.",
-        ),
-        h("pre.command", {}, `muster web --link --url ${location.origin}${location.pathname}`),
-      ),
-    ),
-  );
+  leaveView();
+  session = null;
+  whySignedOut = why;
+  draw();
 }
 
 function signOut() {
-  send("DELETE", "session").then(
-    () => showSignIn(""),
-    (error) => toast(messageOf(error)),
-  );
+  retireToken();
+  showSignIn("");
+  revokeRetired().then(draw);
 }
 
 function topBar() {
@@ -143,20 +165,27 @@ function topBar() {
 }
 
 function draw() {
-  if (!hasToken()) return;
+  if (!hasToken()) {
+    document.title = "Sign in · Muster";
+    return render(byId("app"), signInPage(trouble || whySignedOut, hasRetired()));
+  }
   document.title = [view?.title, session?.controller, "Muster"].filter(Boolean).join(" · ");
-  render(byId("app"), [
+  return render(byId("app"), [
     topBar(),
     h(
       "main",
-      { id: "main", key: address().path, tabindex: -1 },
+      { id: "main", key: address().path, tabindex: -1, "data-stale": Boolean(trouble) },
       trouble &&
         h(
           "p.notice",
           { role: "alert" },
           icon("warning"),
-          `${sentence(trouble)}.`,
-          drawView && ` This is how things stood at ${clock(loadedAt)}.`,
+          h(
+            "span",
+            {},
+            `${sentence(trouble)}.`,
+            drawView && ` This is how things stood at ${moment(loadedAt, true)}.`,
+          ),
         ),
       drawView ? drawView() : !trouble && empty("Loading…"),
     ),
@@ -167,7 +196,8 @@ async function load() {
   const serial = ++lastLoad;
   const began = Date.now();
   clearTimeout(timer);
-  if (!hasToken()) return showSignIn("");
+  if (!hasToken()) return showSignIn(session ? ENDED : whySignedOut);
+  startWaiting();
   let rest = 1000 * RETRY_S;
   try {
     const signedIn = session ?? (await get("session"));
@@ -183,43 +213,55 @@ async function load() {
     rest = Math.max(1000 * view.period_s, Math.min(10 * (loadedAt - began), 30000));
   } catch (error) {
     if (serial !== lastLoad) return;
-    if (error instanceof Refusal && error.status === 401)
-      return showSignIn("Your sign-in has ended.");
-    trouble = messageOf(error);
+    if (isNotSignedIn(error) && !hasToken()) return showSignIn(ENDED);
+    // The remedy for a silence is meant for a change, and a refresh makes none.
+    const isSilence = error instanceof Refusal && error.status === 503;
+    trouble = isSilence ? error.body.error : messageOf(error);
   }
+  stopWaiting();
   timer = window.setTimeout(() => document.hidden || load(), rest);
   draw();
 }
 
+/** @param {string} link */
+async function followLink(link) {
+  history.replaceState(null, "", "#/");
+  render(byId("app"), h("main", {}, empty("Signing in…")));
+  startWaiting();
+  const refusal = await signIn(link).then(
+    () => null,
+    (error) => error,
+  );
+  leaveView();
+  session = null;
+  whySignedOut = refusal && !hasToken() ? refusal.body.error : "";
+  if (refusal && hasToken())
+    toast(`${sentence(refusal.body.error)}. You are still signed in as before.`);
+  revokeRetired();
+}
+
 async function navigate() {
   const { tab, operand } = address();
-  ++lastLoad;
-  view = drawView = null;
-  trouble = "";
-  closeDialog();
-  if (tab === "sign-in") {
-    history.replaceState(null, "", "#/");
-    session = null;
-    const refusal = await signIn(operand).then(
-      () => null,
-      (error) => error,
-    );
-    if (refusal && !hasToken()) return showSignIn(`${sentence(refusal.body.error)}.`);
-    if (refusal) toast(`${sentence(refusal.body.error)}. You are still signed in as before.`);
-  }
+  leaveView();
+  if (tab === "sign-in") await followLink(operand);
   draw();
   window.scrollTo(0, 0);
   return load();
 }
 
 window.addEventListener("hashchange", navigate);
-// Another tab has signed in or out, perhaps as someone else.
 window.addEventListener("storage", (event) => {
   if (event.key === THEME) return applyTheme();
+  if (!concernsToken(event.key)) return revokeRetired().then(draw);
+  // Another tab has signed in or out, perhaps as someone else.
   session = null;
+  whySignedOut = "";
   return navigate();
 });
+// The timeline chooses its ticks by the width.
+window.addEventListener("resize", () => drawView && draw());
 document.addEventListener("visibilitychange", () => document.hidden || !hasToken() || load());
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => applyTheme());
 applyTheme();
+if (hasRetired()) revokeRetired().then(draw);
 navigate();
