@@ -111,4 +111,5 @@ def test_the_queue_cancels_what_waits_and_an_elements_page_only_that(cluster, br
     browser.find(".heading button", "Cancel job").click()
     confirm(browser, f"Cancel job {array}_2?")
     browser.find(".verdict", "cancelled by its owner")
+    cluster.finish(f"{array}_2")
     assert states_of(cluster, array) == ["running"] + ["cancelled"] * 4
