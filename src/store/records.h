@@ -203,6 +203,10 @@ class Archive {
   virtual Result<std::vector<model::LogEntry>> log_between(std::uint64_t after,
                                                            std::uint64_t before,
                                                            std::size_t most) const = 0;
+
+  /// The latest entries that come before this time and id, latest first.
+  virtual Result<std::vector<model::LogEntry>> log_before(Instant at, std::uint64_t id,
+                                                          std::size_t most) const = 0;
 };
 
 }  // namespace muster::store

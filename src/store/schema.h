@@ -68,6 +68,7 @@ inline constexpr const char* kSchema = R"(
   CREATE TABLE mail (id TEXT UNIQUE, record BLOB);
   CREATE TABLE log (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, kept INTEGER NOT NULL, record BLOB);
   CREATE INDEX passing_log ON log (id) WHERE NOT kept;
+  CREATE INDEX log_by_time ON log (at);
 
   PRAGMA user_version = 2;)";
 

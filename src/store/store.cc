@@ -20,6 +20,21 @@ namespace {
 
 constexpr std::size_t kReserveBytes = 8 * kMiB;
 
+/// `sql` selects the record, the id and the time.
+template <class... Values>
+Result<std::vector<model::LogEntry>> read_log(Database& database, const char* sql,
+                                              const Values&... values) {
+  std::vector<model::LogEntry> entries;
+  const auto add = [&](Statement& row) {
+    entries.push_back(wire::decode<model::LogEntry>(row.bytes())
+                          .value_or(model::LogEntry{.text = "this entry is damaged"}));
+    row.read(entries.back().id);
+    row.read(entries.back().at);
+    return true;
+  };
+  return database.for_each(add, sql, values...).map([&] { return std::move(entries); });
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Store>> Store::open(const std::string& folder, const Say& say) {
@@ -249,17 +264,17 @@ Result<void> Store::for_each_end(Instant since, std::optional<UserId> user,
 
 Result<std::vector<model::LogEntry>> Store::log_between(std::uint64_t after, std::uint64_t before,
                                                         std::size_t most) const {
-  std::vector<model::LogEntry> entries;
-  const auto add = [&](Statement& row) {
-    entries.push_back(wire::decode<model::LogEntry>(row.bytes())
-                          .value_or(model::LogEntry{.text = "this entry is damaged"}));
-    row.read(entries.back().id);
-    return true;
-  };
-  return database_
-      .for_each(add, "SELECT record, id FROM log WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?",
-                after, before, most)
-      .map([&] { return std::move(entries); });
+  return read_log(database_,
+                  "SELECT record, id, at FROM log WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?",
+                  after, before, most);
+}
+
+Result<std::vector<model::LogEntry>> Store::log_before(Instant at, std::uint64_t id,
+                                                       std::size_t most) const {
+  return read_log(
+      database_,
+      "SELECT record, id, at FROM log WHERE (at, id) < (?, ?) ORDER BY at DESC, id DESC LIMIT ?",
+      at, id, most);
 }
 
 }  // namespace muster::store

@@ -64,6 +64,8 @@ class Store final : public Archive {
                             const std::function<bool(const JobEnd&)>& visit) const override;
   Result<std::vector<model::LogEntry>> log_between(std::uint64_t after, std::uint64_t before,
                                                    std::size_t most) const override;
+  Result<std::vector<model::LogEntry>> log_before(Instant at, std::uint64_t id,
+                                                  std::size_t most) const override;
 
  private:
   Store() = default;

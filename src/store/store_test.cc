@@ -52,6 +52,21 @@ TEST_F(StoreTest, ALongLogLosesItsOldEntriesButNoNoteOrFailure) {
   EXPECT_THAT(ids, testing::ElementsAre(4, 3, 1));
 }
 
+TEST_F(StoreTest, TheLogCanBeReadInOrderOfTime) {
+  const auto store = std::move(*Store::open(folder_));
+  const Instant early{1s};
+  const Instant late{2s};
+  ASSERT_TRUE(store->save({.log = {{.at = late}, {.at = early}, {.at = late}, {.at = early}}}));
+  const auto ids_before = [&](Instant at, std::uint64_t id) {
+    const auto entries = store->log_before(at, id, 3).value();
+    std::vector<std::uint64_t> ids(entries.size());
+    std::ranges::transform(entries, ids.begin(), &model::LogEntry::id);
+    return ids;
+  };
+  EXPECT_THAT(ids_before(kNever, 0), testing::ElementsAre(3, 1, 4));
+  EXPECT_THAT(ids_before(late, 3), testing::ElementsAre(1, 4, 2));
+}
+
 TEST_F(StoreTest, LoadsOnlyWhatIsNotOverAndKeepsTheRest) {
   const Submission first = submission(1, 5, "one");
   const Submission second = submission(2, 5, "two");

@@ -114,6 +114,16 @@ class MemoryArchive : public store::Archive {
     return entries;
   }
 
+  Result<std::vector<model::LogEntry>> log_before(Instant at, std::uint64_t id,
+                                                  std::size_t most) const override {
+    const auto key = [](const model::LogEntry& entry) { return std::pair(entry.at, entry.id); };
+    auto entries = log_between(0, UINT64_MAX, log.size()).value();
+    std::erase_if(entries, [&](const auto& entry) { return key(entry) >= std::pair(at, id); });
+    std::ranges::sort(entries, std::greater{}, key);
+    entries.resize(std::min(entries.size(), most));
+    return entries;
+  }
+
   std::optional<Error> read_error;  ///< While it is set, jobs and scripts cannot be read.
   std::map<JobId, model::Job> jobs;
   store::ClusterRecord cluster;
