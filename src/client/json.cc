@@ -88,6 +88,7 @@ Json::Object to_json(const protocol::NodeView& node) {
 Json::Object to_json(const model::LogEntry& entry) {
   return {{"id", entry.id},
           {"time", format_utc(entry.at)},
+          {"day", text_or_null(entry.day)},
           {"level", label(entry.level)},
           {"topic", entry.topic},
           {"nodes", entry.nodes},

@@ -20,13 +20,16 @@ struct ListEvents {
   using Reply = EventPage;
 
   std::uint32_t most = 100;             ///< A page has up to 1,000.
-  std::optional<std::uint64_t> before;  ///< Only entries with lower ids.
+  std::optional<std::uint64_t> before;  ///< Only entries that are older than the one with this id.
   std::uint64_t after = 0;              ///< Only those with higher ids.
   model::LogEntry::Level least = model::LogEntry::Level::kInfo;
   std::string topic;  ///< This and the next are empty for any.
-  std::string node;
+  std::string nodes;  ///< A list such as "n[1-3]", of which an entry must name one.
   std::optional<Instant> since;
-  MUSTER_FIELDS({1, most}, {2, before}, {3, after}, {4, least}, {5, topic}, {6, node}, {7, since})
+  std::string search;  ///< Words that must all be in the text, the topic or the nodes, in any case.
+  bool is_by_time = false;  ///< Age goes by date, not by id. They differ for a backdated note.
+  MUSTER_FIELDS({1, most}, {2, before}, {3, after}, {4, least}, {5, topic}, {6, nodes}, {7, since},
+                {8, search}, {9, is_by_time})
 };
 
 /// Adds an administrator's entry to the log.
@@ -41,7 +44,8 @@ struct AddNote {
   std::string failed_part;
   std::uint32_t failures = 0;
   std::optional<Instant> at;
-  MUSTER_FIELDS({1, text}, {2, nodes}, {3, failed_part}, {4, failures}, {5, at})
+  std::string day;  ///< As in model::LogEntry.
+  MUSTER_FIELDS({1, text}, {2, nodes}, {3, failed_part}, {4, failures}, {5, at}, {6, day})
 };
 
 /// The latest result of one check on one host.

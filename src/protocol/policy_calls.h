@@ -9,10 +9,12 @@ namespace muster::protocol {
 
 struct Booked {
   static constexpr std::string_view kKind = "booked";
-  std::optional<model::Booking> booking;  ///< Empty if it clashes, and then the rest is set.
+  std::optional<model::Booking> booking;  ///< Empty if it clashes.
   std::string clash;
-  std::optional<Instant> offer;  ///< When the next free slot begins.
-  MUSTER_FIELDS({1, booking}, {2, clash}, {3, offer})
+  std::optional<Instant> offer;           ///< After a clash, when the next free slot begins.
+  std::string warning;                    ///< Names the chosen nodes that are drained or down.
+  std::optional<Duration> release_after;  ///< From its start, unless a job has used it by then.
+  MUSTER_FIELDS({1, booking}, {2, clash}, {3, offer}, {4, warning}, {5, release_after})
 };
 
 struct Book {
@@ -30,8 +32,9 @@ struct Book {
   Instant from;
   Duration length{};
   bool takes_next_free = false;
+  bool needs_working_nodes = false;  ///< What would be a warning is then a clash.
   MUSTER_FIELDS({1, token}, {2, name}, {3, group}, {4, count}, {5, nodes}, {6, features}, {7, from},
-                {8, length}, {9, takes_next_free})
+                {8, length}, {9, takes_next_free}, {10, needs_working_nodes})
 };
 
 /// Only the booking's owner or an administrator can cancel it.
@@ -49,14 +52,17 @@ struct BookingList {
   std::vector<model::Booking> bookings;  ///< With maintenance, in order of start.
   std::string time_zone;                 ///< Empty for the controller's own.
   bool is_off_unless_booked = false;
-  Duration wake_ahead{};  ///< How long before a booking its nodes are switched on.
+  Duration wake_ahead{};                  ///< How long before a booking its nodes are switched on.
+  std::optional<Duration> release_after;  ///< How long a booking may stay unused.
+  Strings out_of_service;                 ///< The nodes that are drained or down.
 
   // These three are about the caller.
   bool may_book = false;
-  std::optional<double> node_hours_left;
+  std::optional<double> node_hours_left;  ///< Rounded down to hundredths, so all can be booked.
   Strings groups;
   MUSTER_FIELDS({1, bookings}, {2, time_zone}, {3, is_off_unless_booked}, {4, wake_ahead},
-                {5, may_book}, {6, node_hours_left}, {7, groups})
+                {5, may_book}, {6, node_hours_left}, {7, groups}, {8, release_after},
+                {9, out_of_service})
 };
 
 struct ListBookings {
@@ -86,7 +92,10 @@ struct UsageReport {
   std::vector<schedule::ShareUsage> shares;  ///< Each group, followed by its users.
   std::vector<model::EnergySaving> savings;
   bool has_fair_share = false;
-  MUSTER_FIELDS({1, months}, {2, shares}, {3, savings}, {4, has_fair_share})
+  std::string this_month;
+  std::string time_zone;  ///< In which months end. Empty for the controller's own.
+  MUSTER_FIELDS({1, months}, {2, shares}, {3, savings}, {4, has_fair_share}, {5, this_month},
+                {6, time_zone})
 };
 
 struct ReportUsage {

@@ -1,4 +1,6 @@
 // The API's paths about nodes, the operations log, bookings and usage.
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/host_list.h"
@@ -41,8 +43,10 @@ Response get_events(Visit& visit) {
       .before = fields.number("before"),
       .after = fields.number("after").value_or(0),
       .topic = fields.text("topic"),
-      .node = fields.text("node"),
-      .since = fields.instant("since")};
+      .nodes = fold_hosts(names_in(fields, "node")),
+      .since = fields.instant("since"),
+      .search = fields.text("search"),
+      .is_by_time = fields.flag("by_time")};
   if (const std::string level = fields.text("level"); !level.empty()) {
     const auto found = from_label<model::LogEntry::Level>(level);
     if (!found) fields.reject("level", "must be info, warning or alert");
@@ -63,14 +67,16 @@ Response get_bookings(Visit& visit) {
   Json::Array bookings;
   for (const model::Booking& booking : list->bookings)
     bookings.emplace_back(client::to_json(booking, os::now()));
-  return success(
-      Json::Object{{"bookings", std::move(bookings)},
-                   {"time_zone", text_or_null(list->time_zone)},
-                   {"off_unless_booked", list->is_off_unless_booked},
-                   {"wake_ahead_s", list->wake_ahead / 1s},
-                   {"may_book", list->may_book && !visit.cluster.location().is_personal()},
-                   {"node_hours_left", list->node_hours_left},
-                   {"groups", list->groups}});
+  return success(Json::Object{
+      {"bookings", std::move(bookings)},
+      {"time_zone", text_or_null(list->time_zone)},
+      {"off_unless_booked", list->is_off_unless_booked},
+      {"wake_ahead_s", list->wake_ahead / 1s},
+      {"release_after_s", list->release_after ? Json(*list->release_after / 1s) : Json()},
+      {"out_of_service", list->out_of_service},
+      {"may_book", list->may_book && !visit.cluster.location().is_personal()},
+      {"node_hours_left", list->node_hours_left},
+      {"groups", list->groups}});
 }
 
 Response post_booking(Visit& visit) {
@@ -78,7 +84,7 @@ Response post_booking(Visit& visit) {
     return failure(Status::kRefused, {.cause = "a personal cluster has nothing to book"});
   Parameters& fields = visit.fields;
   protocol::Book call{
-      .token = os::random_hex(32),
+      .token = fields.text("key"),
       .name = fields.text("name"),
       .group = fields.text("group"),
       .count = static_cast<std::uint32_t>(fields.number("nodes", kMaxHosts).value_or(0)),
@@ -86,17 +92,21 @@ Response post_booking(Visit& visit) {
       .features = names_in(fields, "features"),
       .from = fields.instant("from").value_or(os::now()),
       .length = std::chrono::seconds(fields.number("length_s", UINT32_MAX).value_or(0)),
-      .takes_next_free = fields.flag("next_free")};
+      .takes_next_free = fields.flag("next_free"),
+      .needs_working_nodes = fields.flag("only_working")};
+  if (call.token.empty()) call.token = os::random_hex(32);
+  if (call.token.size() > protocol::kMaxTokenBytes)
+    fields.reject("key", fmt::format("may have at most {} bytes", protocol::kMaxTokenBytes));
   if (call.length == 0s) fields.reject("length_s", "must be given, and at least 1");
   if (call.count == 0 && call.nodes.empty())
     fields.reject("nodes", "or 'only_nodes' must be given");
   const auto booked = visit.call(call);
   if (!booked) return booked.error();
-  if (booked->booking)
-    return {Status::kCreated, Json(client::to_json(*booked->booking, os::now())).text()};
-  Json::Object json = to_json(Error{.cause = booked->clash});
-  json.emplace_back("offer", time_or_null(booked->offer));
-  return {Status::kRefused, Json(std::move(json)).text()};
+  Json::Object json = booked->booking ? client::to_json(*booked->booking, os::now())
+                                      : to_json(Error{.cause = booked->clash});
+  if (!booked->booking) json.emplace_back("offer", time_or_null(booked->offer));
+  json.emplace_back("warning", text_or_null(booked->warning));
+  return {booked->booking ? Status::kCreated : Status::kRefused, Json(std::move(json)).text()};
 }
 
 Response delete_booking(Visit& visit) {
@@ -109,7 +119,11 @@ Response delete_booking(Visit& visit) {
 Response get_usage(Visit& visit) {
   const auto report = visit.call(protocol::ReportUsage{month_in(visit.fields, "first_month"),
                                                        month_in(visit.fields, "last_month")});
-  return report ? success(client::to_json(*report)) : report.error();
+  if (!report) return report.error();
+  Json::Object json = client::to_json(*report);
+  json.emplace_back("this_month", report->this_month);
+  json.emplace_back("time_zone", text_or_null(report->time_zone));
+  return success(json);
 }
 
 }  // namespace muster::web

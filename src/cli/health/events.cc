@@ -59,8 +59,9 @@ Result<std::vector<LogEntry>> read_events(client::Client& cluster, protocol::Lis
 
 void print_events(const std::vector<LogEntry>& entries) {
   for (const LogEntry& entry : entries) {
-    fmt::print("{}  {:<7}  {:<14}  {}{}{}{}\n", format_local(entry.at), label(entry.level),
-               printable(entry.topic), printable(fold_hosts(entry.nodes)),
+    fmt::print("{:<19}  {:<7}  {:<14}  {}{}{}{}\n",
+               entry.day.empty() ? format_local(entry.at) : printable(entry.day),
+               label(entry.level), printable(entry.topic), printable(fold_hosts(entry.nodes)),
                entry.nodes.empty() ? "" : ": ", printable(entry.text),
                entry.by ? fmt::format(" ({})", client::name_of(*entry.by)) : "");
   }
@@ -106,10 +107,11 @@ Result<void> check_event_options(const EventOptions& options, const Strings& ope
     return fail({.cause = "--failed and --at belong to a --note"});
   if (details.failures != 0 && details.failed_part.empty())
     return fail({.cause = "--count belongs to --failed"});
-  if (!options.note && details.nodes.size() > 1)
-    return fail({.cause = "the log is listed for one node at a time"});
+  if (options.note && !options.query.search.empty())
+    return fail({.cause = "--search does not go with --note"});
   if (options.follows && options.as_json) return fail({.cause = "--follow cannot print JSON"});
-  if (options.reports && (options.note || options.query.since || !details.nodes.empty()))
+  if (options.reports && (options.note || options.query.since || !details.nodes.empty() ||
+                          !options.query.search.empty()))
     return fail(
         {.cause = "--report covers the whole cluster from the start, and takes only --until"});
   return {};
@@ -120,6 +122,13 @@ Result<void> check_event_options(const EventOptions& options, const Strings& ope
 int events(const Strings& arguments) {
   EventOptions options;
   protocol::AddNote& details = options.details;
+  const auto set_date = [&](std::string_view text) {
+    return parse_past(text).map([&](Instant at) {
+      const bool is_day = std::ranges::count(text, '-') == 2 && !contains(text, ":");
+      details.at = at;
+      details.day = is_day ? std::string(cut(format_local(at), ' ').first) : "";
+    });
+  };
   const auto operands = command::parse_options(
       {.command = "muster events",
        .usage = "[OPTIONS] | --note TEXT [--failed PART] | --report",
@@ -135,8 +144,10 @@ int events(const Strings& arguments) {
             {"alerts", 0, "", "only the alerts", command::set_flag(options.only_alerts)},
             {"topic", 0, "TOPIC", "only those of a check, or of heat, power, admin or note",
              command::set_text(options.query.topic)},
-            {"node", 0, "NODES", "only those about a node; or those that a note is about",
+            {"node", 0, "NODES", "only those about these nodes; or those that a note is about",
              command::set_parsed(details.nodes, expand_hosts)},
+            {"search", 0, "WORDS", "only those that have all these words",
+             command::set_text(options.query.search)},
             {"follow", 'f', "", "go on to print new ones", command::set_flag(options.follows)},
             {"json", 0, "", "print JSON", command::set_flag(options.as_json)},
             {"note", 0, "TEXT", "add an entry, which is kept for good",
@@ -146,7 +157,7 @@ int events(const Strings& arguments) {
              command::set_text(details.failed_part)},
             {"count", 0, "K", "of so many (default: one for each node named)",
              command::set_count(details.failures, 1, 10'000)},
-            {"at", 0, "TIME", "date the note", command::set_parsed(details.at, parse_past)},
+            {"at", 0, "TIME", "date the note", set_date},
             {"report", 0, "", "print failures, MTBF and memory errors",
              command::set_flag(options.reports)}},
        .examples = "muster events --since 2d --alerts\n"
@@ -162,7 +173,7 @@ int events(const Strings& arguments) {
                              command::kRefused);
   if (options.reports) return report_reliability(*cluster, options);
   if (!options.note) {
-    if (!details.nodes.empty()) options.query.node = details.nodes.front();
+    options.query.nodes = fold_hosts(details.nodes);
     return list_events(*cluster, options);
   }
   details.text = *options.note;

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/host_list.h"
 #include "cli/cluster/table.h"
@@ -17,12 +18,27 @@ std::string to_the_minute(Instant instant) {
   return text;
 }
 
+/// A released booking is past, so without this it would just be missing from the list.
+void print_releases(const std::vector<model::Booking>& past) {
+  for (const model::Booking& one : past) {
+    if (one.state != model::Booking::State::kReleased || one.owner != UserId{getuid()}) continue;
+    fmt::print("\nYour booking {} was released at {}, as no job had used it.\n", number(one.id),
+               to_the_minute(one.until));
+  }
+}
+
 int list_bookings(client::Client& cluster, bool with_past, bool as_json) {
   const Instant now = os::now();
-  const auto list = cluster.exists()
-                        ? cluster.call(protocol::ListBookings{with_past ? Instant{} : now})
-                        : protocol::BookingList{};
+  auto list = cluster.exists()
+                  ? cluster.call(protocol::ListBookings{with_past ? Instant{} : now + -24h})
+                  : protocol::BookingList{};
   if (!list) return command::give_up(cluster, list.error());
+  std::vector<model::Booking> past;
+  const auto is_left_out = [&](const model::Booking& one) {
+    return !with_past && one.until <= now;
+  };
+  std::ranges::copy_if(list->bookings, std::back_inserter(past), is_left_out);
+  std::erase_if(list->bookings, is_left_out);
   if (as_json) {
     JsonList items;
     for (const model::Booking& booking : list->bookings) items.add(client::to_json(booking, now));
@@ -40,9 +56,10 @@ int list_bookings(client::Client& cluster, bool with_past, bool as_json) {
                  to_the_minute(one.until), fold_hosts(one.nodes)});
     }
   }
+  print_releases(past);
   if (list->is_off_unless_booked) fmt::print("\nThe cluster is on only in booked time.\n");
   if (list->node_hours_left)
-    fmt::print("\nYou can book {:.4g} more node-hours.\n", *list->node_hours_left);
+    fmt::print("\nYou can book {} more node-hours.\n", *list->node_hours_left);
   return 0;
 }
 
@@ -67,7 +84,12 @@ int make_booking(client::Client& cluster, const protocol::Book& call, bool as_js
   } else {
     fmt::print("Booking {}: {}, from {} until {}.\n", number(booking.id), fold_hosts(booking.nodes),
                to_the_minute(booking.from), to_the_minute(booking.until));
+    if (booked->release_after) {
+      fmt::print("It is released if no job has used it {} after it begins.\n",
+                 format_duration(*booked->release_after));
+    }
   }
+  if (!booked->warning.empty()) command::say("warning: " + booked->warning);
   return 0;
 }
 

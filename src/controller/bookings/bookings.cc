@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include "base/host_list.h"
 #include "controller/bookings/slot_finder.h"
 
 namespace muster::controller {
@@ -18,10 +18,15 @@ constexpr std::size_t kMostHeld = 2000;
 constexpr std::size_t kMostHeldByAUser = 100;
 constexpr std::size_t kMostInMemory = 10'000;
 constexpr std::size_t kMostTextBytes = 128;
+constexpr double kSlackNodeHours = 1e-9;  ///< For the errors of floating point.
 
 double node_hours(std::size_t nodes, Duration length) {
   return static_cast<double>(nodes) * in_seconds(length) / 3600;
 }
+
+/// What is left is rounded down and what is asked up, so a figure that seems to fit does fit.
+double round_down(double hours) { return std::floor(100 * (hours + kSlackNodeHours)) / 100; }
+double round_up(double hours) { return std::ceil(100 * (hours - kSlackNodeHours)) / 100; }
 
 bool includes_all(const Strings& all, const Strings& some) {
   return std::ranges::all_of(some, [&](const auto& one) { return std::ranges::count(all, one); });
@@ -79,6 +84,37 @@ void Bookings::publish() {
                                  config_.policy.runs_only_when_booked};
 }
 
+bool Bookings::may_book(const Caller& caller) const {
+  const std::optional<config::BookingRules>& rules = config_.booking;
+  return caller.is_admin ||
+         (rules && (rules->users.empty() || is_among(state_.user_info(caller.user), rules->users)));
+}
+
+std::optional<Duration> Bookings::release_after() const {
+  return config_.booking ? config_.booking->release_after : std::nullopt;
+}
+
+bool Bookings::is_out_of_service(NodeId node) const {
+  return nodes_.machine().state(node) == schedule::Machine::State::kClosed &&
+         (nodes_.is_down(node) || nodes_.record(node).drained_for);
+}
+
+std::string Bookings::describe_outages(const Strings& names) const {
+  std::map<std::string, Strings> by_state;
+  for (const std::string& name : names) {
+    if (const auto node = nodes_.find(name); node && is_out_of_service(*node))
+      by_state[nodes_.record(*node).drained_for ? "drained" : "down"].push_back(name);
+  }
+  if (by_state.empty()) return "";
+  return describe_nodes(by_state) + ", and may still be out of service when the booking begins";
+}
+
+protocol::Booked Bookings::reply_for(const Booking& booking) const {
+  protocol::Booked reply{.booking = booking, .warning = describe_outages(booking.nodes)};
+  if (release_after() < booking.until - booking.from) reply.release_after = release_after();
+  return reply;
+}
+
 std::optional<double> Bookings::node_hours_left(const Caller& caller, Instant now) const {
   if (caller.is_admin || !config_.booking || !config_.booking->node_hours) return std::nullopt;
   double left = *config_.booking->node_hours;
@@ -100,7 +136,7 @@ Result<void> Bookings::check_rules(const Caller& caller, const protocol::Book& c
                  .remedy = "cancel one, or wait for one to end"});
   }
   if (caller.is_admin) return {};
-  if (!list(caller, {kNever}, now).may_book) {
+  if (!may_book(caller)) {
     return not_allowed("you may not book nodes on this cluster",
                        "ask an administrator; it is [booking] in muster.toml");
   }
@@ -117,11 +153,10 @@ Result<void> Bookings::check_rules(const Caller& caller, const protocol::Book& c
                                       format_duration(rules.max_ahead))});
   }
   const double asked = node_hours(count, call.length);
-  if (const auto left = node_hours_left(caller, now); left && asked > *left + 1e-9) {
-    return fail(
-        {.cause = fmt::format("that is {:.4g} node-hours, and you have {:.4g} of {:.4g} left",
-                              asked, *left, *rules.node_hours),
-         .remedy = "book less, or cancel another; hours come back as bookings end"});
+  if (const auto left = node_hours_left(caller, now); left && asked > *left + kSlackNodeHours) {
+    return fail({.cause = fmt::format("that is {} node-hours, and you have {} of {} left",
+                                      round_up(asked), round_down(*left), *rules.node_hours),
+                 .remedy = "book less, or cancel another; hours come back as bookings end"});
   }
   return {};
 }
@@ -157,15 +192,16 @@ Result<protocol::Booked> Bookings::book(const Caller& caller, const protocol::Bo
       std::max({call.token.size(), call.name.size(), call.group.size()}) > kMostTextBytes) {
     return fail({.cause = fmt::format("a booking's name has at most {} bytes", kMostTextBytes)});
   }
-  for (const BookingId id : held_) {
-    if (at(id).owner == caller.user && at(id).token == call.token) return protocol::Booked{at(id)};
+  for (const auto& [id, made] : state_.bookings.all()) {
+    if (made.owner == caller.user && made.token == call.token) return reply_for(made);
   }
   if (call.length < 1s || call.length > kTenYears || call.from > now + kTenYears)
     return fail({.cause = "a booking lasts at least a second, and lies within ten years"});
   // A little slack, for "now" on a host whose clock is behind.
   if (call.from < now + -5min) {
-    return fail({.cause = fmt::format("{} is in the past",
-                                      config_.policy.zone.format(std::max(call.from, Instant{})))});
+    // The caller's time zone may not be the site's, so no time of day is quoted.
+    const auto ago = std::chrono::floor<std::chrono::minutes>(now - std::max(call.from, Instant{}));
+    return fail({.cause = fmt::format("that start is {} in the past", format_duration(ago))});
   }
   const auto candidates = candidates_for(caller, call);
   if (!candidates) return fail(candidates.error());
@@ -182,6 +218,10 @@ Result<protocol::Booked> Bookings::book(const Caller& caller, const protocol::Bo
           {}, finder.describe_clash(*candidates, from, from + call.length), offer};
     from = *offer;
   }
+  const Strings chosen = *finder.pick(*candidates, count, from, from + call.length);
+  if (const std::string outages = describe_outages(chosen);
+      call.needs_working_nodes && !outages.empty())
+    return protocol::Booked{.clash = outages, .warning = outages};
 
   const auto& all = state_.bookings.all();
   const BookingId id{all.empty() ? 1 : number(all.rbegin()->first) + 1};
@@ -190,14 +230,14 @@ Result<protocol::Booked> Bookings::book(const Caller& caller, const protocol::Bo
       .owner = caller.user,
       .group = call.group,
       .name = call.name.empty() ? std::to_string(number(id)) : call.name,
-      .nodes = *finder.pick(*candidates, count, from, from + call.length),
+      .nodes = chosen,
       .from = from,
       .until = from + call.length,
       .token = call.token,
       .takes_any_nodes = call.nodes.empty()};
   held_.insert(id);
   publish();
-  return protocol::Booked{booking};
+  return reply_for(booking);
 }
 
 void Bookings::end(BookingId id, Booking::State state, Instant now) {
@@ -226,16 +266,17 @@ Result<protocol::Done> Bookings::cancel(const Caller& caller, BookingId id, Inst
 
 protocol::BookingList Bookings::list(const Caller& caller, const protocol::ListBookings& call,
                                      Instant now) const {
-  const std::optional<config::BookingRules>& rules = config_.booking;
-  protocol::BookingList list{
-      .time_zone = config_.policy.zone.name(),
-      .is_off_unless_booked = config_.policy.runs_only_when_booked,
-      .wake_ahead = config_.power.off_after ? config_.policy.boot_time : 0ms,
-      .may_book = caller.is_admin ||
-                  (rules &&
-                   (rules->users.empty() || is_among(state_.user_info(caller.user), rules->users))),
-      .node_hours_left = node_hours_left(caller, now),
-      .groups = groups_of(caller.user)};
+  protocol::BookingList list{.time_zone = config_.policy.zone.name(),
+                             .is_off_unless_booked = config_.policy.runs_only_when_booked,
+                             .wake_ahead = config_.power.off_after ? config_.policy.boot_time : 0ms,
+                             .release_after = release_after(),
+                             .may_book = may_book(caller),
+                             .groups = groups_of(caller.user)};
+  if (const auto left = node_hours_left(caller, now)) list.node_hours_left = round_down(*left);
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    if (const auto node = id_at<NodeId>(i); is_out_of_service(node))
+      list.out_of_service.push_back(nodes_.at(node).config.name);
+  }
   const auto add = [&](const Booking& booking) {
     if (booking.until <= call.from || booking.from >= call.until) return;
     list.bookings.emplace_back(booking).token.clear();
@@ -296,10 +337,7 @@ bool Bookings::replace_failed_nodes(const Booking& booking, Instant now) {
   bool has_changed = false;
   for (std::size_t i = 0; i < booking.nodes.size(); ++i) {
     const auto failed = nodes_.find(booking.nodes[i]);
-    if (!failed || nodes_.machine().state(*failed) != schedule::Machine::State::kClosed ||
-        !(nodes_.is_down(*failed) || nodes_.record(*failed).drained_for)) {
-      continue;
-    }
+    if (!failed || !is_out_of_service(*failed)) continue;
     const protocol::Book alike{.features = nodes_.at(*failed).config.features};
     auto spares = candidates_for({*booking.owner}, alike).value_or(std::vector<NodeId>{});
     std::erase_if(spares, [&](NodeId node) {
@@ -323,7 +361,7 @@ bool Bookings::replace_failed_nodes(const Booking& booking, Instant now) {
 }
 
 bool Bookings::on_tick(Instant now) {
-  const auto patience = config_.booking ? config_.booking->release_after : std::nullopt;
+  const auto patience = release_after();
   bool has_changed = false;
   for (const BookingId id : std::set(held_)) {
     const Booking& booking = at(id);

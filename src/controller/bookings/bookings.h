@@ -35,6 +35,13 @@ class Bookings {
   bool is_used_by(const model::Booking& booking, UserId user,
                   const schedule::Placement& placement) const;
   bool is_in_demand(const model::Booking& booking) const;
+  bool may_book(const Caller& caller) const;
+  std::optional<Duration> release_after() const;
+  bool is_out_of_service(NodeId node) const;
+
+  /// Such as "n3 is drained". Empty if all these nodes are in service.
+  std::string describe_outages(const Strings& names) const;
+  protocol::Booked reply_for(const model::Booking& booking) const;
   std::optional<double> node_hours_left(const Caller& caller, Instant now) const;
   Result<void> check_rules(const Caller& caller, const protocol::Book& call, std::size_t count,
                            Instant now) const;

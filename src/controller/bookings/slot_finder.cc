@@ -86,12 +86,16 @@ std::string SlotFinder::describe_clash(std::span<const NodeId> candidates, Insta
     by_cause[std::string(claim->by) + (claim->until == kNever ? " with no time limit" : "")]
         .push_back(nodes_.at(node).config.name);
   }
+  return "at that time " + describe_nodes(by_cause);
+}
+
+std::string describe_nodes(const std::map<std::string, Strings>& by_state) {
   Strings parts;
-  for (const auto& [cause, names] : by_cause) {
+  for (const auto& [state, names] : by_state) {
     parts.push_back(
-        fmt::format("{} {} {}", fold_hosts(names), names.size() == 1 ? "is" : "are", cause));
+        fmt::format("{} {} {}", fold_hosts(names), names.size() == 1 ? "is" : "are", state));
   }
-  return "at that time " + join(parts, ", and ");
+  return join(parts, ", and ");
 }
 
 }  // namespace muster::controller

@@ -34,4 +34,7 @@ class SlotFinder {
   std::vector<std::vector<Claim>> claims_;  ///< For each node.
 };
 
+/// Such as "n[1-2] are booked, and n3 is in maintenance".
+std::string describe_nodes(const std::map<std::string, Strings>& by_state);
+
 }  // namespace muster::controller

@@ -3,10 +3,37 @@
 
 #include <algorithm>
 
+#include "base/host_list.h"
 #include "controller/calls/job_page.h"
 #include "controller/cluster.h"
 
 namespace muster::controller {
+namespace {
+
+/// `search` is in lower case.
+bool has_words(const model::LogEntry& entry, std::string_view search) {
+  if (search.empty()) return true;
+  const std::string text =
+      lower_case(fmt::format("{} {} {}", entry.topic, join(entry.nodes, " "), entry.text));
+  return std::ranges::all_of(words(search), [&](auto word) { return contains(text, word); });
+}
+
+/// The entries that follow `call.before` in the call's order, whatever its filters.
+Result<std::vector<model::LogEntry>> read_log(const store::Archive& archive,
+                                              const protocol::ListEvents& call, std::size_t most) {
+  if (!call.is_by_time)
+    return archive.log_between(call.after, call.before.value_or(INT64_MAX), most)
+        .map_error(unreadable);
+  if (!call.before) return archive.log_before(kNever, 0, most).map_error(unreadable);
+  const auto last = archive.log_between(*call.before - 1, *call.before + 1, 1);
+  if (!last) return fail(unreadable(last.error()));
+  if (last->empty())
+    return not_found(fmt::format("the log has no entry {}", *call.before),
+                     "list it from the start");
+  return archive.log_before(last->front().at, *call.before, most).map_error(unreadable);
+}
+
+}  // namespace
 
 void Cluster::on_health(const std::string& host, const protocol::HealthStatus& health,
                         Instant now) {
@@ -25,10 +52,13 @@ Result<protocol::HealthReport> Cluster::on(const Caller&, const protocol::ShowHe
 Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::AddNote& call,
                                    Instant now) {
   constexpr std::size_t kMostNoteBytes = 4096;
+  constexpr std::size_t kDayBytes = 10;
 
   if (trim(call.text).empty() || call.text.size() > kMostNoteBytes)
     return fail({.cause = fmt::format("a note has 1 to {} bytes", kMostNoteBytes)});
   if (call.at > now) return fail({.cause = "a note cannot be dated in the future"});
+  if (!call.day.empty() && call.day.size() != kDayBytes)
+    return fail({.cause = "a note's day is written like 2031-03-09"});
   const Strings hosts = config_.agent_hosts();
   const std::set<std::string> named(call.nodes.begin(), call.nodes.end());
   for (const std::string& name : named) {
@@ -47,7 +77,8 @@ Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::AddNote
               .text = call.text,
               .by = caller.user,
               .failed_part = part,
-              .failures = part.empty() ? 0 : std::clamp(call.failures, 1U, 10'000U)});
+              .failures = part.empty() ? 0 : std::clamp(call.failures, 1U, 10'000U),
+              .day = call.day});
   return protocol::Done{1};
 }
 
@@ -67,11 +98,16 @@ Result<protocol::EventPage> Cluster::on(const Caller&, const protocol::ListEvent
                                         Instant) const {
   constexpr std::size_t kMostRead = 1000;
   const bool is_filtered = call.least != model::LogEntry::Level::kInfo || !call.topic.empty() ||
-                           !call.node.empty() || call.since;
+                           !call.nodes.empty() || call.since || !call.search.empty();
   const std::size_t most = std::clamp<std::size_t>(call.most, 1, kMostRead);
   const std::size_t wanted = is_filtered ? kMostRead : most;
-  auto entries = state_.archive().log_between(call.after, call.before.value_or(INT64_MAX), wanted);
-  if (!entries) return fail(unreadable(entries.error()));
+  const auto names = expand_hosts(call.nodes);
+  if (!names) return fail(names.error());
+  const std::set<std::string> nodes(names->begin(), names->end());
+  const auto is_named = [&](const std::string& node) { return nodes.contains(node); };
+  const std::string search = lower_case(call.search);
+  auto entries = read_log(state_.archive(), call, wanted);
+  if (!entries) return fail(entries.error());
   std::vector<model::LogEntry>& read = *entries;
 
   protocol::EventPage page;
@@ -82,9 +118,9 @@ Result<protocol::EventPage> Cluster::on(const Caller&, const protocol::ListEvent
       page.more_before = page.entries.back().id;
       break;
     }
-    if (entry.is_at_least(call.least) && entry.at >= call.since &&
+    if (entry.id > call.after && entry.is_at_least(call.least) && entry.at >= call.since &&
         (call.topic.empty() || entry.topic == call.topic) &&
-        (call.node.empty() || std::ranges::count(entry.nodes, call.node) != 0)) {
+        (nodes.empty() || std::ranges::any_of(entry.nodes, is_named)) && has_words(entry, search)) {
       bytes += entry.text.size();
       for (const std::string& node : entry.nodes) bytes += node.size() + 2;
       page.entries.push_back(std::move(entry));

@@ -107,7 +107,9 @@ protocol::UsageReport report_usage(const protocol::ReportUsage& call, const conf
     return month >= call.first_month && (call.last_month.empty() || month <= call.last_month);
   };
   protocol::UsageReport report{.shares = share_usage_of(nodes.scheduler(), now),
-                               .has_fair_share = config.policy.has_fair_share};
+                               .has_fair_share = config.policy.has_fair_share,
+                               .this_month = config.policy.zone.month_of(now),
+                               .time_zone = config.policy.zone.name()};
   for (const auto& [key, used] : usage) {
     if (is_wanted(used.month))
       report.months.push_back(

@@ -3,6 +3,7 @@
 interface LogEntry {
   id: number;
   time: string;
+  day: string | null;
   level: string;
   topic: string;
   nodes: string[];
@@ -24,11 +25,18 @@ interface Booking {
   until: string;
   state: string;
 }
+interface BookingClash {
+  error: string;
+  offer?: string | null;
+  warning?: string | null;
+}
 interface BookingList {
   bookings: Booking[];
   time_zone: string | null;
   off_unless_booked: boolean;
   wake_ahead_s: number;
+  release_after_s: number | null;
+  out_of_service: string[];
   may_book: boolean;
   node_hours_left: number | null;
   groups: string[];
@@ -51,5 +59,7 @@ interface UsageReport {
   usage: MonthlyUsage[];
   shares: ShareUsage[];
   fair_share: boolean;
+  this_month: string;
+  time_zone: string | null;
   energy: { month: string; node_hours_off: number; kwh_saved: number }[];
 }
