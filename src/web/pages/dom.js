@@ -26,10 +26,20 @@ export function h(selector, props = {}, ...children) {
   return { tag, props: { ...props, class: names || null }, children: flatten(children) };
 }
 
+/**
+ * Setting a field to the value that it has would wipe what is half typed, such as part of a date.
+ * @param {HTMLInputElement | HTMLSelectElement | HTMLOptionElement} element @param {string} value
+ */
+function setValue(element, value) {
+  // An option that has no value of its own reports its text.
+  if (element.value !== value || element instanceof HTMLOptionElement) element.value = value;
+}
+
 /** @param {any} element @param {string} name @param {any} value */
 function assign(element, name, value) {
   if (name === "style") element.style.cssText = value ?? "";
-  else if (name.startsWith("on") || name === "value") element[name] = value ?? null;
+  else if (name.startsWith("on")) element[name] = value ?? null;
+  else if (name === "value") setValue(element, value ?? "");
   else if (name.startsWith("aria-") && typeof value === "boolean")
     element.setAttribute(name, value);
   else if (value === null || value === undefined || value === false) element.removeAttribute(name);

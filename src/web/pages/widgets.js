@@ -1,6 +1,7 @@
 // The parts that several views use.
 import { messageOf } from "./api.js";
 import { byId, h, render } from "./dom.js";
+import { dropDoubleTaps } from "./double_tap.js";
 import { jobLabel } from "./format.js";
 
 const SHADES = 10;
@@ -233,6 +234,8 @@ export function toast(text) {
 function dialog() {
   return /** @type {HTMLDialogElement} */ (byId("dialog"));
 }
+
+dropDoubleTaps(dialog());
 
 export function closeDialog() {
   dialog().close();
