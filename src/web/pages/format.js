@@ -53,13 +53,32 @@ export function clock(time, withSeconds = false) {
   return new Date(time).toTimeString().slice(0, withSeconds ? 8 : 5);
 }
 
-/** @param {string | number | Date} time */
-export function day(time) {
+/**
+ * With its year, unless that is this one.
+ * @param {string | number | Date} time
+ */
+export function day(time, withYear = new Date(time).getFullYear() !== new Date().getFullYear()) {
   return new Date(time).toLocaleDateString([], {
     weekday: "short",
     day: "numeric",
     month: "short",
+    year: withYear ? "numeric" : undefined,
   });
+}
+
+/**
+ * "2031-03-09".
+ * @param {Date} date
+ */
+export function isoDay(date) {
+  return [date.getFullYear(), date.getMonth() + 1, date.getDate()]
+    .map((part) => String(part).padStart(2, "0"))
+    .join("-");
+}
+
+/** Such as "Europe/Berlin". */
+export function zoneName() {
+  return Intl.DateTimeFormat().resolvedOptions().timeZone;
 }
 
 /**

@@ -1,16 +1,21 @@
 // A week of bookings, and of the hours in which the cluster is on.
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { HOUR, amount, clock, count, foldHosts, period } from "../format.js";
+import { HOUR, MINUTE, clock, count, foldHosts, isoDay, period, zoneName } from "../format.js";
 import { card, heading, icon, iconButton, legend, table } from "../widgets.js";
 import {
-  askToBook,
   bookingTitle,
-  isoDay,
+  bookingWarning,
   mayCancel,
+  nodeHours,
+  releaseRule,
   showBooking,
   validBookings,
 } from "./booking.js";
+import { askToBook } from "./booking_form.js";
+
+/** For so long, a user is told that their booking was released. */
+const RELEASE_NEWS_DAYS = 7;
 
 /**
  * By the calendar, since a day need not have 24 hours.
@@ -25,6 +30,16 @@ function dayAfter(date, days, hour = 0) {
     0,
     Math.round(60 * hour),
   );
+}
+
+/**
+ * When the clocks show this hour of the day, or jump past it.
+ * @param {Date} date
+ * @param {number} hour
+ */
+function timeAt(date, hour) {
+  // Date puts a time that is skipped an hour later, and so after some that follow it.
+  return new Date(Math.min(...[0, 0.5].map((more) => dayAfter(date, 0, hour + more).getTime())));
 }
 
 /**
@@ -85,15 +100,27 @@ function inLanes(date, bookings) {
   );
 }
 
+/**
+ * Whether it is among its owner's bookings: it has yet to end, or was released lately.
+ * @param {Booking} booking
+ */
+function isListed({ state, until }) {
+  if (state !== "released") return state === "upcoming" || state === "active";
+  return new Date(until) > dayAfter(new Date(), -RELEASE_NEWS_DAYS);
+}
+
 /** @param {Page} page @returns {View} */
 export function calendarView(page) {
   /** @type {{date: number, anchor: number, tip: number} | null} In half hours. */
   let drag = null;
 
-  /** @param {BookingList} list @param {Date} start @param {number} hours */
-  function book(list, start, hours) {
-    const soonest = new Date(Math.ceil(Date.now() / 60000 + 1) * 60000);
-    askToBook(page, list, start < soonest ? soonest : start, hours);
+  /**
+   * What has passed is left out. With no end, it is for an hour.
+   * @param {BookingList} list @param {Date} start @param {Date | null} end
+   */
+  function book(list, start, end = null) {
+    const from = new Date(Math.max(start.getTime(), Math.ceil(Date.now() / MINUTE + 1) * MINUTE));
+    askToBook(page, list, from, end && end > from ? end : new Date(from.getTime() + HOUR));
   }
 
   /**
@@ -127,8 +154,9 @@ export function calendarView(page) {
         const [first, last] = [drag.anchor, drag.tip].sort((a, b) => a - b);
         drag = null;
         page.redraw();
-        if (dayAfter(date, 0, (last + 1) / 2).getTime() < Date.now()) return;
-        book(list, dayAfter(date, 0, first / 2), first === last ? 1 : (last + 1 - first) / 2);
+        const end = timeAt(date, (last + 1) / 2);
+        if (end.getTime() < Date.now()) return;
+        book(list, timeAt(date, first / 2), first === last ? null : end);
       },
     };
   }
@@ -141,9 +169,9 @@ export function calendarView(page) {
 
   /** @param {BookingList} list @param {Date} date */
   function column(list, date) {
-    const bookings = validBookings(list);
+    const bookings = list.bookings.filter((booking) => booking.state !== "cancelled");
     const [past] = hoursIn(date, 0, Date.now());
-    const on = bookings
+    const on = validBookings(list)
       .filter((booking) => list.off_unless_booked && booking.user)
       .flatMap((booking) =>
         hoursIn(
@@ -162,7 +190,9 @@ export function calendarView(page) {
       on.map((hours) => h("i.on", { style: spanStyle(hours) })),
       past && h("i.past", { class: past.last < 24 && "until-now", style: spanStyle(past) }),
       inLanes(date, bookings).map(({ booking, hours, lane, crowd }) => {
-        const title = `${bookingTitle(booking)}, ${period(booking.from, booking.until)}`;
+        const isReleased = booking.state === "released";
+        const when = period(booking.from, booking.until);
+        const title = `${bookingTitle(booking)}, ${when}${isReleased ? ", released" : ""}`;
         return h(
           "button.booking",
           {
@@ -170,9 +200,10 @@ export function calendarView(page) {
             title,
             "aria-label": title,
             "data-whose": whose(booking),
+            "data-released": isReleased,
             "data-tall": hours.last - hours.first >= 2,
             style: `${spanStyle(hours)}; --lane: ${lane}; --lanes: ${crowd.ends.length}`,
-            onclick: () => showBooking(page, booking),
+            onclick: () => showBooking(page, list, booking),
           },
           h("b.name", {}, bookingTitle(booking)),
           hours.last - hours.first >= 1.4 &&
@@ -187,35 +218,36 @@ export function calendarView(page) {
         h(
           "div.chosen",
           { style: spanStyle(chosen) },
-          `${clock(dayAfter(date, 0, chosen.first))} – ${clock(dayAfter(date, 0, chosen.last))}`,
+          `${clock(timeAt(date, chosen.first))} – ${clock(timeAt(date, chosen.last))}`,
         ),
     );
   }
 
   /** @param {BookingList} list */
   function ownBookings(list) {
-    const own = validBookings(list).filter(
-      (one) => one.user === page.session.user && mayCancel(page, one),
-    );
+    const own = list.bookings.filter((one) => one.user === page.session.user && isListed(one));
     return (
       own.length > 0 &&
       card(
         "Your bookings",
         null,
         table(
-          ["What.title", "When", "Nodes.text", ".action"],
+          ["What.title", "When", "Nodes.text", ".text", ".action"],
           own.map((booking) => ({
             key: booking.id ?? 0,
             cells: [
               h("b.name", {}, bookingTitle(booking)),
               period(booking.from, booking.until),
               h("span.mono", {}, foldHosts(booking.nodes)),
-              iconButton("close", `Cancel ${bookingTitle(booking)}`, () =>
-                showBooking(page, booking),
-              ),
+              bookingWarning(list, booking) && h("span.caution", {}, bookingWarning(list, booking)),
+              mayCancel(page, booking) &&
+                iconButton("close", `Cancel ${bookingTitle(booking)}`, () =>
+                  showBooking(page, list, booking),
+                ),
             ],
           })),
         ),
+        releaseRule(list) && h("footer", {}, releaseRule(list)),
       )
     );
   }
@@ -223,7 +255,7 @@ export function calendarView(page) {
   /** @param {BookingList} list @param {Date} first */
   function draw(list, first) {
     const dates = [0, 1, 2, 3, 4, 5, 6].map((days) => dayAfter(first, days));
-    const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    const zone = zoneName();
     const turnTo = (/** @type {string} */ week) => {
       page.set("week", week);
       page.reload();
@@ -239,12 +271,12 @@ export function calendarView(page) {
           !list.may_book
             ? " You cannot book time on it."
             : list.node_hours_left !== null &&
-              ` You have ${amount(list.node_hours_left)} node-hours left to book.`,
+              ` You have ${nodeHours(list.node_hours_left)} left to book.`,
         ],
         list.may_book &&
           h(
             "button.primary",
-            { onclick: () => book(list, first > nextHour ? dayAfter(first, 0, 9) : nextHour, 1) },
+            { onclick: () => book(list, first > nextHour ? dayAfter(first, 0, 9) : nextHour) },
             icon("add"),
             "Book time",
           ),
@@ -286,6 +318,7 @@ export function calendarView(page) {
             [h("i.swatch", { "data-whose": "mine" }), "yours"],
             [h("i.swatch", { "data-whose": "other" }), "others'"],
             [h("i.swatch", { "data-whose": "site" }), "maintenance"],
+            [h("i.swatch", { "data-released": true }), "released"],
             list.off_unless_booked
               ? [h("i.swatch.off"), "the cluster is off"]
               : [h("i.swatch.on"), "open to all jobs"],
@@ -308,7 +341,8 @@ export function calendarView(page) {
     period_s: 10,
     async load() {
       const first = firstDay(page);
-      const from = new Date(Math.min(first.getTime(), Date.now())).toISOString();
+      const lately = dayAfter(new Date(), -RELEASE_NEWS_DAYS);
+      const from = (first < lately ? first : lately).toISOString();
       const list = await get("bookings", { from });
       return () => draw(list, first);
     },
