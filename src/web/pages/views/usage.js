@@ -1,11 +1,11 @@
 // Who has used the cluster, beside who is meant to.
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { amount, percent, sum, whole } from "../format.js";
-import { card, empty, heading, legend, meter, shade, swatch, table } from "../widgets.js";
+import { amount, percent, sum } from "../format.js";
+import { card, empty, heading, legend, meter, searchBox, shade, swatch } from "../widgets.js";
+import { isFound, monthCards } from "./usage_month.js";
 
 const MONTHS = 12;
-const MOST_USERS = 50;
 
 /** @param {string} month "2031-03" @param {Intl.DateTimeFormatOptions} style */
 function monthName(month, style = { month: "long", year: "numeric" }) {
@@ -36,8 +36,11 @@ function shareRow({ group, user, usage_fraction: used, share_fraction: share }, 
   );
 }
 
-/** @param {UsageReport} report @param {(group: string) => string} colourOf */
-function sharesCard({ shares, fair_share: isFair }, colourOf) {
+/** @param {Page} page @param {UsageReport} report @param {(group: string) => string} colourOf */
+function sharesCard(page, { shares: all, fair_share: isFair }, colourOf) {
+  // A user is measured against their group, so it stays above them.
+  const groups = new Set(all.filter((one) => isFound(page, one)).map((one) => one.group));
+  const shares = all.filter((one) => (one.user ? isFound(page, one) : groups.has(one.group)));
   return card(
     "Usage against shares",
     null,
@@ -54,7 +57,7 @@ function sharesCard({ shares, fair_share: isFair }, colourOf) {
           {},
           shares.map((one) => shareRow(one, colourOf(one.group))),
         )
-      : empty("No job has run yet."),
+      : empty(all.length ? "No user or group matches." : "No job has run yet."),
     legend([
       [h("i.swatch.long.rainbow"), "used"],
       [h("i.mark"), "share"],
@@ -128,67 +131,35 @@ function monthsCard(page, rows, months, chosen, colourOf) {
   );
 }
 
-/** @param {UsageReport} report @param {string} month @param {(group: string) => string} colourOf */
-function monthCard({ usage, energy }, month, colourOf) {
-  const rows = usage.filter((row) => row.month === month).sort((a, b) => b.cpu_hours - a.cpu_hours);
-  const total = sum(rows, (row) => row.cpu_hours);
-  const saving = energy.find((one) => one.month === month);
-  return card(
-    monthName(month),
-    h("span.muted", {}, `CPU-hours in all: ${amount(total)}`),
-    rows.length
-      ? table(
-          ["User.title", "Group", "Jobs.number", "CPU-hours.number", "Part.number"],
-          rows
-            .slice(0, MOST_USERS)
-            .map((row) => ({
-              key: `${row.group} ${row.user}`,
-              cells: [
-                h("b", {}, row.user),
-                [swatch(colourOf(row.group)), " ", row.group],
-                whole(row.jobs),
-                amount(row.cpu_hours),
-                percent(row.cpu_hours / (total || 1)),
-              ],
-            })),
-        )
-      : empty("No job ran."),
-    rows.length > MOST_USERS && h("footer", {}, `muster usage lists all ${whole(rows.length)}.`),
-    saving &&
-      h(
-        "footer",
-        {},
-        `Nodes were switched off for ${amount(saving.node_hours_off)} node-hours`,
-        saving.kwh_saved > 0 && `, which saved ${amount(saving.kwh_saved)} kWh`,
-        ".",
-      ),
-  );
-}
-
 /** @param {Page} page @returns {View} */
 export function usageView(page) {
   /** @param {UsageReport} report */
   function draw(report) {
     const groups = [...new Set([...report.shares, ...report.usage].map((one) => one.group))].sort();
     const colourOf = (/** @type {string} */ group) => shade(groups.indexOf(group));
-    const known = [
-      new Date().toISOString().slice(0, 7),
-      ...report.usage.map((row) => row.month),
-    ].sort();
+    const known = [report.this_month, ...report.usage.map((row) => row.month)].sort();
+    const found = report.usage.filter((row) => isFound(page, row));
     const months = yearTo(known[known.length - 1]);
     const chosen = months.find((month) => month === page.get("month")) ?? months[MONTHS - 1];
     return [
-      heading("Usage", "CPUs held, times hours. Running jobs count up to now."),
+      heading(
+        "Usage",
+        [
+          "CPUs held, times hours. Running jobs count up to now. ",
+          `A job is split at the month's end in ${report.time_zone ?? "the cluster's time zone"}.`,
+        ],
+        searchBox(page, "find", "A user or a group"),
+      ),
       h(
         "div.pair",
         {},
-        sharesCard(report, colourOf),
         h(
           "div.stack",
           {},
-          monthsCard(page, report.usage, months, chosen, colourOf),
-          monthCard(report, chosen, colourOf),
+          monthsCard(page, found, months, chosen, colourOf),
+          monthCards(page, report, chosen, monthName(chosen), colourOf),
         ),
+        sharesCard(page, report, colourOf),
       ),
     ];
   }
