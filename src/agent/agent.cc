@@ -179,7 +179,8 @@ void Agent::refresh_hello() {
 }
 
 void Agent::send_heartbeat() {
-  tell(protocol::Heartbeat{os::since_boot(), keepers_->all_take_leases() ? terms_ : 0});
+  tell(protocol::Heartbeat{os::since_boot(), keepers_->all_take_leases() ? terms_ : 0,
+                           present_load()});
 }
 
 void Agent::on_lease(const protocol::Lease& lease) {

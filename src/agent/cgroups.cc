@@ -22,16 +22,8 @@ std::set<std::string> folders_of(const Cgroup& group) {
   return folders;
 }
 
-std::uint64_t number_after(std::string_view key, std::string_view text) {
-  for (const std::string_view line : split(text, '\n')) {
-    if (line.starts_with(key))
-      return parse_integer<std::uint64_t>(line.substr(key.size())).value_or(0);
-  }
-  return 0;
-}
-
 std::uint64_t number_in(const std::string& file, std::string_view key = "") {
-  return number_after(key, os::read_or_empty(file));
+  return os::count_in(os::read_or_empty(file), key);
 }
 
 Result<void> limit_memory(const Cgroup& group, std::uint64_t mib) {
@@ -140,14 +132,14 @@ MemoryCounts Cgroup::memory_counts() const {
   if (memory.empty()) return {};
   const std::string stat = os::read_or_empty(memory + "/memory.stat");
   if (!is_version_2) {
-    return {number_after("total_rss ", stat) + number_after("total_shmem ", stat),
+    return {os::count_in(stat, "total_rss ") + os::count_in(stat, "total_shmem "),
             number_in(memory + "/memory.max_usage_in_bytes"),
             number_in(memory + "/memory.oom_control", "oom_kill ")};
   }
   const std::string events = os::read_or_empty(memory + "/memory.events");
-  return {number_after("anon ", stat) + number_after("shmem ", stat),
-          number_in(memory + "/memory.peak"), number_after("oom_kill ", events),
-          number_after("oom ", events) != 0};
+  return {os::count_in(stat, "anon ") + os::count_in(stat, "shmem "),
+          number_in(memory + "/memory.peak"), os::count_in(events, "oom_kill "),
+          os::count_in(events, "oom ") != 0};
 }
 
 os::Fd Cgroup::watch_for_shortage() const {

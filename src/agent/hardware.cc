@@ -6,6 +6,7 @@
 #include "os/cpus.h"
 #include "os/files.h"
 #include "os/log.h"
+#include "os/process_table.h"
 #include "os/self.h"
 #include "wire/host_hardware.h"
 
@@ -37,6 +38,13 @@ std::uint64_t usable_processes() {
         .value_or(0);
   };
   return std::min(limit("pid_max"), limit("threads-max")) / 4 * 3;
+}
+
+protocol::NodeLoad present_load() {
+  protocol::NodeLoad load;
+  getloadavg(&load.load, 1);
+  load.free_memory_mib = os::count_in(os::read_or_empty("/proc/meminfo"), "MemAvailable:") / kKiB;
+  return load;
 }
 
 std::uint64_t tmp_mib() {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "protocol/node_load.h"
 #include "resource/share.h"
 
 namespace muster::agent {
@@ -16,6 +17,8 @@ std::uint64_t usable_memory_mib();
 /// All the processes and threads that the kernel allows, but for a quarter that is left for the
 /// system.
 std::uint64_t usable_processes();
+
+protocol::NodeLoad present_load();
 
 /// The size of the file system that holds the jobs' TMPDIR.
 std::uint64_t tmp_mib();

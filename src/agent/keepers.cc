@@ -156,8 +156,10 @@ Result<void> Keepers::start_keeper(LocalAttempt& local, std::string_view briefin
   if (!input) return fail(input.error());
   if (!attach(local)) return fail(system_error("cannot reach a keeper"));
   Environment environment = os::own_environment();
-  std::erase_if(environment,
-                [](const auto& entry) { return entry.first != os::kSystemRootVariable; });
+  // Its meter must find the GPUs' library where we have found it.
+  std::erase_if(environment, [](const auto& entry) {
+    return entry.first != os::kSystemRootVariable && entry.first != "LD_LIBRARY_PATH";
+  });
   const auto pid =
       children_.start({.arguments = {os::installed_file("muster-keeper"), path_of(local.report.id)},
                        .environment = environment,
@@ -270,14 +272,20 @@ void Keepers::on(const protocol::SetPace& pace) {
 }
 
 void Keepers::on(const protocol::StartCommand& message) {
-  if (pass_on(message.id, message)) return;
+  if (!pass_on(message.id, message)) refuse_command(message.id, message.command.token);
+}
 
+void Keepers::on(const protocol::StartProbe& message) {
+  if (!pass_on(message.id, message)) refuse_command(message.id, message.token);
+}
+
+void Keepers::refuse_command(protocol::AttemptId id, const std::string& token) {
   tell_(protocol::CommandEnded{
-      message.command.token,
+      token,
       {.code = 255},
       "",
-      is_old(message.id) ? "the job was started by Muster 0.1, and can start nothing more\n"
-                         : "the job is not running on this node\n"});
+      is_old(id) ? "the job was started by Muster 0.1, and can start nothing more\n"
+                 : "the job is not running on this node\n"});
 }
 
 }  // namespace muster::agent

@@ -45,7 +45,9 @@ class Keepers {
   void on(const protocol::Lease& lease);
   void on(const protocol::SignalAttempt& signal);
   void on(const protocol::StartCommand& message);
+  void on(const protocol::StartProbe& message);
   void on(const protocol::SetPace& pace);
+  void on(const protocol::WatchUsage& watch) { pass_on(watch.id, watch); }
   void on(const protocol::StepsTaken& taken) { pass_on(taken.id, taken); }
   void on(const protocol::NodesLost& lost) { pass_on(lost.id, lost); }
 
@@ -65,6 +67,7 @@ class Keepers {
   void check_old(LocalAttempt& local);
   Result<void> start_keeper(LocalAttempt& local, std::string_view briefing);
   bool attach(LocalAttempt& local);
+  void refuse_command(protocol::AttemptId id, const std::string& token);
   void on_frame(LocalAttempt& local, std::string_view frame);
   void on_keeper_gone(LocalAttempt& local);
   void sweep(LocalAttempt& local, Duration pause);

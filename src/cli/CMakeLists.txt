@@ -7,7 +7,8 @@ muster_library(cli
     cluster/table.cc cluster/terminal.cc cluster/wait.cc
     health/events.cc health/health.cc health/report.cc health/slurm_node.cc
     policy/book.cc policy/past.cc policy/simulate.cc policy/usage.cc
-    watch/grid.cc watch/read_output.cc watch/screen.cc watch/top.cc watch/web.cc
+    watch/grid.cc watch/job_screen.cc watch/live_screen.cc watch/read_output.cc watch/screen.cc
+    watch/top.cc watch/web.cc
     why/log_file.cc why/pbs_job.cc why/read_job_log.cc why/site_job.cc why/site_rules.cc
     why/slurm_job.cc why/why.cc why/why_job.cc
   TESTS mpirun_test.cc watch/screen_test.cc

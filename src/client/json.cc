@@ -24,6 +24,9 @@ Json::Object to_json(const protocol::JobView& view, Instant now) {
   const bool has_ended = is_over(job.state);
   const model::Attempt& attempt = job.attempt();
   const bool has_run = has_ended && attempt.status;
+  const auto if_measured = [&](const auto& value) {
+    return is_measured(attempt) ? Json(value) : Json();
+  };
   const Strings files = output_files_of(job);
   return {
       {"id", number(job.id)},
@@ -42,9 +45,12 @@ Json::Object to_json(const protocol::JobView& view, Instant now) {
       {"started", time_or_null(attempt.started)},
       {"ended", time_or_null(job.ended)},
       {"elapsed_s", in_seconds(elapsed(attempt, now))},
-      {"cpu_time_s", has_run ? Json(in_seconds(attempt.usage.cpu_time)) : Json()},
-      {"peak_memory_bytes", has_run ? Json(attempt.usage.peak_memory_bytes) : Json()},
-      {"efficiency", has_run ? Json(efficiency(attempt)) : Json()},
+      {"cpu_time_s", if_measured(in_seconds(attempt.usage.cpu_time))},
+      {"peak_memory_bytes", if_measured(attempt.usage.peak_memory_bytes)},
+      {"efficiency", efficiency(attempt)},
+      {"gpu_efficiency", gpu_efficiency(attempt)},
+      {"read_bytes", if_measured(attempt.usage.read_bytes)},
+      {"written_bytes", if_measured(attempt.usage.written_bytes)},
       {"restarts", job.restarts},
       {"group", text_or_null(view.group)},
       {"priority", view.priority ? Json(to_json(*view.priority)) : Json()},
@@ -70,6 +76,8 @@ Json::Object to_json(const protocol::NodeView& node) {
           {"cpus_used", node.used.cpus},
           {"memory_mib", node.total.memory_mib},
           {"memory_used_mib", node.used.memory_mib},
+          {"load", node.load ? Json(node.load->load) : Json()},
+          {"memory_free_mib", node.load ? Json(node.load->free_memory_mib) : Json()},
           {"gpus", node.total.gpus},
           {"gpus_used", node.used.gpus},
           {"resources", model::to_json(node.total.named)},

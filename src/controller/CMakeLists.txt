@@ -4,7 +4,7 @@ muster_library(controller
     auth/authorise.cc auth/tokens.cc auth/web_auth.cc
     bookings/bookings.cc bookings/slot_finder.cc
     calls/actions.cc calls/explain.cc calls/health.cc calls/job_page.cc calls/listings.cc
-    calls/mark_nodes.cc calls/site.cc calls/steps.cc calls/submit.cc
+    calls/mark_nodes.cc calls/profile.cc calls/site.cc calls/steps.cc calls/submit.cc
     daemon/agent_links.cc daemon/controller.cc daemon/mailer.cc daemon/output_readers.cc
     daemon/queue_folder.cc daemon/sessions.cc daemon/user_directory.cc daemon/writer_lock.cc
     health/alerts.cc health/health_manager.cc health/incidents.cc health/job_failures.cc
@@ -13,9 +13,10 @@ muster_library(controller
     jobs/reasons.cc jobs/recovery.cc jobs/reports.cc jobs/requeue.cc
     power/power.cc power/power_switch.cc
     replay/replay.cc
-    state/admission.cc state/cluster_state.cc state/demands.cc state/nodes.cc state/usage.cc
+    state/admission.cc state/cluster_state.cc state/demands.cc state/nodes.cc
+    state/samples.cc state/usage.cc
   TESTS
     cluster_test.cc fuzz_test.cc policy_test.cc auth/tokens_test.cc
     calls/listings_test.cc health/health_manager_test.cc jobs/node_faults_test.cc
-    jobs/singleton_test.cc replay/replay_test.cc simulation/simulation_test.cc
+    jobs/samples_test.cc jobs/singleton_test.cc replay/replay_test.cc simulation/simulation_test.cc
   DEPENDS muster_config muster_store)

@@ -68,7 +68,13 @@ void Cluster::on_message(const std::string& host, const protocol::FromAgent& mes
   }
   std::visit(Overloaded{
                  [&](const Hello& hello) { on_hello(host, hello, now); },
-                 [&](const Heartbeat& heartbeat) { leases_.on_heartbeat(host, heartbeat); },
+                 [&](const Heartbeat& heartbeat) {
+                   leases_.on_heartbeat(host, heartbeat);
+                   if (const auto node = nodes_.find(host)) nodes_.at(*node).load = heartbeat.load;
+                 },
+                 [&](const UsageSample& sample) {
+                   if (const auto node = nodes_.find(host)) attempts_.on_sample(*node, sample, now);
+                 },
                  [&](const Testimony& testimony) { leases_.on_testimony(host, testimony); },
                  [&](const Report& report) { on_report(host, report, now); },
                  [&](const StepRecords& steps) { on_steps(host, steps, now); },

@@ -88,6 +88,12 @@ class Cluster {
   /// The attempt that the command belongs in, if it can be started there now.
   Result<protocol::AttemptId> admit_command(const protocol::RunCommand& call) const;
 
+  // In calls/profile.cc.
+  Result<protocol::JobProfile> on(const Caller&, const protocol::ShowProfile&, Instant now);
+
+  /// The command that stands for the probe while it is awaited, on the job's first node.
+  Result<protocol::RunCommand> admit_probe(const protocol::ProbeJob& call) const;
+
   // In calls/listings.cc and calls/explain.cc.
   Result<protocol::JobPage> on(const Caller&, const protocol::ListJobs&, Instant now) const;
   Result<protocol::JobSurvey> on(const Caller&, const protocol::SurveyJobs&, Instant now) const;

@@ -57,7 +57,7 @@ Strings sample_calls() {
            protocol::CancelJobs{names}, protocol::EndAllocation{{JobId{1}}},
            protocol::ChangeJobs{{{JobId{2}}}, model::SpecChange::of(job)},
            protocol::Explain{{JobId{2}}}, protocol::ShowScript{{JobId{1}}},
-           protocol::MarkNodes{{}, {"n2"}, "r"},
+           protocol::ShowProfile{{JobId{1}}}, protocol::MarkNodes{{}, {"n2"}, "r"},
            protocol::RunCommand{"t", {JobId{1}}, {}, "n1", {"c"}}}) {
     frames.push_back(encode_call(call));
   }
@@ -71,7 +71,9 @@ TEST(Protocol, NoBytesFromAClientOrAnAgentBreakTheCluster) {
                                                   .first_failure = {{{.summary = "x"}, true, 0}},
                                                   .ended = Instant{1ms}}};
   const Strings calls = sample_calls();
-  const Strings reports{protocol::encode_up(report),
+  protocol::UsageSample sample{report.id, {1s}, {.tasks = {{.name = {0, "w", 1}}}}};
+  sample.profile.series.extend(3s, {2s, 9});
+  const Strings reports{protocol::encode_up(report), protocol::encode_up(sample),
                         protocol::encode_up(protocol::Hello{"b", {4, 100, 1}, "", {report}}),
                         protocol::encode_up(protocol::Hello{"b", {4, 100, 1}})};
   const std::string message = protocol::encode_down(
@@ -102,6 +104,7 @@ TEST(Protocol, NoBytesFromAClientOrAnAgentBreakTheCluster) {
       if (const auto* hello = std::get_if<protocol::Hello>(&up))
         cluster.on_hello("n1", *hello, now);
       if (const auto* one = std::get_if<protocol::Report>(&up)) cluster.on_report("n1", *one, now);
+      if (std::holds_alternative<protocol::UsageSample>(up)) cluster.on_message("n1", up, now);
       static_cast<void>(protocol::decode_down(mutated(message, random)));
       static_cast<void>(protocol::decode_reply(mutated(reply, random)));
       cluster.on_tick(1s, now);

@@ -52,9 +52,7 @@ std::vector<pid_t> running_leaders() {
 Result<wire::RankSamples> ask_for_stacks(pid_t leader) {
   auto socket = os::connect_locally(socket_name(leader));
   if (!socket || !os::own_peer(socket->get())) {
-    return fail(
-        {.cause = fmt::format("process {} is not a muster run of yours with running ranks", leader),
-         .remedy = "leave the number out to see which there are"});
+    return fail({.cause = fmt::format("process {} is not a muster run of yours", leader)});
   }
   os::EventLoop loop;
   Result<wire::RankSamples> answer =

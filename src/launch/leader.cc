@@ -11,6 +11,7 @@
 
 #include "base/host_list.h"
 #include "launch/incarnation.h"
+#include "model/script_end.h"
 #include "os/files.h"
 #include "os/self.h"
 
@@ -160,6 +161,12 @@ class Leader {
     if (cause == Cause::kTimeLimit) {
       verdict.summary = job + " reached its time limit";
       verdict.advice = "ask for more time, or have the program write checkpoints";
+      if (auto hang = plan_.enclosing_job->hang()) {
+        hang->cause = Cause::kTimeLimit;
+        hang->blame = verdict::Blame::kUnknown;
+        hang->summary.insert(0, verdict.summary + model::kHavingHung);
+        verdict = std::move(*hang);
+      }
     } else if (cause == Cause::kPreempted) {
       verdict.summary = job + " was preempted";
       verdict.advice = "submit it again, or to a queue whose jobs are not preempted";

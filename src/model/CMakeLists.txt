@@ -1,8 +1,9 @@
 muster_library(model
   SOURCES
-    attempt.cc hosts.cc job.cc job_event.cc placement.cc rank_file.cc script_end.cc spec.cc spec_change.cc
-    spec_text.cc state_machine.cc variables.cc verdict.cc
+    attempt.cc hosts.cc job.cc job_event.cc placement.cc profile.cc rank_file.cc script_end.cc
+    spec.cc spec_change.cc spec_text.cc state_machine.cc usage.cc usage_advice.cc variables.cc
+    verdict.cc
   TESTS
     hosts_test.cc placement_test.cc rank_file_test.cc spec_test.cc state_machine_test.cc
-    variables_test.cc
+    usage_test.cc variables_test.cc
   DEPENDS muster_resource)

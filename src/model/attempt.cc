@@ -1,6 +1,17 @@
 #include "model/attempt.h"
 
 namespace muster::model {
+namespace {
+
+std::optional<double> share_used(const Attempt& attempt, Duration used, std::uint64_t devices) {
+  if (!is_measured(attempt)) return std::nullopt;
+  const double offered = static_cast<double>(devices) *
+                         in_seconds(elapsed(attempt, attempt.sampled.value_or(Instant{})));
+  if (offered == 0) return std::nullopt;
+  return in_seconds(used) / offered;
+}
+
+}  // namespace
 
 const Attempt kNoAttempt;
 
@@ -40,12 +51,17 @@ Duration elapsed(const Attempt& attempt, Instant now) {
   return std::max(until - *attempt.started - attempt.pacing.given(until), 0ms);
 }
 
+bool is_measured(const Attempt& attempt) {
+  return attempt.sampled || (attempt.ended && (attempt.status || attempt.usage != Usage{}));
+}
+
 std::optional<double> efficiency(const Attempt& attempt) {
-  if (!attempt.ended || !attempt.status) return std::nullopt;
-  const double offered = static_cast<double>(resources_of(attempt).cpus) *
-                         static_cast<double>(elapsed(attempt, *attempt.ended).count());
-  if (offered == 0) return std::nullopt;
-  return static_cast<double>(attempt.usage.cpu_time.count()) / offered;
+  return share_used(attempt, attempt.usage.cpu_time, resources_of(attempt).cpus);
+}
+
+std::optional<double> gpu_efficiency(const Attempt& attempt) {
+  if (!attempt.usage.gpu_time) return std::nullopt;
+  return share_used(attempt, *attempt.usage.gpu_time, resources_of(attempt).gpus);
 }
 
 }  // namespace muster::model

@@ -2,6 +2,7 @@
 
 #include "base/signals.h"
 #include "model/spec.h"
+#include "model/usage.h"
 #include "model/verdict.h"
 
 namespace muster::model {
@@ -60,14 +61,6 @@ using Allocation = std::vector<NodeAllocation>;
 /// The nodes of one component, with what it has on each.
 Allocation part_of(const Allocation& allocation, std::uint32_t component);
 
-struct Usage {
-  Duration cpu_time{};
-  std::uint64_t peak_memory_bytes = 0;  ///< On any one node, and without the page cache.
-
-  friend bool operator==(const Usage&, const Usage&) = default;
-  MUSTER_FIELDS({1, cpu_time}, {2, peak_memory_bytes})
-};
-
 /// One srun of an attempt.
 struct Step {
   std::uint32_t number = 0;
@@ -79,10 +72,11 @@ struct Step {
   Instant started;
   std::optional<Instant> ended;  ///< Never set if its first node was lost.
   ExitStatus status;
+  StepUsage usage;
 
   friend bool operator==(const Step&, const Step&) = default;
   MUSTER_FIELDS({1, number}, {3, name}, {4, nodes}, {5, node_count}, {6, tasks}, {7, resources},
-                {8, started}, {9, ended}, {10, status})
+                {8, started}, {9, ended}, {10, status}, {11, usage})
 };
 
 /// A job's current attempt holds this many of its latest steps. The database keeps them all.
@@ -139,14 +133,16 @@ struct Attempt {
   // Only its owner and administrators see these two.
   ShortVerdict from_log;  ///< Takes the place of `verdict`, where the first failure says more.
   std::optional<FirstFailure> first_failure;
-  Usage usage;
+  Usage usage;  ///< On the nodes that have been released. A listing adds the others' samples.
+  std::optional<Instant> sampled;  ///< When those were taken. It is set only in a listing.
   std::vector<Step> steps;
 
   friend bool operator==(const Attempt&, const Attempt&) = default;
   MUSTER_FIELDS({1, number}, {2, started}, {3, ended}, {4, allocation}, {5, group}, {6, cut_limit},
                 {7, is_launched}, {8, is_cancelled}, {9, was_requeued}, {10, preemption_deadline},
                 {11, pacing}, {12, stop}, {13, status}, {14, verdict}, {15, from_log}, {16, usage},
-                {17, steps}, {18, outlives_nodes}, {19, first_failure}, {20, has_clue})
+                {17, steps}, {18, outlives_nodes}, {19, first_failure}, {20, has_clue},
+                {21, sampled})
 };
 
 /// Stands for the attempt of a job that has none at present.
@@ -160,7 +156,13 @@ resource::Amounts resources_of(const Attempt& attempt);
 /// For how long it has run, less the time that it was given back.
 Duration elapsed(const Attempt& attempt, Instant now);
 
-/// The share of its CPUs' time that it made use of. Nothing until its script has ended.
+/// Whether anything is known of its usage: a node has sampled it, or its script has ended.
+bool is_measured(const Attempt& attempt);
+
+/// The share of its CPUs' time that it has made use of.
 std::optional<double> efficiency(const Attempt& attempt);
+
+/// The share of the time for which its GPUs were busy.
+std::optional<double> gpu_efficiency(const Attempt& attempt);
 
 }  // namespace muster::model

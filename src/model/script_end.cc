@@ -38,8 +38,12 @@ ShortVerdict judge_by_first_failure(const ShortVerdict& observed, const FirstFai
     case Cause::kNone:
       return {cause, std::string(kCompletedThough) + failure.text()};
     case Cause::kTimeLimit:
+      if (failure.is_of_launch && failure.was_hung)
+        return followed_by(observed.summary + kHavingHung + failure.later);
       if (failure.is_of_launch)
         return cause == Cause::kTimeLimit ? ShortVerdict{} : followed_by(observed.summary);
+      if (failure.was_hung)
+        return {observed.cause, observed.summary + kHavingHung + failure.verdict.headline()};
       return {observed.cause,
               fmt::format("{}, after printing: {}", observed.summary, failure.verdict.last_words)};
     case Cause::kOutOfMemory:

@@ -19,6 +19,9 @@ ShortVerdict judge_by_first_failure(const ShortVerdict& observed, const FirstFai
 /// Starts the verdict on a job that ended well after something in it had failed.
 inline constexpr std::string_view kCompletedThough = "completed, though ";
 
+/// Joins the time limit to what a probe found just before it.
+inline constexpr const char* kHavingHung = ", having hung: ";
+
 /// Whether a script that has ended is to run again. After its warning it is expected to save its
 /// work and exit, in whatever way.
 bool continues(const Job& job, bool ran_out_of_time);

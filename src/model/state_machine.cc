@@ -287,9 +287,7 @@ class Transition {
 
   bool operator()(const event::UsageReported& e) {
     if (!holds_nodes(job_.state)) return false;
-    Usage& usage = attempt().usage;
-    usage.cpu_time += std::clamp<Duration>(e.usage.cpu_time, 0ms, 1'000'000'000h);
-    usage.peak_memory_bytes = std::max(usage.peak_memory_bytes, e.usage.peak_memory_bytes);
+    attempt().usage += bounded(e.usage);
     return true;
   }
 

@@ -82,12 +82,13 @@ struct FirstFailure {
   bool is_of_launch = false;          ///< If not, it was some other command of the script.
   std::optional<std::uint32_t> step;  ///< The launch's number, if it has one.
   std::string later;                  ///< One line on how the job then failed again, if it did.
+  bool was_hung = false;              ///< The job stood still when its time limit came.
 
   /// "step 2 failed: " and the verdict's one line.
   std::string text() const;
 
   friend bool operator==(const FirstFailure&, const FirstFailure&) = default;
-  MUSTER_FIELDS({1, verdict}, {2, is_of_launch}, {3, step}, {4, later})
+  MUSTER_FIELDS({1, verdict}, {2, is_of_launch}, {3, step}, {4, later}, {5, was_hung})
 };
 
 /// Cuts a verdict that a job has supplied to what is worth storing, some 20 KB at the very most,

@@ -32,7 +32,7 @@ void Children::forget(pid_t pid) { watchers_.erase(pid); }
 bool Children::any_left() {
   while (true) {
     int status = 0;
-    const pid_t pid = waitpid(-1, &status, WNOHANG);
+    const pid_t pid = wait4(-1, &status, WNOHANG, &last_usage_);
     if (pid <= 0) return pid == 0;
     if (auto watcher = watchers_.extract(pid)) watcher.mapped()(exit_status_of(status));
   }

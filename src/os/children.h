@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <functional>
 #include <map>
 #include <memory>
@@ -41,6 +43,9 @@ class Children {
   /// Reaps what has ended, and says whether any child still lives.
   bool any_left();
 
+  /// During an OnExit: what that child used, with the children that it waited for.
+  const rusage& last_usage() const { return last_usage_; }
+
  private:
   struct Capture;
   void collect(Result<pid_t> pid, Fd output, Duration limit, OnOutput on_output);
@@ -48,6 +53,7 @@ class Children {
   EventLoop& loop_;
   std::map<pid_t, OnExit> watchers_;
   std::map<const Capture*, std::unique_ptr<Capture>> captures_;
+  rusage last_usage_{};
   SignalWatch child_signal_;
 };
 

@@ -103,14 +103,23 @@ void become(Prepared& prepared) {
   }
 }
 
+[[noreturn]] int become_or_fail(void* context) {
+  Prepared& prepared = *static_cast<Prepared*>(context);
+  become(prepared);
+  prepared.failure = errno;
+  _exit(127);
+}
+
 [[gnu::noinline]] pid_t vfork_and_become(Prepared& prepared) {
   const pid_t pid = vfork();
-  if (pid == 0) {
-    become(prepared);
-    prepared.failure = errno;
-    _exit(127);
-  }
+  if (pid == 0) become_or_fail(&prepared);
   return pid;
+}
+
+pid_t clone_sibling(Prepared& prepared) {
+  std::vector<std::max_align_t> stack(8 * kKiB);
+  return clone(become_or_fail, stack.data() + stack.size(),
+               CLONE_VM | CLONE_VFORK | CLONE_PARENT | SIGCHLD, &prepared);
 }
 
 }  // namespace
@@ -123,7 +132,7 @@ Result<pid_t> start(const Process& process) {
   if (!path) return fail({.cause = action + ": it is not on the PATH"});
 
   Prepared prepared(process, *path);
-  const pid_t pid = vfork_and_become(prepared);
+  const pid_t pid = process.is_sibling ? clone_sibling(prepared) : vfork_and_become(prepared);
   if (pid < 0) return fail(system_error(action));
   if (prepared.failure != 0) {
     waitpid(pid, nullptr, 0);

@@ -32,6 +32,7 @@ struct Process {
   std::map<int, int> fds;
   Grouping grouping = Grouping::kOurGroup;
   int signal_when_orphaned = 0;
+  bool is_sibling = false;  ///< Our parent is its parent, so we neither wait for it nor count it.
   std::vector<std::uint32_t> cpus;
   std::vector<std::uint32_t> memory_nodes;  ///< The NUMA nodes to allocate from. Empty for any.
   bool memory_may_overflow = false;         ///< Onto other nodes, once the first of those is full.

@@ -1,6 +1,7 @@
 #include "os/process_table.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -17,18 +18,29 @@ std::vector<pid_t> ids_in(const std::string& directory) {
   return ids;
 }
 
+/// What follows `start` in the first entry that begins with it.
+std::string_view entry_in(std::string_view text, char separator, std::string_view start) {
+  for (std::size_t at = text.find(start); at != text.npos; at = text.find(start, at + 1)) {
+    if (at == 0 || text[at - 1] == separator)
+      return cut(text.substr(at + start.size()), separator).first;
+  }
+  return "";
+}
+
 }  // namespace
 
 std::optional<ProcessStatus> status_of(pid_t pid) {
   // Positions among the fields that follow the name, which may itself hold spaces and brackets.
-  enum : std::size_t { kState, kParent, kGroup, kUser = 11, kSystem, kReapedUser, kReapedSystem };
-  const std::string line = read_or_empty(fmt::format("/proc/{}/stat", pid));
+  enum : std::size_t { kState, kParent, kGroup, kMajorFaults = 9 };
+  enum : std::size_t { kUser = 11, kSystem, kReapedUser, kReapedSystem };
+  enum : std::size_t { kStart = 19, kResident = 21, kLastCpu = 36 };
+  const std::string line = proc_file(pid, "stat");
   const std::size_t name_start = line.find('(') + 1;
   const std::size_t name_end = line.rfind(')');
   if (name_end == std::string::npos) return std::nullopt;
   const auto fields = words(std::string_view(line).substr(name_end + 1));
-  if (fields.size() <= kReapedSystem) return std::nullopt;
-  const auto ticks = [&](std::size_t at) {
+  if (fields.size() <= kLastCpu) return std::nullopt;
+  const auto count = [&](std::size_t at) {
     return parse_integer<std::uint64_t>(fields[at]).value_or(0);
   };
   return ProcessStatus{
@@ -36,18 +48,38 @@ std::optional<ProcessStatus> status_of(pid_t pid) {
       .state = fields[kState][0],
       .parent = parse_integer<pid_t>(fields[kParent]).value_or(0),
       .group = parse_integer<pid_t>(fields[kGroup]).value_or(0),
-      .cpu_ticks = ticks(kUser) + ticks(kSystem),
-      .reaped_cpu_ticks = ticks(kReapedUser) + ticks(kReapedSystem),
+      .cpu_ticks = count(kUser) + count(kSystem),
+      .reaped_cpu_ticks = count(kReapedUser) + count(kReapedSystem),
+      .system_ticks = count(kSystem) + count(kReapedSystem),
+      .major_faults = count(kMajorFaults),
+      .resident_pages = count(kResident),
+      .start_ticks = count(kStart),
+      .last_cpu = static_cast<std::uint32_t>(count(kLastCpu)),
   };
+}
+
+Duration duration_of_ticks(std::uint64_t ticks) {
+  return Duration(static_cast<std::int64_t>(ticks) * 1000 / sysconf(_SC_CLK_TCK));
+}
+
+std::string proc_file(pid_t pid, std::string_view name) {
+  return read_or_empty(fmt::format("/proc/{}/{}", pid, name));
+}
+
+std::uint64_t count_in(std::string_view lines, std::string_view label) {
+  return parse_integer<std::uint64_t>(cut(trim(entry_in(lines, '\n', label)), ' ').first)
+      .value_or(0);
+}
+
+std::string_view variable_in(std::string_view environment, std::string_view name) {
+  return entry_in(environment, '\0', fmt::format("{}=", name));
 }
 
 std::vector<pid_t> all_processes() { return ids_in("/proc"); }
 
 std::vector<pid_t> processes_with(std::string_view entry) {
   std::vector<pid_t> found = all_processes();
-  std::erase_if(found, [&](pid_t pid) {
-    return !contains(read_or_empty(fmt::format("/proc/{}/environ", pid)), entry);
-  });
+  std::erase_if(found, [&](pid_t pid) { return !contains(proc_file(pid, "environ"), entry); });
   return found;
 }
 

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/units.h"
+
 namespace muster::os {
 
 /// From /proc/PID/stat.
@@ -18,7 +20,23 @@ struct ProcessStatus {
   pid_t group = 0;
   std::uint64_t cpu_ticks = 0;
   std::uint64_t reaped_cpu_ticks = 0;  ///< Used by children that it has waited for.
+  std::uint64_t system_ticks = 0;      ///< The kernel's part of both of those.
+  std::uint64_t major_faults = 0;
+  std::uint64_t resident_pages = 0;
+  std::uint64_t start_ticks = 0;  ///< With its id, this tells it from every other process.
+  std::uint32_t last_cpu = 0;
 };
+
+Duration duration_of_ticks(std::uint64_t ticks);
+
+/// A file in the process's folder of /proc. Empty if it cannot be read.
+std::string proc_file(pid_t pid, std::string_view name);
+
+/// The number on the line that starts with `label`, in a file such as /proc/meminfo. 0 if none.
+std::uint64_t count_in(std::string_view lines, std::string_view label);
+
+/// A variable's value in the text of /proc/PID/environ.
+std::string_view variable_in(std::string_view environment, std::string_view name);
 
 /// Nothing if the process or thread is gone.
 std::optional<ProcessStatus> status_of(pid_t pid);

@@ -84,11 +84,11 @@ Record attributes_of(const Server& server, const Row& row, Form form, Instant no
              is_element ? fmt::format("{}-{}", asked.name, *job.name.index) : asked.name);
   record.add("Job_Owner", fmt::format("{}@{}", client::name_of(job.user), host));
   if (job.attempt().started && !row.is_array) {
-    if (job.attempt().status)
+    if (is_measured(job.attempt())) {
       record.add("resources_used.cput", clock_time(job.attempt().usage.cpu_time));
-    if (job.attempt().status)
       record.add("resources_used.mem",
                  fmt::format("{}kb", job.attempt().usage.peak_memory_bytes / kKiB));
+    }
     record.add("resources_used.walltime", clock_time(elapsed(job.attempt(), now)));
   }
   record.add("job_state", std::string(1, is_pro && state == 'C' ? 'F' : state));

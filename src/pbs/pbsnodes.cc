@@ -37,12 +37,11 @@ Record record_of(const Server& server, const protocol::NodeView& node) {
   for (const JobId id : node.jobs)
     jobs.push_back(fmt::format("{}/{}", jobs.size(), server.id_of({id})));
   record.add("jobs", join(jobs, ","));
-  record.add(
-      "status",
-      fmt::format(
-          "state={},ncpus={},physmem={}kb,availmem={}kb,opsys=linux", node_state(node),
-          node.total.cpus, node.total.memory_mib * kKiB,
-          (node.total.memory_mib - std::min(node.used.memory_mib, node.total.memory_mib)) * kKiB));
+  const protocol::NodeLoad load = node.load.value_or(protocol::NodeLoad{});
+  record.add("status",
+             fmt::format("state={},ncpus={},physmem={}kb,availmem={}kb,loadave={:.2f},opsys=linux",
+                         node_state(node), node.total.cpus, node.total.memory_mib * kKiB,
+                         load.free_memory_mib * kKiB, load.load));
   record.add("note", node.reason);
   if (node.total.gpus != 0) record.add("gpus", static_cast<std::int64_t>(node.total.gpus));
   return record;

@@ -86,9 +86,7 @@ void print_header(const Server& server, bool is_wide) {
 void print_row(const Row& row, Instant now) {
   const model::Job& job = row.view->job;
   const model::Attempt& attempt = job.attempt();
-  const std::string used = attempt.status    ? clock_time(attempt.usage.cpu_time)
-                           : attempt.started ? clock_time(elapsed(attempt, now))
-                                             : "0";
+  const std::string used = attempt.started ? clock_time(attempt.usage.cpu_time) : "0";
   fmt::print("{:<26} {:<16} {:<15} {:>8} {} {}\n", row.id, cell(job.spec().name, 16),
              cell(client::name_of(job.user), 15), used, state_of(*row.view, now),
              cell(job.spec().queue, 15));

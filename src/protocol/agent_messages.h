@@ -8,6 +8,7 @@
 #include "protocol/frame.h"
 #include "protocol/job_calls.h"
 #include "protocol/lease_messages.h"
+#include "protocol/usage_calls.h"
 #include "resource/share.h"
 
 /// What the controller and an agent say to each other, and an agent and its keepers. Every message
@@ -51,6 +52,7 @@ struct Outcome {
   std::uint64_t process_limit = 0;  ///< Set if that limit has refused it a process or a thread.
   std::optional<model::FirstFailure> first_failure;
   model::Usage usage;
+  model::Profile profile;
   std::optional<Instant> ended;  ///< When the script ended, or else when it was last known to run.
   std::string node_fault;        ///< If set, the node must be drained.
   bool has_survivors = false;    ///< Processes remain in its cgroup, which the agent watches.
@@ -65,7 +67,7 @@ struct Outcome {
   MUSTER_FIELDS({1, kind}, {2, problem}, {3, status}, {4, was_stopped}, {5, ran_out_of_time},
                 {6, ran_out_of_memory}, {8, usage}, {9, ended}, {10, node_fault},
                 {11, has_survivors}, {12, steps}, {13, failure}, {14, killed}, {15, process_limit},
-                {16, first_failure})
+                {16, first_failure}, {17, profile})
 };
 
 MUSTER_LABELS(Outcome::Kind, {kEnded, "ended"}, {kVanished, "vanished"},
@@ -111,6 +113,15 @@ struct StepRecords {
   AttemptId id;
   std::vector<model::Step> steps;
   MUSTER_FIELDS({1, id}, {2, steps})
+};
+
+/// All that an attempt has used on one node so far. Each replaces the one before.
+struct UsageSample {
+  static constexpr std::string_view kKind = "usage-sample";
+  AttemptId id;
+  model::Usage usage;
+  model::Profile profile;
+  MUSTER_FIELDS({1, id}, {2, usage}, {3, profile})
 };
 
 /// All of a host's checks as they stand. It is sent at each change, and at least once a period.
@@ -268,6 +279,23 @@ struct StartCommand {
   MUSTER_FIELDS({1, id}, {2, command})
 };
 
+/// For the attempt's first node, which answers as it does a command.
+struct StartProbe {
+  static constexpr std::string_view kKind = "start-probe";
+  AttemptId id;
+  std::string token;
+  Probe probe;
+  MUSTER_FIELDS({1, id}, {2, token}, {3, probe})
+};
+
+/// Somebody is looking at the attempt's usage, so it is to be sampled often for a while.
+struct WatchUsage {
+  static constexpr std::string_view kKind = "watch-usage";
+  static constexpr Duration kLasts = 20s;
+  AttemptId id;
+  MUSTER_FIELDS({1, id})
+};
+
 /// The agent answers each with a Heartbeat, as it does a Lease with new terms.
 struct Ping {
   static constexpr std::string_view kKind = "ping";
@@ -331,11 +359,11 @@ struct Recollection {
 
 using FromAgent =
     std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus, PaceFailed,
-                 StepRecords, Testimony, Thawed, Recollection, Unsupported>;
+                 StepRecords, Testimony, Thawed, Recollection, UsageSample, Unsupported>;
 
 using ToAgent = std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt,
                              StartCommand, Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost,
-                             Lease, Inquiry, Recall, Rejected, Unsupported>;
+                             Lease, Inquiry, Recall, Rejected, StartProbe, WatchUsage, Unsupported>;
 
 std::string_view kind_of(const FromAgent& message);
 std::string_view kind_of(const ToAgent& message);

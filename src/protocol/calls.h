@@ -7,6 +7,7 @@
 #include "protocol/job_calls.h"
 #include "protocol/listing_calls.h"
 #include "protocol/policy_calls.h"
+#include "protocol/usage_calls.h"
 #include "protocol/web_calls.h"
 
 /// All that can be asked of a cluster. A client makes one call at a time, and gets one reply: the
@@ -20,7 +21,7 @@ using Call = std::variant<Submit, Wait, CancelJobs, HoldJobs, ReleaseJobs, Force
                           Explain, SurveyJobs, ShowPlan, ListNodes, MarkNodes, Describe, Reload,
                           ShutDown, ListEvents, AddNote, ShowHealth, CheckNodes, Book, Unbook,
                           ListBookings, ReportUsage, MakeToken, RevokeTokens, RedeemLink, ShowToken,
-                          RevokeToken, WithToken, ReadOutput, ReadBackup>;
+                          RevokeToken, WithToken, ReadOutput, ReadBackup, ShowProfile, ProbeJob>;
 
 struct Refused {
   static constexpr std::string_view kKind = "refused";
@@ -35,7 +36,7 @@ struct Refused {
 using Reply =
     std::variant<Refused, Unsupported, Done, Submitted, Script, CommandEnded, JobPage, Explanation,
                  JobSurvey, Plan, NodeList, Description, EventPage, HealthReport, Booked,
-                 BookingList, UsageReport, Token, Document, BackupPiece>;
+                 BookingList, UsageReport, Token, Document, BackupPiece, JobProfile>;
 
 inline Refused refusal(Error error, bool is_temporary = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_temporary,

@@ -2,6 +2,7 @@
 
 #include "model/spec.h"
 #include "protocol/health_calls.h"
+#include "protocol/node_load.h"
 
 /// The calls about the nodes and the controller.
 namespace muster::protocol {
@@ -19,9 +20,10 @@ struct NodeView {
   std::vector<CheckView> checks;
   std::optional<std::int64_t> millidegrees;  ///< Celsius, at its hottest sensor.
   resource::Geometry geometry;
+  std::optional<NodeLoad> load;
   MUSTER_FIELDS({1, name}, {2, state}, {3, reason}, {4, total}, {5, used}, {6, features},
                 {7, queues}, {8, jobs}, {9, unenforced}, {10, checks}, {11, millidegrees},
-                {12, geometry})
+                {12, geometry}, {13, load})
 };
 
 struct NodeList {

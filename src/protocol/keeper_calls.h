@@ -3,10 +3,11 @@
 #include "protocol/agent_messages.h"
 #include "protocol/calls.h"
 #include "schedule/steps/step_scheduler.h"
+#include "verdict/slow/probe.h"
 
 /// What a job's own commands ask of its keepers, with no need of the controller. The first node's
-/// keeper answers all of these. The others take only Introduce, RunCommand, SignalAttempt and
-/// AskRunning, and answer the rest with AskTheFirst.
+/// keeper answers all of these. The others take only Introduce, RunCommand, SignalAttempt,
+/// ProbeNode and AskRunning, and answer the rest with AskTheFirst.
 namespace muster::protocol {
 
 /// Where the keeper listens for the processes of its own node.
@@ -22,7 +23,9 @@ struct JobFacts {
   bool appends = false;
   bool is_of_slurm = false;
   std::vector<Environment> components;  ///< As dialect::component_variables gives them.
-  MUSTER_FIELDS({1, id}, {2, name}, {3, job_name}, {4, appends}, {5, is_of_slurm}, {6, components})
+  std::optional<model::Verdict> hang;   ///< Set if it stood still just before its time limit.
+  MUSTER_FIELDS({1, id}, {2, name}, {3, job_name}, {4, appends}, {5, is_of_slurm}, {6, components},
+                {7, hang})
 };
 
 struct AskJob {
@@ -80,7 +83,8 @@ struct StepBegun {
 struct EndStep {
   static constexpr std::string_view kKind = "end-step";
   ExitStatus status;
-  MUSTER_FIELDS({1, status})
+  model::StepUsage usage;
+  MUSTER_FIELDS({1, status}, {2, usage})
 };
 
 /// An srun sends this only if it has failed. Other launches always do, so that they can be
@@ -111,6 +115,13 @@ struct AskRunning {
   MUSTER_FIELDS()
 };
 
+/// Answered by a NodeProbe.
+struct ProbeNode {
+  static constexpr std::string_view kKind = "probe-node";
+  Probe probe;
+  MUSTER_FIELDS({1, probe})
+};
+
 /// What a keeper gives `muster cluster read-log` on stdin. It answers with a FirstFailure, if any.
 struct EndedJob {
   Strings output_files;
@@ -129,9 +140,9 @@ struct EndedJob {
 
 using KeeperCall =
     std::variant<AskJob, FindKeeper, Introduce, BeginStep, EndStep, RunCommand, SignalAttempt,
-                 OutliveNodes, MachinesFailed, AskRunning, LaunchEnded>;
+                 OutliveNodes, MachinesFailed, AskRunning, LaunchEnded, ProbeNode>;
 using KeeperReply = std::variant<Refused, Done, JobFacts, KeeperFound, AskTheFirst, StepWaits,
-                                 StepBegun, CommandEnded, Running>;
+                                 StepBegun, CommandEnded, Running, verdict::NodeProbe>;
 
 std::string encode_keeper_call(const KeeperCall& call);
 std::string encode_keeper_reply(const KeeperReply& reply);

@@ -1,6 +1,8 @@
 #include "protocol/keeper_link.h"
 
+#include <atomic>
 #include <list>
+#include <thread>
 
 #include "os/local_socket.h"
 
@@ -105,6 +107,19 @@ Result<std::optional<KeeperReply>> KeeperLink::receive(std::optional<Duration> p
   if (const auto* refused = std::get_if<Refused>(&reply))
     return fail({refused->cause, refused->place, refused->remedy, refused->kind});
   return reply;
+}
+
+void for_each_keeper(std::span<const KeeperContact> contacts, std::size_t most_threads,
+                     const std::function<void(std::size_t, KeeperLink&)>& visit) {
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::jthread> threads;
+  while (threads.size() < std::min(contacts.size(), most_threads)) {
+    threads.emplace_back([&] {
+      for (std::size_t i = next++; i < contacts.size(); i = next++) {
+        if (const auto link = KeeperLink::dial(contacts[i])) visit(i, **link);
+      }
+    });
+  }
 }
 
 }  // namespace muster::protocol

@@ -41,4 +41,9 @@ class KeeperLink {
   std::deque<KeeperReply> replies_;
 };
 
+/// Calls `visit` with the position of each keeper that can be reached, and a link to it. It blocks,
+/// and uses up to `most_threads`, so that a node which is down delays only one of them.
+void for_each_keeper(std::span<const KeeperContact> contacts, std::size_t most_threads,
+                     const std::function<void(std::size_t, KeeperLink&)>& visit);
+
 }  // namespace muster::protocol

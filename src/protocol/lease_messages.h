@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "os/network.h"
+#include "protocol/node_load.h"
 
 /// The messages by which no two attempts of a job run at once. docs/partitions.md has the argument.
 namespace muster::protocol {
@@ -42,7 +43,8 @@ struct Heartbeat {
   static constexpr std::string_view kKind = "heartbeat";
   Duration sent{};
   std::uint32_t terms = 0;  ///< Those that all of the node's keepers now have, if any.
-  MUSTER_FIELDS({1, sent}, {2, terms})
+  std::optional<NodeLoad> load;
+  MUSTER_FIELDS({1, sent}, {2, terms}, {3, load})
 };
 
 /// Asks a witness about nodes that are silent.

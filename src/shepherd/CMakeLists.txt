@@ -21,7 +21,7 @@ muster_program(muster-pmix
   SOURCES pmix/listener_hooks.cc pmix/main.cc pmix/requests.cc pmix/server.cc pmix/worlds.cc
   DEPENDS muster_wire PkgConfig::PMIX)
 muster_program(muster-stack
-  SOURCES stacks/main.cc stacks/progress.cc stacks/tracee.cc stacks/unwinder.cc
+  SOURCES stacks/looks.cc stacks/main.cc stacks/progress.cc stacks/tracee.cc stacks/unwinder.cc
   DEPENDS muster_wire PkgConfig::LIBDW)
 muster_program(muster-topology
   SOURCES topology/find_gpus.cc topology/main.cc

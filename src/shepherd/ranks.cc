@@ -216,7 +216,10 @@ Result<pid_t> Ranks::spawn(os::Process process, ProcessId id) {
     if (!ours) return fail(ours.error());
     process.fds[theirs] = ours->get();
   }
-  return context_.children.start(process, [this, id](ExitStatus status) { on_exit(id, status); });
+  return context_.children.start(process, [this, id](ExitStatus status) {
+    running_.at(id).report.usage = model::usage_from(context_.children.last_usage());
+    on_exit(id, status);
+  });
 }
 
 void Ranks::from_server(const wire::Message& message) {

@@ -17,6 +17,7 @@ int sinfo(const Strings& arguments);
 int scancel(const Strings& arguments);
 int sacct(const Strings& arguments);
 int sstat(const Strings& arguments);
+int seff(const Strings& arguments);
 int scontrol(const Strings& arguments);
 int sacctmgr(const Strings& arguments);
 int sshare(const Strings& arguments);

@@ -131,13 +131,14 @@ Strings describe_node(const protocol::NodeView& node) {
   const std::string features = or_else(join(node.features, ","));
   Strings lines{
       format("NodeName={} CoresPerSocket={}", node.name, geometry_of(node).cores_per_socket),
-      format("CPUAlloc={0} CPUEfctv={1} CPUTot={1} CPULoad=N/A", node.used.cpus, node.total.cpus),
+      format("CPUAlloc={0} CPUEfctv={1} CPUTot={1} CPULoad={2}", node.used.cpus, node.total.cpus,
+             load_text(node)),
       "AvailableFeatures=" + features,
       "ActiveFeatures=" + features,
       "Gres=" + or_else(gres_text(node.total)),
       format("NodeAddr={0} NodeHostName={0}", node.name),
-      format("RealMemory={} AllocMem={} FreeMem=N/A Sockets={} Boards=1", node.total.memory_mib,
-             node.used.memory_mib, geometry_of(node).sockets),
+      format("RealMemory={} AllocMem={} FreeMem={} Sockets={} Boards=1", node.total.memory_mib,
+             node.used.memory_mib, free_memory_text(node), geometry_of(node).sockets),
       format("State={} ThreadsPerCore={} TmpDisk={} Weight=1 Owner=N/A MCS_label=N/A",
              state_of(node).flags, geometry_of(node).threads_per_core, node.total.tmp_mib),
       format("Partitions={} ", join(node.queues, ",")),

@@ -27,8 +27,22 @@ bool was_stopped(A row) {
 /// For what a step's row leaves blank.
 std::string of_job(A row, const auto& value) { return row.step ? "" : fmt::format("{}", value); }
 
-/// Muster measures a job as a whole, and shows that where tools look for it.
-bool has_usage(A row) { return row.is_script && row.step->ended; }
+/// The script's row has what no listed step has used, and the peak of the job's fullest node.
+model::StepUsage usage_of_script(const model::Attempt& attempt) {
+  model::Usage of_steps;
+  for (const model::Step& step : attempt.steps) of_steps += step.usage.total;
+  model::StepUsage usage;
+  if (is_measured(attempt))
+    usage.add(0, attempt.allocation.front().node, excess(attempt.usage, of_steps));
+  return usage;
+}
+
+/// As in Slurm, a job's own row has only its CPU times.
+bool has_usage(A row) { return row.step && row.step->usage.ranks != 0; }
+
+const model::Usage& usage_in(A row) {
+  return row.step ? row.step->usage.total : row.attempt().usage;
+}
 
 std::string with_step(A row, const std::string& id) {
   return row.step ? id + "." + row.step_name() : id;
@@ -97,8 +111,7 @@ Duration waited(A row) {
   return std::max(start_in(row).value_or(row.now) - from, 0ms);
 }
 
-std::string used_cpu_text(A row) {
-  const Duration used = !row.step || has_usage(row) ? row.attempt().usage.cpu_time : 0ms;
+std::string cpu_text(Duration used) {
   if (used == 0ms || used >= 1h) return long_duration(used);
   return fmt::format("{}.{:03}", long_duration(used).substr(3), used.count() % 1000);
 }
@@ -115,9 +128,35 @@ std::string size_text(std::uint64_t amount, char unit, Units units) {
   return unit == 'M' && units.converts ? memory_text(amount) : fmt::format("{}{}", amount, unit);
 }
 
-std::string peak_memory_text(A row) {
-  return has_usage(row) ? size_text(row.attempt().usage.peak_memory_bytes / kKiB, 'K', row.units)
-                        : "";
+using Extremes = model::StepUsage::Extremes;
+
+std::string if_measured(A row, const auto& value) {
+  return has_usage(row) ? fmt::format("{}", value) : "";
+}
+
+const model::Extreme& extreme(A row, model::Extreme Extremes::*which) {
+  static const model::Extreme kNone;
+  return row.step ? row.step->usage.extremes.*which : kNone;
+}
+
+std::uint32_t ranks_in(A row) { return has_usage(row) ? row.step->usage.ranks : 1; }
+
+std::string memory_used_text(A row, std::uint64_t bytes) {
+  return if_measured(row, size_text(bytes / kKiB, 'K', row.units));
+}
+
+std::string disk_text(A row, std::uint64_t bytes) {
+  const char unit = row.units.chosen.value_or('M');
+  const auto power = static_cast<double>(std::string_view("KMGTP").find(unit) + 1);
+  return if_measured(
+      row, fmt::format("{:.2f}{}", static_cast<double>(bytes) / std::pow(1024, power), unit));
+}
+
+std::string used_resources_text(A row) {
+  const model::Usage& used = usage_in(row);
+  return if_measured(
+      row, fmt::format("cpu={},fs/disk={},mem={}", long_duration(used.cpu_time), used.read_bytes,
+                       memory_used_text(row, used.peak_memory_bytes)));
 }
 
 std::string asked_memory_text(A row) {
@@ -139,8 +178,6 @@ Headings unrecorded() {
   return {{"AdminComment", "", 15},
           {"AssocID", "", 7},
           {"AveCPUFreq"},
-          {"AveDiskRead", "", 14},
-          {"AveDiskWrite", "", 14},
           {"AvePages"},
           {"AveVMSize"},
           {"BlockID", "", 16},
@@ -150,24 +187,13 @@ Headings unrecorded() {
           {"DBIndex"},
           {"Flags", "", 19},
           {"Layout", "", 9},
-          {"MaxDiskRead", "", 12},
-          {"MaxDiskReadNode", "", 15},
-          {"MaxDiskReadTask", "", 15},
-          {"MaxDiskWrite", "", 12},
-          {"MaxDiskWriteNode", "", 16},
-          {"MaxDiskWriteTask", "", 16},
           {"MaxPages", "", 8},
           {"MaxPagesNode", "", 12},
           {"MaxPagesTask", "", 14},
-          {"MaxRSSNode"},
-          {"MaxRSSTask"},
           {"MaxVMSize"},
           {"MaxVMSizeNode", "", 14},
           {"MaxVMSizeTask", "", 14},
           {"McsLabel", "", 12},
-          {"MinCPU"},
-          {"MinCPUNode"},
-          {"MinCPUTask"},
           {"QOSRAW", "", 6},
           {"ReqCPUFreq"},
           {"ReqCPUFreqGov", "", 13},
@@ -211,7 +237,8 @@ void add_rows(const SacctRow& whole, std::vector<SacctRow>& rows) {
                    .resources = attempt.allocation.front().resources,
                    .started = *attempt.started,
                    .ended = ended,
-                   .status = attempt.status.value_or(ExitStatus{})};
+                   .status = attempt.status.value_or(ExitStatus{}),
+                   .usage = usage_of_script(attempt)};
   }
   for (model::Step step : attempt.steps) {
     if (ended && !step.ended) {
@@ -244,8 +271,13 @@ const Fields<SacctRow>& sacct_fields() {
           {{"AllocNodes"}, [](A a) { return has_nodes(a) ? size_in(a).nodes : 0; }},
           {{"AllocTRES"}, [](A a) { return has_nodes(a) ? resources_text(size_in(a), true) : ""; }},
           {{"AveCPU"},
-           [](A a) { return has_usage(a) ? long_duration(a.attempt().usage.cpu_time) : ""; }},
-          {{"AveRSS"}, [](A a) { return peak_memory_text(a); }},
+           [](A a) { return if_measured(a, long_duration(usage_in(a).cpu_time / ranks_in(a))); }},
+          {{"AveDiskRead", "", 14},
+           [](A a) { return disk_text(a, usage_in(a).read_bytes / ranks_in(a)); }},
+          {{"AveDiskWrite", "", 14},
+           [](A a) { return disk_text(a, usage_in(a).written_bytes / ranks_in(a)); }},
+          {{"AveRSS"},
+           [](A a) { return memory_used_text(a, usage_in(a).peak_memory_bytes / ranks_in(a)); }},
           {{"Cluster"}, [](A a) { return a.cluster; }},
           {{"Comment", "", 14}, [](A a) { return of_job(a, a.job().spec().comment); }},
           {{"Constraints", "", 19},
@@ -268,7 +300,29 @@ const Fields<SacctRow>& sacct_fields() {
           {{"JobIDRaw", "", -12},
            [](A a) { return with_step(a, std::to_string(number(a.listed->raw_id()))); }},
           {{"JobName"}, [](A a) { return a.step ? a.step->name : a.job().spec().name; }},
-          {{"MaxRSS"}, [](A a) { return peak_memory_text(a); }},
+          {{"MaxDiskRead", "", 12},
+           [](A a) { return disk_text(a, extreme(a, &Extremes::most_read).value); }},
+          {{"MaxDiskReadNode", "", 15}, [](A a) { return extreme(a, &Extremes::most_read).node; }},
+          {{"MaxDiskReadTask", "", 15},
+           [](A a) { return if_measured(a, extreme(a, &Extremes::most_read).rank); }},
+          {{"MaxDiskWrite", "", 12},
+           [](A a) { return disk_text(a, extreme(a, &Extremes::most_written).value); }},
+          {{"MaxDiskWriteNode", "", 16},
+           [](A a) { return extreme(a, &Extremes::most_written).node; }},
+          {{"MaxDiskWriteTask", "", 16},
+           [](A a) { return if_measured(a, extreme(a, &Extremes::most_written).rank); }},
+          {{"MaxRSS"},
+           [](A a) { return memory_used_text(a, extreme(a, &Extremes::most_memory).value); }},
+          {{"MaxRSSNode"}, [](A a) { return extreme(a, &Extremes::most_memory).node; }},
+          {{"MaxRSSTask"},
+           [](A a) { return if_measured(a, extreme(a, &Extremes::most_memory).rank); }},
+          {{"MinCPU"},
+           [](A a) {
+             return if_measured(a, long_duration(Duration(extreme(a, &Extremes::least_cpu).value)));
+           }},
+          {{"MinCPUNode"}, [](A a) { return extreme(a, &Extremes::least_cpu).node; }},
+          {{"MinCPUTask"},
+           [](A a) { return if_measured(a, extreme(a, &Extremes::least_cpu).rank); }},
           {{"NCPUS"}, [](A a) { return size_in(a).cpus; }},
           {{"NNodes", "", 8}, [](A a) { return size_in(a).nodes; }},
           {{"NodeList", "", 15},
@@ -301,19 +355,18 @@ const Fields<SacctRow>& sacct_fields() {
            [](A a) { return moment_text(a.step ? a.step->started : a.job().submitted, ""); }},
           {{"Suspended"}, "00:00:00"},
           {{"SystemComment", "", 15}, [](A a) { return of_job(a, a.listed->view->reason); }},
-          {{"SystemCPU"}, "00:00:00"},
+          {{"SystemCPU"}, [](A a) { return cpu_text(usage_in(a).system_time); }},
           {{"Timelimit"}, [](A a) { return limit_text(a, /*in_minutes=*/false); }},
           {{"TimelimitRaw"}, [](A a) { return limit_text(a, /*in_minutes=*/true); }},
-          {{"TotalCPU"}, [](A a) { return used_cpu_text(a); }},
-          {{"TRESUsageInTot", "", 14},
-           [](A a) {
-             if (!has_usage(a)) return std::string();
-             return fmt::format("cpu={},mem={}", long_duration(a.attempt().usage.cpu_time),
-                                peak_memory_text(a));
-           }},
+          {{"TotalCPU"}, [](A a) { return cpu_text(usage_in(a).cpu_time); }},
+          {{"TRESUsageInTot", "", 14}, [](A a) { return used_resources_text(a); }},
           {{"UID", "", 6}, [](A a) { return of_job(a, number(a.job().user)); }},
           {{"User", "", 9}, [](A a) { return of_job(a, client::name_of(a.job().user)); }},
-          {{"UserCPU"}, [](A a) { return used_cpu_text(a); }},
+          {{"UserCPU"},
+           [](A a) {
+             return cpu_text(usage_in(a).cpu_time -
+                             std::min(usage_in(a).system_time, usage_in(a).cpu_time));
+           }},
           {{"WorkDir", "", 20}, [](A a) { return of_job(a, a.job().spec().workdir); }},
       },
       unrecorded());

@@ -61,6 +61,14 @@ std::string least(L line, auto resource) {
 
 std::string least_cpus(L line) { return least(line, &resource::Amounts::cpus); }
 
+/// "0.10-3.95", in which a node that has not said comes last.
+std::string range(L line, auto measure, std::string (*text)(const NodeView&)) {
+  const auto [lowest, highest] = std::ranges::minmax(line.nodes, {}, [&](const NodeView* node) {
+    return std::pair(!node->load, node->load.value_or(protocol::NodeLoad{}).*measure);
+  });
+  return text(*lowest) == text(*highest) ? text(*lowest) : text(*lowest) + "-" + text(*highest);
+}
+
 std::string node_list(L line) {
   Strings names;
   for (const NodeView* node : line.nodes) names.push_back(node->name);
@@ -78,7 +86,8 @@ const Fields<Line>& fields() {
        [](L l) { return or_else(join(l.node().features, ",")); }},
       {{"CPUS", "c"}, [](L l) { return least_cpus(l); }},
       {{"TMP_DISK", "d disk"}, [](L l) { return l.node().total.tmp_mib; }},
-      {{"FREE_MEM", "e freemem"}, "N/A"},
+      {{"FREE_MEM", "e freemem"},
+       [](L l) { return range(l, &protocol::NodeLoad::free_memory_mib, free_memory_text); }},
       {{"AVAIL_FEATURES", "f features"}, [](L l) { return or_else(join(l.node().features, ",")); }},
       {{"GROUPS", "g"}, "all"},
       {{"OVERSUBSCRIBE", "h"}, "NO"},
@@ -111,7 +120,8 @@ const Fields<Line>& fields() {
       {{"DEFAULTTIME", "L"}, [](L l) { return limit_text(l.queue->default_time, "n/a"); }},
       {{"PREEMPT_MODE", "M preemptmode"}, "OFF"},
       {{"NODELIST", "N"}, [](L l) { return node_list(l); }},
-      {{"CPU_LOAD", "O cpusload"}, "N/A"},
+      {{"CPU_LOAD", "O cpusload"},
+       [](L l) { return range(l, &protocol::NodeLoad::load, load_text); }},
       {{"PARTITION", "P"},
        [](L l) {
          return l.queue->name + (l.queue == l.connection->description.queues.data() ? "*" : "");
@@ -225,7 +235,7 @@ class Sinfo {
 
   /// The columns in which the nodes of one line must agree.
   std::vector<Column> telling_columns(std::vector<Column> columns) const {
-    const std::string_view summed = is_exact_ ? "ACDFN" : "ACDFNcmzX";
+    const std::string_view summed = is_exact_ ? "ACDFN" : "ACDFNOcemzX";
     std::erase_if(columns, [&](const Column& column) {
       const std::string_view letter = cut(fields().headings()[column.field].names, ' ').first;
       return letter.size() == 1 && contains(summed, letter);

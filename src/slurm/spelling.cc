@@ -275,6 +275,14 @@ resource::Geometry geometry_of(const protocol::NodeView& node) {
   return is_whole ? found : resource::Geometry{static_cast<std::uint16_t>(node.total.cpus), 1, 1};
 }
 
+std::string load_text(const protocol::NodeView& node) {
+  return node.load ? fmt::format("{:.2f}", node.load->load) : "N/A";
+}
+
+std::string free_memory_text(const protocol::NodeView& node) {
+  return node.load ? std::to_string(node.load->free_memory_mib) : "N/A";
+}
+
 std::string named_nodes_text(const model::Component& asked) {
   return fold_hosts(asked.required_nodes.empty() ? asked.only_nodes : asked.required_nodes);
 }

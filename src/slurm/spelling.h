@@ -64,6 +64,10 @@ std::string gres_text(const resource::Amounts& amounts, std::string_view prefix 
 /// A CPU that lies on no known core counts as a socket, as in Slurm.
 resource::Geometry geometry_of(const protocol::NodeView& node);
 
+/// Each gives "N/A" for a node that has not said.
+std::string load_text(const protocol::NodeView& node);
+std::string free_memory_text(const protocol::NodeView& node);
+
 /// What --nodelist said.
 std::string named_nodes_text(const model::Component& asked);
 

@@ -10,7 +10,7 @@ using model::Job;
 
 constexpr std::uint32_t kMostEventsKept = 1000;
 
-// Each of these three names the columns that are both written and read back, once. The columns that
+// Each of these names the columns that are both written and read back, once. The columns that
 // only repeat something for the sake of queries are added when a row is written.
 
 void job_columns(auto& job, auto column) {
@@ -36,6 +36,15 @@ void job_columns(auto& job, auto column) {
   column("avoided_nodes", Packed{job.avoided_nodes});
 }
 
+void usage_columns(auto& usage, auto column) {
+  column("cpu_time", usage.cpu_time);
+  column("system_time", usage.system_time);
+  column("peak_memory_bytes", usage.peak_memory_bytes);
+  column("read_bytes", usage.read_bytes);
+  column("written_bytes", usage.written_bytes);
+  column("gpu_time", usage.gpu_time);
+}
+
 void attempt_columns(auto& attempt, auto column) {
   column("number", attempt.number);
   column("started", attempt.started);
@@ -54,8 +63,7 @@ void attempt_columns(auto& attempt, auto column) {
   column("log_summary", attempt.from_log.summary);
   column("has_clue", attempt.has_clue);
   column("first_failure", Packed{attempt.first_failure});
-  column("cpu_time", attempt.usage.cpu_time);
-  column("peak_memory_bytes", attempt.usage.peak_memory_bytes);
+  usage_columns(attempt.usage, column);
   column("pace", attempt.pacing.pace);
   column("pace_reason", attempt.pacing.why);
   column("pace_since", attempt.pacing.since);
@@ -77,6 +85,9 @@ void step_columns(auto& step, auto column) {
   column("ended", step.ended);
   column("exit_code", step.status.code);
   column("exit_signal", step.status.signal);
+  column("measured_tasks", step.usage.ranks);
+  usage_columns(step.usage.total, column);
+  column("extremes", Packed{step.usage.extremes});
 }
 
 auto naming(std::string& names) {
@@ -287,6 +298,11 @@ Result<void> write_step(Database& database, const ChangedStep& changed) {
   row.bind(changed.job);
   row.bind(changed.attempt);
   return run_once(row);
+}
+
+Result<void> write_profile(Database& database, const ProfileRecord& record) {
+  return database.run("REPLACE INTO profiles VALUES (?, ?, ?)", record.job, record.attempt,
+                      Packed{record.profile});
 }
 
 Result<void> write_event(Database& database, const NewEvent& added) {

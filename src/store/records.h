@@ -6,6 +6,7 @@
 #include "model/booking.h"
 #include "model/job_event.h"
 #include "model/log_entry.h"
+#include "model/profile.h"
 #include "os/network.h"
 #include "schedule/accounts.h"
 
@@ -126,6 +127,12 @@ struct ChangedStep {
   model::Step step;
 };
 
+struct ProfileRecord {
+  JobId job{};
+  model::AttemptNumber attempt{};
+  model::Profile profile;
+};
+
 struct NewEvent {
   JobId job{};
   std::uint32_t number = 0;  ///< In the job's history, from 1.
@@ -137,6 +144,7 @@ struct Changes {
   std::vector<const Submission*> submissions;
   std::vector<ChangedJob> jobs;
   std::span<const ChangedStep> steps;
+  std::vector<const ProfileRecord*> profiles;  ///< Each comes with a change to its job.
   std::span<const NewEvent> events;
   std::vector<const model::ArrayCounts*> arrays;
   std::vector<const NodeRecord*> nodes;
@@ -187,6 +195,8 @@ class Archive {
 
   /// The latest kMostStepsHeld, oldest first. A job comes with those of its current attempt only.
   virtual Result<std::vector<model::Step>> steps(JobId job, model::AttemptNumber attempt) const = 0;
+
+  virtual Lookup<model::Profile> profile(JobId job, model::AttemptNumber attempt) const = 0;
 
   /// The latest `most` events of a job's history, oldest first.
   virtual Result<std::vector<model::JobEvent>> history(JobId job, std::size_t most) const = 0;

@@ -29,7 +29,8 @@ inline constexpr const char* kSchema = R"(
     stop_reason TEXT NOT NULL, exit_code INTEGER, exit_signal INTEGER, cause TEXT NOT NULL,
     summary TEXT NOT NULL, log_cause TEXT NOT NULL, log_summary TEXT NOT NULL,
     has_clue INTEGER NOT NULL, first_failure BLOB,
-    cpu_time INTEGER NOT NULL, peak_memory_bytes INTEGER NOT NULL, pace TEXT NOT NULL,
+    cpu_time INTEGER NOT NULL, system_time INTEGER NOT NULL, peak_memory_bytes INTEGER NOT NULL,
+    read_bytes INTEGER NOT NULL, written_bytes INTEGER NOT NULL, gpu_time INTEGER, pace TEXT NOT NULL,
     pace_reason TEXT NOT NULL, pace_since INTEGER NOT NULL, time_given_back INTEGER NOT NULL,
     allocation BLOB, PRIMARY KEY (job, number)) WITHOUT ROWID;
 
@@ -38,7 +39,11 @@ inline constexpr const char* kSchema = R"(
     node_count INTEGER NOT NULL, tasks INTEGER NOT NULL, cpus INTEGER NOT NULL,
     memory_mib INTEGER NOT NULL, gpus INTEGER NOT NULL, started INTEGER NOT NULL, ended INTEGER,
     exit_code INTEGER NOT NULL, exit_signal INTEGER NOT NULL, named_resources BLOB,
-    PRIMARY KEY (job, attempt, number)) WITHOUT ROWID;
+    measured_tasks INTEGER NOT NULL, cpu_time INTEGER NOT NULL, system_time INTEGER NOT NULL,
+    peak_memory_bytes INTEGER NOT NULL, read_bytes INTEGER NOT NULL, written_bytes INTEGER NOT NULL,
+    gpu_time INTEGER, extremes BLOB, PRIMARY KEY (job, attempt, number)) WITHOUT ROWID;
+
+  CREATE TABLE profiles (job INTEGER, attempt INTEGER, record BLOB, PRIMARY KEY (job, attempt));
 
   CREATE TABLE events (
     job INTEGER, number INTEGER, at INTEGER NOT NULL, kind TEXT NOT NULL, details BLOB,

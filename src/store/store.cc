@@ -126,6 +126,7 @@ Result<void> Store::commit(const Changes& changes) {
   });
   each(changes.jobs, [&](const ChangedJob& job) { return write_job(db, job); });
   each(changes.steps, [&](const ChangedStep& step) { return write_step(db, step); });
+  each(changes.profiles, [&](const ProfileRecord* one) { return write_profile(db, *one); });
   each(changes.events, [&](const NewEvent& event) { return write_event(db, event); });
   each(changes.arrays, by_pointer);
   each(changes.nodes, by_pointer);
@@ -236,6 +237,11 @@ Lookup<JobId> Store::submission_with(UserId user, std::string_view token) const 
 
 Result<std::vector<model::Step>> Store::steps(JobId job, model::AttemptNumber attempt) const {
   return read_steps(database_, job, attempt);
+}
+
+Lookup<model::Profile> Store::profile(JobId job, model::AttemptNumber attempt) const {
+  return database_.find<model::Profile>("SELECT record FROM profiles WHERE job = ? AND attempt = ?",
+                                        job, attempt);
 }
 
 Result<std::vector<model::JobEvent>> Store::history(JobId job, std::size_t most) const {

@@ -57,6 +57,7 @@ class Store final : public Archive {
   Lookup<model::Payload> payload(JobId submission) const override;
   Lookup<JobId> submission_with(UserId user, std::string_view token) const override;
   Result<std::vector<model::Step>> steps(JobId job, model::AttemptNumber attempt) const override;
+  Lookup<model::Profile> profile(JobId job, model::AttemptNumber attempt) const override;
   Result<std::vector<model::JobEvent>> history(JobId job, std::size_t most) const override;
   Result<void> for_each_ended(const HistoryQuery& query,
                               const std::function<bool(const model::Job&)>& visit) const override;

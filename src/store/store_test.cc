@@ -95,8 +95,11 @@ TEST_F(StoreTest, LoadsOnlyWhatIsNotOverAndKeepsTheRest) {
 TEST_F(StoreTest, GivesBackEveryMemberOfAJob) {
   using model::Cause;
   const Submission submitted = submission(1, 5, "x");
-  const model::Step step{3,    "solve",     "n[1-2]", 2, 4, {8, 9, 1, {{"licence", 2}}},
-                         {5s}, Instant{6s}, {7, 8}};
+  const model::Step step{3,        "solve",
+                         "n[1-2]", 2,
+                         4,        {8, 9, 1, {{"licence", 2}}},
+                         {5s},     Instant{6s},
+                         {7, 8},   {4, {9s, 1, 2s, 3, 4}, {.most_read = {5, 6, "n2"}}}};
   const model::Attempt attempt{
       model::AttemptNumber{2},
       Instant{3s},
@@ -116,7 +119,8 @@ TEST_F(StoreTest, GivesBackEveryMemberOfAJob) {
       true,
       {Cause::kGpu, "logged"},
       {{{.cause = Cause::kGpu, .last_words = "said", .stack = {"f"}}, true, 0, "later"}},
-      {7s, 1234},
+      {7s, 1234, 1s, 5, 6, 0s},
+      /*sampled=*/{},
       {step}};
   model::Job job{JobId{1},
                  {JobId{1}},
@@ -143,7 +147,11 @@ TEST_F(StoreTest, GivesBackEveryMemberOfAJob) {
   job.attempts[0].was_requeued = true;
   const auto store = std::move(*Store::open(folder_));
   const std::vector<ChangedStep> steps{{job.id, attempt.number, step}};
-  ASSERT_TRUE(store->save({.submissions = {&submitted}, .jobs = {{&job}}, .steps = steps}));
+  ProfileRecord profile{job.id, attempt.number, {.tasks = {{.program = "solver"}}}};
+  profile.profile.series.extend(3s, {2s, 9});
+  ASSERT_TRUE(store->save(
+      {.submissions = {&submitted}, .jobs = {{&job}}, .steps = steps, .profiles = {&profile}}));
+  EXPECT_EQ(store->profile(job.id, attempt.number).value(), profile.profile);
 
   const model::Job read = store->job(job.id).value().value();
   EXPECT_EQ(wire::encode(read), wire::encode(job));

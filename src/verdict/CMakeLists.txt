@@ -2,6 +2,7 @@ muster_library(verdict
   SOURCES
     judge_hang.cc judge_job.cc judge_rank.cc judge_roll_call.cc judge_run.cc reading.cc speaker.cc
     stacks.cc suspicion.cc verdict.cc
-  TESTS judge_test.cc stacks_test.cc verdict_test.cc
+    slow/assessment.cc slow/starving.cc slow/tasks.cc slow/waiting.cc
+  TESTS judge_test.cc stacks_test.cc verdict_test.cc slow/assessment_test.cc
   DEPENDS muster_model)
 add_subdirectory(log)

@@ -9,17 +9,6 @@ namespace {
 
 constexpr std::size_t kMaxGroupsShown = 4;
 
-/// "in PMPI_Barrier, called from solve at solver.c:42".
-std::string place_of(const Stack& stack) {
-  const Frame* own = program_frame(stack);
-  if (const auto entry = mpi_entry(stack)) {
-    const std::string& name = stack[*entry].function;
-    return fmt::format("in {}{}", name.starts_with("PMPI_") ? name.substr(1) : "an MPI call",
-                       own == nullptr ? "" : ", called from " + own->text());
-  }
-  return own == nullptr ? "idle" : "idle in " + own->text();
-}
-
 }  // namespace
 
 Verdict judge_hang(const Hang& hang) {

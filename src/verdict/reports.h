@@ -7,6 +7,7 @@
 #include "base/fields.h"
 #include "base/ids.h"
 #include "base/signals.h"
+#include "model/usage.h"
 #include "verdict/stacks.h"
 #include "verdict/verdict.h"
 
@@ -45,10 +46,11 @@ struct RankReport {
   bool was_within_memory = false;      ///< If so, it was the host that ran out, and not the job.
   bool shared_memory_full = false;
   Stack stack;  ///< Where it crashed.
+  model::Usage usage;
 
   MUSTER_FIELDS({1, process}, {2, status}, {3, mpi}, {4, abort_code}, {5, problem},
                 {6, signalled_by_us}, {7, memory_kill}, {8, shared_memory_full}, {9, stack},
-                {11, was_within_memory})
+                {11, was_within_memory}, {12, usage})
 };
 
 }  // namespace muster::verdict

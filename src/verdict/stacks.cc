@@ -54,6 +54,19 @@ const Frame* program_frame(const Stack& stack) {
   return found == outside.end() ? nullptr : &*found;
 }
 
+std::string place_of(const Stack& stack) {
+  const Frame* own = program_frame(stack);
+  if (const auto entry = mpi_entry(stack)) {
+    const std::string& name = stack[*entry].function;
+    return fmt::format("in {}{}", name.starts_with("PMPI_") ? name.substr(1) : "an MPI call",
+                       own == nullptr ? "" : ", called from " + own->text());
+  }
+  // In a stripped program, the call that it waits in says more than an offset.
+  if ((own == nullptr || own->function.empty()) && !stack.empty() && !stack[0].function.empty())
+    return "idle in " + stack[0].function;
+  return own == nullptr ? "idle" : "idle in " + own->text();
+}
+
 Strings stack_lines(const Stack& stack) {
   constexpr std::size_t kInnerLines = 12;
   constexpr std::size_t kOuterLines = 4;

@@ -33,6 +33,9 @@ std::optional<std::size_t> mpi_entry(const Stack& stack);
 /// The innermost frame that is the program's own, and not of the system or of the MPI library.
 const Frame* program_frame(const Stack& stack);
 
+/// Where a rank waits: "in MPI_Barrier, called from solve at solver.c:42", or "idle in ...".
+std::string place_of(const Stack& stack);
+
 /// Numbered lines, without the C library's start-up frames. A long stack loses its middle.
 Strings stack_lines(const Stack& stack);
 

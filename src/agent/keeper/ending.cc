@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -24,16 +23,6 @@ using Clock = std::chrono::steady_clock;
 constexpr Duration kHelperLimit = 15s;
 
 }  // namespace
-
-model::Usage Keeper::usage_of_children() {
-  rusage used{};
-  getrusage(RUSAGE_CHILDREN, &used);
-  const auto length = [](const timeval& time) {
-    return Duration(time.tv_sec * 1000 + time.tv_usec / 1000);
-  };
-  return {length(used.ru_utime) + length(used.ru_stime),
-          static_cast<std::uint64_t>(used.ru_maxrss) * kKiB};
-}
 
 void Keeper::await_leftovers() {
   clock_.cancel();
@@ -96,8 +85,7 @@ void Keeper::await_empty() {
 void Keeper::on_empty() {
   life_.on_empty();
   prctl(PR_SET_CHILD_SUBREAPER, 0);
-  if (payload_) outcome_.usage = usage_of_children();
-  outcome_.usage.cpu_time -= cpu_before_;
+  if (usage_) usage_->finish(outcome_);
   if (memory_) memory_->finish(outcome_);
   if (assignment_.cgroup.has_reached_process_limit())
     outcome_.process_limit = assignment_.process_limit;
@@ -181,6 +169,8 @@ void Keeper::read_log() {
 
 void Keeper::close() {
   deadline_.cancel();
+  if (outcome_.ran_out_of_time && calls_.hang())
+    outcome_.first_failure = with_hang(outcome_.first_failure, *calls_.hang());
   hook_.run("epilog", assignment_.start.settings.epilog, outcome_.status,
             [this](const std::string& trouble) {
               if (!trouble.empty() && outcome_.node_fault.empty()) {

@@ -3,41 +3,24 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <thread>
-
 #include "base/overloaded.h"
 #include "protocol/keeper_link.h"
+#include "wire/codec.h"
 
 namespace muster::agent {
 namespace {
 
 constexpr Duration kSignalLimit = 1min;
 
-/// Blocks. A node that is down delays only the thread that dials it.
-void send_to_all(const std::vector<protocol::KeeperContact>& contacts,
-                 const protocol::SignalAttempt& signal) {
-  constexpr std::size_t kMostThreads = 32;
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::jthread> threads;
-  while (threads.size() < std::min(contacts.size(), kMostThreads)) {
-    threads.emplace_back([&] {
-      for (std::size_t i = next++; i < contacts.size(); i = next++) {
-        if (const auto link = protocol::KeeperLink::dial(contacts[i]))
-          static_cast<void>((*link)->call<protocol::Done>(signal, 10s));
-      }
-    });
-  }
-}
-
 }  // namespace
 
 JobCalls::JobCalls(os::EventLoop& loop, os::Children& children, const Assignment& assignment,
-                   protocol::Peers peers, Handlers handlers)
+                   protocol::Peers peers, Probes& probes, Handlers handlers)
     : loop_(loop),
       children_(children),
       assignment_(assignment),
       peers_(std::move(peers)),
+      probes_(probes),
       handlers_(std::move(handlers)),
       server_(loop, assignment,
               {.on_call = [this](Caller caller,
@@ -70,6 +53,7 @@ void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
             handlers_.is_running() ? reply(protocol::Running{getpid()})
                                    : reply(protocol::Refused{"the job is starting or ending"});
           },
+          [&](protocol::ProbeNode& asked) { probe_node(caller, asked.probe); },
           [&](protocol::RunCommand& command) {
             if (command.arguments.empty() || command.token.size() > protocol::kMaxTokenBytes ||
                 command.input.size() > protocol::kMaxCommandInputBytes) {
@@ -86,7 +70,9 @@ void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
               return first_ ? reply(protocol::AskTheFirst{*first_})
                             : reply(protocol::Refused{"this is not the job's first node"});
             if constexpr (std::is_same_v<Call, protocol::AskJob>) {
-              reply(steps().facts());
+              protocol::JobFacts facts = steps().facts();
+              facts.hang = hang_;
+              reply(facts);
             } else if constexpr (std::is_same_v<Call, protocol::FindKeeper>) {
               reply(find_keeper(for_the_first.node));
             } else if constexpr (std::is_same_v<Call, protocol::BeginStep>) {
@@ -101,7 +87,7 @@ void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
               on_launch_ended(std::move(for_the_first));
               reply(protocol::Done{});
             } else {
-              steps().end(caller, for_the_first.status);
+              steps().end(caller, for_the_first);
               reply(protocol::Done{});
             }
           },
@@ -153,15 +139,44 @@ void JobCalls::on(const protocol::NodesLost& lost) {
   }
 }
 
-void JobCalls::signal_peers(int signal, model::SignalTarget target) {
-  std::vector<protocol::KeeperContact> contacts;
+Probes::Peers JobCalls::other_nodes() const {
+  Probes::Peers others;
   for (std::size_t i = 0; i < peers_.peers.size(); ++i) {
-    if (!lost_nodes_.contains(assignment_.start.allocation[i + 1].node))
-      contacts.push_back(peers_.peers[i].contact);
+    const std::string& node = assignment_.start.allocation[i + 1].node;
+    if (!lost_nodes_.contains(node)) others.push_back({node, peers_.peers[i].contact});
   }
+  return others;
+}
+
+void JobCalls::probe_node(Caller caller, const protocol::Probe& probe) {
+  probes_.start(probe, std::nullopt, [this, caller](const Result<std::string>& printed) {
+    const auto seen = wire::decode<verdict::NodeProbe>(printed.value_or(""));
+    server_.reply(caller, seen.value_or(verdict::NodeProbe{assignment_.own().node}));
+  });
+}
+
+void JobCalls::probe_job(const protocol::Probe& probe, Probes::OnPrinted on_printed) {
+  probes_.start(probe, other_nodes(), std::move(on_printed));
+}
+
+void JobCalls::look_for_hang(const protocol::Probe& probe) {
+  probe_job(probe, [this](const Result<std::string>& printed) {
+    auto found = wire::decode<verdict::Assessment>(printed.value_or(""));
+    if (found && found->stands_still && handlers_.is_running())
+      hang_ = bounded(std::move(found->verdict));
+  });
+}
+
+void JobCalls::signal_peers(int signal, model::SignalTarget target) {
+  constexpr std::size_t kMostThreads = 32;
+  std::vector<protocol::KeeperContact> contacts;
+  for (MeterOrder::Peer& peer : other_nodes()) contacts.push_back(std::move(peer.contact));
   if (contacts.empty()) return;
   const auto work = [&] {
-    send_to_all(contacts, {assignment_.start.id, signal, target});
+    protocol::for_each_keeper(contacts, kMostThreads, [&](std::size_t, protocol::KeeperLink& link) {
+      static_cast<void>(link.call<protocol::Done>(
+          protocol::SignalAttempt{assignment_.start.id, signal, target}, 10s));
+    });
     return std::string();
   };
   children_.capture_forked(work, kSignalLimit, [](const auto&) {});

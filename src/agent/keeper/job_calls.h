@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "agent/keeper/probes.h"
 #include "agent/keeper/steps.h"
 #include "os/children.h"
 
@@ -21,7 +22,7 @@ class JobCalls {
   };
 
   JobCalls(os::EventLoop& loop, os::Children& children, const Assignment& assignment,
-           protocol::Peers peers, Handlers handlers);
+           protocol::Peers peers, Probes& probes, Handlers handlers);
 
   Result<void> listen() { return server_.listen_here(); }
   const protocol::KeeperContact& contact() { return server_.contact(); }
@@ -32,6 +33,13 @@ class JobCalls {
 
   /// Has each of the other nodes signal its own processes.
   void signal_peers(int signal, model::SignalTarget target);
+
+  /// On the first node: has every node probe its part.
+  void probe_job(const protocol::Probe& probe, Probes::OnPrinted on_printed);
+
+  /// Finds out, for `hang`, whether the job stands still.
+  void look_for_hang(const protocol::Probe& probe);
+  const std::optional<model::Verdict>& hang() const { return hang_; }
 
   /// The first launch to have failed, with the last.
   const std::optional<model::FirstFailure>& failed_step() const { return failed_step_; }
@@ -44,6 +52,8 @@ class JobCalls {
 
   void on_call(Caller caller, protocol::KeeperCall call);
   void on_launch_ended(protocol::LaunchEnded ended);
+  void probe_node(Caller caller, const protocol::Probe& probe);
+  Probes::Peers other_nodes() const;
   protocol::KeeperReply find_keeper(const std::string& node);
   Steps& steps();
 
@@ -51,6 +61,7 @@ class JobCalls {
   os::Children& children_;
   const Assignment& assignment_;
   protocol::Peers peers_;
+  Probes& probes_;
   Handlers handlers_;
   CallServer server_;
   std::optional<Steps> steps_;                    ///< Made for the first srun.
@@ -59,6 +70,7 @@ class JobCalls {
   std::set<std::string> lost_nodes_;
   std::uint32_t launches_ended_ = 0;
   std::optional<model::FirstFailure> failed_step_;
+  std::optional<model::Verdict> hang_;
   bool is_closed_ = false;
 };
 

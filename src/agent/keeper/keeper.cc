@@ -48,7 +48,7 @@ Keeper::Keeper(Assignment assignment, std::optional<Briefing> briefing)
       commands_(loop_, children_, assignment_,
                 [this](const protocol::CommandEnded& ended) { on_command_ended(ended); }),
       calls_(loop_, children_, assignment_,
-             briefing ? std::move(briefing->peers) : protocol::Peers{}, call_handlers()),
+             briefing ? std::move(briefing->peers) : protocol::Peers{}, probes_, call_handlers()),
       freezer_(
           loop_, assignment_.cgroup, [this] { return processes(); },
           [this](std::string problem) {
@@ -125,6 +125,10 @@ void Keeper::on_frame(std::string_view frame) {
                    commands_of_agent_.insert(told.command.token);
                    run_command(told.command);
                  },
+                 [&](const protocol::StartProbe& told) { probe(told); },
+                 [&](const protocol::WatchUsage& watch) {
+                   if (usage_) usage_->on(watch);
+                 },
                  [](const auto&) {},
              },
              *message);
@@ -143,6 +147,16 @@ void Keeper::run_command(const protocol::RunCommand& command) {
 void Keeper::on_command_ended(const protocol::CommandEnded& ended) {
   calls_.on(ended);
   if (commands_of_agent_.erase(ended.token) != 0) tell(ended);
+}
+
+void Keeper::probe(const protocol::StartProbe& told) {
+  const auto answer = [this, token = told.token](const Result<std::string>& printed) {
+    tell(printed ? protocol::CommandEnded{.token = token, .output = *printed}
+                 : protocol::CommandEnded{token, {.code = 255}, "", printed.error().text()});
+  };
+  if (freezer_.is_frozen() || !life_.is_under_way())
+    return answer(fail({.cause = "it is starting, frozen or ending"}));
+  calls_.probe_job(told.probe, answer);
 }
 
 void Keeper::tell(const protocol::FromAgent& message) {
@@ -209,10 +223,10 @@ Result<void> Keeper::make_cgroup() const {
 void Keeper::start() {
   // This comes after the prolog, so that a daemon which it has started is not taken for the job's.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  cpu_before_ = usage_of_children().cpu_time;
   memory_.emplace(loop_, assignment_, [this](protocol::MachinesFailed failure) {
     perform(life().on_node_failed(std::move(failure)));
   });
+  usage_.emplace(loop_, assignment_, *memory_, [this](const auto& sample) { tell(sample); });
   script_started_ = os::now();
   auto pipe = os::make_pipe();
   const auto pid =
@@ -275,6 +289,9 @@ void Keeper::start_clock() {
   const model::JobSpec& asked = assignment_.start.spec;
   if (!asked.time_limit) return;
   clock_.after(*asked.time_limit, [this] { on_time_limit(blocked_threads(processes()), 0ms); });
+  if (const auto last = last_probe_for(*asked.time_limit))
+    clock_.after(*asked.time_limit - last->lead,
+                 [this, last] { calls_.look_for_hang(last->probe); });
   if (!asked.warning) return;
   // The warning is never sent at the very start, when the script would have no handler yet.
   clock_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),

@@ -10,6 +10,7 @@
 #include "agent/keeper/lifecycle.h"
 #include "agent/keeper/memory_watch.h"
 #include "agent/keeper/pace.h"
+#include "agent/keeper/usage_watch.h"
 #include "os/leftovers.h"
 #include "wire/link.h"
 
@@ -40,6 +41,7 @@ class Keeper {
   JobCalls::Handlers call_handlers();
   void run_command(const protocol::RunCommand& command);
   void on_command_ended(const protocol::CommandEnded& ended);
+  void probe(const protocol::StartProbe& told);
   void on_launch_failed(protocol::MachinesFailed failure);
 
   void prepare();
@@ -58,7 +60,6 @@ class Keeper {
   void signal_everyone(int signal);
 
   // These are in ending.cc.
-  static model::Usage usage_of_children();
   void await_leftovers();
   void end_processes(const Lifecycle::EndProcesses& order);
   bool is_any_left();
@@ -82,11 +83,13 @@ class Keeper {
   os::SignalWatch signals_;
   Hook hook_{loop_, children_, assignment_};
   Commands commands_;
+  Probes probes_{children_, assignment_, payload_ ? payload_->group : std::nullopt};
   JobCalls calls_;
   JobClock clock_{loop_, assignment_.start.settings.unnoticed_hang};
   Freezer freezer_;
   LeaseWatch lease_;
   std::optional<MemoryWatch> memory_;
+  std::optional<UsageWatch> usage_;
   std::optional<os::LeftoverWait> leftovers_;
 
   os::Fd listener_{kKeeperListenerFd};
@@ -98,7 +101,6 @@ class Keeper {
 
   std::map<std::string, protocol::RunCommand> commands_for_thaw_;
   std::set<std::string> commands_of_agent_;  ///< The tokens of those that it waits for.
-  Duration cpu_before_{};
   pid_t script_ = 0;
   Instant script_started_;
   os::Fd from_child_;  ///< Its StartReport; later, what the log says.

@@ -49,6 +49,7 @@ void MemoryWatch::sample() {
   const std::uint64_t kills_before = counts_.kills;
   counts_ = assignment_.cgroup.memory_counts();
   peak_bytes_ = std::max(peak_bytes_, counts_.used_bytes);
+  recent_peak_bytes_ = std::max(recent_peak_bytes_, counts_.used_bytes);
   if (counts_.kills == kills_before) return;
   if (!assignment_.cgroup.is_version_2) {
     // The event also comes for a group above, and the peak is also reached by the cache alone.
@@ -61,6 +62,11 @@ void MemoryWatch::sample() {
     was_kill_undeserved_ = true;
     on_undeserved_(std::move(*failure));
   }
+}
+
+std::optional<std::uint64_t> MemoryWatch::take_recent_peak() {
+  if (assignment_.cgroup.memory.empty()) return std::nullopt;
+  return std::max(std::exchange(recent_peak_bytes_, 0), counts_.used_bytes);
 }
 
 void MemoryWatch::finish(protocol::Outcome& outcome) {

@@ -19,6 +19,9 @@ class MemoryWatch {
 
   MemoryWatch(os::EventLoop& loop, const Assignment& assignment, OnUndeserved on_undeserved);
 
+  /// The most that it has used since this was last called. Nothing if there is no cgroup.
+  std::optional<std::uint64_t> take_recent_peak();
+
   /// Takes the last sample, and adds the findings.
   void finish(protocol::Outcome& outcome);
 
@@ -32,6 +35,7 @@ class MemoryWatch {
   os::Fd shortage_;
   MemoryCounts counts_;
   std::uint64_t peak_bytes_ = 0;
+  std::uint64_t recent_peak_bytes_ = 0;
   bool was_kill_undeserved_ = false;
   os::Subscription timer_;
 };

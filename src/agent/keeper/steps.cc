@@ -75,11 +75,12 @@ bool Steps::try_to_start(Caller caller, const protocol::BeginStep& call) {
   return true;
 }
 
-void Steps::end(Caller caller, ExitStatus status) {
+void Steps::end(Caller caller, const protocol::EndStep& call) {
   auto ended = running_.extract(caller);
   if (!ended) return;
   ended.mapped().ended = os::now();
-  ended.mapped().status = status;
+  ended.mapped().status = call.status;
+  ended.mapped().usage = bounded(call.usage);
   record(ended.mapped());
   scheduler_.end(number(caller));
   retry_waiting();
@@ -101,7 +102,7 @@ void Steps::on_gone(Caller caller) {
   waiting_.erase(caller);
   if (!running_.contains(caller)) return;
   orphans_[caller] = loop_.after(kGraceForOrphans, [this, caller] {
-    end(caller, {.signal = SIGKILL});
+    end(caller, {{.signal = SIGKILL}});
     orphans_.erase(caller);
   });
 }
@@ -143,7 +144,7 @@ std::vector<model::Step> Steps::unreported() const {
 std::vector<model::Step> Steps::close() {
   waiting_.clear();
   orphans_.clear();
-  while (!running_.empty()) end(running_.begin()->first, {.signal = SIGKILL});
+  while (!running_.empty()) end(running_.begin()->first, {{.signal = SIGKILL}});
   repeating_.cancel();
   return unreported();
 }

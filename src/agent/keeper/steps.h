@@ -17,7 +17,7 @@ class Steps {
   protocol::JobFacts facts() const;
   bool any_begun() const { return next_number_ != 0; }
   void begin(Caller caller, protocol::BeginStep call);
-  void end(Caller caller, ExitStatus status);
+  void end(Caller caller, const protocol::EndStep& call);
   void on_gone(Caller caller);
   void on(const protocol::StepsTaken& taken);
   void on_node_lost(const std::string& name);

@@ -69,8 +69,9 @@ class JobTable {
                   attempt.started ? format_clock(elapsed(attempt, now_)) : "",
                   attempt.allocation.size() == 1 ? attempt.allocation[0].node
                                                  : fold_hosts(nodes_of(attempt))};
-    if (with_usage_ && attempt.status && is_over(job.state)) {
-      cells.insert(cells.end(), {std::to_string(attempt.status->shell_code()),
+    if (with_usage_ && is_measured(attempt)) {
+      const bool has_exited = attempt.status && is_over(job.state);
+      cells.insert(cells.end(), {has_exited ? std::to_string(attempt.status->shell_code()) : "",
                                  format_clock(attempt.usage.cpu_time),
                                  fmt::format("{:.0f}%", 100 * efficiency(attempt).value_or(0)),
                                  format_bytes(attempt.usage.peak_memory_bytes)});

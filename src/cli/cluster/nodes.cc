@@ -20,11 +20,14 @@ void print_json(const std::vector<NodeView>& nodes) {
 }
 
 void print_table(const std::vector<NodeView>& nodes) {
-  Table table({"NAME", "STATE", "CPUS", "MEMORY-GIB", "GPUS", "QUEUES", "FEATURES", "REASON"});
+  Table table({"NAME", "STATE", "CPUS", "LOAD", "MEMORY-GIB", "FREE-GIB", "GPUS", "QUEUES",
+               "FEATURES", "REASON"});
   const auto gib = [](std::uint64_t mib) { return static_cast<double>(mib) / 1024; };
   for (const NodeView& node : nodes) {
     table.add({node.name, node.state, fmt::format("{}/{}", node.used.cpus, node.total.cpus),
+               node.load ? fmt::format("{:.1f}", node.load->load) : "",
                fmt::format("{:.1f}/{:.1f}", gib(node.used.memory_mib), gib(node.total.memory_mib)),
+               node.load ? fmt::format("{:.1f}", gib(node.load->free_memory_mib)) : "",
                node.total.gpus == 0 ? "" : fmt::format("{}/{}", node.used.gpus, node.total.gpus),
                join(node.queues, ","), join(node.features, ","), node.reason});
   }
@@ -73,7 +76,8 @@ int nodes(const Strings& arguments) {
   const auto parsed = command::parse_only_options(
       {.command = "muster nodes",
        .usage = "[--json]",
-       .about = "Lists the nodes, with what each has in use and in all.",
+       .about = "Lists the nodes, with what jobs have been given of each and what it has in "
+                "all,\nand its real load and free memory.",
        .options = {{"json", 0, "", "print JSON", command::set_flag(as_json)}},
        .examples = "muster nodes\nmuster nodes --json"},
       arguments);

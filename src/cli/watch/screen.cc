@@ -136,23 +136,35 @@ Strings draw_screen(const client::Overview& overview, const Legend& legend, View
   lines.insert(lines.end(), grid.lines.begin(), grid.lines.end());
   lines.push_back(legend.styled(fitted(key_to(grid, overview), columns), "2"));
 
-  viewport.jobs_shown =
-      std::min(jobs.size(), viewport.rows ? free_rows - grid.lines.size() : SIZE_MAX);
-  viewport.first_job = std::min(viewport.first_job, jobs.size() - viewport.jobs_shown);
-  const Strings table = draw_jobs(std::span(jobs).subspan(viewport.first_job, viewport.jobs_shown),
-                                  legend, columns, overview.now);
+  fit_list(viewport, jobs.size(), free_rows - grid.lines.size());
+  const Strings table =
+      draw_jobs(std::span(jobs).subspan(viewport.first_item, viewport.items_shown), legend, columns,
+                overview.now);
   lines.insert(lines.end(), table.begin(), table.end());
 
+  finish_screen(lines, jobs.size(),
+                overview.left_out == 0 ? "" : fmt::format("{} more wait   ", overview.left_out),
+                viewport.only ? "   m all jobs" : "   m my jobs", legend, viewport);
+  return lines;
+}
+
+void fit_list(Viewport& viewport, std::size_t count, std::size_t room) {
+  viewport.items_shown = viewport.rows ? std::min(count, room) : count;
+  viewport.first_item = std::min(viewport.first_item, count - viewport.items_shown);
+}
+
+void finish_screen(Strings& lines, std::size_t count, std::string_view note, std::string_view keys,
+                   const Legend& legend, const Viewport& viewport) {
+  const std::size_t columns = viewport.columns;
   std::string last;
-  if (viewport.jobs_shown < jobs.size()) {
-    last = fmt::format("{}-{} of {}   ", viewport.first_job + 1,
-                       viewport.first_job + viewport.jobs_shown, jobs.size());
+  if (viewport.items_shown < count) {
+    last = fmt::format("{}-{} of {}   ", viewport.first_item + 1,
+                       viewport.first_item + viewport.items_shown, count);
   }
-  if (overview.left_out != 0) last += fmt::format("{} more wait   ", overview.left_out);
+  last += note;
   if (viewport.rows) {
     lines.resize(*viewport.rows - 1);
-    last += fmt::format("q quit   space refresh   j/k scroll   m {}",
-                        viewport.only ? "all jobs" : "my jobs");
+    last += fmt::format("q quit   space refresh   j/k scroll{}", keys);
   }
   if (!viewport.trouble.empty()) {
     lines.push_back(legend.styled(fitted(viewport.trouble, columns), "1;31"));
@@ -160,7 +172,6 @@ Strings draw_screen(const client::Overview& overview, const Legend& legend, View
     lines.push_back(legend.styled(fitted(last, columns), "2"));
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
-  return lines;
 }
 
 }  // namespace muster::cli

@@ -1,17 +1,15 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <termios.h>
 #include <unistd.h>
 
-#include <csignal>
+#include <thread>
 
 #include "cli/cluster/commands.h"
-#include "cli/watch/screen.h"
+#include "cli/watch/job_screen.h"
+#include "cli/watch/live_screen.h"
 #include "command/session.h"
 #include "os/files.h"
 #include "os/self.h"
-#include "os/signal_watch.h"
 
 namespace muster::cli {
 namespace {
@@ -27,159 +25,46 @@ Colours colours_for(const Environment& environment) {
                                                                         : Colours::k8;
 }
 
-/// Sets the viewport's size from the terminal, and keeps any dimension that it does not report.
-void measure_terminal(Viewport& viewport) {
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  if (size.ws_col != 0) viewport.columns = size.ws_col;
-  if (size.ws_row != 0 && viewport.rows) viewport.rows = size.ws_row;
+FetchPicture pictures_of_cluster(Colours colours) {
+  return [legend = std::make_shared<Legend>(colours)](client::Client& cluster,
+                                                      std::optional<UserId> only) {
+    return client::fetch_overview(cluster, only).map([&](client::Overview overview) -> Picture {
+      return [legend, overview = std::move(overview)](Viewport& viewport) {
+        legend->update(overview.started);
+        return draw_screen(overview, *legend, viewport);
+      };
+    });
+  };
 }
 
-/// Owns the terminal, and gives it back however it ends. The cluster is asked on another thread, so
-/// that the keys work while the controller is slow or gone.
-class LiveTop {
- public:
-  LiveTop(os::Fd keyboard, client::Client cluster, Legend legend, Viewport viewport,
-          Duration period)
-      : keyboard_(std::move(keyboard)),
-        cluster_(std::move(cluster)),
-        legend_(std::move(legend)),
-        viewport_(std::move(viewport)),
-        period_(period) {}
+FetchPicture pictures_of_job(const model::JobName& name, Colours colours) {
+  return [=](client::Client& cluster, std::optional<UserId>) {
+    return client::fetch_profile(cluster, name).map([&](client::ProfiledJob profiled) -> Picture {
+      return [colours, profiled = std::move(profiled)](Viewport& viewport) {
+        return draw_job_screen(profiled, os::now(), Legend(colours), viewport);
+      };
+    });
+  };
+}
 
-  [[noreturn]] void run(client::Overview first) {
-    const os::SignalWatch signals(loop_,
-                                  {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGWINCH, SIGTSTP, SIGCONT},
-                                  [this](int signal) { on_signal(signal); });
-    const auto typing = loop_.when_readable(keyboard_.get(), [this] { on_keys(); });
-    tcgetattr(keyboard_.get(), &usual_);
-    take_terminal();
-    on_fetched(std::move(first), 0ms);
-    loop_.run();
-    give_terminal_back();
-    _exit(0);  // A thread may still be waiting for the controller.
-  }
-
- private:
-  static void write_out(std::string_view text) {
-    static_cast<void>(os::write_all(STDOUT_FILENO, text));
-  }
-
-  void take_terminal() {
-    termios keys = usual_;
-    keys.c_lflag &= ~tcflag_t{ICANON | ECHO};
-    keys.c_cc[VMIN] = 1;
-    tcsetattr(keyboard_.get(), TCSANOW, &keys);
-    write_out("\x1b[?1049h\x1b[?25l\x1b[?7l");  // The other screen, with no cursor or wrapping.
-  }
-
-  void give_terminal_back() {
-    write_out(fmt::format("\x1b[{}H\x1b[K\x1b[?7h\x1b[?25h\x1b[?1049l", *viewport_.rows));
-    tcsetattr(keyboard_.get(), TCSANOW, &usual_);
-  }
-
-  void on_signal(int signal) {
-    if (signal == SIGTSTP) {
-      give_terminal_back();
-      raise(SIGSTOP);
+/// A job that nobody has been watching is sampled seldom, and asking has it sampled afresh.
+void await_fresh_sample(client::Client& cluster, const model::JobName& name) {
+  constexpr Duration kFresh = 3s;
+  for (Duration waited{}; waited < 2s; waited += 200ms) {
+    const auto profiled = client::fetch_profile(cluster, name);
+    if (!profiled || profiled->job.state != model::JobState::kRunning ||
+        profiled->job.attempt().sampled > os::now() + -kFresh)
       return;
-    }
-    if (signal == SIGCONT) take_terminal();
-    if (signal != SIGCONT && signal != SIGWINCH) return loop_.stop();
-    shown_.clear();
-    draw();
+    std::this_thread::sleep_for(200ms);
   }
+}
 
-  void on_keys() {
-    std::string typed;
-    if (os::read_some(keyboard_.get(), typed) == os::ReadStatus::kEnd) return loop_.stop();
-    for (std::string_view rest = typed; !rest.empty();) {
-      // An arrow is ESC [ A or ESC O A, and a page key ESC [ 5 ~.
-      const bool is_sequence = rest.starts_with("\x1b[") || rest.starts_with("\x1bO");
-      const std::size_t last = is_sequence ? rest.find_first_not_of("0123456789;", 2) : 0;
-      const std::string_view key = rest.substr(0, std::min(last, rest.size()) + 1);
-      rest.remove_prefix(key.size());
-      is_sequence ? on_special_key(key.substr(2)) : on_key(key.front());
-    }
-    draw();
-  }
-
-  void on_key(char key) {
-    if (key == 'q' || key == 'Q') loop_.stop();
-    if (key == 'j') on_special_key("B");
-    if (key == 'k') on_special_key("A");
-    if (key == 'm')
-      viewport_.only = viewport_.only ? std::nullopt : std::optional(UserId{geteuid()});
-    if (key == ' ' || key == 'm') {
-      shown_.clear();
-      fetch();
-    }
-  }
-
-  void on_special_key(std::string_view key) {
-    std::size_t& first = viewport_.first_job;
-    if (key == "B") ++first;
-    if (key == "6~") first += viewport_.jobs_shown;
-    if (key == "A" && first != 0) --first;
-    if (key == "5~") first -= std::min(first, viewport_.jobs_shown);
-  }
-
-  void fetch() {
-    is_wanted_again_ = std::exchange(is_fetching_, true);
-    if (is_wanted_again_) return;
-    // The notice shows well before the client gives up, and never hides the cause of an earlier
-    // failure.
-    timer_ = loop_.after(2s, [this] {
-      if (viewport_.trouble.empty()) viewport_.trouble = "waiting for the controller";
-      draw();
-    });
-    os::start_thread([this, only = viewport_.only] {
-      const auto began = std::chrono::steady_clock::now();
-      auto fetched = client::fetch_overview(cluster_, only);
-      const auto took = std::chrono::ceil<Duration>(std::chrono::steady_clock::now() - began);
-      loop_.post([this, took, fetched = std::move(fetched)]() mutable {
-        on_fetched(std::move(fetched), took);
-      });
-    });
-  }
-
-  void on_fetched(Result<client::Overview> fetched, Duration took) {
-    is_fetching_ = false;
-    viewport_.trouble = fetched ? "" : fetched.error().cause + "; still trying";
-    if (fetched) overview_ = std::move(*fetched);
-    legend_.update(overview_.started);
-    draw();
-    // However large the cluster, watching it takes little of the controller's time.
-    const Duration rest = std::max(period_, std::min<Duration>(fetched ? 10 * took : 0ms, 30s));
-    timer_ = loop_.after(is_wanted_again_ ? 0ms : rest, [this] { fetch(); });
-  }
-
-  /// Writes only the lines that have changed.
-  void draw() {
-    measure_terminal(viewport_);
-    Strings lines = draw_screen(overview_, legend_, viewport_);
-    std::string text;
-    for (std::size_t row = 0; row < lines.size(); ++row) {
-      if (row >= shown_.size() || shown_[row] != lines[row])
-        text += fmt::format("\x1b[{}H\x1b[K{}", row + 1, lines[row]);
-    }
-    write_out(text);
-    shown_ = std::move(lines);
-  }
-
-  os::EventLoop loop_;
-  os::Fd keyboard_;
-  client::Client cluster_;
-  Legend legend_;
-  Viewport viewport_;
-  Duration period_;
-  termios usual_{};
-  client::Overview overview_;
-  Strings shown_;
-  bool is_fetching_ = false;
-  bool is_wanted_again_ = false;
-  os::Subscription timer_;
-};
+int print_profile(client::Client& cluster, const model::JobName& name) {
+  const auto profiled = client::fetch_profile(cluster, name);
+  if (!profiled) return command::give_up(cluster, profiled.error());
+  fmt::print("{}", Json(client::to_json(*profiled, os::now())).text());
+  return 0;
+}
 
 }  // namespace
 
@@ -188,39 +73,51 @@ int top(const Strings& arguments) {
   bool is_once = false;
   bool is_mine = false;
   bool is_plain = false;
-  const auto parsed = command::parse_only_options(
+  bool as_json = false;
+  const auto operands = command::parse_options(
       {.command = "muster top",
-       .usage = "[OPTIONS]",
+       .usage = "[OPTIONS] [JOB]",
        .about = "Shows the nodes' cores, lettered and coloured by job, with the queue below.\n"
+                "With JOB, shows what that job uses, over time and by rank.\n"
                 "Space refreshes, j and k scroll, m lists only your jobs, and q quits.",
        .options = {{"every", 'd', "TIME", "how often to refresh (2s)",
                     command::set_parsed(period, parse_duration)},
                    {"me", 0, "", "list only your jobs", command::set_flag(is_mine)},
                    {"once", 0, "", "print it once, as it does into a pipe",
                     command::set_flag(is_once)},
+                   {"json", 0, "", "with JOB: print its usage once, as JSON",
+                    command::set_flag(as_json)},
                    {"no-color", 0, "", "use letters alone, as NO_COLOR does",
                     command::set_flag(is_plain)}},
-       .examples = "muster top\nmuster top --once --me"},
+       .examples = "muster top\nmuster top --once --me\nmuster top 1234"},
       arguments);
-  if (!parsed) return command::complain(parsed.error());
+  const auto names = operands && operands->empty() ? model::JobNames{}
+                                                   : operands.and_then(command::parse_job_names);
+  if (!names) return command::complain(names.error());
+  if (names->size() > 1) return command::complain({.cause = "muster top shows one job at a time"});
+  if (as_json && names->empty())
+    return command::complain({.cause = "--json needs a job", .remedy = "see muster jobs --json"});
   if (period < 100ms) return command::complain({.cause = "--every must be at least 100ms"});
 
-  auto cluster = command::open_cluster();
+  auto cluster = command::open_cluster_for(*names);
   if (!cluster) return command::complain(cluster.error(), command::kRefused);
-  Viewport viewport{.columns = 120};
-  if (is_mine) viewport.only = UserId{geteuid()};
-  auto first = client::fetch_overview(*cluster, viewport.only);
-  if (!first) return command::give_up(*cluster, first.error());
+  if (!names->empty()) await_fresh_sample(*cluster, names->front());
+  if (as_json) return print_profile(*cluster, names->front());
 
   Environment environment = os::own_environment();
-  Legend legend(is_plain ? Colours::kNone : colours_for(environment));
+  const Colours colours = is_plain ? Colours::kNone : colours_for(environment);
+  const FetchPicture fetch =
+      names->empty() ? pictures_of_cluster(colours) : pictures_of_job(names->front(), colours);
+  Viewport viewport{.columns = 120};
+  if (is_mine) viewport.only = UserId{geteuid()};
+  auto first = fetch(*cluster, viewport.only);
+  if (!first) return command::give_up(*cluster, first.error());
   // Not stdin, which the shell shares and which the loop would make non-blocking.
   auto keyboard = os::open_file("/dev/tty", O_RDONLY);
   if (is_once || !keyboard || isatty(STDOUT_FILENO) == 0 ||
       value_of(environment, "TERM") == "dumb") {
     measure_terminal(viewport);
-    legend.update(first->started);
-    fmt::print("{}\n", join(draw_screen(*first, legend, viewport), "\n"));
+    fmt::print("{}\n", join((*first)(viewport), "\n"));
     return 0;
   }
 
@@ -229,7 +126,7 @@ int top(const Strings& arguments) {
   if (!quiet) return command::complain(quiet.error(), command::kRefused);
   viewport.columns = 80;
   viewport.rows = 24;
-  LiveTop(std::move(*keyboard), std::move(*quiet), legend, viewport, period).run(std::move(*first));
+  show_live(std::move(*keyboard), std::move(*quiet), fetch, std::move(*first), viewport, period);
 }
 
 }  // namespace muster::cli

@@ -71,7 +71,8 @@ int why(const Strings& arguments) {
       .about =
           "Finds the root cause in the logs of one job, whichever system ran it. A log may be\n"
           "gzipped, and - is stdin. Given the id of a Muster, Slurm or PBS job, it finds the\n"
-          "logs and the record, and says too why a job of Muster's still waits.",
+          "logs and the record. It says too why a job of Muster's still waits, and watches\n"
+          "one that runs for a few seconds, to say what holds it back.",
       .options = {{"json", 0, "", "print the verdict as JSON", command::set_flag(as_json)},
                   {"rules", 0, "FILE",
                    "add rules of your own, before those in\n" + site_rules_path(), add_rules}},

@@ -6,9 +6,11 @@
 
 #include "cli/why/log_file.h"
 #include "client/json.h"
+#include "client/profile.h"
 #include "command/session.h"
 #include "model/script_end.h"
 #include "model/spec_text.h"
+#include "model/usage_advice.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "verdict/judge_job.h"
@@ -93,11 +95,12 @@ Verdict judge_ended(const protocol::Explanation& explanation, const WhyOptions& 
       failure && contains(best.summary, verdict.last_words.empty() ? line : verdict.last_words);
   if (failure && !is_told) verdict.evidence.insert(verdict.evidence.begin(), {failure->text()});
   if (verdict.cause != best.cause) verdict.blame = verdict::blame_for_limit(best.cause);
+  if (verdict.cause == Cause::kHang && failure->was_hung) verdict.blame = model::Blame::kUnknown;
   if (!is_told || verdict.advice.empty() || job.attempt().has_clue ||
       observed.cause == Cause::kOutOfMemory) {
     if (std::string own = advice_for(job); !own.empty()) verdict.advice = std::move(own);
   }
-  if (is_told && failure->is_of_launch && observed.cause == Cause::kTimeLimit)
+  if (is_told && failure->is_of_launch && !failure->was_hung && observed.cause == Cause::kTimeLimit)
     verdict.advice += "; if that step does not matter, " + advice_for(job);
   verdict.cause = best.cause;
   verdict.summary = best.summary;
@@ -115,10 +118,36 @@ std::string list_of(const model::JobNames& names) {
          (names.size() > kMostNamed ? fmt::format(" and {} more", names.size() - kMostNamed) : "");
 }
 
-Verdict judge(const protocol::Explanation& explanation, const WhyOptions& options) {
+/// Nothing unless the job is running, and is ours to look into.
+std::optional<verdict::Assessment> look_into(client::Client& cluster, const Job& job) {
+  if (job.state != model::JobState::kRunning || !job.attempt().is_launched) return std::nullopt;
+  auto found = client::assess_job(cluster, job.id);
+  if (found) return std::move(*found);
+  if (found.error().kind == Error::Kind::kNotAllowed) return std::nullopt;
+  return verdict::Assessment{
+      .bottleneck = verdict::Bottleneck::kUnknown,
+      .verdict = {.notes = {"it could not be sampled: " + found.error().text()}}};
+}
+
+Verdict judge_unfinished(const protocol::JobView& view,
+                         const std::optional<verdict::Assessment>& found) {
+  constexpr Duration kTimeToSettle = 20s;
+  if (!found) return {.summary = view.reason};
+  Verdict verdict = bounded(found->verdict);
+  if (!view.reason.empty())
+    verdict.summary = view.reason + (verdict.summary.empty() ? "" : "; " + verdict.summary);
+  if (!verdict.advice.empty() && elapsed(view.job.attempt(), os::now()) < kTimeToSettle)
+    verdict.notes.emplace_back("it has only just started, and may still be setting up");
+  return verdict;
+}
+
+Verdict judge(const protocol::Explanation& explanation,
+              const std::optional<verdict::Assessment>& found, const WhyOptions& options) {
   const Job& job = explanation.view.job;
   Verdict verdict = is_over(job.state) ? judge_ended(explanation, options)
-                                       : Verdict{.summary = explanation.view.reason};
+                                       : judge_unfinished(explanation.view, found);
+  if (const std::string used = usage_line(job, os::now()); !used.empty())
+    verdict.notes.push_back("it " + used);
   verdict.summary = client::headline(job, verdict.summary);
   verdict.evidence.push_back(
       {format_local(job.submitted) + " submitted by " + client::name_of(job.user)});
@@ -149,7 +178,8 @@ std::optional<int> why_job(const std::string& operand, const WhyOptions& options
   if (!explanation && cluster->location().is_personal()) return std::nullopt;
   if (!explanation) return command::give_up(*cluster, explanation.error());
 
-  const Verdict verdict = judge(*explanation, options);
+  const auto found = look_into(*cluster, explanation->view.job);
+  const Verdict verdict = judge(*explanation, found, options);
   if (!options.as_json) {
     std::string text = verdict::render(verdict);
     constexpr std::string_view kNoCause = " [none]\n";
@@ -158,6 +188,8 @@ std::optional<int> why_job(const std::string& operand, const WhyOptions& options
     return 0;
   }
   Json::Object json = verdict::to_json(verdict);
+  json.emplace_back("bottleneck", found ? Json(label(found->bottleneck)) : Json());
+  json.emplace_back("ranks", found ? found->ranks : std::vector<std::uint32_t>{});
   json.emplace_back("expected_start", time_or_null(explanation->expected_start));
   json.emplace_back("waits_for", client::names_of(explanation->waits_for));
   json.emplace_back("job", client::to_json(explanation->view, os::now()));

@@ -93,6 +93,7 @@ class Controller {
   Answer<protocol::Submit> serve(const Session&, const Caller&, protocol::Submit&);
   Answer<protocol::Wait> serve(const Session&, const Caller&, protocol::Wait&);
   Answer<protocol::RunCommand> serve(const Session&, const Caller&, protocol::RunCommand&);
+  Answer<protocol::ProbeJob> serve(const Session&, const Caller&, protocol::ProbeJob&);
   Answer<protocol::ReadOutput> serve(const Session&, const Caller&, protocol::ReadOutput&);
   static Answer<protocol::WithToken> serve(const Session&, const Caller&, protocol::WithToken&);
   Answer<protocol::ReadBackup> serve(const Session&, const Caller&, protocol::ReadBackup&);

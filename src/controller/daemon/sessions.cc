@@ -121,6 +121,19 @@ auto Controller::serve(const Session& session, const Caller&, protocol::RunComma
   return std::nullopt;
 }
 
+auto Controller::serve(const Session& session, const Caller&, protocol::ProbeJob& call)
+    -> Answer<protocol::ProbeJob> {
+  auto command = cluster_->admit_probe(call);
+  if (!command) return fail(command.error());
+  const protocol::AttemptId id{command->job.id, *command->attempt};
+  command->token = os::random_hex(32);
+  flush();  // The job's StartAttempt may not have gone yet.
+  if (!links_.send(command->node, protocol::StartProbe{id, command->token, {call.aim}}))
+    return fail({.cause = command->node + " is not connected"});
+  commands_[session] = std::move(*command);
+  return std::nullopt;
+}
+
 auto Controller::serve(const Session& session, const Caller& caller, protocol::ReadOutput& call)
     -> Answer<protocol::ReadOutput> {
   const auto on_read = [this, session, serial = ++last_read_](const protocol::Reply& read) {

@@ -212,7 +212,11 @@ void Attempts::stop_nodes(const Job& job, Instant now) {
 }
 
 void Attempts::release(const Job& job, NodeId node, Instant now, event::Any event) {
-  if (state_.apply(job.id, now, std::move(event))) nodes_.machine().release(job.id, node);
+  if (!state_.apply(job.id, now, std::move(event))) return;
+  nodes_.machine().release(job.id, node);
+  const std::string& name = nodes_.at(node).config.name;
+  if (const auto last = state_.samples.take(job.id, name))
+    take_usage(job, name, last->usage, last->profile, now);
 }
 
 void Attempts::conclude(const Job& job, Instant now) {

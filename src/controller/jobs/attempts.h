@@ -34,6 +34,7 @@ class Attempts {
 
   void on_thawed(NodeId node, const protocol::Thawed& thawed, Instant now);
   void on_steps(NodeId node, const protocol::StepRecords& records, Instant now);
+  void on_sample(NodeId node, const protocol::UsageSample& sample, Instant now);
   void on_report(NodeId node, const protocol::Report& report, Instant now);
   void on_down(NodeId node, Instant now);
 
@@ -83,6 +84,8 @@ class Attempts {
   protocol::Peers peers_of(const model::Job& job) const;
   void tell_of_lost_nodes(const model::Job& job);
   void take_steps(const model::Job& job, const std::vector<model::Step>& steps, Instant now);
+  void take_usage(const model::Job& job, const std::string& node, const model::Usage& usage,
+                  const model::Profile& profile, Instant now);
   bool send_start(const model::Job& job, std::size_t position, Instant now);
   void stop_nodes(const model::Job& job, Instant now);
   void take_outcome(const model::Job& job, NodeId node, const protocol::Outcome& outcome,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/host_list.h"
+#include "model/usage_advice.h"
 
 namespace muster::controller {
 namespace {
@@ -57,6 +58,7 @@ store::Mail mail_about_job(const model::Job& job, Instant now) {
     add_line(mail, "CPU time:", format_duration(attempt.usage.cpu_time));
     add_line(mail, "Efficiency:", fmt::format("{:.0f}%", 100 * efficiency(attempt).value_or(0)));
     add_line(mail, "Peak memory:", format_bytes(attempt.usage.peak_memory_bytes));
+    add_line(mail, "Request:", "it " + usage_line(job, now));
   }
   add_line(mail, "Directory:", job.spec().workdir);
   mail.body += fmt::format("\nFor more: muster why {0}, muster logs {0}\n", number(job.id));

@@ -79,6 +79,7 @@ schedule::Priority Reasons::priority_of(JobId job) {
 protocol::JobView Reasons::view(const Job& job, Job summary) {
   protocol::JobView view{.job = std::move(summary), .group = group_of(job)};
   if (job.state != JobState::kPending) {
+    nodes_.state().samples.add_to(view.job);
     view.reason = is_over(job.state) ? best_verdict(view.job).summary : of_running(job);
     return view;
   }

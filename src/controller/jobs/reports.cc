@@ -167,6 +167,18 @@ void Attempts::on_steps(NodeId node, const protocol::StepRecords& records, Insta
   send(name, std::move(taken));
 }
 
+void Attempts::on_sample(NodeId node, const protocol::UsageSample& sample, Instant now) {
+  const std::string& name = nodes_.at(node).config.name;
+  const Job* job = job_running(sample.id);
+  if (job != nullptr && held_position(*job, name)) state_.samples.note(name, sample, now);
+}
+
+void Attempts::take_usage(const Job& job, const std::string& node, const model::Usage& usage,
+                          const model::Profile& profile, Instant now) {
+  if (state_.apply(job.id, now, event::UsageReported{usage}))
+    state_.add_profile(attempt_id(job), bounded(profile, node));
+}
+
 void Attempts::take_steps(const Job& job, const std::vector<model::Step>& steps, Instant now) {
   constexpr std::size_t kMostNodesBytes = 4096;
   // The node's clock may be wrong.
@@ -177,6 +189,9 @@ void Attempts::take_steps(const Job& job, const std::vector<model::Step>& steps,
     step.nodes = cut_to(step.nodes, kMostNodesBytes);
     step.started = std::clamp(step.started, first, last);
     if (step.ended) step.ended = std::clamp(*step.ended, step.started, last);
+    // An srun that was killed could not say what its ranks had used.
+    const bool is_unmeasured = step.ended && step.usage.ranks == 0;
+    step.usage = bounded(is_unmeasured ? state_.samples.of_step(job.id, step.number) : step.usage);
     state_.apply(job.id, now, event::StepReported{std::move(step)});
   }
 }
@@ -188,7 +203,11 @@ void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome
   const std::string problem = clipped(outcome.problem);
   const Instant ended = end_of(job, outcome, now);
   if (held_position(job, name) == 0U) take_steps(job, outcome.steps, now);
-  state_.apply(job.id, now, event::UsageReported{outcome.usage});
+  // A keeper that has cleaned up after another knows nothing of it, so the last sample stands.
+  if (outcome.usage != model::Usage{}) {
+    state_.samples.take(job.id, name);
+    take_usage(job, name, outcome.usage, outcome.profile, now);
+  }
   if (!outcome.node_fault.empty() && outcome.kind != Kind::kNodeBroken)
     state_.apply(job.id, now, event::NodeDrained{name, clipped(outcome.node_fault)});
   switch (outcome.kind) {
@@ -292,7 +311,8 @@ void Attempts::take_late_result(const std::string& node, const protocol::Report&
   const Job& job = state_.live(found->id);
   state_.apply(job.id, now, event::Reopened{node});
   take_steps(job, outcome.steps, now);
-  state_.apply(job.id, now, event::UsageReported{outcome.usage});
+  // The node's last sample was counted when it was given up.
+  state_.apply(job.id, now, event::UsageReported{excess(outcome.usage, job.attempt().usage)});
   take_script_end(job, outcome, now);
   take_limits_reached(job, node, outcome, now);
   requeue_or_end(job, now);

@@ -15,6 +15,7 @@ class MemoryArchive : public store::Archive {
     for (const auto& one : changes.jobs) jobs[one.job->id] = *one.job;
     for (const auto& one : changes.steps)
       steps_[{one.job, one.attempt}][one.step.number] = one.step;
+    for (const auto* one : changes.profiles) profiles_[{one->job, one->attempt}] = one->profile;
     for (const auto& one : changes.events) events_[one.job].push_back(one.event);
     for (const auto* one : changes.arrays) arrays_[one->id] = *one;
     for (const auto* one : changes.nodes) nodes_[one->name] = *one;
@@ -58,6 +59,11 @@ class MemoryArchive : public store::Archive {
       if (submission.user == user && submission.token == token) return id;
     }
     return std::nullopt;
+  }
+
+  store::Lookup<model::Profile> profile(JobId job, model::AttemptNumber attempt) const override {
+    const auto found = profiles_.find({job, attempt});
+    return found == profiles_.end() ? std::nullopt : std::optional(found->second);
   }
 
   Result<std::vector<model::Step>> steps(JobId job, model::AttemptNumber attempt) const override {
@@ -138,6 +144,7 @@ class MemoryArchive : public store::Archive {
   }
 
   std::map<std::pair<JobId, model::AttemptNumber>, std::map<std::uint32_t, model::Step>> steps_;
+  std::map<std::pair<JobId, model::AttemptNumber>, model::Profile> profiles_;
   std::map<JobId, std::vector<model::JobEvent>> events_;
   std::map<JobId, store::Submission> submissions_;
   std::map<JobId, model::ArrayCounts> arrays_;

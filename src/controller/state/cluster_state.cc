@@ -108,6 +108,20 @@ Result<std::vector<model::JobEvent>> ClusterState::history(JobId id, std::size_t
   return events;
 }
 
+Result<model::Profile> ClusterState::profile(protocol::AttemptId id) const {
+  if (const auto unsaved = profiles_.find(id); unsaved != profiles_.end())
+    return unsaved->second.profile;
+  return archive_.profile(id.job, id.attempt).map_error(unreadable).map([](auto found) {
+    return found && found->series.is_whole() ? std::move(*found) : model::Profile{};
+  });
+}
+
+void ClusterState::add_profile(protocol::AttemptId id, const model::Profile& part) {
+  if (part.empty()) return;
+  model::Profile whole = profile(id).value_or(model::Profile{});
+  profiles_[id] = {id.job, id.attempt, for_history(std::move(whole += part))};
+}
+
 Result<IdRange> ClusterState::resolve(const model::JobName& name) const {
   const IdRange alone{name.id, name.id, name.id};
   if (jobs_.contains(name.id)) return name.index ? Result<IdRange>(no_such_job(name)) : alone;
@@ -295,6 +309,7 @@ store::Changes ClusterState::changes() const {
                          .cluster = has_cluster_changed_ ? &cluster_ : nullptr};
   for (const auto& [id, submission] : submissions_) changes.submissions.push_back(&submission);
   for (const auto& [id, first] : changed_jobs_) changes.jobs.push_back({&jobs_.at(id), first});
+  for (const auto& [id, record] : profiles_) changes.profiles.push_back(&record);
   for (const std::string& name : changed_nodes_) changes.nodes.push_back(&nodes_.at(name));
   return changes;
 }
@@ -311,6 +326,7 @@ void ClusterState::on_saved() {
   changed_nodes_.clear();
   has_cluster_changed_ = false;
   submissions_.clear();
+  profiles_.clear();
   // An action on a large array grows these vectors, so their memory is freed here.
   std::exchange(steps_, {});
   std::exchange(events_, {});

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "controller/state/dirty_map.h"
+#include "controller/state/samples.h"
 #include "store/records.h"
 
 namespace muster::controller {
@@ -71,6 +72,14 @@ class ClusterState {
   /// the counts in step. Says whether the job's state allowed the event.
   bool apply(JobId id, Instant at, model::event::Any event);
 
+  /// What the attempt has used on the nodes that it has released.
+  Result<model::Profile> profile(protocol::AttemptId id) const;
+
+  /// Adds a node's part to that. The job must be changed too.
+  void add_profile(protocol::AttemptId id, const model::Profile& part);
+
+  Samples samples;
+
   const store::ClusterRecord& cluster() const { return cluster_; }
   store::ClusterRecord& edit_cluster();
 
@@ -129,6 +138,7 @@ class ClusterState {
   std::set<std::string> changed_nodes_;
   std::map<JobId, store::Submission> submissions_;
   std::vector<store::ChangedStep> steps_;
+  std::map<protocol::AttemptId, store::ProfileRecord> profiles_;
   std::vector<store::NewEvent> events_;
   std::vector<store::Mail> mail_;
   std::vector<model::LogEntry> log_;

@@ -166,7 +166,8 @@ std::vector<protocol::NodeView> Nodes::views() const {
                             .used = machine().used(id),
                             .features = at(id).config.features,
                             .unenforced = saved.unenforced,
-                            .geometry = geometry_of(id)};
+                            .geometry = geometry_of(id),
+                            .load = at(id).is_connected ? at(id).load : std::nullopt};
     Strings reasons;
     if (const PowerState& power = at(id).power; power.is_switched()) {
       view.state = power.is_coming_on() ? "booting" : "off";

@@ -43,7 +43,8 @@ class Nodes {
     bool is_being_checked = false;  ///< It is held only for its checks, so plans may count on it.
     bool is_heard_by_witnesses = false;  ///< It is silent, but its jobs are known to run on.
     PowerState power;
-    std::uint32_t most_gpus = UINT32_MAX;  ///< Fewer while some have failed.
+    std::optional<protocol::NodeLoad> load;  ///< At its last heartbeat.
+    std::uint32_t most_gpus = UINT32_MAX;    ///< Fewer while some have failed.
     protocol::Capabilities lacks;  ///< Those of this release that its agent has not announced.
     Duration old_agent_for{};      ///< It counts as running release 0.1 for this much longer.
   };

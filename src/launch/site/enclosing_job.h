@@ -40,6 +40,9 @@ class EnclosingJob {
   /// Why the batch system is ending the job. Nothing if it is not, or will not say.
   virtual std::optional<verdict::Cause> reason_for_end() const = 0;
 
+  /// Where the job stood still just before its time limit, if the batch system saw that.
+  virtual std::optional<verdict::Verdict> hang() const { return std::nullopt; }
+
   /// Tells the batch system of hosts that had to be replaced, if it would want to know.
   virtual void report_replaced(const Strings&) const {}
 

@@ -48,6 +48,11 @@ class MusterJob final : public EnclosingJob {
     return is_asked ? std::optional(model::Cause::kCancelled) : std::nullopt;
   }
 
+  std::optional<verdict::Verdict> hang() const override {
+    const auto keeper = client::reach_first_keeper(environment_);
+    return keeper ? keeper->job.hang : std::nullopt;
+  }
+
   void report_replaced(const Strings& hosts) const override {
     static_cast<void>(call([&](model::JobName job) { return protocol::CheckNodes{job, hosts}; }));
   }

@@ -1,4 +1,5 @@
-// muster-stack: reads an Order on stdin, and prints the ranks' stacks. Only a shepherd starts it.
+// muster-stack: reads a StackQuery on stdin, and prints the ranks' stacks. A shepherd or a keeper's
+// probe starts it.
 #include <unistd.h>
 
 #include <algorithm>
@@ -6,6 +7,9 @@
 #include <thread>
 
 #include "os/files.h"
+#include "os/limits.h"
+#include "os/users.h"
+#include "shepherd/stacks/looks.h"
 #include "shepherd/stacks/progress.h"
 #include "shepherd/stacks/unwinder.h"
 #include "wire/codec.h"
@@ -54,6 +58,13 @@ int obey() {
   if (!query) return 2;
   // Were we to die with a breakpoint set, the rank would die of it.
   for (const int signal : {SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) std::signal(signal, SIG_IGN);
+  // With no exec after this, the user cannot trace us, and so cannot use us to leave their cgroup.
+  if (query->user && number(*query->user) != geteuid()) {
+    const auto user = os::find_user(number(*query->user));
+    if (!user || !os::become_user(*user, query->group)) return 1;
+  }
+  os::raise_open_file_limit();
+  if (query->look_for) return os::write_all(STDOUT_FILENO, wire::encode(look_at(*query))) ? 0 : 1;
   const Samples samples = query->crashed_thread != 0
                               ? read_crash(query->targets.at(0), query->crashed_thread)
                               : sample_ranks(*query);

@@ -23,6 +23,8 @@ class Progress {
   /// Whether a thread has come out of its MPI call. Cheap, and to be called often.
   bool left_mpi_call();
 
+  bool is_in_mpi_call() const { return !threads_in_mpi_.empty(); }
+
   /// Whether any other thread has used the CPU, or a process has come or gone.
   bool used_cpu() const;
 

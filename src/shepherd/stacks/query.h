@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <vector>
 
 #include "base/fields.h"
@@ -10,7 +11,8 @@
 
 namespace muster::shepherd::stacks {
 
-/// What a shepherd asks of muster-stack, on its stdin. The answer is a list of RankSample.
+/// What a shepherd or a keeper's probe asks of muster-stack, on its stdin. The answer is a list of
+/// RankSample, or with `look_for` one of StackLooks.
 struct StackQuery {
   struct Target {
     ProcessId process;
@@ -22,7 +24,11 @@ struct StackQuery {
   pid_t crashed_thread = 0;  ///< If set, the one target has one process, held by libmuster-watch.
   Duration watch{};
   bool follow_mpi_calls = false;
-  MUSTER_FIELDS({1, targets}, {2, crashed_thread}, {3, watch}, {4, follow_mpi_calls})
+  std::optional<Duration> look_for;  ///< With 0, each stack is looked at once.
+  std::optional<UserId> user;        ///< Whom to become first.
+  std::optional<std::uint32_t> group;
+  MUSTER_FIELDS({1, targets}, {2, crashed_thread}, {3, watch}, {4, follow_mpi_calls}, {5, look_for},
+                {6, user}, {7, group})
 };
 
 }  // namespace muster::shepherd::stacks

@@ -3,9 +3,12 @@
 #include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <fmt/core.h>
 
 #include <cstdlib>
 #include <memory>
+
+#include "os/files.h"
 
 namespace muster::shepherd::stacks {
 namespace {
@@ -23,8 +26,15 @@ int find_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Ad
   return dwfl_standard_find_debuginfo(module, data, name, base, file, link, checksum, found);
 }
 
-constexpr Dwfl_Callbacks kCallbacks{.find_elf = dwfl_linux_proc_find_elf,
-                                    .find_debuginfo = find_debug_file};
+/// The process may have mounts of its own, as a job with a private /tmp has.
+int find_file(Dwfl_Module* module, void** root, const char* name, Dwarf_Addr base, char** found,
+              Elf** elf) {
+  const std::string path = *static_cast<const std::string*>(*root) + name;
+  const bool is_there = name[0] == '/' && os::exists(path);
+  return dwfl_linux_proc_find_elf(module, root, is_there ? path.c_str() : name, base, found, elf);
+}
+
+constexpr Dwfl_Callbacks kCallbacks{.find_elf = find_file, .find_debuginfo = find_debug_file};
 
 std::string readable(const char* symbol) {
   if (symbol == nullptr) return "";
@@ -75,10 +85,16 @@ void add_inlined(Dwfl_Module* module, Dwarf_Addr address, verdict::Frame& frame,
 
 }  // namespace
 
-Unwinder::Unwinder(pid_t process) : session_(dwfl_begin(&kCallbacks)) {
+Unwinder::Unwinder(pid_t process)
+    : root_(fmt::format("/proc/{}/root", process)), session_(dwfl_begin(&kCallbacks)) {
   // After a failure here, each of the later calls fails too, and the stack is empty.
   dwfl_linux_proc_report(session_, process);
   dwfl_report_end(session_, nullptr, nullptr);
+  const auto give_root = [](Dwfl_Module*, void** data, const char*, Dwarf_Addr, void* root) -> int {
+    *data = root;
+    return DWARF_CB_OK;
+  };
+  dwfl_getmodules(session_, give_root, &root_, 0);
   dwfl_linux_proc_attach(session_, process, /*assume_ptrace_stopped=*/true);
 }
 
@@ -100,21 +116,28 @@ std::vector<CallSite> Unwinder::walk(pid_t thread) {
 verdict::Stack Unwinder::name(std::span<const CallSite> sites) {
   verdict::Stack stack;
   for (const CallSite site : sites) {
-    verdict::Frame& frame = stack.emplace_back(verdict::Frame{.offset = site.address});
-    Dwfl_Module* module = dwfl_addrmodule(session_, instruction_of(site));
-    if (module == nullptr) continue;
-    Dwarf_Addr start = 0;
-    frame.module = base_name(
-        dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
-    frame.offset -= start;
-    GElf_Off into = 0;
-    GElf_Sym symbol{};
-    const char* function = dwfl_module_addrinfo(module, instruction_of(site), &into, &symbol,
-                                                nullptr, nullptr, nullptr);
-    // In a stripped library, the nearest symbol is often that of some other function.
-    if (into < symbol.st_size) frame.function = readable(function);
+    const auto [known, is_new] = names_.try_emplace(instruction_of(site));
+    if (is_new) known->second = look_up(site);
+    stack.push_back(known->second);
   }
   return stack;
+}
+
+verdict::Frame Unwinder::look_up(CallSite site) {
+  verdict::Frame frame{.offset = site.address};
+  Dwfl_Module* module = dwfl_addrmodule(session_, instruction_of(site));
+  if (module == nullptr) return frame;
+  Dwarf_Addr start = 0;
+  frame.module = base_name(
+      dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
+  frame.offset -= start;
+  GElf_Off into = 0;
+  GElf_Sym symbol{};
+  const char* function =
+      dwfl_module_addrinfo(module, instruction_of(site), &into, &symbol, nullptr, nullptr, nullptr);
+  // In a stripped library, the nearest symbol is often that of some other function.
+  if (into < symbol.st_size) frame.function = readable(function);
+  return frame;
 }
 
 verdict::Stack Unwinder::describe(std::span<const CallSite> sites) {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -36,7 +37,11 @@ class Unwinder {
   bool has_mpi_library() const;
 
  private:
+  verdict::Frame look_up(CallSite site);
+
+  std::string root_;
   Dwfl* session_;
+  std::map<std::uint64_t, verdict::Frame> names_;  ///< libdw searches a whole table for each.
 };
 
 }  // namespace muster::shepherd::stacks

@@ -39,6 +39,7 @@ constexpr int kLongestHoldMs = 10'000;
 sockaddr_un shepherd;
 socklen_t shepherd_size = 0;
 pid_t loaded_by = 0;
+bool is_in_job = false;
 // The handler runs here if the main thread has overflowed its stack.
 alignas(16) char spare_stack[64 * 1024];
 
@@ -61,8 +62,12 @@ void tell_shepherd(WatchNote::Kind kind) {
   close(link.fd);
 }
 
-/// Where Yama is on, only those whom a process names, and their children, may read its stack.
-void admit_shepherd() { prctl(PR_SET_PTRACER, std::strtoul(shepherd.sun_path + 1, nullptr, 10)); }
+/// Where Yama is on, only those whom a process names, and their children, may read its stack. In a
+/// Muster job the keeper's probe reads it too, so there any process of the same user may.
+void admit_readers() {
+  prctl(PR_SET_PTRACER,
+        is_in_job ? PR_SET_PTRACER_ANY : std::strtoul(shepherd.sun_path + 1, nullptr, 10));
+}
 
 /// A rank's stdout is a pipe, so stdio holds lines back. This takes no lock and allocates nothing.
 /// A forked child leaves the buffer alone, as it is a copy of its parent's.
@@ -74,7 +79,7 @@ void flush_stdout() {
 
 void on_fatal_signal(int signal) {
   if (signal != SIGTERM) {
-    admit_shepherd();  // This is repeated, since a fork resets it.
+    admit_readers();  // This is repeated, since a fork resets it.
     tell_shepherd(WatchNote::Kind::kCrashing);
   }
   flush_stdout();
@@ -110,10 +115,11 @@ int set_action(int signal, const struct sigaction* action, struct sigaction* bef
   const char* name = std::getenv(kWatchVariable);
   if (name == nullptr || std::strlen(name) + 1 >= sizeof shepherd.sun_path) return;
   loaded_by = getpid();
+  is_in_job = std::getenv("MUSTER_JOB_TOKEN") != nullptr;
   shepherd.sun_family = AF_UNIX;
   std::memcpy(shepherd.sun_path + 1, name, std::strlen(name));
   shepherd_size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + std::strlen(name));
-  admit_shepherd();
+  admit_readers();
 
   if (stack_t stack{}; sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_DISABLE) != 0) {
     stack = {spare_stack, 0, sizeof spare_stack};

@@ -107,6 +107,15 @@ Result<int> run_on_terminal(const command::Shim& shim, JobId job, const model::L
   });
 }
 
+model::StepUsage usage_in(const verdict::RunRecord& record) {
+  model::StepUsage usage;
+  for (const verdict::RankRecord& rank : record.rank_records) {
+    if (rank.report.status)
+      usage.add(number(rank.report.process.rank), rank.host, rank.report.usage);
+  }
+  return usage;
+}
+
 Result<int> run_step(const command::Shim& shim, const StepOptions& options,
                      client::FirstKeeper& keeper) {
   const auto step = await_share(shim, options, keeper);
@@ -128,8 +137,10 @@ Result<int> run_step(const command::Shim& shim, const StepOptions& options,
   }
 
   int signal = 0;
+  model::StepUsage usage;
   const auto review = [&](verdict::Judgement& judgement, const verdict::RunRecord* record) {
     amend_exit_code(judgement, record);
+    if (record != nullptr) usage = usage_in(*record);
     const model::Cause cause = judgement.verdict.cause;
     if (cause != model::Cause::kAppExit && cause != model::Cause::kAppAbort)
       signal = std::max(judgement.exit_code - 128, 0);
@@ -147,7 +158,7 @@ Result<int> run_step(const command::Shim& shim, const StepOptions& options,
         return command::launch_job(std::move(launch), review);
       });
   const ExitStatus status{signal != 0 ? 0 : exit_code.value_or(1), signal};
-  static_cast<void>(keeper.link->call<protocol::Done>(protocol::EndStep{status},
+  static_cast<void>(keeper.link->call<protocol::Done>(protocol::EndStep{status, usage},
                                                       5s));  // The job may be over by now.
   run_hook(shim, options.epilog, options.programs.front().command);
   return exit_code;

@@ -7,7 +7,6 @@
 #include <csignal>
 #include <map>
 
-#include "os/files.h"
 #include "os/process_table.h"
 #include "os/self.h"
 #include "slurm/commands.h"
@@ -15,38 +14,17 @@
 namespace muster::slurm {
 namespace {
 
-std::string proc_file(pid_t pid, std::string_view name) {
-  return os::read_or_empty(fmt::format("/proc/{}/{}", pid, name));
-}
-
-/// What follows `start` in the first entry that has it.
-std::string_view entry_in(std::string_view text, char separator, std::string_view start) {
-  for (const std::string_view entry : split(text, separator)) {
-    if (entry.starts_with(start)) return trim(entry.substr(start.size()));
-  }
-  return "";
-}
-
-std::uint64_t count_in(std::string_view text, std::string_view label) {
-  return parse_integer<std::uint64_t>(cut(entry_in(text, '\n', label), ' ').first).value_or(0);
-}
-
 decltype(Task::used) measure(pid_t pid) {
-  const std::string status = proc_file(pid, "status");
-  const std::string io = proc_file(pid, "io");
-  const std::string stat = proc_file(pid, "stat");
-  const auto after_name = words(std::string_view(stat).substr(stat.rfind(')') + 1));
-  const auto field = [&](std::size_t numbered) -> std::uint64_t {  // As proc(5) numbers them.
-    if (numbered - 3 >= after_name.size()) return 0;
-    return parse_integer<std::uint64_t>(after_name[numbered - 3]).value_or(0);
-  };
-  const std::uint64_t ticks = field(14) + field(15) + field(16) + field(17);
-  return {count_in(status, "VmSize:") * kKiB,
-          count_in(status, "VmHWM:") * kKiB,
-          field(12),
-          ticks * 1000 / static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK)),
-          count_in(io, "rchar:"),
-          count_in(io, "wchar:")};
+  const std::string sizes = os::proc_file(pid, "status");
+  const std::string io = os::proc_file(pid, "io");
+  const os::ProcessStatus status = os::status_of(pid).value_or(os::ProcessStatus{});
+  const Duration cpu_time = os::duration_of_ticks(status.cpu_ticks + status.reaped_cpu_ticks);
+  return {os::count_in(sizes, "VmSize:") * kKiB,
+          os::count_in(sizes, "VmHWM:") * kKiB,
+          status.major_faults,
+          static_cast<std::uint64_t>(cpu_time.count()),
+          os::count_in(io, "rchar:"),
+          os::count_in(io, "wchar:")};
 }
 
 /// Calls `visit` with the node and the words of each process's line.
@@ -85,9 +63,9 @@ int job_tasks(const Strings& arguments) {
   }
   // Our parent is the job's keeper, which adopts the job's orphans.
   for (const pid_t pid : os::ProcessTable().descendants_of(getppid())) {
-    const std::string variables = proc_file(pid, "environ");
-    const std::string_view rank = entry_in(variables, '\0', "SLURM_PROCID=");
-    const std::string_view step = entry_in(variables, '\0', "SLURM_STEP_ID=");
+    const std::string variables = os::proc_file(pid, "environ");
+    const std::string_view rank = os::variable_in(variables, "SLURM_PROCID");
+    const std::string_view step = os::variable_in(variables, "SLURM_STEP_ID");
     if (pid == getpid() || (signal && step != arguments[0])) continue;
     fmt::print("{} {} {} {}\n", step.empty() ? "batch" : step, rank.empty() ? "0" : rank, pid,
                fmt::join(measure(pid), " "));

@@ -1,0 +1,139 @@
+#include "agent/meter/probing.h"
+
+#include <unistd.h>
+
+#include <thread>
+
+#include "agent/meter/cpu_speed.h"
+#include "agent/meter/gpu_watch.h"
+#include "agent/meter/task_watch.h"
+#include "os/process.h"
+#include "os/self.h"
+#include "protocol/keeper_link.h"
+#include "shepherd/stacks/query.h"
+#include "verdict/slow/assessment.h"
+#include "wire/codec.h"
+
+namespace muster::agent {
+namespace {
+
+using Aim = protocol::Probe::Aim;
+using verdict::NodeProbe;
+
+constexpr Duration kLookFor = 2s;
+
+void look_for(std::map<model::TaskName, TaskWatch>& watches, Duration length) {
+  constexpr int kMostLooks = 60;
+  for (const Duration until = os::since_boot() + length; os::since_boot() < until;) {
+    const Duration began = os::since_boot();
+    for (auto& [name, watch] : watches) watch.look();
+    // On a full node, our own work would look like that of a process outside the job.
+    const Duration rest = std::max(length / kMostLooks, 10 * (os::since_boot() - began));
+    std::this_thread::sleep_for(std::min(rest, until - os::since_boot()));
+  }
+}
+
+/// Leaves in `tasks` those that are there at the end, in the order of the probe's.
+void watch_tasks(const MeterOrder& order, TaskProcesses& tasks, NodeProbe& probe) {
+  GpuWatch gpus(order, 100ms);
+  const SpeedWatch speed;
+  const TaskWatch of_nothing({});
+  std::map<model::TaskName, TaskWatch> watches(tasks.begin(), tasks.end());
+  look_for(watches, order.probe->watch);
+  tasks = Census(order).take();
+  resource::CpuSet busy;
+  for (const auto& [name, processes] : tasks) {
+    // All that a new task has used, it has used while we watched.
+    probe.tasks.push_back(
+        (watches.contains(name) ? watches.at(name) : of_nothing).finish(processes));
+    probe.tasks.back().name = name;
+    for (const verdict::BusyThread& thread : probe.tasks.back().busy_threads)
+      resource::add_to(busy, {thread.last_cpu});
+  }
+  probe.speed = speed.finish(busy);
+  for (const GpuReading& gpu : gpus.take()) probe.gpus.push_back(gpu.usage);
+}
+
+/// muster-stack is never killed, as a rank would die of the breakpoint that it left behind.
+std::vector<verdict::StackLooks> run_muster_stack(const shepherd::stacks::StackQuery& query,
+                                                  Duration limit) {
+  os::EventLoop loop;
+  const auto input = os::make_memory_file(wire::encode(query));
+  auto pipe = os::make_pipe();
+  if (!input || !pipe ||
+      !os::start({.arguments = {os::installed_file("muster-stack")},
+                  .directory = "/",
+                  .fds = {{STDIN_FILENO, input->get()}, {STDOUT_FILENO, pipe->write.get()}}}))
+    return {};
+  pipe->write = {};
+  std::string output;
+  const auto reading = loop.when_readable(pipe->read.get(), [&] {
+    if (os::read_some(pipe->read.get(), output) == os::ReadStatus::kEnd) loop.stop();
+  });
+  const auto deadline = loop.after(limit, [&] { loop.stop(); });
+  loop.run();
+  return wire::decode<std::vector<verdict::StackLooks>>(output).value_or(
+      std::vector<verdict::StackLooks>{});
+}
+
+/// Where there are ranks, the script's processes are only their launchers.
+void add_stacks(const MeterOrder& order, const TaskProcesses& tasks, NodeProbe& probe) {
+  const bool assesses = order.probe->aim == Aim::kAssessment;
+  shepherd::stacks::StackQuery query{.watch = order.probe->watch,
+                                     .follow_mpi_calls = assesses,
+                                     .look_for = assesses ? kLookFor : 0ms,
+                                     .user = order.user,
+                                     .group = order.group};
+  for (const auto& [name, processes] : tasks) {
+    if (!name.rank && tasks.size() > 1) continue;
+    auto& family = query.targets.emplace_back().family;
+    for (const JobProcess& process : processes) family.push_back(process.pid);
+  }
+  if (query.targets.empty()) return;
+  auto seen = run_muster_stack(query, order.probe->limit() - order.probe->watch - 5s);
+  if (seen.size() != query.targets.size()) return;
+  for (auto task = probe.tasks.end() - std::ssize(seen); verdict::StackLooks & looks : seen)
+    (task++)->stacks = std::move(looks);
+}
+
+NodeProbe probe_here(const MeterOrder& order) {
+  NodeProbe probe{order.node, /*has_answered=*/true, order.cores,
+                  static_cast<std::uint32_t>(order.gpus.size())};
+  TaskProcesses tasks = Census(order).take();
+  if (order.probe->aim == Aim::kAssessment) {
+    watch_tasks(order, tasks, probe);
+  } else {
+    for (const auto& [name, processes] : tasks)
+      probe.tasks.push_back({name, program_of(processes)});
+  }
+  add_stacks(order, tasks, probe);
+  return probe;
+}
+
+std::vector<NodeProbe> probe_everywhere(const MeterOrder& order) {
+  constexpr std::size_t kMostThreads = 2048;  // The nodes are to be seen at the same time.
+  std::vector<NodeProbe> probes(1);
+  std::vector<protocol::KeeperContact> contacts;
+  for (const MeterOrder::Peer& peer : *order.peers) {
+    probes.push_back({peer.node});
+    contacts.push_back(peer.contact);
+  }
+  std::thread here([&] { probes.front() = probe_here(order); });
+  protocol::for_each_keeper(contacts, kMostThreads, [&](std::size_t i, protocol::KeeperLink& link) {
+    auto answer = link.call<NodeProbe>(protocol::ProbeNode{*order.probe}, order.probe->limit());
+    if (answer) probes[i + 1] = std::move(*answer);
+  });
+  here.join();
+  return probes;
+}
+
+}  // namespace
+
+std::string carry_out_probe(const MeterOrder& order) {
+  if (!order.peers) return wire::encode(probe_here(order));
+  const std::vector<NodeProbe> probes = probe_everywhere(order);
+  return order.probe->aim == Aim::kStacks ? wire::encode(verdict::stacks_of(probes))
+                                          : wire::encode(verdict::assess(probes));
+}
+
+}  // namespace muster::agent

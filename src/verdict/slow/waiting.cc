@@ -1,0 +1,180 @@
+// Ranks that wait for one another, as their stacks show.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/host_list.h"
+#include "verdict/slow/assessment.h"
+
+namespace muster::verdict {
+namespace {
+
+constexpr std::uint32_t kFewestLooks = 12;
+
+/// Timers, heartbeats and a loop that polls for a file stay under these.
+bool is_quiet(const ProbedTask& task) {
+  return task->cpus < 0.04 && task->busy_threads.empty() && task->bytes_a_second < 50e3 &&
+         task->major_faults_a_second < 1 && !task->stacks.left_call;
+}
+
+/// A thread that waits in MPI spins, and any more CPU time than its own is work.
+bool is_still(const ProbedTask& task) {
+  return is_quiet(task) ||
+         (task->stacks.stayed_in_call && task->cpus < 1.2 && task->bytes_a_second < 50e3);
+}
+
+bool is_in_mpi_call(const ProbedTask& task) { return mpi_entry(task->stacks.stack).has_value(); }
+
+std::string doing(const ProbedTask& task) {
+  if (task->is_stopped) return "stopped, by a signal or a debugger";
+  const Frame* own = program_frame(task->stacks.stack);
+  if (task->cpus < 0.5 || is_in_mpi_call(task)) return place_of(task->stacks.stack);
+  return own == nullptr ? "computing" : "computing in " + own->text();
+}
+
+std::string_view is_or_are(const ProbedTasks& tasks) { return tasks.size() == 1 ? "is" : "are"; }
+
+Strings places_of(std::vector<TaskGroup> groups) {
+  constexpr std::size_t kMostShown = 4;
+  std::ranges::stable_sort(groups, std::greater(),
+                           [](const TaskGroup& group) { return group.tasks.size(); });
+  Strings places;
+  for (const TaskGroup& group : std::span(groups).first(std::min(groups.size(), kMostShown))) {
+    places.push_back(fmt::format("{} {} {}", name_tasks(group.tasks), is_or_are(group.tasks),
+                                 doing(group.tasks.front())));
+  }
+  if (groups.size() > kMostShown) places.emplace_back("the rest are elsewhere");
+  return places;
+}
+
+void add_places(Verdict& verdict, const ProbedTasks& tasks) {
+  for (std::string& place : places_of(group_by_stack(tasks)))
+    verdict.evidence.push_back({std::move(place)});
+}
+
+ProbedTasks all_but(const ProbedTasks& tasks, const ProbedTasks& some) {
+  std::set<const TaskProbe*> left_out;
+  for (const ProbedTask& task : some) left_out.insert(task.probe);
+  return tasks_that(tasks, [&](const ProbedTask& task) { return !left_out.contains(task.probe); });
+}
+
+/// "rank 3 on n2, which is computing in solve at solver.c:42".
+std::string name_and_place(const ProbedTasks& tasks) {
+  if (group_by_stack(tasks).size() != 1) return name_with_hosts(tasks);
+  return fmt::format("{}, which {} {}", name_with_hosts(tasks), is_or_are(tasks),
+                     doing(tasks.front()));
+}
+
+Assessment describe_deadlock(const ProbedTasks& launch) {
+  const std::vector<TaskGroup> groups = group_by_stack(launch);
+  ProbedTasks awaited = tasks_that(launch, std::not_fn(is_in_mpi_call));
+  if (awaited.empty() && groups.front().is_odd_one_out) awaited = groups.front().tasks;
+  if (awaited.empty()) {
+    return blaming(Bottleneck::kStuck, launch,
+                   "no rank returns from MPI: " + join(places_of(groups), "; "),
+                   "look for a receive with no send, or a collective that some ranks skip");
+  }
+  Assessment found =
+      blaming(Bottleneck::kStuck, awaited, "the other ranks wait for " + name_and_place(awaited),
+              "find out what holds that up; the stack shows where it stopped");
+  add_places(found.verdict, all_but(launch, awaited));
+  return found;
+}
+
+/// A measure of waiting that a few odd ranks cannot move. `sorted` starts with the least waiting.
+double usual_wait(const ProbedTasks& sorted) { return sorted[sorted.size() / 2].share_in_mpi(); }
+
+/// Those that wait so much less than is usual that chance, in so many ranks, does not explain it.
+ProbedTasks laggards_among(const ProbedTasks& sorted) {
+  const auto count = static_cast<double>(sorted.size());
+  const double deviations = 2.5 + std::sqrt(2 * std::log(count));
+  const double usual = usual_wait(sorted);
+  return tasks_that(sorted, [&](const ProbedTask& task) {
+    const double mean = (usual + task.share_in_mpi()) / 2;
+    const double variance =
+        mean * (1 - mean) / std::max(task->stacks.looks, kFewestLooks) * (1 + 1 / (count - 1));
+    return usual - task.share_in_mpi() >= std::max(0.2, deviations * std::sqrt(variance));
+  });
+}
+
+ProbedTasks well_seen(const ProbedTasks& tasks) {
+  return tasks_that(tasks, [](const ProbedTask& task) {
+    return task->stacks.looks >= kFewestLooks || task->is_stopped;
+  });
+}
+
+bool fill_their_nodes(const ProbedTasks& some, const ProbedTasks& others) {
+  const Strings theirs = hosts_of(some);
+  const std::set<std::string> hosts(theirs.begin(), theirs.end());
+  return some.size() >= 2 * hosts.size() && std::ranges::none_of(others, [&](const auto& task) {
+           return hosts.contains(task.node->node);
+         });
+}
+
+}  // namespace
+
+bool stands_still(std::span<const NodeProbe> nodes) {
+  const auto is_resting = [](const model::GpuUsage& gpu) { return gpu.percent == 0U; };
+  const auto shows_no_work = [&](const NodeProbe& node) {
+    return node.has_answered && std::ranges::count_if(node.gpus, is_resting) == node.gpu_count;
+  };
+  const ProbedTasks tasks = tasks_of(nodes);
+  return !tasks.empty() && std::ranges::all_of(nodes, shows_no_work) &&
+         std::ranges::all_of(tasks, is_still);
+}
+
+Assessment describe_standstill(const ProbedTasks& tasks) {
+  const std::vector<ProbedTasks> launches = launches_among(tasks);
+  for (const ProbedTasks& launch : launches) {
+    if (std::ranges::any_of(launch, is_in_mpi_call)) return describe_deadlock(launch);
+  }
+  const ProbedTasks& shown = launches.empty() ? tasks : launches.front();
+  const std::vector<TaskGroup> groups = group_by_stack(shown);
+  const ProbedTasks& named = groups.front().is_odd_one_out ? groups.front().tasks : shown;
+  return blaming(Bottleneck::kStuck, named,
+                 "nothing in it is working: " + join(places_of(groups), "; "),
+                 "find out what it waits for; more time helps only if that will come");
+}
+
+std::optional<Assessment> find_slow_rank(const ProbedTasks& tasks) {
+  for (ProbedTasks& launch : launches_among(well_seen(tasks))) {
+    if (launch.size() < 2) continue;
+    std::ranges::stable_sort(launch, {}, &ProbedTask::share_in_mpi);
+    const ProbedTasks slow = laggards_among(launch);
+    if (slow.empty()) continue;
+    const double gap = usual_wait(launch) - slow.front().share_in_mpi();
+    if (auto blocked = find_blocked_for(gap / 2, slow)) return blocked;
+    const ProbedTasks others = all_but(launch, slow);
+    const std::string waiting = fmt::format("the other ranks spend {} of their time waiting for",
+                                            percent(usual_wait(launch)));
+    Assessment found =
+        fill_their_nodes(slow, others)
+            ? blaming(Bottleneck::kSlowNode, slow,
+                      fmt::format("{} those on {}", waiting, fold_hosts(hosts_of(slow))),
+                      "unless those ranks have more work, tell an administrator, and run it again "
+                      "with --exclude")
+            : blaming(Bottleneck::kSlowRank, slow, waiting + " " + name_and_place(slow),
+                      "if that is so each time you ask, share the work more evenly");
+    add_places(found.verdict, tasks_that(others, is_in_mpi_call));
+    return found;
+  }
+  return std::nullopt;
+}
+
+std::optional<Assessment> find_communication(const ProbedTasks& tasks) {
+  for (ProbedTasks& launch : launches_among(well_seen(tasks))) {
+    std::ranges::stable_sort(launch, {}, &ProbedTask::share_in_mpi);
+    if (launch.size() < 2 || launch[(launch.size() - 1) / 2].share_in_mpi() < 0.8) continue;
+    Assessment found =
+        blaming(Bottleneck::kCommunication, {},
+                fmt::format("its ranks all spend most of their time in MPI, typically {}",
+                            percent(usual_wait(launch))),
+                "fewer ranks may be as fast; also see that the MPI library uses the fast network");
+    add_places(found.verdict, launch);
+    return found;
+  }
+  return std::nullopt;
+}
+
+}  // namespace muster::verdict
