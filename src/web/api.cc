@@ -54,6 +54,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/api/jobs", get_jobs},
     {"GET", "/api/jobs/*", get_job},
     {"GET", "/api/jobs/*/verdict", get_verdict},
+    {"GET", "/api/jobs/*/usage", get_job_usage},
     {"GET", "/api/jobs/*/log", get_log},
     {"POST", "/api/jobs/*/cancel", post_cancel},
     {"GET", "/api/events", get_events},

@@ -45,6 +45,7 @@ Response get_ended(Visit& visit);
 Response get_jobs(Visit& visit);
 Response get_job(Visit& visit);
 Response get_verdict(Visit& visit);
+Response get_job_usage(Visit& visit);
 Response get_log(Visit& visit);
 Response post_cancel(Visit& visit);
 

@@ -4,6 +4,7 @@
 
 #include "client/json.h"
 #include "client/overview.h"
+#include "client/profile.h"
 #include "command/session.h"
 #include "model/spec_text.h"
 #include "os/self.h"
@@ -186,6 +187,16 @@ Response get_job(Visit& visit) {
 }
 
 Response get_verdict(Visit& visit) { return read_output(visit, ReadOutput::Part::kVerdict, {}); }
+
+Response get_job_usage(Visit& visit) {
+  auto found = find_job(visit);
+  if (!found) return found.error();
+  model::Job& job = found->explanation.view.job;
+  auto answer = visit.call(protocol::ShowProfile{{job.id}});
+  if (!answer) return answer.error();
+  return success(
+      client::to_json(client::ProfiledJob{std::move(job), std::move(answer->profile)}, os::now()));
+}
 
 Response get_log(Visit& visit) {
   const auto part =

@@ -67,6 +67,14 @@ void expose_nodes(Exposition& out, const std::vector<NodeView>& nodes) {
   each("node_memory_used_bytes", "Memory given to jobs.",
        [](auto& node) { return node.used.memory_mib * kMiB; });
 
+  out.family("node_load", "A node's load average over a minute.");
+  for (const NodeView& node : nodes) {
+    if (node.load) out.sample(node.load->load, {{"node", node.name}});
+  }
+  out.family("node_memory_free_bytes", "Memory that a node's kernel could give out.");
+  for (const NodeView& node : nodes) {
+    if (node.load) out.sample(node.load->free_memory_mib * kMiB, {{"node", node.name}});
+  }
   out.family("node_temperature_celsius", "A node's hottest sensor.");
   for (const NodeView& node : nodes) {
     if (node.millidegrees)

@@ -23,6 +23,8 @@ interface ClusterNode {
   gpus_used: number;
   memory_mib: number;
   memory_used_mib: number;
+  load: number | null;
+  memory_free_mib: number | null;
   features: string[];
   queues: string[];
   jobs: number[];
@@ -130,6 +132,36 @@ interface Verdict {
   evidence: { text: string; file: string | null; line: number | null }[];
 }
 
+interface UsagePoint {
+  cpus: number;
+  memory_bytes: number;
+  read_bytes_a_second: number;
+  written_bytes_a_second: number;
+  gpus: number | null;
+}
+interface TaskUsage {
+  step: number | null;
+  rank: number | null;
+  node: string;
+  program: string;
+  cpu_time_s: number;
+  peak_memory_bytes: number;
+  read_bytes: number;
+  written_bytes: number;
+  cpu_percent: number | null;
+  memory_bytes: number | null;
+  gpu_percent: number | null;
+}
+interface JobUsage {
+  summary: string | null;
+  sampled: string | null;
+  given: { cpus: number; memory_bytes: number; gpus: number };
+  interval_s: number;
+  series: UsagePoint[];
+  tasks: TaskUsage[];
+  tasks_left_out: number;
+}
+
 interface LogPiece {
   path: string;
   size_bytes: number;
@@ -137,7 +169,6 @@ interface LogPiece {
   next_offset: number;
   text: string;
 }
-
 
 interface Shape {
   tag: string;

@@ -8,26 +8,8 @@ from selenium.webdriver.common.keys import Keys
 
 from tests.harness.jobs import GATED
 from tests.harness.processes import wait_until
-from tests.harness.web import Browser
 
 MARKUP = "<script>document.body.remove()</script><img src=x>"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with Browser() as one:
-        yield one
-
-
-@pytest.fixture
-def browser(chromium, link_of, users):
-    """Signed in as the first user."""
-    chromium.imitate()
-    chromium.driver.get("about:blank")
-    chromium.driver.get(link_of(users[0]))
-    chromium.find(".user", users[0])
-    yield chromium
-    assert chromium.faults() == []
 
 
 def test_a_link_signs_in_once_and_leaves_no_secret_in_the_address(browser, link_of, users):

@@ -20,7 +20,7 @@ def documented_routes():
 
 def test_without_a_sign_in_every_path_answers_401(web, link_of, users):
     routes = documented_routes()
-    assert len(routes) == 16
+    assert len(routes) == 17
     unredeemed = link_of(users[0]).rpartition("/")[2]
     for method, path in [*routes, ("GET", "/api/nothing")]:
         for token in (None, "", "0" * 40, unredeemed):

@@ -1,5 +1,5 @@
 // One job: why it is as it is, what it asked for, what has happened to it, and its output.
-import { get } from "../api.js";
+import { get, messageOf } from "../api.js";
 import { h } from "../dom.js";
 import {
   bytes,
@@ -11,10 +11,11 @@ import {
   percent,
   sentence,
 } from "../format.js";
-import { card, empty, facts, heading, meter, pill, shadeOf } from "../widgets.js";
+import { card, empty, facts, heading, meter, pill, shadeOf, toast } from "../widgets.js";
 import { askToCancel, askToCancelArray, isOwn } from "./cancel.js";
 import { arrayCard } from "./job_array.js";
 import { jobLog } from "./job_log.js";
+import { usageCard } from "./job_usage.js";
 
 const MOST_AWAITED = 40;
 
@@ -50,12 +51,15 @@ function awaited(names) {
   return others ? [...links, `and ${count(others, "other")}`] : links;
 }
 
-/** @param {JobInFull} job @param {Verdict | null} verdict Only its owner has one. */
-function verdictCard(job, verdict) {
+/**
+ * @param {JobInFull} job @param {Verdict | null} verdict Only its owner has one.
+ * @param {Child} tools
+ */
+function verdictCard(job, verdict, tools) {
   const limit = job.request.time_limit_s;
   const isRunning = job.state === "running";
   const summary =
-    verdict?.summary.replace(/^job \S+ failed: /, "") ||
+    verdict?.summary.replace(/^job \S+ (failed|is running): /, "") ||
     job.reason ||
     (isRunning ? "it has run for" : `it ${job.state} after`) + ` ${duration(job.elapsed_s)}`;
   const cause = verdict?.cause ?? job.cause;
@@ -90,6 +94,7 @@ function verdictCard(job, verdict) {
     part("Fallout", verdict?.fallout.map(sentence) ?? []),
     part("Waits for", awaited(job.waits_for), "ul.inline"),
     part("Notes", (verdict?.notes ?? job.notes).map(sentence)),
+    tools,
   );
 }
 
@@ -166,6 +171,46 @@ export function jobView(page) {
   let verdict = null;
   /** @type {string | null} The job and the end to which the verdict and the log are up to date. */
   let settled = null;
+  /** @type {JobUsage | null} */
+  let usage = null;
+  /** @type {{started: string | null, at: number, found: Verdict} | null} */
+  let check = null;
+  let isChecking = false;
+
+  /**
+   * This stops each rank for moments, so it is done only on request.
+   * @param {JobInFull} job
+   */
+  async function checkSpeed(job) {
+    isChecking = true;
+    page.redraw();
+    try {
+      check = { started: job.started, found: await get(`jobs/${job.id}/verdict`), at: Date.now() };
+    } catch (error) {
+      toast(messageOf(error));
+    }
+    isChecking = false;
+    page.redraw();
+  }
+
+  /** @param {JobInFull} job */
+  function runningCard(job) {
+    const last = check?.started === job.started ? check : null;
+    return verdictCard(
+      job,
+      last?.found ?? null,
+      h(
+        "p.tags",
+        {},
+        h(
+          "button",
+          { onclick: () => checkSpeed(job), disabled: isChecking },
+          isChecking ? "Watching it…" : "What holds it back?",
+        ),
+        last && h("span.muted", {}, `This was so at ${moment(last.at, true)}.`),
+      ),
+    );
+  }
 
   /** @param {JobInFull} job */
   function draw(job) {
@@ -178,7 +223,8 @@ export function jobView(page) {
         h(
           "div.stack",
           {},
-          verdictCard(job, verdict),
+          mayAct && job.state === "running" ? runningCard(job) : verdictCard(job, verdict, null),
+          job.started && usage && usageCard(job, usage),
           job.started &&
             (mayAct
               ? log.draw(job)
@@ -208,6 +254,7 @@ export function jobView(page) {
       const isSettled = job.ended !== null && `${job.id} ${job.ended}` === settled;
       if (!isSettled) verdict = null;
       if (isOwn(page, job) && job.started && !(isSettled && log.isWhole())) await log.load(job);
+      if (isOwn(page, job) && job.started && !isSettled) usage = await get(`jobs/${job.id}/usage`);
       if (isOwn(page, job) && job.state === "failed" && !isSettled) {
         // The log may be very long. Meanwhile, or failing that, the job's own reason is shown.
         get(`jobs/${job.id}/verdict`).then(
