@@ -24,8 +24,8 @@ def nvidia_machine(root: Path) -> dict[str, Word]:
         f"proc/driver/nvidia/capabilities/gpu0/mig/gi{instance}/{name}": f"DeviceFileMinor: {minor}"
         for instance in (10, 12)
         for name, minor in (("access", instance), ("ci0/access", instance + 1))})
-    Process(["gcc", "-shared", "-fPIC", ROOT / "tests/programs/nvml_stand_in.c",
-             "-o", root / "libnvidia-ml.so.1"]).check()
+    Process(["gcc", "-shared", "-fPIC", f'-DFOLDER="{root}"',
+             ROOT / "tests/programs/nvml_stand_in.c", "-o", root / "libnvidia-ml.so.1"]).check()
     return {**env, "LD_LIBRARY_PATH": root}
 
 
