@@ -52,19 +52,20 @@ Strings better_request(const Job& job, Duration ran) {
       asked != 0 &&
       is_worth_changing(as_number(asked), as_number(peak), as_number(memory_to_ask(peak))))
     asks.push_back(format_bytes(memory_to_ask(peak)));
+  // The mean hides bursts, and a thread for each core uses half of a node's CPUs.
+  const double busy = in_seconds(attempt.usage.cpu_time) / in_seconds(std::max<Duration>(ran, 1s));
+  const auto enough = static_cast<std::size_t>(std::max(std::ceil(busy * 1.25 - 0.3), 1.0));
+  const bool has_too_many = ran >= kLongEnoughToJudge && given.gpus == 0 &&
+                            busy < 0.35 * as_number(given.cpus) && enough < given.cpus;
+  // With fewer CPUs, all its work may have to be added to the time that it took.
+  const Duration needed =
+      has_too_many ? ran + attempt.usage.cpu_time / static_cast<std::int64_t>(enough) : ran;
   // An attempt that went on from a checkpoint says little of the whole.
   if (const auto limit = job.time_limit();
       limit && job.attempts.size() == 1 &&
-      is_worth_changing(in_seconds(*limit), in_seconds(ran), in_seconds(time_to_ask(ran))))
-    asks.push_back(format_duration(time_to_ask(ran)));
-  if (ran < kLongEnoughToJudge) return asks;
-
-  // The mean hides bursts, and a thread for each core uses half of a node's CPUs.
-  const double busy = in_seconds(attempt.usage.cpu_time) / in_seconds(ran);
-  const auto enough = static_cast<std::size_t>(std::max(std::ceil(busy * 1.25 - 0.3), 1.0));
-  if (given.gpus == 0 && busy < 0.35 * as_number(given.cpus) && enough < given.cpus)
-    asks.push_back(count_of(enough, "CPU"));
-  if (given.gpus != 0 && attempt.usage.gpu_time == 0ms) asks.emplace_back("no GPU");
+      is_worth_changing(in_seconds(*limit), in_seconds(needed), in_seconds(time_to_ask(needed))))
+    asks.push_back(format_duration(time_to_ask(needed)));
+  if (has_too_many) asks.push_back(count_of(enough, "CPU"));
   return asks;
 }
 

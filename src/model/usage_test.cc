@@ -73,7 +73,7 @@ TEST(Profile, HistoryKeepsTheTasksThatStandOut) {
 
 Job job_that_used(Usage usage, Duration ran, resource::Amounts given, Duration limit) {
   const auto spec = std::make_shared<const JobSpec>(JobSpec{.time_limit = limit});
-  Job job{.revision = {spec, spec}, .state = JobState::kCompleted};
+  Job job{.revision = {.submitted = spec, .current = spec}, .state = JobState::kCompleted};
   job.attempts.push_back({.started = Instant{1h},
                           .ended = Instant{1h + ran},
                           .allocation = {{"n1", 1, std::move(given)}},
@@ -86,7 +86,7 @@ TEST(UsageAdvice, ARequestThatWasFarTooLargeIsCut) {
   Job job = job_that_used({41s, 312 * kMiB}, 41s, {4, 2048}, 10min);
   EXPECT_EQ(usage_line(job, {}),
             "used 312.0 MiB of 2.0 GiB, 41s of 10m and 25% of 4 CPUs; "
-            "next time ask for 400.0 MiB, 2m and 1 CPU");
+            "next time ask for 400.0 MiB, 3m and 1 CPU");
   job.state = JobState::kFailed;
   EXPECT_EQ(usage_line(job, {}), "used 312.0 MiB of 2.0 GiB, 41s of 10m and 25% of 4 CPUs");
 }

@@ -31,7 +31,7 @@ std::string_view entry_in(std::string_view text, char separator, std::string_vie
 
 std::optional<ProcessStatus> status_of(pid_t pid) {
   // Positions among the fields that follow the name, which may itself hold spaces and brackets.
-  enum : std::size_t { kState, kParent, kGroup, kMajorFaults = 9 };
+  enum : std::size_t { kState, kParent, kGroup, kTerminal = 4, kMajorFaults = 9 };
   enum : std::size_t { kUser = 11, kSystem, kReapedUser, kReapedSystem };
   enum : std::size_t { kStart = 19, kResident = 21, kLastCpu = 36 };
   const std::string line = proc_file(pid, "stat");
@@ -55,7 +55,19 @@ std::optional<ProcessStatus> status_of(pid_t pid) {
       .resident_pages = count(kResident),
       .start_ticks = count(kStart),
       .last_cpu = static_cast<std::uint32_t>(count(kLastCpu)),
+      .has_terminal = count(kTerminal) != 0,
   };
+}
+
+std::optional<SystemCall> system_call_of(pid_t thread) {
+  const std::string line = proc_file(thread, "syscall");
+  const auto fields = words(line);
+  const auto number = fields.size() >= 3 ? parse_integer<long>(fields[0]) : std::nullopt;
+  if (!number) return std::nullopt;
+  const auto address = [&](std::size_t at) {
+    return parse_integer<std::uint64_t>(cut(fields[at], 'x').second, 16).value_or(0);
+  };
+  return SystemCall{*number, address(1), address(fields.size() - 2), address(fields.size() - 1)};
 }
 
 Duration duration_of_ticks(std::uint64_t ticks) {

@@ -25,7 +25,19 @@ struct ProcessStatus {
   std::uint64_t resident_pages = 0;
   std::uint64_t start_ticks = 0;  ///< With its id, this tells it from every other process.
   std::uint32_t last_cpu = 0;
+  bool has_terminal = false;
 };
+
+/// Where a thread sleeps, from /proc/TID/syscall.
+struct SystemCall {
+  long number = 0;  ///< -1 if it waits for a page, in no call.
+  std::uint64_t first_argument = 0;
+  std::uint64_t stack_pointer = 0;
+  std::uint64_t program_counter = 0;
+};
+
+/// Nothing if the thread runs, or is not ours to trace.
+std::optional<SystemCall> system_call_of(pid_t thread);
 
 Duration duration_of_ticks(std::uint64_t ticks);
 

@@ -75,6 +75,26 @@ def test_ranks_that_keep_calling_mpi_are_not_stuck(cluster, built):
     assert why(cluster, job)["bottleneck"] in ("communication", "shared-core")
 
 
+@pytest.mark.parametrize("call, place", [("epoll", "epoll_wait"), ("pipe", "write_to_nobody")])
+def test_looking_does_not_cut_a_system_call_short(cluster, built, call, place):
+    job = start(cluster, f"srun {built('sleeper')} {call}")
+    assert place in str(why(cluster, job)["stack"])
+    assert place in cluster.muster("stacks", job).check().out
+    assert cluster.job(job)["state"] == "running" and "returned" not in cluster.muster("logs", job).out
+
+
+def test_a_trickle_over_a_socket_is_work(cluster):
+    Path("trickle.py").write_text("""import socket, time
+server = socket.create_server(("127.0.0.1", 0))
+near = socket.create_connection(server.getsockname())
+far = server.accept()[0]
+print("under way", flush=True)
+while near.send(bytes(30000)) and far.recv(100000):
+    time.sleep(0.1)
+""")
+    assert why(cluster, start(cluster, f"{sys.executable} trickle.py"))["bottleneck"] == "idle-cpus"
+
+
 def test_ranks_on_one_core_are_named(cluster, built):
     job = start(cluster, f"srun taskset -c 0 {built('laggard')} balanced", "-n", 2)
     found = why(cluster, job)
@@ -97,7 +117,7 @@ def test_a_rank_that_waits_for_a_mount_that_hangs(cluster, built, folder):
         job = start(cluster, f"srun {built('laggard')} io 1 nfs/out", "-N", 2, "-n", 2)
         found = why(cluster, job)
         assert (found["bottleneck"], found["rank"], found["host"]) == ("filesystem", 1, "n2")
-        assert "may have hung" in found["advice"]
+        assert "may have hung" in found["advice"] and "laggard.c" in str(found["stack"])
     finally:
         server.popen.kill()
         cluster.start("umount", "--lazy", "--no-canonicalize", folder / "nfs", on="n2").check()
@@ -132,6 +152,7 @@ def test_a_time_limit_says_where_a_job_hung_and_advises_no_more_time(cluster, bu
     hung = cluster.submit(f"srun {built('laggard')} stuck 1", "-N", 2, "-n", 2, *limit)
     idle = cluster.submit("echo 'ERROR: no such device'; exec sleep 1000", *limit)
     busy = cluster.submit("while :; do head -c 1M /dev/zero | cksum; sleep .2; done", *limit)
+    paused = cluster.submit("sleep 15; while :; do :; done", *limit)
 
     assert "having hung: the other ranks wait for rank 1 on n2" in cluster.finish(hung)["reason"]
     found = cluster.ask("why", hung)
@@ -144,8 +165,9 @@ def test_a_time_limit_says_where_a_job_hung_and_advises_no_more_time(cluster, bu
     assert "having hung" in reason and "sleep" in reason and "ERROR: no such device" in reason
     assert "ask for more" not in cluster.ask("why", idle)["advice"]
 
-    assert "hung" not in cluster.finish(busy)["reason"]
-    assert "ask for more --time" in cluster.ask("why", busy)["advice"]
+    for job in (busy, paused):
+        assert "hung" not in cluster.finish(job)["reason"]
+        assert "ask for more --time" in cluster.ask("why", job)["advice"]
 
 
 def test_a_shell_joins_a_running_job_and_leaves_it_running(cluster, users):

@@ -162,8 +162,10 @@ void JobCalls::probe_job(const protocol::Probe& probe, Probes::OnPrinted on_prin
 void JobCalls::look_for_hang(const protocol::Probe& probe) {
   probe_job(probe, [this](const Result<std::string>& printed) {
     auto found = wire::decode<verdict::Assessment>(printed.value_or(""));
-    if (found && found->stands_still && handlers_.is_running())
-      hang_ = bounded(std::move(found->verdict));
+    if (!found || !handlers_.is_running()) return;
+    if (!found->stands_still) return hang_.reset();
+    hang_ = bounded(std::move(found->verdict));
+    look_for_hang({});
   });
 }
 

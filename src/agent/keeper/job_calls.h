@@ -37,7 +37,8 @@ class JobCalls {
   /// On the first node: has every node probe its part.
   void probe_job(const protocol::Probe& probe, Probes::OnPrinted on_printed);
 
-  /// Finds out, for `hang`, whether the job stands still.
+  /// Finds out, for `hang`, whether the job stands still. If it does, it is watched until it ends,
+  /// and any work withdraws the finding.
   void look_for_hang(const protocol::Probe& probe);
   const std::optional<model::Verdict>& hang() const { return hang_; }
 

@@ -109,6 +109,11 @@ void UsageWatch::finish(protocol::Outcome& outcome) {
   outcome.usage.peak_memory_bytes =
       std::max(outcome.usage.peak_memory_bytes, sample_.usage.peak_memory_bytes);
   if (sample_.profile.empty()) return;
+  // The GPUs are taken to have gone on as they were at the last sample.
+  for (const model::GpuUsage& gpu : sample_.profile.gpus) {
+    if (gpu.percent)
+      outcome.usage += {.gpu_time = (age() - sample_.profile.series.length) * *gpu.percent / 100};
+  }
   const auto& points = sample_.profile.series.points;
   advance_to(outcome.usage, memory_.take_recent_peak().value_or(points.back().memory_kib * kKiB));
   if (!last_ranks_.empty()) sample_.profile.tasks = std::move(last_ranks_);

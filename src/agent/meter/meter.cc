@@ -38,7 +38,7 @@ void add_gpus(model::TaskUsage& task, const std::vector<JobProcess>& processes,
 
 Duration own_cpu_time() {
   rusage used{};
-  getrusage(RUSAGE_SELF, &used);
+  getrusage(RUSAGE_THREAD, &used);
   return model::usage_from(used).cpu_time;
 }
 

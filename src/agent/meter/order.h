@@ -40,7 +40,7 @@ struct MeterReading {
   std::uint64_t memory_bytes = 0;  ///< Summed over processes, which may share some of it.
   std::vector<model::TaskUsage> tasks;
   std::vector<model::GpuUsage> gpus;
-  Duration cost{};  ///< The CPU time that the meter has used since the reading before.
+  Duration cost{};  ///< The CPU time that this reading took.
   MUSTER_FIELDS({1, total}, {2, memory_bytes}, {3, tasks}, {4, gpus}, {5, cost})
 };
 

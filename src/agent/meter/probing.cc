@@ -33,14 +33,38 @@ void look_for(std::map<model::TaskName, TaskWatch>& watches, Duration length) {
   }
 }
 
+/// With that of the processes that have ended, which one of these or the keeper has reaped.
+Duration cpu_time_of(const MeterOrder& order, const TaskProcesses& tasks) {
+  std::uint64_t ticks = os::status_of(order.keeper).value_or(os::ProcessStatus{}).reaped_cpu_ticks;
+  for (const auto& [name, processes] : tasks) {
+    for (const JobProcess& process : processes)
+      ticks += process.status.cpu_ticks + process.status.reaped_cpu_ticks;
+  }
+  return os::duration_of_ticks(ticks);
+}
+
+/// A launcher's own count leaps by the whole life of each rank that it reaps. So where ranks have
+/// come or gone, the script is given what the job has used beyond the ranks that are left.
+void charge_rest_to_script(double cpus, NodeProbe& probe) {
+  if (probe.tasks.empty() || probe.tasks.front().name.rank)
+    probe.tasks.insert(probe.tasks.begin(), {.program = "the script"});
+  for (const verdict::TaskProbe& rank : std::span(probe.tasks).subspan(1)) cpus -= rank.cpus;
+  probe.tasks.front().cpus = std::max(cpus, 0.0);
+  probe.tasks.front().system_cpus = 0;
+}
+
 /// Leaves in `tasks` those that are there at the end, in the order of the probe's.
 void watch_tasks(const MeterOrder& order, TaskProcesses& tasks, NodeProbe& probe) {
   GpuWatch gpus(order, 100ms);
   const SpeedWatch speed;
   const TaskWatch of_nothing({});
   std::map<model::TaskName, TaskWatch> watches(tasks.begin(), tasks.end());
+  const Duration began = os::since_boot();
+  const Duration before = cpu_time_of(order, tasks);
   look_for(watches, order.probe->watch);
   tasks = Census(order).take();
+  const double cpus =
+      in_seconds(cpu_time_of(order, tasks) - before) / in_seconds(os::since_boot() - began);
   resource::CpuSet busy;
   for (const auto& [name, processes] : tasks) {
     // All that a new task has used, it has used while we watched.
@@ -50,6 +74,10 @@ void watch_tasks(const MeterOrder& order, TaskProcesses& tasks, NodeProbe& probe
     for (const verdict::BusyThread& thread : probe.tasks.back().busy_threads)
       resource::add_to(busy, {thread.last_cpu});
   }
+  const auto has_lasted = [&](const auto& entry) { return tasks.contains(entry.first); };
+  if (!std::ranges::all_of(watches, has_lasted) ||
+      std::ranges::any_of(probe.tasks, &verdict::TaskProbe::is_new))
+    charge_rest_to_script(cpus, probe);
   probe.speed = speed.finish(busy);
   for (const GpuReading& gpu : gpus.take()) probe.gpus.push_back(gpu.usage);
 }

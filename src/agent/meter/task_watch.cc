@@ -1,7 +1,11 @@
 #include "agent/meter/task_watch.h"
 
 #include <fmt/core.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -12,23 +16,35 @@
 namespace muster::agent {
 namespace {
 
-/// The system call that a thread is in, and its first argument.
-std::pair<std::optional<long>, std::optional<unsigned>> call_of(pid_t thread) {
-  const std::string text = os::proc_file(thread, "syscall");
-  const auto parts = words(text);
-  if (parts.size() < 2 || !parts[1].starts_with("0x")) return {};
-  return {parse_integer<long>(parts[0]), parse_integer<unsigned>(parts[1].substr(2), 16)};
-}
-
 /// Empty if its system call names no open file.
 std::string file_awaited_by(pid_t thread) {
   constexpr std::array<long, 13> kOnAFile{
       SYS_read,       SYS_write,     SYS_pread64,  SYS_pwrite64, SYS_readv,
       SYS_writev,     SYS_preadv,    SYS_pwritev,  SYS_fsync,    SYS_fdatasync,
       SYS_getdents64, SYS_fallocate, SYS_ftruncate};
-  const auto [call, descriptor] = call_of(thread);
-  if (!descriptor || std::ranges::count(kOnAFile, call) == 0) return "";
-  return os::read_link(fmt::format("/proc/{}/fd/{}", thread, *descriptor));
+  const auto call = os::system_call_of(thread);
+  if (!call || std::ranges::count(kOnAFile, call->number) == 0) return "";
+  return os::read_link(fmt::format("/proc/{}/fd/{}", thread, call->first_argument));
+}
+
+/// /proc/PID/io does not count send and recv. A process with very many sockets is an MPI rank,
+/// whose stack says more.
+std::uint64_t tcp_bytes_of(pid_t pid) {
+  constexpr std::size_t kMostDescriptors = 256;
+  const Strings names = os::list_directory(fmt::format("/proc/{}/fd", pid));
+  const os::Fd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  if (!process || names.size() > kMostDescriptors) return 0;
+  std::uint64_t bytes = 0;
+  for (const std::string& name : names) {
+    if (!os::read_link(fmt::format("/proc/{}/fd/{}", pid, name)).starts_with("socket:")) continue;
+    const os::Fd socket(static_cast<int>(
+        syscall(SYS_pidfd_getfd, process.get(), parse_integer<int>(name).value_or(-1), 0)));
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    if (getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0)
+      bytes += info.tcpi_bytes_acked + info.tcpi_bytes_received;
+  }
+  return bytes;
 }
 
 double beyond(std::uint64_t after, std::uint64_t before) {
@@ -46,7 +62,8 @@ TaskWatch::Counts TaskWatch::count(const std::vector<JobProcess>& processes) {
     const std::string io = os::proc_file(process.pid, "io");
     counts.cpu_ticks += status.cpu_ticks + status.reaped_cpu_ticks;
     counts.system_ticks += status.system_ticks;
-    counts.bytes += os::count_in(io, "rchar:") + os::count_in(io, "wchar:");
+    counts.bytes +=
+        os::count_in(io, "rchar:") + os::count_in(io, "wchar:") + tcp_bytes_of(process.pid);
     counts.stored_bytes += os::count_in(io, "read_bytes:") + os::count_in(io, "write_bytes:");
     counts.major_faults += status.major_faults;
     for (const pid_t thread : os::threads_of(process.pid)) {
@@ -91,7 +108,10 @@ verdict::TaskProbe TaskWatch::finish(const std::vector<JobProcess>& processes) c
       .program = program_of(processes),
       .cpus = cpus_in(&Counts::cpu_ticks),
       .system_cpus = cpus_in(&Counts::system_ticks),
-      .bytes_a_second = beyond(after.bytes, before_.bytes) / length.count(),
+      .is_new = before_.threads.empty(),
+      .bytes_a_second = std::max(beyond(after.bytes, before_.bytes),
+                                 beyond(after.stored_bytes, before_.stored_bytes)) /
+                        length.count(),
       .major_faults_a_second = beyond(after.major_faults, before_.major_faults) / length.count()};
   for (const auto& [thread, times] : after.threads) {
     const auto known = before_.threads.find(thread);
@@ -113,6 +133,7 @@ verdict::TaskProbe TaskWatch::finish(const std::vector<JobProcess>& processes) c
   }
   for (const JobProcess& process : processes) {
     probe.swapped_bytes += os::count_in(os::proc_file(process.pid, "status"), "VmSwap:") * kKiB;
+    probe.has_terminal = probe.has_terminal || process.status.has_terminal;
     probe.is_stopped =
         probe.is_stopped || process.status.state == 'T' || process.status.state == 't';
   }

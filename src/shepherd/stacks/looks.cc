@@ -16,7 +16,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr Duration kRound = 16ms;
 constexpr int kFewestRounds = 30;
-constexpr int kMostTries = 20;
+constexpr int kMostTries = 5;
 
 /// Under any wrappers, the process that has an MPI library. Failing that, the busiest, or else the
 /// youngest.
@@ -46,14 +46,16 @@ class Subject {
     if (const auto status = os::status_of(process_)) os::CpuMask({&status->last_cpu, 1}).apply();
   }
 
-  /// False if it is stuck in the kernel, where it cannot be stopped.
+  /// Says whether it has seen the stack.
   bool look() {
     const char state = os::status_of(process_).value_or(os::ProcessStatus{}).state;
-    if (state == 'D') return false;
-
     std::vector<CallSite> sites;
-    if (const Tracee tracee(process_); tracee.is_stopped()) sites = unwinder_.walk(process_);
-    if (sites.empty()) return true;
+    if (!may_be_stopped(process_)) {
+      sites = unwinder_.walk_asleep(process_);
+    } else if (const Tracee tracee(process_); tracee.is_stopped()) {
+      sites = unwinder_.walk(process_);
+    }
+    if (sites.empty()) return false;
     const verdict::Stack stack = unwinder_.name(sites);
     const auto entry = verdict::mpi_entry(stack);
     const verdict::Frame* own = verdict::program_frame(stack);
@@ -96,7 +98,7 @@ class Subject {
 void look_repeatedly(std::list<Subject>& subjects, Duration length) {
   std::vector<Subject*> order;
   for (Subject& subject : subjects) {
-    // One that waits for a disk again and again can be caught between two waits.
+    // One that waits for a disk again and again may move on during a look.
     for (int tries = 0; tries < kMostTries && !subject.look(); ++tries)
       std::this_thread::sleep_for(1ms);
     if (subject.has_mpi() && length != 0ms) order.push_back(&subject);
@@ -127,7 +129,7 @@ void watch_calls(const StackQuery& query, std::vector<verdict::StackLooks>& resu
   }
   for (auto result = results.begin(); Progress & rank : ranks) {
     result->left_call = rank.left_mpi_call();
-    result->stayed_in_call = !has_any_left && rank.is_in_mpi_call();
+    result->stayed_in_call = !has_any_left && rank.is_in_mpi_call() && !rank.used_cpu();
     ++result;
   }
 }
@@ -138,10 +140,11 @@ std::vector<verdict::StackLooks> look_at(const StackQuery& query) {
   std::list<Subject> subjects(query.targets.begin(), query.targets.end());
   look_repeatedly(subjects, *query.look_for);
   std::vector<verdict::StackLooks> results;
-  for (Subject& subject : subjects) results.push_back(subject.result());
-  const bool may_be_stuck = std::ranges::any_of(results, &verdict::StackLooks::looks_in_mpi) &&
-                            std::ranges::none_of(subjects, &Subject::seems_to_work);
-  subjects.clear();
+  const bool any_works = std::ranges::any_of(subjects, &Subject::seems_to_work);
+  // Debug information is large, so only one rank's is held at a time.
+  for (; !subjects.empty(); subjects.pop_front()) results.push_back(subjects.front().result());
+  const bool may_be_stuck =
+      !any_works && std::ranges::any_of(results, &verdict::StackLooks::looks_in_mpi);
   if (may_be_stuck && query.follow_mpi_calls) watch_calls(query, results);
   return results;
 }

@@ -32,16 +32,16 @@ void Progress::inspect(pid_t process, bool follow_mpi_calls) {
     if (state == 't') uncertain_ = true;  // Someone has it in a debugger.
     if (thread != process && !(has_mpi && state == 'R')) continue;
 
-    Tracee& tracee = followed_.emplace_back(thread);
-    const auto sites = tracee.is_stopped() ? unwinder.walk(thread) : std::vector<CallSite>{};
+    std::list<Tracee> held;
+    if (may_be_stopped(thread)) held.emplace_back(thread);
+    const bool is_stopped = !held.empty() && held.front().is_stopped();
+    const auto sites = is_stopped ? unwinder.walk(thread) : unwinder.walk_asleep(thread);
     const auto entry = verdict::mpi_entry(unwinder.name(sites));
     const bool in_call = entry && *entry + 1 < sites.size();
-    if (in_call && follow_mpi_calls && tracee.run_until(sites[*entry + 1].address)) {
-      threads_in_mpi_.insert(thread);
-    } else {
-      if (in_call && !follow_mpi_calls) threads_in_mpi_.insert(thread);
-      followed_.pop_back();
-    }
+    const bool is_followed = in_call && follow_mpi_calls && is_stopped &&
+                             held.front().run_until(sites[*entry + 1].address);
+    if (is_followed || (in_call && !follow_mpi_calls)) threads_in_mpi_.insert(thread);
+    is_followed ? followed_.splice(followed_.end(), held) : held.clear();
     // The rank is best shown by the program under any wrappers, and by the thread that is in MPI.
     const int merit = thread != process && !in_call ? 0 : 1 + (has_mpi ? 1 : 0) + (in_call ? 1 : 0);
     if (merit > stack_merit_ || (merit == stack_merit_ && merit == 1)) {

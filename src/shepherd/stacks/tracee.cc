@@ -1,12 +1,18 @@
 #include "shepherd/stacks/tracee.h"
 
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstddef>
+
+#include "os/process_table.h"
 
 namespace muster::shepherd::stacks {
 namespace {
@@ -29,12 +35,62 @@ std::uint64_t program_counter(pid_t thread) {
   return static_cast<std::uint64_t>(
       ptrace(PTRACE_PEEKUSER, thread, offsetof(user_regs_struct, rip), nullptr));
 }
+
+/// A few calls, such as epoll_wait, fail with EINTR at any stop. With this code in its place the
+/// kernel starts the call again, unless a signal's handler is about to run.
+void undo_interruption(pid_t thread) {
+  constexpr long kRestartIfNoHandler = -514;
+  const auto read = [&](std::size_t offset) {
+    return ptrace(PTRACE_PEEKUSER, thread, offset, nullptr);
+  };
+  const long call = read(offsetof(user_regs_struct, orig_rax));
+  if (call >= 0 && call != SYS_close && read(offsetof(user_regs_struct, rax)) == -EINTR)
+    ptrace(PTRACE_POKEUSER, thread, offsetof(user_regs_struct, rax), kRestartIfNoHandler);
+}
+
+constexpr std::array<long, 4> kCallsOfThisProcessor{SYS_poll, SYS_select, SYS_pause,
+                                                    SYS_epoll_wait};
 #else
+constexpr std::array<long, 0> kCallsOfThisProcessor{};
+void undo_interruption(pid_t) {}
 bool set_breakpoint(pid_t, std::uint64_t) { return false; }
 std::uint64_t program_counter(pid_t) { return 0; }
 #endif
 
+/// Threads that were in the kernel for too long, and will stop when they come out.
+std::array<volatile pid_t, 1024> latecomers{};
+
+void release_latecomers(int) {
+  const int saved = errno;
+  for (volatile pid_t& thread : latecomers) {
+    int status = 0;
+    if (thread == 0 || waitpid(thread, &status, __WALL | WNOHANG) == 0) continue;
+    ptrace(PTRACE_DETACH, thread, nullptr, status >> 16 == 0 ? WSTOPSIG(status) : 0);
+    thread = 0;
+  }
+  errno = saved;
+}
+
+/// Only a stopped thread can be let go, and it must not stay stopped while we do other work.
+void release_when_stopped(pid_t thread) {
+  std::signal(SIGCHLD, release_latecomers);
+  if (auto* free = std::find(latecomers.begin(), latecomers.end(), 0); free != latecomers.end())
+    *free = thread;
+  raise(SIGCHLD);
+}
+
 }  // namespace
+
+bool may_be_stopped(pid_t thread) {
+  constexpr std::array<long, 10> kCalls{
+      SYS_futex,  SYS_nanosleep, SYS_clock_nanosleep, SYS_ppoll,          SYS_pselect6, SYS_wait4,
+      SYS_waitid, SYS_read,      SYS_rt_sigsuspend,   SYS_restart_syscall};
+  const char state = os::status_of(thread).value_or(os::ProcessStatus{}).state;
+  if (state != 'S') return state == 'R' || state == 'T';
+  const auto call = os::system_call_of(thread);
+  return !call || std::ranges::count(kCalls, call->number) != 0 ||
+         std::ranges::count(kCallsOfThisProcessor, call->number) != 0;
+}
 
 Tracee::Tracee(pid_t thread) : thread_(thread) {
   if (ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) != 0) return;
@@ -50,6 +106,7 @@ Tracee::~Tracee() {
     run_until(breakpoint_);
     take_event(/*wait=*/true);
   }
+  if (state_ == State::kRunning) release_when_stopped(thread_);
   if (!is_stopped()) return;
   if (breakpoint_ != 0) set_breakpoint(thread_, 0);
   ptrace(PTRACE_DETACH, thread_, nullptr, due_signal_);
@@ -69,6 +126,7 @@ bool Tracee::take_event(bool wait) {
   if (changed == 0) return false;
   state_ = changed > 0 && WIFSTOPPED(status) ? State::kStopped : State::kFree;
   const bool is_signal = is_stopped() && status >> 16 == 0;
+  if (is_stopped() && !is_signal) undo_interruption(thread_);
   arrived_ = is_signal && WSTOPSIG(status) == SIGTRAP && program_counter(thread_) == breakpoint_;
   due_signal_ = is_signal && !arrived_ ? WSTOPSIG(status) : 0;
   return true;

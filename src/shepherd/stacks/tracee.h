@@ -6,6 +6,10 @@
 
 namespace muster::shepherd::stacks {
 
+/// Whether a thread runs, or sleeps in a call that goes on unharmed after a stop. A write to a
+/// pipe, for one, would return short.
+bool may_be_stopped(pid_t thread);
+
 /// One thread under ptrace. It is let go, with any signal that it was due, on destruction.
 class Tracee {
  public:

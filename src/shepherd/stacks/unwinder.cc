@@ -4,11 +4,14 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fmt/core.h>
+#include <sys/uio.h>
 
+#include <bit>
 #include <cstdlib>
 #include <memory>
 
 #include "os/files.h"
+#include "os/process_table.h"
 
 namespace muster::shepherd::stacks {
 namespace {
@@ -83,24 +86,31 @@ void add_inlined(Dwfl_Module* module, Dwarf_Addr address, verdict::Frame& frame,
   }
 }
 
-}  // namespace
-
-Unwinder::Unwinder(pid_t process)
-    : root_(fmt::format("/proc/{}/root", process)), session_(dwfl_begin(&kCallbacks)) {
-  // After a failure here, each of the later calls fails too, and the stack is empty.
-  dwfl_linux_proc_report(session_, process);
-  dwfl_report_end(session_, nullptr, nullptr);
-  const auto give_root = [](Dwfl_Module*, void** data, const char*, Dwarf_Addr, void* root) -> int {
-    *data = root;
-    return DWARF_CB_OK;
-  };
-  dwfl_getmodules(session_, give_root, &root_, 0);
-  dwfl_linux_proc_attach(session_, process, /*assume_ptrace_stopped=*/true);
+bool read_word(Dwfl* session, Dwarf_Addr address, Dwarf_Word* word, void*) {
+  const iovec ours{word, sizeof *word};
+  const iovec theirs{std::bit_cast<void*>(address), sizeof *word};
+  return process_vm_readv(dwfl_pid(session), &ours, 1, &theirs, 1, 0) == sizeof *word;
 }
 
-Unwinder::~Unwinder() { dwfl_end(session_); }
+bool read_sleepers_registers(Dwfl_Thread* thread, void*) {
+#if defined(__x86_64__)
+  constexpr int kStackPointer = 7;
+#else
+  constexpr int kStackPointer = 31;
+#endif
+  const auto call = os::system_call_of(dwfl_thread_tid(thread));
+  if (!call) return false;
+  dwfl_thread_state_register_pc(thread, call->program_counter);
+  return dwfl_thread_state_registers(thread, kStackPointer, 1, &call->stack_pointer);
+}
 
-std::vector<CallSite> Unwinder::walk(pid_t thread) {
+constexpr Dwfl_Thread_Callbacks kSleepersCallbacks{
+    .next_thread = [](Dwfl*, void*, void**) -> pid_t { return 0; },
+    .get_thread = [](Dwfl*, pid_t, void*, void**) { return true; },
+    .memory_read = read_word,
+    .set_initial_registers = read_sleepers_registers};
+
+std::vector<CallSite> sites_of(Dwfl* session, pid_t thread) {
   std::vector<CallSite> sites;
   const auto on_frame = [](Dwfl_Frame* frame, void* context) -> int {
     auto& found = *static_cast<std::vector<CallSite>*>(context);
@@ -109,7 +119,46 @@ std::vector<CallSite> Unwinder::walk(pid_t thread) {
     found.push_back(site);
     return found.size() < kMaxFrames ? DWARF_CB_OK : DWARF_CB_ABORT;
   };
-  dwfl_getthread_frames(session_, thread, on_frame, &sites);
+  dwfl_getthread_frames(session, thread, on_frame, &sites);
+  return sites;
+}
+
+}  // namespace
+
+Unwinder::Unwinder(pid_t process)
+    : process_(process), root_(fmt::format("/proc/{}/root", process)), session_(open_session()) {
+  dwfl_linux_proc_attach(session_, process, /*assume_ptrace_stopped=*/true);
+}
+
+Unwinder::~Unwinder() {
+  dwfl_end(session_);
+  dwfl_end(sleepers_session_);
+}
+
+Dwfl* Unwinder::open_session() {
+  // After a failure here, each of the later calls fails too, and the stack is empty.
+  Dwfl* session = dwfl_begin(&kCallbacks);
+  dwfl_linux_proc_report(session, process_);
+  dwfl_report_end(session, nullptr, nullptr);
+  const auto give_root = [](Dwfl_Module*, void** data, const char*, Dwarf_Addr, void* root) -> int {
+    *data = root;
+    return DWARF_CB_OK;
+  };
+  dwfl_getmodules(session, give_root, &root_, 0);
+  return session;
+}
+
+std::vector<CallSite> Unwinder::walk(pid_t thread) { return sites_of(session_, thread); }
+
+std::vector<CallSite> Unwinder::walk_asleep(pid_t thread) {
+  if (sleepers_session_ == nullptr) {
+    sleepers_session_ = open_session();
+    dwfl_attach_state(sleepers_session_, nullptr, process_, &kSleepersCallbacks, nullptr);
+  }
+  const std::string before = os::proc_file(thread, "syscall");
+  std::vector<CallSite> sites = sites_of(sleepers_session_, thread);
+  // If it has moved on meanwhile, what we read may be of two stacks.
+  if (os::proc_file(thread, "syscall") != before) sites.clear();
   return sites;
 }
 

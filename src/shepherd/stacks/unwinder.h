@@ -28,6 +28,10 @@ class Unwinder {
   /// Innermost first. The thread must be stopped, and traced by us.
   std::vector<CallSite> walk(pid_t thread);
 
+  /// For a thread that sleeps, which it does not disturb. The kernel shows only two registers, so
+  /// the stack may end early.
+  std::vector<CallSite> walk_asleep(pid_t thread);
+
   /// One frame for each site, from the symbol tables alone.
   verdict::Stack name(std::span<const CallSite> sites);
 
@@ -39,8 +43,12 @@ class Unwinder {
  private:
   verdict::Frame look_up(CallSite site);
 
+  Dwfl* open_session();
+
+  pid_t process_;
   std::string root_;
   Dwfl* session_;
+  Dwfl* sleepers_session_ = nullptr;  ///< A session has only one way to read registers.
   std::map<std::uint64_t, verdict::Frame> names_;  ///< libdw searches a whole table for each.
 };
 

@@ -69,8 +69,9 @@ std::optional<Assessment> find_idle_cpus(const Totals& totals, const ProbedTasks
   verdict.summary = fmt::format("it keeps only {:.1f} of its {} busy", totals.busy,
                                 count_of(totals.cores, "core"));
   verdict.advice = "start more ranks or threads, or ask for fewer CPUs";
-  const ProbedTasks resting =
-      tasks_that(tasks, [](const ProbedTask& task) { return task->name.rank && task->cpus < 0.5; });
+  const ProbedTasks resting = tasks_that(tasks, [](const ProbedTask& task) {
+    return task->name.rank && !task->is_new && task->cpus < 0.5;
+  });
   if (!resting.empty()) {
     verdict.summary += fmt::format(": {} mostly sleep{}", name_with_hosts(resting),
                                    resting.size() == 1 ? "s" : "");
@@ -165,7 +166,7 @@ Assessment assess(std::span<const NodeProbe> nodes) {
                                 robbed->node, percent(robbed->speed.stolen)));
   }
   const ProbedTasks unseen = tasks_that(tasks, [](const ProbedTask& task) {
-    return task->name.rank && task->stacks.looks == 0 && task->blocked == 0;
+    return task->name.rank && task->stacks.looks == 0 && task->blocked == 0 && !task->is_new;
   });
   if (!unseen.empty()) {
     notes.push_back(fmt::format("no stack of {} could be read, so waiting may have been missed",

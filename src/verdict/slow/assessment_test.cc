@@ -133,7 +133,7 @@ TEST(Assessment, AnySignOfWorkRulesOutAStandstill) {
   EXPECT_FALSE(stands_still_with([](ProbedJob& job) { job.rank(3).bytes_a_second = 1e6; }));
   EXPECT_FALSE(
       stands_still_with([](ProbedJob& job) { job.rank(0).stacks.stayed_in_call = false; }));
-  EXPECT_FALSE(stands_still_with([](ProbedJob& job) { job.rank(0).cpus = 4; }));
+  EXPECT_FALSE(stands_still_with([](ProbedJob& job) { job.rank(3).is_new = true; }));
   EXPECT_FALSE(stands_still_with([](ProbedJob& job) { job.nodes.push_back({"n3"}); }));
   EXPECT_FALSE(stands_still_with([](ProbedJob& job) { job.nodes[0].gpu_count = 1; }));
 }

@@ -21,7 +21,7 @@ struct BusyThread {
 struct StackLooks {
   std::uint32_t looks = 0;
   std::uint32_t looks_in_mpi = 0;
-  bool stayed_in_call = false;  ///< It was proved not to return from one MPI call.
+  bool stayed_in_call = false;  ///< It never left one MPI call, and its other threads were idle.
   bool left_call = false;
   Stack stack;  ///< Where it was most often.
   MUSTER_FIELDS({1, looks}, {2, looks_in_mpi}, {3, stayed_in_call}, {4, left_call}, {5, stack})
@@ -33,16 +33,19 @@ struct TaskProbe {
   double cpus = 0;         ///< How many it kept busy.
   double system_cpus = 0;  ///< The part of that which was in the kernel.
   std::vector<BusyThread> busy_threads;
-  double blocked = 0;         ///< The share for which a thread waited in the kernel, as for a disk.
-  std::string blocked_file;   ///< The file that it waited for most often, if that is known.
-  bool is_stopped = false;    ///< By a signal or a debugger.
+  double blocked = 0;        ///< The share for which a thread waited in the kernel, as for a disk.
+  std::string blocked_file;  ///< The file that it waited for most often, if that is known.
+  bool is_stopped = false;   ///< By a signal or a debugger.
+  bool is_new = false;       ///< It began while it was watched.
+  bool has_terminal = false;
   double bytes_a_second = 0;  ///< Through files, pipes and sockets.
   double major_faults_a_second = 0;
   std::uint64_t swapped_bytes = 0;
   StackLooks stacks;
   MUSTER_FIELDS({1, name}, {2, program}, {3, cpus}, {4, busy_threads}, {5, blocked},
                 {6, blocked_file}, {7, is_stopped}, {8, bytes_a_second}, {9, major_faults_a_second},
-                {10, swapped_bytes}, {11, stacks}, {12, system_cpus})
+                {10, swapped_bytes}, {11, stacks}, {12, system_cpus}, {13, is_new},
+                {14, has_terminal})
 };
 
 /// How fast the CPUs were on which the job ran. Each is zero where the kernel does not say.

@@ -15,13 +15,12 @@ constexpr std::uint32_t kFewestLooks = 12;
 /// Timers, heartbeats and a loop that polls for a file stay under these.
 bool is_quiet(const ProbedTask& task) {
   return task->cpus < 0.04 && task->busy_threads.empty() && task->bytes_a_second < 50e3 &&
-         task->major_faults_a_second < 1 && !task->stacks.left_call;
+         task->major_faults_a_second < 1 && !task->stacks.left_call && !task->is_new;
 }
 
-/// A thread that waits in MPI spins, and any more CPU time than its own is work.
+/// A thread that waits in MPI spins, so its CPU time says nothing.
 bool is_still(const ProbedTask& task) {
-  return is_quiet(task) ||
-         (task->stacks.stayed_in_call && task->cpus < 1.2 && task->bytes_a_second < 50e3);
+  return is_quiet(task) || (task->stacks.stayed_in_call && task->bytes_a_second < 50e3);
 }
 
 bool is_in_mpi_call(const ProbedTask& task) { return mpi_entry(task->stacks.stack).has_value(); }
@@ -120,7 +119,11 @@ bool stands_still(std::span<const NodeProbe> nodes) {
     return node.has_answered && std::ranges::count_if(node.gpus, is_resting) == node.gpu_count;
   };
   const ProbedTasks tasks = tasks_of(nodes);
-  return !tasks.empty() && std::ranges::all_of(nodes, shows_no_work) &&
+  // A shell that waits for its user has not hung.
+  const bool awaits_typing =
+      launches_among(tasks).empty() &&
+      std::ranges::any_of(tasks, [](const ProbedTask& task) { return task->has_terminal; });
+  return !tasks.empty() && !awaits_typing && std::ranges::all_of(nodes, shows_no_work) &&
          std::ranges::all_of(tasks, is_still);
 }
 
