@@ -73,7 +73,9 @@ TEST(Profile, HistoryKeepsTheTasksThatStandOut) {
 
 Job job_that_used(Usage usage, Duration ran, resource::Amounts given, Duration limit) {
   const auto spec = std::make_shared<const JobSpec>(JobSpec{.time_limit = limit});
-  Job job{.revision = {.submitted = spec, .current = spec}, .state = JobState::kCompleted};
+  Job job;
+  job.revision = {.submitted = spec, .current = spec};
+  job.state = JobState::kCompleted;
   job.attempts.push_back({.started = Instant{1h},
                           .ended = Instant{1h + ran},
                           .allocation = {{"n1", 1, std::move(given)}},

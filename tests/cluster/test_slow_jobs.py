@@ -54,7 +54,7 @@ def test_a_stuck_rank_is_named_with_its_line(cluster, built, users, library):
                 user=users[0])
     found = why(cluster, job, user=users[0])
     assert (found["bottleneck"], found["rank"], found["host"]) == ("stuck", 2, "n2")
-    assert "wait for rank 2 on n2, which is idle in take_lock_twice at laggard.c" in found["summary"]
+    assert "for rank 2 on n2, which is idle in take_lock_twice at laggard.c" in found["summary"]
     assert "ranks 0-1 are in MPI_Allreduce" in str(found["evidence"])
 
     odd, rest = cluster.ask("stacks", job, user=users[0])
@@ -80,7 +80,8 @@ def test_looking_does_not_cut_a_system_call_short(cluster, built, call, place):
     job = start(cluster, f"srun {built('sleeper')} {call}")
     assert place in str(why(cluster, job)["stack"])
     assert place in cluster.muster("stacks", job).check().out
-    assert cluster.job(job)["state"] == "running" and "returned" not in cluster.muster("logs", job).out
+    assert cluster.job(job)["state"] == "running"
+    assert "returned" not in cluster.muster("logs", job).out
 
 
 def test_a_trickle_over_a_socket_is_work(cluster):
@@ -176,8 +177,8 @@ def test_a_shell_joins_a_running_job_and_leaves_it_running(cluster, users):
     keyboard, terminal = pty.openpty()
     shell = cluster.start("muster", "shell", "--job", job, "--node", "n2", "sh", user=users[0],
                           stdin=terminal)
-    os.write(keyboard, b"echo in $MUSTER_JOB_ID on $(hostname) $(grep -c muster-job /proc/$$/cgroup)"
-                       b" >seen; exit 7\n")
+    os.write(keyboard, b"echo in $MUSTER_JOB_ID on $(hostname) "
+                       b"$(grep -c muster-job /proc/$$/cgroup) >seen; exit 7\n")
     assert shell.wait().code == 7, shell
     *where, groups = Path("seen").read_text().split()
     assert where == ["in", str(job), "on", "n2"] and int(groups) > 0

@@ -192,7 +192,8 @@ def test_gpu_use_is_sampled_and_idle_gpus_are_named(make_hosts, folder):
     cluster = Shared(make_hosts(1), folder, init=[])
     cluster.env_of = {"n1": nvidia_machine(folder / "n1")}
     with cluster:
-        job = cluster.submit("srun sh -c 'echo 80 $$ >n1/gpu1; exec sleep 1000'", "--gpus", "a100:2")
+        job = cluster.submit("srun sh -c 'echo 80 $$ >n1/gpu1; exec sleep 1000'",
+                             "--gpus", "a100:2")
         (rank,) = ranks_of(cluster, job, 1, lambda task: task["gpu_percent"] == 80)
         assert rank["gpu_memory_bytes"] == 2 << 30
         assert {gpu["id"]: gpu["percent"] for gpu in cluster.ask("top", job)["gpus"]} == {

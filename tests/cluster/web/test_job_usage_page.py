@@ -13,7 +13,8 @@ def test_the_page_shows_usage_by_rank_and_keeps_it_after_the_end(cluster, browse
     assert "of 2" in browser.find(".chart", "CPUs").text
     assert "of 600 MiB" in browser.find(".chart", "Memory").text
     assert "n2" in browser.find("tr", "Rank 1").text
-    wait_until(lambda: browser.value("document.querySelector('.chart path').getBBox().height") > 0.1)
+    height = "document.querySelector('.chart path').getBBox().height"
+    wait_until(lambda: browser.value(height) > 0.1)
     Path("go").touch()
     browser.find(".chart", "up to")
     browser.find(".card", "It used")
