@@ -22,7 +22,7 @@ def case(fault: str, program: Path, chance: random.Random) -> tuple[str, str, li
     rank = chance.randrange(2)
     launch = f"ROUND={chance.choice([300, 3000, 30000])} " + chance.choice(
         ["srun", "muster run", "mpirun"])
-    return {
+    cases: dict[str, tuple[str, str, list[int]]] = {
         "balanced": (f"{launch} {program} balanced", "none", []),
         "slowed rank": (f"{launch} {program} slow {rank} {chance.choice([150, 200, 400])}",
                         "slow-rank", [rank]),
@@ -30,7 +30,8 @@ def case(fault: str, program: Path, chance: random.Random) -> tuple[str, str, li
         "stuck rank": (f"{launch} {program} stuck {rank}", "stuck", [rank]),
         "idle CPUs": (f"{launch} -n 1 {program} balanced", "idle-cpus", []),
         "blocked I/O": (f"{launch} {program} io {rank} saved", "filesystem", [rank]),
-    }[fault]
+    }
+    return cases[fault]
 
 
 def is_named(cluster: Shared, command: str, bottleneck: str, ranks: list[int]) -> bool:

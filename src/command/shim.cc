@@ -25,6 +25,7 @@ constexpr auto kExamples = std::to_array<Example>({
     {"scancel", "27 30_3"},
     {"sacct", "-j 27 -o JobID,State,Elapsed,ExitCode"},
     {"sstat", "-j 27 -o JobID,MaxRSS"},
+    {"seff", "27"},
     {"scontrol", "show job 27"},
     {"sacctmgr", "list user"},
     {"sshare", "-U"},

@@ -53,7 +53,7 @@ Result<WebOptions> read_options(const Strings& arguments) {
                    {"key", 0, "FILE", "the certificate's key, if it is not in the same file",
                     set_text(options.key)},
                    {"allow-plain-http", 0, "",
-                    "go without TLS beyond loopback, on a network that nobody else can watch",
+                    "go without TLS beyond loopback, on a network that nobody can watch",
                     set_flag(options.allows_plain_http)},
                    {"url", 0, "URL", "where browsers find the pages, if by a proxy or a tunnel",
                     set_text(options.url)},
