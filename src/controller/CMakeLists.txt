@@ -3,6 +3,7 @@ muster_library(controller
     cluster.cc
     auth/authorise.cc auth/tokens.cc auth/web_auth.cc
     bookings/bookings.cc bookings/slot_finder.cc
+    calls/change.cc
     calls/actions.cc calls/explain.cc calls/health.cc calls/job_page.cc calls/listings.cc
     calls/mark_nodes.cc calls/profile.cc calls/site.cc calls/steps.cc calls/submit.cc
     daemon/agent_links.cc daemon/controller.cc daemon/mailer.cc daemon/output_readers.cc

@@ -72,6 +72,8 @@ class Cluster {
 
   // In calls/submit.cc.
   Result<protocol::Submitted> on(const Caller&, protocol::Submit, Instant now);
+
+  // In calls/change.cc.
   Result<protocol::Done> on(const Caller&, const protocol::ChangeJobs&, Instant now);
 
   // In calls/actions.cc.

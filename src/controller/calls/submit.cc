@@ -1,28 +1,15 @@
-// Taking a job, and changing one that waits.
+// Taking a job.
 #include <fmt/core.h>
 
+#include "controller/calls/weight.h"
 #include "controller/cluster.h"
 #include "controller/jobs/dependencies.h"
 #include "controller/jobs/reasons.h"
 #include "model/spec_text.h"
 #include "schedule/timetable.h"
-#include "wire/codec.h"
 
 namespace muster::controller {
 namespace {
-
-/// An array's elements share a spec, but each has its own dependencies and changes.
-Result<void> check_weight(std::size_t bytes) {
-  constexpr std::size_t kMostBytes = 128 * kMiB;
-  if (bytes <= kMostBytes) return {};
-  return fail(
-      {.cause = "the requests of so many jobs would take more than " + format_bytes(kMostBytes),
-       .remedy = "use a smaller array, or shorter lists of nodes and dependencies"});
-}
-
-std::size_t weight_of(const std::vector<model::Dependency>& unmet) {
-  return unmet.size() * sizeof(model::Dependency);
-}
 
 /// Chooses a time limit. A job that gives none gets one with which it can start at any hour. A job
 /// that gives 0 gets the longest that is allowed.
@@ -68,7 +55,6 @@ Result<void> check_deadline(const model::JobSpec& spec, Instant now) {
 
 using model::Job;
 using model::JobSpec;
-using model::SpecChange;
 
 /// Fills in the defaults, and refuses what could never run. `job` gives all but the spec.
 Result<void> Cluster::complete(JobSpec& spec, Job job) const {
@@ -182,66 +168,6 @@ Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit c
   for (JobId id = range.first; id <= range.last; id = next(id)) pending_.consider(id, now);
   needs_pass_ = true;
   return protocol::Submitted{range.own, warnings_for(state_.live(range.first), now)};
-}
-
-/// The job's revision after `change`, with any default that the change calls for.
-Result<model::Revision> Cluster::revise(const Job& job, SpecChange change) const {
-  change.values.has_default_limit = false;
-  JobSpec asked = job.spec();
-  change.apply_to(asked);
-  JobSpec completed = asked;
-  return complete(completed, job).map([&] {
-    change.append(SpecChange::between(asked, completed));
-    return job.revision.changed_by(change);
-  });
-}
-
-Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::ChangeJobs& call,
-                                   Instant now) {
-  const auto ranges = state_.resolve_all(call.jobs);
-  if (!ranges) return fail(ranges.error());
-  const JobSpec& values = call.change.values;
-  const auto unmet =
-      validate(values).and_then([&] { return by_own_id(values.dependencies, state_); });
-  if (!unmet) return fail(unmet.error());
-  SpecChange change;
-  change.append(call.change);  // This names each part once.
-  if (change.parts.empty()) return fail({.cause = "nothing was given to change"});
-
-  // Nothing is changed unless all can be.
-  std::vector<std::pair<JobId, model::Revision>> revised;
-  std::size_t weight = 0;
-  for (const IdRange& range : *ranges) {
-    const Job* alike = nullptr;
-    std::size_t weight_of_one = 0;
-    for (JobId id = range.first; id <= range.last; id = next(id)) {
-      const Job* job = state_.find_live(id);
-      if (job == nullptr || job->state != model::JobState::kPending) continue;
-      // Depending only on earlier jobs rules out a circle.
-      if (std::ranges::any_of(*unmet, [&](const auto& one) { return one.job.id >= job->name.id; }))
-        return fail({.cause = "a job can depend only on jobs that were submitted before it"});
-      const bool is_new = alike == nullptr || alike->revision.current != job->revision.current ||
-                          alike->avoided_nodes != job->avoided_nodes;
-      auto revision = is_new ? revise(*job, change) : revised.back().second;
-      if (!revision) return fail(revision.error());
-      if (is_new) weight_of_one = wire::encode(*revision->changes).size() + 2 * weight_of(*unmet);
-      if (auto light = check_weight(weight += weight_of_one); !light) return fail(light.error());
-      revised.emplace_back(id, std::move(*revision));
-      alike = job;
-    }
-    if (alike != nullptr) continue;
-    const auto job = state_.job(range.first);
-    return job ? wrong_state(*job, "only a pending job can be changed") : fail(job.error());
-  }
-
-  for (auto& [id, revision] : revised) {
-    // One that waited for another of these may have been cancelled meanwhile.
-    const model::Actor by = caller.acting_on(state_.live(id));
-    if (state_.apply(id, now, model::event::Changed{by, change.parts, std::move(revision), *unmet}))
-      pending_.consider(id, now);
-  }
-  needs_pass_ = true;
-  return protocol::Done{revised.size()};
 }
 
 }  // namespace muster::controller
