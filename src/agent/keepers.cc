@@ -271,6 +271,12 @@ void Keepers::on(const protocol::SetPace& pace) {
   tell_(protocol::PaceFailed{pace.id, "was started by Muster 0.1, and cannot be slowed or frozen"});
 }
 
+void Keepers::on(const protocol::SetTimeLimit& limit) {
+  if (pass_on(limit.id, limit) || !is_old(limit.id)) return;
+  os::log(fmt::format("job {} was started by Muster 0.1, and keeps its first time limit",
+                      number(limit.id.job)));
+}
+
 void Keepers::on(const protocol::StartCommand& message) {
   if (!pass_on(message.id, message)) refuse_command(message.id, message.command.token);
 }

@@ -3,7 +3,7 @@ muster_library(controller
     cluster.cc
     auth/authorise.cc auth/tokens.cc auth/web_auth.cc
     bookings/bookings.cc bookings/slot_finder.cc
-    calls/change.cc
+    calls/change.cc calls/running_limits.cc
     calls/actions.cc calls/explain.cc calls/health.cc calls/job_page.cc calls/listings.cc
     calls/mark_nodes.cc calls/profile.cc calls/site.cc calls/steps.cc calls/submit.cc
     daemon/agent_links.cc daemon/controller.cc daemon/mailer.cc daemon/output_readers.cc
@@ -18,6 +18,7 @@ muster_library(controller
     state/samples.cc state/usage.cc
   TESTS
     cluster_test.cc fuzz_test.cc policy_test.cc auth/tokens_test.cc
+    calls/running_limits_test.cc
     calls/listings_test.cc health/health_manager_test.cc jobs/node_faults_test.cc
     jobs/samples_test.cc jobs/singleton_test.cc replay/replay_test.cc simulation/simulation_test.cc
   DEPENDS muster_config muster_store)

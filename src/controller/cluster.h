@@ -75,6 +75,7 @@ class Cluster {
 
   // In calls/change.cc.
   Result<protocol::Done> on(const Caller&, const protocol::ChangeJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::ShiftTimeLimits&, Instant now);
 
   // In calls/actions.cc.
   Result<protocol::Done> on(const Caller&, const protocol::CancelJobs&, Instant now);
@@ -122,6 +123,10 @@ class Cluster {
   /// Says whether it made a difference to the job.
   using Action = std::function<Result<bool>(const model::Job&)>;
 
+  /// What is to be changed in one job. Jobs that share a spec must get the same.
+  using ChangeFor = std::function<Result<model::SpecChange>(const model::Job&)>;
+  using Revisions = std::vector<std::pair<JobId, model::Revision>>;
+
   void start_afresh(Instant now);
   void greet(const std::string& host, const protocol::Hello& hello, Instant now);
   void on_recollection(const std::string& host, const protocol::Recollection& recollection,
@@ -133,6 +138,15 @@ class Cluster {
   Result<void> check_job_limits(UserId user, std::size_t more) const;
   Strings warnings_for(const model::Job& job, Instant now);
   Result<model::Revision> revise(const model::Job& job, model::SpecChange change) const;
+  Result<protocol::Done> change_jobs(const Caller& caller, const model::JobNames& names,
+                                     const std::vector<model::SpecChange::Part>& parts,
+                                     const std::vector<model::Dependency>& unmet,
+                                     const ChangeFor& change_for, Instant now);
+
+  // In calls/running_limits.cc.
+  Result<model::Revision> revise_running(const Caller& caller, const model::Job& job,
+                                         std::optional<Duration> limit) const;
+  Result<void> check_owners_extensions(const Revisions& revised, Instant now);
 
   /// An array counts as refused only if the action suits none of its elements.
   Result<protocol::Done> act_on_each(const model::JobNames& names, const Action& act);

@@ -30,7 +30,7 @@ constexpr auto kCommands = std::to_array<command::Command>({
     {"cancel", cancel, "end jobs"},
     {"hold", hold, "keep pending jobs from starting"},
     {"release", release, "undo a hold"},
-    {"change", change, "change what pending jobs ask for"},
+    {"change", change, "change pending jobs, or a running job's time limit"},
     {"requeue", requeue, "run jobs again"},
     {"signal", cli::signal, "send running jobs a signal"},
     {"exec", exec, "run a command on a node of a running job"},

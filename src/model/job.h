@@ -32,6 +32,11 @@ constexpr bool holds_nodes(JobState state) {
   return state != JobState::kPending && !is_over(state);
 }
 
+/// It has its nodes, and has not begun to give them back.
+constexpr bool is_under_way(JobState state) {
+  return holds_nodes(state) && state != JobState::kEnding;
+}
+
 /// Users see a job as running from when it gets its nodes until it has given them back.
 constexpr JobState as_shown(JobState state) {
   using enum JobState;

@@ -52,6 +52,10 @@ std::string line_of(const JobEvent& happened, const Job& job) {
       },
       [](const StartFailed& e) { return format("could not start: on {}, {}", e.node, e.problem); },
       [](const Signalled& e) { return format("sent {} {}", signal_name(e.signal), by_whom(e.by)); },
+      [](const LimitChanged& e) {
+        return format("its time limit was {} {}",
+                      e.limit ? "set to " + format_duration(*e.limit) : "lifted", by_whom(e.by));
+      },
       [&](const Paced& e) { return pace_text(e, job); },
       [](const PreemptionWarned&) { return std::string("warned that it is being preempted"); },
       [](const Preempted&) { return std::string("preempted"); },

@@ -120,6 +120,14 @@ struct Signalled {
   MUSTER_FIELDS({1, by}, {2, signal})
 };
 
+struct LimitChanged {
+  static constexpr std::string_view kKind = "limit-changed";
+  Actor by{};
+  std::optional<Duration> limit;
+  Revision revision;  ///< The job keeps it, so it is not stored here.
+  MUSTER_FIELDS({1, by}, {2, limit})
+};
+
 struct Paced {
   static constexpr std::string_view kKind = "paced";
   Pace pace{};
@@ -288,7 +296,7 @@ using Any =
                  AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
                  NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
                  Requeued, HeldAfterFailedStarts, Ended, Adopted, MachinesFailed, OutlivesNodes,
-                 Thawed, LeftoversKilled, Reopened>;
+                 Thawed, LeftoversKilled, Reopened, LimitChanged>;
 
 }  // namespace event
 

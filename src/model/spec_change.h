@@ -4,7 +4,7 @@
 
 namespace muster::model {
 
-/// New values for some parts of a pending job's spec.
+/// New values for some parts of a job's spec.
 struct SpecChange {
   enum class Part : std::uint8_t {
     kName,

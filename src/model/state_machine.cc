@@ -115,6 +115,13 @@ class Transition : public WaitingTransition {
     return true;
   }
 
+  bool operator()(const event::LimitChanged& e) {
+    if (!is_under_way()) return false;
+    job_.revision = e.revision;
+    attempt().cut_limit.reset();
+    return true;
+  }
+
   bool operator()(const event::Paced& e) {
     if (!is_under_way() || !attempt().is_launched) return false;
     set_pace(e.pace, e.why);
@@ -306,7 +313,7 @@ class Transition : public WaitingTransition {
 
  private:
   bool is_ending() const { return job_.state == JobState::kEnding; }
-  bool is_under_way() const { return holds_nodes(job_.state) && !is_ending(); }
+  bool is_under_way() const { return model::is_under_way(job_.state); }
 
   /// Call this only while the job holds nodes.
   Attempt& attempt() { return job_.attempts.back(); }

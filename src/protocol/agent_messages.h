@@ -330,6 +330,14 @@ struct SetPace {
   MUSTER_FIELDS({1, id}, {2, pace}, {3, is_from_agent}, {4, is_last})
 };
 
+/// Replaces the limit that the first node's keeper enforces. It counts from the script's start.
+struct SetTimeLimit {
+  static constexpr std::string_view kKind = "set-time-limit";
+  AttemptId id;
+  std::optional<Duration> limit;
+  MUSTER_FIELDS({1, id}, {2, limit})
+};
+
 /// A controller that was restored from a backup asks what the node has run.
 struct Recall {
   static constexpr std::string_view kKind = "recall";
@@ -361,9 +369,10 @@ using FromAgent =
     std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus, PaceFailed,
                  StepRecords, Testimony, Thawed, Recollection, UsageSample, Unsupported>;
 
-using ToAgent = std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt,
-                             StartCommand, Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost,
-                             Lease, Inquiry, Recall, Rejected, StartProbe, WatchUsage, Unsupported>;
+using ToAgent =
+    std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt, StartCommand,
+                 Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost, Lease, Inquiry, Recall,
+                 Rejected, StartProbe, WatchUsage, SetTimeLimit, Unsupported>;
 
 std::string_view kind_of(const FromAgent& message);
 std::string_view kind_of(const ToAgent& message);

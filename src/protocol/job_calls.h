@@ -97,7 +97,8 @@ struct SignalJobs {
   MUSTER_FIELDS({1, jobs}, {2, signal}, {3, target})
 };
 
-/// Changes those of the jobs that are pending.
+/// Changes those of the jobs that are pending. A change of the time limit alone is also made to
+/// those that run.
 struct ChangeJobs {
   static constexpr std::string_view kKind = "change";
   static constexpr CallRules kRules{.access = Access::kOwnerOrAdmin, .needs_groups = true};
@@ -106,6 +107,19 @@ struct ChangeJobs {
   model::JobNames jobs;
   model::SpecChange change;
   MUSTER_FIELDS({1, jobs}, {2, change})
+};
+
+/// Adds to the time limit of each job that waits or runs, or takes from it.
+struct ShiftTimeLimits {
+  static constexpr std::string_view kKind = "shift-time-limits";
+  static constexpr CallRules kRules{
+      .access = Access::kOwnerOrAdmin, .is_repeatable = false, .needs_groups = true};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  Duration by{};
+  bool is_shorter = false;
+  MUSTER_FIELDS({1, jobs}, {2, by}, {3, is_shorter})
 };
 
 struct Script {

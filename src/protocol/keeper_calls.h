@@ -24,8 +24,9 @@ struct JobFacts {
   bool is_of_slurm = false;
   std::vector<Environment> components;  ///< As dialect::component_variables gives them.
   std::optional<model::Verdict> hang;   ///< Set if it stood still just before its time limit.
+  bool is_out_of_time = false;          ///< It is being ended at its time limit.
   MUSTER_FIELDS({1, id}, {2, name}, {3, job_name}, {4, appends}, {5, is_of_slurm}, {6, components},
-                {7, hang})
+                {7, hang}, {8, is_out_of_time})
 };
 
 struct AskJob {

@@ -69,6 +69,10 @@ void Machine::release(JobId job, NodeId node) {
   if (placement.empty()) release(job);
 }
 
+void Machine::set_end(JobId job, Instant until) {
+  running_.at(job).until = summaries_[summary_of_.at(job)].until = until;
+}
+
 resource::Amounts Machine::free_licences(const resource::NamedAmounts& all) const {
   resource::Amounts free{.named = all};
   return free -= held_licences_;

@@ -51,6 +51,7 @@ class Machine {
   void occupy(JobId job, RunningJob running_job);
   void release(JobId job);
   void release(JobId job, NodeId node);
+  void set_end(JobId job, Instant until);
   void mark_leaving(JobId job) { running_.at(job).is_leaving = true; }
 
   std::size_t size() const { return nodes_.size(); }

@@ -7,6 +7,7 @@
 #include "client/listing.h"
 #include "dialect/job_variables.h"
 #include "dialect/slurm_options.h"
+#include "dialect/slurm_values.h"
 #include "model/spec_text.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -66,6 +67,17 @@ bool is(std::string_view typed, std::string_view word, std::size_t least = 3) {
 
 tl::unexpected<Error> unsupported_parameter(std::string_view word) {
   return fail({.cause = fmt::format("Update of this parameter is not supported: {}", word)});
+}
+
+/// For TimeLimit=+10 or TimeLimit-=10: the time, and whether it is to be taken off.
+std::optional<std::pair<std::string_view, bool>> shift_in(std::string_view key,
+                                                          std::string_view value) {
+  if (key.ends_with('+') || key.ends_with('-')) {
+    if (is(key.substr(0, key.size() - 1), "timelimit", 4)) return {{value, key.ends_with('-')}};
+  } else if (is(key, "timelimit", 4) && (value.starts_with('+') || value.starts_with('-'))) {
+    return {{value.substr(1), value.starts_with('-')}};
+  }
+  return std::nullopt;
 }
 
 Result<void> show_hosts(std::string_view entity, Words names) {
@@ -318,6 +330,7 @@ class Scontrol {
     const Environment environment = os::own_environment();
     dialect::slurm::Options options({environment, os::now()});
     protocol::ChangeJobs call;
+    std::optional<protocol::ShiftTimeLimits> shift;
     std::vector<Part> zeroed;
     Strings words;
     for (const std::string& pair : pairs) {
@@ -329,6 +342,10 @@ class Scontrol {
         auto names = names_in(value);
         if (!names) return fail(names.error());
         call.jobs = std::move(*names);
+      } else if (const auto asked = shift_in(key, value)) {
+        const auto by = dialect::slurm::parse_time(asked->first);
+        if (!by) return fail(by.error());
+        shift = {.by = *by, .is_shorter = asked->second};
       } else if (is(key, "arraytaskthrottle", 10)) {
         const auto limit = parse_count(value, 0, UINT32_MAX);
         if (!limit) return fail(limit.error());
@@ -352,7 +369,11 @@ class Scontrol {
     shim.warn(request->warnings);
     call.change = model::SpecChange::of(request->spec);
     for (const Part part : zeroed) call.change.add(part);
-    return tell(call);
+    if (!shift) return tell(call);
+    shift->jobs = call.jobs;
+    return (call.change.parts.empty() ? Result<void>() : tell(call)).and_then([&] {
+      return tell(*shift);
+    });
   }
 
   Result<void> update_nodes(Words pairs) {

@@ -169,6 +169,13 @@ def test_changes(sides):
     wait_until(lambda: "idle\n" in sides[0].run("sinfo -n n3 -o %t")[1])
 
 
+def test_time_limits(sides):
+    for job, old in (("wide", 30), ("held", 90)):
+        for change in ("=20", "=+15", "=-5", "+=10", f"={old}"):
+            assert_alike(sides, f"scontrol update JobId={{{job}}} TimeLimit{change}")
+            assert_alike(sides, f"squeue -h -j {{{job}}} -o %l")
+
+
 @pytest.mark.parametrize("line", [
     "sbatch -W -o /dev/null -w n3 -J one --wrap './note'",
     "sbatch -W -o /dev/null -N2 -w n[2-3] --ntasks-per-node=2 -c2 --mem=100 --wrap './note'",

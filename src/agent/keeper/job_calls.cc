@@ -72,6 +72,7 @@ void JobCalls::on_call(Caller caller, protocol::KeeperCall call) {
             if constexpr (std::is_same_v<Call, protocol::AskJob>) {
               protocol::JobFacts facts = steps().facts();
               facts.hang = hang_;
+              facts.is_out_of_time = handlers_.is_out_of_time();
               reply(facts);
             } else if constexpr (std::is_same_v<Call, protocol::FindKeeper>) {
               reply(find_keeper(for_the_first.node));

@@ -19,6 +19,7 @@ class JobCalls {
     std::function<void()> outlive_nodes;
     std::function<void(protocol::MachinesFailed)> on_machines_failed;
     std::function<bool()> is_running;
+    std::function<bool()> is_out_of_time;
   };
 
   JobCalls(os::EventLoop& loop, os::Children& children, const Assignment& assignment,
@@ -40,6 +41,7 @@ class JobCalls {
   /// Finds out, for `hang`, whether the job stands still. If it does, it is watched until it ends,
   /// and any work withdraws the finding.
   void look_for_hang(const protocol::Probe& probe);
+  void forget_hang() { hang_.reset(); }
   const std::optional<model::Verdict>& hang() const { return hang_; }
 
   /// The first launch to have failed, with the last.

@@ -64,7 +64,8 @@ JobCalls::Handlers Keeper::call_handlers() {
       .report_steps = [this](const protocol::StepRecords& steps) { tell(steps); },
       .outlive_nodes = [this] { perform(life().on_outlives_nodes()); },
       .on_machines_failed = [this](auto failure) { on_launch_failed(std::move(failure)); },
-      .is_running = [this] { return life().is_under_way(); }};
+      .is_running = [this] { return life().is_under_way(); },
+      .is_out_of_time = [this] { return outcome_.ran_out_of_time; }};
 }
 
 Lifecycle& Keeper::life() {
@@ -121,6 +122,7 @@ void Keeper::on_frame(std::string_view frame) {
                  [&](const protocol::StepsTaken& taken) { calls_.on(taken); },
                  [&](const protocol::NodesLost& lost) { calls_.on(lost); },
                  [&](const protocol::SetPace& told) { perform(life().on(told)); },
+                 [&](const protocol::SetTimeLimit& told) { set_time_limit(told.limit); },
                  [&](const protocol::StartCommand& told) {
                    commands_of_agent_.insert(told.command.token);
                    run_command(told.command);
@@ -286,20 +288,38 @@ void Keeper::start_clock() {
   deadline_.cancel();
   if (!assignment_.is_first()) return;
   stay_marked_alive(0ms);
-  const model::JobSpec& asked = assignment_.start.spec;
-  if (!asked.time_limit) return;
-  clock_.after(*asked.time_limit, [this] { on_time_limit(blocked_threads(processes()), 0ms); });
-  if (const auto last = last_probe_for(*asked.time_limit))
-    clock_.after(*asked.time_limit - last->lead,
-                 [this, last] { calls_.look_for_hang(last->probe); });
-  if (!asked.warning) return;
+  clock_.start();
+  set_alarms();
+}
+
+void Keeper::set_time_limit(std::optional<Duration> limit) {
+  if (std::exchange(time_limit_, limit) != limit && clock_.is_started()) set_alarms();
+}
+
+void Keeper::set_alarms() {
+  clock_.clear_alarms();
+  if (!time_limit_) return;
+  const Duration used = clock_.elapsed();
+  const Duration left = std::max(*time_limit_ - used, 0ms);
+  clock_.after(left, [this] { on_time_limit(blocked_threads(processes()), 0ms); });
+  if (const auto last = last_probe_for(*time_limit_); last && left >= last->lead) {
+    calls_.forget_hang();  // One that was found before an earlier limit may be over by this one.
+    clock_.after(left - last->lead, [this, last] { calls_.look_for_hang(last->probe); });
+  }
+  const std::optional<model::Warning>& warning = assignment_.start.spec.warning;
+  if (!warning || left == 0ms) return;
   // The warning is never sent at the very start, when the script would have no handler yet.
-  clock_.after(std::max(*asked.time_limit - asked.warning->before, *asked.time_limit / 10),
-               [this, warning = *asked.warning] {
-                 signal(warning.signal, warning.target);
-                 if (warning.target != SignalTarget::kScript)
-                   calls_.signal_peers(warning.signal, warning.target);
-               });
+  const Duration due = std::max(*time_limit_ - warning->before, *time_limit_ / 10) - used;
+  // A job is warned again only if its new limit has taken it out of the time of warning.
+  if (due > 0ms) is_warned_ = false;
+  if (!is_warned_) clock_.after(std::max(due, 0ms), [this] { send_warning(); });
+}
+
+void Keeper::send_warning() {
+  const model::Warning& warning = *assignment_.start.spec.warning;
+  is_warned_ = true;
+  signal(warning.signal, warning.target);
+  if (warning.target != SignalTarget::kScript) calls_.signal_peers(warning.signal, warning.target);
 }
 
 /// A job with a thread that stays blocked is spared until the agent has had time to find a mount

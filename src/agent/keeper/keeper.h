@@ -51,6 +51,9 @@ class Keeper {
   void on_started();
   void on_script_exit(ExitStatus status);
   void start_clock();
+  void set_time_limit(std::optional<Duration> limit);
+  void set_alarms();
+  void send_warning();
   void on_time_limit(std::set<pid_t> blocked, Duration overrun);
   void stay_marked_alive(Duration running_for);
   void keep_pace(model::Pace pace);
@@ -103,6 +106,8 @@ class Keeper {
   std::set<std::string> commands_of_agent_;  ///< The tokens of those that it waits for.
   pid_t script_ = 0;
   Instant script_started_;
+  std::optional<Duration> time_limit_ = assignment_.start.spec.time_limit;
+  bool is_warned_ = false;
   os::Fd from_child_;  ///< Its StartReport; later, what the log says.
   std::string child_said_;
   StartReport start_report_;

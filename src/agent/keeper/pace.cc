@@ -6,6 +6,16 @@
 
 namespace muster::agent {
 
+void JobClock::start() {
+  read_at_ = Clock::now();
+  reading_ = 0ms;
+}
+
+Duration JobClock::elapsed() const {
+  const auto passed = std::chrono::floor<Duration>(Clock::now() - *read_at_);
+  return reading_ + passed - discount(pace_, passed);
+}
+
 void JobClock::after(Duration length, std::function<void()> callback) {
   wind(alarms_.insert(alarms_.end(), {length, Clock::now(), std::move(callback)}));
 }
@@ -21,13 +31,17 @@ void JobClock::wind(std::list<Alarm>::iterator alarm) {
 }
 
 void JobClock::set_pace(model::Pace pace) {
-  const model::Pace before = std::exchange(pace_, pace);
-  if (before == pace) return;
+  if (pace_ == pace) return;
   const auto now = Clock::now();
+  const Duration given = pace == model::Pace::kStalled && pace_ < pace ? unnoticed_hang_ : 0ms;
+  if (is_started()) {
+    reading_ = elapsed() - given;
+    read_at_ = now;
+  }
+  const model::Pace before = std::exchange(pace_, pace);
   for (auto alarm = alarms_.begin(); alarm != alarms_.end(); ++alarm) {
     const auto passed = std::chrono::floor<Duration>(now - std::exchange(alarm->since, now));
-    alarm->left = std::max(alarm->left - passed + discount(before, passed), 0ms);
-    if (pace == model::Pace::kStalled && before < pace) alarm->left += unnoticed_hang_;
+    alarm->left = std::max(alarm->left - passed + discount(before, passed), 0ms) + given;
     wind(alarm);
   }
 }

@@ -16,9 +16,20 @@ class JobClock {
   JobClock(os::EventLoop& loop, Duration unnoticed_hang)
       : loop_(loop), unnoticed_hang_(unnoticed_hang) {}
 
+  void start();
+  bool is_started() const { return read_at_.has_value(); }
+
+  /// How much of the limit has been used. It must have been started.
+  Duration elapsed() const;
+
   void after(Duration length, std::function<void()> callback);
   void set_pace(model::Pace pace);
-  void cancel() { alarms_.clear(); }
+  void clear_alarms() { alarms_.clear(); }
+
+  void cancel() {
+    clear_alarms();
+    read_at_.reset();
+  }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -36,6 +47,8 @@ class JobClock {
   Duration unnoticed_hang_;
   model::Pace pace_ = model::Pace::kFull;
   std::list<Alarm> alarms_;
+  std::optional<Clock::time_point> read_at_;
+  Duration reading_{};  ///< What had elapsed at `read_at_`.
 };
 
 /// Stops a job's processes: by its cgroup's freezer, which they cannot notice, or else by SIGSTOP.

@@ -94,15 +94,33 @@ int change(const Strings& arguments) {
   model::JobSpec stated = unstated;
   const command::Option limit{"array-limit", 0, "K", "how many of the array may run at a time",
                               command::set_count(stated.array_limit, 1, model::kMaxArraySize)};
+  std::optional<protocol::ShiftTimeLimits> shift;
+  std::vector<command::Option> options = demand_options(stated) + std::vector{limit};
+  command::Option& time = *std::ranges::find(options, "time", &command::Option::name);
+  time.help = "the time limit, like 90m; +1h adds to it, and -1h takes from it";
+  time.set = [&, set_whole = time.set](std::string_view text) -> Result<void> {
+    if (!text.starts_with('+') && !text.starts_with('-')) return set_whole(text);
+    return set_whole(text.substr(1)).map([&] {
+      shift = {.by = *std::exchange(stated.time_limit, {}), .is_shorter = text.starts_with('-')};
+    });
+  };
   return command::with_jobs(
       {.command = "muster change",
        .usage = "JOB... OPTIONS",
-       .about = "Changes what pending jobs ask for. They keep their place in the queue.",
-       .options = demand_options(stated) + std::vector{limit},
-       .examples = "muster change 27 --time 30m --queue short"},
+       .about = "Changes what pending jobs ask for. They keep their place in the queue.\n"
+                "Of a running job, only the time limit can be changed. You may extend your own\n"
+                "if that delays nobody.",
+       .options = options,
+       .examples = "muster change 27 --time 30m --queue short\nmuster change 28 --time +2h"},
       arguments, [&](client::Client& cluster, const model::JobNames& names) {
-        return perform(cluster,
-                       protocol::ChangeJobs{names, model::SpecChange::between(unstated, stated)});
+        const auto change = model::SpecChange::between(unstated, stated);
+        if (!shift) return perform(cluster, protocol::ChangeJobs{names, change});
+        if (!change.parts.empty()) {
+          return command::complain({.cause = "a time with + or - must be the only change",
+                                    .remedy = "make the others with a second command"});
+        }
+        shift->jobs = names;
+        return perform(cluster, *shift);
       });
 }
 

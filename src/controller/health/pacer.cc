@@ -88,12 +88,8 @@ void Pacer::extend(const model::Job& job, Instant now) {
   schedule::Machine& machine = nodes_.machine();
   const auto found = machine.running().find(job.id);
   if (found == machine.running().end() || !job.time_limit()) return;
-  const Instant until =
-      *job.attempt().started + *job.time_limit() + job.attempt().pacing.given(now);
-  if (until - found->second.until < 1s) return;
-  schedule::Machine::RunningJob running = found->second;
-  running.until = until;
-  machine.occupy(job.id, std::move(running));
+  const Instant until = end_at(job, job.time_limit(), now);
+  if (until - found->second.until >= 1s) machine.set_end(job.id, until);
 }
 
 void Pacer::remind(const std::string& node) {

@@ -63,6 +63,31 @@ Duration Attempts::checkpoint_time(const Job& job) const {
   return queue != nullptr ? queue->checkpoint_time : config_.keeper.kill_after;
 }
 
+/// A job that continues, and has no signal of its own, gets SIGTERM so long before its limit.
+Duration Attempts::grace_within_limit(const Job& job) const {
+  if (job.spec().warning || job.spec().continuations == 0 || !job.time_limit()) return 0ms;
+  return std::min(checkpoint_time(job), *job.time_limit() / 2);
+}
+
+void Attempts::change_limit(const Job& job, model::Actor by, model::Revision revision,
+                            Instant now) {
+  const std::optional<Duration> limit = revision.current->time_limit;
+  if (!state_.apply(job.id, now, event::LimitChanged{by, limit, std::move(revision)})) return;
+  nodes_.machine().set_end(job.id, end_at(job, limit, now));
+  tell_limit(job);
+}
+
+/// Until the job is launched there is no need, as the order to start will have the limit.
+void Attempts::tell_limit(const Job& job) {
+  const auto& changes = job.revision.changes;
+  if (!is_under_way(job.state) || !job.attempt().is_launched || !changes ||
+      !changes->has(model::SpecChange::Part::kTimeLimit))
+    return;
+  std::optional<Duration> limit = job.time_limit();
+  if (limit) *limit -= grace_within_limit(job);
+  send(job.attempt().allocation.front().node, protocol::SetTimeLimit{attempt_id(job), limit});
+}
+
 void Attempts::preempt(JobId id, Instant now) {
   if (!progress_.contains(id)) return;
   const Job& job = state_.live(id);
@@ -176,7 +201,7 @@ bool Attempts::send_start(const Job& job, std::size_t position, Instant now) {
   const bool continues = start.spec.continuations != 0 && limit;
   if (!start.spec.warning && (continues || nodes_.machine().running().at(job.id).is_background)) {
     Duration& grace = start.settings.kill_after = checkpoint_time(job);
-    if (continues) *limit -= grace = std::min(grace, *limit / 2);
+    if (continues) *limit -= grace = grace_within_limit(job);
     start.payload.environment["MUSTER_CHECKPOINT_SECONDS"] = std::to_string(grace / 1s);
   }
   progress_.at(job.id)[position].knows_attempt = true;

@@ -24,6 +24,9 @@ class Attempts {
   /// Tells the nodes what the job's state now calls for. Call it after an event that stops a job.
   void advance(JobId id, Instant now);
 
+  /// Gives a job that is under way the time limit of `revision`, on its nodes and in the plans.
+  void change_limit(const model::Job& job, model::Actor by, model::Revision revision, Instant now);
+
   /// Gives a background job its signal and time to checkpoint, and then requeues it.
   void preempt(JobId id, Instant now);
   void on_tick(Instant now);
@@ -106,6 +109,8 @@ class Attempts {
   void conclude(const model::Job& job, Instant now);
   void requeue_or_end(const model::Job& job, Instant now);
   Duration checkpoint_time(const model::Job& job) const;
+  Duration grace_within_limit(const model::Job& job) const;
+  void tell_limit(const model::Job& job);
 
   const config::Config& config_;
   ClusterState& state_;
@@ -118,6 +123,12 @@ class Attempts {
 };
 
 inline protocol::AttemptId attempt_id(const model::Job& job) { return {job.id, job.last_attempt}; }
+
+/// When a job that holds nodes would reach this limit, with the time that it has been given back.
+inline Instant end_at(const model::Job& job, std::optional<Duration> limit, Instant now) {
+  const model::Attempt& attempt = job.attempt();
+  return limit ? *attempt.started + *limit + attempt.pacing.given(now) : kNever;
+}
 
 /// The node's position in the job's allocation, unless it is not there or has been released.
 std::optional<std::size_t> held_position(const model::Job& job, const std::string& node);

@@ -110,7 +110,12 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
 void Attempts::on_greeted(NodeId node, Instant now) {
   nodes_.at(node).is_connected = nodes_.at(node).has_connected = true;
   nodes_.refresh(node);
-  for (const JobId id : std::exchange(reconciled_, {})) advance(id, now);
+  for (const JobId id : std::exchange(reconciled_, {})) {
+    advance(id, now);
+    // It may have missed a change while it was away.
+    const Job& job = state_.live(id);
+    if (held_position(job, nodes_.at(node).config.name) == 0U) tell_limit(job);
+  }
 }
 
 void Attempts::on_thawed(NodeId node, const protocol::Thawed& thawed, Instant now) {

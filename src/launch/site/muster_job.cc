@@ -9,7 +9,7 @@
 namespace muster::launch {
 namespace {
 
-/// A job's variables are set just before its clock starts.
+/// A job's start is recorded, and its variables are set, just before its clock starts.
 constexpr Duration kClockSlack = 1s;
 
 class MusterJob final : public EnclosingJob {
@@ -33,12 +33,12 @@ class MusterJob final : public EnclosingJob {
   std::unique_ptr<Bootstrap> bootstrap() const override { return own_agent(environment_); }
 
   std::optional<model::Cause> reason_for_end() const override {
-    const auto end = parse_integer<std::int64_t>(variable("MUSTER_JOB_END_TIME"));
+    // The limit can be changed, and only the first node's keeper has the clock that counts.
+    const auto keeper = client::reach_first_keeper(impatient());
+    if (keeper && keeper->job.is_out_of_time) return model::Cause::kTimeLimit;
     const auto page = call([](model::JobName job) { return protocol::ListJobs{.jobs = {job}}; });
     const bool is_known = page && !page->jobs.empty();
-    const Duration given =
-        is_known ? page->jobs.front().job.attempt().pacing.given(os::now()) : 0ms;
-    if (end && os::now() + kClockSlack >= Instant{std::chrono::seconds(*end)} + given)
+    if (!keeper && (is_known ? has_used_its_time(page->jobs.front().job) : is_past_first_limit()))
       return model::Cause::kTimeLimit;
     if (!is_known) return std::nullopt;
     const model::StopReason stop = page->jobs.front().job.attempt().stop;
@@ -90,16 +90,29 @@ class MusterJob final : public EnclosingJob {
   }
 
  private:
+  static bool has_used_its_time(const model::Job& job) {
+    return job.time_limit() && elapsed(job.attempt(), os::now()) + kClockSlack >= *job.time_limit();
+  }
+
+  bool is_past_first_limit() const {
+    const auto end = parse_integer<std::int64_t>(variable("MUSTER_JOB_END_TIME"));
+    return end && os::now() + kClockSlack >= Instant{std::chrono::seconds(*end)};
+  }
+
   std::string_view variable(const char* name) const { return value_of(environment_, name); }
   std::uint32_t count(const char* name) const {
     return parse_integer<std::uint32_t>(variable(name)).value_or(0);
   }
 
-  template <class MakeCall, class Call = std::invoke_result_t<MakeCall, model::JobName>>
-  Result<typename Call::Reply> call(MakeCall make_call) const {
+  Environment impatient() const {
     Environment environment = environment_;
     environment.emplace("MUSTER_PATIENCE", "3s");
-    auto cluster = client::Client::open(environment);
+    return environment;
+  }
+
+  template <class MakeCall, class Call = std::invoke_result_t<MakeCall, model::JobName>>
+  Result<typename Call::Reply> call(MakeCall make_call) const {
+    auto cluster = client::Client::open(impatient());
     if (!cluster) return fail(cluster.error());
     return model::parse_job_name(variable("MUSTER_JOB_ID")).and_then([&](model::JobName job) {
       return cluster->call(make_call(job));

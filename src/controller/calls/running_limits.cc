@@ -1,0 +1,87 @@
+// Which time limits a running job may be given.
+#include <fmt/core.h>
+
+#include "controller/cluster.h"
+#include "model/spec_text.h"
+#include "schedule/extension.h"
+
+namespace muster::controller {
+namespace {
+
+std::string describe_bar(const schedule::Extension& extension, const ClusterState& state) {
+  using Bar = schedule::Extension::Bar;
+  if (extension.bar == Bar::kTimeOfDay) return "the time of day allows no more";
+  if (extension.bar == Bar::kCalendar)
+    return "more would run into a booking or maintenance, or out of its own booking";
+  return "more would delay job " + format_job_name(state.live(extension.delayed).name);
+}
+
+tl::unexpected<Error> refuse_extension(const model::Job& job, Duration most,
+                                       const std::string& why) {
+  const std::string name = format_job_name(job.name);
+  const Duration present = *job.time_limit();
+  if (most <= present) {
+    return fail({.cause = fmt::format("job {} cannot have more than its {}, as {}", name,
+                                      format_duration(present), why),
+                 .remedy = "an administrator can extend it"});
+  }
+  return fail(
+      {.cause = fmt::format("job {} can have a time limit of at most {}, which is {} more, as {}",
+                            name, format_duration(most), format_duration(most - present), why),
+       .remedy = "ask for no more than that, or ask an administrator"});
+}
+
+}  // namespace
+
+/// A limit of 0 is none for an administrator, and for an owner the queue's longest.
+Result<model::Revision> Cluster::revise_running(const Caller& caller, const model::Job& job,
+                                                std::optional<Duration> limit) const {
+  const NodeId first = *nodes_.find(job.attempt().allocation.front().node);
+  if (auto able = nodes_.check_takes(first, protocol::SetTimeLimit::kKind); !able)
+    return fail(able.error());
+  if (limit.value_or(0ms) == 0ms) {
+    const schedule::QueuePolicy* queue = config_.policy.queue(job.spec().queue);
+    limit = caller.is_admin || queue == nullptr ? std::nullopt : queue->max_time;
+  }
+  return job.revision.changed_by({{.time_limit = limit}, {model::SpecChange::Part::kTimeLimit}});
+}
+
+/// The extensions are tried together, since each might be harmless only without the others.
+Result<void> Cluster::check_owners_extensions(const Revisions& revised, Instant now) {
+  const auto limit_in_queue = [&](const model::Job& job) {
+    const schedule::QueuePolicy* queue = config_.policy.queue(job.spec().queue);
+    return queue != nullptr ? queue->max_time : job.time_limit();
+  };
+  Revisions longer;
+  schedule::WantedEnds wanted;
+  for (const auto& [id, revision] : revised) {
+    const model::Job& job = state_.live(id);
+    if (!is_under_way(job.state)) continue;
+    const Instant present = end_at(job, job.time_limit(), now);
+    const Instant asked = end_at(job, revision.current->time_limit, now);
+    if (asked > present) longer.emplace_back(id, revision);
+    const Instant allowed = std::min(asked, end_at(job, limit_in_queue(job), now));
+    if (allowed > present) wanted[id] = allowed;
+  }
+  const schedule::Extension extension =
+      wanted.empty() ? schedule::Extension{}
+                     : harmless_extension(nodes_.scheduler(), pending_.upcoming(), wanted, now);
+
+  for (const auto& [id, revision] : longer) {
+    model::Job job = state_.live(id);
+    if (wanted.contains(id) && wanted.at(id) > extension.until) {
+      const auto most =
+          std::chrono::floor<std::chrono::seconds>(extension.until - end_at(job, 0ms, now));
+      return refuse_extension(job, most, describe_bar(extension, state_));
+    }
+    const std::optional<Duration> longest = limit_in_queue(job);
+    if (longest && revision.current->time_limit.value_or(schedule::kNoLimit) > *longest)
+      return refuse_extension(job, *longest,
+                              fmt::format("the queue {} allows no more", job.spec().queue));
+    job.revision = revision;
+    if (auto possible = nodes_.check_possible(job); !possible) return possible;
+  }
+  return {};
+}
+
+}  // namespace muster::controller
