@@ -3,7 +3,7 @@ muster_library(controller
     cluster.cc
     auth/authorise.cc auth/tokens.cc auth/web_auth.cc
     bookings/bookings.cc bookings/slot_finder.cc
-    calls/change.cc calls/running_limits.cc
+    calls/change.cc calls/mark_queues.cc calls/running_limits.cc
     calls/actions.cc calls/explain.cc calls/health.cc calls/job_page.cc calls/listings.cc
     calls/mark_nodes.cc calls/profile.cc calls/site.cc calls/steps.cc calls/submit.cc
     daemon/agent_links.cc daemon/controller.cc daemon/mailer.cc daemon/output_readers.cc
@@ -15,7 +15,7 @@ muster_library(controller
     power/power.cc power/power_switch.cc
     replay/replay.cc
     state/admission.cc state/cluster_state.cc state/demands.cc state/nodes.cc
-    state/samples.cc state/usage.cc
+    state/queue_marks.cc state/samples.cc state/usage.cc
   TESTS
     cluster_test.cc fuzz_test.cc policy_test.cc auth/tokens_test.cc
     calls/running_limits_test.cc

@@ -84,6 +84,8 @@ class Cluster {
   Result<protocol::Done> on(const Caller&, const protocol::ForceJobs&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::RequeueJobs&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::SignalJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::SuspendJobs&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::ResumeJobs&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::EndAllocation&, Instant now);
 
   // In calls/steps.cc.
@@ -104,7 +106,7 @@ class Cluster {
   Result<protocol::Explanation> on(const Caller&, const protocol::Explain&, Instant now) const;
   Result<protocol::Plan> on(const Caller&, const protocol::ShowPlan&, Instant now) const;
 
-  // In calls/site.cc and calls/mark_nodes.cc.
+  // In calls/site.cc, calls/mark_nodes.cc and calls/mark_queues.cc.
   Result<protocol::Description> on(const Caller&, const protocol::Describe&, Instant now) const;
   Result<protocol::NodeList> on(const Caller&, const protocol::ListNodes&, Instant now) const;
   Result<protocol::UsageReport> on(const Caller&, const protocol::ReportUsage&, Instant now) const;
@@ -112,6 +114,7 @@ class Cluster {
   Result<protocol::Booked> on(const Caller&, const protocol::Book&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::Unbook&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::MarkNodes&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::MarkQueues&, Instant now);
 
   // In calls/health.cc.
   Result<protocol::EventPage> on(const Caller&, const protocol::ListEvents&, Instant now) const;

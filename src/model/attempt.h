@@ -124,6 +124,7 @@ struct Attempt {
   bool is_cancelled = false;          ///< Even if its script has ended first.
   bool was_requeued = false;          ///< The job went back to the queue after it.
   bool outlives_nodes = false;        ///< A launch in it has said that it can do without some.
+  bool is_suspended = false;          ///< By an administrator, and so it is to stay frozen.
   std::optional<Instant> preemption_deadline;
   Pacing pacing;
   StopReason stop = StopReason::kNone;
@@ -142,7 +143,7 @@ struct Attempt {
                 {7, is_launched}, {8, is_cancelled}, {9, was_requeued}, {10, preemption_deadline},
                 {11, pacing}, {12, stop}, {13, status}, {14, verdict}, {15, from_log}, {16, usage},
                 {17, steps}, {18, outlives_nodes}, {19, first_failure}, {20, has_clue},
-                {21, sampled})
+                {21, sampled}, {22, is_suspended})
 };
 
 /// Stands for the attempt of a job that has none at present.

@@ -56,6 +56,8 @@ std::string line_of(const JobEvent& happened, const Job& job) {
         return format("its time limit was {} {}",
                       e.limit ? "set to " + format_duration(*e.limit) : "lifted", by_whom(e.by));
       },
+      [](const Suspended&) { return std::string("suspended by an administrator"); },
+      [](const Resumed&) { return std::string("resumed by an administrator"); },
       [&](const Paced& e) { return pace_text(e, job); },
       [](const PreemptionWarned&) { return std::string("warned that it is being preempted"); },
       [](const Preempted&) { return std::string("preempted"); },
@@ -85,7 +87,9 @@ std::string line_of(const JobEvent& happened, const Job& job) {
       [](const NodeDrained& e) { return format("{} was drained: {}", e.node, e.fault); },
       [](const FaultFound& e) { return e.text; },
       [](const CancelRequested& e) { return format("cancelled {}", by_whom(e.by)); },
-      [](const RequeueRequested& e) { return format("requeued {}", by_whom(e.by)); },
+      [](const RequeueRequested& e) {
+        return format("requeued {}{}", e.holds ? "and held " : "", by_whom(e.by));
+      },
       [](const Note& e) { return e.text; },
       [&](const Requeued& e) { return requeue_text(e, job); },
       [](const HeldAfterFailedStarts&) { return std::string("held, as no node would start it"); },

@@ -128,6 +128,17 @@ struct LimitChanged {
   MUSTER_FIELDS({1, by}, {2, limit})
 };
 
+/// These two say what is wanted. Paced follows, unless the job is frozen for another reason too.
+struct Suspended {
+  static constexpr std::string_view kKind = "suspended";
+  MUSTER_FIELDS()
+};
+
+struct Resumed {
+  static constexpr std::string_view kKind = "resumed";
+  MUSTER_FIELDS()
+};
+
 struct Paced {
   static constexpr std::string_view kKind = "paced";
   Pace pace{};
@@ -253,7 +264,8 @@ struct RequeueRequested {
   static constexpr std::string_view kKind = "requeue-requested";
   Actor by{};
   Strings avoided_nodes;
-  MUSTER_FIELDS({1, by}, {2, avoided_nodes})
+  bool holds = false;
+  MUSTER_FIELDS({1, by}, {2, avoided_nodes}, {3, holds})
 };
 
 /// The first node of an attempt that was given up has returned with its script's end, and there has
@@ -296,7 +308,7 @@ using Any =
                  AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
                  NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
                  Requeued, HeldAfterFailedStarts, Ended, Adopted, MachinesFailed, OutlivesNodes,
-                 Thawed, LeftoversKilled, Reopened, LimitChanged>;
+                 Thawed, LeftoversKilled, Reopened, LimitChanged, Suspended, Resumed>;
 
 }  // namespace event
 

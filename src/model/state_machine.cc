@@ -122,6 +122,14 @@ class Transition : public WaitingTransition {
     return true;
   }
 
+  bool operator()(const event::Suspended&) {
+    return is_under_way() && attempt().is_launched && !std::exchange(attempt().is_suspended, true);
+  }
+
+  bool operator()(const event::Resumed&) {
+    return is_under_way() && std::exchange(attempt().is_suspended, false);
+  }
+
   bool operator()(const event::Paced& e) {
     if (!is_under_way() || !attempt().is_launched) return false;
     set_pace(e.pace, e.why);
@@ -260,6 +268,8 @@ class Transition : public WaitingTransition {
   bool operator()(const event::RequeueRequested& e) {
     if (is_pending() || (is_ending() && attempt().stop == StopReason::kCancelled)) return false;
     avoid(e.avoided_nodes);
+    if (e.holds && job_.hold != Hold::kAdmin)
+      job_.hold = e.by == Actor::kAdmin ? Hold::kAdmin : Hold::kOwner;
     if (holds_nodes(job_.state)) {
       stop(StopReason::kRequeued, {Cause::kCancelled, "it was requeued"});
       return true;
@@ -360,6 +370,7 @@ class Transition : public WaitingTransition {
   void stop(StopReason reason, ShortVerdict verdict) {
     // It needs all of its nodes at full speed to tidy up.
     if (attempt().pacing.pace != Pace::kFull) set_pace(Pace::kFull, "");
+    attempt().is_suspended = false;
     job_.state = JobState::kEnding;
     attempt().stop = reason;
     attempt().verdict = std::move(verdict);

@@ -163,8 +163,9 @@ void print_totals(const Server& server, const Query& query, const Strings& named
       fmt::print("{:<16} {:6} {:6} {:6} {:6} {:6} {:6} {:6} {:6} {:6}  Active\n", server.name, 0,
                  total, in['Q'], in['R'], in['H'], in['W'], 0, in['E'], in['C']);
     } else if (!query.is_full) {
-      fmt::print("{:<16} {:5} {:6}   yes   yes {:5} {:5} {:5} {:5} {:5} {:5} E {:5}\n", queue.name,
-                 0, total, in['Q'], in['R'], in['H'], in['W'], 0, in['E'], in['C']);
+      fmt::print("{:<16} {:5} {:6} {:>5} {:>5} {:5} {:5} {:5} {:5} {:5} {:5} E {:5}\n", queue.name,
+                 0, total, queue.is_closed ? "no" : "yes", queue.is_stopped ? "no" : "yes", in['Q'],
+                 in['R'], in['H'], in['W'], 0, in['E'], in['C']);
     } else {
       Record record{query.is_of_server ? server.name : queue.name};
       query.is_of_server ? record.add("server_state", "Active")
@@ -180,8 +181,8 @@ void print_totals(const Server& server, const Query& query, const Strings& named
         if (queue.max_time) record.add("resources_max.walltime", clock_time(*queue.max_time));
         if (queue.default_time)
           record.add("resources_default.walltime", clock_time(*queue.default_time));
-        record.add("enabled", "True");
-        record.add("started", "True");
+        record.add("enabled", queue.is_closed ? "False" : "True");
+        record.add("started", queue.is_stopped ? "False" : "True");
       }
       fmt::print("{}", as_text(record, query.is_of_server ? "Server: " : "Queue: ", 4, false));
     }

@@ -59,7 +59,23 @@ struct QueueView {
   std::optional<Duration> default_time;
   std::optional<Duration> max_time;
   std::int32_t priority = 0;
-  MUSTER_FIELDS({1, name}, {2, default_time}, {3, max_time}, {4, priority})
+  bool is_stopped = false;  ///< It starts no job.
+  bool is_closed = false;   ///< It takes no new job.
+  MUSTER_FIELDS({1, name}, {2, default_time}, {3, max_time}, {4, priority}, {5, is_stopped},
+                {6, is_closed})
+};
+
+/// What is not set stays as it is.
+struct MarkQueues {
+  static constexpr std::string_view kKind = "mark-queues";
+  static constexpr CallRules kRules{.access = Access::kAdmin,
+                                    .action = "stop, start, close or open a queue"};
+  using Reply = Done;
+
+  Strings queues;
+  std::optional<bool> is_stopped;
+  std::optional<bool> is_closed;
+  MUSTER_FIELDS({1, queues}, {2, is_stopped}, {3, is_closed})
 };
 
 struct Description {

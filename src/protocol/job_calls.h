@@ -83,7 +83,26 @@ struct RequeueJobs {
 
   model::JobNames jobs;
   Strings avoid_nodes;
-  MUSTER_FIELDS({1, jobs}, {2, avoid_nodes})
+  bool holds = false;
+  MUSTER_FIELDS({1, jobs}, {2, avoid_nodes}, {3, holds})
+};
+
+struct SuspendJobs {
+  static constexpr std::string_view kKind = "suspend";
+  static constexpr CallRules kRules{.access = Access::kAdmin, .action = "suspend a job"};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  MUSTER_FIELDS({1, jobs})
+};
+
+struct ResumeJobs {
+  static constexpr std::string_view kKind = "resume";
+  static constexpr CallRules kRules{.access = Access::kAdmin, .action = "resume a job"};
+  using Reply = Done;
+
+  model::JobNames jobs;
+  MUSTER_FIELDS({1, jobs})
 };
 
 struct SignalJobs {

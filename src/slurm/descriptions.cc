@@ -160,6 +160,8 @@ Strings describe_partition(const protocol::QueueView& queue, bool is_default,
     size.gpus += node.total.gpus;
   }
   size.nodes = names.size();
+  const char* state = queue.is_stopped ? (queue.is_closed ? "INACTIVE" : "DOWN")
+                                       : (queue.is_closed ? "DRAIN" : "UP");
   return {"PartitionName=" + queue.name,
           "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL",
           format("AllocNodes=ALL Default={} QoS=N/A", is_default ? "YES" : "NO"),
@@ -171,7 +173,7 @@ Strings describe_partition(const protocol::QueueView& queue, bool is_default,
           format("PriorityJobFactor=1 PriorityTier={} RootOnly=NO ReqResv=NO OverSubscribe=NO",
                  queue.priority + 1),
           "OverTimeLimit=NONE PreemptMode=OFF",
-          format("State=UP TotalCPUs={} TotalNodes={} SelectTypeParameters=NONE", size.cpus,
+          format("State={} TotalCPUs={} TotalNodes={} SelectTypeParameters=NONE", state, size.cpus,
                  size.nodes),
           "JobDefaults=(null)",
           "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",

@@ -11,6 +11,7 @@ namespace muster::slurm {
 Error as_slurm_refuses(std::string_view lead, const Error& refusal) {
   constexpr auto kWords = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"there is no queue", "Invalid partition name specified"},
+      {"is closed to new jobs", "Required partition not available (inactive or drain)"},
       {"there is no node with the feature", "Invalid feature specification"},
       {"there is no node", "Invalid node name specified"},
       {"no node has", "Invalid generic resource (gres) specification"},

@@ -117,6 +117,9 @@ class Scontrol {
     if (is(verb, "hold") || is(verb, "uhold")) return act<protocol::HoldJobs>(rest);
     if (is(verb, "release")) return act<protocol::ReleaseJobs>(rest);
     if (is(verb, "requeue")) return act<protocol::RequeueJobs>(rest);
+    if (is(verb, "requeuehold", 8)) return act(rest, protocol::RequeueJobs{.holds = true});
+    if (is(verb, "suspend", 2)) return act<protocol::SuspendJobs>(rest);
+    if (is(verb, "resume")) return act<protocol::ResumeJobs>(rest);
     if (is(verb, "update", 1) && !rest.empty()) return update(rest);
     if (is(verb, "write") && rest.size() > 1 && is(rest[0], "batch_script"))
       return write_script(rest.subspan(1));
@@ -124,15 +127,15 @@ class Scontrol {
     if (is(verb, "help")) return run({"--help"});
     if (is(verb, "version", 4)) shim.answer_questions({"--version"}, "");
     return fail({.cause = "invalid keyword: " + join(*operands, " "),
-                 .remedy = "there are show, ping, hold, release, requeue, update, reconfigure and "
-                           "write batch_script"});
+                 .remedy = "there are show, ping, hold, release, requeue, requeuehold, suspend, "
+                           "resume, update, reconfigure and write batch_script"});
   }
 
   const command::Shim shim{
       "scontrol",
       "[OPTIONS] show job|node|partition|reservation|config|hostnames|hostlist [NAME]\n"
-      "       scontrol hold|release|requeue JOBS\n"
-      "       scontrol update JobId=JOB|NodeName=NODES KEY=VALUE...\n"
+      "       scontrol hold|release|requeue|requeuehold|suspend|resume JOBS\n"
+      "       scontrol update JobId=JOB|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
       "       scontrol write batch_script JOB [FILE]\n"
       "       scontrol ping|reconfigure"};
 
@@ -298,13 +301,16 @@ class Scontrol {
   }
 
   template <class Call>
-  Result<void> act(Words words) {
+  Result<void> act(Words words, Call call = {}) {
     Strings lists;
     for (const std::string& word : words)
       lists.emplace_back(is(cut(word, '=').first, "jobid") ? cut(word, '=').second : word);
     return open()
         .and_then([&] { return names_in(join(lists, ",")); })
-        .and_then([&](const model::JobNames& names) { return tell(Call{names}); });
+        .and_then([&](const model::JobNames& names) {
+          call.jobs = names;
+          return tell(call);
+        });
   }
 
   Result<void> update(Words pairs) {
@@ -322,8 +328,9 @@ class Scontrol {
     pairs = joined;
     if (has_key("jobid")) return update_jobs(pairs);
     if (has_key("nodename")) return update_nodes(pairs);
+    if (has_key("partitionname")) return update_partition(pairs);
     return fail({.cause = "No valid entity in update command",
-                 .remedy = "give JobId= or NodeName=; partitions are set in muster.toml"});
+                 .remedy = "give JobId=, NodeName= or PartitionName="});
   }
 
   Result<void> update_jobs(Words pairs) {
@@ -404,6 +411,28 @@ class Scontrol {
     }
     if (is(state, "down")) shim.warn({"the nodes are only drained, and their jobs run on"});
     return tell(call);
+  }
+
+  Result<void> update_partition(Words pairs) {
+    protocol::MarkQueues call;
+    std::string state;
+    for (const std::string& pair : pairs) {
+      const auto [key, value] = cut(pair, '=');
+      if (is(key, "partitionname")) {
+        call.queues.emplace_back(value);
+      } else if (is(key, "state")) {
+        state = value;
+      } else {
+        Error error = unsupported_parameter(pair).value();
+        error.remedy = "change it in muster.toml, and run scontrol reconfigure";
+        return fail(error);
+      }
+    }
+    call.is_stopped = is(state, "down", 2) || is(state, "inactive", 1);
+    call.is_closed = is(state, "drain", 2) || is(state, "inactive", 1);
+    if (*call.is_stopped || *call.is_closed || is(state, "up", 1)) return tell(call);
+    return fail({.cause = fmt::format("Invalid input: State={}", state),
+                 .remedy = "choose UP, DOWN, DRAIN or INACTIVE"});
   }
 
   Result<void> write_script(Words words) {

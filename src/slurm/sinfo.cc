@@ -79,9 +79,14 @@ std::string limit_text(std::optional<Duration> limit, std::string_view if_none) 
   return limit ? short_duration(*limit) : std::string(if_none);
 }
 
+std::string availability_of(const protocol::QueueView& queue) {
+  if (queue.is_stopped) return queue.is_closed ? "inactive" : "down";
+  return queue.is_closed ? "drain" : "up";
+}
+
 const Fields<Line>& fields() {
   static const Fields<Line> kFields{
-      {{"AVAIL", "a available"}, "up"},
+      {{"AVAIL", "a available"}, [](L l) { return availability_of(*l.queue); }},
       {{"ACTIVE_FEATURES", "b features_act"},
        [](L l) { return or_else(join(l.node().features, ",")); }},
       {{"CPUS", "c"}, [](L l) { return least_cpus(l); }},

@@ -75,6 +75,8 @@ std::string_view reason_for_waiting(const protocol::JobView& view) {
       return "JobHeldAdmin";
     case kLicences:
       return "Licenses";
+    case kQueueStopped:
+      return "PartitionDown";
     case kDependency:
       return "Dependency";
     case kStartTime:

@@ -55,6 +55,7 @@ void attempt_columns(auto& attempt, auto column) {
   column("is_cancelled", attempt.is_cancelled);
   column("was_requeued", attempt.was_requeued);
   column("outlives_nodes", attempt.outlives_nodes);
+  column("is_suspended", attempt.is_suspended);
   column("preemption_deadline", attempt.preemption_deadline);
   column("stop_reason", attempt.stop);
   column("cause", attempt.verdict.cause);

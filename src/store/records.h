@@ -49,8 +49,10 @@ struct ClusterRecord {
   JobId skipped_to{};             ///< No id up to this is given to a new job.
   Strings unheard;                ///< The nodes that have not reported since the restore.
   JobId last_restored{};          ///< Jobs up to this one wait for those nodes.
+  Strings stopped_queues;
+  Strings closed_queues;
   MUSTER_FIELDS({1, id}, {2, epoch}, {3, restored_at}, {4, is_recovering}, {5, skipped_to},
-                {6, unheard}, {7, last_restored})
+                {6, unheard}, {7, last_restored}, {8, stopped_queues}, {9, closed_queues})
 };
 
 struct NodeRecord {

@@ -25,7 +25,7 @@ inline constexpr const char* kSchema = R"(
     cpus INTEGER NOT NULL, memory_mib INTEGER NOT NULL, gpus INTEGER NOT NULL,
     charged_to TEXT NOT NULL, cut_limit INTEGER, is_launched INTEGER NOT NULL,
     is_cancelled INTEGER NOT NULL, was_requeued INTEGER NOT NULL,
-    outlives_nodes INTEGER NOT NULL, preemption_deadline INTEGER,
+    outlives_nodes INTEGER NOT NULL, is_suspended INTEGER NOT NULL, preemption_deadline INTEGER,
     stop_reason TEXT NOT NULL, exit_code INTEGER, exit_signal INTEGER, cause TEXT NOT NULL,
     summary TEXT NOT NULL, log_cause TEXT NOT NULL, log_summary TEXT NOT NULL,
     has_clue INTEGER NOT NULL, first_failure BLOB,

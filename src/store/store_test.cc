@@ -111,6 +111,7 @@ TEST_F(StoreTest, GivesBackEveryMemberOfAJob) {
       true,
       false,
       true,
+      /*is_suspended=*/true,
       Instant{8s},
       {model::Pace::kHalf, "hot", {4s}, 2s},
       model::StopReason::kPreempted,

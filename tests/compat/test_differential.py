@@ -176,6 +176,32 @@ def test_time_limits(sides):
             assert_alike(sides, f"squeue -h -j {{{job}}} -o %l")
 
 
+def test_suspend_and_requeuehold(sides):
+    for side in sides:
+        side.submit("paused", "-J paused --requeue -t 5 -w n3 --wrap 'echo up; exec sleep 900'")
+        wait_until((side.folder / f"slurm-{side.ids['paused']}.out").exists)
+    for verb, state in (("suspend", "SUSPENDED"), ("resume", "RUNNING"),
+                        ("requeuehold", "PENDING")):
+        assert_alike(sides, f"scontrol {verb} {{paused}}")
+        for side in sides:
+            wait_until(lambda: side.run("squeue -h -j {paused} -o %T")[1] == f"{state}\n")
+    assert_alike(sides, "scontrol suspend {paused}")
+    assert_alike(sides, "scancel {paused}")
+
+
+def test_partition_states(sides):
+    assert_alike(sides, "scontrol update PartitionName=small State=DOWN")
+    for side in sides:
+        side.submit("stuck", "-J stuck -p small -t 5 --wrap true")
+        wait_until(lambda: side.run("squeue -h -j {stuck} -o %r")[1] == "PartitionDown\n")
+    assert_alike(sides, "scancel {stuck}")
+    for state in ("DOWN", "DRAIN", "INACTIVE", "SIDEWAYS", "UP"):
+        assert_alike(sides, f"scontrol update PartitionName=small State={state}")
+        assert_alike(sides, "sinfo -o '%P %a %.5a'")
+        assert_alike(sides, "scontrol show partition small",
+                     lambda text: re.search(r"State=\w+", text)[0])
+
+
 @pytest.mark.parametrize("line", [
     "sbatch -W -o /dev/null -w n3 -J one --wrap './note'",
     "sbatch -W -o /dev/null -N2 -w n[2-3] --ntasks-per-node=2 -c2 --mem=100 --wrap './note'",

@@ -239,7 +239,7 @@ def test_a_path_cannot_forge_a_row(cluster):
     ("squeue -u no-such-user", "Invalid user"), ("squeue -M other", "this one is 'head'"),
     ("squeue --json", "muster jobs"), ("sinfo -t asleep", "asleep"),
     ("sacct -S someday", "someday"),
-    ("sacct -I 4", "not supported"), ("scontrol suspend 1", "invalid keyword"),
+    ("sacct -I 4", "not supported"), ("scontrol takeover", "invalid keyword"),
     ("sacctmgr add user ada", "only list"),
 ])
 def test_what_cannot_be_honoured_is_refused(cluster, command, words):

@@ -49,11 +49,33 @@ int release(const Strings& arguments) {
 }
 
 int requeue(const Strings& arguments) {
-  return act<protocol::RequeueJobs>(
-      "requeue",
-      "Sends running or ended jobs back to their old place in the queue. They will "
-      "append\nto their output.",
+  bool holds = false;
+  return command::with_jobs(
+      {.command = "muster requeue",
+       .usage = "[--hold] JOB...",
+       .about = "Sends running or ended jobs back to their old place in the queue. They will "
+                "append\nto their output.",
+       .options = {{"hold", 0, "", "keep them there until muster release",
+                    command::set_flag(holds)}},
+       .examples = "muster requeue 27\nmuster requeue --hold 30_3 31"},
+      arguments, [&](client::Client& cluster, const model::JobNames& names) {
+        return perform(cluster, protocol::RequeueJobs{.jobs = names, .holds = holds});
+      });
+}
+
+int suspend(const Strings& arguments) {
+  return act<protocol::SuspendJobs>(
+      "suspend",
+      "Freezes running jobs until muster resume --jobs. They keep all that they hold,\n"
+      "and the time does not count against their limits. For administrators.",
       arguments);
+}
+
+int resume_jobs(const Strings& operands) {
+  return command::with_jobs({}, operands,
+                            [](client::Client& cluster, const model::JobNames& names) {
+                              return perform(cluster, protocol::ResumeJobs{names});
+                            });
 }
 
 int start(const Strings& arguments) {

@@ -21,12 +21,15 @@ int requeue(const Strings& arguments);
 int signal(const Strings& arguments);
 int start(const Strings& arguments);
 int change(const Strings& arguments);
+int suspend(const Strings& arguments);
+int resume_jobs(const Strings& operands);  ///< For `muster resume --jobs`.
 
 // In nodes.cc.
 int nodes(const Strings& arguments);
 int drain(const Strings& arguments);
 int resume(const Strings& arguments);
 
+int queue(const Strings& arguments);
 int top(const Strings& arguments);
 int web(const Strings& arguments);
 

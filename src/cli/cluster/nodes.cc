@@ -114,12 +114,16 @@ int drain(const Strings& arguments) {
 }
 
 int resume(const Strings& arguments) {
-  return mark(command::parse_options({.command = "muster resume",
-                                      .usage = "NODES...",
-                                      .about = "Returns drained nodes to service.",
-                                      .examples = "muster resume 'n[3-4]'"},
-                                     arguments),
-              {.mark = MarkNodes::Mark::kResumed});
+  bool are_jobs = false;
+  const auto operands = command::parse_options(
+      {.command = "muster resume",
+       .usage = "NODES... | --jobs JOB...",
+       .about = "Returns drained nodes to service, or lets suspended jobs go on.",
+       .options = {{"jobs", 'j', "", "the operands are jobs", command::set_flag(are_jobs)}},
+       .examples = "muster resume 'n[3-4]'\nmuster resume --jobs 27"},
+      arguments);
+  if (operands && are_jobs) return resume_jobs(*operands);
+  return mark(operands, {.mark = MarkNodes::Mark::kResumed});
 }
 
 }  // namespace muster::cli

@@ -1,4 +1,4 @@
-// Cancelling, holding, forcing, requeueing and signalling jobs.
+// Cancelling, holding, forcing, requeueing, suspending and signalling jobs.
 #include <fmt/core.h>
 
 #include <csignal>
@@ -126,11 +126,40 @@ Result<Done> Cluster::on(const Caller& caller, const protocol::RequeueJobs& call
                              .and_then([&] { return state_.recall(job); });
     if (!allowed) return fail(allowed.error());
 
-    state_.apply(job.id, now, event::RequeueRequested{caller.acting_on(job), avoided});
+    state_.apply(job.id, now, event::RequeueRequested{caller.acting_on(job), avoided, call.holds});
     if (is_over(trial.state)) attempts_.log_requeue(job, "that was asked for", now);
     is_over(trial.state) ? pending_.consider(job.id, now) : attempts_.advance(job.id, now);
     return true;
   });
+}
+
+Result<Done> Cluster::on(const Caller&, const protocol::SuspendJobs& call, Instant now) {
+  std::vector<JobId> suspended;
+  auto done = act_on_each(call.jobs, [&](const Job& job) -> Result<bool> {
+    if (!is_under_way(job.state) || !job.attempt().is_launched)
+      return wrong_state(job, "has no script running to suspend");
+    for (const model::NodeAllocation& part : job.attempt().allocation) {
+      const auto able = nodes_.check_takes(*nodes_.find(part.node), protocol::SetPace::kKind);
+      if (!able) return fail(able.error());
+    }
+    suspended.push_back(job.id);
+    return state_.apply(job.id, now, event::Suspended{});
+  });
+  health_.review_paces(suspended, now);
+  return done;
+}
+
+Result<Done> Cluster::on(const Caller&, const protocol::ResumeJobs& call, Instant now) {
+  std::vector<JobId> resumed;
+  auto done = act_on_each(call.jobs, [&](const Job& job) -> Result<bool> {
+    if (!job.attempt().is_suspended && job.state == JobState::kSuspended)
+      return wrong_state(job, "goes on by itself once this is over: " + job.attempt().pacing.why);
+    if (!is_under_way(job.state)) return wrong_state(job, "only a suspended job can be resumed");
+    resumed.push_back(job.id);
+    return state_.apply(job.id, now, event::Resumed{});
+  });
+  health_.review_paces(resumed, now);
+  return done;
 }
 
 Result<Done> Cluster::on(const Caller& caller, const protocol::SignalJobs& call, Instant now) {

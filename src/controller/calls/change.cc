@@ -4,6 +4,7 @@
 #include "controller/calls/weight.h"
 #include "controller/cluster.h"
 #include "controller/jobs/dependencies.h"
+#include "controller/state/queue_marks.h"
 #include "model/spec_text.h"
 #include "wire/codec.h"
 
@@ -19,7 +20,11 @@ Result<model::Revision> Cluster::revise(const Job& job, SpecChange change) const
   JobSpec asked = job.spec();
   change.apply_to(asked);
   JobSpec completed = asked;
-  return complete(completed, job).map([&] {
+  const auto check_open = [&] {
+    return change.has(SpecChange::Part::kQueue) ? keep_open_queues(completed, state_.cluster())
+                                                : Result<void>();
+  };
+  return complete(completed, job).and_then(check_open).map([&] {
     change.append(SpecChange::between(asked, completed));
     return job.revision.changed_by(change);
   });

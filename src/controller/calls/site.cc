@@ -9,8 +9,12 @@ Result<protocol::Description> Cluster::on(const Caller&, const protocol::Describ
                                   .last_id = state_.last_id(),
                                   .max_jobs = config_.max_jobs,
                                   .capabilities = protocol::kinds_of_calls()};
-  for (const schedule::QueuePolicy& queue : config_.policy.queues)
-    described.queues.push_back({queue.name, queue.default_time, queue.max_time, queue.priority});
+  for (const schedule::QueuePolicy& queue : config_.policy.queues) {
+    described.queues.push_back(
+        {queue.name, queue.default_time, queue.max_time, queue.priority,
+         std::ranges::count(state_.cluster().stopped_queues, queue.name) != 0,
+         std::ranges::count(state_.cluster().closed_queues, queue.name) != 0});
+  }
   return described;
 }
 

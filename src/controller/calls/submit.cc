@@ -5,6 +5,7 @@
 #include "controller/cluster.h"
 #include "controller/jobs/dependencies.h"
 #include "controller/jobs/reasons.h"
+#include "controller/state/queue_marks.h"
 #include "model/spec_text.h"
 #include "schedule/timetable.h"
 
@@ -153,6 +154,7 @@ Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit c
   const auto unmet =
       validate(call.payload, spec.kind)
           .and_then([&] { return complete(spec, {.user = caller.user, .submitted = now}); })
+          .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
           .and_then([&] { return check_job_limits(caller.user, count); })
           .and_then([&] { return check_weight(count * weight_of(spec.dependencies)); })
           .and_then([&] { return by_own_id(spec.dependencies, state_); });

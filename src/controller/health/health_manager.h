@@ -33,6 +33,12 @@ class HealthManager {
   /// Call before an administrator's drain or resumption takes effect.
   void before_marking(const protocol::MarkNodes& call, UserId by, Instant now);
 
+  /// Call when these running jobs have been suspended or resumed.
+  void review_paces(std::span<const JobId> jobs, Instant now) {
+    for (const JobId job : jobs) pacer_.watch(job);
+    react(now);
+  }
+
   /// A launch has had to do without this node. Says whether it will be checked for that.
   bool suspect(const std::string& name, JobId job);
 

@@ -40,8 +40,11 @@ void Pacer::review(const std::map<std::string, Wanted>& wanted_on,
     const model::Pacing& pacing = job.attempt().pacing;
     Wanted wanted = slowest_for(job, wanted_on);
     if (stalled.contains(id) && wanted.pace < model::Pace::kStalled) wanted = stalled.at(id);
+    if (job.attempt().is_suspended)
+      wanted = {model::Pace::kFrozen, "jobs", "an administrator has suspended it"};
+    const bool has_new_reason = wanted.pace == model::Pace::kFrozen && wanted.why != pacing.why;
     const Duration unnoticed = pacing.pace < model::Pace::kStalled ? wanted.unnoticed : 0ms;
-    if (wanted.pace != pacing.pace &&
+    if ((wanted.pace != pacing.pace || has_new_reason) &&
         state_.apply(id, now,
                      model::event::Paced{wanted.pace, wanted.why, pacing.given(now), unnoticed})) {
       changed[wanted.pace].first = wanted;

@@ -4,7 +4,8 @@
 
 namespace muster::controller {
 
-/// Slows and freezes each running job as the worst-off of its nodes needs, and gives the time back.
+/// Slows and freezes each running job as the worst-off of its nodes needs, or because it is
+/// suspended, and gives the time back.
 class Pacer {
  public:
   struct Wanted {
@@ -20,6 +21,9 @@ class Pacer {
   /// cannot.
   void review(const std::map<std::string, Wanted>& wanted_on,
               const std::map<JobId, Wanted>& stalled, Instant now);
+
+  /// Has each review look at this job, whatever its nodes need.
+  void watch(JobId job) { paced_.try_emplace(job, model::Pace::kFull); }
 
   /// Sends the paces again to a node that may have missed a message.
   void remind(const std::string& node);

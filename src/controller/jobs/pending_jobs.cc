@@ -2,6 +2,7 @@
 
 #include "controller/jobs/dependencies.h"
 #include "controller/jobs/mail.h"
+#include "controller/state/queue_marks.h"
 
 namespace muster::controller {
 
@@ -53,7 +54,8 @@ schedule::Upcoming PendingJobs::upcoming() const {
     // Deadlines and delayed dependencies have alarms too.
     const Job* job = state_.find_live(id);
     if (job == nullptr || job->state != JobState::kPending || job->not_before != at ||
-        is_blocked(*job) || nodes_.scheduler().queue.line_of(id) != nullptr)
+        is_blocked(*job) || queues_of(*job).empty() ||
+        nodes_.scheduler().queue.line_of(id) != nullptr)
       continue;
     const auto limit = job->spec().array_limit;
     if (job->name.index && limit && ++admitted[job->name.id] > *limit) continue;
@@ -191,13 +193,16 @@ bool PendingJobs::is_blocked(const Job& job) const {
   return job.is_held() || !job.unmet.empty() || state_.awaits_unheard_nodes(job);
 }
 
-/// Its own queue, and then the others that it may run in.
+/// Its own queue, and then the others that it may run in, but none that is stopped.
 Strings PendingJobs::queues_of(const Job& job) const {
   Strings queues{job.spec().queue};
   for (const std::string& choice : job.spec().queue_choices) {
     if (choice != job.spec().queue && nodes_.scheduler().policy().queue(choice) != nullptr)
       queues.push_back(choice);
   }
+  std::erase_if(queues, [&](const std::string& queue) {
+    return stopped_queue(job, queue, state_.cluster()) != nullptr;
+  });
   return queues;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/host_list.h"
+#include "controller/state/queue_marks.h"
 #include "model/job_event.h"
 #include "schedule/misfit.h"
 #include "schedule/rescue.h"
@@ -139,6 +140,9 @@ Reasons::Reason Reasons::of_pending(const Job& job) {
   if (job.not_before > now_)
     return {Obstacle::kStartTime,
             "waiting for its start time, in " + roughly(*job.not_before - now_)};
+  if (const std::string* queue = stopped_queue(job, job.spec().queue, nodes_.state().cluster()))
+    return {Obstacle::kQueueStopped,
+            fmt::format("an administrator has stopped the queue {}", *queue)};
   if (!job.spec().array_limit) return {Obstacle::kNone, "about to join the queue"};
   return {Obstacle::kArrayLimit,
           fmt::format("its array runs at most {} at a time", *job.spec().array_limit)};
