@@ -12,7 +12,7 @@ muster_library(controller
     health/pacer.cc health/reactions.cc
     jobs/attempts.cc jobs/dependencies.cc jobs/leases.cc jobs/mail.cc jobs/pending_jobs.cc
     jobs/reasons.cc jobs/recovery.cc jobs/reports.cc jobs/requeue.cc
-    power/power.cc power/power_switch.cc
+    power/power.cc power/power_switch.cc power/reboots.cc
     replay/replay.cc
     state/admission.cc state/cluster_state.cc state/demands.cc state/nodes.cc
     state/queue_marks.cc state/samples.cc state/usage.cc
@@ -20,5 +20,6 @@ muster_library(controller
     cluster_test.cc fuzz_test.cc policy_test.cc auth/tokens_test.cc
     calls/running_limits_test.cc
     calls/listings_test.cc health/health_manager_test.cc jobs/node_faults_test.cc
-    jobs/samples_test.cc jobs/singleton_test.cc replay/replay_test.cc simulation/simulation_test.cc
+    jobs/samples_test.cc jobs/singleton_test.cc power/reboots_test.cc
+    replay/replay_test.cc simulation/simulation_test.cc
   DEPENDS muster_config muster_store)

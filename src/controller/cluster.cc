@@ -20,6 +20,7 @@ Cluster::Cluster(config::Config config, const store::Archive& archive, store::Sn
 void Cluster::start_afresh(Instant now) {
   decisions_ = {};
   power_.configure(now);
+  reboots_.configure();
   bookings_.publish();
   pending_.rebuild(now);
   needs_pass_ = true;
@@ -161,6 +162,7 @@ void Cluster::on_tick(Duration period, Instant now) {
   if (pending_.wake(now) || now >= decisions_.again_at) needs_pass_ = true;
   if (bookings_.on_tick(now)) needs_pass_ = true;
   if (health_.on_tick(period, now)) needs_pass_ = true;
+  if (reboots_.review(now)) needs_pass_ = true;
   // Power never acts on an outdated pass, or a node could be switched off just as work has come for
   // it.
   is_power_due_ = needs_pass_;
@@ -190,6 +192,7 @@ void Cluster::check_silent_nodes(Duration period, Instant now) {
 }
 
 void Cluster::run_pass(Instant now) {
+  reboots_.review(now);
   const std::size_t queued = nodes_.scheduler().queue.size();
   decisions_ = schedule::run_pass(nodes_.scheduler(), now);
   bookings_.note_use(decisions_, now);

@@ -6,7 +6,7 @@
 #include "controller/health/health_manager.h"
 #include "controller/jobs/leases.h"
 #include "controller/jobs/recovery.h"
-#include "controller/power/power.h"
+#include "controller/power/reboots.h"
 #include "protocol/calls.h"
 
 namespace muster::controller {
@@ -114,6 +114,8 @@ class Cluster {
   Result<protocol::Booked> on(const Caller&, const protocol::Book&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::Unbook&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::MarkNodes&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::RebootNodes&, Instant now);
+  Result<protocol::Done> on(const Caller&, const protocol::CancelReboots&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::MarkQueues&, Instant now);
 
   // In calls/health.cc.
@@ -169,6 +171,7 @@ class Cluster {
   Recovery recovery_{config_, state_, nodes_, attempts_};
   Bookings bookings_;
   Power power_{config_, state_, nodes_, attempts_};
+  Reboots reboots_{config_, state_, nodes_, power_};
   HealthManager health_{config_, state_, nodes_, attempts_, power_};
   bool needs_pass_ = true;
   bool is_power_due_ = false;

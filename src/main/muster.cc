@@ -43,6 +43,7 @@ constexpr auto kCommands = std::to_array<command::Command>({
     {"web", web, "serve the cluster's web pages, and sign in to them"},
     {"drain", drain, "take nodes out of service"},
     {"resume", resume, "put drained nodes back in service, or resume jobs"},
+    {"reboot", cli::reboot, "reboot nodes as they become idle"},
     {"health", show_health, "check this machine, or show what the cluster's checks have found"},
     {"events", events, "read or add to the operations log, and report on reliability"},
     {"start", start, "force pending jobs to start"},

@@ -16,13 +16,14 @@ namespace muster::protocol {
 
 inline constexpr std::size_t kMaxCallBytes = 4 * kMiB;
 
-using Call = std::variant<Submit, Wait, CancelJobs, HoldJobs, ReleaseJobs, ForceJobs, RequeueJobs,
-                          SignalJobs, ChangeJobs, ShowScript, EndAllocation, RunCommand, ListJobs,
-                          Explain, SurveyJobs, ShowPlan, ListNodes, MarkNodes, Describe, Reload,
-                          ShutDown, ListEvents, AddNote, ShowHealth, CheckNodes, Book, Unbook,
-                          ListBookings, ReportUsage, MakeToken, RevokeTokens, RedeemLink, ShowToken,
-                          RevokeToken, WithToken, ReadOutput, ReadBackup, ShowProfile, ProbeJob,
-                          ShiftTimeLimits, SuspendJobs, ResumeJobs, MarkQueues>;
+using Call =
+    std::variant<Submit, Wait, CancelJobs, HoldJobs, ReleaseJobs, ForceJobs, RequeueJobs,
+                 SignalJobs, ChangeJobs, ShowScript, EndAllocation, RunCommand, ListJobs, Explain,
+                 SurveyJobs, ShowPlan, ListNodes, MarkNodes, Describe, Reload, ShutDown, ListEvents,
+                 AddNote, ShowHealth, CheckNodes, Book, Unbook, ListBookings, ReportUsage,
+                 MakeToken, RevokeTokens, RedeemLink, ShowToken, RevokeToken, WithToken, ReadOutput,
+                 ReadBackup, ShowProfile, ProbeJob, ShiftTimeLimits, SuspendJobs, ResumeJobs,
+                 MarkQueues, RebootNodes, CancelReboots>;
 
 struct Refused {
   static constexpr std::string_view kKind = "refused";

@@ -54,6 +54,29 @@ struct MarkNodes {
 
 MUSTER_LABELS(MarkNodes::Mark, {kDrained, "drained"}, {kResumed, "resumed"}, {kPoweredOff, "off"})
 
+/// Has each node rebooted once it is idle.
+struct RebootNodes {
+  static constexpr std::string_view kKind = "reboot-nodes";
+  static constexpr CallRules kRules{
+      .access = Access::kAdmin, .action = "reboot nodes", .is_repeatable = false};
+  using Reply = Done;
+
+  Strings nodes;
+  std::string reason;
+  bool drains = false;   ///< They take no new job meanwhile.
+  bool resumes = false;  ///< Afterwards an administrator's drain is undone too.
+  MUSTER_FIELDS({1, nodes}, {2, reason}, {3, drains}, {4, resumes})
+};
+
+struct CancelReboots {
+  static constexpr std::string_view kKind = "cancel-reboots";
+  static constexpr CallRules kRules{.access = Access::kAdmin, .action = "cancel a reboot"};
+  using Reply = Done;
+
+  Strings nodes;
+  MUSTER_FIELDS({1, nodes})
+};
+
 struct QueueView {
   std::string name;
   std::optional<Duration> default_time;

@@ -120,6 +120,8 @@ class Scontrol {
     if (is(verb, "requeuehold", 8)) return act(rest, protocol::RequeueJobs{.holds = true});
     if (is(verb, "suspend", 2)) return act<protocol::SuspendJobs>(rest);
     if (is(verb, "resume")) return act<protocol::ResumeJobs>(rest);
+    if (is(verb, "reboot_nodes")) return reboot(rest);
+    if (is(verb, "cancel_reboot")) return act_on_nodes(rest, protocol::CancelReboots{});
     if (is(verb, "update", 1) && !rest.empty()) return update(rest);
     if (is(verb, "write") && rest.size() > 1 && is(rest[0], "batch_script"))
       return write_script(rest.subspan(1));
@@ -127,8 +129,7 @@ class Scontrol {
     if (is(verb, "help")) return run({"--help"});
     if (is(verb, "version", 4)) shim.answer_questions({"--version"}, "");
     return fail({.cause = "invalid keyword: " + join(*operands, " "),
-                 .remedy = "there are show, ping, hold, release, requeue, requeuehold, suspend, "
-                           "resume, update, reconfigure and write batch_script"});
+                 .remedy = "scontrol --help lists them"});
   }
 
   const command::Shim shim{
@@ -136,6 +137,8 @@ class Scontrol {
       "[OPTIONS] show job|node|partition|reservation|config|hostnames|hostlist [NAME]\n"
       "       scontrol hold|release|requeue|requeuehold|suspend|resume JOBS\n"
       "       scontrol update JobId=JOB|NodeName=NODES|PartitionName=NAME KEY=VALUE...\n"
+      "       scontrol reboot [ASAP] [nextstate=RESUME] [reason=TEXT] NODES|ALL\n"
+      "       scontrol cancel_reboot NODES|ALL\n"
       "       scontrol write batch_script JOB [FILE]\n"
       "       scontrol ping|reconfigure"};
 
@@ -411,6 +414,47 @@ class Scontrol {
     }
     if (is(state, "down")) shim.warn({"the nodes are only drained, and their jobs run on"});
     return tell(call);
+  }
+
+  template <class Call>
+  Result<void> act_on_nodes(Words lists, Call call) {
+    auto names = expand_hosts(join(Strings(lists.begin(), lists.end()), ","));
+    if (!names) return fail(names.error());
+    if (names->empty()) return fail({.cause = "Missing node list", .remedy = "give nodes, or ALL"});
+    if (auto opened = open(); !opened) return opened;
+    if (lower_case(join(*names, ",")) != "all") {
+      call.nodes = std::move(*names);
+      return tell(call);
+    }
+    return connection_.cluster.call(protocol::ListNodes{})
+        .and_then([&](const protocol::NodeList& all) {
+          for (const protocol::NodeView& node : all.nodes) call.nodes.push_back(node.name);
+          return tell(call);
+        });
+  }
+
+  Result<void> reboot(Words words) {
+    protocol::RebootNodes call;
+    Strings lists;
+    for (const std::string& word : words) {
+      const auto [key, value] = cut(word, '=');
+      if (!contains(word, "=")) {
+        if (is(word, "asap", 4)) {
+          call.drains = true;
+        } else {
+          lists.push_back(word);
+        }
+      } else if (is(key, "reason")) {
+        call.reason = value;
+      } else if (is(key, "nextstate") && is(value, "resume")) {
+        call.resumes = true;
+      } else {
+        return fail({.cause = "Invalid input: " + word,
+                     .remedy = "there are ASAP, reason= and nextstate=RESUME; to keep nodes out of "
+                               "service afterwards, drain them first"});
+      }
+    }
+    return act_on_nodes(lists, call);
   }
 
   Result<void> update_partition(Words pairs) {

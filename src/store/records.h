@@ -55,6 +55,16 @@ struct ClusterRecord {
                 {6, unheard}, {7, last_restored}, {8, stopped_queues}, {9, closed_queues})
 };
 
+/// An administrator's order to reboot a node once it is idle.
+struct RebootOrder {
+  std::string reason;
+  bool drains = false;   ///< The node takes no new job while it waits.
+  bool resumes = false;  ///< Afterwards an administrator's drain is undone too.
+  bool has_begun = false;
+  bool has_been_off = false;
+  MUSTER_FIELDS({1, reason}, {2, drains}, {3, resumes}, {4, has_begun}, {5, has_been_off})
+};
+
 struct NodeRecord {
   std::string name;
   std::string boot;  ///< Changes whenever the node forgets what it was running.
@@ -69,9 +79,10 @@ struct NodeRecord {
   Strings gpu_types;                ///< Of the GPUs that were found, in order.
   std::vector<LeaseTerms> terms;    ///< Its keepers have any of these. Empty if that is not known.
   os::Addresses witness_addresses;  ///< Set while it is a witness.
+  std::optional<RebootOrder> reboot;
   MUSTER_FIELDS({1, name}, {2, boot}, {3, hardware}, {4, unenforced}, {5, drained_for},
                 {6, drained_by}, {7, is_off}, {8, asleep_since}, {9, health}, {10, geometry},
-                {11, gpu_types}, {12, terms}, {13, witness_addresses})
+                {11, gpu_types}, {12, terms}, {13, witness_addresses}, {14, reboot})
 };
 
 struct Submission {

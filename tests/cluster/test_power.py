@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness.cluster import Shared
 from tests.harness.ipmi import Bmcs
-from tests.harness.jobs import write_program
+from tests.harness.jobs import GATED, write_program
 from tests.harness.processes import wait_until
 
 
@@ -76,3 +76,39 @@ def test_an_order_that_has_no_effect_is_noticed(make_cluster, folder):
     calls = (folder / "calls").read_text().splitlines()
     assert [call for call in calls if "status" not in call] == ["-r 3 shutdown n1", "-r 3 off n1"]
     assert cluster.finish(cluster.submit("true"))["state"] == "completed"
+
+
+def test_nodes_are_rebooted_one_at_a_time_and_only_when_idle(switched, bin_folder, folder):
+    cluster, bmcs = switched('off_after = "1s"\n')
+    cluster.config.write_text(cluster.config.read_text().replace('off_after = "1s"\n', ""))
+    cluster.muster("cluster", "reload").check()
+    cluster.await_state("idle", *cluster.names)
+    job = cluster.submit(GATED, "--on", "n1")
+    cluster.await_output(job, "began")
+    cluster.muster("drain", "n3", "--reason", "new DIMMs").check()
+
+    def cycles():
+        return [bmcs.history(node)[3:] for node in cluster.names]
+    scontrol = bin_folder / "shims/scontrol"
+    cluster.start(scontrol, "reboot", "ASAP", "reason=kernel", "n1").check()
+    assert cluster.nodes()["n1"]["reason"] == "to be rebooted: kernel"
+    cluster.start(scontrol, "cancel_reboot", "n1").check()
+    assert cluster.nodes()["n1"]["state"] == "busy"
+
+    cluster.muster("reboot", "n[1-3]").check()
+    wait_until(lambda: cycles() == [[], ["off", "on"], ["off", "on"]])
+    cluster.await_state("idle", "n2")
+    cluster.await_state("drained", "n1", "n3")
+    cluster.kill("head")
+    cluster.revive("head")
+    (folder / "go").touch()
+    record = cluster.finish(job)
+    assert (record["state"], record["restarts"]) == ("completed", 0)
+    cluster.await_state("idle", "n1")
+    assert cycles() == [["off", "on"]] * 3
+    assert cluster.nodes()["n3"]["reason"] == "new DIMMs"
+
+
+def test_a_node_with_no_switch_cannot_be_rebooted(make_cluster):
+    refused = make_cluster(1).muster("reboot", "n1")
+    assert refused.code == 1 and "give it a bmc" in refused.err

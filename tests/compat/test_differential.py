@@ -202,6 +202,11 @@ def test_partition_states(sides):
                      lambda text: re.search(r"State=\w+", text)[0])
 
 
+def test_a_reboot_is_refused_where_the_site_has_no_means_for_it(sides):
+    assert_alike(sides, "scontrol reboot ASAP reason=kernel n3")
+    assert_alike(sides, "scontrol cancel_reboot")
+
+
 @pytest.mark.parametrize("line", [
     "sbatch -W -o /dev/null -w n3 -J one --wrap './note'",
     "sbatch -W -o /dev/null -N2 -w n[2-3] --ntasks-per-node=2 -c2 --mem=100 --wrap './note'",

@@ -27,6 +27,7 @@ int resume_jobs(const Strings& operands);  ///< For `muster resume --jobs`.
 // In nodes.cc.
 int nodes(const Strings& arguments);
 int drain(const Strings& arguments);
+int reboot(const Strings& arguments);
 int resume(const Strings& arguments);
 
 int queue(const Strings& arguments);

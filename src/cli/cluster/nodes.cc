@@ -53,20 +53,27 @@ void print_gaps(const std::vector<NodeView>& nodes) {
   }
 }
 
-int mark(const Result<Strings>& operands, MarkNodes call) {
+template <class Call>
+int act_on_nodes(const Result<Strings>& operands, Call call) {
   const auto names =
       operands.and_then([](const Strings& lists) { return expand_hosts(join(lists, ",")); });
   if (!names) return command::complain(names.error());
   if (names->empty())
     return command::complain({.cause = "no node was named", .remedy = "muster nodes lists them"});
-  if (call.mark == MarkNodes::Mark::kDrained && call.reason.empty()) {
-    return command::complain({.cause = "a drain needs a reason", .remedy = "add --reason TEXT"});
-  }
   call.nodes = *names;
   auto cluster = command::open_cluster();
   if (!cluster) return command::complain(cluster.error(), command::kRefused);
   const auto done = cluster->call(call);
-  return done ? 0 : command::give_up(*cluster, done.error());
+  if (!done) return command::give_up(*cluster, done.error());
+  if (done->count == 0) command::say("there was nothing left to do");
+  return 0;
+}
+
+int mark(const Result<Strings>& operands, MarkNodes call) {
+  if (operands && !operands->empty() && call.mark == MarkNodes::Mark::kDrained &&
+      call.reason.empty())
+    return command::complain({.cause = "a drain needs a reason", .remedy = "add --reason TEXT"});
+  return act_on_nodes(operands, std::move(call));
 }
 
 }  // namespace
@@ -111,6 +118,24 @@ int drain(const Strings& arguments) {
       arguments);
   return mark(operands, {.mark = is_off ? MarkNodes::Mark::kPoweredOff : MarkNodes::Mark::kDrained,
                          .reason = reason});
+}
+
+int reboot(const Strings& arguments) {
+  protocol::RebootNodes call{.drains = true};
+  bool cancels = false;
+  const auto operands = command::parse_options(
+      {.command = "muster reboot",
+       .usage = "NODES... [OPTIONS]",
+       .about = "Drains these nodes, and reboots them as they become idle, a few at a time. Each\n"
+                "returns to service once its checks pass. For administrators.",
+       .options = {{"reason", 'r', "TEXT", "why, for everyone to see",
+                    command::set_text(call.reason)},
+                   {"resume", 0, "", "afterwards, also undo an earlier muster drain",
+                    command::set_flag(call.resumes)},
+                   {"cancel", 0, "", "take the order back", command::set_flag(cancels)}},
+       .examples = "muster reboot 'n[1-64]' --reason 'new kernel'\nmuster reboot --cancel n7"},
+      arguments);
+  return cancels ? act_on_nodes(operands, protocol::CancelReboots{}) : act_on_nodes(operands, call);
 }
 
 int resume(const Strings& arguments) {

@@ -72,6 +72,14 @@ void Power::force_off(NodeId node, const std::string& why, Instant now) {
   issue(node, Action::kCut, Phase::kGoingOff, now);
 }
 
+void Power::restart(NodeId node, const std::string& why, Instant now) {
+  if (under_way_.size() >= kMostUnderWay) return;
+  PowerState& power = nodes_.at(node).power;
+  power.why = why;
+  power.comes_back = true;
+  issue(node, Action::kShutDown, Phase::kGoingOff, now);
+}
+
 std::vector<std::string_view> Power::wants(const schedule::Decisions& decisions,
                                            Instant now) const {
   std::vector<std::string_view> wanted(nodes_.size());
@@ -157,7 +165,9 @@ bool Power::update(NodeId node, std::string_view wanted_for, Instant now) {
   if (power.comes_back || !rules.off_after ||
       std::ranges::count(rules.keep_on, one.config.name) != 0)
     wanted_for = "it is meant to be on";
-  if (wanted_for.empty() || record.drained_by) return false;
+  const bool is_rebooting = record.reboot && record.reboot->has_begun;
+  if (is_rebooting) wanted_for = "it is being rebooted";
+  if (wanted_for.empty() || (record.drained_by && !is_rebooting)) return false;
   power.why = wanted_for;
   power.comes_back = false;
   next_wake_ = now + rules.stagger;
@@ -221,6 +231,7 @@ void Power::on_off(NodeId node, Instant now) {
   store::NodeRecord& record = state_.edit_node(name);
   record.is_off = true;
   if (!record.asleep_since) record.asleep_since = now;
+  if (record.reboot && record.reboot->has_begun) record.reboot->has_been_off = true;
   attempts_.give_up_on(node, name + " was switched off", now);
   enter(node, Phase::kOff, now);
 }

@@ -34,6 +34,10 @@ class Power {
   /// this a power cycle. `why` is as in "it stopped answering".
   void force_off(NodeId node, const std::string& why, Instant now);
 
+  /// Shuts an idle node down in good order, and then switches it on again. Does nothing
+  /// while too many commands are under way.
+  void restart(NodeId node, const std::string& why, Instant now);
+
   /// Wakes the nodes that the last pass and the bookings want, and puts idle ones to sleep. Says
   /// whether that could change the next pass.
   bool on_tick(const schedule::Decisions& decisions, Instant now);

@@ -193,6 +193,8 @@ std::vector<protocol::NodeView> Nodes::views() const {
       if (!at(id).stale.empty()) reasons.emplace_back("ending a stale attempt");
     }
     if (saved.drained_for) reasons.push_back(*saved.drained_for);
+    if (saved.reboot && !saved.reboot->has_begun && (!saved.drained_for || saved.drained_by))
+      reasons.emplace_back("to be rebooted once it is idle");
     view.reason = join(reasons, "; ");
     views.push_back(std::move(view));
   }
