@@ -74,16 +74,20 @@ Result<os::Fd> enter_job(client::Client& cluster, const model::Job& job) {
   return contact;
 }
 
-Result<InteractiveJob> InteractiveJob::obtain(const Shim& shim, client::Client& cluster,
-                                              dialect::Request request,
-                                              std::optional<Duration> patience,
-                                              const std::function<void(Progress, JobId)>& tell) {
+dialect::Request as_allocation(dialect::Request request) {
   request.spec.stdout_path = request.spec.stderr_path = "/dev/null";
   request.spec.kind = model::JobKind::kAllocation;
   request.spec.requeue = false;
   request.spec.array.clear();
   request.shell.clear();
-  const auto submitted = submit_request(cluster, request, {});
+  return request;
+}
+
+Result<InteractiveJob> InteractiveJob::obtain(const Shim& shim, client::Client& cluster,
+                                              dialect::Request request,
+                                              std::optional<Duration> patience,
+                                              const std::function<void(Progress, JobId)>& tell) {
+  const auto submitted = submit_request(cluster, as_allocation(std::move(request)), {});
   if (!submitted) return fail(submitted.error());
   shim.warn(submitted->warnings);
   const JobId id = submitted->id;

@@ -46,4 +46,7 @@ class InteractiveJob {
   std::string tmpdir_;  ///< Empty unless we made it.
 };
 
+/// The request for a job that has no script.
+dialect::Request as_allocation(dialect::Request request);
+
 }  // namespace muster::command

@@ -138,4 +138,19 @@ Result<protocol::Submitted> submit_request(client::Client& cluster, const dialec
       });
 }
 
+Result<protocol::ExpectedStart> test_request(client::Client& cluster,
+                                             const dialect::Request& request,
+                                             const client::Script& script) {
+  return check_not_a_login_node(cluster.location())
+      .and_then([&] { return this_process(cluster, request.spec); })
+      .and_then([&](const client::Submitter& submitter) {
+        return client::build_submission(submitter, request, script);
+      })
+      .and_then([&](const protocol::Submit& submission) {
+        return check_access(submission.spec).and_then([&] {
+          return cluster.call(protocol::TestSubmit{submission.spec});
+        });
+      });
+}
+
 }  // namespace muster::command

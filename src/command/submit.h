@@ -23,4 +23,9 @@ Result<protocol::Submitted> submit_request(client::Client& cluster, const dialec
                                            const client::Script& script,
                                            const SubmitOptions& options = {});
 
+/// Makes the same checks, and submits nothing.
+Result<protocol::ExpectedStart> test_request(client::Client& cluster,
+                                             const dialect::Request& request,
+                                             const client::Script& script);
+
 }  // namespace muster::command

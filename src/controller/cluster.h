@@ -105,6 +105,7 @@ class Cluster {
   Result<protocol::Script> on(const Caller&, const protocol::ShowScript&, Instant now) const;
   Result<protocol::Explanation> on(const Caller&, const protocol::Explain&, Instant now) const;
   Result<protocol::Plan> on(const Caller&, const protocol::ShowPlan&, Instant now) const;
+  Result<protocol::ExpectedStart> on(const Caller&, const protocol::TestSubmit&, Instant now) const;
 
   // In calls/site.cc, calls/mark_nodes.cc and calls/mark_queues.cc.
   Result<protocol::Description> on(const Caller&, const protocol::Describe&, Instant now) const;

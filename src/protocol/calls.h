@@ -23,7 +23,7 @@ using Call =
                  AddNote, ShowHealth, CheckNodes, Book, Unbook, ListBookings, ReportUsage,
                  MakeToken, RevokeTokens, RedeemLink, ShowToken, RevokeToken, WithToken, ReadOutput,
                  ReadBackup, ShowProfile, ProbeJob, ShiftTimeLimits, SuspendJobs, ResumeJobs,
-                 MarkQueues, RebootNodes, CancelReboots>;
+                 MarkQueues, RebootNodes, CancelReboots, TestSubmit>;
 
 struct Refused {
   static constexpr std::string_view kKind = "refused";
@@ -38,7 +38,7 @@ struct Refused {
 using Reply =
     std::variant<Refused, Unsupported, Done, Submitted, Script, CommandEnded, JobPage, Explanation,
                  JobSurvey, Plan, NodeList, Description, EventPage, HealthReport, Booked,
-                 BookingList, UsageReport, Token, Document, BackupPiece, JobProfile>;
+                 BookingList, UsageReport, Token, Document, BackupPiece, JobProfile, ExpectedStart>;
 
 inline Refused refusal(Error error, bool is_temporary = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_temporary,

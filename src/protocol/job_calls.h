@@ -28,6 +28,27 @@ struct Submit {
   MUSTER_FIELDS({1, token}, {2, spec}, {3, payload})
 };
 
+struct ExpectedStart {
+  static constexpr std::string_view kKind = "expected-start";
+  JobId id{};  ///< The one that the next job will get.
+  std::string queue;
+  std::optional<Instant> at;
+  Strings nodes;
+  std::uint64_t cpus = 0;
+  std::string unknown_because;  ///< Set if `at` is not.
+  MUSTER_FIELDS({1, id}, {2, queue}, {3, at}, {4, nodes}, {5, cpus}, {6, unknown_because})
+};
+
+/// Says when a job would start if it were submitted now, or why it would be refused.
+struct TestSubmit {
+  static constexpr std::string_view kKind = "test-submit";
+  static constexpr CallRules kRules{.access = Access::kUser, .needs_groups = true};
+  using Reply = ExpectedStart;
+
+  model::JobSpec spec;
+  MUSTER_FIELDS({1, spec})
+};
+
 /// The reply comes once they are all over.
 struct Wait {
   static constexpr std::string_view kKind = "wait";

@@ -8,6 +8,7 @@
 #include "os/self.h"
 #include "slurm/commands.h"
 #include "slurm/refusals.h"
+#include "slurm/test_only.h"
 
 namespace muster::slurm {
 namespace {
@@ -51,10 +52,7 @@ int sbatch(const Strings& arguments) {
   if (line->wrap && request->spec.name.empty()) request->spec.name = "wrap";
   if (!line->operands.empty())
     request->arguments.assign(line->operands.begin() + 1, line->operands.end());
-  if (request->is_test) {
-    shim.say("the request is well formed; muster submit --dry-run shows how it is understood");
-    return 0;
-  }
+  if (request->is_test) return foretell_start(shim, *request, *script);
 
   auto cluster = shim.open_cluster();
   if (!cluster) return shim.fail(cluster.error());

@@ -208,6 +208,15 @@ def test_a_reboot_is_refused_where_the_site_has_no_means_for_it(sides):
 
 
 @pytest.mark.parametrize("line", [
+    "sbatch --test-only -w n3 -n2 -t 5 --wrap true", "srun --test-only -w n3 -p small -t 5 true",
+    "sbatch --test-only -p nowhere --wrap true", "sbatch --test-only -N9 --wrap true",
+])
+def test_test_only(sides, line):
+    assert_alike(sides, f"sh -c '{line} 2>&1'", lambda text: str(re.findall(
+        r"to start at MOMENT using \d+ processors on nodes \S+ in partition \w+", text)))
+
+
+@pytest.mark.parametrize("line", [
     "sbatch -W -o /dev/null -w n3 -J one --wrap './note'",
     "sbatch -W -o /dev/null -N2 -w n[2-3] --ntasks-per-node=2 -c2 --mem=100 --wrap './note'",
     "sbatch -W -o /dev/null -w n3 -a 2-6:4 --mem-per-cpu=50 --wrap './note'",

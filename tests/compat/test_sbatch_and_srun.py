@@ -242,3 +242,16 @@ def test_intel_mpi_is_not_misled_by_the_variables_that_mpirun_keeps(cluster, bui
     text = output_of(cluster, f"mpirun -n 4 {layout} {built('whoami', 'intel')}", "-N2", "-n9",
                      env={"I_MPI_WAIT_MODE": 1})
     assert text.count("sharing 2") == 4
+
+
+def test_test_only_gives_the_start_that_the_job_is_then_promised(cluster):
+    def test_only(*options):
+        return cluster.start("sbatch", "--test-only", *options, "--wrap", "true",
+                             env={"TZ": "UTC"}).check().err
+    wide = cluster.submit("echo began; sleep 1000", "-N", 3, "--exclusive", "-t", "1h")
+    cluster.await_output(wide, "began")
+    foretold = test_only("-t", 5)
+    assert "no expected start: it depends on" in test_only("-d", f"afterok:{wide}")
+    job = cluster.submit("true", "-t", "5m")
+    assert job == wide + 1
+    assert f"Job {job} to start at {cluster.ask('why', job)['expected_start'][:19]} " in foretold

@@ -5,6 +5,8 @@
 
 #include "controller/calls/job_page.h"
 #include "controller/cluster.h"
+#include "controller/jobs/dependencies.h"
+#include "controller/state/queue_marks.h"
 
 namespace muster::controller {
 namespace {
@@ -165,6 +167,55 @@ Result<protocol::Plan> Cluster::on(const Caller&, const protocol::ShowPlan&, Ins
     }
   }
   return plan;
+}
+
+Result<protocol::ExpectedStart> Cluster::on(const Caller& caller, const protocol::TestSubmit& call,
+                                            Instant now) const {
+  model::JobSpec spec = call.spec;
+  spec.has_default_limit = false;
+  model::Job job{.id = next(state_.last_id()), .user = caller.user, .submitted = now};
+  const auto unmet =
+      complete(spec, job)
+          .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
+          .and_then([&] {
+            return check_job_limits(caller.user, std::max<std::size_t>(spec.array.size(), 1));
+          })
+          .and_then([&] { return by_own_id(spec.dependencies, state_); });
+  if (!unmet) return fail(unmet.error());
+  job.revision.current = std::make_shared<const model::JobSpec>(spec);
+
+  protocol::ExpectedStart expected{.id = job.id, .queue = spec.queue};
+  const auto unknown = [&](std::string why) {
+    expected.unknown_because = std::move(why);
+    return expected;
+  };
+  if (std::ranges::any_of(*unmet, [&](const auto& one) { return !state_.is_over(one.job.id); }))
+    return unknown("it depends on jobs that have not ended");
+
+  schedule::Upcoming upcoming = pending_.upcoming();
+  schedule::Upcoming::Job trial{{std::max(now, spec.begin.value_or(now)), job.id}};
+  for (const std::string& queue :
+       spec.queue_choices.empty() ? Strings{spec.queue} : spec.queue_choices) {
+    if (stopped_queue(job, queue, state_.cluster()) == nullptr)
+      trial.demands.push_back(nodes_.demand_of(job, queue, upcoming.accounts));
+  }
+  if (trial.demands.empty()) return unknown("its queue is stopped");
+  const auto place =
+      std::ranges::upper_bound(upcoming.jobs, trial.arrival, {}, &schedule::Upcoming::Job::arrival);
+  upcoming.jobs.insert(place, std::move(trial));
+
+  const auto slots = forecast(nodes_.scheduler(), upcoming, now, job.id);
+  const auto slot = std::ranges::find(slots, job.id, &schedule::Slot::job);
+  if (slot == slots.end())
+    return unknown(
+        "its nodes are out of service, jobs in its way have no time limit, or too many wait");
+  expected.at = slot->at;
+  expected.queue = upcoming.accounts.queue_of(slot->account).name;
+  for (const schedule::NodePlacement& part : slot->placement) {
+    expected.nodes.push_back(nodes_.at(part.node).config.name);
+    expected.cpus += part.resources.cpus;
+  }
+  return expected;
 }
 
 }  // namespace muster::controller

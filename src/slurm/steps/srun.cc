@@ -18,6 +18,7 @@
 #include "slurm/refusals.h"
 #include "slurm/steps/broadcast.h"
 #include "slurm/steps/step_launch.h"
+#include "slurm/test_only.h"
 
 namespace muster::slurm {
 namespace {
@@ -213,12 +214,9 @@ Result<int> run_in_own_job(const command::Shim& shim, StepOptions options) {
   }
   if (!request) return fail(request.error());
   shim.warn(request->warnings);
-  if (request->is_test) {
-    shim.say("the request is well formed");
-    return 0;
-  }
   if (request->spec.name.empty())
     request->spec.name = base_name(options.programs.front().command.front());
+  if (request->is_test) return foretell_start(shim, command::as_allocation(*request), {});
   auto cluster = shim.open_cluster();
   if (!cluster) return fail(cluster.error());
 
