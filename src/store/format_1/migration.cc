@@ -49,7 +49,7 @@ Result<void> each_record(Database& database, const char* sql, Convert convert) {
 /// Each element of an array had a request of its own. The first one's becomes the array's spec, and
 /// whatever another differs by becomes its changes.
 Result<void> migrate_jobs(Database& database) {
-  JobId submission{};
+  std::optional<JobId> submission;  // A damaged record may have any id, even 0.
   model::Revision first;
   const auto convert = [&](const wire::Untagged& record, Statement&) {
     OldJob old = format_1::read_job(record);
@@ -57,7 +57,7 @@ Result<void> migrate_jobs(Database& database) {
     Result<void> status;
     if (std::exchange(submission, job.name.id) != job.name.id) {
       first.submitted = first.current = std::make_shared<const model::JobSpec>(old.spec);
-      status = write_spec(database, submission, old.spec);
+      status = write_spec(database, job.name.id, old.spec);
     }
     const auto change = model::SpecChange::between(*first.submitted, old.spec);
     job.revision = change.parts.empty() ? first : first.changed_by(change);
