@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <random>
 
 #include "base/ids.h"
@@ -11,7 +12,8 @@
 namespace muster::schedule {
 namespace {
 
-/// Has fair share, a limit for each user, a map of switches, and maintenance in three days.
+/// Has three levels of shares, billing weights, budgets, QOS, limits of each kind, a map of
+/// switches, and maintenance in three days.
 class BusyCluster {
  public:
   explicit BusyCluster(std::uint32_t nodes) : users_(nodes / 10), scheduler_(policy(), nodes) {
@@ -27,7 +29,8 @@ class BusyCluster {
     } while (run_pass(scheduler_, now_).starts.size() > 10);
   }
 
-  /// Ends one running job in a hundred, and gives the milliseconds until all that can start have.
+  /// Ends one running job in a hundred, and gives the CPU milliseconds until all that can start
+  /// have.
   double time_a_pass() {
     now_ = now_ + 5min;
     std::vector<JobId> ended;
@@ -36,15 +39,14 @@ class BusyCluster {
     }
     for (const JobId job : ended) scheduler_.machine.release(job);
     refill();
-    const auto began = std::chrono::steady_clock::now();
+    const auto began = std::clock();
     for (bool is_done = false; !is_done;) {
       const Decisions decisions = run_pass(scheduler_, now_);
       starts_ += decisions.starts.size();
       cut_short_ += decisions.was_cut_short ? 1U : 0U;
       is_done = !decisions.was_cut_short || decisions.starts.empty();
     }
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - began)
-        .count();
+    return 1000 * static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC;
   }
 
   void report(double milliseconds, std::size_t passes) {
@@ -58,8 +60,23 @@ class BusyCluster {
 
  private:
   static Policy policy() {
-    Policy rules{.has_fair_share = true, .limits = {{.jobs = 200}}};
-    for (int i = 0; i < 20; ++i) rules.groups.push_back({std::to_string(i), 1.0 + i});
+    using Per = Limit::Per;
+    Policy rules{.queues = {{.name = "main", .billing = {.memory_gib = 0.25, .gpu = 16}}},
+                 .has_fair_share = true,
+                 .groups = {{"science", 2}, {"arts"}},
+                 .qualities = {{"normal"}, {.name = "high", .priority = 1, .usage_factor = 2}},
+                 .limits = {{.jobs = 200, .resources = {.memory_mib = 20'000'000}},
+                            {.per = Per::kJob, .nodes = 64},
+                            {.qos = {"high"}, .jobs = 2},
+                            {.per = Per::kGroup, .groups = {"arts"}, .resources = {.gpus = 2000}}}};
+    for (int i = 0; i < 5; ++i) {
+      rules.groups.push_back({fmt::format("school{}", i), 1.0 + i, {}, i < 3 ? "science" : "arts"});
+      rules.budgets.push_back({rules.groups.back().name, 1e9, 12});
+    }
+    for (int i = 0; i < 20; ++i) {
+      rules.groups.push_back({std::to_string(i), 1.0 + i, {}, fmt::format("school{}", i % 5)});
+      rules.budgets.push_back({std::to_string(i), i == 0 ? 1e4 : 1e8});  // The first runs out.
+    }
     return rules;
   }
 
@@ -74,9 +91,9 @@ class BusyCluster {
       shape.tasks = std::max(shape.tasks, shape.nodes * 64);
       shape.per_node.gpus = shape.nodes == 0 && below(20) == 0 ? 1 : 0;
       const std::uint32_t user = below(users_);
-      const Demand demand{
-          shape, kLimits.at(below(kLimits.size())),
-          scheduler_.accounts.open({UserId{user}}, std::to_string(user % 20), "main")};
+      const Demand demand{shape, kLimits.at(below(kLimits.size())),
+                          scheduler_.accounts.open({UserId{user}}, std::to_string(user % 20),
+                                                   "main", below(20) == 0 ? "high" : "")};
       for (std::uint32_t count = 1 + below(5); count > 0; --count)
         scheduler_.queue.add({now_, JobId{++last_id_}}, demand);
     }

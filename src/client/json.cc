@@ -35,6 +35,7 @@ Json::Object to_json(const protocol::JobView& view, Instant now) {
       {"name", job.spec().name},
       {"user", name_of(job.user)},
       {"queue", job.spec().queue},
+      {"qos", text_or_null(job.spec().qos)},
       {"state", label(as_shown(job.state))},
       {"exit_code", has_run ? Json(attempt.status->shell_code()) : Json()},
       {"nodes", nodes_of(attempt)},
@@ -125,26 +126,39 @@ Json::Object to_json(const protocol::UsageReport& report) {
                                      {"group", row.group},
                                      {"user", name_of(row.user)},
                                      {"cpu_hours", row.cpu_hours},
+                                     {"billed_hours", row.billed_hours},
                                      {"jobs", row.jobs}});
   }
   Json::Array shares;
   for (const schedule::ShareUsage& row : report.shares) {
-    shares.emplace_back(Json::Object{{"group", row.group},
-                                     {"user", row.user ? Json(name_of(*row.user)) : Json()},
-                                     {"share", row.share},
-                                     {"share_fraction", row.share_fraction},
-                                     {"recent_cpu_hours", row.cpu_hours},
-                                     {"usage_fraction", row.usage_fraction},
-                                     {"factor", row.factor}});
+    shares.emplace_back(
+        Json::Object{{"group", row.group},
+                     {"user", row.user ? Json(name_of(*row.user)) : Json()},
+                     {"parent", row.ancestors.empty() ? Json() : Json(row.ancestors.back())},
+                     {"share", row.share},
+                     {"share_fraction", row.share_fraction},
+                     {"recent_cpu_hours", row.cpu_hours},
+                     {"usage_fraction", row.usage_fraction},
+                     {"factor", row.factor}});
   }
   Json::Array energy;
   for (const model::EnergySaving& row : report.savings) {
     energy.emplace_back(Json::Object{
         {"month", row.month}, {"node_hours_off", row.node_hours_off}, {"kwh_saved", row.kwh}});
   }
+  Json::Array budgets;
+  for (const schedule::BudgetUsage& row : report.budgets) {
+    budgets.emplace_back(Json::Object{{"group", row.group},
+                                      {"hours", row.hours},
+                                      {"used", row.used},
+                                      {"committed", row.committed},
+                                      {"left", row.left()},
+                                      {"renews", time_or_null(row.renews)}});
+  }
   return {{"usage", months},
           {"fair_share", report.has_fair_share},
           {"shares", shares},
+          {"budgets", budgets},
           {"energy", energy}};
 }
 
@@ -152,6 +166,7 @@ Json::Object to_json(const schedule::Priority& priority) {
   return {{"tier", label(priority.tier)},
           {"level", priority.level()},
           {"queue", priority.queue},
+          {"qos", priority.qos},
           {"time_of_day", priority.time_of_day},
           {"nice", priority.nice},
           {"group_factor", priority.group_factor},

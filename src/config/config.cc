@@ -65,6 +65,12 @@ class Parser {
     return fail({.cause = "this must start with https:// or http://"});
   }
 
+  static Result<Duration> filter_limit(Value value) {
+    auto found = length(value);
+    if (!found || *found <= 30s) return found;
+    return fail({.cause = "this must be at most 30s, or commands would give up waiting for it"});
+  }
+
   Keys top_keys() {
     const auto path = [this](Value value) {
       return text(value).map([&](const std::string& found) {
@@ -95,6 +101,8 @@ class Parser {
                         {"private_tmp", into(c.keeper.has_private_tmp, flag)},
                         {"max_jobs", into(c.max_jobs, count)},
                         {"max_jobs_per_user", into(c.max_jobs_per_user, count)},
+                        {"submit_filter", into(c.submit_filter, command)},
+                        {"submit_filter_limit", into(c.submit_filter_limit, filter_limit)},
                         {"keep_scripts", into(c.keep_scripts, length)}})},
         {"failures", table({{"lost_after", into(c.lost_after, length)},
                             {"requeue_after", into(c.requeue_after, length_or_never)},

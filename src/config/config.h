@@ -73,6 +73,8 @@ struct Config {
   std::uint64_t default_memory_per_cpu_mib = 0;
   Duration keep_scripts = 30 * 24h;
   bool uses_cgroups = true;
+  Strings submit_filter;  ///< A command. Empty for none.
+  Duration submit_filter_limit = 10s;
   protocol::KeeperSettings keeper;
 
   Strings sendmail{"/usr/sbin/sendmail"};

@@ -4,6 +4,8 @@
 #include <array>
 #include <set>
 
+#include "config/account_keys.h"
+#include "config/name_lists.h"
 #include "os/time_zones.h"
 #include "schedule/timetable.h"
 
@@ -92,52 +94,6 @@ Result<Instant> moment_in(const TimeZone& zone, Value value) {
   return fail({.cause = R"(this must be a date and a time, like "2031-03-09 08:00")"});
 }
 
-Result<schedule::Limit::Per> limit_scope(Value value) {
-  using Per = schedule::Limit::Per;
-  for (const Per per : {Per::kUser, Per::kGroup, Per::kQueue}) {
-    if (text(value) == std::string(label(per))) return per;
-  }
-  return fail({.cause = R"(this must be "user", "group" or "queue")"});
-}
-
-Result<Strings> users(Value value) {
-  auto names = texts(value);
-  const auto is_bad = [](const std::string& one) {
-    return one.empty() || one == "@" || contains(one, ",");
-  };
-  if (names && (names->empty() || std::ranges::any_of(*names, is_bad)))
-    return fail({.cause = R"(this must list users and Unix groups, like ["kim", "@chem"])"});
-  return names;
-}
-
-/// Reads names with `read`, and refuses one that is not among those of `things`.
-template <class Thing, class Read>
-auto among(const std::vector<Thing>& things, std::string_view table_name, Read read) {
-  return [&things, table_name, read](Value value) -> Result<Strings> {
-    auto names = read(value);
-    if (names && names->empty())
-      return fail({.cause = "this list is empty", .remedy = "leave it out for all"});
-    Strings known;
-    for (const Thing& thing : things) known.push_back(thing.name);
-    std::ranges::sort(known);
-    for (const std::string& one : names.value_or(Strings{})) {
-      if (std::ranges::binary_search(known, one)) continue;
-      const auto meant = closest(one, known);
-      return fail({.cause = fmt::format("{} is not among the [[{}]]", one, table_name),
-                   .remedy = meant ? fmt::format("did you mean '{}'?", *meant) : ""});
-    }
-    return names;
-  };
-}
-
-template <class Thing>
-Result<void> check_new_name(const std::string& one, const std::vector<Thing>& things,
-                            std::string_view kind) {
-  if (one.empty()) return fail({.cause = fmt::format("this {} has no name", kind)});
-  if (std::ranges::count(things, one, &Thing::name) == 0) return {};
-  return fail({.cause = fmt::format("there are two {}s named {}", kind, one)});
-}
-
 class PolicyReader {
  public:
   PolicyReader(std::string folder, Config& config)
@@ -148,6 +104,9 @@ class PolicyReader {
     const auto of = [this](Result<void> (PolicyReader::*read)(Value)) {
       return [this, read](Value value) { return (this->*read)(value); };
     };
+    const auto each_of = [this](Result<void> (*read)(Value, Config&)) {
+      return each([this, read](Value value) { return read(value, config_); });
+    };
     const auto zone = [](Value value) { return name_of_zone(value).and_then(os::load_time_zone); };
     const auto order = [](Value value) { return text(value).and_then(schedule::parse_order); };
     return {
@@ -155,14 +114,17 @@ class PolicyReader {
         {"scheduling", table({{"policy", into(policy_.order, order)},
                               {"overdue_after", into(policy_.overdue_after, length)},
                               {"switch_wait", into(policy_.switch_wait, length)}})},
+        {"billing", of(&PolicyReader::read_site_billing)},
+        {"group", each_of(read_group)},
         {"queue",
          [this, read = each(of(&PolicyReader::read_queue))](Value value) {
            policy_.queues.clear();
            return read(value);
          }},
-        {"group", each(of(&PolicyReader::read_group))},
+        {"qos", each_of(read_qos)},
         {"fair_share", of(&PolicyReader::read_fair_share)},
-        {"limit", each(of(&PolicyReader::read_limit))},
+        {"limit", each_of(read_limit)},
+        {"budget", each_of(read_budget)},
         {"period", each(of(&PolicyReader::read_period))},
         {"switch", each(of(&PolicyReader::read_switch))},
         {"maintenance", each(of(&PolicyReader::read_maintenance))},
@@ -184,67 +146,45 @@ class PolicyReader {
 
   Result<void> read_queue(Value value) {
     schedule::QueuePolicy queue;
+    queue.billing = billing_;
+    const Keys keys{
+        {"name", into(queue.name, name)},
+        {"nodes", nodes_into(queue.nodes)},
+        {"default_time", into(queue.default_time, length)},
+        {"max_time", into(queue.max_time, length)},
+        {"priority", into(queue.priority, integer(-1'000'000, 1'000'000))},
+        {"users", into(queue.users, users)},
+        {"urgent", into(queue.is_urgent, flag)},
+        {"background", into(queue.is_background, flag)},
+        {"checkpoint_time", into(queue.checkpoint_time, length)},
+        {"default_memory_per_cpu", into(queue.default_memory_per_cpu_mib, memory)},
+        {"default_memory_per_node", into(queue.default_memory_per_node_mib, memory)},
+        {"billing", [&](Value weights) { return read_billing(weights, config_, queue.billing); }}};
     auto read =
-        read_table(value, {{"name", into(queue.name, name)},
-                           {"nodes", nodes_into(queue.nodes)},
-                           {"default_time", into(queue.default_time, length)},
-                           {"max_time", into(queue.max_time, length)},
-                           {"priority", into(queue.priority, integer(-1'000'000, 1'000'000))},
-                           {"users", into(queue.users, users)},
-                           {"urgent", into(queue.is_urgent, flag)},
-                           {"background", into(queue.is_background, flag)},
-                           {"checkpoint_time", into(queue.checkpoint_time, length)}})
+        read_table(value, with_limit_keys(keys, &schedule::Limit::queues, queue.name, config_))
             .and_then([&] { return check_new_name(queue.name, policy_.queues, "queue"); });
     if (!read) return read;
     if (queue.max_time && queue.default_time > queue.max_time)
       return fail({.cause = "default_time is longer than max_time"});
     if (queue.is_urgent && queue.is_background)
       return fail({.cause = "a queue cannot be both urgent and in the background"});
+    if (queue.default_memory_per_cpu_mib && queue.default_memory_per_node_mib) {
+      return fail({.cause = "this queue has a default memory both for each CPU and for each node",
+                   .remedy = "keep one of them"});
+    }
     policy_.queues.push_back(std::move(queue));
     return {};
   }
 
-  Result<void> read_group(Value value) {
-    schedule::Group group;
-    auto read = read_table(value, {{"name", into(group.name, name)},
-                                   {"share", into(group.share, real(1e-6, 1e9))},
-                                   {"members", into(group.members, users)}})
-                    .and_then([&] { return check_new_name(group.name, policy_.groups, "group"); });
-    if (!read) return read;
-    if (value.as_table()->contains("share")) policy_.has_fair_share = true;
-    policy_.groups.push_back(std::move(group));
-    return {};
+  Result<void> read_site_billing(Value value) {
+    return read_billing(value, config_, billing_).map([&] {
+      policy_.queues.front().billing = billing_;
+    });
   }
 
   Result<void> read_fair_share(Value value) {
     policy_.has_fair_share = true;
     return read_table(value, {{"half_life", into(policy_.half_life, length)}});
-  }
-
-  Result<void> read_limit(Value value) {
-    schedule::Limit limit;
-    std::vector<schedule::Group> groups = policy_.groups;
-    groups.push_back({std::string(schedule::kOtherGroup)});
-    const auto amount = integer<std::uint32_t>(0, 1'000'000'000);
-    auto read = read_table(value, {{"per", into(limit.per, limit_scope)},
-                                   {"users", into(limit.users, users)},
-                                   {"except", into(limit.except, users)},
-                                   {"groups", into(limit.groups, among(groups, "group", texts))},
-                                   {"queues", queues_into(limit.queues)},
-                                   {"jobs", into(limit.jobs, amount)},
-                                   {"cpus", into(limit.resources.cpus, amount)},
-                                   {"gpus", into(limit.resources.gpus, amount)}});
-    if (!read) return read;
-    if (!limit.jobs && limit.resources == resource::StatedAmounts{})
-      return fail({.cause = "this limits nothing", .remedy = "give jobs, cpus or gpus"});
-    if (limit.per == schedule::Limit::Per::kGroup && policy_.groups.empty())
-      return fail({.cause = "this is a limit for each group, and there is no [[group]]"});
-    for (const std::string& user : limit.users) {
-      if (std::ranges::count(limit.except, user) != 0)
-        return fail({.cause = user + " is both among its users and excepted"});
-    }
-    policy_.limits.push_back(std::move(limit));
-    return {};
   }
 
   Result<void> read_period(Value value) {
@@ -387,6 +327,7 @@ class PolicyReader {
   std::string folder_;
   Config& config_;
   schedule::Policy& policy_;
+  schedule::Billing billing_;  ///< Each queue starts from these weights.
   std::uint32_t switches_ = 0;
 };
 
@@ -405,7 +346,10 @@ const Strings& policy_keys() {
 Result<void> read_policy(const toml::table& document, const std::string& folder, Config& config) {
   if (!document.contains("time_zone")) config.policy.zone = *os::load_time_zone("");
   PolicyReader reader(folder, config);
-  return read_keys(document, reader.keys());
+  const auto check_group = [&](Value value) { return check_default_qos(value, config.policy); };
+  return read_keys(document, reader.keys()).and_then([&] {
+    return read_keys(document, {{"group", each(check_group)}});
+  });
 }
 
 }  // namespace muster::config

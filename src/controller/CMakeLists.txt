@@ -6,7 +6,9 @@ muster_library(controller
     calls/change.cc calls/mark_queues.cc calls/running_limits.cc
     calls/actions.cc calls/explain.cc calls/health.cc calls/job_page.cc calls/listings.cc
     calls/mark_nodes.cc calls/profile.cc calls/site.cc calls/steps.cc calls/submit.cc
-    daemon/agent_links.cc daemon/controller.cc daemon/mailer.cc daemon/output_readers.cc
+    calls/submit_filter.cc
+    daemon/agent_links.cc daemon/controller.cc daemon/filter_runner.cc daemon/filtering.cc
+    daemon/mailer.cc daemon/output_readers.cc
     daemon/queue_folder.cc daemon/sessions.cc daemon/user_directory.cc daemon/writer_lock.cc
     health/alerts.cc health/health_manager.cc health/incidents.cc health/job_failures.cc
     health/pacer.cc health/reactions.cc
@@ -14,7 +16,7 @@ muster_library(controller
     jobs/reasons.cc jobs/recovery.cc jobs/reports.cc jobs/requeue.cc
     power/power.cc power/power_switch.cc power/reboots.cc
     replay/replay.cc
-    state/admission.cc state/cluster_state.cc state/demands.cc state/nodes.cc
+    state/admission.cc state/cluster_state.cc state/demands.cc state/limits.cc state/nodes.cc
     state/queue_marks.cc state/samples.cc state/usage.cc
   TESTS
     cluster_test.cc fuzz_test.cc policy_test.cc auth/tokens_test.cc

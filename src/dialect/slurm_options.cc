@@ -83,7 +83,7 @@ Flags Options::flags() {
       {"J job-name=", store(job.name)},
       {"p partition=", then([&job](std::string_view list) { model::read_queues(list, job); })},
       {"A account=", store(job.account)},
-      {"q qos=", store(job.qos), "limits belong to partitions"},
+      {"q qos=", store(job.qos)},
       {"comment=", store(job.comment)},
       {"reservation=", store(job.booking)},
       {"switches=",

@@ -30,6 +30,7 @@ enum class Obstacle : std::uint8_t {
   kNodesBooting,
   kMaintenance,
   kLicences,
+  kBudget,
 };
 
 MUSTER_LABELS(Obstacle, {kNone, "none"}, {kResources, "resources"}, {kPriority, "priority"},
@@ -40,7 +41,7 @@ MUSTER_LABELS(Obstacle, {kNone, "none"}, {kResources, "resources"}, {kPriority, 
               {kImpossible, "impossible"}, {kUserLimit, "user-limit"}, {kGroupLimit, "group-limit"},
               {kQueueLimit, "queue-limit"}, {kTimeOfDay, "time-of-day"}, {kBooking, "booking"},
               {kBookedByOthers, "booked-by-others"}, {kNodesBooting, "nodes-booting"},
-              {kMaintenance, "maintenance"}, {kLicences, "licences"})
+              {kMaintenance, "maintenance"}, {kLicences, "licences"}, {kBudget, "budget"})
 
 /// `count` indices of an array, `step` apart.
 struct IndexRange {

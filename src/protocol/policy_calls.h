@@ -82,20 +82,26 @@ struct MonthlyUsage {
   UserId user{};
   double cpu_hours = 0;    ///< CPUs held, times hours.
   std::uint64_t jobs = 0;  ///< That started.
-  MUSTER_FIELDS({1, month}, {2, group}, {3, user}, {4, cpu_hours}, {5, jobs})
+  double billed_hours = 0;
+  MUSTER_FIELDS({1, month}, {2, group}, {3, user}, {4, cpu_hours}, {5, jobs}, {6, billed_hours})
 };
 
 /// Running jobs count, up to now.
 struct UsageReport {
   static constexpr std::string_view kKind = "usage-report";
   std::vector<MonthlyUsage> months;
-  std::vector<schedule::ShareUsage> shares;  ///< Each group, followed by its users.
+  std::vector<schedule::ShareUsage>
+      shares;  ///< Each group, followed by its users and its subgroups.
   std::vector<model::EnergySaving> savings;
   bool has_fair_share = false;
   std::string this_month;
   std::string time_zone;  ///< In which months end. Empty for the controller's own.
+  std::vector<schedule::BudgetUsage> budgets;
+  std::vector<schedule::Qos> qualities;
+  std::vector<schedule::Limit> limits;
+  bool has_billing = false;  ///< Whether there are budgets, or weights other than the usual.
   MUSTER_FIELDS({1, months}, {2, shares}, {3, savings}, {4, has_fair_share}, {5, this_month},
-                {6, time_zone})
+                {6, time_zone}, {7, budgets}, {8, qualities}, {9, limits}, {10, has_billing})
 };
 
 struct ReportUsage {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+
+#include "schedule/months.h"
 
 namespace muster::schedule {
 namespace {
@@ -26,9 +29,44 @@ Accounting::Accounting(const Accounts& accounts, const Machine& machine, Instant
       held_(accounts.caps().size()),
       group_loads_(accounts.group_accounts().size()),
       member_loads_(accounts.members().size()) {
-  if (accounts.policy().has_fair_share) count_usage(machine, now);
+  if (!accounts.policy().budgets.empty()) count_budgets(machine, now);
+  if (accounts.policy().has_fair_share) {
+    count_usage(machine, now);
+    for (const Accounts::Member& member : accounts.members()) {
+      std::vector<const double*> path{&member_loads_[paths_.size()]};
+      for (std::optional at = member.group_account; at; at = accounts.group_accounts()[*at].parent)
+        path.insert(path.begin(), &group_loads_[*at]);
+      paths_.push_back(std::move(path));
+    }
+  }
   if (!accounts.policy().has_fair_share && held_.empty()) return;
-  for (const Machine::Summary& job : machine.summaries()) add(job.account, job.held);
+  for (const Machine::Summary& job : machine.summaries()) hold(job.account, job.held, job.rate);
+}
+
+const std::vector<std::size_t>& Accounting::budgets_of(AccountId account) const {
+  return accounts_.group_accounts()[accounts_[account].group_account].budgets;
+}
+
+/// All that a job may yet cost is set against the present period, even if it will run into the
+/// next. So no more can be carried into a period than that period can pay for.
+void Accounting::count_budgets(const Machine& machine, Instant now) {
+  std::vector<Instant> starts;
+  for (const Budget& budget : accounts_.policy().budgets) {
+    const BudgetPeriod period = period_at(budget, accounts_.policy().zone, now);
+    const double used = accounts_.spent(budgets_.size(), period.first_month) / 3600;
+    budgets_.push_back(
+        {.group = budget.group, .hours = budget.hours, .used = used, .renews = period.until});
+    starts.push_back(period.from);
+  }
+  for (const Machine::Summary& job : machine.summaries()) {
+    const auto cost = [&](Duration length) {
+      return job.rate * in_seconds(std::max(length, 0ms)) / 3600;
+    };
+    for (const std::size_t i : budgets_of(job.account)) {
+      budgets_[i].used += cost(std::min(now, job.until) - std::max(job.since, starts[i]));
+      if (job.until != kNever) budgets_[i].committed += cost(job.until - now);
+    }
+  }
 }
 
 void Accounting::count_usage(const Machine& machine, Instant now) {
@@ -37,34 +75,58 @@ void Accounting::count_usage(const Machine& machine, Instant now) {
   for (const Accounts::Member& member : accounts_.members())
     member_usage_.push_back(member.usage.at(now, half_life));
   for (const Machine::Summary& job : machine.summaries()) {
-    if (job.is_background) continue;
     member_usage_[accounts_[job.account].member] +=
-        DecayedUsage::of_attempt(job.held.resources.cpus, job.since, now, half_life).cpu_seconds;
+        DecayedUsage::of_attempt(job.rate, job.since, now, half_life).cpu_seconds;
   }
-  for (std::size_t i = 0; i < member_usage_.size(); ++i)
-    load({.group_account = accounts_.members()[i].group_account, .member = i}, member_usage_[i]);
+  for (std::size_t i = 0; i < member_usage_.size(); ++i) load(i, member_usage_[i]);
 }
 
-void Accounting::load(const Accounts::Account& account, double cpu_seconds) {
-  member_loads_[account.member] += cpu_seconds;
-  group_loads_[account.group_account] +=
-      cpu_seconds / accounts_.group_accounts()[account.group_account].share;
+void Accounting::load(std::size_t member, double billed_seconds) {
+  member_loads_[member] += billed_seconds;
+  const std::vector<Accounts::GroupAccount>& groups = accounts_.group_accounts();
+  for (std::optional at = accounts_.members()[member].group_account; at; at = groups[*at].parent)
+    group_loads_[*at] += billed_seconds / groups[*at].share;
 }
 
-void Accounting::add(AccountId account, const Totals& held) {
+void Accounting::hold(AccountId account, const Totals& held, double rate) {
   for (const std::size_t cap : accounts_[account].caps) {
+    if (accounts_.caps()[cap].limit->per == Limit::Per::kJob) continue;
     held_[cap].jobs += held.jobs;
+    held_[cap].nodes += held.nodes;
     held_[cap].resources += held.resources;
   }
-  if (accounts_.policy().has_fair_share && !accounts_.queue_of(account).is_background)
-    load(accounts_[account],
-         static_cast<double>(held.resources.cpus) * seconds_ahead(accounts_.policy()));
+  if (accounts_.policy().has_fair_share)
+    load(accounts_[account].member, rate * seconds_ahead(accounts_.policy()));
+}
+
+void Accounting::add(AccountId account, const Totals& held, Duration length) {
+  const double rate = accounts_.rate_of(account, held.resources);
+  hold(account, held, rate);
+  if (length == kNoLimit) return;
+  for (const std::size_t i : budgets_of(account))
+    budgets_[i].committed += rate * in_seconds(length) / 3600;
+}
+
+std::optional<Overdraft> Accounting::overdraft(AccountId account, const Totals& more,
+                                               Duration length) const {
+  constexpr double kRounding = 1e-9;  // Or a job that costs just what is left might not start.
+  if (budgets_.empty() || budgets_of(account).empty()) return std::nullopt;
+  const double rate = accounts_.rate_of(account, more.resources);
+  if (rate == 0) return std::nullopt;
+  const double cost = length == kNoLimit ? std::numeric_limits<double>::infinity()
+                                         : rate * in_seconds(length) / 3600;
+  for (const std::size_t i : budgets_of(account)) {
+    if (cost > budgets_[i].left() + kRounding) return Overdraft{&budgets_[i], cost};
+  }
+  return std::nullopt;
 }
 
 std::optional<resource::Excess> find_excess(const Limit& limit, const Totals& held,
                                             const Totals& more) {
   if (limit.jobs && more.jobs != 0 && held.jobs + more.jobs > limit.jobs)
     return resource::Excess{"job", *limit.jobs, held.jobs};
+  if (limit.nodes && more.nodes != 0 && held.nodes + more.nodes > limit.nodes)
+    return resource::Excess{"node", *limit.nodes, held.nodes};
   return find_excess(limit.resources, held.resources, more.resources);
 }
 
@@ -83,47 +145,65 @@ bool Accounting::never_allows(AccountId account, const Totals& least) const {
   });
 }
 
-std::vector<ShareUsage> Accounting::of_groups() const {
-  std::vector<ShareUsage> accounting;
-  double shares = 0;
-  double loads = 0;
-  for (const Accounts::GroupAccount& group_account : accounts_.group_accounts()) {
-    loads += group_loads_[accounting.size()] * group_account.share;
-    shares += group_account.share;
-    accounting.push_back({.group = group_account.group, .share = group_account.share});
+std::vector<ShareUsage> Accounting::of_groups_and_members() const {
+  const std::vector<Accounts::GroupAccount>& groups = accounts_.group_accounts();
+  const std::size_t top = groups.size();
+  std::vector<ShareUsage> rows;
+  std::vector<std::size_t> parents;
+  std::vector<double> loads;
+  for (std::size_t i = 0; i < top; ++i) {
+    ShareUsage row{.group = groups[i].group, .share = groups[i].share};
+    if (const auto parent = groups[i].parent) {
+      row.ancestors = rows[*parent].ancestors;
+      row.ancestors.push_back(rows[*parent].group);
+    }
+    rows.push_back(std::move(row));
+    parents.push_back(groups[i].parent.value_or(top));
+    loads.push_back(group_loads_[i] * groups[i].share);
   }
-  double hours = 0;
   for (std::size_t i = 0; i < member_usage_.size(); ++i) {
-    accounting[accounts_.members()[i].group_account].cpu_hours += member_usage_[i] / 3600;
-    hours += member_usage_[i] / 3600;
+    const Accounts::Member& member = accounts_.members()[i];
+    rows.push_back({.group = groups[member.group_account].group,
+                    .user = member.user,
+                    .share = 1,
+                    .cpu_hours = member_usage_[i] / 3600,
+                    .ancestors = rows[member.group_account].ancestors});
+    parents.push_back(member.group_account);
+    loads.push_back(member_loads_[i]);
   }
-  for (std::size_t i = 0; i < accounting.size(); ++i) {
-    ShareUsage& group_account = accounting[i];
-    group_account.share_fraction = group_account.share / shares;
-    group_account.usage_fraction = fraction(group_account.cpu_hours, hours);
-    group_account.factor = factor_of(fraction(group_loads_[i] * group_account.share, loads),
-                                     group_account.share_fraction);
+
+  struct Siblings {
+    double shares = 0;
+    double hours = 0;
+    double loads = 0;
+  };
+  std::vector<Siblings> under(top + 1);
+  // Each row comes after its parent, so a group's sums are whole by the time that it is reached.
+  for (std::size_t i = rows.size(); i-- > 0;) {
+    if (i < top) rows[i].cpu_hours = under[i].hours;
+    under[parents[i]].shares += rows[i].share;
+    under[parents[i]].hours += rows[i].cpu_hours;
+    under[parents[i]].loads += loads[i];
   }
-  return accounting;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Siblings& all = under[parents[i]];
+    rows[i].share_fraction = rows[i].share / all.shares;
+    rows[i].usage_fraction = fraction(rows[i].cpu_hours, all.hours);
+    rows[i].factor = factor_of(fraction(loads[i], all.loads), rows[i].share_fraction);
+  }
+  return rows;
+}
+
+std::vector<ShareUsage> Accounting::of_groups() const {
+  std::vector<ShareUsage> rows = of_groups_and_members();
+  rows.resize(accounts_.group_accounts().size());
+  return rows;
 }
 
 std::vector<ShareUsage> Accounting::of_members() const {
-  const std::vector<ShareUsage> group_accounts = of_groups();
-  std::vector<double> sizes(group_accounts.size());
-  for (const Accounts::Member& member : accounts_.members()) ++sizes[member.group_account];
-  std::vector<ShareUsage> accounting;
-  for (std::size_t i = 0; i < member_usage_.size(); ++i) {
-    const Accounts::Member& member = accounts_.members()[i];
-    const ShareUsage& group_account = group_accounts[member.group_account];
-    const double hours = member_usage_[i] / 3600;
-    const double share_fraction = 1 / sizes[member.group_account];
-    const double load =
-        fraction(member_loads_[i], group_loads_[member.group_account] * group_account.share);
-    accounting.push_back({group_account.group, member.user, 1, share_fraction, hours,
-                          fraction(hours, group_account.cpu_hours),
-                          factor_of(load, share_fraction)});
-  }
-  return accounting;
+  std::vector<ShareUsage> rows = of_groups_and_members();
+  std::erase_if(rows, [](const ShareUsage& row) { return !row.user; });
+  return rows;
 }
 
 }  // namespace muster::schedule

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "base/ids.h"
+#include "schedule/months.h"
 
 namespace muster::schedule {
 namespace {
@@ -14,9 +15,9 @@ double fading_over(Duration length, Duration half_life) {
 
 }  // namespace
 
-DecayedUsage DecayedUsage::of_attempt(std::uint64_t cpus, Instant from, Instant until,
+DecayedUsage DecayedUsage::of_attempt(double rate, Instant from, Instant until,
                                       Duration half_life) {
-  const double for_ever = static_cast<double>(cpus) * in_seconds(half_life) / std::numbers::ln2;
+  const double for_ever = rate * in_seconds(half_life) / std::numbers::ln2;
   return {for_ever * (1 - fading_over(until - from, half_life)), until};
 }
 
@@ -29,15 +30,25 @@ void DecayedUsage::add(const DecayedUsage& more, Duration half_life) {
   *this = {at(later, half_life) + more.at(later, half_life), later};
 }
 
-Accounts::Accounts(std::shared_ptr<const Policy> policy) : policy_(std::move(policy)) {
+Accounts::Accounts(std::shared_ptr<const Policy> policy)
+    : policy_(std::move(policy)), spent_(policy_->budgets.size()) {
   for (const Group& group : policy_->groups) group_account_of(group.name);
 }
 
 std::size_t Accounts::group_account_of(const std::string& group) {
-  const auto [entry, is_new] = group_index_.try_emplace(group, group_accounts_.size());
-  const Group* stated = is_new ? policy_->group(group) : nullptr;
-  if (is_new) group_accounts_.push_back({group, stated != nullptr ? stated->share : 1});
-  return entry->second;
+  if (const auto found = group_index_.find(group); found != group_index_.end())
+    return found->second;
+  const Group* stated = policy_->group(group);
+  GroupAccount opened{group, stated != nullptr ? stated->share : 1};
+  if (stated != nullptr && !stated->parent.empty()) {
+    opened.parent = group_index_.at(stated->parent);
+    opened.budgets = group_accounts_[*opened.parent].budgets;
+  }
+  for (std::size_t i = 0; i < policy_->budgets.size(); ++i) {
+    if (policy_->budgets[i].group == group) opened.budgets.push_back(i);
+  }
+  group_accounts_.push_back(std::move(opened));
+  return group_index_[group] = group_accounts_.size() - 1;
 }
 
 std::size_t Accounts::member_of(const std::string& group, UserId user) {
@@ -48,26 +59,25 @@ std::size_t Accounts::member_of(const std::string& group, UserId user) {
 }
 
 AccountId Accounts::open(const UserInfo& user_info, const std::string& group,
-                         const std::string& queue) {
+                         const std::string& queue, const std::string& asked_qos) {
+  const JobClass job = policy_->classify(user_info, group, queue, asked_qos);
   const QueuePolicy* found = policy_->queue(queue);
   Account account{
       .user = user_info.user,
       .group_account = group_account_of(group),
       .member = member_of(group, user_info.user),
-      .queue = found != nullptr ? static_cast<std::size_t>(found - policy_->queues.data()) : 0};
-  const auto [entry, is_new] = account_index_.try_emplace({account.member, account.queue},
-                                                          id_at<AccountId>(accounts_.size()));
+      .queue = found != nullptr ? static_cast<std::size_t>(found - policy_->queues.data()) : 0,
+      .qos = policy_->qos(job.qos)};
+  const auto [entry, is_new] = account_index_.try_emplace(
+      {account.member, account.queue, account.qos}, id_at<AccountId>(accounts_.size()));
   if (!is_new) return entry->second;
 
   for (const Limit& limit : policy_->limits) {
-    if (!policy_->applies(limit, user_info, group, queue)) continue;
-    const std::string subject = limit.per == Limit::Per::kGroup ? group
-                                : limit.per == Limit::Per::kQueue
-                                    ? queue
-                                    : std::to_string(number(user_info.user));
-    const auto [cap, is_first] = cap_index_.try_emplace({&limit, subject}, caps_.size());
-    if (is_first) caps_.push_back({&limit, subject});
-    account.caps.push_back(cap->second);
+    for (const std::string& subject : policy_->subjects(limit, job)) {
+      const auto [cap, is_first] = cap_index_.try_emplace({&limit, subject}, caps_.size());
+      if (is_first) caps_.push_back({&limit, subject});
+      account.caps.push_back(cap->second);
+    }
   }
   accounts_.push_back(std::move(account));
   return entry->second;
@@ -78,8 +88,32 @@ void Accounts::charge(const std::string& group, UserId user, const DecayedUsage&
   members_[member].usage.add(usage, policy_->half_life);
 }
 
-void Accounts::charge(AccountId account, const DecayedUsage& usage) {
-  members_[(*this)[account].member].usage.add(usage, policy_->half_life);
+void Accounts::spend(const std::string& group, std::string_view month, double billed_seconds) {
+  for (const std::size_t budget : group_accounts_[group_account_of(group)].budgets)
+    spent_[budget][month_number(month)] += billed_seconds;
+}
+
+void Accounts::charge(AccountId account, double rate, Instant from, Instant until) {
+  members_[(*this)[account].member].usage.add(
+      DecayedUsage::of_attempt(rate, from, until, policy_->half_life), policy_->half_life);
+  const GroupAccount& charged = group_accounts_[(*this)[account].group_account];
+  if (charged.budgets.empty()) return;
+  for (const PartOfMonth& part : split_by_month(policy_->zone, from, until))
+    spend(charged.group, part.month, rate * in_seconds(part.until - part.from));
+}
+
+double Accounts::spent(std::size_t budget, int first_month) const {
+  double sum = 0;
+  for (auto month = spent_[budget].lower_bound(first_month); month != spent_[budget].end(); ++month)
+    sum += month->second;
+  return sum;
+}
+
+double Accounts::rate_of(AccountId account, const resource::Amounts& held) const {
+  const QueuePolicy& queue = queue_of(account);
+  const Qos* qos = (*this)[account].qos;
+  if (queue.is_background) return 0;
+  return queue.billing.rate_of(held) * (qos != nullptr ? qos->usage_factor : 1);
 }
 
 bool Accounts::is_due_a_rescue(AccountId id, Instant now) const {

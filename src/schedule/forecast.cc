@@ -43,10 +43,8 @@ Instant end_jobs(Scheduler& scheduler, Instant now) {
     }
     ended.push_back(job);
     if (running_job.is_background) continue;
-    scheduler.accounts.charge(
-        running_job.account,
-        DecayedUsage::of_attempt(totals_of(running_job.placement).resources.cpus, running_job.since,
-                                 std::min(now, running_job.until), scheduler.policy().half_life));
+    scheduler.accounts.charge(running_job.account, running_job.rate, running_job.since,
+                              std::min(now, running_job.until));
   }
   for (const JobId job : ended) scheduler.machine.release(job);
   return next;

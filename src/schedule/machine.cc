@@ -33,7 +33,7 @@ void Machine::occupy(JobId job, RunningJob running_job) {
   held_licences_ += {.named = running_job.licences};
   summary_of_[job] = summaries_.size();
   summaries_.push_back({job, running_job.since, running_job.until, totals_of(running_job.placement),
-                        running_job.account, running_job.is_background});
+                        running_job.account, running_job.is_background, running_job.rate});
   running_[job] = std::move(running_job);
 }
 

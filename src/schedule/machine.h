@@ -29,6 +29,7 @@ class Machine {
     bool is_leaving = false;  ///< It is being preempted.
     bool excludes_other_users = false;
     resource::NamedAmounts licences;
+    double rate = 0;  ///< What it is billed, which does not fall as it releases its nodes.
   };
 
   /// The parts of a running job that a pass reads for every job. They are side by side, for the
@@ -40,6 +41,7 @@ class Machine {
     Totals held;
     AccountId account{};
     bool is_background = false;
+    double rate = 0;
   };
 
   explicit Machine(std::size_t nodes = 0) : nodes_(nodes) {}

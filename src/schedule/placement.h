@@ -96,6 +96,7 @@ Shape shape_of(const model::JobSpec& job);
 struct Totals {
   std::uint64_t jobs = 0;
   resource::Amounts resources;
+  std::uint64_t nodes = 0;
 };
 
 Totals totals_of(const Placement& placement);

@@ -26,6 +26,7 @@ std::map<std::pair<std::size_t, bool>, std::set<Arrival>> find_candidates(
       if (oldest.size() == kMostCandidates && *oldest.rbegin() < front.arrival) continue;
       const Demand& demand = front.line->first;
       if (!demand.booking.empty() || accounting.never_allows(front.account, front.least) ||
+          accounting.overdraft(front.account, front.least, front.limit) ||
           !planner.could_ever_fit(demand.shape)) {
         continue;
       }

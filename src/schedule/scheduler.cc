@@ -67,15 +67,24 @@ class Pass {
     return accounts_.queue_of(demand.account).is_background;
   }
 
-  bool is_capped(const Demand& demand, const Totals& more) const {
-    return !demand.is_forced && accounting_.excess(demand.account, more);
+  /// Whether a limit or a budget holds the job back.
+  bool is_capped(AccountId account, const Totals& more, Duration limit) {
+    if (const auto overdraft = accounting_.overdraft(account, more, limit)) {
+      look_again(overdraft->ends());
+      return true;
+    }
+    return accounting_.excess(account, more).has_value();
+  }
+
+  bool is_capped(const Demand& demand, const Totals& more) {
+    return !demand.is_forced && is_capped(demand.account, more, demand.limit);
   }
 
   void mark_capped_lines() {
-    if (accounts_.caps().empty()) return;
+    if (accounts_.caps().empty() && accounting_.budgets().empty()) return;
     for (Queue::Fronts& fronts : scheduler_.queue.fronts()) {
       for (Queue::QueuedJob& front : fronts) {
-        const bool is_held = !front.is_forced && accounting_.excess(front.account, front.least);
+        const bool is_held = !front.is_forced && is_capped(front.account, front.least, front.limit);
         front.capped_until = is_held ? kNever : std::min(front.capped_until, now_);
       }
     }
@@ -271,7 +280,8 @@ class Pass {
       for (const JobId job : capacity_.take(slot.placement)) preempt(job);
       planner_.take(slot, /*is_earmark=*/!is_ready);
     }
-    accounting_.add(account, totals_of(slot.placement));
+    const Totals held = totals_of(slot.placement);
+    accounting_.add(account, held, slot.until == kNever ? kNoLimit : slot.until - now_);
     const Demand& demand = key.demand();
     free_licences_ -= {.named = demand.licences};
     if (tenants_) tenants_->add(slot.placement, account, demand.excludes_other_users);
@@ -285,7 +295,8 @@ class Pass {
     if (key.tier == Priority::Tier::kRescued) accounts_.note_rescue(account, now_);
     scheduler_.machine.occupy(slot.job,
                               {slot.until, slot.placement, account, now_, is_preemptible,
-                               /*is_leaving=*/false, demand.excludes_other_users, demand.licences});
+                               /*is_leaving=*/false, demand.excludes_other_users, demand.licences,
+                               accounts_.rate_of(account, held.resources)});
     if (!has_choices) scheduler_.queue.remove(slot.job);
     decisions_.starts.push_back(std::move(slot));
   }

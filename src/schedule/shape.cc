@@ -142,13 +142,16 @@ Shape shape_of(const model::JobSpec& job) {
 }
 
 Totals totals_of(const Shape& shape) {
-  Totals least{1, least_for(shape)};
-  for (const Shape& part : shape.others) least.resources += least_for(part);
+  Totals least{1, least_for(shape), std::max(shape.nodes, 1U)};
+  for (const Shape& part : shape.others) {
+    least.resources += least_for(part);
+    least.nodes = std::max<std::uint64_t>(least.nodes, part.nodes);  // Parts may share nodes.
+  }
   return least;
 }
 
 Totals totals_of(const Placement& placement) {
-  Totals totals{.jobs = 1};
+  Totals totals{.jobs = 1, .nodes = placement.size()};
   for (const NodePlacement& share : placement) totals.resources += share.resources;
   return totals;
 }

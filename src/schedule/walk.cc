@@ -12,31 +12,11 @@ namespace {
 
 using Tier = Priority::Tier;
 
-constexpr double kNoLoad = 0;
+constexpr auto kIsLater = [](const SortKey& a, const SortKey& b) { return goes_after(a, b); };
 
-const SortKey& top_of(const SortKey& key) { return key; }
-
-template <class Heap>
-const SortKey& top_of(const Heap* heap) {
-  return top_of(heap->front());
-}
-
-constexpr auto kByTop = [](const auto& a, const auto& b) {
-  return goes_after(top_of(a), top_of(b));
-};
-
-template <class Item>
-void push(std::vector<Item>& heap, Item item) {
-  heap.push_back(item);
-  std::ranges::push_heap(heap, kByTop);
-}
-
-template <class Item>
-Item pop(std::vector<Item>& heap) {
-  std::ranges::pop_heap(heap, kByTop);
-  Item item = heap.back();
-  heap.pop_back();
-  return item;
+/// Where one member lies deeper in the tree than the other, the other counts as having no load.
+double load_at(Accounting::Loads loads, std::size_t depth) {
+  return depth < loads.size() ? *loads[depth] : 0;
 }
 
 }  // namespace
@@ -44,8 +24,13 @@ Item pop(std::vector<Item>& heap) {
 bool goes_after(const SortKey& a, const SortKey& b) {
   if (a.tier != b.tier) return a.tier < b.tier;
   if (a.level != b.level) return a.level < b.level;
-  if (*a.group_load != *b.group_load) return *a.group_load > *b.group_load;
-  if (*a.member_load != *b.member_load) return *a.member_load > *b.member_load;
+  if (a.loads.data() != b.loads.data()) {
+    for (std::size_t depth = 0; depth < std::max(a.loads.size(), b.loads.size()); ++depth) {
+      const double of_a = load_at(a.loads, depth);
+      const double of_b = load_at(b.loads, depth);
+      if (of_a != of_b) return of_a > of_b;
+    }
+  }
   if (a.age_priority != b.age_priority) return a.age_priority < b.age_priority;
   return a.arrival > b.arrival;
 }
@@ -69,6 +54,7 @@ Priority Ranker::priority_of(const Queue::QueuedJob& queued) const {
                     .time_of_day = time_of_day_[accounts_[queued.account].queue],
                     .nice = queued.nice,
                     .waited = std::max(now_ - std::max(arrival.since, queued.capped_until), 0ms)};
+  if (const Qos* qos = accounts_[queued.account].qos) priority.qos = qos->priority;
   if (policy.order != QueueOrder::kDefault) return priority;
   // Wide jobs need a backfill reservation, where narrow ones find gaps. Of jobs with no limit
   // nothing is known, so they keep their order.
@@ -83,19 +69,15 @@ Priority Ranker::priority_of(const Queue::QueuedJob& queued) const {
 SortKey Ranker::key_of(const Queue::QueuedJob& queued) const {
   const Priority priority = priority_of(queued);
   const Arrival& arrival = queued.arrival;
-  SortKey key{priority.tier, queued.account, priority.level(),
-              &kNoLoad,      &kNoLoad,       priority.age,
-              arrival,       queued.line,    queued.least.resources.cpus,
+  SortKey key{priority.tier, queued.account, priority.level(), {},
+              priority.age,  arrival,        queued.line,      queued.least.resources.cpus,
               queued.limit};
   if (priority.is_overdue) key.age_priority = std::numeric_limits<double>::infinity();
   if (is_for_backfill_) key.age_priority = -in_seconds(key.limit);
   // The oldest rescue goes first whatever the shares do, so that it keeps its reservation.
   if (priority.tier == Tier::kRescued) key.level = -arrival.since.since_epoch.count();
-  if (accounts_.policy().has_fair_share) {
-    const Accounts::Account& account = accounts_[queued.account];
-    key.group_load = &accounting_.group_load(account.group_account);
-    key.member_load = &accounting_.member_load(account.member);
-  }
+  if (accounts_.policy().has_fair_share)
+    key.loads = accounting_.loads_of(accounts_[queued.account].member);
   return key;
 }
 
@@ -123,36 +105,47 @@ QueueWalk::QueueWalk(const Ranker& ranker, std::vector<SortKey> fronts)
     : ranker_(ranker), keys_(std::move(fronts)) {
   const Accounts& accounts = ranker.accounts();
   const bool by_shares = accounts.policy().has_fair_share;
-  group_accounts_.resize(by_shares ? accounts.group_accounts().size() : 1);
+  groups_.resize(by_shares ? accounts.group_accounts().size() + 1 : 1);
   const auto member_of = [&](const SortKey& key) {
     return by_shares ? accounts[key.account].member : 0;
   };
   for (auto first = keys_.begin(); first != keys_.end();) {
     const auto end = std::ranges::upper_bound(first, keys_.end(), member_of(*first), {}, member_of);
-    std::ranges::make_heap(members_.emplace_back(first, end), kByTop);
+    members_.push_back({.keys = {first, end}});
+    std::ranges::make_heap(members_.back().keys, kIsLater);
     first = end;
   }
-  for (MemberHeap& member : members_)
-    push(group_accounts_[by_shares ? accounts[member.front().account].group_account : 0], &member);
-  for (GroupHeap& group_account : group_accounts_) {
-    if (!group_account.empty()) push(heap_, &group_account);
-  }
+  for (Branch& member : members_)
+    join(groups_[by_shares ? accounts[member.keys.front().account].group_account : 0], member);
+  const std::size_t top = groups_.size() - 1;
+  for (std::size_t i = top; i-- > 0;)
+    join(groups_[accounts.group_accounts()[i].parent.value_or(top)], groups_[i]);
+}
+
+void QueueWalk::join(Branch& parent, Branch& child) {
+  if (child.keys.empty() && child.children.empty()) return;
+  child.top = child.keys.empty() ? child.children.front()->top : child.keys.data();
+  parent.children.push_back(&child);
+  std::ranges::push_heap(parent.children, is_later);
 }
 
 void QueueWalk::put_back() {
-  if (current_group_ == nullptr) return;
-  if (!current_member_->empty()) push(*current_group_, current_member_);
-  if (!current_group_->empty()) push(heap_, current_group_);
-  current_group_ = nullptr;
+  for (std::size_t i = path_.size(); i-- > 1;) join(*path_[i - 1], *path_[i]);
+  path_.clear();
 }
 
 std::optional<SortKey> QueueWalk::next() {
   put_back();
-  if (heap_.empty()) return std::nullopt;
-  current_group_ = pop(heap_);
-  current_member_ = pop(*current_group_);
-  MemberHeap& keys = *current_member_;
-  std::ranges::pop_heap(keys, kByTop);
+  if (groups_.back().children.empty()) return std::nullopt;
+  path_.push_back(&groups_.back());
+  while (path_.back()->keys.empty()) {
+    std::vector<Branch*>& children = path_.back()->children;
+    std::ranges::pop_heap(children, is_later);
+    path_.push_back(children.back());
+    children.pop_back();
+  }
+  std::span<SortKey>& keys = path_.back()->keys;
+  std::ranges::pop_heap(keys, kIsLater);
   const SortKey key = keys.back();
   keys = keys.first(keys.size() - 1);
   return key;
@@ -162,15 +155,16 @@ void QueueWalk::go_on_behind(const SortKey& key, const Queue& queue) {
   const auto behind = queue.behind(*key.line, key.arrival);
   if (!behind) return;
   // The next job of the line takes the place that `key` has left.
-  MemberHeap& keys = *current_member_ = {current_member_->data(), current_member_->size() + 1};
+  std::span<SortKey>& keys = path_.back()->keys;
+  keys = {keys.data(), keys.size() + 1};
   keys.back() = ranker_.key_of(*behind);
-  std::ranges::push_heap(keys, kByTop);
+  std::ranges::push_heap(keys, kIsLater);
 }
 
 std::vector<SortKey> QueueWalk::rest(std::uint64_t most_cpus) && {
   auto kept = keys_.begin();
-  for (const MemberHeap& member : members_) {
-    for (const SortKey& key : member) {
+  for (const Branch& member : members_) {
+    for (const SortKey& key : member.keys) {
       if (key.cpus <= most_cpus) *kept++ = key;
     }
   }

@@ -27,10 +27,11 @@ struct Priority {
   Duration waited{};        ///< Not counting any time for which a limit held it.
   double age = 0;           ///< Wait over time limit, times the square root of its CPUs.
   bool is_overdue = false;  ///< Such jobs have the highest age, and go by arrival.
+  std::int32_t qos = 0;
 
-  std::int64_t level() const { return std::int64_t{queue} + time_of_day - nice; }
+  std::int64_t level() const { return std::int64_t{queue} + qos + time_of_day - nice; }
   MUSTER_FIELDS({1, tier}, {2, queue}, {3, time_of_day}, {4, nice}, {5, group_factor},
-                {6, user_factor}, {7, waited}, {8, age}, {9, is_overdue})
+                {6, user_factor}, {7, waited}, {8, age}, {9, is_overdue}, {10, qos})
 };
 
 MUSTER_LABELS(Priority::Tier, {kBackground, "background"}, {kOrdinary, "ordinary"},
@@ -41,8 +42,7 @@ struct SortKey {
   Priority::Tier tier{};
   AccountId account{};
   std::int64_t level = 0;
-  const double* group_load = nullptr;
-  const double* member_load = nullptr;
+  Accounting::Loads loads;  ///< Empty without fair share.
   double age_priority = 0;
   Arrival arrival;
   const Queue::Entry* line = nullptr;
@@ -99,19 +99,25 @@ class QueueWalk {
   std::vector<SortKey> rest(std::uint64_t most_cpus) &&;
 
  private:
-  // Heaps of heaps, as a start moves all of one user's jobs together, and all of one group's.
-  using MemberHeap = std::span<SortKey>;
-  using GroupHeap = std::vector<MemberHeap*>;
+  /// A member with a heap of jobs, or a group with a heap of subgroups and members. A start moves
+  /// all of one user's jobs together, and all of each group's above them.
+  struct Branch {
+    std::span<SortKey> keys;
+    std::vector<Branch*> children;
+    const SortKey* top = nullptr;  ///< The first of all its jobs, as of when it joined its parent.
+  };
 
+  static bool is_later(const Branch* a, const Branch* b) { return goes_after(*a->top, *b->top); }
+
+  /// Does nothing if the child has no job left.
+  static void join(Branch& parent, Branch& child);
   void put_back();
 
   const Ranker& ranker_;
   std::vector<SortKey> keys_;  ///< Each member's, side by side.
-  std::vector<MemberHeap> members_;
-  std::vector<GroupHeap> group_accounts_;
-  std::vector<GroupHeap*> heap_;
-  MemberHeap* current_member_ = nullptr;
-  GroupHeap* current_group_ = nullptr;
+  std::vector<Branch> members_;
+  std::vector<Branch> groups_;  ///< The last stands for the whole cluster.
+  std::vector<Branch*> path_;   ///< Down to the job in hand. Each is out of its parent's heap.
 };
 
 }  // namespace muster::schedule

@@ -24,14 +24,84 @@ struct Association {
   double factor = 0;
   std::string_view cluster;
   std::size_t depth = 0;  ///< In sshare's tree.
+  std::string parent;
+  bool is_indented = false;  ///< sacctmgr indents accounts only when it is asked for a tree.
+  schedule::Qos qos{std::string(schedule::kNormalQos)};
+  Strings qualities;                    ///< Those that are not kept for other accounts.
+  std::vector<schedule::Limit> limits;  ///< Those that name only this account, or only this QOS.
+  std::optional<double> budget_hours;
 };
 using A = const Association&;
 
 std::string fraction(double value) { return fmt::format("{:.6f}", value); }
 
+using Per = schedule::Limit::Per;
+
+/// The lowest that any of the row's limits sets for each job, user or whatever else `per` says.
+template <class Value>
+std::optional<Value> lowest(A row, Per per, std::optional<Value> schedule::Limit::*part) {
+  std::optional<Value> found;
+  for (const schedule::Limit& limit : row.limits) {
+    if (limit.per == per && limit.*part && (!found || limit.*part < found)) found = limit.*part;
+  }
+  return found;
+}
+
+std::string count_text(A row, Per per, std::optional<std::uint64_t> schedule::Limit::*part) {
+  const auto count = lowest(row, per, part);
+  return count ? std::to_string(*count) : "";
+}
+
+/// "cpu=64,gres/gpu=2,node=4".
+std::string resources_text(A a, Per per) {
+  std::map<std::string, std::uint64_t> most;
+  const auto add = [&](const std::string& name, std::optional<std::uint64_t> count) {
+    if (count) most[name] = std::min(*count, most.try_emplace(name, *count).first->second);
+  };
+  for (const schedule::Limit& limit : a.limits) {
+    if (limit.per != per) continue;
+    add("cpu", limit.resources.cpus);
+    add("mem", limit.resources.memory_mib);
+    add("gres/gpu", limit.resources.gpus);
+    add("node", limit.nodes);
+    for (const auto& [name, count] : limit.resources.named) add("gres/" + name, count);
+  }
+  Strings items;
+  for (const auto& [name, count] : most)
+    items.push_back(fmt::format("{}={}{}", name, count, name == "mem" ? "M" : ""));
+  return join(items, ",");
+}
+
+std::string longest_wall(A a) {
+  const auto time = lowest(a, Per::kJob, &schedule::Limit::time);
+  if (!time) return "";
+  return fmt::format("{}{:02}:{:02}:{:02}", *time >= 24h ? fmt::format("{}-", *time / 24h) : "",
+                     *time / 1h % 24, *time / 1min % 60, *time / 1s % 60);
+}
+
+std::string budget_minutes(A a) {
+  return a.budget_hours ? fmt::format("billing={}", std::llround(*a.budget_hours * 60)) : "";
+}
+
+/// The limits that choose their jobs by this group or this QOS, and by nothing else.
+std::vector<schedule::Limit> limits_on(const protocol::UsageReport& report, const Strings& groups,
+                                       const Strings& qos) {
+  std::vector<schedule::Limit> found;
+  for (schedule::Limit limit : report.limits) {
+    if (limit.groups != groups || limit.qos != qos || !limit.users.empty() || !limit.queues.empty())
+      continue;
+    if (limit.per == Per::kGroup && !groups.empty()) limit.per = Per::kCluster;
+    found.push_back(std::move(limit));
+  }
+  return found;
+}
+
 const Fields<Association>& manager_fields() {
+  using schedule::Limit;
   static const Fields<Association> kFields{
-      {{"Account", "acct"}, [](A a) { return a.account; }},
+      {{"Account", "acct"},
+       [](A a) { return std::string(a.is_indented ? a.depth : 0, ' ') + a.account; }},
+      {{"ParentName"}, [](A a) { return a.user ? "" : a.parent; }},
       {{"User"}, [](A a) { return a.user ? client::name_of(*a.user) : ""; }},
       {{"Def Acct", "defaultaccount"}, ""},
       {{"Admin", "adminlevel", 9},
@@ -41,30 +111,35 @@ const Fields<Association>& manager_fields() {
       {{"Descr", "description", 20}, [](A a) { return a.account; }},
       {{"Org", "organization", 20}, [](A a) { return a.account; }},
       {{"Share", "shares fairshare", 9}, [](A a) { return fmt::format("{:g}", a.raw_share); }},
-      {{"QOS", "qoslevel", 20}, "normal"},
+      {{"QOS", "qoslevel", 20}, [](A a) { return or_else(join(a.qualities, ","), "normal"); }},
       {{"Def QOS", "defaultqos", 9}, ""},
-      {{"Name"}, "normal"},
+      {{"Name"}, [](A a) { return a.qos.name; }},
       {{"Partition"}, ""},
-      {{"Priority"}, ""},
+      {{"Priority"}, [](A a) { return a.qos.priority == 0 ? "" : std::to_string(a.qos.priority); }},
+      {{"UsageFactor", "", 11}, [](A a) { return fraction(a.qos.usage_factor); }},
       {{"Flags", "", 20}, ""},
-      {{"GrpJobs", "", 7}, ""},
-      {{"GrpTRES", "", 13}, ""},
-      {{"GrpSubmit", "grpsubmitjobs", 9}, ""},
+      {{"GrpJobs", "", 7}, [](A a) { return count_text(a, Per::kCluster, &Limit::jobs); }},
+      {{"GrpTRES", "", 13}, [](A a) { return resources_text(a, Per::kCluster); }},
+      {{"GrpSubmit", "grpsubmitjobs", 9},
+       [](A a) { return count_text(a, Per::kCluster, &Limit::submitted); }},
       {{"GrpWall", "", 11}, ""},
-      {{"GrpTRESMins", "", 13}, ""},
+      {{"GrpTRESMins", "", 13}, [](A a) { return budget_minutes(a); }},
       {{"GrpTRESRunMins", "", 13}, ""},
-      {{"MaxJobs", "", 7}, ""},
-      {{"MaxJobsPU", "maxjobsperuser", 9}, ""},
-      {{"MaxNodes", "", 8}, ""},
+      {{"MaxJobs", "", 7}, [](A a) { return count_text(a, Per::kUser, &Limit::jobs); }},
+      {{"MaxJobsPU", "maxjobsperuser", 9},
+       [](A a) { return count_text(a, Per::kUser, &Limit::jobs); }},
+      {{"MaxNodes", "", 8}, [](A a) { return count_text(a, Per::kJob, &Limit::nodes); }},
       {{"MaxCPUs", "", 8}, ""},
       {{"MaxCPUMins", "", 11}, ""},
-      {{"MaxSubmit", "maxsubmitjobs", 9}, ""},
-      {{"MaxSubmitPU", "maxsubmitjobsperuser", 11}, ""},
-      {{"MaxTRES", "maxtresperjob", 13}, ""},
-      {{"MaxTRESPU", "maxtresperuser", 13}, ""},
+      {{"MaxSubmit", "maxsubmitjobs", 9},
+       [](A a) { return count_text(a, Per::kUser, &Limit::submitted); }},
+      {{"MaxSubmitPU", "maxsubmitjobsperuser", 11},
+       [](A a) { return count_text(a, Per::kUser, &Limit::submitted); }},
+      {{"MaxTRES", "maxtresperjob", 13}, [](A a) { return resources_text(a, Per::kJob); }},
+      {{"MaxTRESPU", "maxtresperuser", 13}, [](A a) { return resources_text(a, Per::kUser); }},
       {{"MaxTRESPerNode", "", 14}, ""},
       {{"MaxTRESMins", "", 13}, ""},
-      {{"MaxWall", "maxwalldurationperjob", 11}, ""},
+      {{"MaxWall", "maxwalldurationperjob", 11}, [](A a) { return longest_wall(a); }},
   };
   return kFields;
 }
@@ -82,18 +157,52 @@ const Fields<Association>& share_fields() {
       {{"LevelFS"}, [](A a) { return fraction(a.share / a.usage); }},
       {{"Cluster"}, [](A a) { return a.cluster; }},
       {{"Partition", "", 12}, ""},
-      {{"GrpTRESMins", "", 30}, ""},
+      {{"GrpTRESMins", "", 30}, [](A a) { return budget_minutes(a); }},
       {{"GrpTRESRaw", "", 30}, ""},
       {{"TRESRunMins", "", 30}, ""},
   };
   return kFields;
 }
 
-/// Each account's own row, and then those of its users.
+Result<protocol::UsageReport> report_of(Connection& connection) {
+  return connection.cluster.exists() ? connection.cluster.call(protocol::ReportUsage{})
+                                     : protocol::UsageReport{};
+}
+
+/// Slurm always has the QOS normal, and a job may name it here too.
+Result<std::vector<Association>> qualities_of(Connection& connection, const Selection& selection) {
+  return report_of(connection).map([&](const protocol::UsageReport& report) {
+    std::vector<Association> rows;
+    if (std::ranges::count(report.qualities, schedule::kNormalQos, &schedule::Qos::name) == 0)
+      rows.push_back({.cluster = connection.name});
+    for (const schedule::Qos& qos : report.qualities)
+      rows.push_back(
+          {.cluster = connection.name, .qos = qos, .limits = limits_on(report, {}, {qos.name})});
+    std::erase_if(rows,
+                  [&](A row) { return !schedule::is_listed(row.qos.name, selection.qualities); });
+    return rows;
+  });
+}
+
+void add_rules(Association& row, const schedule::ShareUsage& one,
+               const protocol::UsageReport& report) {
+  for (const schedule::Qos& qos : report.qualities) {
+    const auto is_open_to = [&](const std::string& group) {
+      return schedule::is_listed(group, qos.groups);
+    };
+    if (is_open_to(one.group) || std::ranges::any_of(one.ancestors, is_open_to))
+      row.qualities.push_back(qos.name);
+  }
+  if (one.user) return;
+  row.limits = limits_on(report, {one.group}, {});
+  const auto budget = std::ranges::find(report.budgets, one.group, &schedule::BudgetUsage::group);
+  if (budget != report.budgets.end()) row.budget_hours = budget->hours;
+}
+
+/// Each account's own row, and then those of its users and its subaccounts.
 Result<std::vector<Association>> associations_of(Connection& connection,
                                                  const Selection& selection) {
-  const auto report = connection.cluster.exists() ? connection.cluster.call(protocol::ReportUsage{})
-                                                  : protocol::UsageReport{};
+  const auto report = report_of(connection);
   if (!report) return fail(report.error());
   std::vector<Association> rows;
   for (const schedule::ShareUsage& one : report->shares) {
@@ -102,7 +211,10 @@ Result<std::vector<Association>> associations_of(Connection& connection,
       continue;
     }
     rows.push_back({one.group, one.user, std::llround(one.cpu_hours * 3600), one.share,
-                    one.share_fraction, one.usage_fraction, one.factor, connection.name});
+                    one.share_fraction, one.usage_fraction, one.factor, connection.name,
+                    one.ancestors.size() + (one.user ? 1 : 0),
+                    one.ancestors.empty() ? "" : one.ancestors.back()});
+    add_rules(rows.back(), one, *report);
   }
   return rows;
 }
@@ -155,6 +267,7 @@ class Sacctmgr {
     if (!contains(word, "=")) {
       const std::string bare = lower_case(word);
       with_associations_ = with_associations_ || bare.starts_with("withassoc");
+      as_tree_ = as_tree_ || bare == "tree";
       if (bare == "where" || bare == "tree" || bare.starts_with("withassoc")) return {};
       value = std::exchange(key, "names");
     }
@@ -168,12 +281,17 @@ class Sacctmgr {
   }
 
   Result<std::vector<Association>> rows_of(Connection& connection) const {
-    const Strings& qualities = selection_.qualities;
-    if (!qualities.empty() && std::ranges::count(qualities, "normal") == 0) return {};
-    if (entity_ == "clusters" || entity_ == "qos")
-      return std::vector<Association>{{.cluster = connection.name}};
+    if (entity_ == "qos") return qualities_of(connection, selection_);
+    if (entity_ == "clusters") return std::vector<Association>{{.cluster = connection.name}};
     auto rows = associations_of(connection, selection_);
     if (!rows) return rows;
+    for (Association& row : *rows) row.is_indented = as_tree_;
+    const auto is_wanted = [&](const std::string& qos) {
+      return schedule::is_listed(qos, selection_.qualities);
+    };
+    std::erase_if(*rows, [&](A row) {
+      return !is_wanted("normal") && std::ranges::none_of(row.qualities, is_wanted);
+    });
     const bool is_detailed = with_associations_ || entity_ == "associations";
     std::set<UserId> seen;
     std::erase_if(*rows, [&](A row) {
@@ -205,6 +323,7 @@ class Sacctmgr {
   Strings format_;
   std::string_view entity_;
   bool with_associations_ = false;
+  bool as_tree_ = false;
 };
 
 Result<void> list_shares(const command::Shim& shim, const Strings& arguments) {
@@ -233,7 +352,7 @@ Result<void> list_shares(const command::Shim& shim, const Strings& arguments) {
   auto rows = associations_of(*connection, selection);
   if (!rows) return fail(rows.error());
   std::erase_if(*rows, [&](A row) { return only_users && !row.user; });
-  for (Association& row : *rows) row.depth = row.user && !only_users ? 1 : 0;
+  for (Association& row : *rows) row.depth = only_users ? 0 : row.depth;
   return print(report, share_fields(), format,
                is_long ? "Account,User,RawShares,NormShares,RawUsage,NormUsage,EffectvUsage,"
                          "FairShare,LevelFS,GrpTRESMins,TRESRunMins"

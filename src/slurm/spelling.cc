@@ -95,6 +95,8 @@ std::string_view reason_for_waiting(const protocol::JobView& view) {
       return "AssocGrpJobsLimit";
     case kQueueLimit:
       return "QOSGrpJobsLimit";
+    case kBudget:
+      return "AssocGrpBillingMinutes";
     case kTimeOfDay:
       return "PartitionTimeLimit";
     case kBooking:

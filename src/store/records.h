@@ -112,6 +112,7 @@ struct UsageRecord {
   double cpu_seconds = 0;
   std::uint64_t jobs = 0;
   schedule::DecayedUsage for_fair_share;
+  double billed_seconds = 0;
 };
 
 /// What a controller starts from: all that is not over.

@@ -51,7 +51,7 @@ inline constexpr const char* kSchema = R"(
 
   CREATE TABLE usage (
     month TEXT, charged_to TEXT, user INTEGER, cpu_seconds REAL NOT NULL, jobs INTEGER NOT NULL,
-    decayed_cpu_seconds REAL NOT NULL, decayed_at INTEGER NOT NULL,
+    decayed_cpu_seconds REAL NOT NULL, decayed_at INTEGER NOT NULL, billed_seconds REAL NOT NULL,
     PRIMARY KEY (month, charged_to, user)) WITHOUT ROWID;
 
   CREATE TABLE arrays (

@@ -12,7 +12,8 @@ auto columns_of_array(Array& array) {
 template <class Usage>
 auto columns_of_usage(Usage& usage) {
   return std::tie(usage.month, usage.group, usage.user, usage.cpu_seconds, usage.jobs,
-                  usage.for_fair_share.cpu_seconds, usage.for_fair_share.as_of);
+                  usage.for_fair_share.cpu_seconds, usage.for_fair_share.as_of,
+                  usage.billed_seconds);
 }
 
 void read_row(Statement& row, model::ArrayCounts& array) {
@@ -65,7 +66,7 @@ Result<void> write(Database& database, const model::Booking& booking) {
 
 Result<void> write(Database& database, const UsageRecord& usage) {
   const auto run = [&](const auto&... all) {
-    return database.run("REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)", all...);
+    return database.run("REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?)", all...);
   };
   return std::apply(run, columns_of_usage(usage));
 }

@@ -25,6 +25,23 @@ def test_a_preempted_mpi_program_resumes_from_its_checkpoint(make_cluster, built
     assert (record["state"], record["restarts"]) == ("completed", 1)
 
 
+def test_only_the_owners_of_a_node_preempt_its_guests(make_cluster, users):
+    owner, stranger = users[0], users[2]
+    cluster = make_cluster(2)
+    common, owned = cluster.nodes()
+    cluster.config.write_text(cluster.config.read_text().replace(
+        'name = "main"', f'name = "main"\nnodes = "{common}"'))
+    cluster.add_settings(f'{BACKGROUND}nodes = "{owned}"\n'
+                         f'[[queue]]\nname = "own"\nnodes = "{owned}"\nusers = ["{owner}"]\n')
+    cluster.await_output(cluster.submit(GATED, "-n", 4), "began")
+    guest = cluster.submit(GATED, "-q", "idle", "-n", 4, user=stranger)
+    cluster.await_output(guest, "began")
+    waiting = cluster.submit("true", user=stranger)
+    assert cluster.finish(cluster.submit("true", "-q", "own", user=owner))["state"] == "completed"
+    cluster.await_output(guest, "began", times=2)
+    assert (cluster.job(guest)["restarts"], cluster.job(waiting)["state"]) == (1, "pending")
+
+
 def test_a_job_continues_past_its_time_limit(personal):
     job = personal.submit("trap 'echo saved; exit' TERM; echo run $MUSTER_JOB_RESTARTS; "
                           "[ $MUSTER_JOB_RESTARTS = 1 ] || { sleep 600 & wait; }",

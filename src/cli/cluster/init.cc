@@ -61,6 +61,8 @@ name = "main"
 # urgent = false                  # Its jobs go before all others.
 # background = false              # Its jobs fill idle nodes, and are preempted by any other.
 # checkpoint_time = "1m"          # For a job that is preempted, or continues past its limit.
+# default_memory_per_cpu = "2G"
+# per_job.nodes = 16              # Its largest job.
 
 [jobs]
 # cgroups = true
@@ -74,6 +76,8 @@ name = "main"
 # max_jobs = 1000000              # Waiting or running.
 # max_jobs_per_user = 200000
 # keep_scripts = "30d"            # For so long after submission, an ended job can be requeued.
+# submit_filter = "/etc/muster/filter"   # Accepts, changes or refuses each request.
+# submit_filter_limit = "10s"
 
 [failures]
 # lost_after = "30s"              # A node that is silent for so long is down.
@@ -90,8 +94,9 @@ name = "main"
 # name = "chem"
 # share = 30
 # members = ["@chem"]
+# parent = "science"              # An earlier group, whose share it divides with its siblings.
 
-# On what runs at once: jobs, cpus or gpus, for each user, group or queue.
+# On what runs at once: jobs, nodes, cpus, gpus or memory, for each job, user, group or queue.
 # [[limit]]
 # per = "user"
 # jobs = 10

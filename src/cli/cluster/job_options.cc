@@ -97,6 +97,7 @@ std::vector<command::Option> behaviour_options(model::JobSpec& job) {
   return {
       {"array", 'a', "LIST[%K]", "a job for each index in 1-100 or 0,4-20:4; K at a time",
        [&job](std::string_view text) { return model::parse_array(text, job); }},
+      {"qos", 0, "NAME", "one of the site's qualities of service", command::set_text(job.qos)},
       {"hold", 0, "", "wait for muster release", command::set_flag(job.held)},
       {"workdir", 'D', "DIR", "start in DIR, and not in the current directory",
        command::set_text(job.workdir)},

@@ -45,7 +45,7 @@ Strings Bookings::groups_of(UserId user) const {
   const schedule::UserInfo user_info = state_.user_info(user);
   Strings groups;
   for (const schedule::Group& group : config_.policy.groups) {
-    if (group.members.empty() || is_among(user_info, group.members)) groups.push_back(group.name);
+    if (config_.policy.may_charge(user_info, group)) groups.push_back(group.name);
   }
   for (const std::string& group : user_info.groups) {
     if (config_.policy.group(group) == nullptr) groups.push_back(group);

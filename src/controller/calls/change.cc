@@ -4,6 +4,7 @@
 #include "controller/calls/weight.h"
 #include "controller/cluster.h"
 #include "controller/jobs/dependencies.h"
+#include "controller/state/limits.h"
 #include "controller/state/queue_marks.h"
 #include "model/spec_text.h"
 #include "wire/codec.h"
@@ -105,6 +106,8 @@ Result<protocol::Done> Cluster::change_jobs(const Caller& caller, const model::J
                              : is_over(job->state)    ? "can no longer be changed"
                                                       : "is already ending");
   }
+  if (auto room = check_submitted(config_.policy, state_, revised); !room)
+    return fail(room.error());
   if (!caller.is_admin) {
     if (auto harmless = check_owners_extensions(revised, now); !harmless)
       return fail(harmless.error());

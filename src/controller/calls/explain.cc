@@ -6,6 +6,7 @@
 #include "controller/calls/job_page.h"
 #include "controller/cluster.h"
 #include "controller/jobs/dependencies.h"
+#include "controller/state/limits.h"
 #include "controller/state/queue_marks.h"
 
 namespace muster::controller {
@@ -179,6 +180,10 @@ Result<protocol::ExpectedStart> Cluster::on(const Caller& caller, const protocol
           .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
           .and_then([&] {
             return check_job_limits(caller.user, std::max<std::size_t>(spec.array.size(), 1));
+          })
+          .and_then([&] {
+            return check_submitted(config_.policy, state_, caller.user, spec,
+                                   std::max<std::size_t>(spec.array.size(), 1));
           })
           .and_then([&] { return by_own_id(spec.dependencies, state_); });
   if (!unmet) return fail(unmet.error());

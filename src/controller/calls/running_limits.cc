@@ -1,6 +1,8 @@
 // Which time limits a running job may be given.
 #include <fmt/core.h>
 
+#include <limits>
+
 #include "controller/cluster.h"
 #include "model/spec_text.h"
 #include "schedule/extension.h"
@@ -29,6 +31,27 @@ tl::unexpected<Error> refuse_extension(const model::Job& job, Duration most,
       {.cause = fmt::format("job {} can have a time limit of at most {}, which is {} more, as {}",
                             name, format_duration(most), format_duration(most - present), why),
        .remedy = "ask for no more than that, or ask an administrator"});
+}
+
+/// Sets the further hours aside in the job's budgets, if they have so many left.
+Result<void> pay_for_extension(schedule::Accounting& accounting,
+                               const schedule::Scheduler& scheduler, const model::Job& job,
+                               std::optional<Duration> limit) {
+  const schedule::AccountId account = scheduler.machine.running().at(job.id).account;
+  const schedule::Totals held{.resources = resources_of(job.attempt())};
+  const Duration more = limit ? *limit - *job.time_limit() : schedule::kNoLimit;
+  if (const auto overdraft = accounting.overdraft(account, held, more)) {
+    double hours = std::numeric_limits<double>::infinity();
+    for (const std::size_t i :
+         scheduler.accounts.group_accounts()[scheduler.accounts[account].group_account].budgets)
+      hours = std::min(hours, accounting.budgets()[i].left() /
+                                  scheduler.accounts.rate_of(account, held.resources));
+    return refuse_extension(
+        job, *job.time_limit() + static_cast<std::int64_t>(hours * 3600) * 1s,
+        fmt::format("the budget of {} allows no more", overdraft->budget->group));
+  }
+  accounting.add(account, held, more);
+  return {};
 }
 
 }  // namespace
@@ -67,6 +90,8 @@ Result<void> Cluster::check_owners_extensions(const Revisions& revised, Instant 
       wanted.empty() ? schedule::Extension{}
                      : harmless_extension(nodes_.scheduler(), pending_.upcoming(), wanted, now);
 
+  if (longer.empty()) return {};
+  schedule::Accounting accounting(nodes_.scheduler().accounts, nodes_.machine(), now);
   for (const auto& [id, revision] : longer) {
     model::Job job = state_.live(id);
     if (wanted.contains(id) && wanted.at(id) > extension.until) {
@@ -78,6 +103,10 @@ Result<void> Cluster::check_owners_extensions(const Revisions& revised, Instant 
     if (longest && revision.current->time_limit.value_or(schedule::kNoLimit) > *longest)
       return refuse_extension(job, *longest,
                               fmt::format("the queue {} allows no more", job.spec().queue));
+    if (auto paid =
+            pay_for_extension(accounting, nodes_.scheduler(), job, revision.current->time_limit);
+        !paid)
+      return paid;
     job.revision = revision;
     if (auto possible = nodes_.check_possible(job); !possible) return possible;
   }

@@ -5,6 +5,7 @@
 #include "controller/cluster.h"
 #include "controller/jobs/dependencies.h"
 #include "controller/jobs/reasons.h"
+#include "controller/state/limits.h"
 #include "controller/state/queue_marks.h"
 #include "model/spec_text.h"
 #include "schedule/timetable.h"
@@ -29,7 +30,8 @@ std::optional<Duration> limit_for(const schedule::Policy& policy, const model::J
 }
 
 /// A limit that suits each queue that the job may come to be in.
-std::optional<Duration> shortest_limit_for(const schedule::Policy& policy, model::JobSpec asked,
+std::optional<Duration> shortest_limit_for(const schedule::Policy& policy,
+                                           const schedule::UserInfo& user, model::JobSpec asked,
                                            Instant now) {
   Strings queues = asked.queue_choices;
   for (const model::Component& part : asked.components)
@@ -37,8 +39,11 @@ std::optional<Duration> shortest_limit_for(const schedule::Policy& policy, model
   std::optional<Duration> shortest;
   for (const std::string& queue : queues) {
     asked.queue = queue;
-    if (const auto limit = limit_for(policy, asked, now))
-      shortest = std::min(*limit, shortest.value_or(*limit));
+    const auto its_class =
+        policy.classify(user, policy.group_for(user, asked.account), queue, asked.qos);
+    for (const auto limit : {limit_for(policy, asked, now), longest_time(policy, its_class)}) {
+      if (limit) shortest = std::min(*limit, shortest.value_or(*limit));
+    }
   }
   return shortest;
 }
@@ -73,7 +78,8 @@ Result<void> Cluster::complete(JobSpec& spec, Job job) const {
   }
   if (spec.time_limit.value_or(0ms) == 0ms) {
     spec.has_default_limit = true;
-    spec.time_limit = shortest_limit_for(config_.policy, spec, job.submitted);
+    spec.time_limit =
+        shortest_limit_for(config_.policy, state_.user_info(job.user), spec, job.submitted);
   }
   if (auto checked = check_deadline(spec, job.submitted); !checked) return checked;
   if (!spec.booking.empty()) {
@@ -156,10 +162,17 @@ Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit c
           .and_then([&] { return complete(spec, {.user = caller.user, .submitted = now}); })
           .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
           .and_then([&] { return check_job_limits(caller.user, count); })
+          .and_then(
+              [&] { return check_submitted(config_.policy, state_, caller.user, spec, count); })
           .and_then([&] { return check_weight(count * weight_of(spec.dependencies)); })
           .and_then([&] { return by_own_id(spec.dependencies, state_); });
   if (!unmet) return fail(unmet.error());
 
+  if (!config_.policy.qualities.empty()) {
+    const schedule::UserInfo user = state_.user_info(caller.user);
+    const std::string group = config_.policy.group_for(user, spec.account);
+    spec.qos = config_.policy.classify(user, group, spec.queue, spec.qos).qos;
+  }
   const std::vector<std::uint32_t> indices = std::exchange(spec.array, {});
   const IdRange range = state_.add({.user = caller.user,
                                     .token = std::move(call.token),

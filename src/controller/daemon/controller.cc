@@ -89,6 +89,7 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, config::Loca
               .on_old_release =
                   [this](const auto& host) { cluster_->on_old_agent(host, os::now()); }}),
       output_readers_(children, location_),
+      filter_runner_(loop, children),
       ticking_(loop.every(kTick, [this] { on_tick(); })),
       marking_(loop.every(5s,
                           [this] {
@@ -245,6 +246,7 @@ void Controller::on_agent_gone(const std::string& host, Duration quiet_for) {
   std::erase_if(awaiting_look_up_, came_through);
   std::erase_if(commands_, came_through);
   std::erase_if(reads_, came_through);
+  std::erase_if(filtering_, came_through);
   std::erase_if(commands_, [&](const auto& entry) {
     if (entry.second.node != host) return false;
     reply(entry.first, refusal({.cause = host + " is not connected"}, /*is_temporary=*/true));

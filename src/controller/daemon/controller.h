@@ -5,8 +5,10 @@
 #include <memory>
 
 #include "controller/auth/web_auth.h"
+#include "controller/calls/submit_filter.h"
 #include "controller/cluster.h"
 #include "controller/daemon/agent_links.h"
+#include "controller/daemon/filter_runner.h"
 #include "controller/daemon/mailer.h"
 #include "controller/daemon/output_readers.h"
 #include "controller/daemon/user_directory.h"
@@ -89,6 +91,8 @@ class Controller {
   // These are in sessions.cc.
   void on_call(const Session& session, UserId user, std::string_view frame);
   void answer(const Session& session, const Caller& caller, protocol::Call call);
+  void perform(const Session& session, const Caller& caller, protocol::Call call,
+               const Strings& filter_messages = {});
   void on_looked_up(UserId user, const std::optional<schedule::UserInfo>& info);
   Answer<protocol::Submit> serve(const Session&, const Caller&, protocol::Submit&);
   Answer<protocol::Wait> serve(const Session&, const Caller&, protocol::Wait&);
@@ -103,6 +107,12 @@ class Controller {
   void reply(const Session& session, const protocol::Reply& reply);
   void deliver(const Session& session, std::string frame);
   void forget(const Session& session);
+
+  // These are in filtering.cc.
+  void filter(const Session& session, const Caller& caller, FilteredCall call);
+  void on_filtered(const Session& session, const Caller& caller, FilteredCall call,
+                   const Result<std::string>& printed);
+  void report_filter_failure(const Error& error, UserId user);
 
   void send(store::Mail mail) { (mail.is_alert ? alerter_ : mailer_).add(std::move(mail)); }
   void flush_soon();
@@ -122,6 +132,7 @@ class Controller {
   std::optional<protocol::ClientListener> listener_;
   std::optional<WebAuth> web_auth_;
   OutputReaders output_readers_;
+  FilterRunner filter_runner_;
 
   std::vector<HeldReply> replies_;  ///< They wait until their changes are on disk.
   std::map<Session, std::vector<JobId>> waiters_;
@@ -129,6 +140,8 @@ class Controller {
   std::map<Session, std::pair<Caller, protocol::Call>> awaiting_look_up_;
   std::map<Session, std::uint64_t> reads_;
   std::uint64_t last_read_ = 0;
+  std::map<Session, FilterRunner::Ticket> filtering_;
+  Instant next_filter_alert_;
 
   std::chrono::steady_clock::time_point next_pass_;
   Duration idle_for_{};

@@ -56,7 +56,16 @@ void Controller::answer(const Session& session, const Caller& caller, protocol::
     awaiting_look_up_[session] = {caller, std::move(call)};
     return;
   }
-  const auto perform = [&]<class Call>(Call& one) {
+  if (config().submit_filter.empty() || !FilteredCall::is_needed(caller, call, cluster_->state()))
+    return perform(session, caller, std::move(call));
+  auto filtered = FilteredCall::begin(caller, std::move(call), cluster_->state());
+  if (!filtered) return reply(session, refusal(filtered.error()));
+  filter(session, caller, std::move(*filtered));
+}
+
+void Controller::perform(const Session& session, const Caller& caller, protocol::Call call,
+                         const Strings& filter_messages) {
+  const auto perform_one = [&]<class Call>(Call& one) {
     Answer<Call> answer;
     if constexpr (requires { serve(session, caller, one); }) {
       answer = serve(session, caller, one);
@@ -65,10 +74,14 @@ void Controller::answer(const Session& session, const Caller& caller, protocol::
     } else {
       answer = cluster_->on(caller, std::move(one), os::now());
     }
+    if constexpr (std::is_same_v<Call, protocol::Submit>) {
+      if (answer && *answer)
+        std::ranges::copy(filter_messages, std::back_inserter((*answer)->warnings));
+    }
     if (answer)
       reply(session, *answer ? protocol::Reply(std::move(**answer)) : refusal(answer->error()));
   };
-  std::visit(perform, call);
+  std::visit(perform_one, call);
 }
 
 void Controller::on_looked_up(UserId user, const std::optional<schedule::UserInfo>& info) {
@@ -203,6 +216,7 @@ void Controller::forget(const Session& session) {
   awaiting_look_up_.erase(session);
   commands_.erase(session);
   reads_.erase(session);
+  filtering_.erase(session);
 }
 
 }  // namespace muster::controller

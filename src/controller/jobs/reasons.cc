@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/host_list.h"
+#include "controller/state/limits.h"
 #include "controller/state/queue_marks.h"
 #include "model/job_event.h"
 #include "schedule/misfit.h"
@@ -43,6 +45,19 @@ std::string describe_share(std::string_view whose, const schedule::ShareUsage& s
   return fmt::format(
       "{}: factor {:.3f}, for {:.1f}% of the recent usage against a share of {:.1f}%", whose,
       share_usage.factor, 100 * share_usage.usage_fraction, 100 * share_usage.share_fraction);
+}
+
+std::string describe_overdraft(const schedule::Policy& policy,
+                               const schedule::Overdraft& overdraft) {
+  const schedule::BudgetUsage& budget = *overdraft.budget;
+  if (std::isinf(overdraft.cost))
+    return fmt::format("with no time limit, it could overdraw the budget of {}", budget.group);
+  if (overdraft.cost > budget.hours)
+    return fmt::format("it could cost {:.2f} hours, and the whole budget of {} is {:.2f}",
+                       overdraft.cost, budget.group, budget.hours);
+  return fmt::format("it could cost {:.2f} hours, and the budget of {} has {:.2f} left{}",
+                     overdraft.cost, budget.group, budget.left(),
+                     budget.renews == kNever ? "" : " until " + site_time(policy, budget.renews));
 }
 
 }  // namespace
@@ -182,10 +197,7 @@ Reasons::Reason Reasons::of_queued(const Job& job) {
             "waiting for nodes that are down or drained: " + fold_hosts(closed) +
                 (held_for.empty() ? "" : " (" + held_for + ")")};
   }
-  if (const auto excess = ranking().accounting.excess(demand.account, totals_of(demand.shape));
-      excess && !demand.is_forced) {
-    return of_limit(*excess);
-  }
+  if (auto reason = of_limits_and_budgets(demand)) return std::move(*reason);
   const bool is_background = scheduler_.accounts.queue_of(demand.account).is_background;
   if (!ranking().planner.fits_time_of_day(demand) ||
       (!is_background && !ranking().planner.waits_only_for_jobs(key))) {
@@ -194,20 +206,39 @@ Reasons::Reason Reasons::of_queued(const Job& job) {
   return of_capacity(key);
 }
 
-Reasons::Reason Reasons::of_limit(const schedule::ExceededLimit& exceeded) const {
+std::optional<Reasons::Reason> Reasons::of_limits_and_budgets(const schedule::Demand& demand) {
+  const schedule::Policy& policy = scheduler_.policy();
+  if (demand.is_forced || (policy.limits.empty() && policy.budgets.empty())) return std::nullopt;
+  const auto reason_for = [&](const schedule::Totals& more) -> std::optional<Reason> {
+    if (const auto overdraft = ranking().accounting.overdraft(demand.account, more, demand.limit))
+      return Reason{Obstacle::kBudget, describe_overdraft(policy, *overdraft)};
+    const auto excess = ranking().accounting.excess(demand.account, more);
+    return excess ? std::optional(of_limit(*excess)) : std::nullopt;
+  };
+  const schedule::Shape& shape = demand.shape;
+  if (auto reason = reason_for(totals_of(shape))) return reason;
+  // What whole nodes come to, and how many nodes the tasks need, depends on which are free.
+  const bool counts_nodes =
+      std::ranges::any_of(policy.limits, [](const auto& one) { return one.nodes.has_value(); });
+  if (!counts_nodes && !shape.exclusive && !shape.all_memory && !shape.extras) return std::nullopt;
+  const auto placement = place(shape, scheduler_.machine.capacities());
+  return placement ? reason_for(totals_of(*placement)) : std::nullopt;
+}
+
+Reasons::Reason Reasons::of_limit(const schedule::ExceededLimit& exceeded) {
   using Per = schedule::Limit::Per;
   const resource::Excess& excess = exceeded.excess;
   const schedule::Limit& limit = *exceeded.cap->limit;
-  const std::string whose = limit.per == schedule::Limit::Per::kUser
-                                ? "its owner"
-                                : fmt::format("the {} {}", label(limit.per), exceeded.cap->subject);
-  const bool names_queues = limit.per != schedule::Limit::Per::kQueue && !limit.queues.empty();
+  if (limit.per == Per::kJob)
+    return {Obstacle::kQueueLimit, fmt::format("a job may have {}{}, and it would take more",
+                                               describe_most(excess), describe_scope(limit))};
   return {limit.per == Per::kUser    ? Obstacle::kUserLimit
           : limit.per == Per::kGroup ? Obstacle::kGroupLimit
                                      : Obstacle::kQueueLimit,
-          fmt::format("{} may have {} at a time{}, and has {}", whose,
-                      count_of(excess.most, excess.unit),
-                      names_queues ? " in " + join(limit.queues, ", ") : "", excess.held)};
+          fmt::format("{} may have {} at a time{}, and has {}",
+                      limit.per == Per::kUser ? "its owner"
+                                              : describe_subject(limit, exceeded.cap->subject),
+                      describe_most(excess), describe_scope(limit), describe_held(excess))};
 }
 
 Reasons::Reason Reasons::of_calendar(const SortKey& key) {
@@ -344,12 +375,17 @@ Strings Reasons::explain_priority(JobId job) {
   const auto add = [&](const std::string& part) { parts.push_back("  " + part); };
   if (priority.tier != schedule::Priority::Tier::kOrdinary)
     add(fmt::format("tier: {}", label(priority.tier)));
-  add(fmt::format("level: {}, from its queue {}, the time of day {:+} and nice {:+}",
-                  priority.level(), priority.queue, priority.time_of_day,
-                  -std::int64_t{priority.nice}));
+  add(fmt::format("level: {}, from its queue {}, {}the time of day {:+} and nice {:+}",
+                  priority.level(), priority.queue,
+                  priority.qos == 0 ? "" : fmt::format("its QOS {:+}, ", priority.qos),
+                  priority.time_of_day, -std::int64_t{priority.nice}));
   if (priority.group_factor) {
     const auto& account = scheduler_.accounts[key.demand().account];
     const schedule::ShareUsage& group_account = ranking().group_accounts[account.group_account];
+    for (const std::string& name : group_account.ancestors) {
+      add(describe_share("group " + name, *std::ranges::find(ranking().group_accounts, name,
+                                                             &schedule::ShareUsage::group)));
+    }
     add(describe_share("group " + group_account.group, group_account));
     add(describe_share("its owner, within the group", ranking().members[account.member]));
   }
@@ -365,6 +401,13 @@ Strings Reasons::explain_priority(JobId job) {
 
 std::optional<std::string> Reasons::foretell_delay(JobId job) {
   const auto* line = scheduler_.queue.line_of(job);
+  if (line != nullptr && !scheduler_.policy().budgets.empty()) {
+    const schedule::Demand& demand = line->first;
+    const schedule::Accounting accounting(scheduler_.accounts, scheduler_.machine, now_);
+    if (const auto overdraft =
+            accounting.overdraft(demand.account, totals_of(demand.shape), demand.limit))
+      return "it cannot start yet: " + describe_overdraft(scheduler_.policy(), *overdraft);
+  }
   if (line == nullptr || (scheduler_.calendar.is_blank() && scheduler_.policy().periods.empty()) ||
       scheduler_.accounts.queue_of(line->first.account).is_background) {
     return std::nullopt;

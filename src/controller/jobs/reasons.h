@@ -23,8 +23,8 @@ class Reasons {
   /// A queued job's place, and the parts of its priority.
   Strings explain_priority(JobId job);
 
-  /// Gives a warning for a job that has just been submitted, if the calendar keeps it from starting
-  /// now.
+  /// Gives a warning for a job that has just been submitted, if the calendar or a budget keeps it
+  /// from starting now.
   std::optional<std::string> foretell_delay(JobId job);
 
  private:
@@ -50,7 +50,8 @@ class Reasons {
 
   Reason of_pending(const model::Job& job);
   Reason of_queued(const model::Job& job);
-  Reason of_limit(const schedule::ExceededLimit& exceeded) const;
+  std::optional<Reason> of_limits_and_budgets(const schedule::Demand& demand);
+  static Reason of_limit(const schedule::ExceededLimit& exceeded);
   Reason of_calendar(const schedule::SortKey& key);
   Reason of_capacity(const schedule::SortKey& key);
   Reason of_earmark(const schedule::Slot& slot) const;

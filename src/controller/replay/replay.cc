@@ -81,6 +81,7 @@ class Replay {
     protocol::Submit call{std::to_string(++tokens_), past.spec, {"true"}};
     const schedule::Policy& policy = cluster_.config().policy;
     if (policy.queue(call.spec.queue) == nullptr) call.spec.queue.clear();
+    if (policy.qos(call.spec.qos) == nullptr) call.spec.qos.clear();
     call.spec.account = policy.group_for(past.user_info, call.spec.account);
     call.spec.workdir = "/";
     call.spec.requeue = true;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "controller/state/limits.h"
 #include "controller/state/nodes.h"
 #include "resource/gpus.h"
 #include "schedule/misfit.h"
@@ -16,10 +17,62 @@ using resource::Amounts;
 /// Stands in for what a node that has never reported might have.
 const Amounts kPlenty{65'535, 1ULL << 40, 1024, {}, 1ULL << 40};
 
-std::optional<std::string> excess_in(const schedule::Limit& limit, const schedule::Totals& least) {
+std::optional<std::string> excess_in(const schedule::Limit& limit, const schedule::Totals& least,
+                                     Duration time) {
   if (limit.jobs == 0U) return "no jobs at all";
+  if (limit.time && time > *limit.time) return "a time limit of " + format_duration(*limit.time);
   const auto excess = find_excess(limit, {}, least);
-  return excess ? std::optional(count_of(excess->most, excess->unit) + " at a time") : std::nullopt;
+  if (!excess) return std::nullopt;
+  return describe_most(*excess) + (limit.per == schedule::Limit::Per::kJob ? "" : " at a time");
+}
+
+/// Where the site defines no QOS, any name is only recorded.
+Result<void> check_qos(const schedule::Policy& policy, const schedule::JobClass& job,
+                       const std::string& asked) {
+  if (policy.qualities.empty()) return {};
+  const schedule::Qos* qos = policy.qos(asked);
+  const bool names_none = qos == nullptr && (asked.empty() || asked == schedule::kNormalQos);
+  if (names_none) qos = policy.qos(job.qos);
+  if (qos != nullptr ? policy.may_use(*qos, job) : names_none) return {};
+
+  Strings open;
+  for (const schedule::Qos& one : policy.qualities) {
+    if (policy.may_use(one, job)) open.push_back(one.name);
+  }
+  Error error{
+      .cause = fmt::format("there is no QOS '{}'", asked),
+      .remedy = open.empty() ? "no QOS is open to this job" : "choose from " + join(open, ", ")};
+  if (qos == nullptr) return fail(error);
+  const std::string whom = !schedule::is_listed(job.queue, qos->queues)
+                               ? "the queue " + join(qos->queues, ", ")
+                           : !qos->users.empty() && !is_among(job.user, qos->users)
+                               ? join(qos->users, ", ")
+                               : "the group " + join(qos->groups, ", ");
+  error.cause = fmt::format("the QOS {} is only for {}", qos->name, whom);
+  return fail(error);
+}
+
+Result<void> check_limits(const schedule::Policy& policy, const schedule::JobClass& job,
+                          const schedule::Totals& least, Duration time) {
+  for (const schedule::Limit& limit : policy.limits) {
+    const auto excess = excess_in(limit, least, time);
+    if (!excess || policy.subjects(limit, job).empty()) continue;
+    return fail({.cause = fmt::format("the job could never run: the site allows {} {}{}",
+                                      limit.per == schedule::Limit::Per::kCluster
+                                          ? "all jobs together"
+                                          : fmt::format("each {}", label(limit.per)),
+                                      *excess, describe_scope(limit)),
+                 .remedy = limit.qos.empty() ? "ask for less, or for another queue"
+                                             : "ask for less, or for another QOS"});
+  }
+  if (time != schedule::kNoLimit || policy.rate_of(job, least.resources) == 0) return {};
+  for (const std::string& group : policy.lineage(job.group)) {
+    if (std::ranges::count(policy.budgets, group, &schedule::Budget::group) == 0) continue;
+    return fail(
+        {.cause = fmt::format("the group {} has a budget, so its jobs need time limits", group),
+         .remedy = "give one with --time"});
+  }
+  return {};
 }
 
 tl::unexpected<Error> unknown(std::string_view what, const std::string& name,
@@ -59,7 +112,9 @@ Result<void> Nodes::check_policy(const model::Job& job, const schedule::Placemen
     return fail(
         {.cause = "a background job cannot name a booking", .remedy = "choose another queue"});
   const auto names_users = [](const schedule::Limit& limit) { return !limit.users.empty(); };
-  if (state_.users.find(job.user) == nullptr && std::ranges::any_of(policy.limits, names_users)) {
+  const bool needs_name =
+      !policy.budgets.empty() || std::ranges::any_of(policy.limits, names_users);
+  if (needs_name && state_.users.find(job.user) == nullptr) {
     return fail({.cause = "the controller cannot look you up, and so cannot tell your limits",
                  .remedy = "try again in a minute, or tell an administrator"});
   }
@@ -68,14 +123,23 @@ Result<void> Nodes::check_policy(const model::Job& job, const schedule::Placemen
     return fail({.cause = fmt::format("you are not a member of the group {}", asked.account),
                  .remedy = "leave out the account, and it is charged to " + group});
   }
-  for (const schedule::Limit& limit : policy.limits) {
-    const auto excess = excess_in(limit, totals_of(least));
-    if (!excess || !policy.applies(limit, user_info, group, asked.queue)) continue;
-    return fail({.cause = fmt::format("the job could never run: the site allows each {} {}",
-                                      label(limit.per), *excess),
-                 .remedy = "ask for less, or for another queue"});
-  }
   const Duration limit = asked.time_limit.value_or(schedule::kNoLimit);
+  const schedule::JobClass its_class = policy.classify(user_info, group, asked.queue, asked.qos);
+  // A QOS cannot be changed, so a job whose QOS is no longer defined has the default one.
+  const bool is_new = job.id == JobId{} || job.id > state_.last_id();
+  auto allowed =
+      check_qos(policy, its_class, is_new || policy.qos(asked.qos) != nullptr ? asked.qos : "")
+          .and_then([&] { return check_limits(policy, its_class, totals_of(least), limit); });
+  if (!allowed) return allowed;
+  // Otherwise a later part could use a queue's nodes and escape its limits.
+  for (const model::Component& part : asked.components) {
+    if (part.queue.value_or(asked.queue) == asked.queue) continue;
+    schedule::JobClass of_part = its_class;
+    of_part.queue = *part.queue;
+    if (allowed = check_limits(policy, of_part, totals_of(schedule::shape_of(part)), limit);
+        !allowed)
+      return allowed;
+  }
   if (next_start(policy, asked.queue, limit, job.submitted)) return {};
   return fail({.cause = fmt::format(
                    "at no time of the week may a job in the queue {} run for "
@@ -173,6 +237,8 @@ Result<void> Nodes::check_possible(const model::Job& job) const {
     if (share.resources.cpus == kPlenty.cpus)
       share.resources.cpus = std::uint64_t{share.tasks} * shape.cpus_per_task;
     if (share.resources.gpus == kPlenty.gpus) share.resources.gpus = shape.per_node.gpus;
+    if (share.resources.memory_mib == kPlenty.memory_mib)
+      share.resources.memory_mib = shape.per_node.memory_mib;
   }
   return check_policy(job, *placement);
 }

@@ -32,7 +32,7 @@ ClusterState::ClusterState(const store::Archive& archive, store::Snapshot snapsh
       count_(snapshot.jobs.size()) {
   for (Job& job : snapshot.jobs) {
     ++counts_[job.user];
-    count_name(job, job.spec().name, /*is_added=*/true);
+    count_spec(job, job.spec(), /*is_added=*/true);
     jobs_.emplace_hint(jobs_.end(), job.id, std::move(job));
   }
   for (const store::NodeRecord& node : snapshot.nodes) nodes_[node.name] = node;
@@ -201,6 +201,7 @@ void ClusterState::enter(store::Submission submission, std::span<const std::uint
   if (size != 0) arrays_.edit(own) = {.id = own, .size = size, .unfinished = size};
   count_ += std::max(size, 1U);
   counts_[submission.user] += std::max(size, 1U);
+  class_counts_[RequestClass::of(submission.user, *submission.spec)] += std::max(size, 1U);
   submissions_[own] = std::move(submission);
 }
 
@@ -228,8 +229,8 @@ bool ClusterState::apply(JobId id, Instant at, model::event::Any what) {
   changed_jobs_.try_emplace(id, std::max<std::size_t>(attempts, 1) - 1);
   update_counts(job, before, had_begun);
   if (model::is_over(before) != model::is_over(job.state) || spec != job.revision.current) {
-    if (!model::is_over(job.state)) count_name(job, job.spec().name, /*is_added=*/true);
-    if (!model::is_over(before)) count_name(job, spec->name, /*is_added=*/false);
+    if (!model::is_over(job.state)) count_spec(job, job.spec(), /*is_added=*/true);
+    if (!model::is_over(before)) count_spec(job, *spec, /*is_added=*/false);
   }
   note_step(job, event.what);
   if (!kind_of(event).empty()) events_.push_back({id, job.event_count, std::move(event)});
@@ -240,8 +241,11 @@ const std::map<JobId, std::uint32_t>& ClusterState::namesakes_of(const Job& job)
   return namesakes_.at({job.user, job.spec().name});
 }
 
-void ClusterState::count_name(const Job& job, const std::string& name, bool is_added) {
-  const auto named = namesakes_.try_emplace({job.user, name}).first;
+void ClusterState::count_spec(const Job& job, const model::JobSpec& spec, bool is_added) {
+  const auto alike = class_counts_.try_emplace(RequestClass::of(job.user, spec)).first;
+  if ((is_added ? ++alike->second : --alike->second) == 0) class_counts_.erase(alike);
+
+  const auto named = namesakes_.try_emplace({job.user, spec.name}).first;
   std::uint32_t& count = named->second[job.name.id];
   count = is_added ? count + 1 : count - 1;
   if (count == 0) named->second.erase(job.name.id);

@@ -17,6 +17,20 @@ struct IdRange {
   bool is_array() const { return own != first; }
 };
 
+/// The parts of a request that decide which limits on submitted jobs count it.
+struct RequestClass {
+  UserId user{};
+  std::string account;
+  Strings queues;  ///< Each that it may run in.
+  std::string qos;
+
+  static RequestClass of(UserId user, const model::JobSpec& spec) {
+    return {user, spec.account,
+            spec.queue_choices.empty() ? Strings{spec.queue} : spec.queue_choices, spec.qos};
+  }
+  friend auto operator<=>(const RequestClass&, const RequestClass&) = default;
+};
+
 /// What a client is told of a failed read, which must never pass for a record that does not exist.
 Error unreadable(const Error& error);
 
@@ -46,6 +60,7 @@ class ClusterState {
   /// How many jobs are not over.
   std::size_t count() const { return count_; }
   std::size_t count(UserId user) const;
+  const std::map<RequestClass, std::size_t>& counts_by_class() const { return class_counts_; }
 
   // These may read the archive, which can fail.
   Result<model::Job> job(JobId id) const;
@@ -119,7 +134,7 @@ class ClusterState {
   void enter(store::Submission submission, std::span<const std::uint32_t> indices,
              const std::vector<model::Dependency>& unmet);
   void update_counts(const model::Job& job, model::JobState before, bool had_begun);
-  void count_name(const model::Job& job, const std::string& name, bool is_added);
+  void count_spec(const model::Job& job, const model::JobSpec& spec, bool is_added);
   void note_step(const model::Job& job, const model::event::Any& event);
 
   const store::Archive& archive_;
@@ -131,6 +146,7 @@ class ClusterState {
   DirtyMap<JobId, model::ArrayCounts> arrays_;
   std::map<std::string, store::NodeRecord> nodes_;
   std::map<UserId, std::size_t> counts_;
+  std::map<RequestClass, std::size_t> class_counts_;
   std::size_t count_ = 0;
   std::map<std::pair<UserId, std::string>, std::map<JobId, std::uint32_t>> namesakes_;
 

@@ -13,6 +13,18 @@ bool has(const Strings& list, const std::string& item) {
   return std::ranges::count(list, item) != 0;
 }
 
+void give_default_memory(schedule::Shape& shape, const config::Config& config,
+                         const std::string& queue) {
+  const schedule::QueuePolicy* in = config.policy.queue(queue);
+  if (in != nullptr && in->default_memory_per_node_mib) {
+    shape.per_node.memory_mib = *in->default_memory_per_node_mib;
+  } else if (in != nullptr && in->default_memory_per_cpu_mib) {
+    shape.memory_per_cpu_mib = *in->default_memory_per_cpu_mib;
+  } else {
+    shape.memory_per_cpu_mib = config.default_memory_per_cpu_mib;
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const schedule::NodeSet> Nodes::allowed_for(const model::Job& job,
@@ -76,7 +88,7 @@ schedule::Shape Nodes::shape_of(const model::Job& job, const std::string& queue)
     shape.allowed = allowed_for(job, asked, queue);
     if (!asked.per_node.memory_mib && !asked.memory_per_cpu_mib && !asked.gpus.memory_per_gpu_mib &&
         !asked.exclusive)
-      shape.memory_per_cpu_mib = config_.default_memory_per_cpu_mib;
+      give_default_memory(shape, config_, asked.queue.value_or(queue));
     // A node that has been removed since gets an id that none has, so the job cannot start.
     std::set<NodeId> required;
     for (const std::string& name : asked.required_nodes)
@@ -97,7 +109,7 @@ schedule::Demand Nodes::demand_of(const model::Job& job, const std::string& queu
   const Duration site_wait = config_.policy.switch_wait;
   return {.shape = shape_of(job, queue),
           .limit = asked.time_limit.value_or(schedule::kNoLimit),
-          .account = accounts.open(state_.user_info(job.user), group_of(job), queue),
+          .account = accounts.open(state_.user_info(job.user), group_of(job), queue, asked.qos),
           .nice = asked.nice,
           .is_forced = job.is_forced,
           .is_elastic = asked.has_default_limit,

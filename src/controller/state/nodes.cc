@@ -29,9 +29,11 @@ void Nodes::configure() {
   }
 
   scheduler_ = {config_.policy, nodes_.size()};
-  for (const auto& [key, used] : state_.usage.all())
-    scheduler_.accounts.charge(config_.policy.heir_of(state_.user_info(used.user), used.group),
-                               used.user, used.for_fair_share);
+  for (const auto& [key, used] : state_.usage.all()) {
+    const std::string heir = config_.policy.heir_of(state_.user_info(used.user), used.group);
+    scheduler_.accounts.charge(heir, used.user, used.for_fair_share);
+    scheduler_.accounts.spend(heir, used.month, used.billed_seconds);
+  }
   for (const auto& [id, job] : state_.live_jobs()) {
     if (holds_nodes(job.state)) occupy(job);
   }
@@ -44,11 +46,12 @@ void Nodes::occupy(const model::Job& job) {
   schedule::Machine::RunningJob running{
       .until = schedule::end_of(*attempt.started, job.time_limit().value_or(schedule::kNoLimit)),
       .account = scheduler_.accounts.open(user, config_.policy.heir_of(user, attempt.group),
-                                          job.spec().queue),
+                                          job.spec().queue, job.spec().qos),
       .since = *attempt.started,
       .excludes_other_users = job.spec().first().excludes_other_users,
       .licences = job.spec().licences};
   running.is_background = scheduler_.accounts.queue_of(running.account).is_background;
+  running.rate = scheduler_.accounts.rate_of(running.account, resources_of(attempt));
   running.is_leaving = running.is_background &&
                        (attempt.preemption_deadline || job.state == model::JobState::kEnding);
   for (const model::NodeAllocation& part : attempt.allocation) {

@@ -2,45 +2,43 @@
 
 #include <algorithm>
 
+#include "schedule/months.h"
+
 namespace muster::controller {
 namespace {
 
-struct PartOfMonth {
-  std::string month;
-  Instant from;
-  Instant until;
-};
+using schedule::PartOfMonth;
 
-/// Gives at least one part, so that a job of no length is still counted.
-std::vector<PartOfMonth> split_by_month(const TimeZone& zone, Instant from, Instant until) {
-  std::vector<PartOfMonth> parts;
-  do {
-    const Instant end = std::clamp(until, from, zone.start_of_next_month(from));
-    parts.push_back({zone.month_of(from), from, end});
-    from = end;
-  } while (from < until);
-  return parts;
-}
-
-/// Adds the attempt to the records that `record_for` gives for each key.
+/// Adds the attempt to the records that `record_for` gives for each key. That is also told what is
+/// being added: the usage for fair share, and the billed seconds.
 template <class RecordFor>
-void add_attempt(const model::Job& job, const schedule::Policy& policy, Instant now,
-                 RecordFor record_for) {
+void add_attempt(const model::Job& job, const ClusterState& state, const schedule::Policy& policy,
+                 Instant now, RecordFor record_for) {
   const model::Attempt& attempt = job.attempt();
-  const std::uint64_t cpus = resources_of(attempt).cpus;
-  const schedule::QueuePolicy* queue = policy.queue(job.spec().queue);
+  const resource::Amounts held = resources_of(attempt);
+  const schedule::UserInfo user = state.user_info(job.user);
+  const double rate = policy.rate_of(
+      policy.classify(user, policy.heir_of(user, attempt.group), job.spec().queue, job.spec().qos),
+      held);
+  // A budget has set aside only the time limit, and so does not pay for a slow end. But a limit
+  // that has been changed may have been cut to less than the job had run.
+  const auto& changes = job.revision.changes;
+  Duration unbilled = elapsed(attempt, now);
+  if (!changes || !changes->has(model::SpecChange::Part::kTimeLimit))
+    unbilled = std::min(unbilled, job.time_limit().value_or(schedule::kNoLimit));
   bool is_new = job.restarts == 0;
   for (const auto& [month, from, until] :
-       split_by_month(policy.zone, *attempt.started, attempt.ended.value_or(now))) {
-    const auto usage =
-        queue != nullptr && queue->is_background
-            ? schedule::DecayedUsage{}
-            : schedule::DecayedUsage::of_attempt(cpus, from, until, policy.half_life);
-    store::UsageRecord& record = record_for(std::tuple(month, attempt.group, job.user), usage);
+       schedule::split_by_month(policy.zone, *attempt.started, attempt.ended.value_or(now))) {
+    const auto usage = schedule::DecayedUsage::of_attempt(rate, from, until, policy.half_life);
+    const Duration billed = std::min(unbilled, until - from);
+    unbilled -= billed;
+    store::UsageRecord& record =
+        record_for(std::tuple(month, attempt.group, job.user), usage, rate * in_seconds(billed));
     record.month = month;
     record.group = attempt.group;
     record.user = job.user;
-    record.cpu_seconds += static_cast<double>(cpus) * in_seconds(until - from);
+    record.cpu_seconds += static_cast<double>(held.cpus) * in_seconds(until - from);
+    record.billed_seconds += rate * in_seconds(billed);
     record.jobs += std::exchange(is_new, false) ? 1U : 0U;
     record.for_fair_share.add(usage, policy.half_life);
   }
@@ -48,7 +46,7 @@ void add_attempt(const model::Job& job, const schedule::Policy& policy, Instant 
 
 template <class RecordFor>
 void add_sleep(Instant from, Instant until, const config::Config& config, RecordFor record_for) {
-  for (const PartOfMonth& part : split_by_month(config.policy.zone, from, until)) {
+  for (const PartOfMonth& part : schedule::split_by_month(config.policy.zone, from, until)) {
     model::EnergySaving& record = record_for(part.month);
     const double hours = in_seconds(part.until - part.from) / 3600;
     record.month = part.month;
@@ -57,27 +55,41 @@ void add_sleep(Instant from, Instant until, const config::Config& config, Record
   }
 }
 
-std::vector<schedule::ShareUsage> share_usage_of(const schedule::Scheduler& scheduler,
-                                                 Instant now) {
-  schedule::Accounting accounting(scheduler.accounts, scheduler.machine, now);
-  accounting.count_usage(scheduler.machine, now);
+std::vector<schedule::ShareUsage> as_tree(const schedule::Accounting& accounting) {
   std::vector<schedule::ShareUsage> all = accounting.of_groups();
   for (schedule::ShareUsage& member : accounting.of_members()) all.push_back(std::move(member));
-  std::ranges::sort(all, {}, [](const auto& one) { return std::tie(one.group, one.user); });
+  std::ranges::sort(all, {}, [](const schedule::ShareUsage& one) {
+    Strings path = one.ancestors;
+    path.push_back(one.group);
+    return std::pair(std::move(path), one.user);
+  });
   return all;
+}
+
+bool has_billing(const schedule::Policy& policy) {
+  const auto has_weights = [](const schedule::QueuePolicy& queue) {
+    const schedule::Billing& weights = queue.billing;
+    return weights.cpu != 1 || weights.memory_gib != 0 || weights.gpu != 0 ||
+           !weights.named.empty();
+  };
+  const auto has_factor = [](const schedule::Qos& qos) { return qos.usage_factor != 1; };
+  return !policy.budgets.empty() || std::ranges::any_of(policy.queues, has_weights) ||
+         std::ranges::any_of(policy.qualities, has_factor);
 }
 
 }  // namespace
 
 void charge_attempt(const model::Job& job, ClusterState& state, schedule::Accounts& accounts,
                     Instant now) {
-  add_attempt(
-      job, accounts.policy(),
-      now, [&](const auto& key, const schedule::DecayedUsage& usage) -> auto& {
-        accounts.charge(accounts.policy().heir_of(state.user_info(job.user), job.attempt().group),
-                        job.user, usage);
-        return state.usage.edit(key);
-      });
+  const std::string heir =
+      accounts.policy().heir_of(state.user_info(job.user), job.attempt().group);
+  const auto record_for = [&](const auto& key, const schedule::DecayedUsage& usage,
+                              double billed) -> auto& {
+    accounts.charge(heir, job.user, usage);
+    accounts.spend(heir, std::get<0>(key), billed);
+    return state.usage.edit(key);
+  };
+  add_attempt(job, state, accounts.policy(), now, record_for);
 }
 
 void credit_sleep(Instant from, Instant until, const config::Config& config, ClusterState& state) {
@@ -93,8 +105,8 @@ protocol::UsageReport report_usage(const protocol::ReportUsage& call, const conf
     const model::Job& job = *state.find_live(id);
     if (!job.attempt().is_launched) continue;
     add_attempt(
-        job, config.policy,
-        now, [&](const auto& key, const schedule::DecayedUsage&) -> auto& { return usage[key]; });
+        job, state, config.policy,
+        now, [&](const auto& key, const auto&...) -> auto& { return usage[key]; });
   }
   auto savings = state.savings.all();
   for (std::size_t i = 0; i < nodes.size(); ++i) {
@@ -106,14 +118,20 @@ protocol::UsageReport report_usage(const protocol::ReportUsage& call, const conf
   const auto is_wanted = [&](const std::string& month) {
     return month >= call.first_month && (call.last_month.empty() || month <= call.last_month);
   };
-  protocol::UsageReport report{.shares = share_usage_of(nodes.scheduler(), now),
+  schedule::Accounting accounting(nodes.scheduler().accounts, nodes.machine(), now);
+  accounting.count_usage(nodes.machine(), now);
+  protocol::UsageReport report{.shares = as_tree(accounting),
                                .has_fair_share = config.policy.has_fair_share,
                                .this_month = config.policy.zone.month_of(now),
-                               .time_zone = config.policy.zone.name()};
+                               .time_zone = config.policy.zone.name(),
+                               .budgets = accounting.budgets(),
+                               .qualities = config.policy.qualities,
+                               .limits = config.policy.limits,
+                               .has_billing = has_billing(config.policy)};
   for (const auto& [key, used] : usage) {
     if (is_wanted(used.month))
-      report.months.push_back(
-          {used.month, used.group, used.user, used.cpu_seconds / 3600, used.jobs});
+      report.months.push_back({used.month, used.group, used.user, used.cpu_seconds / 3600,
+                               used.jobs, used.billed_seconds / 3600});
   }
   for (const auto& [month, saved] : savings) {
     if (is_wanted(month)) report.savings.push_back(saved);

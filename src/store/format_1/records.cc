@@ -284,7 +284,8 @@ UsageRecord read_usage(const Untagged& r) {
           .user = r[2].as<UserId>(),
           .cpu_seconds = r[3].as<double>(),
           .jobs = r[4].as<uint64_t>(),
-          .for_fair_share = {r[5][0].as<double>(), r[5][1].as<Instant>()}};
+          .for_fair_share = {r[5][0].as<double>(), r[5][1].as<Instant>()},
+          .billed_seconds = r[3].as<double>()};
 }
 
 model::EnergySaving read_saving(const Untagged& r) {

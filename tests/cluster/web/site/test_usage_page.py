@@ -48,7 +48,7 @@ def busy_month(cluster):
     month = f"{months_ago(6):%Y-%m}"
     groups = ["bio"] * 7 + ["chem"] * 22 + ["physics"] * 31
     rewrite_history(cluster, "INSERT INTO usage VALUES " + ",".join(
-        f"('{month}', '{group}', {FIRST_UID + i}, {3600 * (7.049 - i / 10000)}, 2, 0, 0)"
+        f"('{month}', '{group}', {FIRST_UID + i}, {3600 * (7.049 - i / 10000)}, 2, 0, 0, 0)"
         for i, group in enumerate(groups)))
     return month
 

@@ -1,0 +1,150 @@
+"""Limits, QOS, nested groups and budgets, on a real cluster."""
+
+import pytest
+
+from tests.harness.jobs import GATED
+from tests.harness.processes import wait_until
+
+
+@pytest.fixture
+def slurm(bin_folder):
+    def run(cluster, *command, **how):
+        return cluster.start(bin_folder / "shims" / command[0], *command[1:], **how).check().out
+    return run
+
+
+def refusal(cluster, *options, **how):
+    refused = cluster.muster("submit", *options, "--wrap", "true", **how)
+    assert refused.code == 1, refused.out
+    return refused.err
+
+
+def test_a_queue_bounds_its_jobs_and_gives_them_memory(make_cluster, folder):
+    cluster = make_cluster(2)
+    cluster.add_settings('''
+        [[queue]]
+        name = "small"
+        default_memory_per_cpu = "100M"
+        per_job.nodes = 1
+        per_user = { memory = "300M", submitted = 3 }
+        ''')
+    assert "allows each job 1 node in small" in refusal(cluster, "-q", "small", "-n", 5)
+    assert "of memory at a time" in refusal(cluster, "-q", "small", "-n", 4)
+    assert "3 jobs waiting or running in small" in refusal(cluster, "-q", "small", "-a", "1-4")
+
+    first = cluster.submit(GATED, "-q", "small", "-n", 2)
+    cluster.await_output(first, "began")
+    second = cluster.submit("true", "-q", "small", "-n", 2)
+    assert "of memory at a time in small, and has 200" in cluster.job(second)["reason"]
+
+    outside = cluster.submit("true", "--hold", "-a", "1-2")
+    moved = cluster.muster("change", outside, "-q", "small")
+    assert moved.code == 1 and "this would make 4" in moved.err
+    (folder / "go").touch()
+    assert cluster.finish(second)["state"] == "completed"
+    cluster.muster("change", outside, "-q", "small").check()
+
+
+def test_a_qos_is_only_recorded_until_the_site_defines_one(make_cluster, users, slurm, folder):
+    entitled, other = users[0], users[2]
+    cluster = make_cluster(1)
+    assert cluster.job(cluster.submit("true", "--qos", "any"))["qos"] == "any"
+    cluster.add_settings(f'''
+        [[qos]]
+        name = "normal"
+        [[qos]]
+        name = "high"
+        priority = 10
+        users = ["{entitled}"]
+        per_job = {{ time = "1h", cpus = 4 }}
+        per_user.jobs = 1
+        ''')
+    assert "no QOS 'any'; choose from normal" in refusal(cluster, "--qos", "any", user=other)
+    assert f"only for {entitled}" in refusal(cluster, "--qos", "high", user=other)
+    assert "with the QOS high" in refusal(cluster, "--qos", "high", "--time", "2h", user=entitled)
+    assert slurm(cluster, "sacctmgr", "-nP", "show", "qos",
+                 "format=Name,Priority,MaxWall,MaxTRES,MaxJobsPU").split() == [
+        "normal||||", "high|10|01:00:00|cpu=4|1"]
+
+    cluster.await_output(cluster.submit(GATED, "-n", 4), "began")
+    early = cluster.submit("true", "-n", 4, user=other)
+    late = int(slurm(cluster, "sbatch", "--parsable", "--qos=high", "-n4", "--wrap", "true",
+                     user=entitled))
+    assert cluster.job(early)["qos"] == "normal"
+    assert cluster.job(late)["request"]["time_limit_s"] == 3600
+    assert "its QOS +10" in cluster.muster("why", late).out
+    (folder / "go").touch()
+    assert cluster.finish(late)["ended"] <= cluster.finish(early)["started"]
+
+
+def test_a_parents_budget_binds_its_subgroups(make_cluster, slurm, folder):
+    cluster = make_cluster(1)
+    cluster.add_settings('''
+        [billing]
+        cpu = 2
+        [[group]]
+        name = "science"
+        share = 3
+        [[group]]
+        name = "chem"
+        parent = "science"
+        share = 1
+        [[group]]
+        name = "bio"
+        parent = "science"
+        share = 3
+        [[budget]]
+        group = "science"
+        hours = 10
+        period = "once"
+        from = "2020-01"
+        ''')
+    assert slurm(cluster, "sshare", "-nPo", "Account,NormShares,GrpTRESMins").splitlines() == [
+        "science|1.000000|billing=600", " bio|0.750000|", " chem|0.250000|"]
+    assert slurm(cluster, "sacctmgr", "-nP", "list", "assoc", "tree",
+                 "format=Account,ParentName").splitlines()[1] == " bio|science"
+    assert "\n  bio " in cluster.muster("usage", "--shares").out
+    assert "need time limits" in refusal(cluster, "-A", "chem")
+    assert "not a member" in refusal(cluster, "-A", "science", "--time", "1h")
+
+    first = cluster.submit(GATED, "-A", "chem", "--time", "3h")
+    cluster.await_output(first, "began")
+    second = cluster.submit("true", "-A", "bio", "--time", "3h")
+    assert cluster.job(second)["reason"] == (
+        "it could cost 6.00 hours, and the budget of science has 4.00 left")
+    assert slurm(cluster, "squeue", "-ho", "%r", "-t", "PD").strip() == "AssocGrpBillingMinutes"
+    assert cluster.muster("usage", "-g", "bio").out.split()[-2:] == ["4.00", "never"]
+
+    (folder / "go").touch()
+    billed = sum(2 * cluster.finish(job)["elapsed_s"] for job in (first, second)) / 3600
+    cluster.kill("head")
+    cluster.revive("head")
+    report = cluster.ask("usage")
+    (budget,) = report["budgets"]
+    assert billed > 0 and budget["committed"] == 0
+    assert budget["used"] == pytest.approx(billed, abs=2e-6)
+    assert sum(row["billed_hours"] for row in report["usage"]) == pytest.approx(budget["used"])
+
+
+def test_changing_a_running_jobs_limit_cheats_no_budget(make_cluster, users):
+    cluster, user = make_cluster(1), users[0]
+    cluster.add_settings('''
+        [[group]]
+        name = "chem"
+        [[budget]]
+        group = "chem"
+        hours = 4
+        period = "once"
+        from = "2020-01"
+        ''')
+    job = cluster.submit(GATED, "-A", "chem", "-n", 2, "--time", "1h", user=user)
+    cluster.await_output(job, "began")
+    refused = cluster.muster("change", job, "--time", "3h", user=user)
+    assert refused.code == 1 and "the budget of chem allows no more" in refused.err
+    cluster.muster("change", job, "--time", "2h", user=user).check()
+    assert cluster.ask("usage")["budgets"][0]["left"] == pytest.approx(0, abs=1e-6)
+
+    wait_until(lambda: cluster.job(job)["elapsed_s"] > 2)
+    cluster.muster("change", job, "--time", "1s", user=user).check()
+    ran = cluster.finish(job)["elapsed_s"]
+    assert cluster.ask("usage")["budgets"][0]["used"] == pytest.approx(2 * ran / 3600, abs=1e-6)
