@@ -147,4 +147,57 @@ def test_changing_a_running_jobs_limit_cheats_no_budget(make_cluster, users):
     wait_until(lambda: cluster.job(job)["elapsed_s"] > 2)
     cluster.muster("change", job, "--time", "1s", user=user).check()
     ran = cluster.finish(job)["elapsed_s"]
-    assert cluster.ask("usage")["budgets"][0]["used"] == pytest.approx(2 * ran / 3600, abs=1e-6)
+    used_s = cluster.ask("usage")["budgets"][0]["used"] * 3600
+    assert used_s == pytest.approx(2 * (ran - 0.1), abs=0.01)  # A tenth of its limit is forgiven.
+
+
+def test_an_owner_cannot_get_round_the_rules_afterwards(make_cluster, users):
+    cluster, user = make_cluster(1), users[0]
+    cluster.add_settings('[[queue]]\nname = "small"\nper_user.submitted = 1\nper_job.time = "1h"\n')
+    ended = cluster.finish(cluster.submit("true", "-q", "small", user=user))["id"]
+    job = cluster.submit(GATED, "-q", "small", "--time", "10m", user=user)
+    cluster.await_output(job, "began")
+    assert "this would make 2" in cluster.muster("requeue", ended, user=user).err
+    assert "at most 1h" in cluster.muster("change", job, "--time", "2h", user=user).err
+    cluster.muster("change", job, "--time", "0", user=user).check()
+    assert cluster.job(job)["request"]["time_limit_s"] == 3600
+    cluster.muster("suspend", job).check()
+    assert "only an administrator" in cluster.muster("requeue", job, user=user).err
+
+
+def test_the_parts_of_a_job_are_billed_and_preempted_alike(make_cluster, bin_folder, folder):
+    cluster = make_cluster(2)
+    cluster.add_settings('''
+        [[queue]]
+        name = "alike"
+        [[queue]]
+        name = "dear"
+        billing.cpu = 100
+        [[queue]]
+        name = "guest"
+        background = true
+        ''')
+    for queue in ("alike", "dear", "guest"):
+        (folder / "job").write_text(
+            f"#!/bin/sh\n#SBATCH -p main -n1\n#SBATCH hetjob\n#SBATCH -p {queue} -n1\ntrue\n")
+        done = cluster.start(bin_folder / "shims/sbatch", "job").wait()
+        assert ("billed or preempted differently" in done.err) == (queue != "alike"), done
+
+
+def test_room_is_kept_for_a_job_that_may_not_take_scattered_cpus(make_cluster):
+    cluster = make_cluster(2)
+    cluster.add_settings('[[queue]]\nname = "one"\nper_job.nodes = 1\npriority = 100\n')
+    for node in cluster.names:
+        cluster.await_output(cluster.submit(GATED, "-n", 2, "--on", node, "--time", "5m"), "began")
+    job = cluster.submit("true", "-q", "one", "-n", 4, "--time", "5m")
+    later = [cluster.submit(GATED, "--on", node, "--time", "5h") for node in cluster.names]
+    wait_until(lambda: any(cluster.job(one)["started"] for one in later))
+    assert [cluster.job(one)["state"] for one in later].count("pending") == 1
+    assert cluster.ask("why", job)["expected_start"]
+
+
+def test_a_job_that_ignores_its_time_limit_pays_for_that(make_cluster):
+    cluster = make_cluster(1, kill_after='"2s"')
+    cluster.add_settings('[[group]]\nname = "other"\n[[budget]]\ngroup = "other"\nhours = 1\n')
+    cluster.finish(cluster.submit("trap '' TERM; sleep 100", "--time", "1s"))
+    assert sum(row["billed_hours"] for row in cluster.ask("usage")["usage"]) * 3600 > 2.5

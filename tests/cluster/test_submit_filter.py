@@ -87,3 +87,12 @@ def test_one_that_hangs_is_given_up(filtered):
     refused = cluster.muster("submit", "--comment", "gated", "--wrap", "true")
     assert refused.code == 1 and "submit filter has failed" in refused.err
     assert "no answer in 1s" in cluster.events("filter")[0]
+
+
+def test_the_longest_limit_and_a_range_of_nodes_do_not_get_round_it(filtered, users, bin_folder):
+    cluster = filtered()
+    job = cluster.submit("true", "--hold", "--time", "0", user=users[0])
+    assert cluster.job(job)["request"]["time_limit_s"] == 3600
+    ranged = cluster.start(bin_folder / "shims/sbatch", "--parsable", "-H", "-N", "1-2", "--wrap",
+                           "true", "-J", 'print {"change": {"nodes": 1}}').check()
+    assert cluster.job(int(ranged.out))["request"]["most_nodes"] is None

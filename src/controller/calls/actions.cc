@@ -4,6 +4,8 @@
 #include <csignal>
 
 #include "controller/cluster.h"
+#include "controller/state/limits.h"
+#include "controller/state/queue_marks.h"
 #include "model/spec_text.h"
 
 namespace muster::controller {
@@ -106,7 +108,10 @@ Result<void> Cluster::check_revivable(const Job& job) const {
     if (payload.error().kind != Error::Kind::kNotFound) return fail(payload.error());
     return wrong_state(job, "its script is no longer kept");
   }
-  return check_job_limits(job.user, 1);
+  model::JobSpec spec = job.spec();
+  return check_job_limits(job.user, 1)
+      .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
+      .and_then([&] { return check_submitted(config_.policy, state_, job.user, spec, 1); });
 }
 
 Result<Done> Cluster::on(const Caller& caller, const protocol::RequeueJobs& call, Instant now) {
@@ -118,6 +123,8 @@ Result<Done> Cluster::on(const Caller& caller, const protocol::RequeueJobs& call
     if (job.state == JobState::kPending) return wrong_state(job, "so it is in the queue already");
     if (job.state == JobState::kEnding && job.attempt().stop == model::StopReason::kCancelled)
       return wrong_state(job, "is being cancelled");
+    if (is_under_way(job.state) && job.attempt().is_suspended && !caller.is_admin)
+      return only_for_admins("requeue a job that is suspended");
     Job trial = job;
     trial.avoided_nodes.insert(trial.avoided_nodes.end(), avoided.begin(), avoided.end());
     const auto allowed = (is_over(job.state) ? check_revivable(job) : Result<void>())

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "controller/cluster.h"
+#include "controller/state/limits.h"
 #include "model/spec_text.h"
 #include "schedule/extension.h"
 
@@ -33,6 +34,18 @@ tl::unexpected<Error> refuse_extension(const model::Job& job, Duration most,
        .remedy = "ask for no more than that, or ask an administrator"});
 }
 
+/// The longest limit that the job's queue, QOS and group allow.
+std::optional<Duration> longest_for(const model::Job& job, const schedule::Policy& policy,
+                                    const Nodes& nodes) {
+  const schedule::QueuePolicy* queue = policy.queue(job.spec().queue);
+  if (queue == nullptr) return job.time_limit();
+  const auto by_limits =
+      longest_time(policy, policy.classify(nodes.state().user_info(job.user), nodes.group_of(job),
+                                           queue->name, job.spec().qos));
+  return by_limits && (!queue->max_time || by_limits < queue->max_time) ? by_limits
+                                                                        : queue->max_time;
+}
+
 /// Sets the further hours aside in the job's budgets, if they have so many left.
 Result<void> pay_for_extension(schedule::Accounting& accounting,
                                const schedule::Scheduler& scheduler, const model::Job& job,
@@ -56,24 +69,21 @@ Result<void> pay_for_extension(schedule::Accounting& accounting,
 
 }  // namespace
 
-/// A limit of 0 is none for an administrator, and for an owner the queue's longest.
+/// A limit of 0 is none for an administrator, and for an owner the longest that is allowed.
 Result<model::Revision> Cluster::revise_running(const Caller& caller, const model::Job& job,
                                                 std::optional<Duration> limit) const {
   const NodeId first = *nodes_.find(job.attempt().allocation.front().node);
   if (auto able = nodes_.check_takes(first, protocol::SetTimeLimit::kKind); !able)
     return fail(able.error());
-  if (limit.value_or(0ms) == 0ms) {
-    const schedule::QueuePolicy* queue = config_.policy.queue(job.spec().queue);
-    limit = caller.is_admin || queue == nullptr ? std::nullopt : queue->max_time;
-  }
+  if (limit.value_or(0ms) == 0ms)
+    limit = caller.is_admin ? std::nullopt : longest_for(job, config_.policy, nodes_);
   return job.revision.changed_by({{.time_limit = limit}, {model::SpecChange::Part::kTimeLimit}});
 }
 
 /// The extensions are tried together, since each might be harmless only without the others.
 Result<void> Cluster::check_owners_extensions(const Revisions& revised, Instant now) {
   const auto limit_in_queue = [&](const model::Job& job) {
-    const schedule::QueuePolicy* queue = config_.policy.queue(job.spec().queue);
-    return queue != nullptr ? queue->max_time : job.time_limit();
+    return longest_for(job, config_.policy, nodes_);
   };
   Revisions longer;
   schedule::WantedEnds wanted;

@@ -66,6 +66,10 @@ Result<void> apply_filter_changes(const Json::Object& changes, model::JobSpec& s
     if (!list.empty()) model::read_queues(list, spec);
     return true;
   };
+  const auto set_nodes = [&](const Json& json) {
+    first.most_nodes.reset();
+    return field_setter(first.nodes)(json);
+  };
   const std::map<std::string, std::function<bool(const Json&)>> setters{
       {"name", field_setter(spec.name)},
       {"queue", set_queue},
@@ -77,7 +81,7 @@ Result<void> apply_filter_changes(const Json::Object& changes, model::JobSpec& s
       {"booking", field_setter(spec.booking)},
       {"requeue", field_setter(spec.requeue)},
       {"array_limit", field_setter(spec.array_limit)},
-      {"nodes", field_setter(first.nodes)},
+      {"nodes", set_nodes},
       {"tasks", field_setter(first.tasks)},
       {"tasks_per_node", field_setter(first.tasks_per_node)},
       {"cpus_per_task", field_setter(first.cpus_per_task)},
@@ -189,7 +193,9 @@ Result<FilteredCall> FilteredCall::begin(const Caller& caller, protocol::Call ca
 
 std::string FilteredCall::question() const {
   const auto* submit = std::get_if<protocol::Submit>(&call_);
-  const model::JobSpec& spec = requests_.at(answered_);
+  model::JobSpec spec = requests_.at(answered_);
+  // 0 asks for the longest limit, and would pass any cap.
+  if (spec.time_limit == 0ms) spec.time_limit = kTenYears;
   Json::Object job = to_json(spec);
   job.emplace_back("qos", text_or_null(spec.qos));
   job.emplace_back("kind", label(spec.kind));

@@ -269,7 +269,8 @@ std::vector<health::Reading> HealthManager::own_readings(const HostState& host) 
     if (auto slip = misdeclared(nodes_.at(*host.node).config, *record.hardware); !slip.empty())
       own.push_back(named("settings", health::warning(std::move(slip))));
   }
-  if (record.drained_for && !record.drained_by && host.saved.drained_by_check.empty())
+  if (record.drained_for && !record.drained_by && !record.reboot &&
+      host.saved.drained_by_check.empty())
     own.push_back(
         named("start", health::failing("drained: " + *record.drained_for, Need::kNothing)));
   if (host.slowness) own.push_back(*host.slowness);

@@ -75,6 +75,19 @@ Result<void> check_limits(const schedule::Policy& policy, const schedule::JobCla
   return {};
 }
 
+/// A job is billed and preempted as a whole, by the rules of its first part's queue.
+Result<void> check_same_terms(const schedule::Policy& policy, const schedule::JobClass& first,
+                              const schedule::JobClass& part, const Amounts& needed) {
+  if (policy.queue(first.queue)->is_background == policy.queue(part.queue)->is_background &&
+      policy.rate_of(first, needed) == policy.rate_of(part, needed))
+    return {};
+  return fail(
+      {.cause = fmt::format(
+           "one job cannot have parts in both {} and {}, which are billed or preempted differently",
+           first.queue, part.queue),
+       .remedy = "submit the parts as separate jobs"});
+}
+
 tl::unexpected<Error> unknown(std::string_view what, const std::string& name,
                               const Strings& known) {
   const auto meant = closest(name, known);
@@ -127,18 +140,21 @@ Result<void> Nodes::check_policy(const model::Job& job, const schedule::Placemen
   const schedule::JobClass its_class = policy.classify(user_info, group, asked.queue, asked.qos);
   // A QOS cannot be changed, so a job whose QOS is no longer defined has the default one.
   const bool is_new = job.id == JobId{} || job.id > state_.last_id();
-  auto allowed =
-      check_qos(policy, its_class, is_new || policy.qos(asked.qos) != nullptr ? asked.qos : "")
-          .and_then([&] { return check_limits(policy, its_class, totals_of(least), limit); });
+  const std::string qos = is_new || policy.qos(asked.qos) != nullptr ? asked.qos : "";
+  auto allowed = check_qos(policy, its_class, qos).and_then([&] {
+    return check_limits(policy, its_class, totals_of(least), limit);
+  });
   if (!allowed) return allowed;
   // Otherwise a later part could use a queue's nodes and escape its limits.
   for (const model::Component& part : asked.components) {
     if (part.queue.value_or(asked.queue) == asked.queue) continue;
     schedule::JobClass of_part = its_class;
     of_part.queue = *part.queue;
-    if (allowed = check_limits(policy, of_part, totals_of(schedule::shape_of(part)), limit);
-        !allowed)
-      return allowed;
+    const schedule::Totals needed = totals_of(schedule::shape_of(part));
+    allowed = check_same_terms(policy, its_class, of_part, needed.resources)
+                  .and_then([&] { return check_qos(policy, of_part, qos); })
+                  .and_then([&] { return check_limits(policy, of_part, needed, limit); });
+    if (!allowed) return allowed;
   }
   if (next_start(policy, asked.queue, limit, job.submitted)) return {};
   return fail({.cause = fmt::format(

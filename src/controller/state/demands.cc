@@ -25,6 +25,29 @@ void give_default_memory(schedule::Shape& shape, const config::Config& config,
   }
 }
 
+/// A limit on nodes becomes part of the request. Otherwise the job would be offered scattered CPUs
+/// that it may not take, and never have room kept for it. Nothing if no limit bears on it.
+std::optional<model::JobSpec> within_node_limits(
+    const model::JobSpec& spec, const schedule::Policy& policy,
+    const std::function<schedule::JobClass()>& classify) {
+  const model::Component& asked = spec.first();
+  const bool leaves_nodes_open =
+      asked.most_nodes || (!asked.nodes && !asked.tasks_per_node && asked.tasks > 1U);
+  if (spec.components.size() > 1 || !leaves_nodes_open) return std::nullopt;
+  const std::uint64_t unlimited = asked.most_nodes.value_or(asked.tasks.value_or(1));
+  std::uint64_t most = unlimited;
+  for (const schedule::Limit& limit : policy.limits) {
+    if (limit.nodes && !policy.subjects(limit, classify()).empty())
+      most = std::min(most, *limit.nodes);
+  }
+  if (most == unlimited || most < asked.nodes.value_or(1)) return std::nullopt;
+  model::JobSpec bounded = spec;
+  bounded.first().wants_fewest_nodes = asked.wants_fewest_nodes || !asked.most_nodes;
+  bounded.first().nodes = asked.nodes.value_or(1);
+  bounded.first().most_nodes = static_cast<std::uint32_t>(most);
+  return bounded;
+}
+
 }  // namespace
 
 std::shared_ptr<const schedule::NodeSet> Nodes::allowed_for(const model::Job& job,
@@ -107,7 +130,14 @@ schedule::Demand Nodes::demand_of(const model::Job& job, const std::string& queu
   constexpr Duration kUsualSwitchWait = 5min;
   const model::JobSpec& asked = job.spec();
   const Duration site_wait = config_.policy.switch_wait;
-  return {.shape = shape_of(job, queue),
+  std::optional<model::Job> bounded;
+  if (auto spec = within_node_limits(asked, config_.policy, [&] {
+        return config_.policy.classify(state_.user_info(job.user), group_of(job), queue, asked.qos);
+      })) {
+    bounded.emplace(job).revision.current =
+        std::make_shared<const model::JobSpec>(std::move(*spec));
+  }
+  return {.shape = shape_of(bounded ? *bounded : job, queue),
           .limit = asked.time_limit.value_or(schedule::kNoLimit),
           .account = accounts.open(state_.user_info(job.user), group_of(job), queue, asked.qos),
           .nice = asked.nice,

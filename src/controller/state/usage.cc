@@ -20,12 +20,10 @@ void add_attempt(const model::Job& job, const ClusterState& state, const schedul
   const double rate = policy.rate_of(
       policy.classify(user, policy.heir_of(user, attempt.group), job.spec().queue, job.spec().qos),
       held);
-  // A budget has set aside only the time limit, and so does not pay for a slow end. But a limit
-  // that has been changed may have been cut to less than the job had run.
-  const auto& changes = job.revision.changes;
-  Duration unbilled = elapsed(attempt, now);
-  if (!changes || !changes->has(model::SpecChange::Part::kTimeLimit))
-    unbilled = std::min(unbilled, job.time_limit().value_or(schedule::kNoLimit));
+  // A budget has set aside only the time limit, so a slow end is forgiven up to a tenth of that.
+  const Duration ran = elapsed(attempt, now);
+  const Duration limit = job.time_limit().value_or(ran);
+  Duration unbilled = ran - std::clamp(ran - limit, 0ms, limit / 10);
   bool is_new = job.restarts == 0;
   for (const auto& [month, from, until] :
        schedule::split_by_month(policy.zone, *attempt.started, attempt.ended.value_or(now))) {
