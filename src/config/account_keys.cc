@@ -65,6 +65,7 @@ auto by_resource(const Config& config, Read read) {
       found[resource] = *amount;
     }
     std::vector<Named> all;
+    all.reserve(found.size());
     for (const auto& [resource, amount] : found) all.push_back({resource, amount});
     return all;
   };

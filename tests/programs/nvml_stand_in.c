@@ -1,6 +1,7 @@
 /* A stand-in for NVIDIA's management library. GPUs 0 and 1 are whole, and GPU 2 is divided into two
    MIG instances, whose handles are 10 and 12. As on real hosts, the numbers of the cards' device
-   files are in another order. The file FOLDER/gpuN may hold how busy GPU N is, and the process that has it open. */
+   files are in another order. The file FOLDER/gpuN may hold how busy GPU N is, and the process that
+   has it open. */
 #include <stdint.h>
 #include <stdio.h>
 

@@ -35,10 +35,10 @@ Result<protocol::JobProfile> Cluster::on(const Caller&, const protocol::ShowProf
 
 Result<protocol::RunCommand> Cluster::admit_probe(const protocol::ProbeJob& call) const {
   return running_job(call.job).and_then([&](const model::Job* job) {
-    const protocol::RunCommand command{.job = {job->id},
-                                       .attempt = job->last_attempt,
-                                       .node = job->attempt().allocation.front().node,
-                                       .arguments = {"probe"}};
+    protocol::RunCommand command{.job = {job->id},
+                                 .attempt = job->last_attempt,
+                                 .node = job->attempt().allocation.front().node,
+                                 .arguments = {"probe"}};
     return admit_command(command)
         .and_then([&](protocol::AttemptId) {
           return nodes_.check_takes(*nodes_.find(command.node), protocol::StartProbe::kKind);

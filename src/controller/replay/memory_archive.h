@@ -100,11 +100,10 @@ class MemoryArchive : public store::Archive {
   Result<void> for_each_end(Instant since, std::optional<UserId> user,
                             const std::function<bool(const store::JobEnd&)>& visit) const override {
     std::multimap<Instant, store::JobEnd, std::greater<>> ends;
-    const auto read =
-        for_each_ended({{}, JobId{UINT64_MAX}, since, user}, [&](const model::Job& job) {
-          ends.emplace(*job.ended, store::JobEnd{job.id, job.name.id, job.state});
-          return true;
-        });
+    auto read = for_each_ended({{}, JobId{UINT64_MAX}, since, user}, [&](const model::Job& job) {
+      ends.emplace(*job.ended, store::JobEnd{job.id, job.name.id, job.state});
+      return true;
+    });
     for (const auto& [at, end] : ends) {
       if (!visit(end)) break;
     }

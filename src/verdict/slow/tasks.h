@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "verdict/slow/probe.h"
 
 /// Finding and naming the tasks of a probed job.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/host_list.h"
 #include "verdict/slow/assessment.h"

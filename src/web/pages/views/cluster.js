@@ -127,7 +127,10 @@ function nodeCard(page, overview, node) {
       ["CPUs", `${node.cpus_used} of ${node.cpus}`],
       ["Memory", `${amount(node.memory_used_mib / 1024)} of ${amount(node.memory_mib / 1024)} GiB`],
       ["Load", node.load?.toFixed(1)],
-      ["Free memory", node.memory_free_mib !== null && `${amount(node.memory_free_mib / 1024)} GiB`],
+      [
+        "Free memory",
+        node.memory_free_mib !== null && `${amount(node.memory_free_mib / 1024)} GiB`,
+      ],
       ["GPUs", node.gpus > 0 && `${node.gpus_used} of ${node.gpus}`],
       ["Temperature", node.temperature_c !== null && `${Math.round(node.temperature_c)} °C`],
       ["Queues", node.queues.join(", ")],
