@@ -159,7 +159,7 @@ def test_says_why_a_job_waits_and_lets_it_be_changed(personal):
     assert (why["waits_for"], why["job"]["name"]) == ([str(first)], "new")
     assert why["expected_start"] > personal.job(first)["started"]
     assert "expected to start" in personal.muster("why", second).out
-    assert "only a pending job" in personal.muster("change", first, "--time", "2h").err
+    assert "only its time limit" in personal.muster("change", first, "--nice", "2").err
 
 
 def test_the_verdict_is_in_the_listing_and_in_why(personal, built):

@@ -74,6 +74,16 @@ def test_spawn(slurm, built, library):
     assert f"task {TASKS} on n{(TASKS - 1) % 3 + 1}" in job.log
 
 
+def test_stacks_of_a_job_from_the_login_host(slurm, built, folder):
+    job = Job(slurm, "-w n[1-2] -n 3", f"muster run {built('laggard')} stuck 2")
+    wait_until(lambda: "under way" in job.log)
+
+    def stacks():
+        return slurm.hosts.start(*NOBODY, "muster", "stacks", job.id,
+                                 env={"MUSTER_CONFIG": "", "XDG_STATE_HOME": folder}).check().out
+    wait_until(lambda: re.match(r"rank 2 on n2  <-- the odd one out\n.*take_lock", stacks(), re.S))
+
+
 def test_a_cancelled_job_says_so_and_leaves_nothing(slurm, built):
     job = Job(slurm, "-w n[1-3] -n6", f"{RUN} {built('fault', 'openmpi4')} hang 0")
     wait_until(lambda: job.log.count(" pid ") == 6)
@@ -139,13 +149,3 @@ def test_a_heterogeneous_job_uses_all_its_components(gpu_slurm, folder):
               f"{RUN} sh -c '{SAY_PLACE}'")
     assert job.wait() == 0, job.log
     assert placement(job.log) == ["n1", "n2", "n2", "n3", "n3"]
-
-
-def test_stacks_of_a_job_from_the_login_host(slurm, built, folder):
-    job = Job(slurm, "-w n[2-3] -n 3", f"muster run {built('laggard')} stuck 2")
-    wait_until(lambda: "under way" in job.log)
-
-    def stacks():
-        return slurm.hosts.start(*NOBODY, "muster", "stacks", job.id,
-                                 env={"MUSTER_CONFIG": "", "XDG_STATE_HOME": folder}).check().out
-    wait_until(lambda: re.match(r"rank 2 on n3  <-- the odd one out\n.*take_lock", stacks(), re.S))
