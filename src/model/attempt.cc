@@ -5,10 +5,11 @@ namespace {
 
 std::optional<double> share_used(const Attempt& attempt, Duration used, std::uint64_t devices) {
   if (!is_measured(attempt)) return std::nullopt;
-  const double offered = static_cast<double>(devices) *
-                         in_seconds(elapsed(attempt, attempt.sampled.value_or(Instant{})));
+  const double offered =
+      static_cast<double>(devices) *
+      static_cast<double>(elapsed(attempt, attempt.sampled.value_or(Instant{})).count());
   if (offered == 0) return std::nullopt;
-  return in_seconds(used) / offered;
+  return static_cast<double>(used.count()) / offered;
 }
 
 }  // namespace

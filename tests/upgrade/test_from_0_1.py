@@ -111,12 +111,14 @@ def answers(cluster):
 
     jobs = cluster.ask("jobs", "--all")
     ids = [job["id"] for job in jobs if (job["array_index"] or 0) < 13]
-    fields = [name for name in " ".join(text("sacct", "-e")).split()
-              if name not in ("Reserved", "Priority")]
+    # Release 0.1 left the fields of single tasks and of disks blank.
+    fields = [name for name in sorted(" ".join(text("sacct", "-e")).split()) if not re.fullmatch(
+        r"Reserved|Priority|MaxRSS(Node|Task)|MinCPU.*|.*Disk.*|TRESUsageInTot", name)]
     return {
         "jobs": steady(jobs),
         "why": [[line for line in text("muster", "why", one) if "expected to start" not in line
-                 and not re.search(r"priority|waited|^  next:", line)] for one in ids],
+                 and not re.search(r"priority|waited|^  next:|it used ", line)]
+                for one in ids],
         "scripts": [text("muster", "jobs", "--script", job["id"]) for job in jobs
                     if job["id"] in ids and job["name"] != "true"],
         "table": text("muster", "jobs", "--all"),
