@@ -1,10 +1,7 @@
 #include "agent/blocked.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "os/files.h"
 #include "os/process_table.h"
 
 namespace muster::agent {
@@ -29,8 +26,7 @@ std::set<pid_t> blocked_threads(const std::vector<pid_t>& processes) {
 void keep_blocked(std::set<pid_t>& threads) {
   std::erase_if(threads, [](pid_t thread) {
     const auto status = os::status_of(thread);
-    return !status ||
-           !is_blocked(status->state, os::read_or_empty(fmt::format("/proc/{}/wchan", thread)));
+    return !status || !is_blocked(status->state, os::proc_file(thread, "wchan"));
   });
 }
 

@@ -57,7 +57,7 @@ std::optional<AttemptFile> read_old_file(const std::string& path) {
 }
 
 bool is_keeper_of(pid_t pid, const std::string& path) {
-  const std::string line = os::read_or_empty(fmt::format("/proc/{}/cmdline", pid));
+  const std::string line = os::proc_file(pid, "cmdline");
   struct stat process {};
   return line.ends_with("muster-keeper" + ('\0' + path) + '\0') &&
          stat(fmt::format("/proc/{}", pid).c_str(), &process) == 0 && process.st_uid == geteuid();

@@ -13,6 +13,7 @@
 #include "launch/control.h"
 #include "os/files.h"
 #include "os/process.h"
+#include "os/process_table.h"
 #include "os/self.h"
 #include "os/shims.h"
 
@@ -20,7 +21,7 @@ namespace muster::cli {
 namespace {
 
 std::string arguments_of(pid_t pid) {
-  const std::string line = os::read_or_empty(fmt::format("/proc/{}/cmdline", pid));
+  const std::string line = os::proc_file(pid, "cmdline");
   const std::vector<std::string_view> all = split(line, '\0');
   // The portable build may have put a loader's five words first: see portable/starter.cc.
   const std::ptrdiff_t own = all.size() > 6 && all[1] == "--library-path" ? 6 : 1;

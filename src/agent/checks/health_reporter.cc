@@ -10,6 +10,7 @@
 #include "agent/keeper/tmpdir.h"
 #include "agent/keeper/variables.h"
 #include "os/files.h"
+#include "os/process_table.h"
 #include "os/self.h"
 #include "wire/codec.h"
 
@@ -51,8 +52,8 @@ std::optional<health::Reading> check_survivors(const std::string& folder) {
 std::uint64_t bytes_written_by(const Assignment& assignment) {
   std::uint64_t total = 0;
   for (const pid_t pid : marked_processes(assignment)) {
-    const std::string counts = os::read_or_empty(fmt::format("/proc/{}/io", pid));
-    total += static_cast<std::uint64_t>(health::field_of(counts, "wchar:").value_or(0));
+    const std::string counts = os::proc_file(pid, "io");
+    total += os::count_in(counts, "wchar:");
   }
   return total;
 }

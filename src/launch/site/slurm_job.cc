@@ -242,7 +242,7 @@ class SlurmJob final : public EnclosingJob {
     pid_t ancestor = getppid();
     for (std::optional<os::ProcessStatus> status; (status = os::status_of(ancestor));) {
       if (status->name == "salloc") {
-        std::string line = os::read_or_empty(fmt::format("/proc/{}/cmdline", ancestor));
+        std::string line = os::proc_file(ancestor, "cmdline");
         std::ranges::replace(line, '\0', ' ');
         return line;
       }

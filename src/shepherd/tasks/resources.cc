@@ -1,11 +1,11 @@
 #include "shepherd/tasks/resources.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "os/files.h"
+#include "os/process_table.h"
 #include "shepherd/memory_group.h"
 
 namespace muster::shepherd {
@@ -33,7 +33,7 @@ std::uint64_t usable_memory_bytes(const Environment& own) {
 std::uint64_t private_memory_bytes(std::span<const pid_t> processes) {
   std::uint64_t pages = 0;
   for (const pid_t process : processes) {
-    const std::string sizes = os::read_or_empty(fmt::format("/proc/{}/statm", process));
+    const std::string sizes = os::proc_file(process, "statm");
     const auto fields = words(sizes);
     if (fields.size() < 3) continue;
     const std::uint64_t resident = parse_integer<std::uint64_t>(fields[1]).value_or(0);
