@@ -11,11 +11,12 @@ namespace muster::launch {
 class HangWatch {
  public:
   struct Handlers {
-    std::function<bool()> is_excused;            ///< Suspended, say, or held up by a slow reader.
-    std::function<void(verdict::Hang)> on_hang;  ///< At most once in each silence.
+    std::function<bool()> is_excused;             ///< Suspended, say, or held up by a slow reader.
+    std::function<void(verdict::Hang)> on_hang;   ///< At most once in each silence.
+    std::function<void(std::string)> on_hold_up;  ///< Likewise, if all wait for a rank that works.
   };
 
-  /// With `needs_proof`, a rank counts as stuck in an MPI call only if it is seen not to return.
+  /// With `needs_proof`, a rank counts as stuck in a call only if it is seen not to return.
   HangWatch(os::EventLoop& loop, Sampler& sampler, Duration limit, bool needs_proof,
             Handlers handlers);
 
@@ -34,6 +35,7 @@ class HangWatch {
   Duration silence_{};  ///< Counted in ticks, so that time spent stopped is left out.
   Duration next_look_{};
   std::uint64_t silences_ = 0;
+  bool has_told_of_hold_up_ = false;
   os::Subscription ticking_;
 };
 

@@ -124,12 +124,15 @@ void Run::watch_for_hang() {
     context_.output.say(fmt::format("warning: the job may have hung: {}; muster stacks shows more",
                                     verdict::judge_hang(hang).summary));
   };
+  const auto on_hold_up = [this](const std::string& hold_up) {
+    context_.output.say(fmt::format("warning: {}; that may be work, so the job goes on", hold_up));
+  };
   const auto is_excused = [this] {
     return is_suspended_ || is_finishing_ || context_.output.is_busy();
   };
   hang_watch_.emplace(context_.loop, sampler_, fatal_after.value_or(context_.launch.warn_after),
                       /*needs_proof=*/fatal_after.has_value(),
-                      HangWatch::Handlers{is_excused, on_hang});
+                      HangWatch::Handlers{is_excused, on_hang, on_hold_up});
 }
 
 void Run::on_message(HostId from, wire::Message message) {

@@ -1,7 +1,7 @@
 muster_library(os
   SOURCES
     children.cc command.cc cpus.cc event_loop.cc fd.cc files.cc fresh_files.cc leftovers.cc limits.cc
-    limits_conf.cc local_socket.cc log.cc network.cc
+    limits_conf.cc local_socket.cc log.cc main_process.cc network.cc
     process.cc process_table.cc scratch.cc self.cc shims.cc signal_watch.cc time_zones.cc users.cc
   TESTS
     command_test.cc event_loop_test.cc files_test.cc fresh_files_test.cc limits_conf_test.cc

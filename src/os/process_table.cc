@@ -31,9 +31,10 @@ std::string_view entry_in(std::string_view text, char separator, std::string_vie
 
 std::optional<ProcessStatus> status_of(pid_t pid) {
   // Positions among the fields that follow the name, which may itself hold spaces and brackets.
-  enum : std::size_t { kState, kParent, kGroup, kTerminal = 4, kMajorFaults = 9 };
+  enum : std::size_t { kState, kParent, kGroup, kTerminal = 4, kFlags = 6, kMajorFaults = 9 };
   enum : std::size_t { kUser = 11, kSystem, kReapedUser, kReapedSystem };
   enum : std::size_t { kStart = 19, kResident = 21, kLastCpu = 36 };
+  constexpr std::uint64_t kForkedWithoutExec = 0x40;
   const std::string line = proc_file(pid, "stat");
   const std::size_t name_start = line.find('(') + 1;
   const std::size_t name_end = line.rfind(')');
@@ -56,6 +57,7 @@ std::optional<ProcessStatus> status_of(pid_t pid) {
       .start_ticks = count(kStart),
       .last_cpu = static_cast<std::uint32_t>(count(kLastCpu)),
       .has_terminal = count(kTerminal) != 0,
+      .is_forked_copy = (count(kFlags) & kForkedWithoutExec) != 0,
   };
 }
 

@@ -26,6 +26,7 @@ struct ProcessStatus {
   std::uint64_t start_ticks = 0;  ///< With its id, this tells it from every other process.
   std::uint32_t last_cpu = 0;
   bool has_terminal = false;
+  bool is_forked_copy = false;  ///< It has executed no program since it was forked.
 };
 
 /// Where a thread sleeps, from /proc/TID/syscall.

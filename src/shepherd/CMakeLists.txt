@@ -21,11 +21,24 @@ muster_program(muster-pmix
   SOURCES pmix/listener_hooks.cc pmix/main.cc pmix/requests.cc pmix/server.cc pmix/worlds.cc
   DEPENDS muster_wire PkgConfig::PMIX)
 muster_program(muster-stack
-  SOURCES stacks/looks.cc stacks/main.cc stacks/progress.cc stacks/tracee.cc stacks/unwinder.cc
+  SOURCES
+    stacks/looks.cc stacks/main.cc stacks/progress.cc stacks/python_frames.cc
+    stacks/tracee.cc stacks/unwinder.cc stacks/workers.cc
   DEPENDS muster_wire PkgConfig::LIBDW)
 muster_program(muster-topology
   SOURCES topology/find_gpus.cc topology/main.cc
   DEPENDS muster_wire PkgConfig::HWLOC ${CMAKE_DL_LIBS})
+
+# It takes on a rank's addresses, and so lies far from those that programs and libraries get.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_executable(muster-traceback stacks/traceback.cc)
+  target_include_directories(muster-traceback PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(muster-traceback PRIVATE
+    -fPIE -fno-sanitize=all -fno-exceptions -fno-stack-protector)
+  set_target_properties(muster-traceback PROPERTIES
+    LINK_OPTIONS "-nostdlib;-static;-Wl,--no-relax;-Wl,-Ttext-segment=0x3a0000000000")
+  install(TARGETS muster-traceback DESTINATION ${MUSTER_PROGRAMS_DIR})
+endif()
 
 # Preloaded into ranks.
 muster_freestanding_module(muster-watch stacks/watch.cc)

@@ -27,6 +27,9 @@ Judgement judge_run(const RunRecord& record, const ReadLog& read_log);
 /// The verdict on a job whose ranks have all stopped making progress.
 Verdict judge_hang(const Hang& hang);
 
+/// Says whom the ranks wait for, if all of them but one have stayed in a call, and that one works.
+std::optional<std::string> describe_hold_up(const Hang& hang);
+
 struct AbsentHost {
   std::string host;
   HostProblem problem;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "verdict/frames.h"
 #include "verdict/judge.h"
 
 namespace muster::verdict {
@@ -40,6 +41,20 @@ Verdict judge_hang(const Hang& hang) {
   if (groups.size() > kMaxGroupsShown) places.emplace_back("the rest are elsewhere");
   for (std::string& place : places) verdict.evidence.push_back({std::move(place)});
   return verdict;
+}
+
+std::optional<std::string> describe_hold_up(const Hang& hang) {
+  const auto holds_up = [](const RankSample& sample) {
+    return sample.is_working || !wait_entry(sample.stack);
+  };
+  if (hang.samples.size() < 2 || std::ranges::count_if(hang.samples, holds_up) != 1)
+    return std::nullopt;
+  const RankSample& odd = *std::ranges::find_if(hang.samples, holds_up);
+  const Frame* place = program_frame(odd.stack);
+  if (place == nullptr || wait_entry(odd.stack)) return std::nullopt;
+  return fmt::format("the others have waited {} for {} on {}, which is busy in {}",
+                     format_duration(hang.silence), name_rank(odd.process),
+                     hang.hosts.at(odd.process), place->text());
 }
 
 }  // namespace muster::verdict

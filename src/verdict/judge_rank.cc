@@ -5,11 +5,25 @@
 #include <algorithm>
 #include <csignal>
 
+#include "verdict/frames.h"
 #include "verdict/speaker.h"
 #include "verdict/suspicion.h"
 
 namespace muster::verdict {
 namespace {
+
+const char* advice_on_crash(const Stack& stack, std::string_view program) {
+  const Frame* place = program_frame(stack);
+  // Under Python, a compiled frame is the program's only if the user has built it.
+  const bool is_in_package =
+      std::ranges::any_of(stack, &Frame::is_python)
+          ? place != nullptr && place->is_python
+          : names_interpreter(program) || names_interpreter(join(stack_lines(stack), " "));
+  if (is_in_package) return kAdviceUnderInterpreter;
+  return place != nullptr && !place->file.empty()
+             ? "look at that line; if it seems right, rebuild with -fsanitize=address"
+             : "rebuild with -g to see the file and line";
+}
 
 void describe_signal_death(const RankReport& report, const std::string& who,
                            std::string_view program, Verdict& verdict) {
@@ -32,12 +46,7 @@ void describe_signal_death(const RankReport& report, const std::string& who,
     verdict.advice = "rebuild it for the oldest processor that it runs on, without -march=native";
   } else if (is_crash_signal(signal)) {
     verdict.cause = Cause::kAppCrash;
-    verdict.advice =
-        names_interpreter(program) || names_interpreter(join(stack_lines(report.stack), " "))
-            ? kAdviceUnderInterpreter
-        : place != nullptr && !place->file.empty()
-            ? "look at that line; if it seems right, rebuild with -fsanitize=address"
-            : "rebuild with -g to see the file and line";
+    verdict.advice = advice_on_crash(report.stack, program);
   } else if (signal == SIGXCPU || signal == SIGXFSZ) {
     verdict.cause = Cause::kResourceLimit;
     verdict.blame = Blame::kRequest;

@@ -3,34 +3,75 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <iterator>
 #include <map>
 
 #include "base/host_list.h"
+#include "verdict/frames.h"
 
 namespace muster::verdict {
 namespace {
 
-bool is_in_mpi(const Frame& frame) {
-  // The module counts as well as the name, for a tail call leaves no frame of MPI_Barrier itself.
-  // libmpich, libmpifort and libmpi_mpifh are MPI; libmpilib or a program's mpi_helper need not be.
-  constexpr auto kLibraries = std::to_array<std::string_view>(
-      {"libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx"});
-  constexpr auto kFunctions = std::to_array<std::string_view>({"MPI_", "PMPI_", "pmpi_"});
-  return starts_with_any(frame.module, kLibraries) || starts_with_any(frame.function, kFunctions);
+bool has_python_frames(const Stack& stack) { return std::ranges::any_of(stack, &Frame::is_python); }
+
+/// PyTorch's own function, such as all_reduce, says more than the C++ that it waits in.
+std::string name_of_wait(const Stack& stack, std::size_t entry) {
+  const Frame& call = stack[entry];
+  if (mpi_entry(stack))
+    return call.function.starts_with("PMPI_") ? call.function.substr(1) : "an MPI call";
+  if (call.may_await_nccl) return call.function.empty() ? "a call of CUDA" : call.function;
+  const auto python = std::ranges::find_if(stack, &Frame::is_python);
+  const auto caller = std::find_if(python, stack.end(), [](const Frame& frame) {
+    return frame.module != "torch" && frame.module != "python";
+  });
+  // Decorators, and the calling of a module, stand between the caller and what it asked for.
+  const auto asked = std::find_if(std::make_reverse_iterator(caller),
+                                  std::make_reverse_iterator(python), [](const Frame& frame) {
+                                    return !frame.function.starts_with('_') &&
+                                           frame.function != "wrapper" && frame.function != "inner";
+                                  });
+  return asked.base() == python ? "a collective" : "the collective of " + asked->function + "()";
 }
 
-bool is_of_the_system(const Frame& frame) {
-  constexpr auto kLibraries = std::to_array<std::string_view>(
-      {"libc.", "libc-", "libm.", "libpthread", "libstdc++", "libgcc_s", "libgfortran", "libifcore",
-       "ld-linux", "linux-vdso", "[vdso", "libmuster-watch"});
-  return starts_with_any(frame.module, kLibraries) || frame.function == "_start";
-}
-
-Strings texts_of(const Stack& stack) {
-  Strings texts;
-  for (const Frame& frame : stack) texts.push_back(frame.text());
+/// What ranks must share to count as being at the same place.
+Strings identity_of(const Stack& stack) {
+  const bool waits = wait_entry(stack).has_value();
+  const bool is_python = has_python_frames(stack);
+  const Frame* own = program_frame(stack);
+  // The callers say which call it is. The library's own frame can differ by the rank's role.
+  Strings texts{waits ? "waiting" : ""};
+  for (const Frame& frame : std::span(stack).subspan(waits && stack.size() > 1 ? 1 : 0)) {
+    // Within one line of the user's, ranks that work are seldom in the same part of a package.
+    if (!is_python || &frame == own || (waits ? frame.is_python : is_own_python(frame)))
+      texts.push_back(frame.text());
+  }
   return texts;
+}
+
+/// Which frames are worth a line.
+std::vector<bool> frames_to_show(const Stack& stack) {
+  constexpr std::size_t kInnerLines = 12;
+  constexpr std::size_t kOuterLines = 4;
+  constexpr std::size_t kInnerLinesUnderPython = 3;
+  std::size_t count = stack.size();
+  while (count > 1 && is_of_the_system(stack[count - 1])) --count;
+  const bool is_python = has_python_frames(stack);
+  const Frame* own = program_frame(stack);
+  std::vector<bool> shown(count);
+  std::size_t own_lines = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!is_python) {
+      shown[i] = i < kInnerLines || i + kOuterLines >= count;
+    } else if (is_own_python(stack[i])) {
+      shown[i] = ++own_lines <= kInnerLines || i + kOuterLines >= count;
+    } else {
+      // Of a run of the packages' frames, the innermost and the one that the user called.
+      shown[i] = i < kInnerLinesUnderPython || &stack[i] == own ||
+                 (stack[i].is_python && !stack[i - 1].is_python) ||
+                 (own_lines == 0 && i + 1 < count && is_own_python(stack[i + 1]));
+    }
+  }
+  return shown;
 }
 
 }  // namespace
@@ -41,24 +82,10 @@ std::string Frame::text() const {
   return fmt::format("{} at {}:{}", function, file, line);
 }
 
-std::optional<std::size_t> mpi_entry(const Stack& stack) {
-  const auto outermost = std::find_if(stack.rbegin(), stack.rend(), is_in_mpi);
-  if (outermost == stack.rend()) return std::nullopt;
-  return static_cast<std::size_t>(stack.rend() - outermost) - 1;
-}
-
-const Frame* program_frame(const Stack& stack) {
-  const auto entry = mpi_entry(stack);
-  const auto outside = std::span(stack).subspan(entry ? *entry + 1 : 0);
-  const auto found = std::ranges::find_if_not(outside, is_of_the_system);
-  return found == outside.end() ? nullptr : &*found;
-}
-
 std::string place_of(const Stack& stack) {
   const Frame* own = program_frame(stack);
-  if (const auto entry = mpi_entry(stack)) {
-    const std::string& name = stack[*entry].function;
-    return fmt::format("in {}{}", name.starts_with("PMPI_") ? name.substr(1) : "an MPI call",
+  if (const auto entry = wait_entry(stack)) {
+    return fmt::format("in {}{}", name_of_wait(stack, *entry),
                        own == nullptr ? "" : ", called from " + own->text());
   }
   // In a stripped program, the call that it waits in says more than an offset.
@@ -68,31 +95,26 @@ std::string place_of(const Stack& stack) {
 }
 
 Strings stack_lines(const Stack& stack) {
-  constexpr std::size_t kInnerLines = 12;
-  constexpr std::size_t kOuterLines = 4;
-  std::size_t count = stack.size();
-  while (count > 1 && is_of_the_system(stack[count - 1])) --count;
-
+  const std::vector<bool> shown = frames_to_show(stack);
   Strings lines;
-  for (std::size_t i = 0; i < count; ++i) {
-    if (i == kInnerLines && count > kInnerLines + kOuterLines + 1) {
-      lines.push_back(fmt::format("... {} more frames", count - kOuterLines - i));
-      i = count - kOuterLines;
-    }
-    lines.push_back(fmt::format("#{} {}", i, stack[i].text()));
+  for (std::size_t i = 0; i < shown.size();) {
+    std::size_t hidden = 0;
+    while (i + hidden < shown.size() && !shown[i + hidden]) ++hidden;
+    lines.push_back(hidden > 1 ? fmt::format("... {} more frames", hidden)
+                               : fmt::format("#{} {}", i, stack[i].text()));
+    i += std::max<std::size_t>(hidden, 1);
   }
+  if (std::ranges::any_of(stack, runs_python))
+    lines.emplace_back("(no Python frames: try py-spy dump, or python -X faulthandler)");
   return lines;
 }
 
 std::vector<StackGroup> merge_stacks(std::span<const RankSample> samples) {
   std::map<Strings, StackGroup> by_place;
   for (const RankSample& sample : samples) {
-    const auto inside = static_cast<std::ptrdiff_t>(mpi_entry(sample.stack).value_or(0));
+    const auto inside = static_cast<std::ptrdiff_t>(wait_entry(sample.stack).value_or(0));
     const Stack stack(sample.stack.begin() + inside, sample.stack.end());
-    Strings place = texts_of(stack);
-    // The callers say which call it is. The library's own frame can differ by the rank's role.
-    if (mpi_entry(stack) && stack.size() > 1) place.front() = "MPI";
-    StackGroup& group = by_place[place];
+    StackGroup& group = by_place[identity_of(stack)];
     group.stack = stack;
     group.processes.push_back(sample.process);
   }
@@ -102,24 +124,24 @@ std::vector<StackGroup> merge_stacks(std::span<const RankSample> samples) {
     groups.push_back(std::move(group));
   }
   std::ranges::sort(groups, {}, [](const StackGroup& group) {
-    return std::tuple(group.processes.size(), mpi_entry(group.stack).has_value(),
+    return std::tuple(group.processes.size(), wait_entry(group.stack).has_value(),
                       group.processes.front());
   });
   return groups;
 }
 
 std::optional<ProcessId> odd_one_out(std::span<const StackGroup> groups) {
-  std::vector<ProcessId> outside_mpi;
-  std::size_t inside_mpi = 0;
+  std::vector<ProcessId> not_waiting;
+  std::size_t waiting = 0;
   for (const StackGroup& group : groups) {
-    if (mpi_entry(group.stack)) {
-      inside_mpi += group.processes.size();
+    if (wait_entry(group.stack)) {
+      waiting += group.processes.size();
     } else {
-      outside_mpi.insert(outside_mpi.end(), group.processes.begin(), group.processes.end());
+      not_waiting.insert(not_waiting.end(), group.processes.begin(), group.processes.end());
     }
   }
-  if (inside_mpi > 0 && !outside_mpi.empty()) {
-    return outside_mpi.size() == 1 ? std::optional(outside_mpi.front()) : std::nullopt;
+  if (waiting > 0 && !not_waiting.empty()) {
+    return not_waiting.size() == 1 ? std::optional(not_waiting.front()) : std::nullopt;
   }
   const bool one_against_many =
       groups.size() == 2 && groups[0].processes.size() == 1 && groups[1].processes.size() > 1;

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "verdict/frames.h"
+
 namespace muster::verdict {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "verdict/frames.h"
+
 namespace muster::verdict {
 
 int degree_of(Suspicion suspicion) {

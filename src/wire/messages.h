@@ -212,8 +212,8 @@ struct SampleRanks {
   static constexpr std::string_view kKind = "sample-ranks";
   std::uint32_t round = 0;
   Duration watch{};  ///< For how long to see whether they make progress. 0 for the stacks alone.
-  bool follow_mpi_calls = false;  ///< Whether to prove that a rank stayed inside one call.
-  MUSTER_FIELDS({1, round}, {2, watch}, {3, follow_mpi_calls})
+  bool follow_calls = false;  ///< Whether to prove that a rank stayed inside one call.
+  MUSTER_FIELDS({1, round}, {2, watch}, {3, follow_calls})
 };
 
 struct RankSamples {

@@ -20,6 +20,13 @@ def culprit():
     return verdict["cause"], verdict["rank"], verdict["host"]
 
 
+def await_hangs(count, limit="1s"):
+    """Returns when so many jobs have been found hung, one after another."""
+    for _ in range(count):
+        hung = run_here("-n", 1, "--hang-after", limit, "--report", "/dev/null", "sleep", 1000)
+        assert hung.wait().code == 124
+
+
 def shell(script):
     return ["sh", "-c", script]
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness.libraries import DEBIANS
 from tests.harness.processes import wait_until
-from tests.run.launching import culprit, run_here, run_on, shell
+from tests.run.launching import await_hangs, culprit, run_here, run_on, shell
 
 
 def test_stacks_are_merged_with_the_odd_rank_first(hosts, built):
@@ -41,9 +41,7 @@ def test_by_default_a_hang_only_gets_a_warning(built):
 
 def outlive(job, silences):
     """Lets `job` end once a job with the same limit has been found hung so many times."""
-    for _ in range(silences):
-        hung = run_here("-n", 1, "--hang-after", "1s", "--report", "/dev/null", "sleep", 1000)
-        assert hung.wait().code == 124
+    await_hangs(silences)
     Path("end").touch()
     job.check()
 

@@ -13,7 +13,8 @@ def version_of(build: Path) -> str:
 
 
 def install(build: Path, root: Path) -> list[Path]:
-    """Installs for /usr, but under `root`, and returns the programs."""
+    """Installs for /usr, but under `root`, and returns the programs that use a C library."""
     output_of("env", f"DESTDIR={root}", "cmake", "--install", build, "--strip", "--prefix", "/usr")
     files = sorted((root / "usr/libexec/muster").iterdir())
-    return [file for file in files if file.is_file() and file.suffix != ".so"]
+    return [file for file in files
+            if file.is_file() and file.suffix != ".so" and file.name != "muster-traceback"]

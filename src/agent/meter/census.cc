@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "os/main_process.h"
+
 namespace muster::agent {
 
 model::TaskName task_named_in(std::string_view environment) {
@@ -43,12 +45,9 @@ TaskProcesses sort_into_tasks(std::vector<JobProcess> processes) {
 }
 
 std::string program_of(const std::vector<JobProcess>& processes) {
-  const auto merit = [](const JobProcess& process) {
-    return std::tuple(!process.status.name.starts_with("muster-"),
-                      os::duration_of_ticks(process.status.cpu_ticks) / 500ms,
-                      process.status.start_ticks, process.pid);
-  };
-  return std::ranges::max_element(processes, {}, merit)->status.name;
+  std::vector<pid_t> pids(processes.size());
+  std::ranges::transform(processes, pids.begin(), &JobProcess::pid);
+  return std::ranges::find(processes, os::main_process_of(pids), &JobProcess::pid)->status.name;
 }
 
 TaskProcesses Census::take() {

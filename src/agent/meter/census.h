@@ -23,8 +23,7 @@ model::TaskName task_named_in(std::string_view environment);
 /// launcher, whatever it has inherited, and counts with the script.
 TaskProcesses sort_into_tasks(std::vector<JobProcess> processes);
 
-/// The name of the process that has used the most CPU time, or of the youngest if none stands out.
-/// Our own helpers come last.
+/// The name of the task's main process.
 std::string program_of(const std::vector<JobProcess>& processes);
 
 /// Finds a job's processes on this node, whichever launcher has started them.

@@ -108,7 +108,7 @@ std::vector<verdict::StackLooks> run_muster_stack(const shepherd::stacks::StackQ
 void add_stacks(const MeterOrder& order, const TaskProcesses& tasks, NodeProbe& probe) {
   const bool assesses = order.probe->aim == Aim::kAssessment;
   shepherd::stacks::StackQuery query{.watch = order.probe->watch,
-                                     .follow_mpi_calls = assesses,
+                                     .follow_calls = assesses,
                                      .look_for = assesses ? kLookFor : 0ms,
                                      .user = order.user,
                                      .group = order.group};

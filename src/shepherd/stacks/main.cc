@@ -12,6 +12,7 @@
 #include "shepherd/stacks/looks.h"
 #include "shepherd/stacks/progress.h"
 #include "shepherd/stacks/unwinder.h"
+#include "shepherd/stacks/workers.h"
 #include "wire/codec.h"
 
 namespace muster::shepherd::stacks {
@@ -27,29 +28,35 @@ Samples read_crash(const StackQuery::Target& target, pid_t thread) {
   const auto fault =
       std::find_if(sites.rbegin(), sites.rend(), std::mem_fn(&CallSite::interrupted));
   if (fault != sites.rend()) sites.erase(sites.begin(), fault.base() - 1);
-  return {{.process = target.process, .stack = unwinder.describe(sites)}};
+  return {{.process = target.process,
+           .stack = unwinder.describe({sites, unwinder.walk_python(thread)})}};
 }
 
-/// One rank that works shows that the job has not hung, so it ends the watch for all.
-bool any_works(std::list<Progress>& ranks, Duration watch) {
+/// One rank that works shows that the job has not hung. So the watch ends early, unless others are
+/// still in the calls that they waited in, and may be waiting for that one. Says whether it lasted.
+bool watch_ranks(std::list<Progress>& ranks, const StackQuery& query) {
   using Clock = std::chrono::steady_clock;
   constexpr int kReadings = 8;
+  const bool follows_any = query.follow_calls && std::ranges::any_of(ranks, &Progress::is_in_call);
+  const auto has_worked = [](const Progress& rank) { return rank.has_worked(); };
   for (int reading = 0; reading < kReadings; ++reading) {
-    for (const auto until = Clock::now() + watch / kReadings; Clock::now() < until;) {
-      if (std::ranges::any_of(ranks, &Progress::left_mpi_call)) return true;
+    for (const auto until = Clock::now() + query.watch / kReadings; Clock::now() < until;) {
+      if (std::ranges::any_of(ranks, &Progress::left_call)) return false;
       std::this_thread::sleep_for(2ms);
     }
-    if (std::ranges::any_of(ranks, &Progress::used_cpu)) return true;
+    if (!follows_any && std::ranges::any_of(ranks, has_worked)) return false;
   }
-  return false;
+  return true;
 }
 
 Samples sample_ranks(const StackQuery& query) {
   std::list<Progress> ranks;
-  for (const StackQuery::Target& target : query.targets) ranks.emplace_back(target, query);
-  const bool working = query.watch == 0ms || any_works(ranks, query.watch);
+  for (const StackQuery::Target& target : with_workers_apart(query.targets))
+    ranks.emplace_back(target, query);
+  const bool has_lasted = query.watch != 0ms && watch_ranks(ranks, query);
   Samples samples;
-  for (const Progress& rank : ranks) samples.push_back(rank.sample(working));
+  for (const Progress& rank : ranks)
+    samples.push_back(rank.sample(!has_lasted || rank.has_worked()));
   return samples;
 }
 

@@ -101,7 +101,7 @@ void Observer::read_next_crash() {
 }
 
 void Observer::sample(const wire::SampleRanks& request) {
-  StackQuery query{.watch = request.watch, .follow_mpi_calls = request.follow_mpi_calls};
+  StackQuery query{.watch = request.watch, .follow_calls = request.follow_calls};
   const os::ProcessTable table;
   for (const auto& [pid, rank] : handlers_.ranks()) {
     std::vector<pid_t> family = table.descendants_of(pid);
@@ -110,8 +110,8 @@ void Observer::sample(const wire::SampleRanks& request) {
   }
   run(query, request.watch + kSampleLimit, [this, request, query](auto samples) {
     // What could not be seen counts as working, so that no job is ever killed for it.
-    for (const StackQuery::Target& target : std::span(query.targets).subspan(samples.size())) {
-      samples.push_back({target.process});
+    if (samples.empty()) {
+      for (const StackQuery::Target& target : query.targets) samples.push_back({target.process});
     }
     context_.tell_leader(wire::RankSamples{request.round, std::move(samples)});
   });

@@ -4,51 +4,70 @@
 
 #include <algorithm>
 
-#include "os/files.h"
+#include "os/main_process.h"
 #include "os/process_table.h"
-#include "shepherd/stacks/unwinder.h"
 
 namespace muster::shepherd::stacks {
 namespace {
 
 /// The share of a core below which a thread is idle. A library's timers use far less.
-constexpr std::int64_t kIdleShareInverse = 500;
+constexpr double kIdleShare = 0.002;
 
-char state_of(pid_t thread) { return os::status_of(thread).value_or(os::ProcessStatus{}).state; }
+/// gloo's loop wakes 100 times a second, which costs about as much as kIdleShare.
+constexpr double kIdleShareOfGloo = 0.03;
+
+constexpr double kIdleBytesASecond = 50e3;
+
+/// How well a thread's stack stands for its rank. The best comes last.
+enum Merit : int { kNone, kMainThread, kWaiting, kAwaited };
 
 }  // namespace
 
 Progress::Progress(const StackQuery::Target& target, const StackQuery& query)
     : target_(target), watch_(query.watch) {
-  for (const pid_t process : target.family) inspect(process, query.follow_mpi_calls);
+  const pid_t main = os::main_process_of(target.family);
+  for (const pid_t process : target.family) inspect(process, process == main, query.follow_calls);
   at_start_ = read_usage();
 }
 
-void Progress::inspect(pid_t process, bool follow_mpi_calls) {
+void Progress::inspect(pid_t process, bool is_main, bool follow_calls) {
   Unwinder unwinder(process);
-  const bool has_mpi = unwinder.has_mpi_library();
+  const auto& helpers = unwinder.library_threads();
+  library_threads_.insert(helpers.begin(), helpers.end());
+  const bool has_peers = unwinder.has_mpi_library() || !helpers.empty();
+  // A program that starts its own workers has several in one rank, which may wait for each other.
+  Merit merit = !helpers.empty() ? kAwaited : is_main ? kMainThread : kNone;
+  Sighting shown;
   for (const pid_t thread : os::threads_of(process)) {
     const char state = state_of(thread);
     if (state == 't') uncertain_ = true;  // Someone has it in a debugger.
-    if (thread != process && !(has_mpi && state == 'R')) continue;
+    if (thread != process && (!has_peers || state != 'R' || helpers.contains(thread))) continue;
 
-    std::list<Tracee> held;
-    if (may_be_stopped(thread)) held.emplace_back(thread);
-    const bool is_stopped = !held.empty() && held.front().is_stopped();
-    const auto sites = is_stopped ? unwinder.walk(thread) : unwinder.walk_asleep(thread);
-    const auto entry = verdict::mpi_entry(unwinder.name(sites));
-    const bool in_call = entry && *entry + 1 < sites.size();
-    const bool is_followed = in_call && follow_mpi_calls && is_stopped &&
-                             held.front().run_until(sites[*entry + 1].address);
-    if (is_followed || (in_call && !follow_mpi_calls)) threads_in_mpi_.insert(thread);
-    is_followed ? followed_.splice(followed_.end(), held) : held.clear();
-    // The rank is best shown by the program under any wrappers, and by the thread that is in MPI.
-    const int merit = thread != process && !in_call ? 0 : 1 + (has_mpi ? 1 : 0) + (in_call ? 1 : 0);
-    if (merit > stack_merit_ || (merit == stack_merit_ && merit == 1)) {
-      stack_ = unwinder.describe(sites);
-      stack_merit_ = merit;
-    }
+    Sighting sighting = unwinder.sight(thread, thread == process && (is_main || has_peers));
+    const auto entry = verdict::wait_entry(unwinder.name(sighting.sites));
+    const bool waits = entry && *entry + 1 < sighting.sites.size();
+    if (waits && merit != kWaiting && thread != process)
+      sighting.python = unwinder.walk_python(thread);
+    if (waits && (!follow_calls || follow(unwinder, thread))) waiting_threads_.insert(thread);
+    if (thread == process || (waits && merit != kWaiting)) shown = std::move(sighting);
+    if (waits) merit = kWaiting;
   }
+  if (merit <= stack_merit_) return;
+  stack_ = unwinder.describe(shown);
+  stack_merit_ = merit;
+}
+
+/// Finding a name in a large library is slow, and so the thread was let go for that. By now nearly
+/// all of its frames have one.
+bool Progress::follow(Unwinder& unwinder, pid_t thread) {
+  if (!may_be_stopped(thread, state_of(thread))) return false;
+  Tracee& tracee = followed_.emplace_back(thread);
+  const auto sites = tracee.is_stopped() ? unwinder.walk(thread) : std::vector<CallSite>{};
+  const auto entry = verdict::wait_entry(unwinder.name(sites));
+  if (entry && *entry + 1 < sites.size() && tracee.run_until(sites[*entry + 1].address))
+    return true;
+  followed_.pop_back();
+  return false;
 }
 
 Progress::Usage Progress::read_usage() const {
@@ -56,32 +75,45 @@ Progress::Usage Progress::read_usage() const {
   for (const pid_t process : target_.family) {
     usage.children_ticks += os::status_of(process).value_or(os::ProcessStatus{}).reaped_cpu_ticks;
     for (const pid_t thread : os::threads_of(process)) {
-      const std::string times =
-          os::read_or_empty(fmt::format("/proc/{}/task/{}/schedstat", process, thread));
-      usage.nanoseconds[thread] =
-          parse_integer<std::uint64_t>(cut(times, ' ').first).value_or(UINT64_MAX);
+      const std::string times = os::proc_file(process, fmt::format("task/{}/schedstat", thread));
+      const std::string io = os::proc_file(process, fmt::format("task/{}/io", thread));
+      usage.threads[thread] = {parse_integer<std::uint64_t>(cut(times, ' ').first),
+                               os::count_in(io, "rchar:") + os::count_in(io, "wchar:"),
+                               state_of(thread) == 'D'};
     }
   }
   return usage;
 }
 
-bool Progress::left_mpi_call() {
+bool Progress::left_call() {
   return !std::ranges::all_of(followed_, [](Tracee& tracee) { return tracee.is_under_way(); });
 }
 
-bool Progress::used_cpu() const {
+bool Progress::has_worked() const {
   const Usage now = read_usage();
   if (uncertain_ || now.children_ticks != at_start_.children_ticks ||
-      now.nanoseconds.size() != at_start_.nanoseconds.size()) {
+      now.threads.size() != at_start_.threads.size()) {
     return true;
   }
-  const auto allowance =
-      static_cast<std::uint64_t>(std::chrono::nanoseconds(watch_).count() / kIdleShareInverse);
-  return std::ranges::any_of(now.nanoseconds, [&](const auto& used) {
-    const auto before = at_start_.nanoseconds.find(used.first);
-    if (before == at_start_.nanoseconds.end() || used.second == UINT64_MAX) return true;
-    return !threads_in_mpi_.contains(used.first) && used.second - before->second > allowance;
+  return std::ranges::any_of(now.threads, [&](const auto& used) {
+    const auto before = at_start_.threads.find(used.first);
+    return before == at_start_.threads.end() || has_worked(used.first, before->second, used.second);
   });
+}
+
+bool Progress::has_worked(pid_t thread, const ThreadUsage& before, const ThreadUsage& now) const {
+  if (!before.nanoseconds || !now.nanoseconds) return true;
+  const auto helper = library_threads_.find(thread);
+  const auto owner =
+      helper == library_threads_.end() ? verdict::ThreadOwner::kProgram : helper->second;
+  // NCCL's proxy spins for as long as a collective is under way.
+  if (waiting_threads_.contains(thread) || owner == verdict::ThreadOwner::kNccl) return false;
+  const double share =
+      static_cast<double>(*now.nanoseconds - *before.nanoseconds) / 1e9 / in_seconds(watch_);
+  // Writing a checkpoint to a slow file system takes hardly any CPU, but the thread keeps waking.
+  return share > (owner == verdict::ThreadOwner::kGloo ? kIdleShareOfGloo : kIdleShare) ||
+         static_cast<double>(now.bytes - before.bytes) > kIdleBytesASecond * in_seconds(watch_) ||
+         (share > 0 && before.is_blocked && now.is_blocked);
 }
 
 verdict::RankSample Progress::sample(bool working) const {

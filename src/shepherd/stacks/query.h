@@ -23,11 +23,11 @@ struct StackQuery {
   std::vector<Target> targets;
   pid_t crashed_thread = 0;  ///< If set, the one target has one process, held by libmuster-watch.
   Duration watch{};
-  bool follow_mpi_calls = false;
+  bool follow_calls = false;
   std::optional<Duration> look_for;  ///< With 0, each stack is looked at once.
   std::optional<UserId> user;        ///< Whom to become first.
   std::optional<std::uint32_t> group;
-  MUSTER_FIELDS({1, targets}, {2, crashed_thread}, {3, watch}, {4, follow_mpi_calls}, {5, look_for},
+  MUSTER_FIELDS({1, targets}, {2, crashed_thread}, {3, watch}, {4, follow_calls}, {5, look_for},
                 {6, user}, {7, group})
 };
 

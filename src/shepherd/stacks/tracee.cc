@@ -81,11 +81,12 @@ void release_when_stopped(pid_t thread) {
 
 }  // namespace
 
-bool may_be_stopped(pid_t thread) {
+char state_of(pid_t thread) { return os::status_of(thread).value_or(os::ProcessStatus{}).state; }
+
+bool may_be_stopped(pid_t thread, char state) {
   constexpr std::array<long, 10> kCalls{
       SYS_futex,  SYS_nanosleep, SYS_clock_nanosleep, SYS_ppoll,          SYS_pselect6, SYS_wait4,
       SYS_waitid, SYS_read,      SYS_rt_sigsuspend,   SYS_restart_syscall};
-  const char state = os::status_of(thread).value_or(os::ProcessStatus{}).state;
   if (state != 'S') return state == 'R' || state == 'T';
   const auto call = os::system_call_of(thread);
   return !call || std::ranges::count(kCalls, call->number) != 0 ||

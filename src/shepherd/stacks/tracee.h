@@ -6,9 +6,12 @@
 
 namespace muster::shepherd::stacks {
 
+/// The letter that /proc has for a thread: R if it runs, S if it sleeps, and so on.
+char state_of(pid_t thread);
+
 /// Whether a thread runs, or sleeps in a call that goes on unharmed after a stop. A write to a
 /// pipe, for one, would return short.
-bool may_be_stopped(pid_t thread);
+bool may_be_stopped(pid_t thread, char state);
 
 /// One thread under ptrace. It is let go, with any signal that it was due, on destruction.
 class Tracee {

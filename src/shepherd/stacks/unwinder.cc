@@ -6,17 +6,22 @@
 #include <fmt/core.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <memory>
 
 #include "os/files.h"
 #include "os/process_table.h"
+#include "shepherd/stacks/python_frames.h"
+#include "shepherd/stacks/tracee.h"
+#include "verdict/python_stack.h"
 
 namespace muster::shepherd::stacks {
 namespace {
 
 constexpr std::size_t kMaxFrames = 256;
+constexpr int kMostWalks = 3;
 
 template <class T>
 using Malloced = std::unique_ptr<T, decltype([](T* block) { std::free(block); })>;
@@ -123,11 +128,39 @@ std::vector<CallSite> sites_of(Dwfl* session, pid_t thread) {
   return sites;
 }
 
+/// 0 if the module does not define it.
+std::uint64_t address_of_symbol(Dwfl_Module* module, std::string_view wanted) {
+  const int count = dwfl_module_getsymtab(module);
+  for (int i = std::max(dwfl_module_getsymtab_first_global(module), 0); i < count; ++i) {
+    GElf_Sym symbol{};
+    GElf_Addr address = 0;
+    const char* name =
+        dwfl_module_getsym_info(module, i, &symbol, &address, nullptr, nullptr, nullptr);
+    if (name != nullptr && name == wanted && symbol.st_shndx != SHN_UNDEF) return address;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Unwinder::Unwinder(pid_t process)
     : process_(process), root_(fmt::format("/proc/{}/root", process)), session_(open_session()) {
   dwfl_linux_proc_attach(session_, process, /*assume_ptrace_stopped=*/true);
+  const auto note = [](Dwfl_Module* module, void**, const char* path, Dwarf_Addr,
+                       void* self) -> int {
+    static_cast<Unwinder*>(self)->note_module(module, path);
+    return DWARF_CB_OK;
+  };
+  dwfl_getmodules(session_, note, this, 0);
+}
+
+void Unwinder::note_module(Dwfl_Module* module, std::string_view path) {
+  const std::string file(base_name(path));
+  has_mpi_library_ = has_mpi_library_ || verdict::mpi_entry({{.module = file}});
+  may_have_collectives_ = may_have_collectives_ || verdict::may_hold_collectives(file);
+  if (is_python() || !verdict::is_python_interpreter(file)) return;
+  fatal_error_ = address_of_symbol(module, "Py_FatalError");
+  if (is_python()) python_libraries_ = std::string(folder_of(folder_of(path))) + "/lib";
 }
 
 Unwinder::~Unwinder() {
@@ -162,14 +195,61 @@ std::vector<CallSite> Unwinder::walk_asleep(pid_t thread) {
   return sites;
 }
 
+Sighting Unwinder::sight(pid_t thread, bool with_python) {
+  Sighting seen{.state = state_of(thread)};
+  std::optional<Tracee> held;
+  if (may_be_stopped(thread, seen.state)) held.emplace(thread);
+  seen.sites = held && held->is_stopped() ? walk(thread) : walk_asleep(thread);
+  if (with_python) seen.python = walk_python(thread);
+  return seen;
+}
+
+verdict::Stack Unwinder::walk_python(pid_t thread) const {
+  verdict::Stack frames;
+  // Python prints every thread, and may trip over one that is running.
+  for (int tries = 0; is_python() && frames.empty() && tries < kMostWalks; ++tries)
+    frames = read_python_frames(process_, thread, fatal_error_);
+  return frames;
+}
+
+const std::map<pid_t, verdict::ThreadOwner>& Unwinder::library_threads() {
+  constexpr std::size_t kRootFrames = 6;
+  if (library_threads_) return *library_threads_;
+  library_threads_.emplace();
+  for (const pid_t thread :
+       may_have_collectives_ ? os::threads_of(process_) : std::vector<pid_t>{}) {
+    if (thread == process_) continue;
+    std::vector<CallSite> sites = walk_asleep(thread);
+    for (int tries = 0; sites.empty() && tries < kMostWalks; ++tries)
+      sites = sight(thread, /*with_python=*/false).sites;
+    verdict::Stack root;
+    for (const CallSite site : std::span(sites).last(std::min(sites.size(), kRootFrames)))
+      root.push_back(name_of(site));
+    if (const auto owner = verdict::owner_of_thread(root); owner != verdict::ThreadOwner::kProgram)
+      library_threads_->emplace(thread, owner);
+  }
+  return *library_threads_;
+}
+
+bool Unwinder::uses_nccl() {
+  return std::ranges::any_of(library_threads(), [](const auto& thread) {
+    return thread.second == verdict::ThreadOwner::kNccl;
+  });
+}
+
 verdict::Stack Unwinder::name(std::span<const CallSite> sites) {
   verdict::Stack stack;
   for (const CallSite site : sites) {
-    const auto [known, is_new] = names_.try_emplace(instruction_of(site));
-    if (is_new) known->second = look_up(site);
-    stack.push_back(known->second);
+    verdict::Frame& frame = stack.emplace_back(name_of(site));
+    frame.may_await_nccl = verdict::is_of_cuda(frame) && uses_nccl();
   }
   return stack;
+}
+
+const verdict::Frame& Unwinder::name_of(CallSite site) {
+  const auto [known, is_new] = names_.try_emplace(instruction_of(site));
+  if (is_new) known->second = look_up(site);
+  return known->second;
 }
 
 verdict::Frame Unwinder::look_up(CallSite site) {
@@ -177,8 +257,11 @@ verdict::Frame Unwinder::look_up(CallSite site) {
   Dwfl_Module* module = dwfl_addrmodule(session_, instruction_of(site));
   if (module == nullptr) return frame;
   Dwarf_Addr start = 0;
-  frame.module = base_name(
-      dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
+  const std::string_view path =
+      dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
+  frame.module = base_name(path);
+  frame.is_installed = is_python() && (path.starts_with(python_libraries_) ||
+                                       verdict::is_installed_for_python(path));
   frame.offset -= start;
   GElf_Off into = 0;
   GElf_Sym symbol{};
@@ -189,10 +272,16 @@ verdict::Frame Unwinder::look_up(CallSite site) {
   return frame;
 }
 
-verdict::Stack Unwinder::describe(std::span<const CallSite> sites) {
+verdict::Stack Unwinder::describe(const Sighting& sighting) {
   verdict::Stack stack;
-  for (const CallSite& site : sites) {
+  for (const CallSite& site : sighting.sites) {
     verdict::Frame frame = name({&site, 1}).front();
+    // Python's frames take the place of these, and the interpreter's debug information is large.
+    if (!sighting.python.empty() && verdict::is_python_interpreter(frame.module)) {
+      stack.push_back(frame);
+      if (verdict::runs_python(frame)) break;
+      continue;
+    }
     Dwfl_Module* module = dwfl_addrmodule(session_, instruction_of(site));
     Dwfl_Line* line =
         module == nullptr ? nullptr : dwfl_module_getsrc(module, instruction_of(site));
@@ -204,15 +293,7 @@ verdict::Stack Unwinder::describe(std::span<const CallSite> sites) {
     }
     stack.push_back(std::move(frame));
   }
-  return stack;
-}
-
-bool Unwinder::has_mpi_library() const {
-  const auto on_module = [](Dwfl_Module*, void**, const char* path, Dwarf_Addr, void*) -> int {
-    const verdict::Stack inside{{.module = std::string(base_name(path))}};
-    return verdict::mpi_entry(inside) ? DWARF_CB_ABORT : DWARF_CB_OK;
-  };
-  return dwfl_getmodules(session_, on_module, nullptr, 0) > 0;
+  return verdict::with_python_frames(stack, sighting.python);
 }
 
 }  // namespace muster::shepherd::stacks

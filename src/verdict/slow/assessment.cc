@@ -93,8 +93,8 @@ Assessment describe_sound(const Totals& totals, const ProbedTasks& tasks) {
     facts.push_back(fmt::format("its GPUs are {} busy",
                                 percent(sum / 100 / static_cast<double>(totals.gpus.size()))));
   }
-  const auto has_met_mpi = [](const ProbedTask& task) { return task->stacks.looks_in_mpi != 0; };
-  if (std::ranges::any_of(tasks, has_met_mpi)) facts.emplace_back("no rank holds the others up");
+  const auto has_waited = [](const ProbedTask& task) { return task->stacks.looks_waiting != 0; };
+  if (std::ranges::any_of(tasks, has_waited)) facts.emplace_back("no rank holds the others up");
   if (totals.gpus.size() < totals.gpu_count && totals.busy < 0.5) {
     return {.bottleneck = Bottleneck::kUnknown,
             .verdict = {.summary = facts.front() + ", and the use of its GPUs cannot be measured"}};

@@ -70,6 +70,26 @@ TEST(Assessment, OneSlowRankIsFoundAmongTenThousand) {
   EXPECT_THAT(found.verdict.summary, HasSubstr("rank 7777 on n973, which is computing in solve"));
 }
 
+TEST(Assessment, GpusThatSpinInNcclDoNoWorkIfARankIsMissing) {
+  ProbedJob job(2, 1, 1);
+  for (std::uint32_t rank = 0; rank < 2; ++rank) {
+    job.nodes[rank].gpu_count = 1;
+    job.nodes[rank].gpus = {{.percent = 100}};
+    job.rank(rank).stacks.stack[0] = {.function = "cudaStreamSynchronize", .may_await_nccl = true};
+  }
+  EXPECT_THAT(assess(job.nodes).verdict.summary, HasSubstr("its kernels are long, or NCCL"));
+  EXPECT_FALSE(assess(job.nodes).stands_still);
+  for (std::uint32_t rank = 0; rank < 2; ++rank) job.rank(rank).stacks.stayed_in_call = false;
+  EXPECT_EQ(assess(job.nodes).bottleneck, kNone);
+
+  job.rank(0).stacks.stayed_in_call = true;
+  job.idle(1);
+  EXPECT_NE(assess(job.nodes).bottleneck, kStuck);
+  job.nodes[1].gpus[0].percent = 0;
+  EXPECT_EQ(assess(job.nodes).bottleneck, kStuck);
+  EXPECT_THAT(assess(job.nodes).ranks, ElementsAre(1));
+}
+
 TEST(Assessment, AManagerThatWaitsForItsWorkersIsSound) {
   ProbedJob job(1, 4, 0.02);
   job.wait(0, 0.99);

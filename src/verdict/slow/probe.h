@@ -20,11 +20,11 @@ struct BusyThread {
 /// What many looks at a task's stack have shown.
 struct StackLooks {
   std::uint32_t looks = 0;
-  std::uint32_t looks_in_mpi = 0;
-  bool stayed_in_call = false;  ///< It never left one MPI call, and its other threads were idle.
+  std::uint32_t looks_waiting = 0;  ///< For the other ranks, as in MPI or a collective.
+  bool stayed_in_call = false;  ///< It never left one such call, and its other threads were idle.
   bool left_call = false;
   Stack stack;  ///< Where it was most often.
-  MUSTER_FIELDS({1, looks}, {2, looks_in_mpi}, {3, stayed_in_call}, {4, left_call}, {5, stack})
+  MUSTER_FIELDS({1, looks}, {2, looks_waiting}, {3, stayed_in_call}, {4, left_call}, {5, stack})
 };
 
 struct TaskProbe {

@@ -9,8 +9,8 @@
 
 namespace muster::verdict {
 
-double ProbedTask::share_in_mpi() const {
-  return static_cast<double>(probe->stacks.looks_in_mpi) / std::max(probe->stacks.looks, 1U);
+double ProbedTask::share_waiting() const {
+  return static_cast<double>(probe->stacks.looks_waiting) / std::max(probe->stacks.looks, 1U);
 }
 
 ProbedTasks tasks_of(std::span<const NodeProbe> nodes) {

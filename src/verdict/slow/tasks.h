@@ -13,7 +13,7 @@ struct ProbedTask {
   const TaskProbe* probe = nullptr;
 
   const TaskProbe* operator->() const { return probe; }
-  double share_in_mpi() const;
+  double share_waiting() const;
 };
 
 using ProbedTasks = std::vector<ProbedTask>;
