@@ -104,8 +104,9 @@ command::Syntax syntax_for(FarmCommand& farm_command) {
       .about =
           "Runs many independent tasks, on this machine or on many, and resumes where it stopped.\n"
           "A task is a line of TASK_FILE or stdin, or COMMAND with a value in place of each {}.",
-      .options = task_options(farm_command.request) + farm_options(farm_command) +
-                 command::host_options(farm_command.request.where),
+      .options = task_options(farm_command.request) +
+                 command::container_options(farm_command.request.container) +
+                 farm_options(farm_command) + command::host_options(farm_command.request.where),
       .examples =
           "muster farm tasks.txt\n"
           "muster farm --hosts 'n[1-8]' --range 1-1000 ./simulate --seed {}\n"

@@ -8,6 +8,7 @@
 #include "base/host_list.h"
 #include "dialect/directives.h"
 #include "dialect/job_variables.h"
+#include "model/container.h"
 #include "model/spec_text.h"
 
 namespace muster::client {
@@ -165,6 +166,9 @@ Result<protocol::Submit> build_submission(const Submitter& submitter, Request re
     if (!valid) return fail(valid.error());
     follow_dialect(request, submitter, script, payload);
   }
+  // A job that is submitted from inside another does not take on that one's image.
+  model::forget_container(payload.environment);
+  override_with(payload.environment, request.container);
   fill_in_defaults(request.spec, submitter);
   return protocol::Submit{.spec = std::move(request.spec), .payload = std::move(payload)};
 }

@@ -6,6 +6,7 @@
 
 #include "base/host_list.h"
 #include "launch/leader.h"
+#include "model/container.h"
 #include "os/self.h"
 #include "verdict/log/diagnosis.h"
 
@@ -87,6 +88,20 @@ std::vector<Option> job_options(model::Launch& launch) {
   };
 }
 
+/// What the user has set for the ranks outranks what an image sets.
+void keep_variables_in_image(model::Launch& launch) {
+  const Environment caller = os::own_environment();
+  for (model::Program& program : launch.programs) {
+    Environment stated = launch.variables;
+    override_with(stated, program.variables);
+    if (model::image_in(stated).empty() && model::image_in(caller).empty()) continue;
+    Strings names{std::string(value_of(caller, model::kContainerKept))};
+    model::forget_container(stated);
+    for (const auto& [name, value] : stated) names.push_back(name);
+    program.variables[model::kContainerKept] = join(names, ",");
+  }
+}
+
 Result<void> settle(model::Launch& launch) {
   if (launch.programs.size() == 1) return {};
   if (launch.shrink) {
@@ -154,6 +169,23 @@ std::vector<Option> host_options(model::HostOptions& where) {
   };
 }
 
+std::vector<Option> container_options(Environment& variables) {
+  const auto set_image = [&variables](std::string_view text) {
+    return model::parse_image(text).map(
+        [&](const std::string& image) { variables[model::kContainerImage] = image; });
+  };
+  const auto add_mounts = [&variables](std::string_view text) {
+    return model::parse_mounts(text).map([&](const std::string& mounts) {
+      std::string& all = variables[model::kContainerMounts];
+      all += (all.empty() ? "" : ",") + mounts;
+    });
+  };
+  return {
+      {"container", 0, "IMAGE", "run in this Apptainer image, or in none", set_image},
+      {"container-mounts", 0, "LIST", "more folders for it to see: /data,/from:/to:ro", add_mounts},
+  };
+}
+
 std::vector<Strings> split_programs(const Strings& arguments) {
   std::vector<Strings> parts(1);
   for (const std::string& argument : arguments) {
@@ -172,16 +204,16 @@ Result<model::Launch> parse_launch(const std::string& command, const std::string
   for (const Strings& part : split_programs(arguments)) {
     const bool is_first = launch.programs.empty();
     model::Program& program = launch.programs.emplace_back();
-    Syntax syntax{
-        .command = command,
-        .usage = "[OPTIONS] [--] PROGRAM [ARGUMENTS] [: [-n N] PROGRAM [ARGUMENTS]]...",
-        .about = about,
-        .options = program_options(program, is_first ? launch.variables : program.variables),
-        .examples =
-            fmt::format("{0} -n 4 ./solver input.dat\n{0} --hosts 'n[1-10]' --spares 2 ./solver\n"
-                        "{0} -n 1 ./manager : -n 7 ./worker",
-                        command),
-        .operand_ends_options = true};
+    Environment& variables = is_first ? launch.variables : program.variables;
+    Syntax syntax{.command = command,
+                  .usage = "[OPTIONS] [--] PROGRAM [ARGUMENTS] [: [-n N] PROGRAM [ARGUMENTS]]...",
+                  .about = about,
+                  .options = program_options(program, variables) + container_options(variables),
+                  .examples = fmt::format(
+                      "{0} -n 4 ./solver input.dat\n{0} --hosts 'n[1-10]' --spares 2 ./solver\n"
+                      "{0} -n 1 ./manager : -n 7 ./worker",
+                      command),
+                  .operand_ends_options = true};
     for (const auto& more : {host_options(launch.where), job_options(launch)}) {
       syntax.options.insert(syntax.options.end(), more.begin(), more.end());
     }
@@ -189,6 +221,7 @@ Result<model::Launch> parse_launch(const std::string& command, const std::string
     if (!operands) return fail(operands.error());
     program.arguments = std::move(*operands);
   }
+  keep_variables_in_image(launch);
   return launch;
 }
 

@@ -12,6 +12,9 @@ namespace muster::command {
 /// --hosts, --rsh, --spares and the like.
 std::vector<Option> host_options(model::HostOptions& where);
 
+/// --container and --container-mounts, which set those of model/container.h in `variables`.
+std::vector<Option> container_options(Environment& variables);
+
 /// The whole command line of `muster run` or `muster check`. `about` opens the help.
 Result<model::Launch> parse_launch(const std::string& command, const std::string& about,
                                    const Strings& arguments);

@@ -4,6 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "command/session.h"
+#include "dialect/pyxis_options.h"
+#include "model/container.h"
 #include "os/command.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -41,6 +44,24 @@ Result<void> check_access(const model::JobSpec& job) {
   return check_output(job.stdout_path, job.workdir).and_then([&] {
     return check_output(job.stderr_path, job.workdir);
   });
+}
+
+/// An image that this host lacks may be on the nodes' own disks, unless it was to be in this
+/// directory.
+Result<void> check_container(const dialect::Request& request, const client::Script& script) {
+  if (auto named = dialect::slurm::check_container(request.container, {}); !named) return named;
+  const std::string image(model::image_in(request.container));
+  if (image.empty()) return {};
+  if (auto found = model::check_image(image); !found) {
+    if (os::working_directory().value_or("") == folder_of(image)) return found;
+    say(fmt::format("warning: on {}, {}", os::host_name(), found.error().cause));
+  }
+  const std::string launcher = model::launcher_in(model::as_runnable_script(script.saved));
+  if (!launcher.empty() && !request.is_quiet) {
+    say(fmt::format("the script uses {}, so it runs on the host, and what it launches runs in {}",
+                    launcher, base_name(image)));
+  }
+  return {};
 }
 
 Result<client::Submitter> this_process(client::Client& cluster, const model::JobSpec& job) {
@@ -124,6 +145,7 @@ Result<protocol::Submitted> submit_request(client::Client& cluster, const dialec
                                            const client::Script& script,
                                            const SubmitOptions& options) {
   return (options.is_local ? Result<void>() : check_not_a_login_node(cluster.location()))
+      .and_then([&] { return check_container(request, script); })
       .and_then([&] { return this_process(cluster, request.spec); })
       .and_then([&](const client::Submitter& submitter) {
         return client::build_submission(submitter, request, script);

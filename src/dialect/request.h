@@ -26,6 +26,7 @@ struct Request {
 
   model::JobSpec spec;
   Exports exports;
+  Environment container;  ///< The variables of model/container.h.
   Strings warnings;
   std::string shell;
   Strings arguments;

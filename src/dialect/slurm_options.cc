@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/host_list.h"
+#include "dialect/pyxis_options.h"
 #include "dialect/slurm_binding.h"
 #include "dialect/slurm_values.h"
 #include "model/spec_text.h"
@@ -63,7 +64,6 @@ Flags flags_without_effect() {
       {"wckey mcs-label="},
       {"get-user-env[=]", nullptr, "start the script with #!/bin/bash -l"},
       {"bb bbf=", refuse("there are no burst buffers; copy the files in the script")},
-      {"container=", refuse("start the container in the script")},
       {"uid gid=", refuse("submit the job as that user")},
       {"x11[=]", refuse("use ssh -X")},
   };
@@ -140,7 +140,8 @@ Flags Options::flags() {
       {"Q quiet", set_flag(request_.is_quiet)},
       {"test-only", set_flag(request_.is_test)},
   };
-  for (const Flags& more : {cpu_flags(), gpu_flags(), flags_without_effect()})
+  for (const Flags& more :
+       {cpu_flags(), gpu_flags(), pyxis_flags(request_.container), flags_without_effect()})
     all.insert(all.end(), more.begin(), more.end());
   return all;
 }

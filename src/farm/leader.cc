@@ -37,9 +37,10 @@ Result<wire::Job> describe_job(const Request& request) {
     for (const char* name : {"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"})
       job->environment.emplace(name, "^slurm");
   }
+  override_with(job->environment, request.container);
   job->needs_gpus = true;
   job->may_run_again = true;
-  // Checking the shell has each host check the working directory.
+  // Checking the shell has each host check the working directory, and any image.
   job->programs = {{.arguments = {"/bin/sh"}}};
   job->lost_after = request.where.lost_after;
   job->output_window = 512 * kKiB;

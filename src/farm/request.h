@@ -21,6 +21,7 @@ struct Request {
   Source source;
   NeedOptions need_options;
   std::uint32_t retries = 0;
+  Environment container;  ///< The variables of model/container.h.
 
   model::HostOptions where;
   std::uint32_t slots_per_host = 0;  ///< 0 for each host's own.

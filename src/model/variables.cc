@@ -66,6 +66,46 @@ constexpr auto kOfALauncher = std::to_array<std::string_view>({
     "I_MPI_PMI",
 });
 
+constexpr auto kForARank = std::to_array<std::string_view>({
+    "MUSTER_RANK",
+    "MUSTER_SIZE",
+    "MUSTER_LOCAL_*",
+    "MUSTER_RESTART_COUNT",
+    "PMI_*",
+    "PMIX_*",
+    "MPI_LOCAL*",
+    "MPIR_CVAR_PMI_VERSION",
+    "MPIR_CVAR_POLLS_BEFORE_YIELD",
+    "I_MPI_WAIT_MODE",
+    "OMPI_COMM_WORLD_*",
+    "OMPI_PARENT_PORT",
+    "OMPI_MCA_schizo",
+    "OMPI_MCA_orte_bound_at_launch",
+    "OMPI_MCA_orte_precondition_transports",
+    "OMPI_MCA_btl_vader_backing_directory",
+    "OMPI_MCA_mpi_yield_when_idle",
+    "FI_OPX_UUID",
+    "SLINGSHOT_*",
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "ZE_AFFINITY_MASK",
+    // PyTorch's.
+    "RANK",
+    "WORLD_SIZE",
+    "LOCAL_RANK",
+    "LOCAL_WORLD_SIZE",
+    "GROUP_RANK",
+    "GROUP_WORLD_SIZE",
+    "ROLE_*",
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    "GLOO_SOCKET_IFNAME",
+    "TORCHELASTIC_*",
+});
+
 template <class Patterns>
 bool matches(const Patterns& patterns, std::string_view name) {
   return std::ranges::any_of(patterns, [&](std::string_view pattern) {
@@ -88,6 +128,14 @@ Environment variables_of_this_host(const Environment& environment) {
   Environment own = environment;
   std::erase_if(own, [](const auto& variable) { return !matches(kPerHost, variable.first); });
   return own;
+}
+
+Strings names_for_a_rank(const Environment& environment) {
+  Strings names;
+  for (const auto& [name, value] : environment) {
+    if (matches(kForARank, name)) names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace muster::model

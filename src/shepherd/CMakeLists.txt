@@ -3,13 +3,15 @@ muster_library(shepherd
     cleanup.cc dialer.cc guard.cc host_check.cc line_buffer.cc memory_group.cc memory_kills.cc
     pinning.cc program_check.cc rank_environment.cc rank_files.cc rank_input.cc rank_output.cc
     rank_places.cc ranks.cc shared_memory.cc shepherd.cc task_prolog.cc uplink.cc
-    pmi/process_mapping.cc pmi/server.cc pmi/sockets.cc
+    container/apptainer.cc container/entry.cc
+    pmi/framing.cc pmi/process_mapping.cc pmi/server.cc pmi/server_pmi2.cc pmi/sockets.cc
     pmix/gateway.cc
     stacks/observer.cc
     tasks/resources.cc tasks/task_pipes.cc tasks/tasks.cc
   TESTS
     dialer_test.cc line_buffer_test.cc memory_group_test.cc pinning_test.cc
-    pmi/process_mapping_test.cc pmi/server_test.cc
+    container/apptainer_test.cc
+    pmi/process_mapping_test.cc pmi/server_test.cc pmi/server_pmi2_test.cc
   DEPENDS muster_wire)
 # The gateway needs the PMIx version from its header, and nothing from its library.
 target_include_directories(muster_shepherd SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "os/container_signals.h"
 #include "os/files.h"
 #include "os/process_table.h"
 
@@ -40,10 +41,8 @@ void Cleanup::begin(Duration grace, std::function<void()> on_done) {
 void Cleanup::signal_all(int signal) {
   const std::vector<pid_t> processes = os::ProcessTable().descendants_of(getpid());
   if (!polling_) shared_memory_.note_mapped_by(processes);
-  for (const pid_t process : processes) {
-    kill(process, signal);
-    kill(process, SIGCONT);
-  }
+  for (const pid_t process : os::sparing_runtimes(processes, signal)) kill(process, signal);
+  for (const pid_t process : processes) kill(process, SIGCONT);
   if (signal == SIGKILL && ++kills_ == kMaxKills) {
     context_.tell_leader(wire::Notice{
         fmt::format("{} on {} could not be killed; a mount or a device may have hung there",

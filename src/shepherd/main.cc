@@ -9,6 +9,7 @@
 #include "os/cpus.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "shepherd/container/entry.h"
 #include "shepherd/shepherd.h"
 #include "shepherd/task_prolog.h"
 
@@ -49,6 +50,7 @@ int give_up(const Error& error, int exit_code) {
 int serve(const Strings& arguments) {
   if (!arguments.empty() && arguments[0] == kTaskPrologFlag)
     return give_up(run_task_after_prolog(arguments), kCannotRun);
+  if (container::is_entry(arguments)) return give_up(container::enter(arguments), kCannotRun);
   os::prepare_standard_streams();
   const auto ticket = read_ticket(arguments);
   const auto callee = ticket.and_then(own_callee);

@@ -12,6 +12,7 @@
 
 #include "os/command.h"
 #include "os/files.h"
+#include "shepherd/container/entry.h"
 
 namespace muster::shepherd {
 namespace {
@@ -160,6 +161,10 @@ CheckedProgram check_program(const std::string& name, const std::string& directo
                                 std::strerror(error)),
                     directory});
   }
+  if (container::is_wanted(name, environment)) {
+    auto unfit = container::check(name, directory, environment);
+    return unfit ? CheckedProgram(problem(std::move(*unfit))) : FoundProgram{};
+  }
   const auto path = locate_program(name, directory, environment);
   if (!path) return problem(why_not_runnable(name, directory));
 
@@ -180,7 +185,10 @@ CheckedProgram check_program(const std::string& name, const std::string& directo
 
 verdict::HostProblem why_it_did_not_start(const std::string& program, const std::string& directory,
                                           const Environment& environment, const Error& error) {
-  const auto found = check_program(program, directory, environment);
+  // It was muster-shepherd that did not start, and a trial of the image would hold up the loop.
+  const bool is_contained = container::is_wanted(program, environment);
+  const auto found = is_contained ? check_program("/bin/sh", directory, {})
+                                  : check_program(program, directory, environment);
   if (!found) return found.error();
   return {verdict::Cause::kResourceLimit, error.cause, "",
           "check ulimit -u and -n there, and its memory"};

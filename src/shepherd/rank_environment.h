@@ -9,7 +9,7 @@
 
 namespace muster::shepherd {
 
-/// Where a rank finds its PMI-1 socket. Wrapper scripts take the low numbers for their own use.
+/// Where a rank finds its PMI socket. Wrapper scripts take the low numbers for their own use.
 inline constexpr int kPmiFd = 21;
 
 std::string directory_of(const wire::Job& job, const model::Program& program);

@@ -10,9 +10,11 @@
 #include "base/host_list.h"
 #include "base/overloaded.h"
 #include "model/spec_text.h"
+#include "os/container_signals.h"
 #include "os/files.h"
 #include "os/process_table.h"
 #include "os/self.h"
+#include "shepherd/container/entry.h"
 #include "shepherd/pinning.h"
 #include "shepherd/task_prolog.h"
 
@@ -157,6 +159,7 @@ void Ranks::start_rank(os::Process process, const LocalWorld& world, const RankP
   const std::string name = process.arguments[0];
   rank.files = {
       .folder = process.directory, .started = os::now(), .command = join(process.arguments, " ")};
+  container::prepare(process);
   const model::TaskHooks& hooks = context_.job.hooks;
   if (!hooks.prolog.empty()) put_prolog_before(process, hooks.prolog);
 
@@ -246,8 +249,9 @@ void Ranks::on_client_event(const wire::ClientEvent& event) {
       rank.report.abort_code = event.abort_code;
       return report(rank);
     case Kind::kUnserved:
-      rank.report.problem = {Cause::kMpiMismatch, event.complaint, "",
-                             "Muster serves PMI-1 and PMIx; use an MPI library built for either"};
+      rank.report.problem = {
+          Cause::kMpiMismatch, event.complaint, "",
+          "Muster serves PMI-1, PMI-2 and PMIx; use an MPI library built for one"};
       return report(rank);
     case Kind::kServerFailed:
       if (rank.report.signalled_by_us) return;
@@ -313,7 +317,7 @@ std::map<pid_t, ProcessId> Ranks::by_pid() const {
 }
 
 void Ranks::signal(int signal) {
-  for (const auto& [id, rank] : running_) kill(-rank.pid, signal);
+  for (const auto& [id, rank] : running_) os::signal_group(rank.pid, signal);
 }
 
 void Ranks::look_for_pile_up(Duration next_look, bool was_seen) {

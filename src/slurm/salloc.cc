@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "command/allocation.h"
 #include "dialect/slurm_options.h"
@@ -93,6 +94,7 @@ int salloc(const Strings& arguments) {
   say("Granted job allocation", allocation->job().id);
   const auto status = allocation->enter().and_then([&] {
     allocation->make_tmpdir_here();
+    for (const auto& [name, value] : request.container) setenv(name.c_str(), value.c_str(), 1);
     return run_to_end(command);
   });
   const int exit_code = status ? status->shell_code() : shim.fail(status.error());

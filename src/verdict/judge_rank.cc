@@ -87,7 +87,7 @@ Judgement blame_rank(const RunRecord& record, const RankRecord& rank_record) {
                                       who, record.rank_count),
                .advice =
                    "see that no wrapper drops the PMI_*, PMIX_* or OMPI_MCA_schizo variables, "
-                   "and that the MPI library supports PMI-1 or PMIx"};
+                   "and that the MPI library supports PMI-1, PMI-2 or PMIx"};
   } else if (fatal_signal(report) != 0) {
     describe_signal_death(report, who, base_name(record.program), verdict);
   } else if (code != 0) {

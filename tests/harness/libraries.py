@@ -54,6 +54,7 @@ LIBRARIES = {library.name: library for library in [
     Library("openmpi4", Path("/usr/bin/mpiexec.openmpi"), ("mpicc.openmpi",)),
     _from_conda("mpich5"),
     _from_conda("openmpi5"),
+    _from_conda("mvapich"),
     _intel(),
 ]}
 DEBIANS = ["mpich4", "openmpi4"]

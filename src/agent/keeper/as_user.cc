@@ -14,6 +14,7 @@
 #include "agent/keeper/job_limits.h"
 #include "agent/keeper/private_tmp.h"
 #include "agent/keeper/tmpdir.h"
+#include "model/container.h"
 #include "model/spec_text.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -81,6 +82,11 @@ void arrange_descriptors(const std::map<int, int>& fds) {
     }
   }
   closefrom(kClear);
+}
+
+bool runs_in_image(const model::Payload& payload) {
+  return !model::image_in(payload.environment).empty() && !payload.script.empty() &&
+         model::launcher_in(payload.script).empty();
 }
 
 }  // namespace
@@ -173,6 +179,17 @@ Permitted<OutputStarts> open_output(const Assignment& assignment, const os::User
   return starts;
 }
 
+Permitted<void> check_container(const model::Payload& payload) {
+  const std::string image(model::image_in(payload.environment));
+  if (image.empty()) return {};
+  auto found = model::check_image(image);
+  // A login, or a script that runs on the host, may yet load the module that has Apptainer.
+  if (found && runs_in_image(payload) && !payload.logs_in)
+    found = model::find_container_runtime(payload.environment).map([](const std::string&) {});
+  if (!found) return refuse(Kind::kNodeUnsuited, found.error());
+  return {};
+}
+
 Strings script_command(const model::Payload& payload, const std::string& path) {
   const std::string_view line =
       payload.script.starts_with("#!") ? trim(cut(payload.script, '\n').first.substr(2)) : "";
@@ -191,6 +208,13 @@ Strings script_command(const model::Payload& payload, const std::string& path) {
   }
   command.push_back(path);
   command.insert(command.end(), payload.arguments.begin(), payload.arguments.end());
+  if (runs_in_image(payload)) {
+    std::string mounts(value_of(payload.environment, model::kContainerMounts));
+    mounts += fmt::format("{0}{1}:{1}", mounts.empty() ? "" : ",", path);
+    command.insert(command.begin(),
+                   {"/usr/bin/env", fmt::format("{}={}", model::kContainerMounts, mounts),
+                    os::installed_file("muster-shepherd"), model::kContainerFlag});
+  }
   if (payload.logs_in) {
     // The profile may replace the PATH, and with it our stand-ins.
     command.insert(command.begin(),

@@ -42,6 +42,9 @@ Strings output_paths(const Assignment& assignment, const os::User& user);
 /// Opens those files as the process's stdout and stderr, making their folders, and opens its stdin.
 Permitted<OutputStarts> open_output(const Assignment& assignment, const os::User& user);
 
+/// Refuses a node that lacks the job's image, or the means to run it.
+Permitted<void> check_container(const model::Payload& payload);
+
 /// The command that runs the script. It does not rely on the folder allowing execution.
 Strings script_command(const model::Payload& payload, const std::string& path);
 

@@ -16,6 +16,7 @@
 #include "agent/keeper/tmpdir.h"
 #include "agent/keeper/variables.h"
 #include "base/overloaded.h"
+#include "os/container_signals.h"
 #include "os/files.h"
 #include "os/limits.h"
 #include "os/local_socket.h"
@@ -254,6 +255,8 @@ int Keeper::become_script() const {
   StartReport report;
   if (!user) {
     report.refusal = user.error();
+  } else if (const auto fit = check_container(*payload_); !fit) {
+    report.refusal = fit.error();
   } else if (assignment_.runs_script()) {
     const auto starts = open_output(assignment_, *user);
     report = starts ? StartReport{.output_starts = *starts} : StartReport{starts.error()};
@@ -367,14 +370,16 @@ void Keeper::signal(int signal, SignalTarget target) {
   }
   if (target == SignalTarget::kEveryProcess && signal == SIGKILL) return signal_everyone(signal);
   const std::vector<pid_t> all = processes();
-  for (const pid_t pid :
-       target == SignalTarget::kSteps ? rank_groups_among(all) : receivers_among(all, signal))
-    kill(pid, signal);
+  if (target == SignalTarget::kSteps) {
+    for (const pid_t group : rank_groups_among(all)) os::signal_group(-group, signal);
+    return;
+  }
+  for (const pid_t pid : receivers_among(all, signal)) kill(pid, signal);
 }
 
 void Keeper::signal_everyone(int signal) {
   if (signal == SIGKILL) assignment_.cgroup.kill_all();
-  for (const pid_t pid : processes()) kill(pid, signal);
+  for (const pid_t pid : os::sparing_runtimes(processes(), signal)) kill(pid, signal);
 }
 
 }  // namespace muster::agent

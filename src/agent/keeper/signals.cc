@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "os/container_signals.h"
 #include "os/files.h"
 #include "os/process_table.h"
 
@@ -74,7 +75,10 @@ std::vector<pid_t> receivers_among(const std::vector<pid_t>& processes, int sign
     facts[pid] = {os::status_of(pid).value_or(os::ProcessStatus{}).parent, is_launcher(pid),
                   catches(pid, signal)};
   }
-  return choose_receivers(facts);
+  std::vector<pid_t> receivers = choose_receivers(facts);
+  const std::vector<pid_t> allowed = os::sparing_runtimes(processes, signal);
+  std::erase_if(receivers, [&](pid_t pid) { return std::ranges::count(allowed, pid) == 0; });
+  return receivers;
 }
 
 }  // namespace muster::agent

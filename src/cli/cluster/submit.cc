@@ -8,6 +8,7 @@
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
 #include "cli/cluster/job_options.h"
+#include "command/launch_options.h"
 #include "command/session.h"
 #include "dialect/directives.h"
 #include "dialect/pbs_options.h"
@@ -23,6 +24,7 @@ struct Options {
   std::optional<std::string> wrapped;
   std::optional<std::string> token;
   std::optional<model::Dialect> dialect;
+  Environment container;
   bool as_json = false;
   bool waits = false;
   bool is_dry_run = false;
@@ -57,7 +59,8 @@ command::Syntax syntax_of(model::JobSpec& job, Options& options) {
       .about =
           "Queues a job, and prints its id once it is safely on disk. The script is copied, and\n"
           "runs with your present environment and directory. SCRIPT may be - for stdin.",
-      .options = demand_options(job) + behaviour_options(job) + own,
+      .options = demand_options(job) + behaviour_options(job) +
+                 command::container_options(options.container) + own,
       .examples =
           "muster submit -n 64 --time 2h solve.sh\n"
           "muster submit --array 1-100%10 --wrap './fit $MUSTER_ARRAY_INDEX'\n"
@@ -89,6 +92,7 @@ Result<client::Script> script_of(const Options& options, const Strings& operands
 Result<dialect::Request> request_of(const client::Script& script, Options options,
                                     const Strings& arguments) {
   using model::Dialect;
+  const Environment stated_container = options.container;
   const Dialect dialect = options.dialect.value_or(
       options.wrapped ? Dialect::kNative : dialect::dialect_of(script.saved));
   const Environment environment = os::own_environment();
@@ -108,6 +112,7 @@ Result<dialect::Request> request_of(const client::Script& script, Options option
     job.first().per_node.memory_mib = per_node;
     job.first().memory_per_cpu_mib = per_cpu;
   }
+  for (const auto& [name, value] : stated_container) request->container[name] = value;
   if (operands.size() > 1) request->arguments.assign(operands.begin() + 1, operands.end());
   if (job.name.empty()) job.name = base_name(script.name);
   return validate(job)

@@ -10,6 +10,7 @@ namespace {
 using Kind = wire::ClientEvent::Kind;
 
 constexpr std::size_t kMaxSpawnLines = 10'000;
+constexpr std::size_t kMaxValueBytes = 1024;
 
 /// Nothing is escaped in PMI-1, so a value runs up to `next`, or to the end of the line if empty.
 std::string field(std::string_view line, std::string_view key, std::string_view next = " ") {
@@ -20,11 +21,24 @@ std::string field(std::string_view line, std::string_view key, std::string_view 
 }
 
 Reply reply(ProcessId to, std::string_view command, bool ok = true, std::string_view rest = "") {
-  return {to, fmt::format("cmd={} rc={}{}{}", command, ok ? 0 : -1, rest.empty() ? "" : " ", rest)};
+  return {to,
+          fmt::format("cmd={} rc={}{}{}\n", command, ok ? 0 : -1, rest.empty() ? "" : " ", rest)};
 }
 
-Effects unserved(ProcessId from, std::string complaint) {
-  return {wire::ClientEvent{Kind::kUnserved, from, 0, std::move(complaint)}};
+/// PMI-2's keys and values may hold the spaces and newlines that separate a fence's pairs.
+std::string escaped(std::string text) {
+  replace_all(text, "%", "%p");
+  replace_all(text, " ", "%s");
+  replace_all(text, "\n", "%n");
+  return text;
+}
+
+std::string unescaped(std::string_view escaped_text) {
+  std::string text(escaped_text);
+  replace_all(text, "%n", "\n");
+  replace_all(text, "%s", " ");
+  replace_all(text, "%p", "%");
+  return text;
 }
 
 void add_block(const std::map<std::string, std::string, std::less<>>& block, wire::Spawn& spawn) {
@@ -59,9 +73,24 @@ void Server::add_world(const wire::StartWorld& world) {
   if (auto mapping = process_mapping(world.layout.host_of_rank)) {
     added.store["PMI_process_mapping"] = std::move(*mapping);
   }
+  Strings ranks;
+  for (const Rank rank : added.local_ranks) ranks.push_back(std::to_string(number(rank)));
+  added.node_attributes = {{"localRanksCount", std::to_string(ranks.size())}};
+  // Slurm's client fails on a longer value.
+  if (std::string list = join(ranks, ","); list.size() < kMaxValueBytes)
+    added.node_attributes["localRanks"] = std::move(list);
 }
 
 void Server::forget_world(WorldId world) { worlds_.erase(world); }
+
+void Server::World::put(std::string key, std::string value) {
+  new_pairs += fmt::format("{} {}\n", escaped(key), escaped(value));
+  store[std::move(key)] = std::move(value);
+}
+
+Effects Server::unserved(ProcessId from, std::string complaint) {
+  return {wire::ClientEvent{Kind::kUnserved, from, 0, std::move(complaint)}};
+}
 
 Effects Server::on_line(ProcessId from, std::string_view line) {
   const auto world = worlds_.find(from.world);
@@ -85,26 +114,19 @@ Effects Server::on_command(ProcessId from, World& world, std::string_view comman
     return answer("get_result", "msg=success value=" + found->second);
   }
   if (command == "put") {
-    const std::string key = field(line, "key");
-    world.store[key] = field(line, "value", "");
-    world.new_pairs += fmt::format("{} {}\n", key, world.store[key]);
+    world.put(field(line, "key"), field(line, "value", ""));
     return answer("put_result", "msg=success");
   }
-  if (command == "barrier_in") {
-    if (++world.in_barrier < world.local_ranks.size()) return {};
-    world.in_barrier = 0;
-    std::string pairs = std::exchange(world.new_pairs, {});
-    if (world.layout.hosts.size() == 1) return leave_barrier(from.world, "");
-    wire::Fence fence{.members = {{from.world, kEveryRank}}, .data = std::move(pairs)};
-    fence.question = question_of(wire::Protocol::kPmi, fence);
-    pending_[fence.question.number] = {PendingRequest::What::kBarrier, from};
-    return {std::move(fence)};
-  }
+  if (command == "barrier_in") return enter_barrier(from, world);
   if (command == "init") {
-    if (field(line, "pmi_version") != "1") return unserved(from, "its MPI library wants PMI-2");
+    const std::string version = field(line, "pmi_version");
+    if (version != "1" && version != "2")
+      return unserved(from, fmt::format("its MPI library wants PMI of version '{}'", version));
     // Subversion 2 would promise MPICH 5 barriers over a part of the world.
     return {wire::ClientEvent{Kind::kConnected, from},
-            reply(from, "response_to_init", true, "pmi_version=1 pmi_subversion=1")};
+            reply(from, "response_to_init", true,
+                  version == "1" ? "pmi_version=1 pmi_subversion=1"
+                                 : "pmi_version=2 pmi_subversion=0")};
   }
   if (command == "get_maxes") {
     return answer("maxes", "kvsname_max=256 keylen_max=64 vallen_max=1024");
@@ -158,7 +180,8 @@ Effects Server::on_spawn_line(ProcessId from, std::string_view line) {
 Effects Server::on(const wire::Answer& answer) {
   const auto pending = pending_.extract(answer.question.number);
   if (!pending) return {};
-  const auto [what, by] = pending.mapped();
+  const auto& [what, by, request] = pending.mapped();
+  if (request) return {reply_with(answer, by, *request)};
   switch (what) {
     case PendingRequest::What::kBarrier:
       return leave_barrier(by.world, answer.data);
@@ -175,22 +198,34 @@ Effects Server::on(const wire::Answer& answer) {
   return {};
 }
 
+Effects Server::enter_barrier(ProcessId from, World& world, Pmi2Request request) {
+  const bool is_new = world.in_barrier.try_emplace(from.rank, std::move(request)).second;
+  if (!is_new || world.in_barrier.size() < world.local_ranks.size()) return {};
+  std::string pairs = std::exchange(world.new_pairs, {});
+  if (world.layout.hosts.size() == 1) return leave_barrier(from.world, "");
+  wire::Fence fence{.members = {{from.world, kEveryRank}}, .data = std::move(pairs)};
+  fence.question = question_of(wire::Protocol::kPmi, fence);
+  pending_[fence.question.number] = {PendingRequest::What::kBarrier, from};
+  return {std::move(fence)};
+}
+
 Effects Server::leave_barrier(WorldId id, std::string_view pairs) {
   const auto world = worlds_.find(id);
   if (world == worlds_.end()) return {};
   for (const std::string_view pair : split(pairs, '\n')) {
     const auto [key, value] = cut(pair, ' ');
-    if (!key.empty()) world->second.store[std::string(key)] = value;
+    if (!key.empty()) world->second.store[unescaped(key)] = unescaped(value);
   }
   Effects replies;
-  for (const Rank rank : world->second.local_ranks) {
-    replies.emplace_back(reply({id, rank}, "barrier_out"));
+  for (const auto& [rank, request] : std::exchange(world->second.in_barrier, {})) {
+    replies.emplace_back(request ? reply_after_barrier({id, rank}, world->second, *request)
+                                 : reply({id, rank}, "barrier_out"));
   }
   return replies;
 }
 
-wire::Question Server::ask(PendingRequest::What what, ProcessId by) {
-  pending_[++questions_] = {what, by};
+wire::Question Server::ask(PendingRequest::What what, ProcessId by, Pmi2Request request) {
+  pending_[++questions_] = {what, by, std::move(request)};
   return {wire::Protocol::kPmi, questions_};
 }
 

@@ -1,27 +1,29 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "shepherd/pmi/framing.h"
 #include "wire/messages.h"
 
 namespace muster::shepherd::pmi {
 
-/// A line, without its newline, to write to a rank.
 struct Reply {
   ProcessId to;
-  std::string line;
+  std::string bytes;
 };
 
 /// A message is a ClientEvent, or a question for the leader.
 using Effect = std::variant<Reply, wire::Message>;
 using Effects = std::vector<Effect>;
 
-/// The PMI-1 protocol for the ranks of one host. It keeps a copy of each world's store, so that a
+/// PMI-1 and PMI-2 for the ranks of one host. It keeps a copy of each world's store, so that a
 /// `get` never leaves the host. Does no I/O: the caller performs the effects in order.
 class Server {
  public:
@@ -31,17 +33,25 @@ class Server {
   void forget_world(WorldId world);
 
   [[nodiscard]] Effects on_line(ProcessId from, std::string_view line);
+  [[nodiscard]] Effects on_frame(ProcessId from, std::string_view text);
   [[nodiscard]] Effects on(const wire::Answer& answer);
 
  private:
   using Fields = std::map<std::string, std::string, std::less<>>;
+
+  /// Kept until it can be answered. Nothing for a rank that speaks PMI-1.
+  using Pmi2Request = std::optional<Command>;
 
   struct World {
     wire::Layout layout;
     std::vector<Rank> local_ranks;
     std::unordered_map<std::string, std::string> store;
     std::string new_pairs;  ///< Put since the last barrier, as lines of "key value".
-    std::size_t in_barrier = 0;
+    std::map<Rank, Pmi2Request> in_barrier;
+    std::map<std::string, std::string> node_attributes;
+    std::multimap<std::string, std::pair<ProcessId, Command>> awaiting_attribute;
+
+    void put(std::string key, std::string value);
   };
 
   /// A spawn arrives as a block of lines for each program.
@@ -53,12 +63,22 @@ class Server {
   struct PendingRequest {
     enum class What { kBarrier, kSpawn, kPublish, kUnpublish, kLookup } what;
     ProcessId by;
+    Pmi2Request request;
   };
 
   Effects on_command(ProcessId from, World& world, std::string_view command, std::string_view line);
   Effects on_spawn_line(ProcessId from, std::string_view line);
+  Effects enter_barrier(ProcessId from, World& world, Pmi2Request request = {});
   Effects leave_barrier(WorldId id, std::string_view pairs);
-  wire::Question ask(PendingRequest::What what, ProcessId by);
+  wire::Question ask(PendingRequest::What what, ProcessId by, Pmi2Request request = {});
+  static Effects unserved(ProcessId from, std::string complaint);
+
+  // PMI-2.
+  Effects on_store_request(ProcessId from, World& world, const Command& request);
+  static Effects on_attribute_request(ProcessId from, World& world, const Command& request);
+  Effects abort(ProcessId from, std::string_view message);
+  static Reply reply_after_barrier(ProcessId to, World& world, const Command& request);
+  Reply reply_with(const wire::Answer& answer, ProcessId to, const Command& request) const;
 
   std::string launch_name_;
   std::string host_;

@@ -23,7 +23,7 @@ Message message_in(const Effects& effects) {
   return std::get<Message>(std::get<wire::Message>(effects.at(0)));
 }
 
-std::string reply_in(const Effects& effects) { return std::get<Reply>(effects.at(0)).line; }
+std::string reply_in(const Effects& effects) { return std::get<Reply>(effects.at(0)).bytes; }
 
 TEST(PmiServer, ABarrierSharesWhatEachHostHasPut) {
   Server server = server_of_two_in_three();
@@ -32,8 +32,8 @@ TEST(PmiServer, ABarrierSharesWhatEachHostHasPut) {
   const auto fence = message_in<wire::Fence>(server.on_line(kSecond, "cmd=barrier_in"));
   EXPECT_THAT(reply_in(server.on_line(kFirst, "cmd=get key=theirs")), testing::HasSubstr("rc=-1"));
   EXPECT_EQ(server.on({fence.question, true, fence.data + "theirs 2\n"}).size(), 2U);
-  EXPECT_TRUE(reply_in(server.on_line(kSecond, "cmd=get key=mine")).ends_with(" value=a=1"));
-  EXPECT_TRUE(reply_in(server.on_line(kSecond, "cmd=get key=theirs")).ends_with(" value=2"));
+  EXPECT_TRUE(reply_in(server.on_line(kSecond, "cmd=get key=mine")).ends_with(" value=a=1\n"));
+  EXPECT_TRUE(reply_in(server.on_line(kSecond, "cmd=get key=theirs")).ends_with(" value=2\n"));
 }
 
 TEST(PmiServer, AServiceNameMayHoldSpaces) {
@@ -67,7 +67,8 @@ RC_GTEST_PROP(PmiServer, EveryReplyToAnyWordsIsOneLineOfPmi, ()) {
     const auto words = *rc::gen::container<Strings>(*rc::gen::inRange(1U, 4U), word);
     for (const Effect& effect : server.on_line(kFirst, join(words, " "))) {
       const auto* reply = std::get_if<Reply>(&effect);
-      RC_ASSERT((!reply || (reply->line.starts_with("cmd=") && !contains(reply->line, "\n"))));
+      RC_ASSERT((!reply || (reply->bytes.starts_with("cmd=") &&
+                            reply->bytes.find('\n') + 1 == reply->bytes.size())));
     }
   }
 }

@@ -31,11 +31,12 @@ void Sockets::close(ProcessId process) {
 void Sockets::read(ProcessId process) {
   Client& client = clients_.at(process);
   const os::ReadStatus status = os::read_some(client.socket.get(), client.unread);
-  const auto lines = split(client.unread, '\n');
-  for (const std::string_view line : std::span(lines).first(lines.size() - 1)) {
-    perform(server_.on_line(process, line));
+  std::string_view rest = client.unread;
+  while (const auto request = take_request(rest)) {
+    perform(request->is_frame ? server_.on_frame(process, request->text)
+                              : server_.on_line(process, request->text));
   }
-  client.unread.erase(0, client.unread.size() - lines.back().size());
+  client.unread.erase(0, client.unread.size() - rest.size());
   if (status == os::ReadStatus::kEnd || client.unread.size() > kMaxLineBytes)
     clients_.erase(process);
 }
@@ -47,8 +48,8 @@ void Sockets::perform(const Effects& effects) {
     } else if (const auto client = clients_.find(std::get<Reply>(effect).to);
                client != clients_.end()) {
       // A rank awaits each reply before it asks again, so there is always room for one.
-      const std::string line = std::get<Reply>(effect).line + "\n";
-      send(client->second.socket.get(), line.data(), line.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+      const std::string& bytes = std::get<Reply>(effect).bytes;
+      send(client->second.socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     }
   }
 }

@@ -9,7 +9,7 @@
 
 namespace muster::shepherd::pmi {
 
-/// Connects the PMI-1 server to the ranks, each over a socket pair that it inherits.
+/// Connects the PMI server to the ranks, each over a socket pair that it inherits.
 class Sockets {
  public:
   /// `on_message` gets each ClientEvent, and each question for the leader.

@@ -26,6 +26,18 @@ bool is_another_launcher(std::string_view name) {
   return starts_with_any(name, kNames);
 }
 
+/// A process in a container may have ids of its own. Gives ours for one of its threads.
+pid_t thread_known_as(pid_t own_id, pid_t process) {
+  for (const pid_t thread : os::threads_of(process)) {
+    const std::string status = os::proc_file(thread, "status");
+    for (const std::string_view line : split(status, '\n')) {
+      if (line.starts_with("NSpid:") && parse_integer<pid_t>(words(line).back()) == own_id)
+        return thread;
+    }
+  }
+  return own_id;
+}
+
 }  // namespace
 
 Observer::Observer(const Context& context, Handlers handlers)
@@ -69,7 +81,7 @@ void Observer::on_note(std::list<Caller>::iterator caller) {
   const bool is_ours =
       read(caller->socket.get(), &note, sizeof note) == sizeof note && caller->rank;
   if (is_ours && note.kind == WatchNote::Kind::kCrashing) {
-    caller->crashed_thread = note.thread;
+    caller->crashed_thread = thread_known_as(note.thread, caller->pid);
     return read_next_crash();
   }
   if (is_ours) handlers_.on_mpi_seen(*caller->rank);

@@ -5,9 +5,11 @@
 // handlers work as before, and it still sees the crash if they print something and raise it again.
 // Then, and at SIGTERM, it writes out what stdout still holds, which may be the program's reason.
 // At exit it says whether MPI was used, which is how singletons are found.
+// Inside Apptainer's own command it has the call amended, so that all this works in the container.
 //
 // It runs inside other people's programs: no allocation, no C++ library, and in the handler only
 // calls that are safe there.
+#include <alloca.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <poll.h>
@@ -17,6 +19,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstddef>
 #include <cstdio>
@@ -29,6 +33,9 @@
 #pragma weak dlsym
 #pragma weak dlopen
 extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*) noexcept;
+// A container may have musl, which lacks these, and stops a program at any name that it lacks.
+#pragma weak __sigaction
+#pragma weak ssignal
 
 namespace muster::shepherd::stacks {
 namespace {
@@ -84,7 +91,7 @@ void on_fatal_signal(int signal) {
   }
   flush_stdout();
   const struct sigaction by_default {};
-  __sigaction(signal, &by_default, nullptr);
+  (&__sigaction != nullptr ? __sigaction : real_sigaction)(signal, &by_default, nullptr);
   // Unblocked here, or a SIGTERM that came while we waited would be taken for the cause.
   sigset_t only;
   sigemptyset(&only);
@@ -111,7 +118,43 @@ int set_action(int signal, const struct sigaction* action, struct sigaction* bef
   return result;
 }
 
-[[gnu::constructor]] void start_watching() {
+bool is_container_runtime(const char* path) {
+  const char* slash = std::strrchr(path, '/');
+  const char* name = slash == nullptr ? path : slash + 1;
+  return std::strcmp(name, "apptainer") == 0 || std::strcmp(name, "singularity") == 0;
+}
+
+int find_shepherd(dl_phdr_info* module, std::size_t, void* path) {
+  const char* name = std::strstr(module->dlpi_name, "/libmuster-watch.so");
+  if (name == nullptr) return 0;
+  std::snprintf(static_cast<char*>(path), PATH_MAX, "%.*s/muster-shepherd",
+                static_cast<int>(name - module->dlpi_name), module->dlpi_name);
+  return 1;
+}
+
+/// Only here are the call's options and variables final, whatever scripts have led to it. The
+/// shepherd takes us out of LD_PRELOAD, so this happens once.
+void hand_over_to_shepherd(int count, char** arguments) {
+  char runtime[PATH_MAX]{};
+  char helper[PATH_MAX]{};
+  if (readlink("/proc/self/exe", runtime, sizeof runtime - 1) < 0 ||
+      !is_container_runtime(runtime) || dl_iterate_phdr(find_shepherd, helper) == 0) {
+    return;
+  }
+  const char* own[] = {helper, kRuntimeFlag, runtime};
+  const std::size_t bytes = (static_cast<std::size_t>(count) + 1) * sizeof(char*);
+  auto* all = static_cast<char*>(alloca(sizeof own + bytes));
+  std::memcpy(all, own, sizeof own);
+  std::memcpy(all + sizeof own, arguments, bytes);
+  execv(helper, reinterpret_cast<char**>(all));
+}
+
+[[gnu::constructor]] void start_watching(int count, char** arguments) {
+  // Under musl a constructor gets no arguments, and no stack can be followed out of a handler.
+  if (&__sigaction == nullptr) return;
+  if (is_container_runtime(program_invocation_name) && std::getenv("LD_PRELOAD") != nullptr) {
+    hand_over_to_shepherd(count, arguments);
+  }
   const char* name = std::getenv(kWatchVariable);
   if (name == nullptr || std::strlen(name) + 1 >= sizeof shepherd.sun_path) return;
   loaded_by = getpid();
@@ -163,7 +206,8 @@ extern "C" int sigaction(int signal, const struct sigaction* action,
 }
 
 extern "C" sighandler_t signal(int signal, sighandler_t handler) noexcept {
-  if (!is_fatal(signal)) return ssignal(signal, handler);  // glibc's other name for this function.
+  // That is glibc's other name for this function.
+  if (!is_fatal(signal) && &ssignal != nullptr) return ssignal(signal, handler);
   struct sigaction action {};
   struct sigaction before {};
   action.sa_handler = handler;

@@ -9,6 +9,9 @@ namespace muster::shepherd::stacks {
 /// Holds the name of the shepherd's abstract socket: its process id, a dot and a random word.
 inline constexpr const char* kWatchVariable = "MUSTER_WATCH";
 
+/// "muster-shepherd --runtime PATH ARGV..." amends a call of Apptainer, and makes it.
+inline constexpr const char* kRuntimeFlag = "--runtime";
+
 struct WatchNote {
   enum class Kind : std::int32_t { kCrashing = 0, kUsedMpi = 1 };
   Kind kind;

@@ -6,8 +6,10 @@
 #include <csignal>
 
 #include "base/overloaded.h"
+#include "os/container_signals.h"
 #include "os/process_table.h"
 #include "os/self.h"
+#include "shepherd/container/entry.h"
 #include "shepherd/program_check.h"
 #include "shepherd/rank_environment.h"
 
@@ -41,8 +43,10 @@ bool we_are_being_ended() {
 
 /// Signals the task's process group, and then the processes that have left it, such as MPI ranks.
 void signal_family(pid_t pid, int signal) {
-  const std::vector<pid_t> family = os::ProcessTable().descendants_of(pid);
-  kill(-pid, signal);
+  std::vector<pid_t> family = os::ProcessTable().descendants_of(pid);
+  family.push_back(pid);
+  family = os::sparing_runtimes(std::move(family), signal);
+  os::signal_group(pid, signal);
   for (const pid_t member : family) {
     if (getpgid(member) != pid) kill(member, signal);
   }
@@ -138,6 +142,7 @@ void Tasks::describe(wire::Task& task, Running& running) {
                                "localhost:" + std::to_string(needs.ranks), "--"});
   }
   process_.path = path_of(process_.arguments.front());
+  if (needs.ranks == 0) container::prepare(process_);
 }
 
 void Tasks::start(wire::Task task) {

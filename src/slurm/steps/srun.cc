@@ -10,6 +10,7 @@
 #include "command/console.h"
 #include "command/launch_options.h"
 #include "dialect/slurm_options.h"
+#include "model/container.h"
 #include "model/spec_text.h"
 #include "os/files.h"
 #include "os/process.h"
@@ -97,10 +98,14 @@ Result<int> run_on_terminal(const command::Shim& shim, JobId job, const model::L
   const std::string& node = launch.where.hosts.front().name;
   Environment variables = launch.variables;
   override_with(variables, launch.where.shares.at(node).variables);
+  override_with(variables, launch.programs.front().variables);
   Strings command{"env"};
   for (const auto& [name, value] : variables) {
-    if (!name.starts_with("MUSTER_")) command.push_back(fmt::format("{}={}", name, value));
+    if (!name.starts_with("MUSTER_") || name.starts_with(model::kContainerImage))
+      command.push_back(fmt::format("{}={}", name, value));
   }
+  if (!model::image_in(variables).empty())
+    command.insert(command.end(), {os::installed_file("muster-shepherd"), model::kContainerFlag});
   command.insert(command.end(), launch.programs.front().arguments.begin(),
                  launch.programs.front().arguments.end());
   return shim.open_cluster().and_then([&](client::Client cluster) {

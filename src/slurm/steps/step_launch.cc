@@ -10,6 +10,8 @@
 
 #include "command/session.h"
 #include "dialect/job_variables.h"
+#include "dialect/pyxis_options.h"
+#include "model/container.h"
 #include "model/spec_text.h"
 #include "model/variables.h"
 #include "os/files.h"
@@ -165,6 +167,8 @@ Result<void> direct_input(model::Launch& launch, const std::string& pattern,
 
 Result<void> add_programs(model::Launch& launch, const ProgramOptions& options,
                           const StepLayout::Part& part, const Environment& caller) {
+  if (auto named = dialect::slurm::check_container(options.request.container, caller); !named)
+    return named;
   const auto tasks = static_cast<std::uint32_t>(part.node_of_task.size());
   Result<std::vector<model::Program>> programs =
       std::vector<model::Program>{{.arguments = options.command, .ranks = tasks}};
@@ -180,12 +184,16 @@ Result<void> add_programs(model::Launch& launch, const ProgramOptions& options,
   for (model::Program& program : *programs) {
     // The tasks may get no PATH of ours to find it on.
     std::string& name = program.arguments.front();
-    if (!launch.inherits_variables)
+    const bool is_contained = options.request.container.contains(model::kContainerImage)
+                                  ? !model::image_in(options.request.container).empty()
+                                  : !model::image_in(caller).empty();
+    if (!launch.inherits_variables && !is_contained)
       name = os::find_program(name, search_path_of(caller)).value_or(name);
     program.directory = options.request.spec.workdir;
     program.cpus_per_rank = part.cpus_per_task;
     program.gpus = options.gpus;
     program.variables = options.request.exports.settings;
+    override_with(program.variables, options.request.container);
     if (options.part.asked.cpus_per_task)
       program.variables["SLURM_CPUS_PER_TASK"] = std::to_string(part.cpus_per_task);
     launch.programs.push_back(std::move(program));
