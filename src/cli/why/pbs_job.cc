@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/environment.h"
 #include "cli/why/site_job.h"
 
 namespace muster::cli {
