@@ -71,6 +71,29 @@ auto by_resource(const Config& config, Read read) {
   };
 }
 
+/// A list, which is empty for nobody, or a table that gives each member's share.
+Result<void> read_members(Value value, schedule::Group& group) {
+  if (const auto* shares = value.as_table()) {
+    for (const auto& [key, given] : *shares) {
+      const std::string member(key.str());
+      const auto share =
+          users(toml::value<std::string>(member)).and_then([&, node = &given](auto&&) {
+            return real(1e-6, 1e9)(*node);
+          });
+      if (!share) {
+        return fail({share.error().cause, place_of(key.source()),
+                     R"(write it like members = { kim = 5, "j.lee" = 1 })"});
+      }
+      group.members.push_back(member);
+      group.member_shares[member] = *share;
+    }
+  } else if (!value.is_array() || !value.as_array()->empty()) {
+    return into(group.members, users)(value);
+  }
+  group.is_closed = group.members.empty();
+  return {};
+}
+
 /// Reads `keys`, which choose the jobs, and then the amounts.
 Result<void> add_limit(Value value, Keys keys, Limit& limit, Config& config) {
   const auto amount = integer<std::uint32_t>(0, 1'000'000'000);
@@ -138,14 +161,20 @@ Result<void> read_group(Value value, Config& config) {
   const Keys keys{{"name", into(group.name, name)},
                   {"parent", into(group.parent, parent)},
                   {"share", into(group.share, real(1e-6, 1e9))},
-                  {"members", into(group.members, users)},
+                  {"members", [&](Value given) { return read_members(given, group); }},
+                  {"default_for", into(group.default_for, users)},
                   {"default_qos", into(group.default_qos, name)}};
   auto read =
       read_table(value, with_limit_keys(keys, &Limit::groups, group.name, config)).and_then([&] {
         return check_new_name(group.name, policy.groups, "group");
       });
   if (!read) return read;
-  if (value.as_table()->contains("share")) policy.has_fair_share = true;
+  for (const std::string& user : group.default_for) {
+    if (std::ranges::count(group.members, user) == 0)
+      return fail({.cause = user + " is in default_for, and not among the members"});
+  }
+  if (value.as_table()->contains("share") || !group.member_shares.empty())
+    policy.has_fair_share = true;
   policy.groups.push_back(std::move(group));
   return {};
 }

@@ -154,6 +154,8 @@ class PolicyReader {
         {"max_time", into(queue.max_time, length)},
         {"priority", into(queue.priority, integer(-1'000'000, 1'000'000))},
         {"users", into(queue.users, users)},
+        {"groups", into(queue.groups, among(policy_.groups, "group", texts))},
+        {"exclusive", into(queue.is_exclusive, flag)},
         {"urgent", into(queue.is_urgent, flag)},
         {"background", into(queue.is_background, flag)},
         {"checkpoint_time", into(queue.checkpoint_time, length)},

@@ -82,7 +82,7 @@ void Accounting::count_usage(const Machine& machine, Instant now) {
 }
 
 void Accounting::load(std::size_t member, double billed_seconds) {
-  member_loads_[member] += billed_seconds;
+  member_loads_[member] += billed_seconds / accounts_.members()[member].share;
   const std::vector<Accounts::GroupAccount>& groups = accounts_.group_accounts();
   for (std::optional at = accounts_.members()[member].group_account; at; at = groups[*at].parent)
     group_loads_[*at] += billed_seconds / groups[*at].share;
@@ -165,11 +165,11 @@ std::vector<ShareUsage> Accounting::of_groups_and_members() const {
     const Accounts::Member& member = accounts_.members()[i];
     rows.push_back({.group = groups[member.group_account].group,
                     .user = member.user,
-                    .share = 1,
+                    .share = member.share,
                     .cpu_hours = member_usage_[i] / 3600,
                     .ancestors = rows[member.group_account].ancestors});
     parents.push_back(member.group_account);
-    loads.push_back(member_loads_[i]);
+    loads.push_back(member_loads_[i] * member.share);
   }
 
   struct Siblings {

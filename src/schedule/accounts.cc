@@ -58,6 +58,13 @@ std::size_t Accounts::member_of(const std::string& group, UserId user) {
   return entry->second;
 }
 
+std::size_t Accounts::enrol(const UserInfo& user_info, const std::string& group) {
+  const std::size_t member = member_of(group, user_info.user);
+  if (const Group* stated = policy_->group(group))
+    members_[member].share = stated->share_of(user_info);
+  return member;
+}
+
 AccountId Accounts::open(const UserInfo& user_info, const std::string& group,
                          const std::string& queue, const std::string& asked_qos) {
   const JobClass job = policy_->classify(user_info, group, queue, asked_qos);
@@ -65,7 +72,7 @@ AccountId Accounts::open(const UserInfo& user_info, const std::string& group,
   Account account{
       .user = user_info.user,
       .group_account = group_account_of(group),
-      .member = member_of(group, user_info.user),
+      .member = enrol(user_info, group),
       .queue = found != nullptr ? static_cast<std::size_t>(found - policy_->queues.data()) : 0,
       .qos = policy_->qos(job.qos)};
   const auto [entry, is_new] = account_index_.try_emplace(

@@ -39,6 +39,7 @@ class Accounts {
     std::size_t group_account = 0;
     UserId user{};
     DecayedUsage usage;
+    double share = 1;
   };
 
   /// A limit, as it applies to one user, group or queue.
@@ -62,6 +63,10 @@ class Accounts {
   AccountId open(const UserInfo& user_info, const std::string& group, const std::string& queue,
                  const std::string& asked_qos = "");
   void charge(const std::string& group, UserId user, const DecayedUsage& usage);
+
+  /// Gives the user their share in the group, and so a row in reports. Returns their index among
+  /// the members.
+  std::size_t enrol(const UserInfo& user_info, const std::string& group);
 
   /// Charges the group's budgets. `month` is written "2031-03".
   void spend(const std::string& group, std::string_view month, double billed_seconds);

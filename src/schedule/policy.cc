@@ -48,6 +48,17 @@ std::string describe_scope(const Limit& limit) {
   return scope;
 }
 
+double Group::share_of(const UserInfo& user_info) const {
+  if (member_shares.empty()) return 1;
+  Strings names{user_info.name, std::to_string(number(user_info.user))};
+  for (const std::string& unix_group : user_info.groups) names.push_back("@" + unix_group);
+  for (const std::string& one : names) {
+    if (const auto found = member_shares.find(one); found != member_shares.end())
+      return found->second;
+  }
+  return 1;
+}
+
 const QueuePolicy* Policy::queue(std::string_view name) const {
   const auto found = std::ranges::find(queues, name, &QueuePolicy::name);
   return found == queues.end() ? nullptr : &*found;
@@ -75,7 +86,7 @@ bool Policy::may_charge(const UserInfo& user_info, const Group& asked) const {
   if (asked.members.empty() && std::ranges::count(groups, asked.name, &Group::parent) != 0)
     return false;
   for (const Group* one = &asked; one != nullptr; one = group(one->parent)) {
-    if (!one->members.empty()) return is_among(user_info, one->members);
+    if (!one->members.empty() || one->is_closed) return is_among(user_info, one->members);
   }
   return true;
 }
@@ -118,8 +129,10 @@ std::string Policy::group_for(const UserInfo& user_info, const std::string& acco
   }
   const Group* asked = group(account);
   if (asked != nullptr && may_charge(user_info, *asked)) return account;
-  for (const Group& one : groups) {
-    if (is_among(user_info, one.members)) return one.name;
+  for (const auto list : {&Group::default_for, &Group::members}) {
+    for (const Group& one : groups) {
+      if (is_among(user_info, one.*list)) return one.name;
+    }
   }
   return std::string(kOtherGroup);
 }

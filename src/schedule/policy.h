@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -57,6 +58,8 @@ struct QueuePolicy {
   std::optional<std::uint64_t> default_memory_per_cpu_mib;  ///< At most one of these two is set.
   std::optional<std::uint64_t> default_memory_per_node_mib;
   Billing billing;
+  Strings groups;             ///< Whose jobs it takes, with their subgroups'. Empty for all.
+  bool is_exclusive = false;  ///< Each of its jobs takes whole nodes.
 };
 
 /// The QOS of a job that names none, if the site defines it.
@@ -82,6 +85,12 @@ struct Group {
   Strings members;
   std::string parent;       ///< Empty at the top. It comes earlier in the policy's list.
   std::string default_qos;  ///< Empty for its parent's.
+  std::map<std::string, double> member_shares;  ///< Of those `members` that were given one.
+  Strings default_for;     ///< Members who charge it unless they name another group.
+  bool is_closed = false;  ///< It was given an empty list of members.
+
+  /// A user's own share goes before that of a Unix group of theirs.
+  double share_of(const UserInfo& user_info) const;
 };
 
 /// A limit on jobs. Those of queues, groups and QOS are all of this one kind.

@@ -14,6 +14,9 @@
 namespace muster::slurm {
 namespace {
 
+/// The account at the top of Slurm's tree.
+constexpr std::string_view kRoot = "root";
+
 struct Association {
   std::string account;
   std::optional<UserId> user;  ///< Empty in an account's own row.
@@ -30,6 +33,9 @@ struct Association {
   Strings qualities;                    ///< Those that are not kept for other accounts.
   std::vector<schedule::Limit> limits;  ///< Those that name only this account, or only this QOS.
   std::optional<double> budget_hours;
+  bool is_ranked = false;  ///< Only users have a factor, which is their rank.
+
+  bool is_root() const { return is_ranked && !user && account == kRoot; }
 };
 using A = const Association&;
 
@@ -148,13 +154,13 @@ const Fields<Association>& share_fields() {
   static const Fields<Association> kFields{
       {{"Account", "", -20}, [](A a) { return std::string(a.depth, ' ') + a.account; }},
       {{"User"}, [](A a) { return a.user ? client::name_of(*a.user) : ""; }},
-      {{"RawShares"}, [](A a) { return fmt::format("{:g}", a.raw_share); }},
-      {{"NormShares", "", 11}, [](A a) { return fraction(a.share); }},
+      {{"RawShares"}, [](A a) { return a.is_root() ? "" : fmt::format("{:.10g}", a.raw_share); }},
+      {{"NormShares", "", 11}, [](A a) { return fraction(a.is_root() ? 0 : a.share); }},
       {{"RawUsage", "", 11}, [](A a) { return a.cpu_seconds; }},
       {{"NormUsage", "", 11}, [](A a) { return fraction(a.usage); }},
-      {{"EffectvUsage", "", 13}, [](A a) { return fraction(a.usage); }},
-      {{"FairShare"}, [](A a) { return fraction(a.factor); }},
-      {{"LevelFS"}, [](A a) { return fraction(a.share / a.usage); }},
+      {{"EffectvUsage", "", 13}, [](A a) { return fraction(a.is_root() ? 1 : a.usage); }},
+      {{"FairShare"}, [](A a) { return a.is_ranked && !a.user ? "" : fraction(a.factor); }},
+      {{"LevelFS"}, [](A a) { return a.is_root() ? "" : fraction(a.share / a.usage); }},
       {{"Cluster"}, [](A a) { return a.cluster; }},
       {{"Partition", "", 12}, ""},
       {{"GrpTRESMins", "", 30}, [](A a) { return budget_minutes(a); }},
@@ -199,11 +205,43 @@ void add_rules(Association& row, const schedule::ShareUsage& one,
   if (budget != report.budgets.end()) row.budget_hours = budget->hours;
 }
 
+/// Slurm's Fair Tree, which is also the order in which Muster takes users. Each user's factor
+/// becomes the fraction of the users who do not go before them.
+void rank_users(std::vector<schedule::ShareUsage>& rows) {
+  using Levels = std::vector<double>;  // Usage over share, from the top down.
+  std::map<std::string, Levels> of_group;
+  std::vector<std::pair<Levels, schedule::ShareUsage*>> users;
+  for (schedule::ShareUsage& row : rows) {
+    Levels levels = of_group[row.user                ? row.group
+                             : row.ancestors.empty() ? ""
+                                                     : row.ancestors.back()];
+    levels.push_back(row.usage_fraction / row.share_fraction);
+    if (row.user) {
+      users.emplace_back(std::move(levels), &row);
+    } else {
+      of_group[row.group] = std::move(levels);
+    }
+  }
+  std::ranges::sort(users);
+  std::size_t ahead = 0;
+  for (std::size_t i = 1; i <= users.size(); ++i) {
+    const auto& [levels, row] = users[i - 1];
+    row->factor = 1 - static_cast<double>(ahead) / static_cast<double>(users.size());
+    // A user who ties with an account ties with the first of its users.
+    if (i < users.size() && std::ranges::mismatch(levels, users[i].first).in1 != levels.end())
+      ahead = i;
+  }
+}
+
 /// Each account's own row, and then those of its users and its subaccounts.
 Result<std::vector<Association>> associations_of(Connection& connection,
                                                  const Selection& selection) {
-  const auto report = report_of(connection);
+  auto report = report_of(connection);
   if (!report) return fail(report.error());
+  const bool has_root = std::ranges::any_of(report->shares, [](const schedule::ShareUsage& one) {
+    return one.ancestors == Strings{std::string(kRoot)};
+  });
+  if (has_root) rank_users(report->shares);
   std::vector<Association> rows;
   for (const schedule::ShareUsage& one : report->shares) {
     if ((one.user && !selection.users.empty() && !selection.users.contains(*one.user)) ||
@@ -214,6 +252,7 @@ Result<std::vector<Association>> associations_of(Connection& connection,
                     one.share_fraction, one.usage_fraction, one.factor, connection.name,
                     one.ancestors.size() + (one.user ? 1 : 0),
                     one.ancestors.empty() ? "" : one.ancestors.back()});
+    rows.back().is_ranked = has_root;
     add_rules(rows.back(), one, *report);
   }
   return rows;

@@ -201,3 +201,21 @@ def test_a_job_that_ignores_its_time_limit_pays_for_that(make_cluster):
     cluster.add_settings('[[group]]\nname = "other"\n[[budget]]\ngroup = "other"\nhours = 1\n')
     cluster.finish(cluster.submit("trap '' TERM; sleep 100", "--time", "1s"))
     assert sum(row["billed_hours"] for row in cluster.ask("usage")["usage"]) * 3600 > 2.5
+
+
+def test_a_user_with_a_large_share_goes_first_despite_more_usage(make_cluster, users, folder):
+    small, large = users[:2]
+    cluster = make_cluster(1)
+    cluster.add_settings(f'''
+        [[group]]
+        name = "chem"
+        members = {{ "{small}" = 1, "{large}" = 1000 }}
+        ''')
+    for user, cpus in [(large, 3), (small, 1)]:
+        cluster.await_output(cluster.submit(GATED, "-n", cpus, user=user), "began")
+    first, second = [cluster.submit("true", "-n", 4, user=user) for user in (small, large)]
+    cluster.muster("queue", "stop", "main").check()
+    (folder / "go").touch()
+    wait_until(lambda: len(cluster.ask("jobs")) == 2)
+    cluster.muster("queue", "start", "main").check()
+    assert cluster.finish(second)["ended"] <= cluster.finish(first)["started"]

@@ -176,6 +176,15 @@ Result<void> Nodes::check_queue(const model::Job& job, const std::string& queue)
                                       format_duration(*in->max_time)),
                  .remedy = "ask for less time, or for another queue"});
   }
+  const auto is_let_in = [&](const std::string& one) {
+    return schedule::is_listed(one, in->groups);
+  };
+  if (!in->groups.empty() &&
+      std::ranges::none_of(config_.policy.lineage(group_of(job)), is_let_in)) {
+    return fail({.cause = fmt::format("the queue {} is only for jobs of the group {}", queue,
+                                      join(in->groups, ", ")),
+                 .remedy = "choose another queue, or name such a group with --account"});
+  }
   if (in->users.empty() || is_among(state_.user_info(job.user), in->users)) return {};
   return fail({.cause = fmt::format("the queue {} is only for {}", queue, join(in->users, ", ")),
                .remedy = "choose another queue"});

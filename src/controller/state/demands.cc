@@ -109,8 +109,10 @@ schedule::Shape Nodes::shape_of(const model::Job& job, const std::string& queue)
     const model::Component& asked = job.spec().components[i];
     schedule::Shape& shape = i == 0 ? whole : whole.others[i - 1];
     shape.allowed = allowed_for(job, asked, queue);
+    const schedule::QueuePolicy* in = config_.policy.queue(asked.queue.value_or(queue));
+    if (in != nullptr && in->is_exclusive) shape.exclusive = true;
     if (!asked.per_node.memory_mib && !asked.memory_per_cpu_mib && !asked.gpus.memory_per_gpu_mib &&
-        !asked.exclusive)
+        !shape.exclusive)
       give_default_memory(shape, config_, asked.queue.value_or(queue));
     // A node that has been removed since gets an id that none has, so the job cannot start.
     std::set<NodeId> required;

@@ -29,8 +29,14 @@ void Nodes::configure() {
   }
 
   scheduler_ = {config_.policy, nodes_.size()};
+  for (const auto& [id, user] : state_.users.all()) {
+    for (const schedule::Group& group : config_.policy.groups) {
+      if (group.member_shares.contains(user.name)) scheduler_.accounts.enrol(user, group.name);
+    }
+  }
   for (const auto& [key, used] : state_.usage.all()) {
     const std::string heir = config_.policy.heir_of(state_.user_info(used.user), used.group);
+    scheduler_.accounts.enrol(state_.user_info(used.user), heir);
     scheduler_.accounts.charge(heir, used.user, used.for_fair_share);
     scheduler_.accounts.spend(heir, used.month, used.billed_seconds);
   }
