@@ -10,8 +10,8 @@ include(cmake/Targets.cmake)
 
 # Each folder may include only from those listed before it.
 foreach(folder IN ITEMS
-    base os resource model dialect verdict schedule health wire protocol config store client
-    shepherd launch farm controller agent command cli slurm pbs web main)
+    base os resource model dialect verdict schedule health wire protocol config store importer
+    client shepherd launch farm controller agent command cli slurm pbs web main)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(bench)

@@ -110,6 +110,9 @@ class Shared(Commands):
                                      "MUSTER_SYSTEM_ROOT": self.folder / "no-machine"}
         self.env_of: dict[str, dict[str, Word]] = {}  # More, for the daemons of some hosts.
         self.daemons: dict[str, Process] = {}
+        self.initialise(init)
+
+    def initialise(self, init: Sequence[Word]) -> None:
         self.muster("cluster", "init", self.folder, "--controller", "head",
                     "--nodes", ",".join(self.names), *init).check()
 

@@ -118,6 +118,7 @@ int print_contact(const Strings&) {
 
 constexpr auto kSubcommands = std::to_array<command::Command>({
     {"init", cluster_init, "write a new cluster's muster.toml and keys"},
+    {"import", cluster_import, "make a new cluster from Slurm's files"},
     {"check", check, "check muster.toml and the keys"},
     {"keys", cluster_keys, "make the keys of new hosts"},
     {"reload", reload, "put a changed muster.toml into effect"},

@@ -38,6 +38,7 @@ int cluster(const Strings& arguments);
 
 // Those of `muster cluster` that are not in cluster.cc. The last two are run inside jobs.
 int cluster_init(const Strings& arguments);
+int cluster_import(const Strings& arguments);
 int cluster_keys(const Strings& arguments);
 int cluster_backup(const Strings& arguments);
 int cluster_restore(const Strings& arguments);

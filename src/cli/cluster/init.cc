@@ -5,6 +5,7 @@
 
 #include "base/host_list.h"
 #include "cli/cluster/commands.h"
+#include "cli/cluster/new_cluster.h"
 #include "command/session.h"
 #include "config/config.h"
 #include "os/files.h"
@@ -101,7 +102,10 @@ name = "main"
 # per = "user"
 # jobs = 10
 
-# Time limits and priorities by the time of day, in time_zone.
+)";
+
+constexpr std::string_view kOptionalSettings =
+    R"(# Time limits and priorities by the time of day, in time_zone.
 # [[period]]
 # name = "day"
 # days = "mon-fri"
@@ -118,7 +122,7 @@ name = "main"
 # [booking]
 # node_hours = 100                # That each may hold at a time.
 
-# Switches idle nodes off, by IPMI if [[nodes]] has bmc = "{{node}}-ipmi", or else by a command.
+# Switches idle nodes off, by IPMI if [[nodes]] has bmc = "{node}-ipmi", or else by a command.
 # [power]
 # off_after = "30m"
 # only_when_booked = false
@@ -191,6 +195,29 @@ Result<std::size_t> make_keys(const config::Config& config) {
 
 }  // namespace
 
+std::string absolute_folder(std::string folder) {
+  while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
+  return folder.starts_with('/') ? folder : os::working_directory().value_or(".") + "/" + folder;
+}
+
+std::string optional_settings() { return std::string(kOptionalSettings); }
+
+Result<void> write_new_cluster(const std::string& folder, const std::string& text,
+                               const config::Config& config) {
+  const std::string file = folder + "/muster.toml";
+  auto written = os::make_directories(folder, 0755)
+                     .and_then([&] { return make_keys(config); })
+                     .and_then([&](std::size_t) { return os::write_new_file(file, text, 0644); });
+  if (!written) return written;
+  fmt::print("Wrote {}, and {} in {}.\n", file, count_of(config.agent_hosts().size(), "key"),
+             config.key_folder);
+  if (folder != config::kSystemFolder)
+    fmt::print("On every host:  export MUSTER_CONFIG={}\n", shell_quote(file));
+  fmt::print("On {}:  musterd controller\nOn {}:  musterd agent\n",
+             join(config.controller_hosts(), " and "), fold_hosts(config.agent_hosts()));
+  return {};
+}
+
 int cluster_init(const Strings& arguments) {
   std::string head;
   std::string standby;
@@ -222,9 +249,7 @@ int cluster_init(const Strings& arguments) {
         {.cause = "muster cluster init takes a folder, --controller and --nodes",
          .remedy = "see muster cluster init --help"});
   }
-  std::string folder = operands->front();
-  while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
-  if (!folder.starts_with('/')) folder = os::working_directory().value_or(".") + "/" + folder;
+  const std::string folder = absolute_folder(operands->front());
   const std::string file = folder + "/muster.toml";
   if (os::exists(file)) {
     return command::complain({.cause = file + " is there already",
@@ -233,7 +258,7 @@ int cluster_init(const Strings& arguments) {
   }
 
   const bool is_system = folder == config::kSystemFolder;
-  const std::string text = fmt::format(
+  std::string text = fmt::format(
       kTemplate, fmt::arg("controller", head), fmt::arg("port", port),
       fmt::arg("standby", standby.empty() ? R"(# standby = "head2")"
                                           : fmt::format(R"(standby = "{}")", standby)),
@@ -242,19 +267,11 @@ int cluster_init(const Strings& arguments) {
       fmt::arg("login", logins.empty() ? R"(# login_hosts = "login[1-2]")"
                                        : fmt::format(R"(login_hosts = "{}")", fold_hosts(logins))),
       fmt::arg("cpus", cpus ? fmt::format("cpus = {}", *cpus) : "# cpus = 64"));
+  text += kOptionalSettings;
   const auto config = config::parse_config(text, "muster.toml", folder);
   if (!config) return command::complain({.cause = config.error().cause});
-  const auto written =
-      os::make_directories(folder, 0755)
-          .and_then([&] { return make_keys(*config); })
-          .and_then([&](std::size_t) { return os::write_new_file(file, text, 0644); });
-  if (!written) return command::complain(written.error(), command::kRefused);
-  fmt::print("Wrote {}, and {} in {}.\n", file, count_of(config->agent_hosts().size(), "key"),
-             config->key_folder);
-  if (!is_system) fmt::print("On every host:  export MUSTER_CONFIG={}\n", shell_quote(file));
-  fmt::print("On {}:  musterd controller\nOn {}:  musterd agent\n",
-             join(config->controller_hosts(), " and "), fold_hosts(config->agent_hosts()));
-  return 0;
+  const auto written = write_new_cluster(folder, text, *config);
+  return written ? 0 : command::complain(written.error(), command::kRefused);
 }
 
 int cluster_keys(const Strings& arguments) {
