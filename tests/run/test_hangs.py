@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,10 @@ def test_a_quiet_job_in_which_one_rank_computes_is_not_killed():
     script = "[ $MUSTER_RANK = 1 ] && exec cat gate; until [ -e end ]; do :; done; : >gate"
     run_here("-n", 1, "mkfifo", "gate").check()
     outlive(run_here("-n", 2, "--hang-after", "1s", *shell(script)), silences=3)
+
+
+def test_a_rank_that_writes_slowly_with_hardly_any_cpu_is_not_killed():
+    script = ("import os, time\n"
+              "null, block = os.open('/dev/null', os.O_WRONLY), bytes(200_000)\n"
+              "while not os.path.exists('end'): os.write(null, block), time.sleep(0.3)")
+    outlive(run_here("-n", 1, "--hang-after", "1s", sys.executable, "-c", script), silences=2)

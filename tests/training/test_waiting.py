@@ -89,4 +89,3 @@ def test_why_names_the_worker_that_a_batch_job_waits_for(folder, how, bottleneck
         assert (found["bottleneck"], found["rank"]) == (bottleneck, 1), found
         assert place(how) in found["summary"]
         assert "ranks 0,2 are in the collective of backward()" in str(found["evidence"])
-        cluster.cancel_all()

@@ -106,8 +106,7 @@ void look_repeatedly(std::list<Subject>& subjects, Duration length) {
 }
 
 void watch_calls(const StackQuery& query, std::vector<verdict::StackLooks>& results) {
-  std::list<Progress> ranks;
-  for (const StackQuery::Target& target : query.targets) ranks.emplace_back(target, query);
+  std::list<Progress> ranks = Progress::start(query.targets, query);
   bool has_any_left = false;
   for (const auto until = Clock::now() + query.watch; !has_any_left && Clock::now() < until;) {
     std::this_thread::sleep_for(2ms);

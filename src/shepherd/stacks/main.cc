@@ -50,9 +50,7 @@ bool watch_ranks(std::list<Progress>& ranks, const StackQuery& query) {
 }
 
 Samples sample_ranks(const StackQuery& query) {
-  std::list<Progress> ranks;
-  for (const StackQuery::Target& target : with_workers_apart(query.targets))
-    ranks.emplace_back(target, query);
+  std::list<Progress> ranks = Progress::start(with_workers_apart(query.targets), query);
   const bool has_lasted = query.watch != 0ms && watch_ranks(ranks, query);
   Samples samples;
   for (const Progress& rank : ranks)

@@ -23,15 +23,28 @@ enum Merit : int { kNone, kMainThread, kWaiting, kAwaited };
 
 }  // namespace
 
-Progress::Progress(const StackQuery::Target& target, const StackQuery& query)
-    : target_(target), watch_(query.watch) {
-  const pid_t main = os::main_process_of(target.family);
-  for (const pid_t process : target.family) inspect(process, process == main, query.follow_calls);
-  at_start_ = read_usage();
+std::list<Progress> Progress::start(std::span<const StackQuery::Target> targets,
+                                    const StackQuery& query) {
+  std::list<Progress> ranks;
+  for (const StackQuery::Target& target : targets) ranks.emplace_back(target, query.watch);
+  for (Progress& rank : ranks) {
+    std::erase_if(rank.waiting_threads_, [&](const auto& waiting) {
+      return query.follow_calls && !rank.follow(*waiting.second, waiting.first);
+    });
+  }
+  for (Progress& rank : ranks) rank.at_start_ = rank.read_usage();
+  return ranks;
 }
 
-void Progress::inspect(pid_t process, bool is_main, bool follow_calls) {
-  Unwinder unwinder(process);
+Progress::Progress(const StackQuery::Target& target, Duration watch)
+    : target_(target), watch_(watch) {
+  const pid_t main = os::main_process_of(target.family);
+  for (const pid_t process : target.family) inspect(process, process == main);
+}
+
+void Progress::inspect(pid_t process, bool is_main) {
+  const auto shared = std::make_shared<Unwinder>(process);
+  Unwinder& unwinder = *shared;
   const auto& helpers = unwinder.library_threads();
   library_threads_.insert(helpers.begin(), helpers.end());
   const bool has_peers = unwinder.has_mpi_library() || !helpers.empty();
@@ -48,17 +61,17 @@ void Progress::inspect(pid_t process, bool is_main, bool follow_calls) {
     const bool waits = entry && *entry + 1 < sighting.sites.size();
     if (waits && merit != kWaiting && thread != process)
       sighting.python = unwinder.walk_python(thread);
-    if (waits && (!follow_calls || follow(unwinder, thread))) waiting_threads_.insert(thread);
+    if (waits) waiting_threads_[thread] = shared;
     if (thread == process || (waits && merit != kWaiting)) shown = std::move(sighting);
     if (waits) merit = kWaiting;
   }
   if (merit <= stack_merit_) return;
   stack_ = unwinder.describe(shown);
   stack_merit_ = merit;
+  if (merit == kWaiting) unwinder.drop_debug_information();
 }
 
-/// Finding a name in a large library is slow, and so the thread was let go for that. By now nearly
-/// all of its frames have one.
+/// The thread may have moved on since it was seen. If not, nearly all its frames have names by now.
 bool Progress::follow(Unwinder& unwinder, pid_t thread) {
   if (!may_be_stopped(thread, state_of(thread))) return false;
   Tracee& tracee = followed_.emplace_back(thread);

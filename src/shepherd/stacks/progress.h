@@ -2,8 +2,9 @@
 
 #include <list>
 #include <map>
+#include <memory>
 #include <optional>
-#include <set>
+#include <span>
 
 #include "shepherd/stacks/query.h"
 #include "shepherd/stacks/tracee.h"
@@ -17,8 +18,12 @@ namespace muster::shepherd::stacks {
 /// and its traffic.
 class Progress {
  public:
-  /// Takes the rank's stack, and starts watching.
-  Progress(const StackQuery::Target& target, const StackQuery& query);
+  /// Takes each rank's stack, which is slow, and only then starts to watch them. A thread that
+  /// came to its breakpoint meanwhile would stand there until the last stack was taken.
+  static std::list<Progress> start(std::span<const StackQuery::Target> targets,
+                                   const StackQuery& query);
+
+  Progress(const StackQuery::Target& target, Duration watch);
 
   /// Whether a thread has come out of the call that it waited in. Cheap, and to be called often.
   bool left_call();
@@ -42,7 +47,7 @@ class Progress {
     std::uint64_t children_ticks = 0;
   };
 
-  void inspect(pid_t process, bool is_main, bool follow_calls);
+  void inspect(pid_t process, bool is_main);
   bool follow(Unwinder& unwinder, pid_t thread);
   bool has_worked(pid_t thread, const ThreadUsage& before, const ThreadUsage& now) const;
   Usage read_usage() const;
@@ -52,7 +57,7 @@ class Progress {
   verdict::Stack stack_;
   int stack_merit_ = 0;
   bool uncertain_ = false;
-  std::set<pid_t> waiting_threads_;
+  std::map<pid_t, std::shared_ptr<Unwinder>> waiting_threads_;
   std::map<pid_t, verdict::ThreadOwner> library_threads_;
   std::list<Tracee> followed_;
   Usage at_start_;

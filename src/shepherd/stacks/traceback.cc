@@ -76,7 +76,7 @@ void write_from_any_page(int, siginfo_t*, void* context) {
   greg_t* registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
   char* text = reinterpret_cast<char*>(registers[REG_RSI]);
   const iovec whole{text, static_cast<std::size_t>(registers[REG_RDX])};
-  for (std::size_t i = 0; i < whole.iov_len; ++i) static_cast<volatile char*>(text)[i];
+  for (std::size_t i = 0; i < whole.iov_len; ++i) asm volatile("" : : "r"(text[i]));  // Touches it.
   registers[REG_RAX] = static_cast<greg_t>(call_kernel(SYS_writev, 1, address_of(&whole), 1));
 }
 

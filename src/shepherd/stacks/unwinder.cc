@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstdlib>
 #include <memory>
+#include <utility>
 
 #include "os/files.h"
 #include "os/process_table.h"
@@ -166,6 +167,12 @@ void Unwinder::note_module(Dwfl_Module* module, std::string_view path) {
 Unwinder::~Unwinder() {
   dwfl_end(session_);
   dwfl_end(sleepers_session_);
+}
+
+void Unwinder::drop_debug_information() {
+  dwfl_end(std::exchange(sleepers_session_, nullptr));
+  dwfl_end(std::exchange(session_, open_session()));
+  dwfl_linux_proc_attach(session_, process_, /*assume_ptrace_stopped=*/true);
 }
 
 Dwfl* Unwinder::open_session() {

@@ -54,6 +54,9 @@ class Unwinder {
   /// With files and lines, and a frame for each inlined call. Slower: let the thread go first.
   verdict::Stack describe(const Sighting& sighting);
 
+  /// Frees what describe has loaded, which is large. The names that were found stay known.
+  void drop_debug_information();
+
   bool has_mpi_library() const { return has_mpi_library_; }
   bool is_python() const { return fatal_error_ != 0; }
 
