@@ -1,7 +1,7 @@
 muster_library(os
   SOURCES
-    children.cc command.cc cpus.cc event_loop.cc fd.cc files.cc fresh_files.cc leftovers.cc limits.cc
-    limits_conf.cc local_socket.cc log.cc main_process.cc network.cc
+    children.cc command.cc cpus.cc event_loop.cc fd.cc files.cc fresh_files.cc leftovers.cc
+    limits.cc limits_conf.cc local_socket.cc log.cc main_process.cc network.cc
     process.cc process_table.cc scratch.cc self.cc shims.cc signal_watch.cc time_zones.cc users.cc
     container_signals.cc
   TESTS

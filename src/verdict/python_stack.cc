@@ -7,8 +7,6 @@
 namespace muster::verdict {
 namespace {
 
-constexpr std::size_t kLongestName = 100;
-
 /// Python writes whatever is not ASCII as \xe9, \u4e2d or \U0001f600.
 std::string unescaped(std::string_view text) {
   std::string units;  // In UTF-16, with the high byte first.
@@ -89,11 +87,19 @@ std::optional<std::uint64_t> parse_thread(std::string_view line) {
   return parse_integer<std::uint64_t>(cut(cut(line, 'x').second, ' ').first, 16);
 }
 
-/// With its parameters, the name of one of PyTorch's functions can fill a screen.
-std::string without_parameters(std::string function) {
+/// With its types and parameters, the name of one of PyTorch's functions can fill a screen.
+std::string bare_name(std::string function) {
   replace_all(function, "(anonymous namespace)::", "");
-  const std::string_view name = cut(function, '(').first;
-  return std::string(cut_to(name, kLongestName)) + (name.size() > kLongestName ? "..." : "");
+  std::string name;
+  int depth = 0;
+  for (const char letter : function) {
+    if (letter == '(' && depth == 0) break;
+    if (letter == '<') ++depth;
+    if (depth == 0) name += letter;
+    if (letter == '>' && depth > 0) --depth;
+  }
+  // A template's name comes after the type that it returns.
+  return contains(name, "operator ") ? name : name.substr(name.rfind(' ') + 1);
 }
 
 }  // namespace
@@ -118,7 +124,7 @@ Stack with_python_frames(const Stack& compiled, const Stack& python) {
   for (const Frame& frame : compiled) {
     if (runs_python(frame)) break;
     if (is_python_interpreter(frame.module) || contains(frame.function, "pybind11::")) continue;
-    stack.emplace_back(frame).function = without_parameters(frame.function);
+    stack.emplace_back(frame).function = bare_name(frame.function);
   }
   // A thread that runs no Python of its own has the C library's frames at its root.
   if (std::ranges::none_of(compiled, runs_python)) {

@@ -51,7 +51,10 @@ TEST(PythonStack, AProgramThatIsInstalledStandsOutFromItsFramework) {
 
 TEST(PythonStack, CompiledFramesLeadOnlyIfTheUserBuiltThem) {
   const Stack python = python_stack("  File \"a.py\", line 3 in main\n");
-  Stack compiled{{.function = "poke(int*)", .file = "ext.cc", .line = 7, .module = "ext.so"},
+  Stack compiled{{.function = "void poke<std::function<int (int)> >(int*)",
+                  .file = "ext.cc",
+                  .line = 7,
+                  .module = "ext.so"},
                  {.function = "PyObject_Vectorcall", .module = "python3.11"},
                  {.function = "_PyEval_EvalFrameDefault", .module = "python3.11"},
                  {.function = "__libc_start_main", .module = "libc.so.6"}};

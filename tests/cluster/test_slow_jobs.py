@@ -63,6 +63,22 @@ def test_a_stuck_rank_is_named_with_its_line(cluster, built, users, library):
     assert cluster.job(job)["state"] == "running"
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
+def test_a_stuck_rank_of_python_is_named_with_its_line(cluster, users):
+    Path("job.py").write_text("""import threading
+from mpi4py import MPI
+MPI.COMM_WORLD.Barrier()
+if MPI.COMM_WORLD.rank == 1:
+    print("under way", flush=True) or threading.Event().wait()
+MPI.COMM_WORLD.Barrier()
+""")
+    job = start(cluster, f"srun {sys.executable} job.py", "-n", 2, user=users[0])
+    found = why(cluster, job, user=users[0])
+    assert "for rank 1 on n1, which is idle in <module> at job.py:5" in found["summary"]
+    assert "MPI_Barrier, called from <module> at job.py:6" in str(found["evidence"])
+    assert "wait at threading.py:" in cluster.muster("stacks", job).check().out
+
+
 def test_a_deadlock_under_the_librarys_own_launcher(cluster, built):
     job = start(cluster, f"mpiexec.mpich {built('laggard')} deadlock 1", "-N", 2, "-n", 3)
     found = why(cluster, job)

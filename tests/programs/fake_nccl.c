@@ -1,6 +1,6 @@
-/* Stands in for NCCL and CUDA, in the shape that their stacks have in public reports of hangs: a
- * collective returns at once, and the rank then spins in a synchronisation while NCCL's proxy thread
- * spins too. Built as libnccl.so. The ranks meet through files. */
+/* Stands in for NCCL, in the shape that its stacks have in public reports of hangs. A collective
+ * returns at once, and the rank then spins in a synchronisation while the proxy thread spins too.
+ * Built as libnccl.so. The ranks meet through files. */
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
