@@ -46,6 +46,10 @@ std::vector<Option> job_options(model::Launch& launch) {
   return {
       {"per-host", 0, "K", "put K ranks on each host, whatever its slots",
        set_count(launch.per_host, 1, model::kMaxSlotsPerHost)},
+      {"torch", 0, "",
+       "give each rank the variables that torchrun would,\nand start one for each GPU if there are "
+       "any",
+       set_flag(launch.for_torch)},
       {"oversubscribe", 0, "", "allow more ranks than slots", set_flag(launch.oversubscribe)},
       {"place", 0, "HOW", "block (default) or round-robin",
        set_parsed(launch.mapping, parse_mapping)},
@@ -65,8 +69,11 @@ std::vector<Option> job_options(model::Launch& launch) {
        [&launch](std::string_view) { return set_parsed(launch.input, parse_readers)("none"); }},
       {"shrink", 0, "", "run with fewer ranks if hosts fail and no spare is left",
        set_flag(launch.shrink)},
-      {"restarts", 0, "K", "start the ranks again, up to K times, if a host fails",
+      {"restarts", 0, "K",
+       "start the ranks again, up to K times, if a host, a GPU\nor the network fails",
        set_count(launch.restarts, 0, kMaxRepeats)},
+      {"restart-on-hang", 0, "", "with --restarts, do so after a hang too (see --hang-after)",
+       set_flag(launch.restarts_on_hang)},
       {"requeue", 0, "K",
        "if the launch fails, requeue the enclosing job\nwithout the bad nodes, up to K times",
        set_count(launch.requeues, 0, kMaxRepeats)},
@@ -103,6 +110,11 @@ void keep_variables_in_image(model::Launch& launch) {
 }
 
 Result<void> settle(model::Launch& launch) {
+  if (launch.restarts_on_hang && launch.restarts == 0) {
+    return fail({.cause = "--restart-on-hang does not say how often to start the ranks again",
+                 .remedy = "add --restarts K"});
+  }
+  if (launch.restarts_on_hang && !launch.hang_after) launch.hang_after = launch.warn_after;
   if (launch.programs.size() == 1) return {};
   if (launch.shrink) {
     return fail({.cause = "--shrink cannot know which of several programs is to lose ranks"});
@@ -211,7 +223,8 @@ Result<model::Launch> parse_launch(const std::string& command, const std::string
                   .options = program_options(program, variables) + container_options(variables),
                   .examples = fmt::format(
                       "{0} -n 4 ./solver input.dat\n{0} --hosts 'n[1-10]' --spares 2 ./solver\n"
-                      "{0} -n 1 ./manager : -n 7 ./worker",
+                      "{0} -n 1 ./manager : -n 7 ./worker\n"
+                      "{0} --torch --spares 1 --restarts 3 python train.py",
                       command),
                   .operand_ends_options = true};
     for (const auto& more : {host_options(launch.where), job_options(launch)}) {

@@ -8,9 +8,12 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <set>
 
 #include "base/host_list.h"
 #include "launch/incarnation.h"
+#include "launch/restart.h"
+#include "launch/torch.h"
 #include "model/script_end.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -40,6 +43,7 @@ Result<wire::Job> describe_job(const model::Launch& launch, const Plan& plan,
   auto job = inherited_job(caller);
   if (!job) return job;
   if (!launch.inherits_variables) job->environment.clear();
+  if (launch.for_torch) add_torch_variables(job->environment, launch);
   override_with(job->environment, launch.variables);
   if (launch.serves_mpi) add_fabric_keys(job->environment);
   job->programs = launch.programs;
@@ -52,8 +56,10 @@ Result<wire::Job> describe_job(const model::Launch& launch, const Plan& plan,
   job->input = launch.input;
   job->hooks = launch.hooks;
   job->needs_topology = plan.binding.needs_topology(plan.most_ranks_on_a_host());
-  job->needs_gpus =
-      std::ranges::any_of(launch.programs, [](const auto& one) { return one.gpus.is_set(); });
+  job->for_torch = launch.for_torch;
+  job->needs_gpus = launch.for_torch || std::ranges::any_of(launch.programs, [](const auto& one) {
+                      return one.gpus.is_set();
+                    });
   job->show_prompts =
       isatty(STDOUT_FILENO) != 0 || isatty(STDERR_FILENO) != 0 || plan.roll_call.need.ranks == 1;
   job->is_slurm_step = launch.is_slurm_step;
@@ -105,8 +111,8 @@ class Leader {
     const bool cannot_fit =
         capacity && (*capacity < need.ranks || *capacity == 0) && !need.oversubscribe;
     Judgement judgement = cannot_fit ? too_few_slots(plan_, *capacity) : try_once();
-    while (may_restart(judgement)) {
-      prepare_restart(judgement.verdict);
+    while (const auto restart = restart_for(judgement)) {
+      prepare_restart(judgement.verdict, *restart);
       judgement = try_once();
     }
     announce(judgement);
@@ -135,6 +141,7 @@ class Leader {
       loop_.run();
       if (!record->files.empty()) judgement = judge_run(*record, read_log_);
     }
+    if (record != nullptr) forget_unreplaced(*record);
     if (record != nullptr || judgement.exit_code == 0) {
       for (const auto& [host, problem] : incarnation_->absent()) note_replaced(host, problem.text);
     }
@@ -205,37 +212,59 @@ class Leader {
   void report_bad_hosts(const verdict::Verdict& verdict) const {
     const bool is_machines = verdict::blame_of(verdict) == verdict::Blame::kMachine;
     Strings hosts = is_machines ? verdict::hosts_at_fault(verdict) : Strings{};
-    for (const verdict::ReplacedHost& replaced : replaced_) hosts.push_back(replaced.host);
+    for (const verdict::ReplacedHost& replaced : replaced_) {
+      if (!reported_.contains(replaced.host)) hosts.push_back(replaced.host);
+    }
     if (plan_.enclosing_job && !hosts.empty()) plan_.enclosing_job->report_replaced(hosts);
   }
 
-  bool may_restart(const Judgement& judgement) const {
-    // A program that itself exits with 75 is not a failure of the machines.
-    const Cause cause = judgement.verdict.cause;
-    return job_.restart_count < launch_.restarts && !interruption_ && incarnation_ &&
-           incarnation_->record() != nullptr &&
-           !verdict::hosts_at_fault(judgement.verdict).empty() &&
-           (cause == Cause::kNodeFailure || cause == Cause::kSharedMemory);
+  std::optional<Restart> restart_for(const Judgement& judgement) const {
+    const verdict::RunRecord* record = incarnation_ ? incarnation_->record() : nullptr;
+    if (job_.restart_count >= launch_.restarts || interruption_ || record == nullptr)
+      return std::nullopt;
+    return restart_after(judgement, *record, launch_.restarts_on_hang);
   }
 
-  void prepare_restart(const verdict::Verdict& verdict) {
+  void prepare_restart(const verdict::Verdict& verdict, const Restart& restart) {
     ++job_.restart_count;
-    output_.say(fmt::format("{}; starting the ranks again ({} of {})", verdict.summary,
+    output_.say(fmt::format("{}; starting the ranks again ({} of {})", verdict.headline(),
                             job_.restart_count, launch_.restarts));
-    Strings suspects = verdict::hosts_at_fault(verdict);
-    for (const std::string& host : suspects) note_replaced(host, verdict.summary);
+    // A training run's batches and shards depend on its size, whatever GPUs a spare may have.
+    if (std::uint32_t& ranks = plan_.roll_call.need.ranks; launch_.for_torch && ranks == 0)
+      ranks = static_cast<std::uint32_t>(incarnation_->record()->rank_count);
     shut_down();
+    plan_.demote(passed_over(), /*drop=*/launch_.shrink);
+    plan_.demote(restart.suspects, /*drop=*/launch_.shrink);
+    for (const std::string& host : restart.suspects) note_replaced(host, verdict.summary);
+    // The run may go on for weeks, so they are checked now.
+    if (plan_.enclosing_job && !restart.suspects.empty())
+      plan_.enclosing_job->report_replaced(restart.suspects);
+    reported_.insert(restart.suspects.begin(), restart.suspects.end());
+    if (!restart.must_wait) return;
     const os::Subscription pause =
         loop_.after(restart_margin(plan_.lost_after), [this] { loop_.stop(); });
     loop_.run();
-    for (const verdict::ReplacedHost& replaced : replaced_) suspects.push_back(replaced.host);
-    plan_.demote(suspects, /*drop=*/launch_.shrink);
+  }
+
+  /// The hosts that the last roll call had to do without.
+  Strings passed_over() const {
+    Strings hosts;
+    for (const verdict::AbsentHost& absent : last_absent_) hosts.push_back(absent.host);
+    return hosts;
   }
 
   void note_replaced(const std::string& host, const std::string& reason) {
     if (std::ranges::count(replaced_, host, &verdict::ReplacedHost::host) == 0) {
       replaced_.push_back({host, reason});
     }
+  }
+
+  /// For want of a spare, a suspect may have had to run ranks again.
+  void forget_unreplaced(const verdict::RunRecord& record) {
+    std::erase_if(replaced_, [&](const verdict::ReplacedHost& replaced) {
+      return std::ranges::count(record.rank_records, replaced.host, &verdict::RankRecord::host) !=
+             0;
+    });
   }
 
   void announce(const Judgement& judgement) {
@@ -261,8 +290,7 @@ class Leader {
         judgement.exit_code != verdict::kExitMachinesFailed || failed_after_start_) {
       return;
     }
-    Strings bad;
-    for (const verdict::AbsentHost& absent : last_absent_) bad.push_back(absent.host);
+    const Strings bad = passed_over();
     const std::string job = plan_.enclosing_job->name();
     output_.say(fmt::format("requeueing {} without {}", job, fold_hosts(bad)));
     flush_output();
@@ -363,6 +391,7 @@ class Leader {
   InputSource input_;
   std::optional<Incarnation> incarnation_;
   std::vector<verdict::ReplacedHost> replaced_;
+  std::set<std::string> reported_;  ///< Those of them that the enclosing job has been told of.
   HostPool::AbsentHosts last_absent_;
   std::optional<verdict::Interruption> interruption_;
   std::optional<Judgement> write_failure_;

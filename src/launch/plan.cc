@@ -138,6 +138,20 @@ Result<void> find_hosts(const model::Launch& launch, const Environment& environm
   return {};
 }
 
+/// A count that the user has given stands. The enclosing job's tasks yield to a host's GPUs, since
+/// a script that was written for torchrun asks for one task on each node, with all its CPUs.
+void leave_capacities_to_gpus(const model::Launch& launch, Plan& plan) {
+  plan.gpus_per_rank = std::max(launch.programs.front().gpus.gpus_per_rank, 1U);
+  if (launch.per_host != 0 || !launch.where.hosts.empty() || !launch.where.host_file.empty())
+    return;
+  plan.order = {};
+  plan.binding.cpus_per_rank = launch.cpus_per_rank.value_or(1);
+  for (std::size_t i = 0; i < plan.hosts.size(); ++i) {
+    if (const auto capacity = std::exchange(plan.roll_call.capacities[i], std::nullopt))
+      plan.capacities_without_gpus[plan.hosts[i].name] = *capacity;
+  }
+}
+
 }  // namespace
 
 std::optional<std::uint32_t> Plan::known_capacity() const {
@@ -225,6 +239,7 @@ Result<Plan> make_plan(const model::Launch& launch, const Environment& environme
       capacity = std::max(host.slots / plan.binding.cpus_per_rank, need.oversubscribe ? 1U : 0U);
     }
   }
+  if (launch.for_torch) leave_capacities_to_gpus(launch, plan);
   if (!plan.order.empty()) follow_order(plan);
   // Fixing the size now means that it stays the same whichever hosts are replaced.
   if (need.ranks == 0) need.ranks = plan.known_capacity().value_or(0);

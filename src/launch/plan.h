@@ -23,6 +23,10 @@ struct Plan {
   std::unique_ptr<EnclosingJob> enclosing_job;  ///< Null outside any.
   bool hosts_are_allocated = false;             ///< They came from the enclosing job.
 
+  // With --torch, a host that has no capacity in `roll_call` gets ranks by its GPUs.
+  std::uint32_t gpus_per_rank = 1;
+  std::map<std::string, std::uint32_t> capacities_without_gpus;  ///< The enclosing job's counts.
+
   const std::string& name_of(HostId id) const { return hosts[number(id)].name; }
 
   /// How many ranks the hosts that are not spares have room for, if each of them has a count.

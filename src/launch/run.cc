@@ -48,8 +48,11 @@ Run::Run(const Context& context, const std::vector<HostId>& hosts, std::uint32_t
       control_(context_.loop, sampler_) {
   const std::vector<HostId> host_of_rank = place_ranks(hosts, ranks);
   const auto& programs = context_.launch.programs;
-  start_world({}, host_of_rank, programs.size() == 1 ? std::vector{ranks} : sizes_of(programs),
-              std::nullopt);
+  wire::StartWorld world;
+  if (const auto& torch = context_.pool.torch_hosts())
+    world.rendezvous = torch->rendezvous(host_of_rank);
+  start_world(std::move(world), host_of_rank,
+              programs.size() == 1 ? std::vector{ranks} : sizes_of(programs), std::nullopt);
 
   forward_input(host_of_rank);
   watch_for_hang();

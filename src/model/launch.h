@@ -87,6 +87,7 @@ struct Launch {
   Mapping mapping = Mapping::kBlock;
   resource::Binding binding;
   bool oversubscribe = false;
+  bool for_torch = false;  ///< Each rank is told what torchrun would tell it.
 
   std::uint32_t universe_size = 0;  ///< 0 for the number of slots.
   bool inherits_variables = true;
@@ -102,6 +103,7 @@ struct Launch {
   bool shrink = false;
   bool skip_checks = false;
   std::uint32_t restarts = 0;
+  bool restarts_on_hang = false;
   std::uint32_t requeues = 0;
   bool keep_going = false;
   std::optional<Duration> wait_for_rest;  ///< How long ranks may run on once one has ended.

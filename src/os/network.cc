@@ -157,6 +157,31 @@ Addresses look_up(const std::string& host, std::uint16_t port) {
   return addresses;
 }
 
+Route route_to(const std::string& ip) {
+  auto address = parse({ip, 1});
+  if (!address) return {};
+  const Fd socket = make_socket(*address, SOCK_DGRAM);
+  socklen_t size = sizeof *address;
+  ifaddrs* first = nullptr;
+  if (connect(socket.get(), &address->any, size) != 0 ||
+      getsockname(socket.get(), &address->any, &size) != 0 || getifaddrs(&first) != 0) {
+    return {};
+  }
+  Route route{.own_ip = numeric_host(&address->any, size)};
+  for (const ifaddrs* interface = first; interface != nullptr; interface = interface->ifa_next) {
+    if (reachable_ip(*interface) == route.own_ip) route.interface = interface->ifa_name;
+  }
+  freeifaddrs(first);
+  return route;
+}
+
+std::string peer_ip(int socket) {
+  SocketAddress peer{.v6 = {}};
+  socklen_t size = sizeof peer;
+  const bool is_known = getpeername(socket, &peer.any, &size) == 0 && peer.any.sa_family != AF_UNIX;
+  return is_known ? numeric_host(&peer.any, size) : "";
+}
+
 Fd accept_from(int listener) {
   return Fd(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
 }

@@ -56,6 +56,18 @@ Addresses own_addresses(std::uint16_t port);
 /// Asks the name service, and so may hang. Empty if the name is unknown.
 Addresses look_up(const std::string& host, std::uint16_t port);
 
+/// Where packets leave this host on their way to some address.
+struct Route {
+  std::string own_ip;
+  std::string interface;
+};
+
+/// Asks the kernel, and sends nothing. Empty if there is no route.
+Route route_to(const std::string& ip);
+
+/// The address at the other end of a connection. Empty for a socket that is not TCP.
+std::string peer_ip(int socket);
+
 /// Non-blocking. Not open if nobody is waiting.
 Fd accept_from(int listener);
 

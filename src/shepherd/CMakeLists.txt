@@ -2,7 +2,7 @@ muster_library(shepherd
   SOURCES
     cleanup.cc dialer.cc guard.cc host_check.cc line_buffer.cc memory_group.cc memory_kills.cc
     pinning.cc program_check.cc rank_environment.cc rank_files.cc rank_input.cc rank_output.cc
-    rank_places.cc ranks.cc shared_memory.cc shepherd.cc task_prolog.cc uplink.cc
+    rank_places.cc ranks.cc shared_memory.cc shepherd.cc task_prolog.cc torch.cc uplink.cc
     container/apptainer.cc container/entry.cc
     pmi/framing.cc pmi/process_mapping.cc pmi/server.cc pmi/server_pmi2.cc pmi/sockets.cc
     pmix/gateway.cc

@@ -8,6 +8,7 @@
 #include "os/self.h"
 #include "shepherd/rank_environment.h"
 #include "shepherd/shared_memory.h"
+#include "shepherd/torch.h"
 #include "wire/codec.h"
 #include "wire/host_hardware.h"
 
@@ -63,6 +64,7 @@ HostCheck check_host(const wire::Job& job, const std::optional<model::HostShare>
     return check;
   }
   check.hardware = std::move(*hardware);
+  if (job.for_torch) check.named_ip = address_of_own_name();
   if (job.skip_checks) return check;
 
   for (const model::Program& program : job.programs) {

@@ -15,7 +15,8 @@ struct HostCheck {
   std::vector<FoundProgram> programs;  ///< One for each of the job's, unless checks are skipped.
   std::uint32_t cores = 0;
   resource::Hardware hardware;  ///< Its topology and its GPUs are empty unless the job needs them.
-  MUSTER_FIELDS({1, problem}, {2, programs}, {3, cores}, {4, hardware})
+  std::string named_ip;         ///< With --torch, the address of this host's name, if it is of use.
+  MUSTER_FIELDS({1, problem}, {2, programs}, {3, cores}, {4, hardware}, {5, named_ip})
 };
 
 /// Can hang on a mount, so a shepherd runs it in a child.

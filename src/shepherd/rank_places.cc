@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <span>
+#include <vector>
+
 namespace muster::shepherd {
 namespace {
 
@@ -35,6 +39,16 @@ Result<void> give_gpus(const wire::Job& job, const resource::Gpus& gpus,
   return {};
 }
 
+/// Under --torch a rank uses the GPU of its own number, so it gets the CPUs that are near that one.
+std::vector<CpuSet> in_order_of_gpus(const std::vector<CpuSet>& sets, const resource::Gpus& gpus) {
+  const auto near = bind_gpus({.gpus_per_rank = 1},
+                              std::span(gpus).first(std::min(gpus.size(), sets.size())), sets);
+  if (!near) return sets;
+  std::vector<CpuSet> ordered(sets.size());
+  for (std::size_t i = 0; i < sets.size(); ++i) ordered[(*near)[i].front()] = sets[i];
+  return ordered;
+}
+
 }  // namespace
 
 LocalWorld place_ranks(const wire::Job& job, const wire::Layout& layout, const std::string& host,
@@ -55,15 +69,15 @@ LocalWorld place_ranks(const wire::Job& job, const wire::Layout& layout, const s
   }
   if (!is_first) return world;
 
-  const auto bound =
-      bind_ranks(job.binding, hardware.topology, promises).and_then([&](const auto& sets) {
-        for (RankPlace& rank : world.ranks) {
-          rank.cpus = sets[rank.local_rank];
-          rank.memory_nodes =
-              memory_nodes_for(job.binding.memory, hardware.topology, rank.local_rank, rank.cpus);
-        }
-        return give_gpus(job, hardware.gpus, world.ranks);
-      });
+  const auto bound = bind_ranks(job.binding, hardware.topology, promises).and_then([&](auto sets) {
+    if (job.for_torch && job.programs.size() == 1) sets = in_order_of_gpus(sets, hardware.gpus);
+    for (RankPlace& rank : world.ranks) {
+      rank.cpus = sets[rank.local_rank];
+      rank.memory_nodes =
+          memory_nodes_for(job.binding.memory, hardware.topology, rank.local_rank, rank.cpus);
+    }
+    return give_gpus(job, hardware.gpus, world.ranks);
+  });
   if (!bound) world.problem = bound.error();
   return world;
 }

@@ -17,6 +17,7 @@
 #include "shepherd/container/entry.h"
 #include "shepherd/pinning.h"
 #include "shepherd/task_prolog.h"
+#include "shepherd/torch.h"
 
 namespace muster::shepherd {
 namespace {
@@ -95,6 +96,9 @@ void Ranks::start_world(const wire::StartWorld& world, const LocalWorld& local) 
   const bool is_spawned = !world.programs.empty();
   const bool is_crowded =
       running_.size() * context_.job.binding.cpus_per_rank + local.cpus_promised > check_.cores;
+  const Environment defaults = world.rendezvous
+                                   ? torch_defaults(context_.job, world, local, check_.named_ip)
+                                   : Environment{};
   for (const RankPlace& place : local.ranks) {
     const bool was_checked = !is_spawned && place.program < check_.programs.size();
     const model::Program& program =
@@ -103,6 +107,9 @@ void Ranks::start_world(const wire::StartWorld& world, const LocalWorld& local) 
         process_of(program, was_checked ? check_.programs[place.program].path : "", place);
     add_rank_variables(process.environment, context_.job, local, place,
                        cleanup_.scratch_directory(), is_crowded);
+    process.environment.insert(defaults.begin(), defaults.end());
+    if (world.rendezvous)
+      override_with(process.environment, torch_place(context_.job, world.layout, local, place));
     start_rank(std::move(process), local, place);
   }
   if (!is_spawned && local.ranks.size() > 1) look_for_pile_up(kFirstLook);

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/overloaded.h"
+#include "shepherd/torch.h"
 #include "wire/codec.h"
 
 namespace muster::shepherd {
@@ -72,6 +73,7 @@ void Shepherd::on_work(const wire::Packet& packet, const wire::Message& message)
   if (const auto due = job_.may_relay ? backlog_.on_arrived(packet) : std::nullopt)
     uplink_.send(self_, wire::pack(*due));
   if (!ranks_) {
+    reserved_port_ = {};
     start_guard();
     ranks_.emplace(context_, *check_);
   }
@@ -126,7 +128,24 @@ void Shepherd::answer_roll_call() {
                        .capacity = rank_capacity(*check_, job_.binding)};
   // A host that cannot listen is simply given no children.
   if (downlinks_) answer.addresses = downlinks_->listen().value_or(os::Addresses{});
+  if (job_.for_torch && !answer.problem) add_torch_offer(answer);
   uplink_.send(self_, wire::pack(answer));
+}
+
+void Shepherd::add_torch_offer(wire::Checked& answer) {
+  if (!reserved_port_.socket) {
+    auto listener = os::listen_everywhere();
+    if (!listener) {
+      answer.problem = {verdict::Cause::kResourceLimit, listener.error().cause, "",
+                        "see what has taken all the ports there"};
+      return;
+    }
+    reserved_port_ = std::move(*listener);
+  }
+  const std::string& named = check_->named_ip;
+  answer.torch = {
+      static_cast<std::uint32_t>(check_->hardware.gpus.size()),
+      {named.empty() ? address_toward_peer(uplink_.socket()) : named, reserved_port_.port}};
 }
 
 void Shepherd::on_parent_lost() {

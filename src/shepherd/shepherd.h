@@ -31,6 +31,7 @@ class Shepherd {
   void tell_leader(const wire::Message& message);
   void start_guard();
   void answer_roll_call();
+  void add_torch_offer(wire::Checked& answer);
   void on_parent_lost();
   void on_signal(int signal);
   void leave();
@@ -47,7 +48,8 @@ class Shepherd {
   Uplink uplink_;
   std::optional<wire::Downlinks> downlinks_;
   std::optional<HostCheck> check_;
-  wire::Backlog backlog_;  ///< Only in a tree.
+  os::Listener reserved_port_;  ///< For rank 0 of a job with --torch, until the ranks start.
+  wire::Backlog backlog_;       ///< Only in a tree.
   std::optional<Guard> guard_;
   std::optional<Ranks> ranks_;
   std::optional<Tasks> tasks_;  ///< In a farm, in place of the ranks.

@@ -19,6 +19,7 @@ struct Judgement {
   Verdict verdict;
   int exit_code = 0;
   std::optional<ProcessId> may_have_written;  ///< A culprit whose reason may be in a file.
+  bool hung_after_exception = false;  ///< The program had failed, and then did not manage to end.
 };
 
 /// The verdict on a run whose ranks were started.

@@ -132,6 +132,30 @@ void quote_speech(const Speech& speech, Verdict& verdict) {
   }
 }
 
+/// The user thinks of torchrun's workers as the ranks, and not of the torchruns.
+void blame_worker(const Reading& reading, Verdict& verdict) {
+  const Verdict& logged = reading.verdict;
+  verdict.notes.push_back(fmt::format("that is a worker of the launcher that ran as task {} on {}",
+                                      *verdict.rank, *verdict.host));
+  verdict.rank = logged.rank;
+  verdict.summary = logged.summary.starts_with("rank ")
+                        ? logged.summary
+                        : fmt::format("rank {} on {} failed", *logged.rank, *verdict.host);
+  verdict.cause = logged.cause;
+  verdict.blame = logged.blame;
+  verdict.last_words = logged.last_words;
+  verdict.advice = logged.advice;
+}
+
+/// The rank that reports the timeout of a collective is one that waited, and not the one at fault.
+void blame_hang(const Reading& reading, Verdict& verdict) {
+  verdict = {
+      .cause = Cause::kHang,
+      .summary = fmt::format("a rank on {} waited for the others until its timeout", *verdict.host),
+      .last_words = reading.finding,
+      .advice = "run it with a shorter --hang-after, which names the rank that they wait for"};
+}
+
 }  // namespace
 
 Judgement judge_rank(const RunRecord& record, const RankRecord*& culprit, const ReadLog& read_log) {
@@ -168,7 +192,13 @@ Judgement judge_rank(const RunRecord& record, const RankRecord*& culprit, const 
     verdict.host = record.outputs.at(speech.speaker).host;
     verdict.summary += fmt::format(", and {} on {} said", name_rank(speech.speaker), *verdict.host);
   }
-  add_reading(verdict, speech.reading);
+  if (speech.reading.names_worker) {
+    blame_worker(speech.reading, verdict);
+  } else if (speech.reading.verdict.cause == Cause::kHang && record.rank_count > 1) {
+    blame_hang(speech.reading, verdict);
+  } else {
+    add_reading(verdict, speech.reading);
+  }
   if (!verdict.last_words.empty()) quote_speech(speech, verdict);
   return judgement;
 }

@@ -79,15 +79,35 @@ Judgement blame_host(const RunRecord& record) {
 }
 
 /// A rank that has reported an error and not left keeps the others waiting.
-Verdict judge_hang_with_words(const RunRecord& record, const ReadLog& read_log) {
-  Verdict verdict = judge_hang(*record.hang);
-  if (const auto speech = find_complaint(record, read_log)) {
-    verdict.summary += fmt::format("; {} had said", name_rank(speech->speaker));
-    verdict.last_words = speech->reading.verdict.last_words.empty()
-                             ? speech->reading.finding
-                             : speech->reading.verdict.last_words;
+Judgement judge_hang_with_words(const RunRecord& record, const ReadLog& read_log) {
+  Judgement judgement{judge_hang(*record.hang), kExitOutOfTime};
+  Verdict& verdict = judgement.verdict;
+  const auto speech = find_complaint(record, read_log);
+  if (!speech) return judgement;
+  const Verdict& logged = speech->reading.verdict;
+  verdict.summary += fmt::format("; {} had said", name_rank(speech->speaker));
+  verdict.last_words = logged.last_words.empty() ? speech->reading.finding : logged.last_words;
+  if (logged.cause == Cause::kGpu && logged.blame == Blame::kMachine) {
+    add_reading(verdict, speech->reading);
+    verdict.rank = number(speech->speaker.rank);
+    verdict.host = record.outputs.at(speech->speaker).host;
   }
-  return verdict;
+  // Any other rank's error may be days old, since most ranks print little.
+  const bool is_awaited = !verdict.rank || verdict.rank == number(speech->speaker.rank);
+  judgement.hung_after_exception =
+      is_awaited && (logged.cause == Cause::kAppCrash ||
+                     (logged.cause == Cause::kGpu && logged.blame == Blame::kProgram));
+  return judgement;
+}
+
+/// Whether the host that was lost, or is shutting down, explains this failure of a rank.
+bool follows_from_host(const RunRecord& record, const Suspect& suspect, const ReadLog& read_log) {
+  if (degree_of(suspect.suspicion) < degree_of(Suspicion::kLostHost)) return true;
+  // A library that has lost a peer may crash as it is torn down.
+  const RankReport& report = suspect.rank_record->report;
+  const auto output = record.outputs.find(report.process);
+  return is_crash_signal(fatal_signal(report)) && output != record.outputs.end() &&
+         read_log(output->second.tails, End::kFailed).has_lost_peer;
 }
 
 /// After a signal, a job whose ranks all ended well has simply done as it was asked.
@@ -105,12 +125,13 @@ bool was_cut_short(const RunRecord& record) {
 }  // namespace
 
 Judgement judge_run(const RunRecord& record, const ReadLog& read_log) {
-  if (record.hang) return {judge_hang_with_words(record, read_log), kExitOutOfTime};
+  if (record.hang && record.lost_hosts.empty()) return judge_hang_with_words(record, read_log);
 
   Suspect prime = prime_suspect(record);
-  const bool blames_host = !record.lost_hosts.empty() &&
-                           degree_of(prime.suspicion) < degree_of(Suspicion::kLostHost) &&
-                           !record.interruption;
+  const bool is_shutting_down = record.interruption && record.interruption->host;
+  if (is_shutting_down && follows_from_host(record, prime, read_log)) prime = {};
+  const bool blames_host = !record.lost_hosts.empty() && !record.interruption &&
+                           follows_from_host(record, prime, read_log);
   Judgement judgement;
   if (blames_host) {
     judgement = blame_host(record);

@@ -27,6 +27,9 @@ struct Reading {
   bool may_be_anothers = false;
   bool is_of_launch = false;  ///< The first failure is a launch's, whose verdict was in the log.
   bool has_later_launch = false;  ///< A launch's verdict comes after the first failure.
+  bool has_lost_peer = false;     ///< A process says that another has gone.
+  bool has_workers = false;       ///< The program is a launcher itself, as torchrun is.
+  bool names_worker = false;      ///< If so, the verdict's rank is a worker that failed by itself.
 };
 
 /// What is known of a program's end apart from its log.

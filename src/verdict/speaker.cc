@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <set>
+#include <span>
 
 #include "verdict/suspicion.h"
 
@@ -52,6 +53,19 @@ std::optional<Speech> plainest(const RunRecord& record, bool only_recent, const 
   return best;
 }
 
+/// Of ranks that are launchers themselves, the first to end whose worker was not a victim.
+std::optional<Speech> first_failed_worker(const RunRecord& record, const ReadLog& read_log) {
+  constexpr std::size_t kMostRead = 64;
+  const std::span ended(record.rank_records);
+  for (const RankRecord& one : ended.first(std::min(ended.size(), kMostRead))) {
+    const auto output = record.outputs.find(one.report.process);
+    if (output == record.outputs.end() || end_of(record, output->first) != End::kFailed) continue;
+    Reading reading = read_log(output->second.tails, End::kFailed);
+    if (reading.names_worker) return Speech{output->first, std::move(reading)};
+  }
+  return std::nullopt;
+}
+
 /// Whether the lines that `one` quotes hold most of the last words of `other`.
 bool covers(const Reading& one, const Reading& other) {
   std::string quoted = one.verdict.last_words;
@@ -85,6 +99,16 @@ Speech find_speech(const RunRecord& record, ProcessId culprit, End end, const Re
   if (const auto own = record.outputs.find(culprit); own != record.outputs.end())
     speech.reading = read_log(own->second.tails, end);
   if (end == End::kUnknown) return speech;
+
+  if (speech.reading.names_worker) return speech;
+  if (auto worker =
+          speech.reading.has_workers ? first_failed_worker(record, read_log) : std::nullopt)
+    return std::move(*worker);
+  // A peer that has failed looks just like a broken link, or like a hang.
+  if (auto other = speech.reading.has_lost_peer ? plainest(record, true, read_log) : std::nullopt;
+      other && other->reading.alarm == Alarm::kError && !is_first_hand(speech.reading)) {
+    return std::move(*other);
+  }
 
   const std::string own_words = speech.reading.verdict.last_words;
   if (!explains_itself(speech.reading)) {

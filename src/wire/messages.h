@@ -83,12 +83,22 @@ struct Job {
   bool needs_topology = false;
   bool needs_gpus = false;
   bool may_run_again = false;  ///< A lost host's work is started elsewhere.
+  bool for_torch = false;
 
   MUSTER_FIELDS({1, launch_name}, {2, programs}, {3, environment}, {4, directory}, {5, umask},
                 {6, limits}, {7, binding}, {8, lost_after}, {9, output_window}, {10, may_relay},
                 {11, skip_checks}, {12, crash_stacks}, {13, input}, {14, show_prompts},
                 {15, restart_count}, {16, is_slurm_step}, {17, serves_mpi}, {18, hooks},
-                {19, needs_topology}, {20, needs_gpus}, {21, may_run_again})
+                {19, needs_topology}, {20, needs_gpus}, {21, may_run_again}, {22, for_torch})
+};
+
+/// What a host has for a job that runs with --torch.
+struct TorchOffer {
+  std::uint32_t gpus = 0;
+  /// Where rank 0 could await the others. The port is kept free until the ranks start. The leader's
+  /// own host may not know by which address the others reach it, and then gives none.
+  os::Address rendezvous;
+  MUSTER_FIELDS({1, gpus}, {2, rendezvous})
 };
 
 /// A host's answer to the roll call.
@@ -97,7 +107,8 @@ struct Checked {
   std::optional<verdict::HostProblem> problem;
   std::uint32_t capacity = 0;  ///< How many ranks its hardware has room for.
   os::Addresses addresses;     ///< Where it awaits children.
-  MUSTER_FIELDS({1, problem}, {2, capacity}, {3, addresses})
+  TorchOffer torch;
+  MUSTER_FIELDS({1, problem}, {2, capacity}, {3, addresses}, {4, torch})
 };
 
 /// Asks a shepherd to send Checked again.
@@ -141,8 +152,9 @@ struct StartWorld {
   Layout layout;
   std::vector<model::Program> programs;  ///< Empty for those of the Job.
   Entries preput;
-  std::vector<RankLocality> localities;  ///< From a shepherd to muster-pmix, for its bound ranks.
-  MUSTER_FIELDS({1, layout}, {2, programs}, {3, preput}, {4, localities})
+  std::vector<RankLocality> localities;   ///< From a shepherd to muster-pmix, for its bound ranks.
+  std::optional<os::Address> rendezvous;  ///< With --torch, where rank 0 awaits the others.
+  MUSTER_FIELDS({1, layout}, {2, programs}, {3, preput}, {4, localities}, {5, rendezvous})
 };
 
 /// All of a world's ranks have ended.

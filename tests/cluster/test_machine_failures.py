@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.harness.jobs import GATED
+from tests.harness.jobs import GATED, write_program
 from tests.harness.processes import wait_until
+from tests.harness.training import MEET, met
 
 pytestmark = pytest.mark.waits
 
@@ -65,6 +66,21 @@ def test_a_job_that_recovers_by_itself_is_left_alone(make_cluster, folder, comma
     (folder / "go").touch()
     record = cluster.finish(job)
     assert (record["state"], record["restarts"]) == ("completed", 0)
+
+
+def test_the_node_of_a_failed_gpu_is_checked_while_the_run_goes_on(make_cluster, folder):
+    cluster = make_cluster(3, gpus="2")
+    rank = write_program("rank", f"""
+        [ $MUSTER_RESTART_COUNT = 1 ] && {" ".join(MEET)} && {{ {GATED}; exit; }}
+        [ $RANK = 2 ] || exec sleep 1000
+        echo 'RuntimeError: CUDA error: uncorrectable ECC error encountered' >&2; exit 1""")
+    job = cluster.submit(f"muster run --torch --spares 1 --restarts 1 {rank}", "-N", 3, "--gpus", 2)
+    ranks = met(cluster.await_output(job, "began", 4))
+    assert [(rank["host"], rank["LOCAL_RANK"], rank["CUDA_VISIBLE_DEVICES"]) for rank in ranks] == [
+        (host, local_rank, "0,1") for host in ("n1", "n3") for local_rank in "01"]
+    assert [event["nodes"] for event in cluster.ask("events", "--topic", "launch")] == [["n2"]]
+    (folder / "go").touch()
+    assert cluster.finish(job)["state"] == "completed"
 
 
 def test_a_program_that_fails_by_itself_is_not_requeued(make_cluster):

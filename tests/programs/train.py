@@ -5,6 +5,7 @@ A fault strikes only in a run that did not resume from a checkpoint.
 """
 
 import argparse
+import ctypes
 import hashlib
 import os
 import socket
@@ -12,6 +13,7 @@ import time
 
 import torch
 import torch.distributed as dist
+from torch.distributed.elastic.multiprocessing.errors import record
 
 CHECKPOINT = "checkpoint.pt"
 
@@ -21,6 +23,8 @@ def load_batch(step, fault):
         time.sleep(10_000)
     elif fault == "raise":
         raise ValueError(f"batch {step} has no labels")
+    elif fault == "crash":
+        ctypes.string_at(0)
     elif fault == "gpu":
         raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
     generator = torch.Generator().manual_seed(step * 1000 + dist.get_rank())
@@ -82,7 +86,7 @@ def train(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=40)
-    parser.add_argument("--fault", choices=["wait", "hang", "raise", "gpu"])
+    parser.add_argument("--fault", choices=["wait", "hang", "raise", "crash", "gpu"])
     parser.add_argument("--at", type=int, default=25, help="the step of the fault")
     parser.add_argument("--rank", type=int, default=1, help="the rank of the fault")
     options = parser.parse_args()
@@ -93,4 +97,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    (record(main) if os.environ.get("TRAIN_RECORDS_ERRORS") else main)()

@@ -8,6 +8,7 @@ import pytest
 from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
 from tests.harness.jobs import NOBODY, placement, report, write_program
 from tests.harness.processes import wait_until
+from tests.harness.training import MEET, met
 from tests.run.launching import SAY_PLACE, culprit
 from tests.run.test_spawn import OVER_OFI, SPAWNING, TASKS
 
@@ -149,3 +150,11 @@ def test_a_heterogeneous_job_uses_all_its_components(gpu_slurm, folder):
               f"{RUN} sh -c '{SAY_PLACE}'")
     assert job.wait() == 0, job.log
     assert placement(job.log) == ["n1", "n2", "n2", "n3", "n3"]
+
+
+@pytest.mark.parametrize("options, each", [("-c 8 --gres=gpu:3", 3), ("--ntasks-per-node=2", 2)])
+def test_torch_has_a_rank_for_each_gpu_or_else_for_each_task(gpu_slurm, options, each):
+    Path("meet.py").write_text(Path(MEET[1]).read_text())
+    job = Job(gpu_slurm, f"-N2 {options}", f"muster run --torch {MEET[0]} meet.py")
+    assert job.wait() == 0, job.log
+    assert [rank["LOCAL_RANK"] for rank in met(job.log)] == [*map(str, range(each))] * 2

@@ -1,6 +1,7 @@
 """Records the logs in logs/ again, by injecting faults under real launchers. Needs root.
 
-    record_logs.py [--mpich5 PREFIX] [--openmpi5 PREFIX] [--intel PREFIX] [--only REGEX]
+    record_logs.py [--mpich5 PREFIX] [--openmpi5 PREFIX] [--intel PREFIX] [--torch PREFIX]
+                   [--only REGEX]
 
 What is expected of each log follows from the fault that was injected, never from `muster why`.
 """
@@ -52,6 +53,17 @@ OTHER_FAULTS = {
     "slurm-too-many": ("salloc -N1 srun -N2 hostname", "too-few-slots", "-", "-"),
 }
 
+# Four workers of torchrun, on n1, n1, n2 and n2. Each row starts with options for srun and for
+# train.py.
+TORCH_FAULTS = {
+    "torchrun-exception": ("", "--fault raise --rank 3", "app-crash", "3", "n2"),
+    "torchrun-labelled": ("-l", "--fault raise --rank 0", "app-crash", "0", "n1"),
+    "torchrun-recorded": ("--export=ALL,TRAIN_RECORDS_ERRORS=1", "--fault raise --rank 2",
+                          "app-crash", "2", "n2"),
+    "torchrun-segv": ("", "--fault crash --rank 3", "app-crash", "3", "n2"),
+    "torchrun-gpu": ("", "--fault gpu --rank 2", "gpu", "2", "n2"),
+}
+
 # Batch scripts, with what is done to the job once it has printed "started".
 STEP = "srun -N2 sh -c 'echo started; exec sleep 300'"
 BATCH_FAULTS = {
@@ -86,11 +98,11 @@ def shell(command):
                           stdout=subprocess.PIPE).stdout.strip()
 
 
-def on_head(command):
+def on_head(command, limit_s=20):
     """The command's output. Some launchers never end a job that has lost a rank."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
-        subprocess.run([TESTBED / "testbed", "on", "head", "timeout", "-k2", "20", "bash", "-c",
-                        f"ulimit -c 0 -n 512; {command}"],
+        subprocess.run([TESTBED / "testbed", "on", "head", "timeout", "-k2", str(limit_s), "bash",
+                        "-c", f"ulimit -c 0 -n 512; {command}"],
                        stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         output.seek(0)
         return output.read()
@@ -128,6 +140,7 @@ def record_all(options, ssh):
         text = make_log().replace(os.getcwd(), "/home/user/job").replace(ssh, "/usr/bin/ssh")
         for path in (options.mpich5, options.openmpi5, options.intel):
             text = text.replace(path, "/opt/mpi") if path else text
+        text = text.replace(options.torch, "/opt/torch") if options.torch else text
         text = text.replace(str(HERE), "/home/user/src")
         text = re.sub(r"/var/tmp/slurm-testbed/\w+", "/var/spool/slurm", text)
         (HERE / "logs" / f"{name}.log").write_text(text)
@@ -151,13 +164,18 @@ def record_all(options, ssh):
             shell(f"{TESTBED}/testbed mend n2")
     for name, (command, *expected) in OTHER_FAULTS.items():
         record(name, expected, lambda: on_head(command))
+    shutil.copy(HERE.parent / "programs/train.py", ".")
+    for name, (srun, fault, *expected) in TORCH_FAULTS.items() if options.torch else []:
+        torchrun = (f"{options.torch}/bin/torchrun --nnodes 2 --nproc-per-node 2 --master-addr n1 "
+                    f"--node-rank $SLURM_NODEID train.py --at 5 {fault}")
+        record(name, expected, lambda: on_head(f"srun -N2 -c2 {srun} sh -c '{torchrun}'", 300))
     for name, (script, action, *expected) in BATCH_FAULTS.items():
         record(name, expected, lambda: batch(script, action))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for library in ("mpich5", "openmpi5", "intel"):
+    for library in ("mpich5", "openmpi5", "intel", "torch"):
         parser.add_argument(f"--{library}", metavar="PREFIX")
     parser.add_argument("--only", default="", metavar="REGEX")
     options = parser.parse_args()

@@ -17,7 +17,8 @@ MISLEADING = {"intel-exit.log"}
 
 # These launchers report both the rank and the host of such a death.
 FULLY_REPORTED = re.compile(r"(slurm|intel|openmpi.)-(segv|illegal|assert)|slurm-exit|openmpi.-kill"
-                            r"|openmpi5-(abort|disk|malloc|files)|openmpi4-no-finalize")
+                            r"|openmpi5-(abort|disk|malloc|files)|openmpi4-no-finalize"
+                            r"|torchrun")
 
 
 def place(verdict):
@@ -37,6 +38,24 @@ def test_the_verdict_is_the_fault_that_was_injected(why, name):
             assert named == truth[key]
         elif name not in MISLEADING:
             assert named in ("-", truth[key])
+
+
+@pytest.mark.parametrize("name", ["exception", "labelled", "recorded"])
+def test_the_words_are_the_workers_and_not_torchruns(why, name):
+    summary = why.verdict(LOGS / f"torchrun-{name}.log")["summary"]
+    assert summary.endswith("did not catch an exception: ValueError: batch 5 has no labels")
+
+
+@pytest.mark.parametrize("name", ["exception", "recorded", "segv"])
+def test_the_worker_is_found_if_the_output_of_its_victims_node_comes_first(why, name):
+    lines = (LOGS / f"torchrun-{name}.log").read_text().splitlines(keepends=True)
+    first_end = next(at for at, line in enumerate(lines) if line.startswith("srun: error: n2"))
+    second_end = next(at for at, line in enumerate(lines) if line.startswith("srun: error: n1"))
+    victims = [line for line in lines if line.startswith(("[rank0]: ", "[rank1]: "))]
+    banner = [line for line in lines[first_end + 1:second_end + 1] if line not in victims]
+    rest = [line for line in lines[:first_end + 1] if line not in victims]
+    log = "".join(victims + banner + rest)
+    assert place(why.verdict("-", stdin=log.encode())) == place(TRUTH[f"torchrun-{name}.log"])
 
 
 def test_a_later_step_is_explained(why):

@@ -41,6 +41,7 @@ HostPool::HostPool(os::EventLoop& loop, os::Children& children, const Plan& plan
                  [this](ShepherdId from, const wire::Packet& packet) { on_packet(from, packet); }),
       host_count_(plan.hosts.size()) {
   if (plan.hosts.empty()) return;
+  if (job.for_torch) torch_hosts_.emplace(plan);
   calls_.emplace(children, *plan.bootstrap, plan.grouping(),
                  [this](CallId call, auto failure, const Strings& culprits) {
                    on_call_ended(call, std::move(failure), culprits);
@@ -144,12 +145,7 @@ void HostPool::on_called_host_message(ShepherdId from, const wire::Packet& packe
             roll_call_.on_joined(from, joined.connection, joined.parent);
             advance_soon();
           },
-          [&](const wire::Checked& checked) {
-            addresses_[from] = checked.addresses;
-            roll_call_.on_checked(from, checked.problem, checked.capacity,
-                                  !checked.addresses.empty());
-            advance_soon();
-          },
+          [&](const wire::Checked& checked) { on_checked(from, checked); },
           [&](const wire::Lost& lost) {
             if (host) losses_[*host] = lost.how;
             roll_call_.on_lost(from, lost.connection, lost.how == wire::Lost::How::kUnreachable);
@@ -166,6 +162,22 @@ void HostPool::on_called_host_message(ShepherdId from, const wire::Packet& packe
           },
       },
       message);
+}
+
+void HostPool::on_checked(ShepherdId from, const wire::Checked& checked) {
+  const auto host = roll_call_.host_of(from);
+  const bool has_offer = torch_hosts_ && host && !checked.problem;
+  addresses_[from] = checked.addresses;
+  roll_call_.on_checked(from, checked.problem,
+                        has_offer ? torch_hosts_->capacity_of(*host, checked) : checked.capacity,
+                        !checked.addresses.empty());
+  advance_soon();
+  if (!has_offer) return;
+  for (const HostId lacking : torch_hosts_->on_offer(*host, checked.torch)) {
+    roll_call_.reject(lacking,
+                      {verdict::Cause::kGpu, "it shows no GPU, though other hosts do", "",
+                       "check its driver, or give the ranks for each host with --per-host"});
+  }
 }
 
 void HostPool::on_call_ended(CallId call, std::optional<CallFailure> failure,

@@ -9,6 +9,7 @@
 #include "launch/pool/active_clock.h"
 #include "launch/pool/group.h"
 #include "launch/pool/roll_call.h"
+#include "launch/torch.h"
 #include "verdict/judge.h"
 #include "wire/backlog.h"
 #include "wire/downlinks.h"
@@ -77,10 +78,14 @@ class HostPool {
 
   const RollCall& roll_call() const { return roll_call_; }
 
+  /// Empty unless the job runs with --torch.
+  const std::optional<TorchHosts>& torch_hosts() const { return torch_hosts_; }
+
  private:
   std::optional<ShepherdId> shepherd_of(HostId host) const;
   void on_packet(ShepherdId from, const wire::Packet& packet);
   void on_called_host_message(ShepherdId from, const wire::Packet& packet, wire::Message message);
+  void on_checked(ShepherdId from, const wire::Checked& checked);
   void send_to(ShepherdId shepherd, const wire::Packet& packet) {
     downlinks_.send({&shepherd, 1}, packet);
   }
@@ -99,6 +104,7 @@ class HostPool {
   bool is_tree_;
   Handlers handlers_;
   RollCall roll_call_;
+  std::optional<TorchHosts> torch_hosts_;
   ActiveClock clock_;
   wire::Tls tls_;
   wire::Downlinks downlinks_;

@@ -99,6 +99,9 @@ class RollCall {
   void on_lost(ShepherdId id, std::uint32_t connection, bool fell_silent = false);
   void on_call_ended(CallId id, const CallFailure& failure);
 
+  /// Before Complete: does without a host that has passed its own checks.
+  void reject(HostId host, const verdict::HostProblem& problem);
+
   /// After Complete: asks for a host that was not chosen. A RequestAnswered follows.
   void request_host(HostId host);
 

@@ -88,6 +88,17 @@ void RollCall::on_checked(ShepherdId id, const std::optional<verdict::HostProble
   }
 }
 
+void RollCall::reject(HostId id, const verdict::HostProblem& problem) {
+  if (phase_ != Phase::kGathering) return;
+  Host& host = at(id);
+  if (host.has_joined()) {
+    await_return(id, kTimeToRedial);
+    dismiss(host.shepherd);
+  }
+  host.state = State::kRejected;
+  host.problem = problem;
+}
+
 void RollCall::on_lost(ShepherdId id, std::uint32_t connection, bool fell_silent) {
   if (number(id) >= shepherds_.size()) return;
   const auto host = host_of(id);

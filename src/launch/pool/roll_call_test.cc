@@ -46,6 +46,19 @@ class RollCallTest : public testing::Test {
   std::map<std::uint32_t, ShepherdId> latest;
 };
 
+TEST_F(RollCallTest, CallsASpareForAHostThatIsRejectedAfterItsChecks) {
+  begin(3, 2);
+  answer(0);
+  advance(1s);
+  answer(1);
+  roll_call->reject(HostId{0}, {.text = "no GPU"});
+  advance(1s);
+  EXPECT_THAT(all<RollCall::Dismiss>().at(0).shepherds, ElementsAre(latest.at(0)));
+  answer(2);
+  advance(1s);
+  EXPECT_THAT(all<RollCall::Complete>().at(0).hosts, ElementsAre(HostId{1}, HostId{2}));
+}
+
 TEST_F(RollCallTest, CallsASpareOnlyWhenAHostFailsItsChecks) {
   begin(3, 2);
   EXPECT_THAT(latest, SizeIs(2));

@@ -13,11 +13,6 @@ bool is_any(Cause cause, std::initializer_list<Cause> causes) {
   return std::ranges::count(causes, cause) != 0;
 }
 
-bool tasks_are_ranks(const Findings& findings) {
-  return std::ranges::none_of(
-      findings.all, [](const Finding& f) { return f.rule->mpiexec && !f.is_of_later_step; });
-}
-
 void merge(RanksAndHosts& into, const RanksAndHosts& more) {
   into.ranks.insert(more.ranks.begin(), more.ranks.end());
   into.hosts.insert(more.hosts.begin(), more.hosts.end());
@@ -81,6 +76,11 @@ bool is_whole_job(const Finding& root, const RanksAndHosts& involved, const Find
 
 }  // namespace
 
+bool tasks_are_ranks(const Findings& findings) {
+  return std::ranges::none_of(
+      findings.all, [](const Finding& f) { return f.rule->mpiexec && !f.is_of_later_step; });
+}
+
 RanksAndHosts named_by(const Finding& finding, const Findings& findings) {
   RanksAndHosts involved{.ranks = finding.ranks,
                          .hosts = {finding.hosts.begin(), finding.hosts.end()}};
@@ -104,6 +104,9 @@ RanksAndHosts culprits(const Finding& root, const Findings& findings) {
     involved.ranks.clear();
     return involved;
   }
+  // Victims print tracebacks too.
+  if (root.role == Role::kAbort && !std::ranges::includes(findings.victims, involved.ranks))
+    std::erase_if(involved.ranks, [&](auto rank) { return findings.victims.contains(rank); });
   if (involved.ranks.empty() && !root.rule->anonymous) {
     const RanksAndHosts dead = first_dead(root, findings);
     if (dead.corroboration != nullptr && agree(involved.hosts, dead.hosts)) {

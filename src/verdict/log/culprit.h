@@ -22,4 +22,7 @@ RanksAndHosts named_by(const Finding& finding, const Findings& findings);
 /// host.
 RanksAndHosts culprits(const Finding& root, const Findings& findings);
 
+/// False if srun's tasks are launchers, or a launcher's daemons.
+bool tasks_are_ranks(const Findings& findings);
+
 }  // namespace muster::verdict::log

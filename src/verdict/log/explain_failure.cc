@@ -83,7 +83,16 @@ Reading explain_failure(const Finding& root, const Findings& findings) {
   if (root.role == Role::kKilled) verdict.summary += ", and the log does not say by whom";
   if (root.role == Role::kFallout)
     verdict.summary = "the job failed, but the log holds only the consequences";
-  if (!is_of_victim(testimony, findings)) add_words(reading, root, *testimony.words);
+  const bool are_victims_words = is_of_victim(testimony, findings);
+  if (!are_victims_words) add_words(reading, root, *testimony.words);
+  reading.has_lost_peer = std::ranges::any_of(findings.all, [](const Finding& f) {
+    return f.role == Role::kLink ||
+           (f.role == Role::kFallout && f.rule->excuses && !f.rule->mpiexec);
+  });
+  reading.has_workers = !tasks_are_ranks(findings);
+  reading.names_worker = reading.has_workers && verdict.rank && guilty.ranks.size() == 1 &&
+                         (findings.victims.empty() ? !are_victims_words || root.role != Role::kExit
+                                                   : !findings.victims.contains(*verdict.rank));
   if (reading.alarm == Alarm::kNone && !root.what.empty() && root.role != Role::kKilled &&
       (!root.rule->of_system || (root.role == Role::kAbort && !parse_integer<int>(root.what)))) {
     // The rule's own sentence holds what was said.

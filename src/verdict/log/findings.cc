@@ -129,11 +129,15 @@ void FindingCollector::add_finding(Finding& finding, const RuleMatch& match) {
   if (++finding.count > kMaxLocatedLines) return;
 
   Place place;
+  bool pins = false;
   auto heading = std::exchange(file_state_.heading, std::nullopt);
   if (heading && (match.rule.role == Role::kStatus || match.rule.role == Role::kAbort) &&
       match.line <= heading->line + kHeadingReach) {
     place = heading->place;
-    if (heading->decisive) {
+    // Each node has its own launcher, and one that saw only victims names one of them.
+    if (heading->decisive && (!finding.is_pinned || findings_.is_of_victims(finding))) {
+      finding.is_pinned = false;
+      pins = true;
       finding.ranks.clear();
       finding.hosts.clear();
       finding.quotes.clear();
@@ -151,7 +155,14 @@ void FindingCollector::add_finding(Finding& finding, const RuleMatch& match) {
     finding.launch_verdict = parse_rendered(match.text.substr(match.text.find("muster: ")));
   if (failed && findings_.step.empty()) findings_.step = match[Field::kStep];
   fill(place, match);
-  locate(finding, place);
+  if (const auto rank = parse_integer<std::uint32_t>(place.rank);
+      rank && match.rule.excuses && finding.role == Role::kFallout && !match.rule.mpiexec) {
+    findings_.victims.insert(*rank);
+  }
+  // Even a line that adds nothing to the finding shows which host a rank ran on.
+  Finding unused;
+  locate(finding.is_pinned ? unused : finding, place);
+  finding.is_pinned |= pins;
 }
 
 void FindingCollector::add_heading(const RuleMatch& match) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -35,6 +36,7 @@ struct Finding {
   std::set<std::uint32_t> ranks;
   std::set<std::uint32_t> tasks;
   std::set<std::string, std::less<>> hosts;
+  bool is_pinned = false;  ///< A launcher has named its one rank as the first to fail.
 
   // What the lines around it show.
   LastWords words;
@@ -71,7 +73,13 @@ struct Findings {
   std::deque<Finding> all;  ///< In order of first appearance.
   std::map<std::uint32_t, std::string> host_of_rank;
   std::map<std::uint32_t, std::string> host_of_task;
+  std::set<std::uint32_t> victims;  ///< The ranks that have said that a peer had gone.
   std::string step;  ///< The first Slurm step that is named in a failure, as "146557.1".
+
+  /// Whether the finding names ranks, and all of them are victims.
+  bool is_of_victims(const Finding& finding) const {
+    return !finding.ranks.empty() && std::ranges::includes(victims, finding.ranks);
+  }
 };
 
 /// Whether the role shows that a process, or the job, came to a bad end.

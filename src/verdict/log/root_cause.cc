@@ -136,7 +136,8 @@ class RootCauseSearch {
     Candidates candidates = all_;
     std::erase_if(candidates, [&](const Finding* f) {
       return (only_recent && !is_recent(*f)) || f->is_victim() || was_survived(*f) ||
-             follows_from_ending(*f) || was_told_to_stop(*f);
+             follows_from_ending(*f) || was_told_to_stop(*f) ||
+             (f->is_pinned && findings_.is_of_victims(*f));
     });
     return candidates;
   }
