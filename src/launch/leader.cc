@@ -14,6 +14,7 @@
 #include "launch/incarnation.h"
 #include "launch/restart.h"
 #include "launch/torch.h"
+#include "model/container.h"
 #include "model/script_end.h"
 #include "os/files.h"
 #include "os/self.h"
@@ -42,7 +43,11 @@ Result<wire::Job> describe_job(const model::Launch& launch, const Plan& plan,
                                const Environment& caller) {
   auto job = inherited_job(caller);
   if (!job) return job;
-  if (!launch.inherits_variables) job->environment.clear();
+  if (!launch.inherits_variables) {
+    // The ranks still run in the job's image.
+    std::erase_if(job->environment,
+                  [](const auto& one) { return !one.first.starts_with(model::kContainerImage); });
+  }
   if (launch.for_torch) add_torch_variables(job->environment, launch);
   override_with(job->environment, launch.variables);
   if (launch.serves_mpi) add_fabric_keys(job->environment);

@@ -92,6 +92,9 @@ constexpr auto kForARank = std::to_array<std::string_view>({
     "HIP_VISIBLE_DEVICES",
     "GPU_DEVICE_ORDINAL",
     "ZE_AFFINITY_MASK",
+    // By these two, scancel and sstat find a step's processes.
+    "SLURM_STEP_ID",
+    "SLURM_PROCID",
     // PyTorch's.
     "RANK",
     "WORLD_SIZE",
@@ -99,7 +102,9 @@ constexpr auto kForARank = std::to_array<std::string_view>({
     "LOCAL_WORLD_SIZE",
     "GROUP_RANK",
     "GROUP_WORLD_SIZE",
-    "ROLE_*",
+    "ROLE_NAME",
+    "ROLE_RANK",
+    "ROLE_WORLD_SIZE",
     "MASTER_ADDR",
     "MASTER_PORT",
     "GLOO_SOCKET_IFNAME",

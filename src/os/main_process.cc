@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "os/container_signals.h"
 #include "os/process_table.h"
 
 namespace muster::os {
@@ -37,7 +38,8 @@ pid_t main_process_of(std::span<const pid_t> family) {
   if (family.size() == 1) return family.front();
   const auto merit = [](pid_t process) {
     const ProcessStatus status = status_of(process).value_or(ProcessStatus{.state = 'Z'});
-    const bool is_eligible = status.state != 'Z' && !status.name.starts_with("muster-");
+    const bool is_eligible = status.state != 'Z' && !status.name.starts_with("muster-") &&
+                             !is_of_container_runtime(process, status.name);
     return std::tuple(is_eligible, is_eligible && talks_to_ranks(process), !status.is_forked_copy,
                       duration_of_ticks(status.cpu_ticks) / 500ms, !is_filter(status.name),
                       status.start_ticks, process);

@@ -324,7 +324,10 @@ std::map<pid_t, ProcessId> Ranks::by_pid() const {
 }
 
 void Ranks::signal(int signal) {
-  for (const auto& [id, rank] : running_) os::signal_group(rank.pid, signal);
+  std::vector<pid_t> groups;
+  groups.reserve(running_.size());
+  for (const auto& [id, rank] : running_) groups.push_back(rank.pid);
+  os::signal_groups(groups, signal);
 }
 
 void Ranks::look_for_pile_up(Duration next_look, bool was_seen) {

@@ -80,3 +80,16 @@ def test_containall_still_hides_the_hosts_files_and_variables(user, image, folde
     job = user("srun", "--quiet", "-n2", "apptainer", "exec", "--containall", image, "sh", "-c",
                f"test -e {folder}/secret || echo hidden$SECRET", env={"SECRET": 1})
     assert job.check().out == "hidden\n" * 2
+
+
+@pytest.mark.parametrize("options", ["", "--cleanenv", "--pid"])
+def test_scancel_reaches_a_step_inside(cluster, user, image, options):
+    script = "trap 'echo warned' USR1; echo ready; while :; do :; done"
+    line = f'srun apptainer exec {options} {image} bash -c "{script}"; echo over'
+    job = user("muster", "submit", "--wrap", line).check().out.strip()
+    cluster.await_output(job, "ready")
+    user("scancel", "--signal", "USR1", f"{job}.0").check()
+    cluster.await_output(job, "warned")
+    user("scancel", f"{job}.0").check()
+    output = cluster.await_output(job, "over")
+    assert output.count("warned") == 1 and "Muster did not send it" not in output

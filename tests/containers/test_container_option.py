@@ -180,3 +180,9 @@ def test_pytorchs_variables_reach_a_clean_container(user, image):
     job = run_in(user, image, "--torch", "sh", "-c", "echo $RANK $WORLD_SIZE ${MASTER_PORT:+port}",
                  env={"APPTAINER_CLEANENV": 1})
     assert job.check().lines == [f"{rank} 3 port" for rank in range(3)]
+
+
+def test_ranks_that_inherit_no_variables_still_run_inside(user, image):
+    job = user("salloc", "--quiet", f"--container-image={image}", "mpiexec", "-genvnone", "-n", 1,
+               "sh", "-c", SAY_WHERE)
+    assert job.check().out == "inside\n"

@@ -30,6 +30,12 @@ def test_a_call_of_apptainer_is_amended_under_any_wrapper(folder):
     assert run_here("-n", 2, "./wrapper").check().lines == ["0", "1"]
 
 
+def test_a_program_may_define_its_own_invocation_name():
+    Path("own.c").write_text("char* program_invocation_name;\nint main() { return 0; }")
+    Process(["gcc", "own.c", "-o", "own"]).check()
+    assert run_here("-n", 1, "./own").wait().code == 0
+
+
 def test_a_bad_mount_is_refused():
     job = run_here("--container", "a.sif", "--container-mounts", "/a:b", "true").wait()
     assert job.code == 2 and "'/a:b' is not a mount" in job.err

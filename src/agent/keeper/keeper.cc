@@ -370,10 +370,7 @@ void Keeper::signal(int signal, SignalTarget target) {
   }
   if (target == SignalTarget::kEveryProcess && signal == SIGKILL) return signal_everyone(signal);
   const std::vector<pid_t> all = processes();
-  if (target == SignalTarget::kSteps) {
-    for (const pid_t group : rank_groups_among(all)) os::signal_group(-group, signal);
-    return;
-  }
+  if (target == SignalTarget::kSteps) return os::signal_groups(rank_groups_among(all), signal);
   for (const pid_t pid : receivers_among(all, signal)) kill(pid, signal);
 }
 

@@ -39,7 +39,7 @@ std::vector<pid_t> rank_groups_among(const std::vector<pid_t>& processes) {
     const auto status = os::status_of(pid);
     if (!status || status->group != pid || status->name.starts_with("muster-")) continue;
     const auto parent = os::status_of(status->parent);
-    if (parent && parent->name == "muster-shepherd") groups.push_back(-pid);
+    if (parent && parent->name == "muster-shepherd") groups.push_back(pid);
   }
   return groups;
 }

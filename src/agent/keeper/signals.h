@@ -8,7 +8,7 @@
 /// Which of a job's processes get a signal that is meant for its program.
 namespace muster::agent {
 
-/// The process group of each rank, as the negative id that `kill` takes.
+/// The process group of each rank.
 std::vector<pid_t> rank_groups_among(const std::vector<pid_t>& processes);
 
 /// All but the launchers, which would pass it on a second time or take it for a cancellation, and

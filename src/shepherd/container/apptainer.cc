@@ -226,6 +226,10 @@ Call wire_in(const Runtime& runtime, Call call) {
 
   Strings needed = model::names_for_a_rank(environment);
   needed.insert(needed.end(), {stacks::kWatchVariable, "ASAN_OPTIONS"});
+  if (environment.contains("TORCHELASTIC_RUN_ID")) {
+    needed.insert(needed.end(),
+                  {"OMP_NUM_THREADS", "PYTHONUNBUFFERED", "TORCH_NCCL_ASYNC_ERROR_HANDLING"});
+  }
   const bool are_apart =
       !runtime.is_privileged || asked.any("userns u fakeroot f pid p containall C compat");
   if (are_apart && !asked.any("sharens") && environment.contains("PMI_FD")) {

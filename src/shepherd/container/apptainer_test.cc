@@ -26,6 +26,17 @@ TEST(Apptainer, ACleanEnvironmentGetsOnlyWhatARankNeeds) {
   EXPECT_FALSE(passes_pmi(wired("apptainer exec -B/e a.sif grep -e x")));
 }
 
+TEST(Apptainer, ThreadsAreLimitedInACleanEnvironmentOnlyForPyTorch) {
+  const auto passes = [](const Environment& more, const std::string& name) {
+    return wired("apptainer exec -e a.sif p", more).environment.contains("APPTAINERENV_" + name);
+  };
+  const Environment plain{{"OMP_NUM_THREADS", "1"}, {"ROLE_ARN", "a"}};
+  const Environment torch{{"OMP_NUM_THREADS", "1"}, {"TORCHELASTIC_RUN_ID", "a"}};
+  EXPECT_FALSE(passes(plain, "OMP_NUM_THREADS"));
+  EXPECT_FALSE(passes(plain, "ROLE_ARN"));
+  EXPECT_TRUE(passes(torch, "OMP_NUM_THREADS"));
+}
+
 TEST(Apptainer, SingularityHasItsOwnNames) {
   const Call call = wired("singularity exec -e a.sif p", {}, {.is_singularity = true});
   EXPECT_EQ(value_of(call.environment, "SINGULARITYENV_PMI_FD"), "21");

@@ -152,7 +152,9 @@ void hand_over_to_shepherd(int count, char** arguments) {
 [[gnu::constructor]] void start_watching(int count, char** arguments) {
   // Under musl a constructor gets no arguments, and no stack can be followed out of a handler.
   if (&__sigaction == nullptr) return;
-  if (is_container_runtime(program_invocation_name) && std::getenv("LD_PRELOAD") != nullptr) {
+  // The name is null in a program that defines that variable itself.
+  if (program_invocation_name != nullptr && is_container_runtime(program_invocation_name) &&
+      std::getenv("LD_PRELOAD") != nullptr) {
     hand_over_to_shepherd(count, arguments);
   }
   const char* name = std::getenv(kWatchVariable);

@@ -46,7 +46,7 @@ void signal_family(pid_t pid, int signal) {
   std::vector<pid_t> family = os::ProcessTable().descendants_of(pid);
   family.push_back(pid);
   family = os::sparing_runtimes(std::move(family), signal);
-  os::signal_group(pid, signal);
+  os::signal_groups({pid}, signal);
   for (const pid_t member : family) {
     if (getpgid(member) != pid) kill(member, signal);
   }

@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <utility>
+#include <vector>
 
+#include "os/container_signals.h"
 #include "os/process_table.h"
 #include "os/self.h"
 #include "slurm/commands.h"
@@ -25,6 +28,17 @@ decltype(Task::used) measure(pid_t pid) {
           static_cast<std::uint64_t>(cpu_time.count()),
           os::count_in(io, "rchar:"),
           os::count_in(io, "wchar:")};
+}
+
+/// The shepherd that started a process, perhaps by way of Apptainer. 0 if another did.
+pid_t shepherd_of(pid_t pid) {
+  pid_t parent = os::status_of(pid).value_or(os::ProcessStatus{}).parent;
+  while (const auto status = os::status_of(parent)) {
+    if (status->name == "muster-shepherd") return parent;
+    if (!os::is_of_container_runtime(parent, status->name)) break;
+    parent = status->parent;
+  }
+  return 0;
 }
 
 /// Calls `visit` with the node and the words of each process's line.
@@ -62,7 +76,9 @@ int job_tasks(const Strings& arguments) {
     return 2;
   }
   // Our parent is the job's keeper, which adopts the job's orphans.
-  for (const pid_t pid : os::ProcessTable().descendants_of(getppid())) {
+  std::vector<pid_t> processes = os::ProcessTable().descendants_of(getppid());
+  if (signal) processes = os::sparing_runtimes(std::move(processes), *signal);
+  for (const pid_t pid : processes) {
     const std::string variables = os::proc_file(pid, "environ");
     const std::string_view rank = os::variable_in(variables, "SLURM_PROCID");
     const std::string_view step = os::variable_in(variables, "SLURM_STEP_ID");
@@ -70,10 +86,7 @@ int job_tasks(const Strings& arguments) {
     fmt::print("{} {} {} {}\n", step.empty() ? "batch" : step, rank.empty() ? "0" : rank, pid,
                fmt::join(measure(pid), " "));
     // A shepherd that first gets SIGQUIT reports a cancellation, and not a strange kill.
-    const pid_t parent = os::status_of(pid).value_or(os::ProcessStatus{}).parent;
-    if (signal == SIGKILL &&
-        os::status_of(parent).value_or(os::ProcessStatus{}).name == "muster-shepherd")
-      kill(parent, SIGQUIT);
+    if (const pid_t shepherd = signal == SIGKILL ? shepherd_of(pid) : 0) kill(shepherd, SIGQUIT);
     if (signal) kill(pid, *signal);
   }
   return 0;
