@@ -52,12 +52,22 @@ interface MonthlyUsage {
 interface ShareUsage {
   group: string;
   user: string | null;
+  parent: string | null;
   share_fraction: number;
   usage_fraction: number;
+}
+interface Budget {
+  group: string;
+  hours: number;
+  used: number;
+  committed: number;
+  left: number;
+  renews: string | null;
 }
 interface UsageReport {
   usage: MonthlyUsage[];
   shares: ShareUsage[];
+  budgets: Budget[];
   fair_share: boolean;
   this_month: string;
   time_zone: string | null;

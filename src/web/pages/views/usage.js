@@ -1,7 +1,7 @@
 // Who has used the cluster, beside who is meant to.
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { amount, percent, sum } from "../format.js";
+import { amount, day, percent, sum } from "../format.js";
 import { card, empty, heading, legend, meter, searchBox, shade, swatch } from "../widgets.js";
 import { isFound, monthCards } from "./usage_month.js";
 
@@ -23,13 +23,42 @@ function yearTo(last) {
   );
 }
 
-/** @param {ShareUsage} usage @param {string} colour */
-function shareRow({ group, user, usage_fraction: used, share_fraction: share }, colour) {
+/**
+ * The group, its parent, and so on to the top.
+ * @param {ShareUsage[]} shares
+ * @returns {(group: string) => string[]}
+ */
+function lineages(shares) {
+  const parents = new Map(shares.map((one) => [one.group, one.parent]));
+  return (group) => {
+    const lineage = [group];
+    for (let above = parents.get(group); above; above = parents.get(above)) lineage.push(above);
+    return lineage;
+  };
+}
+
+/**
+ * The groups that the search finds, with those above and beneath them.
+ * @param {Page} page @param {ShareUsage[]} shares
+ */
+function foundGroups(page, shares) {
+  const lineage = lineages(shares);
+  const isNamed = (/** @type {string} */ group) => isFound(page, { group, user: null });
+  const found = shares.filter((one) => isFound(page, one) || lineage(one.group).some(isNamed));
+  return { found, groups: new Set(found.flatMap((one) => lineage(one.group))) };
+}
+
+/** @param {ShareUsage} usage @param {number} depth Of its group. @param {string} colour */
+function shareRow({ group, user, usage_fraction: used, share_fraction: share }, depth, colour) {
   const lean = used > 1.1 * share ? "over" : used < 0.9 * share ? "under" : "even";
   return h(
     "li",
-    { key: `${group} ${user}`, class: user ? "member" : "group" },
-    h("span.name", {}, user ?? (group || "everyone")),
+    {
+      key: `${group} ${user}`,
+      class: user ? "member" : depth ? "subgroup" : "group",
+      style: `--depth: ${depth + (user ? 1 : 0)}`,
+    },
+    h("span.name", { title: user ?? group }, user ?? (group || "everyone")),
     h("div.against", {}, meter(used, colour), h("i.mark", { style: `left: ${100 * share}%` })),
     h("span.number", {}, percent(used), h("span.muted", {}, ` / ${percent(share)}`)),
     h("span.pill", { "data-state": lean }, lean),
@@ -39,8 +68,10 @@ function shareRow({ group, user, usage_fraction: used, share_fraction: share }, 
 /** @param {Page} page @param {UsageReport} report @param {(group: string) => string} colourOf */
 function sharesCard(page, { shares: all, fair_share: isFair }, colourOf) {
   // A user is measured against their group, so it stays above them.
-  const groups = new Set(all.filter((one) => isFound(page, one)).map((one) => one.group));
-  const shares = all.filter((one) => (one.user ? isFound(page, one) : groups.has(one.group)));
+  const { found, groups } = foundGroups(page, all);
+  const users = new Set(found);
+  const shares = all.filter((one) => (one.user ? users.has(one) : groups.has(one.group)));
+  const lineage = lineages(all);
   return card(
     "Usage against shares",
     null,
@@ -48,20 +79,60 @@ function sharesCard(page, { shares: all, fair_share: isFair }, colourOf) {
       "p.body.muted",
       {},
       "Recent usage, in which older hours count for less. ",
-      "A group is measured against the cluster, and a user against their group. ",
+      "Each group or user is measured against the group above it, or else the cluster. ",
       isFair ? "Those under their share go first." : "This cluster does not order jobs by it.",
     ),
     shares.length
       ? h(
           "ul.shares",
           {},
-          shares.map((one) => shareRow(one, colourOf(one.group))),
+          shares.map((one) => shareRow(one, lineage(one.group).length - 1, colourOf(one.group))),
         )
       : empty(all.length ? "No user or group matches." : "No job has run yet."),
     legend([
       [h("i.swatch.long.rainbow"), "used"],
       [h("i.mark"), "share"],
     ]),
+  );
+}
+
+/** @param {Budget} budget @param {string} colour */
+function budgetRow({ group, hours, used, committed, left, renews }, colour) {
+  const width = (/** @type {number} */ part) => `width: ${100 * Math.min(1, part / hours || 0)}%`;
+  return h(
+    "li",
+    {},
+    h("span.name", {}, group),
+    h("span.number", {}, amount(left), h("span.muted", {}, ` of ${amount(hours)} left`)),
+    h(
+      "div.meter",
+      {},
+      h("i", { style: `${width(used)}; background: ${colour}` }),
+      h("i.committed", { style: `${width(committed)}; background: ${colour}` }),
+    ),
+    h(
+      "span.muted.detail",
+      {},
+      `${amount(used)} used, and ${amount(committed)} set aside for running jobs. `,
+      renews ? `Renewed on ${day(renews)}.` : "Never renewed.",
+    ),
+  );
+}
+
+/** @param {Page} page @param {UsageReport} report @param {(group: string) => string} colourOf */
+function budgetsCard(page, { shares, budgets }, colourOf) {
+  const { groups } = foundGroups(page, shares);
+  const shown = budgets.filter((one) => groups.has(one.group));
+  if (!shown.length) return null;
+  return card(
+    "Budgets",
+    null,
+    h("p.body.muted", {}, "In billed hours. A group's subgroups draw on its budget too."),
+    h(
+      "ul.budgets",
+      {},
+      shown.map((one) => budgetRow(one, colourOf(one.group))),
+    ),
   );
 }
 
@@ -159,7 +230,7 @@ export function usageView(page) {
           monthsCard(page, found, months, chosen, colourOf),
           monthCards(page, report, chosen, monthName(chosen), colourOf),
         ),
-        sharesCard(page, report, colourOf),
+        h("div.stack", {}, budgetsCard(page, report, colourOf), sharesCard(page, report, colourOf)),
       ),
     ];
   }
