@@ -13,10 +13,12 @@ namespace muster::schedule {
 namespace {
 
 /// Has three levels of shares, billing weights, budgets, QOS, limits of each kind, a map of
-/// switches, and maintenance in three days.
+/// switches, and maintenance in three days. With `has_guests`, a tenth of the jobs are in a
+/// background queue whose jobs are suspended.
 class BusyCluster {
  public:
-  explicit BusyCluster(std::uint32_t nodes) : users_(nodes / 10), scheduler_(policy(), nodes) {
+  explicit BusyCluster(std::uint32_t nodes, bool has_guests = false)
+      : has_guests_(has_guests), users_(nodes / 10), scheduler_(policy(), nodes) {
     Reservation maintenance{"maintenance", now_ + 72h, now_ + 80h};
     for (std::uint32_t i = 0; i < nodes; ++i) {
       scheduler_.machine.set_node(NodeId{i}, {64, 256'000, i % 10 == 0 ? 4U : 0U},
@@ -35,7 +37,8 @@ class BusyCluster {
     now_ = now_ + 5min;
     std::vector<JobId> ended;
     for (const auto& [job, running_job] : scheduler_.machine.running()) {
-      if (running_job.until <= now_ || below(100) == 0) ended.push_back(job);
+      const bool ends = !running_job.is_suspended && (running_job.until <= now_ || below(100) == 0);
+      if (ends || running_job.is_leaving) ended.push_back(job);
     }
     for (const JobId job : ended) scheduler_.machine.release(job);
     refill();
@@ -53,15 +56,17 @@ class BusyCluster {
     refill();
     fmt::print(
         "{:>6} nodes, {:>6} pending jobs of {:>5} kinds, {:>5} running: {:6.2f} ms "
-        "({} starts a pass; {} of {} cut short)\n",
+        "({} starts a pass; {} of {} cut short; {} suspensions)\n",
         scheduler_.machine.size(), scheduler_.queue.size(), scheduler_.queue.lines(),
-        scheduler_.machine.running().size(), milliseconds, starts_ / passes, cut_short_, passes);
+        scheduler_.machine.running().size(), milliseconds, starts_ / passes, cut_short_, passes,
+        scheduler_.machine.suspensions().size());
   }
 
  private:
   static Policy policy() {
     using Per = Limit::Per;
-    Policy rules{.queues = {{.name = "main", .billing = {.memory_gib = 0.25, .gpu = 16}}},
+    Policy rules{.queues = {{.name = "main", .billing = {.memory_gib = 0.25, .gpu = 16}},
+                            {.name = "guest", .is_background = true, .suspends = true}},
                  .has_fair_share = true,
                  .groups = {{"science", 2}, {"arts"}},
                  .qualities = {{"normal"}, {.name = "high", .priority = 1, .usage_factor = 2}},
@@ -91,15 +96,18 @@ class BusyCluster {
       shape.tasks = std::max(shape.tasks, shape.nodes * 64);
       shape.per_node.gpus = shape.nodes == 0 && below(20) == 0 ? 1 : 0;
       const std::uint32_t user = below(users_);
-      const Demand demand{shape, kLimits.at(below(kLimits.size())),
-                          scheduler_.accounts.open({UserId{user}}, std::to_string(user % 20),
-                                                   "main", below(20) == 0 ? "high" : "")};
+      const bool is_guest = has_guests_ && below(10) == 0;
+      const Demand demand{
+          shape, kLimits.at(below(kLimits.size())),
+          scheduler_.accounts.open({UserId{user}}, std::to_string(user % 20),
+                                   is_guest ? "guest" : "main", below(20) == 0 ? "high" : "")};
       for (std::uint32_t count = 1 + below(5); count > 0; --count)
         scheduler_.queue.add({now_, JobId{++last_id_}}, demand);
     }
   }
 
   std::minstd_rand random_{1};
+  bool has_guests_;
   std::uint32_t users_;
   Instant now_{1000h};
   Scheduler scheduler_;
@@ -126,6 +134,10 @@ int compare() {
   }
   small.report(median(of_small), kPasses);
   large.report(median(of_large), kPasses);
+  BusyCluster lent(10'000, /*has_guests=*/true);
+  std::vector<double> of_lent;
+  for (std::size_t i = 0; i < kPasses; ++i) of_lent.push_back(lent.time_a_pass());
+  lent.report(median(of_lent), kPasses);
   const double ratio = median(of_large) / median(of_small);
   fmt::print("ratio {:.1f}, target <= {}: {}; the slowest pass took {:.1f} ms\n", ratio, kMostRatio,
              ratio <= kMostRatio ? "met" : "MISSED", std::ranges::max(of_large));

@@ -132,9 +132,13 @@ void Keepers::on(protocol::StartAttempt start) {
   if (geteuid() != 0) start.settings.has_private_tmp = false;  // Only root can mount.
   const std::string briefing =
       encode_briefing({std::exchange(start.payload, {}), std::exchange(start.peers, {}), lease_});
+  // A suspended job lends its CPUs, and keeps its GPUs.
   resource::Share busy;
   for (const auto& [other, local] : attempts_) {
-    if (!local.report.outcome) busy += local.assignment.share;
+    if (local.report.outcome) continue;
+    const bool is_lender = std::ranges::count(start.lenders, other.job) != 0;
+    busy +=
+        is_lender ? resource::Share{.gpus = local.assignment.share.gpus} : local.assignment.share;
   }
   Assignment assignment = assign(std::move(start), node_, std::move(busy), os::random_hex(16));
   assignment.link_name = os::random_hex(16);

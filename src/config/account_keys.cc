@@ -5,6 +5,7 @@
 #include "config/name_lists.h"
 #include "resource/gpus.h"
 #include "schedule/months.h"
+#include "schedule/placement.h"
 
 namespace muster::config {
 namespace {
@@ -94,9 +95,29 @@ Result<void> read_members(Value value, schedule::Group& group) {
   return {};
 }
 
+/// Reads a table such as { matlab = 2 }, and names each as limits count it.
+Result<resource::NamedAmounts> licence_limits(Value value, const Config& config) {
+  if (!value.is_table())
+    return fail({.cause = "this must be a table", .remedy = "write it like { NAME = 2 }"});
+  resource::NamedAmounts limits;
+  for (const auto& [key, given] : *value.as_table()) {
+    const std::string licence = lower_case(key.str());
+    if (resource::amount_of(config.policy.licences, licence) == 0) {
+      return fail({fmt::format("the site has no licence '{}'", licence), place_of(key.source()),
+                   "name one from licences, at the top of the file"});
+    }
+    const auto most = integer<std::uint32_t>(0, 1'000'000'000)(given);
+    if (!most) return fail({most.error().cause, place_of(given.source())});
+    limits.push_back({std::string(schedule::kLicencePrefix) + licence, *most});
+  }
+  return limits;
+}
+
 /// Reads `keys`, which choose the jobs, and then the amounts.
 Result<void> add_limit(Value value, Keys keys, Limit& limit, Config& config) {
   const auto amount = integer<std::uint32_t>(0, 1'000'000'000);
+  resource::NamedAmounts licences;
+  const auto read_licences = [&](Value table) { return licence_limits(table, config); };
   keys.insert(keys.end(), {{"jobs", into(limit.jobs, amount)},
                            {"submitted", into(limit.submitted, amount)},
                            {"nodes", into(limit.nodes, amount)},
@@ -105,12 +126,16 @@ Result<void> add_limit(Value value, Keys keys, Limit& limit, Config& config) {
                            {"memory", into(limit.resources.memory_mib, memory)},
                            {"resources", into(limit.resources.named,
                                               by_resource<resource::NamedAmount>(config, amount))},
+                           {"licences", into(licences, read_licences)},
                            {"time", into(limit.time, length)}});
   if (auto read = read_table(value, keys); !read) return read;
+  limit.resources.named.insert(limit.resources.named.end(), licences.begin(), licences.end());
+  std::ranges::sort(limit.resources.named);
   if (!limit.jobs && !limit.submitted && !limit.nodes && !limit.time &&
       limit.resources == resource::StatedAmounts{}) {
-    return fail({.cause = "this limits nothing",
-                 .remedy = "give jobs, submitted, nodes, cpus, gpus, memory, resources or time"});
+    return fail(
+        {.cause = "this limits nothing",
+         .remedy = "give jobs, submitted, nodes, cpus, gpus, memory, resources, licences or time"});
   }
   if (limit.per == Limit::Per::kJob && (limit.jobs || limit.submitted))
     return fail(

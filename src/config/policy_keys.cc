@@ -54,6 +54,11 @@ Duration since_midnight(const toml::time& time) {
   return time.hour * 1h + time.minute * 1min + time.second * 1s;
 }
 
+Result<bool> is_suspension(Value value) {
+  if (text(value) == "suspend" || text(value) == "requeue") return text(value) == "suspend";
+  return fail({.cause = R"(this must be "requeue" or "suspend")"});
+}
+
 Result<Duration> time_of_day(Value value) {
   if (const auto* time = value.as_time()) return since_midnight(time->get());
   if (const auto time = clock_time(text(value).value_or(""))) return *time;
@@ -158,6 +163,7 @@ class PolicyReader {
         {"exclusive", into(queue.is_exclusive, flag)},
         {"urgent", into(queue.is_urgent, flag)},
         {"background", into(queue.is_background, flag)},
+        {"preempt", into(queue.suspends, is_suspension)},
         {"checkpoint_time", into(queue.checkpoint_time, length)},
         {"default_memory_per_cpu", into(queue.default_memory_per_cpu_mib, memory)},
         {"default_memory_per_node", into(queue.default_memory_per_node_mib, memory)},
@@ -170,6 +176,9 @@ class PolicyReader {
       return fail({.cause = "default_time is longer than max_time"});
     if (queue.is_urgent && queue.is_background)
       return fail({.cause = "a queue cannot be both urgent and in the background"});
+    if (!queue.is_background && value.as_table()->contains("preempt"))
+      return fail({.cause = "only the jobs of a background queue are preempted",
+                   .remedy = "add background = true, or remove preempt"});
     if (queue.default_memory_per_cpu_mib && queue.default_memory_per_node_mib) {
       return fail({.cause = "this queue has a default memory both for each CPU and for each node",
                    .remedy = "keep one of them"});

@@ -168,6 +168,7 @@ void Cluster::on_tick(Duration period, Instant now) {
   is_power_due_ = needs_pass_;
   if (!needs_pass_ && power_.on_tick(decisions_, now)) needs_pass_ = true;
   attempts_.on_tick(now);
+  capacity_.on_tick(period, now);
   check_silent_nodes(period, now);
   if (leases_.on_tick(period, now)) needs_pass_ = true;
 }
@@ -191,6 +192,17 @@ void Cluster::check_silent_nodes(Duration period, Instant now) {
   }
 }
 
+void Cluster::follow_suspensions(Instant now) {
+  for (const JobId id : decisions_.suspensions) attempts_.follow_suspension(id, now);
+  // A suspended job that is to be requeued is thawed first, so that it can save its work.
+  std::vector<JobId> changed = decisions_.suspensions;
+  for (const JobId id : decisions_.preemptions) {
+    if (nodes_.machine().suspensions().contains(id)) changed.push_back(id);
+  }
+  std::erase_if(changed, [&](JobId id) { return !nodes_.machine().running().contains(id); });
+  if (!changed.empty()) health_.review_paces(changed, now);
+}
+
 void Cluster::run_pass(Instant now) {
   reboots_.review(now);
   const std::size_t queued = nodes_.scheduler().queue.size();
@@ -199,9 +211,10 @@ void Cluster::run_pass(Instant now) {
   for (const schedule::Slot& slot : decisions_.starts) attempts_.start(slot, now);
   const std::size_t running = nodes_.machine().running().size();
   for (const JobId id : decisions_.preemptions) attempts_.preempt(id, now);
+  follow_suspensions(now);
   // Others may have waited for these to start, or the pass may have been cut short.
   needs_pass_ = nodes_.scheduler().queue.size() != queued - decisions_.starts.size() ||
-                nodes_.machine().running().size() != running ||
+                nodes_.machine().running().size() != running || !decisions_.suspensions.empty() ||
                 (decisions_.was_cut_short && !decisions_.starts.empty());
   if (std::exchange(is_power_due_, false) && power_.on_tick(decisions_, now)) needs_pass_ = true;
 }

@@ -7,6 +7,7 @@
 #include "controller/jobs/leases.h"
 #include "controller/jobs/recovery.h"
 #include "controller/power/reboots.h"
+#include "controller/state/capacity_log.h"
 #include "protocol/calls.h"
 
 namespace muster::controller {
@@ -62,6 +63,9 @@ class Cluster {
   /// When the calendar next calls for a scheduling pass.
   Instant next_pass() const { return decisions_.again_at; }
 
+  const schedule::Decisions& last_pass() const { return decisions_; }
+  std::size_t queue_length() const { return nodes_.scheduler().queue.size(); }
+
   store::Changes changes() const { return state_.changes(); }
   void on_saved() { state_.on_saved(); }
   std::vector<Dispatch> take_outbox() { return attempts_.take_outbox(); }
@@ -111,6 +115,8 @@ class Cluster {
   Result<protocol::Description> on(const Caller&, const protocol::Describe&, Instant now) const;
   Result<protocol::NodeList> on(const Caller&, const protocol::ListNodes&, Instant now) const;
   Result<protocol::UsageReport> on(const Caller&, const protocol::ReportUsage&, Instant now) const;
+  Result<protocol::CapacityReport> on(const Caller&, const protocol::ReportCapacity&,
+                                      Instant now) const;
   Result<protocol::BookingList> on(const Caller&, const protocol::ListBookings&, Instant now) const;
   Result<protocol::Booked> on(const Caller&, const protocol::Book&, Instant now);
   Result<protocol::Done> on(const Caller&, const protocol::Unbook&, Instant now);
@@ -138,7 +144,9 @@ class Cluster {
   void on_recollection(const std::string& host, const protocol::Recollection& recollection,
                        Instant now);
   void check_silent_nodes(Duration period, Instant now);
+  void follow_suspensions(Instant now);
 
+  void settle_qos(model::JobSpec& spec, UserId owner) const;
   Result<void> complete(model::JobSpec& spec, model::Job job) const;
   Result<void> keep_possible_queues(model::JobSpec& spec, model::Job job) const;
   Result<void> check_job_limits(UserId user, std::size_t more) const;
@@ -171,6 +179,7 @@ class Cluster {
   Leases leases_{config_, state_, nodes_, attempts_};
   Recovery recovery_{config_, state_, nodes_, attempts_};
   Bookings bookings_;
+  CapacityLog capacity_{state_, nodes_};
   Power power_{config_, state_, nodes_, attempts_};
   Reboots reboots_{config_, state_, nodes_, power_};
   HealthManager health_{config_, state_, nodes_, attempts_, power_};

@@ -49,10 +49,11 @@ struct NodeAllocation {
   std::vector<ComponentShare> shares;  ///< Empty if the job has one component.
   bool was_silent =
       false;  ///< It was released without its word, so the attempt may still run there.
+  bool borrows_cpus = false;  ///< It needs CPUs of background jobs that are suspended there.
 
   friend bool operator==(const NodeAllocation&, const NodeAllocation&) = default;
   MUSTER_FIELDS({1, node}, {2, tasks}, {3, resources}, {4, is_released}, {5, shares},
-                {6, was_silent})
+                {6, was_silent}, {7, borrows_cpus})
 };
 
 /// The script runs on the first node.
@@ -126,6 +127,8 @@ struct Attempt {
   bool outlives_nodes = false;        ///< A launch in it has said that it can do without some.
   bool is_suspended = false;          ///< By an administrator, and so it is to stay frozen.
   std::optional<Instant> preemption_deadline;
+  std::optional<Instant> suspend_at;  ///< When it is to be, or was, suspended for another job.
+  bool lends_cpus = false;            ///< It has been, and other jobs may use its CPUs.
   Pacing pacing;
   StopReason stop = StopReason::kNone;
   std::optional<ExitStatus> status;
@@ -143,7 +146,7 @@ struct Attempt {
                 {7, is_launched}, {8, is_cancelled}, {9, was_requeued}, {10, preemption_deadline},
                 {11, pacing}, {12, stop}, {13, status}, {14, verdict}, {15, from_log}, {16, usage},
                 {17, steps}, {18, outlives_nodes}, {19, first_failure}, {20, has_clue},
-                {21, sampled}, {22, is_suspended})
+                {21, sampled}, {22, is_suspended}, {25, suspend_at}, {26, lends_cpus})
 };
 
 /// Stands for the attempt of a job that has none at present.

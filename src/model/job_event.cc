@@ -61,6 +61,10 @@ std::string line_of(const JobEvent& happened, const Job& job) {
       [&](const Paced& e) { return pace_text(e, job); },
       [](const PreemptionWarned&) { return std::string("warned that it is being preempted"); },
       [](const Preempted&) { return std::string("preempted"); },
+      [&](const SuspensionPlanned& e) {
+        return format("to be suspended in {}, if another job still needs its CPUs",
+                      format_duration(e.deadline - happened.at));
+      },
       [&](const ScriptEnded& e) {
         return job.spec().kind == JobKind::kBatch ? "its script " + e.status.text()
                                                   : "its allocation was ended";

@@ -161,6 +161,17 @@ struct Preempted {
   MUSTER_FIELDS()
 };
 
+/// Another job needs this background job's CPUs, and gets them at `deadline` if it still does.
+struct SuspensionPlanned {
+  static constexpr std::string_view kKind = "suspension-planned";
+  Instant deadline;
+  MUSTER_FIELDS({1, deadline})
+};
+
+/// Paced follows each of these two, if the job is to be frozen or thawed.
+struct CpusLent {};
+struct SuspensionEnded {};
+
 struct ScriptEnded {
   static constexpr std::string_view kKind = "script-ended";
   ExitStatus status;
@@ -308,7 +319,8 @@ using Any =
                  AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
                  NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
                  Requeued, HeldAfterFailedStarts, Ended, Adopted, MachinesFailed, OutlivesNodes,
-                 Thawed, LeftoversKilled, Reopened, LimitChanged, Suspended, Resumed>;
+                 Thawed, LeftoversKilled, Reopened, LimitChanged, Suspended, Resumed,
+                 SuspensionPlanned, CpusLent, SuspensionEnded>;
 
 }  // namespace event
 

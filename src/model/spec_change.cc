@@ -18,6 +18,8 @@ void copy_part(Part part, const JobSpec& from, JobSpec& to) {
       return of_job(&JobSpec::queue);
     case Part::kAccount:
       return of_job(&JobSpec::account);
+    case Part::kQos:
+      return of_job(&JobSpec::qos);
     case Part::kComment:
       return of_job(&JobSpec::comment);
     case Part::kNodes:

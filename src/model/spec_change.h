@@ -30,6 +30,7 @@ struct SpecChange {
     kRequeue,
     kLicences,
     kTmp,
+    kQos,
   };
 
   JobSpec values;  ///< Only `parts` of it count.
@@ -61,6 +62,7 @@ MUSTER_LABELS(SpecChange::Part, {kName, "name"}, {kQueue, "queue"}, {kAccount, "
               {kExcludedNodes, "excluded nodes"}, {kExclusive, "exclusive use"},
               {kTimeLimit, "time limit"}, {kBegin, "start time"}, {kDependencies, "dependencies"},
               {kBooking, "booking"}, {kArrayLimit, "array limit"}, {kNice, "priority"},
-              {kRequeue, "requeueing"}, {kLicences, "licences"}, {kTmp, "disk space"})
+              {kRequeue, "requeueing"}, {kLicences, "licences"}, {kTmp, "disk space"},
+              {kQos, "QOS"})
 
 }  // namespace muster::model

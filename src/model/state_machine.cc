@@ -150,6 +150,24 @@ class Transition : public WaitingTransition {
     return true;
   }
 
+  bool operator()(const event::SuspensionPlanned& e) {
+    if (!is_under_way() || !attempt().is_launched) return false;
+    attempt().suspend_at = e.deadline;
+    return true;
+  }
+
+  bool operator()(const event::CpusLent&) {
+    if (!holds_nodes(job_.state) || std::exchange(attempt().lends_cpus, true)) return false;
+    attempt().suspend_at = at_;
+    return true;
+  }
+
+  bool operator()(const event::SuspensionEnded&) {
+    if (!holds_nodes(job_.state)) return false;
+    attempt().lends_cpus = false;
+    return std::exchange(attempt().suspend_at, std::nullopt).has_value();
+  }
+
   bool operator()(const event::ScriptEnded& e) {
     if (!holds_nodes(job_.state) || attempt().status) return false;
     attempt().status = e.status;
@@ -395,6 +413,7 @@ class Transition : public WaitingTransition {
     if (!is_ending() || !std::ranges::all_of(attempt().allocation, &NodeAllocation::is_released))
       return false;
     if (!attempt().ended) attempt().ended = std::max(at_, *attempt().started);
+    (*this)(event::SuspensionEnded{});
     return true;
   }
 

@@ -224,13 +224,14 @@ struct StartAttempt {
   KeeperSettings settings;
   model::Payload payload;
   Instant allocated;
-  Strings gpu_types;  ///< Of all the node's GPUs, working or not.
-  Peers peers;        ///< For the first node.
+  Strings gpu_types;           ///< Of all the node's GPUs, working or not.
+  Peers peers;                 ///< For the first node.
+  std::vector<JobId> lenders;  ///< The suspended jobs on this node, whose CPUs it may be given.
 
   bool is_whole() const { return position < allocation.size() && !spec.components.empty(); }
   MUSTER_FIELDS({1, id}, {2, name}, {3, user}, {4, spec}, {5, allocation}, {6, position},
                 {7, restarts}, {8, node}, {9, settings}, {10, payload}, {11, allocated},
-                {12, gpu_types}, {13, peers})
+                {12, gpu_types}, {13, peers}, {16, lenders})
 };
 
 struct StopAttempt {

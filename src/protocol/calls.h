@@ -7,6 +7,7 @@
 #include "protocol/job_calls.h"
 #include "protocol/listing_calls.h"
 #include "protocol/policy_calls.h"
+#include "protocol/statistics_calls.h"
 #include "protocol/usage_calls.h"
 #include "protocol/web_calls.h"
 
@@ -23,7 +24,8 @@ using Call =
                  AddNote, ShowHealth, CheckNodes, Book, Unbook, ListBookings, ReportUsage,
                  MakeToken, RevokeTokens, RedeemLink, ShowToken, RevokeToken, WithToken, ReadOutput,
                  ReadBackup, ShowProfile, ProbeJob, ShiftTimeLimits, SuspendJobs, ResumeJobs,
-                 MarkQueues, RebootNodes, CancelReboots, TestSubmit>;
+                 MarkQueues, RebootNodes, CancelReboots, TestSubmit, ReportCapacity, ShowStatistics,
+                 ResetStatistics>;
 
 struct Refused {
   static constexpr std::string_view kKind = "refused";
@@ -35,10 +37,10 @@ struct Refused {
   MUSTER_FIELDS({1, cause}, {2, place}, {3, remedy}, {4, is_temporary}, {5, kind})
 };
 
-using Reply =
-    std::variant<Refused, Unsupported, Done, Submitted, Script, CommandEnded, JobPage, Explanation,
-                 JobSurvey, Plan, NodeList, Description, EventPage, HealthReport, Booked,
-                 BookingList, UsageReport, Token, Document, BackupPiece, JobProfile, ExpectedStart>;
+using Reply = std::variant<Refused, Unsupported, Done, Submitted, Script, CommandEnded, JobPage,
+                           Explanation, JobSurvey, Plan, NodeList, Description, EventPage,
+                           HealthReport, Booked, BookingList, UsageReport, Token, Document,
+                           BackupPiece, JobProfile, ExpectedStart, CapacityReport, Statistics>;
 
 inline Refused refusal(Error error, bool is_temporary = false) {
   return {std::move(error.cause), std::move(error.place), std::move(error.remedy), is_temporary,

@@ -84,8 +84,10 @@ struct QueueView {
   std::int32_t priority = 0;
   bool is_stopped = false;  ///< It starts no job.
   bool is_closed = false;   ///< It takes no new job.
+  bool is_background = false;
+  bool suspends = false;  ///< Its jobs are preempted by suspension where that is enough.
   MUSTER_FIELDS({1, name}, {2, default_time}, {3, max_time}, {4, priority}, {5, is_stopped},
-                {6, is_closed})
+                {6, is_closed}, {7, is_background}, {8, suspends})
 };
 
 /// What is not set stays as it is.

@@ -26,7 +26,7 @@ Scheduler front_of(const Scheduler& scheduler, Accounts accounts, Instant now,
     if (!key) break;
     copy.queue.add_choice(key->arrival, key->demand()).capped_until =
         scheduler.queue.queued_job(key->arrival.job).capped_until;
-    accounting.add(key->demand().account, totals_of(key->demand().shape));
+    accounting.add(key->demand().account, totals_of(key->demand()));
     walk.go_on_behind(*key, scheduler.queue);
   }
   return copy;
@@ -37,6 +37,7 @@ Instant end_jobs(Scheduler& scheduler, Instant now) {
   Instant next = kNever;
   std::vector<JobId> ended;
   for (const auto& [job, running_job] : scheduler.machine.running()) {
+    if (running_job.is_suspended && !running_job.is_leaving) continue;
     if (running_job.until > now && !running_job.is_leaving) {
       next = std::min(next, running_job.until);
       continue;
@@ -79,7 +80,7 @@ class Forecast {
     for (std::size_t work = 0; work < kMostWork && now_ <= horizon;) {
       if (trial_.queue.size() == 0) {
         if (next_arrival() == kNever) return;
-        now_ = std::max(now_, next_arrival());
+        move_to(std::max(now_, next_arrival()));
         horizon = now_ + kHorizon;
       }
       admit_arrivals();
@@ -90,9 +91,20 @@ class Forecast {
       }
       work += decisions.work + trial_.machine.size() +
               kWorkForAJob * (trial_.machine.running().size() + trial_.queue.lines() + 100);
-      if (!decisions.starts.empty() || !decisions.preemptions.empty()) continue;
-      now_ = std::min({end_jobs(trial_, now_), decisions.again_at, next_arrival()});
+      if (!decisions.starts.empty() || !decisions.preemptions.empty() ||
+          !decisions.suspensions.empty())
+        continue;
+      move_to(std::min({end_jobs(trial_, now_), decisions.again_at, next_arrival()}));
     }
+  }
+
+  /// The clock of a suspended job stands still.
+  void move_to(Instant later) {
+    for (const JobId id : trial_.machine.suspensions()) {
+      const Machine::RunningJob& job = trial_.machine.running().at(id);
+      if (job.is_suspended) trial_.machine.set_end(id, end_of(job.until, later - now_));
+    }
+    now_ = later;
   }
 
   Instant next_arrival() const {

@@ -1,8 +1,17 @@
 #include "schedule/free_capacity.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace muster::schedule {
+namespace {
+
+resource::Amounts without_cpus(resource::Amounts amounts) {
+  amounts.cpus = 0;
+  return amounts;
+}
+
+}  // namespace
 
 void FreeCapacity::List::add(const Capacity& capacity) {
   if (capacity.free.cpus == 0) return;
@@ -29,61 +38,108 @@ void FreeCapacity::List::take(const Placement& placement) {
 }
 
 FreeCapacity::FreeCapacity(const Machine& machine) {
-  if (machine.background_jobs() != 0) {
-    for (const auto& [job, running_job] : machine.running()) {
-      if (!running_job.is_background) continue;
-      if (running_job.is_leaving) leaving_.insert(job);
-      for (const NodePlacement& share : running_job.placement)
-        background_jobs_[share.node].push_back({running_job.since, job, share.resources});
-    }
-  }
-  for (auto& [node, background_jobs] : background_jobs_)
-    std::ranges::stable_sort(background_jobs, {}, &BackgroundJob::since);
-
+  const bool can_suspend = machine.background_jobs() != 0 && find_background_jobs(machine);
+  if (!machine.suspensions().empty()) without_suspended_.emplace();
   for (Capacity capacity : machine.capacities()) {
     const Machine::State state = machine.state(capacity.node);
     if (capacity.free.cpus == 0 || state == Machine::State::kAway) continue;
-    if (state == Machine::State::kOpen) {
-      Capacity now = capacity;
-      now.free -= machine.used_by_background(capacity.node);
-      ready_.add(now);
-    }
-    if (const auto found = background_jobs_.find(capacity.node); found != background_jobs_.end()) {
-      const auto is_leaving = [&](const BackgroundJob& background_job) {
-        return leaving_.contains(background_job.job);
-      };
-      capacity.cost =
-          std::ranges::any_of(found->second, is_leaving) ? Cost::kWait : Cost::kPreemption;
-    }
-    if (state == Machine::State::kBooting) capacity.cost = Cost::kWait;
-    if (state == Machine::State::kAsleep) capacity.cost = Cost::kBoot;
+    if (state == Machine::State::kOpen) add_ready(machine, capacity);
+    capacity.cost = cost_of(machine, capacity.node);
+    if (can_suspend && state != Machine::State::kAsleep) add_by_suspension(capacity);
     obtainable_.add(capacity);
   }
 }
 
+/// Says whether any of them can be suspended.
+bool FreeCapacity::find_background_jobs(const Machine& machine) {
+  bool can_suspend = false;
+  for (const auto& [id, job] : machine.running()) {
+    if (!job.is_background) continue;
+    if (job.is_leaving) leaving_.insert(id);
+    can_suspend = can_suspend || job.is_suspendable;
+    for (const NodePlacement& share : job.placement) {
+      background_jobs_[share.node].push_back(
+          {job.since, id, job.is_suspended ? without_cpus(share.resources) : share.resources,
+           job.is_suspendable});
+    }
+  }
+  for (auto& [node, jobs] : background_jobs_) {
+    std::ranges::stable_sort(jobs, {}, [](const BackgroundJob& job) {
+      return std::pair(job.is_suspendable, job.since);
+    });
+  }
+  return can_suspend;
+}
+
+Cost FreeCapacity::cost_of(const Machine& machine, NodeId node) const {
+  if (machine.state(node) == Machine::State::kBooting) return Cost::kWait;
+  if (machine.state(node) == Machine::State::kAsleep) return Cost::kBoot;
+  const auto found = background_jobs_.find(node);
+  if (found == background_jobs_.end()) return Cost::kNone;
+  const auto is_preempted = [&](const BackgroundJob& one) {
+    return leaving_.contains(one.job) || machine.suspensions().contains(one.job);
+  };
+  return std::ranges::any_of(found->second, is_preempted) ? Cost::kWait : Cost::kPreemption;
+}
+
+void FreeCapacity::add_ready(const Machine& machine, Capacity capacity) {
+  const std::uint64_t lent = machine.lent_cpus(capacity.node);
+  capacity.free.cpus += lent;
+  capacity.free -= machine.used_by_background(capacity.node);
+  // A job that can start elsewhere should not keep another suspended.
+  if (lent != 0) capacity.cost = Cost::kWait;
+  ready_.add(capacity);
+  if (without_suspended_ && lent == 0) without_suspended_->add(capacity);
+}
+
+void FreeCapacity::add_by_suspension(Capacity capacity) {
+  if (const auto found = background_jobs_.find(capacity.node); found != background_jobs_.end()) {
+    for (const BackgroundJob& one : found->second) {
+      if (!leaving_.contains(one.job))
+        capacity.free -= one.is_suspendable ? without_cpus(one.resources) : one.resources;
+    }
+  }
+  by_suspension_.add(capacity);
+}
+
+void FreeCapacity::make_room(const Capacity& capacity, const NodePlacement& share,
+                             std::vector<JobId>& requeued) {
+  const auto found = background_jobs_.find(share.node);
+  if (found == background_jobs_.end()) return;
+  resource::Amounts left = capacity.free;
+  left -= share.resources;
+  for (const BackgroundJob& one : found->second) {
+    if (leaving_.contains(one.job)) continue;
+    const resource::Amounts kept = without_cpus(one.resources);
+    if (!to_suspend_.contains(one.job) && left.covers(one.resources)) {
+      left -= one.resources;
+    } else if (one.is_suspendable && left.covers(kept)) {
+      left -= kept;
+      to_suspend_.insert(one.job);
+    } else {
+      to_suspend_.erase(one.job);
+      leaving_.insert(one.job);
+      requeued.push_back(one.job);
+    }
+  }
+}
+
 std::vector<JobId> FreeCapacity::take(const Placement& placement) {
-  std::vector<JobId> preempted;
+  std::vector<JobId> requeued;
   for (const NodePlacement& share : placement) {
     Capacity& capacity = obtainable_.at(share.node);
     if (capacity.cost == Cost::kBoot) capacity.cost = Cost::kWait;
-    const auto background_jobs = background_jobs_.find(share.node);
-    if (background_jobs == background_jobs_.end()) continue;
-    // The oldest have the most work to lose, and stay if they still fit.
-    resource::Amounts left = capacity.free;
-    left -= share.resources;
-    for (const BackgroundJob& background_job : background_jobs->second) {
-      if (leaving_.contains(background_job.job)) continue;
-      if (least_of(left, background_job.resources) == background_job.resources) {
-        left -= background_job.resources;
-      } else {
-        leaving_.insert(background_job.job);
-        preempted.push_back(background_job.job);
-      }
-    }
+    make_room(capacity, share, requeued);
   }
   obtainable_.take(placement);
+  take_for_background(placement);
+  return requeued;
+}
+
+void FreeCapacity::take_for_background(const Placement& placement) {
   ready_.take(placement);
-  return preempted;
+  if (without_suspended_) without_suspended_->take(placement);
+  by_suspension_.take(placement);
 }
 
 }  // namespace muster::schedule

@@ -38,8 +38,11 @@ class World {
   void run() {
     for (; now_ < kStart + 48h && !testing::Test::HasFailure(); now_ = now_ + 20min) {
       for (const auto& [job, running_job] : std::map(scheduler_.machine.running())) {
-        if (running_job.until <= now_ || running_job.is_leaving || below(8) == 0)
+        if (running_job.is_suspended && !running_job.is_leaving) {
+          scheduler_.machine.set_end(job, running_job.until + 20min);
+        } else if (running_job.until <= now_ || running_job.is_leaving || below(8) == 0) {
           end(job, running_job);
+        }
       }
       if (now_ < kStart + 30h && below(3) != 0) submit();
       const Decisions decisions = run_pass(scheduler_, now_);
@@ -78,7 +81,7 @@ class World {
             .switch_wait = below(2) * 1h,
             .queues = {{.name = "main", .billing = {.memory_gib = 256, .gpu = 3}},
                        {.name = "urgent", .is_urgent = true},
-                       {.name = "idle", .is_background = true}},
+                       {.name = "idle", .is_background = true, .suspends = below(2) == 0}},
             .has_fair_share = below(2) == 0,
             .groups = {{"top"}, {.name = "a", .parent = "top"}, {.name = "b", .parent = "top"}},
             .qualities = {{.name = "high", .priority = 1, .usage_factor = 2}},
@@ -231,6 +234,7 @@ class World {
       if (!running_job.is_background) ++jobs[job.user];
       for (const NodePlacement& share : running_job.placement) {
         used[share.node] += share.resources;
+        if (running_job.is_suspended) used[share.node].cpus -= share.resources.cpus;
         users[share.node].insert(job.user);
         if (job.demand.excludes_other_users) kept_for_one.insert(share.node);
         if (!running_job.is_background) of_groups[job.group] += share.resources;

@@ -27,27 +27,31 @@ void Machine::occupy(JobId job, RunningJob running_job) {
     Node& node = nodes_.at(number(share.node));
     node.used += share.resources;
     if (running_job.is_background) node.used_by_background += share.resources;
+    if (running_job.is_suspended) node.lent_cpus += share.resources.cpus;
   }
+  if (running_job.suspend_at != kNever) suspensions_.insert(job);
   if (running_job.is_background) ++background_jobs_;
   if (running_job.excludes_other_users) ++jobs_that_exclude_users_;
   held_licences_ += {.named = running_job.licences};
   summary_of_[job] = summaries_.size();
-  summaries_.push_back({job, running_job.since, running_job.until, totals_of(running_job.placement),
+  summaries_.push_back({job, running_job.since, running_job.until,
+                        with_licences(totals_of(running_job.placement), running_job.licences),
                         running_job.account, running_job.is_background, running_job.rate});
   running_[job] = std::move(running_job);
 }
 
-void Machine::vacate(const NodePlacement& share, bool is_background) {
+void Machine::vacate(const NodePlacement& share, const RunningJob& job) {
   Node& node = nodes_[number(share.node)];
   node.used -= share.resources;
-  if (is_background) node.used_by_background -= share.resources;
+  if (job.is_background) node.used_by_background -= share.resources;
+  if (job.is_suspended) node.lent_cpus -= share.resources.cpus;
 }
 
 void Machine::release(JobId job) {
   const auto entry = running_.extract(job);
   if (!entry) return;
-  for (const NodePlacement& share : entry.mapped().placement)
-    vacate(share, entry.mapped().is_background);
+  for (const NodePlacement& share : entry.mapped().placement) vacate(share, entry.mapped());
+  suspensions_.erase(job);
   if (entry.mapped().is_background) --background_jobs_;
   if (entry.mapped().excludes_other_users) --jobs_that_exclude_users_;
   held_licences_ -= {.named = entry.mapped().licences};
@@ -63,14 +67,22 @@ void Machine::release(JobId job, NodeId node) {
   Placement& placement = entry->second.placement;
   const auto share = std::ranges::find(placement, node, &NodePlacement::node);
   if (share == placement.end()) return;
-  vacate(*share, entry->second.is_background);
+  vacate(*share, entry->second);
   placement.erase(share);
-  summaries_[summary_of_.at(job)].held = totals_of(placement);
+  summaries_[summary_of_.at(job)].held =
+      with_licences(totals_of(placement), entry->second.licences);
   if (placement.empty()) release(job);
 }
 
 void Machine::set_end(JobId job, Instant until) {
   running_.at(job).until = summaries_[summary_of_.at(job)].until = until;
+}
+
+void Machine::set_suspension(JobId job, Instant at, bool is_suspended) {
+  RunningJob changed = running_.at(job);
+  changed.suspend_at = at;
+  changed.is_suspended = is_suspended;
+  occupy(job, std::move(changed));
 }
 
 resource::Amounts Machine::free_licences(const resource::NamedAmounts& all) const {
@@ -79,6 +91,8 @@ resource::Amounts Machine::free_licences(const resource::NamedAmounts& all) cons
 }
 
 Machine::State Machine::state(NodeId node) const { return nodes_.at(number(node)).state; }
+const resource::Amounts& Machine::total(NodeId node) const { return nodes_.at(number(node)).total; }
+std::uint64_t Machine::lent_cpus(NodeId node) const { return nodes_.at(number(node)).lent_cpus; }
 const resource::Amounts& Machine::used(NodeId node) const { return nodes_.at(number(node)).used; }
 
 const resource::Amounts& Machine::used_by_background(NodeId node) const {

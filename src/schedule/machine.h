@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -30,6 +31,9 @@ class Machine {
     bool excludes_other_users = false;
     resource::NamedAmounts licences;
     double rate = 0;  ///< What it is billed, which does not fall as it releases its nodes.
+    bool is_suspendable = false;  ///< It is preempted by suspension where that is enough.
+    bool is_suspended = false;    ///< It lends its CPUs, and holds all the rest.
+    Instant suspend_at = kNever;  ///< When it is to be, or was, suspended.
   };
 
   /// The parts of a running job that a pass reads for every job. They are side by side, for the
@@ -56,12 +60,22 @@ class Machine {
   void set_end(JobId job, Instant until);
   void mark_leaving(JobId job) { running_.at(job).is_leaving = true; }
 
+  /// Only for a background job. `at` is kNever if it is to run on.
+  void set_suspension(JobId job, Instant at, bool is_suspended);
+
   std::size_t size() const { return nodes_.size(); }
   const std::map<JobId, RunningJob>& running() const { return running_; }
   std::span<const Summary> summaries() const { return summaries_; }
   State state(NodeId node) const;
+  const resource::Amounts& total(NodeId node) const;
+
+  /// These two count lent CPUs too, so a node with only a suspended job is not taken for idle.
   const resource::Amounts& used(NodeId node) const;
   const resource::Amounts& used_by_background(NodeId node) const;
+  std::uint64_t lent_cpus(NodeId node) const;
+
+  /// The jobs that are suspended, or are to be.
+  const std::set<JobId>& suspensions() const { return suspensions_; }
   std::size_t background_jobs() const { return background_jobs_; }
   std::size_t jobs_that_exclude_users() const { return jobs_that_exclude_users_; }
 
@@ -78,17 +92,19 @@ class Machine {
     resource::Amounts total;
     resource::Amounts used;
     resource::Amounts used_by_background;
+    std::uint64_t lent_cpus = 0;
     State state = State::kClosed;
     SwitchId at{};
     resource::Geometry geometry;
   };
 
-  void vacate(const NodePlacement& share, bool is_background);
+  void vacate(const NodePlacement& share, const RunningJob& job);
 
   std::vector<Node> nodes_;
   std::map<JobId, RunningJob> running_;
   std::vector<Summary> summaries_;
   std::unordered_map<JobId, std::size_t> summary_of_;
+  std::set<JobId> suspensions_;
   std::size_t background_jobs_ = 0;
   std::size_t jobs_that_exclude_users_ = 0;
   resource::Amounts held_licences_;

@@ -27,6 +27,7 @@ struct NodePlacement {
   resource::Amounts resources;
   SwitchId at{};
   std::vector<model::ComponentShare> shares;  ///< Empty if the job has one component.
+  bool borrows_cpus = false;  ///< It needs CPUs of background jobs that are suspended there.
 };
 
 /// In order of node.
@@ -103,6 +104,10 @@ Totals totals_of(const Placement& placement);
 
 /// The least that a job of this shape can come to hold.
 Totals totals_of(const Shape& shape);
+
+/// Limits count a licence as a named resource. No node's resource has a name that starts so.
+inline constexpr std::string_view kLicencePrefix = "licence ";
+Totals with_licences(Totals totals, const resource::NamedAmounts& licences);
 
 /// What it takes to get a node. A lower value is cheaper.
 enum class Cost : std::uint8_t { kNone = 0, kWait = 1, kPreemption = 2, kBoot = 3 };

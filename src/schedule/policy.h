@@ -54,6 +54,7 @@ struct QueuePolicy {
   Strings users;  ///< Empty for everyone.
   bool is_urgent = false;
   bool is_background = false;
+  bool suspends = false;  ///< Its jobs are preempted by suspension where that is enough.
   Duration checkpoint_time = 1min;
   std::optional<std::uint64_t> default_memory_per_cpu_mib;  ///< At most one of these two is set.
   std::optional<std::uint64_t> default_memory_per_node_mib;

@@ -21,7 +21,7 @@ Queue::Lines::iterator Queue::join(const Arrival& arrival, const Demand& demand)
     fronts.push_back({arrival,
                       {},
                       demand.limit,
-                      totals_of(demand.shape),
+                      totals_of(demand),
                       demand.account,
                       demand.nice,
                       demand.is_forced,

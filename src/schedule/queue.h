@@ -31,6 +31,16 @@ struct Demand {
   friend auto operator<=>(const Demand&, const Demand&) = default;
 };
 
+/// The least that the job can come to hold.
+inline Totals totals_of(const Demand& demand) {
+  return with_licences(totals_of(demand.shape), demand.licences);
+}
+
+/// What the job holds when it is so placed.
+inline Totals totals_of(const Demand& demand, const Placement& placement) {
+  return with_licences(totals_of(placement), demand.licences);
+}
+
 struct Arrival {
   Instant since;
   JobId job{};

@@ -7,6 +7,7 @@
 #include "base/ids.h"
 #include "schedule/free_capacity.h"
 #include "schedule/rescue.h"
+#include "schedule/suspension.h"
 #include "schedule/tenants.h"
 #include "schedule/timetable.h"
 
@@ -36,13 +37,16 @@ class Pass {
       choose_rescues(scheduler_, accounting_, planner_, ranker, now_);
       QueueWalk walk(ranker, ranker.fronts_of(scheduler_.queue));
       serve_by_priority(walk);
+      const std::size_t in_order = decisions_.starts.size();
       if (accounts_.policy().order != QueueOrder::kFcfs && can_go_on())
         backfill(ranker, std::move(walk).rest(capacity_.obtainable_cpus()));
+      decisions_.backfilled = decisions_.starts.size() - in_order;
       for (const JobId job : served_by_choice_) {
         if (scheduler_.machine.running().contains(job)) scheduler_.queue.remove(job);
       }
       if (!decisions_.starts.empty()) mark_capped_lines();
     }
+    settle_suspensions(scheduler_, capacity_.to_suspend(), now_, decisions_);
     decisions_.backfill_reservations = planner_.backfill_reservations();
     for (const Slot& slot : decisions_.backfill_reservations) look_again(slot.at);
     look_again(next_period_change(accounts_.policy(), now_));
@@ -154,7 +158,7 @@ class Pass {
       return job.until == kNever && !job.is_background;
     };
     if (std::ranges::any_of(scheduler_.machine.summaries(), is_endless)) return;
-    accounting_.add(key.account, totals_of(key.demand().shape));
+    accounting_.add(key.account, totals_of(key.demand()));
     decisions_.limits_kept_for = key.arrival.job;
   }
 
@@ -201,7 +205,7 @@ class Pass {
       const Shape wider = shape.on_nodes(nodes);
       auto [found, is_ready] = wider.tasks >= nodes ? find_slot(reshaped(key, wider)) : Found{};
       const bool is_good =
-          found && is_ready && !is_capped(key.demand(), totals_of(found->placement));
+          found && is_ready && !is_capped(key.demand(), totals_of(key.demand(), found->placement));
       if (is_good) slot = std::move(*found);
       return is_good;
     });
@@ -228,7 +232,7 @@ class Pass {
       walk.go_on_behind(key, scheduler_.queue);
       return StartResult::kServed;
     }
-    if (is_capped(demand, totals_of(demand.shape))) return StartResult::kCapped;
+    if (is_capped(demand, totals_of(demand))) return StartResult::kCapped;
     if (!demand.licences.empty() && !free_licences_.covers({.named = demand.licences}))
       return StartResult::kLacksLicences;
     if (demand.shape.cpus() > capacity_.obtainable_cpus() || !planner_.fits_time_of_day(demand))
@@ -247,7 +251,7 @@ class Pass {
       return StartResult::kWaits;
     }
     // Only now is it known how many CPUs whole nodes come to.
-    if (is_capped(demand, totals_of(slot->placement))) return StartResult::kCapped;
+    if (is_capped(demand, totals_of(demand, slot->placement))) return StartResult::kCapped;
     if (is_ready) grow(key, *slot);
     serve(key, std::move(*slot), is_ready, walk);
     return StartResult::kServed;
@@ -260,12 +264,15 @@ class Pass {
                       : planner_.fit_now(key, window, capacities);
     };
     if (is_background(demand))
-      return {
-          fit({end_of(now_, demand.limit), open_to_background(demand.account)}, capacity_.ready()),
-          true};
+      return {fit({end_of(now_, demand.limit), open_to_background(demand.account)},
+                  capacity_.ready_for_background()),
+              true};
     for (const Window& window : planner_.windows_now(demand)) {
       if (auto slot = fit(window, capacity_.ready())) return {slot, true};
       if (capacity_.is_all_ready()) continue;
+      if (const auto gently = capacity_.obtainable_by_suspension(); !gently.empty()) {
+        if (auto slot = fit(window, gently)) return {slot, false};
+      }
       if (auto slot = fit(window, capacity_.obtainable())) return {slot, false};
     }
     return {};
@@ -280,7 +287,7 @@ class Pass {
       for (const JobId job : capacity_.take(slot.placement)) preempt(job);
       planner_.take(slot, /*is_earmark=*/!is_ready);
     }
-    const Totals held = totals_of(slot.placement);
+    const Totals held = totals_of(key.demand(), slot.placement);
     accounting_.add(account, held, slot.until == kNever ? kNoLimit : slot.until - now_);
     const Demand& demand = key.demand();
     free_licences_ -= {.named = demand.licences};
@@ -293,10 +300,12 @@ class Pass {
     if (!is_ready) return decisions_.earmarks.push_back(std::move(slot));
 
     if (key.tier == Priority::Tier::kRescued) accounts_.note_rescue(account, now_);
-    scheduler_.machine.occupy(slot.job,
-                              {slot.until, slot.placement, account, now_, is_preemptible,
-                               /*is_leaving=*/false, demand.excludes_other_users, demand.licences,
-                               accounts_.rate_of(account, held.resources)});
+    mark_borrowed_cpus(scheduler_.machine, slot.placement);
+    scheduler_.machine.occupy(
+        slot.job,
+        {slot.until, slot.placement, account, now_, is_preemptible,
+         /*is_leaving=*/false, demand.excludes_other_users, demand.licences,
+         accounts_.rate_of(account, held.resources), accounts_.queue_of(account).suspends});
     if (!has_choices) scheduler_.queue.remove(slot.job);
     decisions_.starts.push_back(std::move(slot));
   }

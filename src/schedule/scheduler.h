@@ -10,7 +10,12 @@ struct Decisions {
 
   /// Jobs that stay queued, and will start once these nodes are awake and rid of background jobs.
   std::vector<Slot> earmarks;
-  std::vector<JobId> preemptions;
+  std::vector<JobId> preemptions;  ///< The background jobs to requeue.
+
+  /// The background jobs whose suspension has been planned, begun or ended on the machine. Another
+  /// pass may then start more.
+  std::vector<JobId> suspensions;
+  std::size_t backfilled = 0;  ///< How many of `starts` have overtaken a job that waits.
 
   /// These go to the first job that waits only for other jobs, and to up to three ahead of it that
   /// wait for the calendar too. None is made once no CPU is free.

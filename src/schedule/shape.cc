@@ -150,6 +150,12 @@ Totals totals_of(const Shape& shape) {
   return least;
 }
 
+Totals with_licences(Totals totals, const resource::NamedAmounts& licences) {
+  for (const auto& [name, count] : licences)
+    resource::add_amount(totals.resources.named, std::string(kLicencePrefix) + name, count);
+  return totals;
+}
+
 Totals totals_of(const Placement& placement) {
   Totals totals{.jobs = 1, .nodes = placement.size()};
   for (const NodePlacement& share : placement) totals.resources += share.resources;

@@ -57,6 +57,8 @@ void attempt_columns(auto& attempt, auto column) {
   column("outlives_nodes", attempt.outlives_nodes);
   column("is_suspended", attempt.is_suspended);
   column("preemption_deadline", attempt.preemption_deadline);
+  column("suspend_at", attempt.suspend_at);
+  column("lends_cpus", attempt.lends_cpus);
   column("stop_reason", attempt.stop);
   column("cause", attempt.verdict.cause);
   column("summary", attempt.verdict.summary);

@@ -4,6 +4,7 @@
 
 #include "health/reading.h"
 #include "model/booking.h"
+#include "model/capacity.h"
 #include "model/job_event.h"
 #include "model/log_entry.h"
 #include "model/profile.h"
@@ -128,6 +129,7 @@ struct Snapshot {
   std::vector<UsageRecord> usage;
   std::vector<model::EnergySaving> savings;
   ClusterRecord cluster;
+  std::vector<model::CapacityRecord> capacity;
 };
 
 struct ChangedJob {
@@ -168,12 +170,13 @@ struct Changes {
   std::vector<const model::Booking*> bookings;
   std::vector<const UsageRecord*> usage;
   std::vector<const model::EnergySaving*> savings;
+  std::vector<const model::CapacityRecord*> capacity;
   const ClusterRecord* cluster = nullptr;
 
   bool empty() const {
     return jobs.empty() && arrays.empty() && nodes.empty() && mail.empty() && log.empty() &&
            users.empty() && bookings.empty() && usage.empty() && savings.empty() &&
-           cluster == nullptr;
+           capacity.empty() && cluster == nullptr;
   }
 };
 

@@ -26,6 +26,7 @@ inline constexpr const char* kSchema = R"(
     charged_to TEXT NOT NULL, cut_limit INTEGER, is_launched INTEGER NOT NULL,
     is_cancelled INTEGER NOT NULL, was_requeued INTEGER NOT NULL,
     outlives_nodes INTEGER NOT NULL, is_suspended INTEGER NOT NULL, preemption_deadline INTEGER,
+    suspend_at INTEGER, lends_cpus INTEGER NOT NULL,
     stop_reason TEXT NOT NULL, exit_code INTEGER, exit_signal INTEGER, cause TEXT NOT NULL,
     summary TEXT NOT NULL, log_cause TEXT NOT NULL, log_summary TEXT NOT NULL,
     has_clue INTEGER NOT NULL, first_failure BLOB,
@@ -70,6 +71,7 @@ inline constexpr const char* kSchema = R"(
   CREATE TABLE users (user INTEGER PRIMARY KEY, record BLOB);
   CREATE TABLE bookings (id INTEGER PRIMARY KEY, live INTEGER NOT NULL, record BLOB);
   CREATE TABLE savings (month TEXT PRIMARY KEY, record BLOB);
+  CREATE TABLE capacity (hour INTEGER PRIMARY KEY, record BLOB);
   CREATE TABLE mail (id TEXT UNIQUE, record BLOB);
   CREATE TABLE log (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, kept INTEGER NOT NULL, record BLOB);
   CREATE INDEX passing_log ON log (id) WHERE NOT kept;

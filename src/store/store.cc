@@ -134,6 +134,7 @@ Result<void> Store::commit(const Changes& changes) {
   each(changes.bookings, by_pointer);
   each(changes.usage, by_pointer);
   each(changes.savings, by_pointer);
+  each(changes.capacity, by_pointer);
   each(changes.mail, by_value);
   each(changes.log, by_value);
   if (status && changes.cluster != nullptr) status = write(db, *changes.cluster);

@@ -75,6 +75,10 @@ Result<void> write(Database& database, const model::EnergySaving& saving) {
   return database.run("REPLACE INTO savings VALUES (?, ?)", saving.month, Packed{saving});
 }
 
+Result<void> write(Database& database, const model::CapacityRecord& hour) {
+  return database.run("REPLACE INTO capacity VALUES (?, ?)", hour.from, Packed{hour});
+}
+
 Result<void> write(Database& database, const ClusterRecord& cluster) {
   return database.run("REPLACE INTO cluster VALUES (1, ?)", Packed{cluster});
 }
@@ -107,6 +111,7 @@ Result<void> read_tables(Database& database, Snapshot& snapshot) {
        "SELECT record FROM bookings WHERE live OR id > (SELECT max(id) FROM bookings) - 5000");
   read(snapshot.usage, "SELECT * FROM usage");
   read(snapshot.savings, "SELECT record FROM savings");
+  read(snapshot.capacity, "SELECT record FROM capacity");
   read(snapshot.mail, "SELECT record FROM mail ORDER BY rowid");
   return status;
 }

@@ -13,6 +13,7 @@ Result<void> write(Database& database, const schedule::UserInfo& user);
 Result<void> write(Database& database, const model::Booking& booking);
 Result<void> write(Database& database, const UsageRecord& usage);
 Result<void> write(Database& database, const model::EnergySaving& saving);
+Result<void> write(Database& database, const model::CapacityRecord& hour);
 Result<void> write(Database& database, const ClusterRecord& cluster);
 Result<void> write(Database& database, const Mail& mail);
 

@@ -61,6 +61,7 @@ name = "main"
 # users = ["kim", "@chem"]        # Who may submit to it: users, and Unix groups.
 # urgent = false                  # Its jobs go before all others.
 # background = false              # Its jobs fill idle nodes, and are preempted by any other.
+# preempt = "requeue"             # Or "suspend", which freezes a background job where it can.
 # checkpoint_time = "1m"          # For a job that is preempted, or continues past its limit.
 # default_memory_per_cpu = "2G"
 # per_job.nodes = 16              # Its largest job.

@@ -89,6 +89,7 @@ std::vector<command::Option> demand_options(model::JobSpec& job) {
       {"nice", 0, "N", "lower its priority by N", command::set_count(job.nice, 0, kMaxNice)},
       {"booking", 0, "NAME", "start only in this booking", command::set_text(job.booking)},
       {"account", 'A', "GROUP", "the group to charge it to", command::set_text(job.account)},
+      {"qos", 0, "NAME", "one of the site's qualities of service", command::set_text(job.qos)},
       {"comment", 0, "TEXT", "a note to keep with it", command::set_text(job.comment)},
   };
 }
@@ -97,7 +98,6 @@ std::vector<command::Option> behaviour_options(model::JobSpec& job) {
   return {
       {"array", 'a', "LIST[%K]", "a job for each index in 1-100 or 0,4-20:4; K at a time",
        [&job](std::string_view text) { return model::parse_array(text, job); }},
-      {"qos", 0, "NAME", "one of the site's qualities of service", command::set_text(job.qos)},
       {"hold", 0, "", "wait for muster release", command::set_flag(job.held)},
       {"workdir", 'D', "DIR", "start in DIR, and not in the current directory",
        command::set_text(job.workdir)},

@@ -26,6 +26,7 @@ Result<model::Revision> Cluster::revise(const Job& job, SpecChange change) const
                                                 : Result<void>();
   };
   return complete(completed, job).and_then(check_open).map([&] {
+    if (change.has(SpecChange::Part::kQos)) settle_qos(completed, job.user);
     change.append(SpecChange::between(asked, completed));
     return job.revision.changed_by(change);
   });

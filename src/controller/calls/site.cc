@@ -13,7 +13,8 @@ Result<protocol::Description> Cluster::on(const Caller&, const protocol::Describ
     described.queues.push_back(
         {queue.name, queue.default_time, queue.max_time, queue.priority,
          std::ranges::count(state_.cluster().stopped_queues, queue.name) != 0,
-         std::ranges::count(state_.cluster().closed_queues, queue.name) != 0});
+         std::ranges::count(state_.cluster().closed_queues, queue.name) != 0, queue.is_background,
+         queue.suspends});
   }
   return described;
 }
@@ -25,6 +26,11 @@ Result<protocol::NodeList> Cluster::on(const Caller&, const protocol::ListNodes&
 Result<protocol::UsageReport> Cluster::on(const Caller&, const protocol::ReportUsage& call,
                                           Instant now) const {
   return report_usage(call, config_, state_, nodes_, now);
+}
+
+Result<protocol::CapacityReport> Cluster::on(const Caller&, const protocol::ReportCapacity& call,
+                                             Instant now) const {
+  return capacity_.report(call, now);
 }
 
 Result<protocol::BookingList> Cluster::on(const Caller& caller, const protocol::ListBookings& call,

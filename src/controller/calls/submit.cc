@@ -62,6 +62,14 @@ Result<void> check_deadline(const model::JobSpec& spec, Instant now) {
 using model::Job;
 using model::JobSpec;
 
+/// Names the QOS that the job gets, if the site defines any.
+void Cluster::settle_qos(JobSpec& spec, UserId owner) const {
+  if (config_.policy.qualities.empty()) return;
+  const schedule::UserInfo user = state_.user_info(owner);
+  const std::string group = config_.policy.group_for(user, spec.account);
+  spec.qos = config_.policy.classify(user, group, spec.queue, spec.qos).qos;
+}
+
 /// Fills in the defaults, and refuses what could never run. `job` gives all but the spec.
 Result<void> Cluster::complete(JobSpec& spec, Job job) const {
   if (auto valid = validate(spec); !valid) return valid;
@@ -168,11 +176,7 @@ Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit c
           .and_then([&] { return by_own_id(spec.dependencies, state_); });
   if (!unmet) return fail(unmet.error());
 
-  if (!config_.policy.qualities.empty()) {
-    const schedule::UserInfo user = state_.user_info(caller.user);
-    const std::string group = config_.policy.group_for(user, spec.account);
-    spec.qos = config_.policy.classify(user, group, spec.queue, spec.qos).qos;
-  }
+  settle_qos(spec, caller.user);
   const std::vector<std::uint32_t> indices = std::exchange(spec.array, {});
   const IdRange range = state_.add({.user = caller.user,
                                     .token = std::move(call.token),

@@ -244,12 +244,7 @@ void FilteredCall::amend(const model::JobSpec& asked, model::JobSpec allowed) {
     return;
   }
   const model::SpecChange amendment = model::SpecChange::between(asked, allowed);
-  model::JobSpec amended = asked;
-  amendment.apply_to(amended);
-  if (amended != allowed) {
-    refusal_ = {.cause = "with this change the site would give the job another QOS",
-                .remedy = "submit a new job"};
-  } else if (answered_ != 0 && amendment != amendment_) {
+  if (answered_ != 0 && amendment != amendment_) {
     refusal_ = {.cause = "the site would change these jobs in different ways",
                 .remedy = "change them one at a time"};
   }

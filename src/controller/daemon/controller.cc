@@ -324,7 +324,9 @@ void Controller::run_pass() {
     pass_timer_ = loop_.after(std::chrono::ceil<Duration>(next_pass_ - began), [this] { flush(); });
     return;
   }
+  const std::size_t queued = cluster_->queue_length();
   cluster_->run_pass(os::now());
+  statistics_.on_pass(cluster_->last_pass(), queued, os::now(), began);
   const auto ended = Clock::now();
   next_pass_ = ended + std::min<Clock::duration>(4 * (ended - began), 2s);
   if (cluster_->needs_pass()) flush_soon();
@@ -336,10 +338,12 @@ void Controller::flush() {
   if (cluster_->needs_pass()) run_pass();
   store::Changes changes = cluster_->changes();
   if (!changes.empty()) add_alerts(changes, config(), os::random_hex(16));
+  const auto began = Clock::now();
   const auto saved = changes.empty() ? Result<void>() : store_->save(changes);
   confirm_lock(partner_);
   if (!saved) return recover(saved.error());
   if (!changes.empty()) {
+    statistics_.on_saved(changes, began);
     for (const model::LogEntry& entry : changes.log) os::log(one_line(entry));
     answer_waiters();
     cluster_->on_saved();

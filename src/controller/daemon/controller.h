@@ -11,9 +11,11 @@
 #include "controller/daemon/filter_runner.h"
 #include "controller/daemon/mailer.h"
 #include "controller/daemon/output_readers.h"
+#include "controller/daemon/statistics.h"
 #include "controller/daemon/user_directory.h"
 #include "controller/daemon/writer_lock.h"
 #include "controller/power/power_switch.h"
+#include "os/self.h"
 
 namespace muster::controller {
 
@@ -103,6 +105,9 @@ class Controller {
   Answer<protocol::ReadBackup> serve(const Session&, const Caller&, protocol::ReadBackup&);
   Answer<protocol::Reload> serve(const Session&, const Caller&, protocol::Reload&);
   Answer<protocol::ShutDown> serve(const Session&, const Caller&, protocol::ShutDown&);
+  Answer<protocol::ShowStatistics> serve(const Session&, const Caller&, protocol::ShowStatistics&);
+  Answer<protocol::ResetStatistics> serve(const Session&, const Caller&,
+                                          protocol::ResetStatistics&);
   void answer_waiters();
   void reply(const Session& session, const protocol::Reply& reply);
   void deliver(const Session& session, std::string frame);
@@ -133,6 +138,7 @@ class Controller {
   std::optional<WebAuth> web_auth_;
   OutputReaders output_readers_;
   FilterRunner filter_runner_;
+  StatisticsCounter statistics_{os::now()};
 
   std::vector<HeldReply> replies_;  ///< They wait until their changes are on disk.
   std::map<Session, std::vector<JobId>> waiters_;

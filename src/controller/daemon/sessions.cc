@@ -66,6 +66,7 @@ void Controller::answer(const Session& session, const Caller& caller, protocol::
 void Controller::perform(const Session& session, const Caller& caller, protocol::Call call,
                          const Strings& filter_messages) {
   const auto perform_one = [&]<class Call>(Call& one) {
+    const auto began = std::chrono::steady_clock::now();
     Answer<Call> answer;
     if constexpr (requires { serve(session, caller, one); }) {
       answer = serve(session, caller, one);
@@ -80,6 +81,7 @@ void Controller::perform(const Session& session, const Caller& caller, protocol:
     }
     if (answer)
       reply(session, *answer ? protocol::Reply(std::move(**answer)) : refusal(answer->error()));
+    statistics_.on_call(Call::kKind, caller.user, began);
   };
   std::visit(perform_one, call);
 }
@@ -183,6 +185,17 @@ auto Controller::serve(const Session&, const Caller&, protocol::ShutDown&)
     -> Answer<protocol::ShutDown> {
   is_stopping_ = true;
   return protocol::Done{cluster_->state().count()};
+}
+
+auto Controller::serve(const Session&, const Caller&, protocol::ShowStatistics&)
+    -> Answer<protocol::ShowStatistics> {
+  return statistics_.report(os::now());
+}
+
+auto Controller::serve(const Session&, const Caller&, protocol::ResetStatistics&)
+    -> Answer<protocol::ResetStatistics> {
+  statistics_ = StatisticsCounter(os::now());
+  return protocol::Done{};
 }
 
 void Controller::answer_waiters() {

@@ -40,6 +40,8 @@ void Pacer::review(const std::map<std::string, Wanted>& wanted_on,
     const model::Pacing& pacing = job.attempt().pacing;
     Wanted wanted = slowest_for(job, wanted_on);
     if (stalled.contains(id) && wanted.pace < model::Pace::kStalled) wanted = stalled.at(id);
+    if (job.attempt().lends_cpus && !job.attempt().preemption_deadline && is_under_way(job.state))
+      wanted = {model::Pace::kFrozen, "jobs", "other jobs need its CPUs"};
     if (job.attempt().is_suspended)
       wanted = {model::Pace::kFrozen, "jobs", "an administrator has suspended it"};
     const bool has_new_reason = wanted.pace == model::Pace::kFrozen && wanted.why != pacing.why;

@@ -37,8 +37,8 @@ void Attempts::start(const schedule::Slot& slot, Instant now) {
   nodes_.scheduler().queue.remove(job.id);  // An earlier start of this pass may have put it back.
   event::Allocated allocated{.group = nodes_.group_of(job)};
   for (const schedule::NodePlacement& part : slot.placement)
-    allocated.allocation.push_back(
-        {nodes_.at(part.node).config.name, part.tasks, part.resources, false, part.shares});
+    allocated.allocation.push_back({nodes_.at(part.node).config.name, part.tasks, part.resources,
+                                    false, part.shares, false, part.borrows_cpus});
   // The script runs on a node of the first component.
   std::ranges::stable_sort(allocated.allocation, {}, [](const model::NodeAllocation& part) {
     return part.shares.empty() ? 0 : part.shares.front().component;
@@ -101,6 +101,31 @@ void Attempts::preempt(JobId id, Instant now) {
   for (const model::NodeAllocation& part : job.attempt().allocation)
     send(part.node, protocol::SignalAttempt{attempt_id(job), warning->signal, warning->target});
   being_preempted_.insert(id);
+}
+
+void Attempts::follow_suspension(JobId id, Instant now) {
+  if (!progress_.contains(id)) return;
+  const schedule::Machine::RunningJob& running = nodes_.machine().running().at(id);
+  if (running.is_suspended) {
+    state_.apply(id, now, event::CpusLent{});
+  } else if (running.suspend_at == kNever) {
+    state_.apply(id, now, event::SuspensionEnded{});
+  } else if (!state_.apply(id, now, event::SuspensionPlanned{running.suspend_at})) {
+    // It is ending already, or has yet to do any work that it could lose.
+    nodes_.machine().mark_leaving(id);
+    preempt(id, now);
+  }
+}
+
+std::vector<JobId> Attempts::lenders_to(const Job& borrower, const std::string& node) const {
+  std::vector<JobId> lenders;
+  for (const JobId id : nodes_.machine().suspensions()) {
+    const Job& job = state_.live(id);
+    if (job.attempt().lends_cpus && job.attempt().suspend_at <= borrower.attempt().started &&
+        held_position(job, node))
+      lenders.push_back(id);
+  }
+  return lenders;
 }
 
 void Attempts::on_tick(Instant now) {
@@ -194,6 +219,7 @@ bool Attempts::send_start(const Job& job, std::size_t position, Instant now) {
                                .allocated = *attempt.started,
                                .gpu_types = nodes_.gpu_types(node),
                                .peers = position == 0 ? peers_of(job) : protocol::Peers{}};
+  if (attempt.allocation[position].borrows_cpus) start.lenders = lenders_to(job, name);
   if (position != 0) start.payload.script.clear();
   if (config_.health.is_on) start.settings.unnoticed_hang = config_.health.checks.unnoticed_hang();
   std::optional<Duration>& limit = start.spec.time_limit = job.time_limit();

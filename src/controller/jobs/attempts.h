@@ -29,6 +29,9 @@ class Attempts {
 
   /// Gives a background job its signal and time to checkpoint, and then requeues it.
   void preempt(JobId id, Instant now);
+
+  /// Records what a pass has decided about a background job's suspension.
+  void follow_suspension(JobId id, Instant now);
   void on_tick(Instant now);
 
   /// Reconciles the records with the node's. It is told nothing new until `on_greeted`.
@@ -80,6 +83,7 @@ class Attempts {
   /// Null unless this is the attempt that its job has under way.
   const model::Job* job_running(protocol::AttemptId id) const;
   std::vector<JobId> jobs_on(NodeId node) const;
+  std::vector<JobId> lenders_to(const model::Job& borrower, const std::string& node) const;
   NodeId node_of(const model::NodeAllocation& part) const { return *nodes_.find(part.node); }
   Instant last_alive(NodeId node, Instant now) const;
 

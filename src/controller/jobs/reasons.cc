@@ -216,13 +216,13 @@ std::optional<Reasons::Reason> Reasons::of_limits_and_budgets(const schedule::De
     return excess ? std::optional(of_limit(*excess)) : std::nullopt;
   };
   const schedule::Shape& shape = demand.shape;
-  if (auto reason = reason_for(totals_of(shape))) return reason;
+  if (auto reason = reason_for(totals_of(demand))) return reason;
   // What whole nodes come to, and how many nodes the tasks need, depends on which are free.
   const bool counts_nodes =
       std::ranges::any_of(policy.limits, [](const auto& one) { return one.nodes.has_value(); });
   if (!counts_nodes && !shape.exclusive && !shape.all_memory && !shape.extras) return std::nullopt;
   const auto placement = place(shape, scheduler_.machine.capacities());
-  return placement ? reason_for(totals_of(*placement)) : std::nullopt;
+  return placement ? reason_for(totals_of(demand, *placement)) : std::nullopt;
 }
 
 Reasons::Reason Reasons::of_limit(const schedule::ExceededLimit& exceeded) {
@@ -356,6 +356,9 @@ std::string Reasons::of_running(const Job& job) const {
     return attempt.verdict.summary.empty() ? "ending" : "ending, as " + attempt.verdict.summary;
   if (job.state == JobState::kPreparing) return "its nodes are being prepared";
   if (attempt.preemption_deadline) return "being preempted, as a background job";
+  if (attempt.suspend_at > now_)
+    return fmt::format("to be suspended in {}, as another job needs its CPUs",
+                       roughly(*attempt.suspend_at - now_));
   if (attempt.pacing.pace == model::Pace::kFull) return "";
   return fmt::format("{}, as {}", describe(attempt.pacing.pace), attempt.pacing.why);
 }

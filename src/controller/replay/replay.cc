@@ -70,6 +70,7 @@ class Replay {
     std::string first_node;
     std::string group;
     std::uint64_t cpus = 0;
+    bool is_frozen = true;  ///< Or not started: either way it does no work.
   };
 
   void leave_out(const std::string& why) {
@@ -101,6 +102,8 @@ class Replay {
         if (const auto* start = std::get_if<protocol::StartAttempt>(&message)) {
           if (start->position != 0) cluster_.on_report(node, {start->id, true}, now_);
           if (start->position == 0) begin(*start);
+        } else if (const auto* pace = std::get_if<protocol::SetPace>(&message)) {
+          set_frozen(pace->id.job, pace->pace == model::Pace::kFrozen);
         } else if (const auto* stop = std::get_if<protocol::StopAttempt>(&message)) {
           const auto live = live_.find(stop->id.job);
           if (live != live_.end() && live->second.first_node == node) {
@@ -117,12 +120,11 @@ class Replay {
   void begin(const protocol::StartAttempt& start) {
     Live& job = live_.at(start.id.job);
     job.id = start.id;
-    job.since = now_;
     job.first_node = start.allocation.front().node;
     job.group = cluster_.state().find_live(start.id.job)->attempt().group;
     job.cpus = 0;
     for (const model::NodeAllocation& part : start.allocation) job.cpus += part.resources.cpus;
-    ends_.emplace(now_ + job.left, start.id.job);
+    go_on(job);
   }
 
   void count_work(const Live& job, Instant until) {
@@ -132,11 +134,29 @@ class Replay {
     last_ = until;
   }
 
-  void end(JobId id, bool is_preempted) {
-    Live& job = live_.at(id);
-    ends_.erase({job.since + job.left, id});
+  void pause(Live& job) {
+    if (std::exchange(job.is_frozen, true)) return;
+    ends_.erase({job.since + job.left, job.id.job});
     count_work(job, now_);
     job.left -= now_ - job.since;
+  }
+
+  void go_on(Live& job) {
+    if (!std::exchange(job.is_frozen, false)) return;
+    job.since = now_;
+    ends_.emplace(now_ + job.left, job.id.job);
+  }
+
+  void set_frozen(JobId id, bool is_frozen) {
+    const auto live = live_.find(id);
+    if (live == live_.end() || live->second.first_node.empty()) return;
+    if (is_frozen && !live->second.is_frozen) ++score_.preemptions;
+    is_frozen ? pause(live->second) : go_on(live->second);
+  }
+
+  void end(JobId id, bool is_preempted) {
+    Live& job = live_.at(id);
+    pause(job);
     cluster_.on_report(
         std::exchange(job.first_node, ""),
         {job.id, true, protocol::Outcome{.status = ExitStatus{}, .was_stopped = is_preempted}},

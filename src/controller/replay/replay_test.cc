@@ -44,6 +44,17 @@ TEST(Replay, ABackgroundJobIsPreemptedAndLosesNoWork) {
   EXPECT_EQ(score.sum_wait, 50s);
 }
 
+TEST(Replay, ASuspendedGuestDoesNoWorkAndItsOwnerWaitsForTheGraceTime) {
+  const config::Config config{
+      .nodes = {{"a", {2}}},
+      .policy = {.queues = {{"main"}, {.name = "idle", .is_background = true, .suspends = true}}}};
+  std::array jobs{past(0s, 2, 100s, 100s), past(10s, 1, 50s, 50s)};
+  jobs[0].spec.queue = "idle";
+  const ReplayScore score = replay(config, jobs);
+  EXPECT_EQ(score.preemptions, 1U);
+  EXPECT_EQ(score.sum_wait, 60s + 50s);
+}
+
 /// Each case gives how many users each group has. Every user submits as much.
 class SaturatedCluster : public testing::TestWithParam<std::array<std::uint32_t, 3>> {};
 

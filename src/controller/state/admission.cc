@@ -138,11 +138,13 @@ Result<void> Nodes::check_policy(const model::Job& job, const schedule::Placemen
   }
   const Duration limit = asked.time_limit.value_or(schedule::kNoLimit);
   const schedule::JobClass its_class = policy.classify(user_info, group, asked.queue, asked.qos);
-  // A QOS cannot be changed, so a job whose QOS is no longer defined has the default one.
-  const bool is_new = job.id == JobId{} || job.id > state_.last_id();
+  // A job that keeps a QOS which is no longer defined has the default one.
+  const model::Job* before = state_.find_live(job.id);
+  const bool is_new = job.id == JobId{} || job.id > state_.last_id() ||
+                      (before != nullptr && before->spec().qos != asked.qos);
   const std::string qos = is_new || policy.qos(asked.qos) != nullptr ? asked.qos : "";
   auto allowed = check_qos(policy, its_class, qos).and_then([&] {
-    return check_limits(policy, its_class, totals_of(least), limit);
+    return check_limits(policy, its_class, with_licences(totals_of(least), asked.licences), limit);
   });
   if (!allowed) return allowed;
   // Otherwise a later part could use a queue's nodes and escape its limits.

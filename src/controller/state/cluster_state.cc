@@ -41,6 +41,7 @@ ClusterState::ClusterState(const store::Archive& archive, store::Snapshot snapsh
   for (const auto& one : snapshot.bookings) bookings.restore(one.id, one);
   for (const auto& one : snapshot.usage) usage.restore({one.month, one.group, one.user}, one);
   for (const auto& one : snapshot.savings) savings.restore(one.month, one);
+  for (const auto& one : snapshot.capacity) capacity.restore(one.from, one);
 }
 
 schedule::UserInfo ClusterState::user_info(UserId user) const {
@@ -310,6 +311,7 @@ store::Changes ClusterState::changes() const {
                          .bookings = bookings.changes(),
                          .usage = usage.changes(),
                          .savings = savings.changes(),
+                         .capacity = capacity.changes(),
                          .cluster = has_cluster_changed_ ? &cluster_ : nullptr};
   for (const auto& [id, submission] : submissions_) changes.submissions.push_back(&submission);
   for (const auto& [id, first] : changed_jobs_) changes.jobs.push_back({&jobs_.at(id), first});
@@ -340,6 +342,7 @@ void ClusterState::on_saved() {
   bookings.on_saved();
   usage.on_saved();
   savings.on_saved();
+  capacity.on_saved();
 }
 
 }  // namespace muster::controller

@@ -121,6 +121,7 @@ class ClusterState {
   DirtyMap<model::BookingId, model::Booking> bookings;
   DirtyMap<std::tuple<std::string, std::string, UserId>, store::UsageRecord> usage;
   DirtyMap<std::string, model::EnergySaving> savings;
+  DirtyMap<Instant, model::CapacityRecord> capacity;  ///< For each hour.
 
   void post(store::Mail mail) { mail_.push_back(std::move(mail)); }
   void log(model::LogEntry entry) { log_.push_back(std::move(entry)); }

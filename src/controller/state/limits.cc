@@ -67,6 +67,8 @@ Result<void> check_counts(const schedule::Policy& policy, const ClusterState& st
 
 std::string describe_most(const resource::Excess& excess) {
   if (excess.unit == "MiB") return format_bytes(excess.most * kMiB) + " of memory";
+  if (excess.unit.starts_with(schedule::kLicencePrefix))
+    return count_of(excess.most, excess.unit.substr(schedule::kLicencePrefix.size()) + " licence");
   const bool is_noun =
       excess.unit == "job" || excess.unit == "node" || excess.unit == "CPU" || excess.unit == "GPU";
   return is_noun ? count_of(excess.most, excess.unit)

@@ -56,13 +56,21 @@ void Nodes::occupy(const model::Job& job) {
       .since = *attempt.started,
       .excludes_other_users = job.spec().first().excludes_other_users,
       .licences = job.spec().licences};
-  running.is_background = scheduler_.accounts.queue_of(running.account).is_background;
+  // A suspension runs its course, whatever a reload has made of the job's queue.
+  const schedule::QueuePolicy& queue = scheduler_.accounts.queue_of(running.account);
+  running.is_background = queue.is_background || attempt.suspend_at;
+  running.is_suspendable = queue.suspends || attempt.suspend_at;
+  running.is_suspended = attempt.lends_cpus;
+  running.suspend_at = attempt.suspend_at.value_or(kNever);
   running.rate = scheduler_.accounts.rate_of(running.account, resources_of(attempt));
   running.is_leaving = running.is_background &&
                        (attempt.preemption_deadline || job.state == model::JobState::kEnding);
   for (const model::NodeAllocation& part : attempt.allocation) {
     if (!part.is_released)
-      running.placement.push_back({*find(part.node), part.tasks, part.resources});
+      running.placement.push_back({.node = *find(part.node),
+                                   .tasks = part.tasks,
+                                   .resources = part.resources,
+                                   .borrows_cpus = part.borrows_cpus});
   }
   machine().occupy(job.id, std::move(running));
 }
@@ -177,6 +185,7 @@ std::vector<protocol::NodeView> Nodes::views() const {
                             .unenforced = saved.unenforced,
                             .geometry = geometry_of(id),
                             .load = at(id).is_connected ? at(id).load : std::nullopt};
+    view.used.cpus -= machine().lent_cpus(id);
     Strings reasons;
     if (const PowerState& power = at(id).power; power.is_switched()) {
       view.state = power.is_coming_on() ? "booting" : "off";

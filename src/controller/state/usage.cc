@@ -25,17 +25,23 @@ void add_attempt(const model::Job& job, const ClusterState& state, const schedul
   const Duration limit = job.time_limit().value_or(ran);
   Duration unbilled = ran - std::clamp(ran - limit, 0ms, limit / 10);
   bool is_new = job.restarts == 0;
+  // A background job holds no CPUs while it is suspended.
+  const schedule::QueuePolicy* queue = policy.queue(job.spec().queue);
+  Duration uncounted =
+      queue != nullptr && queue->suspends ? ran : attempt.ended.value_or(now) - *attempt.started;
   for (const auto& [month, from, until] :
        schedule::split_by_month(policy.zone, *attempt.started, attempt.ended.value_or(now))) {
     const auto usage = schedule::DecayedUsage::of_attempt(rate, from, until, policy.half_life);
     const Duration billed = std::min(unbilled, until - from);
     unbilled -= billed;
+    const Duration counted = std::min(uncounted, until - from);
+    uncounted -= counted;
     store::UsageRecord& record =
         record_for(std::tuple(month, attempt.group, job.user), usage, rate * in_seconds(billed));
     record.month = month;
     record.group = attempt.group;
     record.user = job.user;
-    record.cpu_seconds += static_cast<double>(held.cpus) * in_seconds(until - from);
+    record.cpu_seconds += static_cast<double>(held.cpus) * in_seconds(counted);
     record.billed_seconds += rate * in_seconds(billed);
     record.jobs += std::exchange(is_new, false) ? 1U : 0U;
     record.for_fair_share.add(usage, policy.half_life);
