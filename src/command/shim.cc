@@ -30,6 +30,8 @@ constexpr auto kExamples = std::to_array<Example>({
     {"sacctmgr", "list user"},
     {"sshare", "-U"},
     {"sprio", "-l"},
+    {"sreport", "-t hours cluster AccountUtilizationByUser start=2031-03-01 end=now"},
+    {"sdiag", "--sort-by-time"},
     {"qsub", "-l nodes=2:ppn=8,walltime=1:00:00 solve.sh"},
     {"qstat", "-f 27"},
     {"qselect", "-u ada -s Q"},

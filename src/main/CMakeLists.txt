@@ -7,7 +7,7 @@ file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims)
 foreach(shim IN ITEMS
     mpirun mpiexec muster-rsh muster-health
     sbatch salloc srun sbcast squeue sinfo scancel sacct sstat scontrol sacctmgr sshare sprio
-    seff muster-tasks
+    sreport sdiag seff muster-tasks
     qsub qstat qselect qdel qrun qhold qrls qalter qsig pbsnodes pbsdsh pbstop)
   file(CREATE_LINK ../muster ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim} SYMBOLIC)
   install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/shims/${shim}

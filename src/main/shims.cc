@@ -42,6 +42,8 @@ constexpr auto kShims = std::to_array<ShimEntry>({
     {"sacctmgr", slurm::sacctmgr},
     {"sshare", slurm::sshare},
     {"sprio", slurm::sprio},
+    {"sreport", slurm::sreport},
+    {"sdiag", slurm::sdiag},
     {"seff", slurm::seff},
     {"muster-tasks", slurm::job_tasks},
 

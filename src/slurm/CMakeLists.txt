@@ -2,6 +2,8 @@ muster_library(slurm
   SOURCES
     associations.cc descriptions.cc layout.cc refusals.cc sacct.cc sacct_fields.cc salloc.cc sbatch.cc
     scancel.cc scontrol.cc seff.cc selection.cc sinfo.cc spelling.cc sprio.cc squeue.cc test_only.cc
+    json.cc sacct_json.cc sdiag.cc
+    reports/ledger.cc reports/request.cc reports/sreport.cc reports/tables.cc
     steps/broadcast.cc steps/srun.cc steps/sstat.cc steps/step_launch.cc steps/step_options.cc
     steps/tasks.cc
   TESTS layout_test.cc

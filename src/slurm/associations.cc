@@ -70,7 +70,11 @@ std::string resources_text(A a, Per per) {
     add("mem", limit.resources.memory_mib);
     add("gres/gpu", limit.resources.gpus);
     add("node", limit.nodes);
-    for (const auto& [name, count] : limit.resources.named) add("gres/" + name, count);
+    for (const auto& [name, count] : limit.resources.named) {
+      const bool is_licence = name.starts_with(schedule::kLicencePrefix);
+      add(is_licence ? "license/" + name.substr(schedule::kLicencePrefix.size()) : "gres/" + name,
+          count);
+    }
   }
   Strings items;
   for (const auto& [name, count] : most)

@@ -22,6 +22,8 @@ int scontrol(const Strings& arguments);
 int sacctmgr(const Strings& arguments);
 int sshare(const Strings& arguments);
 int sprio(const Strings& arguments);
+int sreport(const Strings& arguments);
+int sdiag(const Strings& arguments);
 
 /// muster-tasks, which lists the processes of a job on this node, or signals those of one step.
 int job_tasks(const Strings& arguments);

@@ -4,6 +4,7 @@
 
 #include "os/self.h"
 #include "slurm/commands.h"
+#include "slurm/json.h"
 #include "slurm/sacct_fields.h"
 #include "slurm/spelling.h"
 
@@ -47,12 +48,11 @@ class Sacct {
     if (!layout) return fail(layout.error());
     auto connection = Connection::open(shim, selection_.clusters);
     if (!connection) return fail(connection.error());
+    if (is_json_) return print_json(*connection);
     std::vector<Strings> rows;
     auto listed = for_each_job(*connection, [&](const Listed& job) {
       for (const SacctRow& row : sacct_rows_of({&job, now_, connection->name, units_})) {
-        if (only_jobs_ ? !row.step
-                       : selection_.has_step(row.job(), row.step ? row.step_name() : ""))
-          rows.push_back(sacct_fields().texts(row, layout->columns));
+        if (is_shown(row)) rows.push_back(sacct_fields().texts(row, layout->columns));
       }
     });
     if (!listed) return listed;
@@ -96,10 +96,30 @@ class Sacct {
         {"g gid group i nnodes I ncpus k timelimit-min K timelimit-max W wckeys x associations "
          "C constraints R reason F flags f file=",
          refuse("print the field with --format, and filter the lines")},
-        {"B batch-script env-vars", refuse("use scontrol write batch_script JOB -")},
-        {"json yaml", refuse("use muster jobs --all --json")}};
+        {"B batch-script env-vars", refuse("use scontrol write batch_script JOB -")}};
+    add_json_flags(flags, is_json_);
     report_.add_flags(flags);
     return flags;
+  }
+
+  bool is_shown(const SacctRow& row) const {
+    return only_jobs_ ? !row.step : selection_.has_step(row.job(), row.step ? row.step_name() : "");
+  }
+
+  Result<void> print_json(Connection& connection) {
+    JsonListing listing;
+    const auto add = [&](const Listed& job) {
+      const std::vector<SacctRow> rows = sacct_rows_of({&job, now_, connection.name, units_});
+      for (auto row = rows.begin(); row != rows.end();) {
+        const SacctRow& attempt = *row;
+        std::vector<SacctRow> steps;
+        for (++row; row != rows.end() && row->step; ++row) {
+          if (is_shown(*row)) steps.push_back(*row);
+        }
+        listing.add(sacct_json(attempt, steps));
+      }
+    };
+    return for_each_job(connection, add).map([&] { listing.print("jobs", connection); });
   }
 
   Result<void> for_each_job(Connection& connection,
@@ -155,7 +175,7 @@ class Sacct {
   bool lists_fields_ = false;
   bool only_jobs_ = false;
   bool shows_attempts_ = false;
-
+  bool is_json_ = false;
   bool all_users_ = false;
 };
 

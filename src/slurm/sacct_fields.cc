@@ -40,53 +40,13 @@ model::StepUsage usage_of_script(const model::Attempt& attempt) {
 /// As in Slurm, a job's own row has only its CPU times.
 bool has_usage(A row) { return row.step && row.step->usage.ranks != 0; }
 
-const model::Usage& usage_in(A row) {
-  return row.step ? row.step->usage.total : row.attempt().usage;
-}
-
 std::string with_step(A row, const std::string& id) {
   return row.step ? id + "." + row.step_name() : id;
 }
 
-std::string state_text(A row) {
-  const model::Job& job = row.job();
-  if (row.step) {
-    const ExitStatus status = row.step->status;
-    if (!row.step->ended) return "RUNNING";
-    if (row.is_script && state_in(row).code == "OOM") return "OUT_OF_MEMORY";
-    if (status.signal != 0 || (row.is_script && was_stopped(row))) return "CANCELLED";
-    return status.ok() ? "COMPLETED" : "FAILED";
-  }
-  if (row.earlier != nullptr) return std::string(state_in(row).name);
-  if (as_shown(job.state) == JobState::kRunning) return "RUNNING";
-  if (job.state != JobState::kCancelled) return std::string(state_of(job).name);
-  return fmt::format("CANCELLED by {}", contains(observed_verdict(job).summary, "administrator")
-                                            ? 0
-                                            : number(job.user));
-}
-
 std::string exit_text(A row) {
-  const ExitStatus status = row.step           ? row.step->status
-                            : was_stopped(row) ? ExitStatus{}
-                                               : row.attempt().status.value_or(ExitStatus{});
+  const ExitStatus status = status_in(row);
   return fmt::format("{}:{}", status.code, status.signal);
-}
-
-int highest_step_code(const model::Attempt& attempt) {
-  int highest = 0;
-  for (const model::Step& step : attempt.steps) highest = std::max(highest, step.status.code);
-  return highest;
-}
-
-Duration elapsed_in(A row) {
-  const Duration exact = row.step ? row.step->ended.value_or(row.now) - row.step->started
-                                  : elapsed(row.attempt(), row.now);
-  return std::chrono::floor<std::chrono::seconds>(std::max(exact, 0ms));
-}
-
-Size size_in(A row) {
-  return row.step ? Size{row.step->node_count, row.step->tasks, row.step->resources.cpus}
-                  : size_of(row.job().spec(), row.attempt());
 }
 
 Duration offered_cpu_time(A row) {
@@ -94,17 +54,6 @@ Duration offered_cpu_time(A row) {
 }
 
 bool has_nodes(A row) { return !row.attempt().allocation.empty(); }
-
-std::optional<Instant> start_in(A row) {
-  if (row.step) return row.step->started;
-  return row.attempt().started ? row.attempt().started : row.job().ended;
-}
-
-std::optional<Instant> end_in(A row) {
-  if (row.step) return row.step->ended;
-  if (row.earlier == nullptr && !is_over(row.job().state)) return std::nullopt;
-  return row.attempt().ended ? row.attempt().ended : row.job().ended;
-}
 
 Duration waited(A row) {
   const Instant from = eligible_from(row.job()).value_or(row.now);
@@ -251,6 +200,65 @@ void add_rows(const SacctRow& whole, std::vector<SacctRow>& rows) {
 
 }  // namespace
 
+std::string state_text(const SacctRow& row) {
+  const model::Job& job = row.job();
+  if (row.step) {
+    const ExitStatus status = row.step->status;
+    if (!row.step->ended) return "RUNNING";
+    if (row.is_script && state_in(row).code == "OOM") return "OUT_OF_MEMORY";
+    if (status.signal != 0 || (row.is_script && was_stopped(row))) return "CANCELLED";
+    return status.ok() ? "COMPLETED" : "FAILED";
+  }
+  if (row.earlier != nullptr) return std::string(state_in(row).name);
+  if (as_shown(job.state) == JobState::kRunning) return "RUNNING";
+  if (job.state != JobState::kCancelled) return std::string(state_of(job).name);
+  return fmt::format("CANCELLED by {}", contains(observed_verdict(job).summary, "administrator")
+                                            ? 0
+                                            : number(job.user));
+}
+
+ExitStatus status_in(const SacctRow& row) {
+  if (row.step) return row.step->status;
+  return was_stopped(row) ? ExitStatus{} : row.attempt().status.value_or(ExitStatus{});
+}
+
+int highest_step_code(const model::Attempt& attempt) {
+  int highest = 0;
+  for (const model::Step& step : attempt.steps) highest = std::max(highest, step.status.code);
+  return highest;
+}
+
+Duration elapsed_in(const SacctRow& row) {
+  const Duration exact = row.step ? row.step->ended.value_or(row.now) - row.step->started
+                                  : elapsed(row.attempt(), row.now);
+  return std::chrono::floor<std::chrono::seconds>(std::max(exact, 0ms));
+}
+
+Size size_in(const SacctRow& row) {
+  return row.step ? Size{row.step->node_count, row.step->tasks, row.step->resources.cpus}
+                  : size_of(row.job().spec(), row.attempt());
+}
+
+std::optional<Instant> start_in(const SacctRow& row) {
+  if (row.step) return row.step->started;
+  return row.attempt().started ? row.attempt().started : row.job().ended;
+}
+
+std::optional<Instant> end_in(const SacctRow& row) {
+  if (row.step) return row.step->ended;
+  if (row.earlier == nullptr && !is_over(row.job().state)) return std::nullopt;
+  return row.attempt().ended ? row.attempt().ended : row.job().ended;
+}
+
+const model::Usage& usage_in(const SacctRow& row) {
+  return row.step ? row.step->usage.total : row.attempt().usage;
+}
+
+Duration suspended_in(const SacctRow& row) {
+  const model::Attempt& attempt = row.attempt();
+  return row.step && !row.is_script ? 0ms : attempt.pacing.given(attempt.ended.value_or(row.now));
+}
+
 std::vector<SacctRow> sacct_rows_of(const SacctRow& job) {
   std::vector<SacctRow> rows;
   for (const model::Attempt& attempt : job.job().attempts) {
@@ -353,7 +361,7 @@ const Fields<SacctRow>& sacct_fields() {
            [](A a) { return of_job(a, client::output_files_of(a.job()).front()); }},
           {{"Submit", "", 19},
            [](A a) { return moment_text(a.step ? a.step->started : a.job().submitted, ""); }},
-          {{"Suspended"}, "00:00:00"},
+          {{"Suspended"}, [](A a) { return long_duration(suspended_in(a)); }},
           {{"SystemComment", "", 15}, [](A a) { return of_job(a, a.listed->view->reason); }},
           {{"SystemCPU"}, [](A a) { return cpu_text(usage_in(a).system_time); }},
           {{"Timelimit"}, [](A a) { return limit_text(a, /*in_minutes=*/false); }},

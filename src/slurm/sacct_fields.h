@@ -1,7 +1,9 @@
 #pragma once
 
+#include "base/json.h"
 #include "slurm/layout.h"
 #include "slurm/selection.h"
+#include "slurm/spelling.h"
 
 namespace muster::slurm {
 
@@ -26,9 +28,22 @@ struct SacctRow {
   std::string step_name() const { return is_script ? "batch" : std::to_string(step->number); }
 };
 
+std::string state_text(const SacctRow& row);
+ExitStatus status_in(const SacctRow& row);
+int highest_step_code(const model::Attempt& attempt);
+std::optional<Instant> start_in(const SacctRow& row);
+std::optional<Instant> end_in(const SacctRow& row);
+Duration elapsed_in(const SacctRow& row);
+Duration suspended_in(const SacctRow& row);  ///< The time that was added to its limit.
+Size size_in(const SacctRow& row);
+const model::Usage& usage_in(const SacctRow& row);
+
 /// For each attempt that was listed, its own row, then those of its script and its steps.
 std::vector<SacctRow> sacct_rows_of(const SacctRow& job);
 
 const Fields<SacctRow>& sacct_fields();
+
+/// An attempt's own row, with those of its script and its steps.
+Json sacct_json(const SacctRow& row, const std::vector<SacctRow>& steps);
 
 }  // namespace muster::slurm

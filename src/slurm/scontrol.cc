@@ -288,8 +288,9 @@ class Scontrol {
     for (const std::string& pair : pairs) {
       const std::string key(cut(pair, '=').first);
       const std::string_view value = cut(pair, '=').second;
-      const auto* known = std::ranges::find_if(
-          kOptionOfKey, [&](const auto& one) { return is(key, one.first, 4); });
+      const auto* known = std::ranges::find_if(kOptionOfKey, [&](const auto& one) {
+        return is(key, one.first, std::min<std::size_t>(4, one.first.size()));
+      });
       if (is(key, "jobid")) {
         auto names = names_in(value);
         if (!names) return fail(names.error());

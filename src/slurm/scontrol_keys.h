@@ -23,6 +23,7 @@ inline constexpr auto kOptionOfKey = std::to_array<std::pair<std::string_view, s
     {{"timelimit", "time"},
      {"partition", "partition"},
      {"account", "account"},
+     {"qos", "qos"},
      {"name", "job-name"},
      {"jobname", "job-name"},
      {"comment", "comment"},
@@ -53,6 +54,7 @@ inline std::optional<model::SpecChange::Part> cleared_by(std::string_view option
   if (option == "nodelist") return Part::kOnlyNodes;
   if (option == "exclude") return Part::kExcludedNodes;
   if (option == "dependency") return Part::kDependencies;
+  if (option == "qos") return Part::kQos;
   if (option == "licenses") return Part::kLicences;
   if (option == "reservation") return Part::kBooking;
   return std::nullopt;

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "base/host_list.h"
 #include "os/self.h"
 #include "schedule/policy.h"
 #include "slurm/commands.h"
+#include "slurm/json.h"
 #include "slurm/layout.h"
 #include "slurm/selection.h"
 #include "slurm/spelling.h"
@@ -123,7 +125,7 @@ const Fields<Line>& fields() {
       {{"TIMESTAMP", "H"}, "Unknown"},
       {{"PRIO_JOB_FACTOR", "I priorityjobfactor"}, "1"},
       {{"DEFAULTTIME", "L"}, [](L l) { return limit_text(l.queue->default_time, "n/a"); }},
-      {{"PREEMPT_MODE", "M preemptmode"}, "OFF"},
+      {{"PREEMPT_MODE", "M preemptmode"}, [](L l) { return preempt_mode_of(*l.queue); }},
       {{"NODELIST", "N"}, [](L l) { return node_list(l); }},
       {{"CPU_LOAD", "O cpusload"},
        [](L l) { return range(l, &protocol::NodeLoad::load, load_text); }},
@@ -144,6 +146,77 @@ const Fields<Line>& fields() {
       {{"STATECOMPLETE"}, [](L l) { return lower_case(state_of(l.node()).flags); }},
   };
   return kFields;
+}
+
+/// The nodes of such a line agree in all but their load and what is in use.
+constexpr std::string_view kFormatForJson =
+    "PartitionName,StateComplete,CPUs,Memory,Disk,SocketCoreThread,Features,Gres,GresUsed,Reason";
+
+Json line_json(L line) {
+  const NodeView& node = line.node();
+  const protocol::QueueView& queue = *line.queue;
+  const auto both = [](std::uint64_t count) {
+    return nested({{"minimum", count}, {"maximum", count}});
+  };
+  Strings names;
+  std::uint64_t allocated_mib = 0;
+  std::vector<std::int64_t> loads;
+  std::vector<std::int64_t> free_mib;
+  for (const NodeView* one : line.nodes) {
+    names.push_back(one->name);
+    allocated_mib += one->used.memory_mib;
+    if (!one->load) continue;
+    loads.push_back(std::llround(one->load->load * 100));
+    free_mib.push_back(static_cast<std::int64_t>(one->load->free_memory_mib));
+  }
+  std::ranges::sort(loads);
+  std::ranges::sort(free_mib);
+  const bool is_measured = !loads.empty();
+  Strings states;
+  for (const std::string_view flag : split(state_of(node).flags, '+')) states.emplace_back(flag);
+  const StateCounts nodes = count_nodes(line);
+  const StateCounts cpus = count_cpus(line);
+  const char* up = queue.is_closed ? "DRAIN" : "UP";
+  const char* down = queue.is_closed ? "INACTIVE" : "DOWN";
+  return nested({
+      {"cluster", line.connection->name},
+      {"partition/name", queue.name},
+      {"partition/partition/state", list_of_one(queue.is_stopped ? down : up)},
+      {"partition/maximums/time", minutes_or_infinite(queue.max_time)},
+      {"partition/defaults/time",
+       queue.default_time ? minutes_or_infinite(queue.default_time) : optional_number({})},
+      {"partition/priority/tier", queue.priority + 1},
+      {"node/state", states},
+      {"reason/description", node.reason},
+      {"nodes/nodes", names},
+      {"nodes/hostnames", names},
+      {"nodes/allocated", nodes.allocated},
+      {"nodes/idle", nodes.idle},
+      {"nodes/other", nodes.other},
+      {"nodes/total", names.size()},
+      {"cpus/allocated", cpus.allocated},
+      {"cpus/idle", cpus.idle},
+      {"cpus/other", cpus.other},
+      {"cpus/total", cpus.allocated + cpus.idle + cpus.other},
+      {"cpus/minimum", node.total.cpus},
+      {"cpus/maximum", node.total.cpus},
+      {"cpus/load/minimum", is_measured ? loads.front() : 0},
+      {"cpus/load/maximum", is_measured ? loads.back() : 0},
+      {"sockets", both(geometry_of(node).sockets)},
+      {"cores", both(geometry_of(node).cores_per_socket)},
+      {"threads", both(geometry_of(node).threads_per_core)},
+      {"disk", both(node.total.tmp_mib)},
+      {"memory/minimum", node.total.memory_mib},
+      {"memory/maximum", node.total.memory_mib},
+      {"memory/allocated", allocated_mib},
+      {"memory/free/minimum",
+       is_measured ? optional_number(free_mib.front()) : optional_number({})},
+      {"memory/free/maximum", is_measured ? optional_number(free_mib.back()) : optional_number({})},
+      {"features/total", join(node.features, ",")},
+      {"features/active", join(node.features, ",")},
+      {"gres/total", gres_text(node.total)},
+      {"gres/used", gres_text(node.used)},
+  });
 }
 
 bool is_in_state(const NodeView& node, std::string_view wanted) {
@@ -201,12 +274,19 @@ class Sinfo {
                          {"n nodes=", dialect::store(names_, expand_hosts)},
                          {"t states=", dialect::store(states_, parse_states)},
                          {"M clusters cluster=", collect(clusters_)},
-                         {"T reservation", set_flag(lists_reservations_)},
-                         {"json yaml", dialect::refuse("use muster nodes --json")}};
+                         {"T reservation", set_flag(lists_reservations_)}};
+    add_json_flags(flags, is_json_);
     listing_.add_flags(flags);
     const auto operands = shim.read(flags, arguments);
     if (!operands) return fail(operands.error());
     if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
+    if (is_json_ && lists_reservations_)
+      return fail(
+          {.cause = "--json does not list reservations", .remedy = "use muster book --json"});
+    if (is_json_) {
+      listing_.format = kFormatForJson;
+      listing_.is_long_format = is_exact_ = true;
+    }
     if (partitions_.empty())
       static_cast<void>(collect(partitions_)(value_of(os::own_environment(), "SINFO_PARTITION")));
     auto connection = Connection::open(shim, clusters_, /*must_exist=*/true);
@@ -282,6 +362,12 @@ class Sinfo {
     const std::string order = or_else(listing_.sort, is_by_node_ ? "N" : "");
     if (auto sorted = fields().sort(lines, order.substr(0, order.find('#'))); !sorted)
       return sorted;
+    if (is_json_) {
+      JsonListing json;
+      for (const Line& line : lines) json.add(line_json(line));
+      json.print("sinfo", connection);
+      return {};
+    }
     if (!clusters_.empty() && listing_.has_header) fmt::print("CLUSTER: {}\n", connection.name);
     listing_.print(*layout, fields().headings(), fields().texts(lines, layout->columns));
     return {};
@@ -295,6 +381,7 @@ class Sinfo {
   bool is_by_node_ = false;
   bool is_summary_ = false;
   bool is_exact_ = false;
+  bool is_json_ = false;
   bool lists_reasons_ = false;
   bool lists_reservations_ = false;
   bool only_dead_ = false;

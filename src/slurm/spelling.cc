@@ -342,7 +342,7 @@ std::optional<Instant> end_of(const model::Job& job) {
   const model::Attempt& attempt = job.attempt();
   if (job.ended) return job.ended;
   if (attempt.ended || !attempt.started || !job.time_limit()) return attempt.ended;
-  return *attempt.started + *job.time_limit();
+  return *attempt.started + *job.time_limit() + attempt.pacing.given_before;
 }
 
 const UnixGroup& group_of(UserId user) {
@@ -363,7 +363,7 @@ NodeState state_of(const protocol::NodeView& node) {
   if (node.state == "booting") return {"idle#", "idle#", "IDLE+POWERING_UP", 6, true};
   const bool is_full = node.used.cpus >= node.total.cpus;
   if (node.state == "drained") {
-    if (node.used.cpus == 0) return {"drained", "drain", "IDLE+DRAIN", 3};
+    if (node.used.cpus == 0 && node.jobs.empty()) return {"drained", "drain", "IDLE+DRAIN", 3};
     return {"draining", "drng", is_full ? "ALLOCATED+DRAIN" : "MIXED+DRAIN", 2};
   }
   if (node.used.cpus == 0) return {"idle", "idle", "IDLE", 6, true};

@@ -112,6 +112,11 @@ struct NodeState {
 };
 NodeState state_of(const protocol::NodeView& node);
 
+/// What happens to the queue's own jobs.
+inline std::string_view preempt_mode_of(const protocol::QueueView& queue) {
+  return queue.suspends ? "SUSPEND" : queue.is_background ? "REQUEUE" : "OFF";
+}
+
 /// The group that it is charged to, or if there is none the account that it named.
 inline const std::string& account_of(const protocol::JobView& view) {
   return view.group.empty() ? view.job.spec().account : view.group;

@@ -5,6 +5,7 @@
 #include "command/session.h"
 #include "os/self.h"
 #include "slurm/commands.h"
+#include "slurm/json.h"
 #include "slurm/layout.h"
 #include "slurm/selection.h"
 #include "slurm/spelling.h"
@@ -215,11 +216,13 @@ class Squeue {
                          {"start", set_flag(shows_starts_)},
                          {"P priority sibling array-unique only-job-state"},
                          {"R reservation=", collect(bookings_)},
-                         {"L licenses=", dialect::refuse("list them with --format='%i %W'")},
-                         {"json yaml", dialect::refuse("use muster jobs --json")}};
+                         {"L licenses=", dialect::refuse("list them with --format='%i %W'")}};
+    add_json_flags(flags, is_json_);
     listing_.add_flags(flags);
     const auto operands = shim.read(flags, arguments);
     if (!operands) return fail(operands.error());
+    if (is_json_ && lists_steps_)
+      return fail({.cause = "--json does not list steps", .remedy = "sacct --json has them"});
     return selection_.add_jobs()(join(*operands, ",")).and_then([&] { return read_variables(); });
   }
 
@@ -284,7 +287,9 @@ class Squeue {
     // Only the texts are kept, which take far less memory than the jobs.
     std::vector<Strings> cells;
     std::vector<Strings> sort_texts;
+    JsonListing json;
     const std::function add_line = [&](const Line& line) {
+      if (is_json_) return json.add(queue_json(line.listed, line.cluster, line.start));
       cells.push_back(fields.texts(line, layout->columns));
       sort_texts.push_back(fields.texts(line, *keys));
     };
@@ -307,6 +312,10 @@ class Squeue {
         .with_steps = lists_steps_};
     if (auto listed = selection_.for_each_listed(connection, query, add_job); !listed)
       return listed;
+    if (is_json_) {
+      json.print("jobs", connection);
+      return {};
+    }
     if (cells.empty() && selection_.jobs.size() == 1) {
       const auto named = client::entries_named(connection.cluster, {selection_.jobs.front().id});
       if (!named) return fail(named.error());
@@ -327,6 +336,7 @@ class Squeue {
   Strings bookings_;
   bool lists_steps_ = false;
   bool shows_starts_ = false;
+  bool is_json_ = false;
 };
 
 }  // namespace

@@ -73,6 +73,16 @@ def test_a_qos_is_only_recorded_until_the_site_defines_one(make_cluster, users, 
     assert cluster.job(early)["qos"] == "normal"
     assert cluster.job(late)["request"]["time_limit_s"] == 3600
     assert "its QOS +10" in cluster.muster("why", late).out
+
+    moved = cluster.submit("true", "--hold", "--time", "2h", user=entitled)
+    for job, user, qos, words in ((early, other, "high", "only for"),
+                                  (early, other, "any", "no QOS"),
+                                  (moved, entitled, "high", "with the QOS high")):
+        assert words in cluster.muster("change", job, "--qos", qos, user=user).err
+    cluster.muster("change", moved, "--qos", "high", "--time", "1h", user=entitled).check()
+    assert cluster.job(moved)["qos"] == "high"
+    slurm(cluster, "scontrol", "update", f"job={moved}", "QOS=", user=entitled)
+    assert cluster.job(moved)["qos"] == "normal"
     (folder / "go").touch()
     assert cluster.finish(late)["ended"] <= cluster.finish(early)["started"]
 
@@ -219,3 +229,37 @@ def test_a_user_with_a_large_share_goes_first_despite_more_usage(make_cluster, u
     wait_until(lambda: len(cluster.ask("jobs")) == 2)
     cluster.muster("queue", "start", "main").check()
     assert cluster.finish(second)["ended"] <= cluster.finish(first)["started"]
+
+
+def test_a_limit_counts_licences(make_cluster, users, folder):
+    cluster = make_cluster(1)
+    cluster.config.write_text("licences = { solver = 5 }\n" + cluster.config.read_text())
+    cluster.add_settings("[[limit]]\nlicences = { solver = 2 }\n")
+    assert "each user 2 solver licences" in refusal(cluster, "--licences", "solver:3")
+    cluster.await_output(cluster.submit(GATED, "--licences", "solver:2"), "began")
+    waiting = cluster.submit("true", "--licences", "solver:1")
+    assert cluster.output(cluster.submit("echo ran", "--licences", "solver:2", user=users[0]))
+    assert "may have 2 solver licences at a time, and has 2" in cluster.job(waiting)["reason"]
+    (folder / "go").touch()
+    assert cluster.finish(waiting)["state"] == "completed"
+    cluster.config.write_text(cluster.config.read_text().replace("solver = 2", "mesher = 2"))
+    assert "has no licence 'mesher'" in cluster.muster("cluster", "reload").err
+
+
+def test_reports_add_up_the_tree_and_keep_a_log_private(make_cluster, users, slurm):
+    cluster = make_cluster(1)
+    cluster.add_settings('[[group]]\nname = "science"\n'
+                         '[[group]]\nname = "chem"\nparent = "science"\n'
+                         '[[group]]\nname = "phys"\nparent = "science"\n')
+    failing = "sleep 1; muster run -n 1 python3 -c 'raise ValueError(\"sec\" + \"ret\")'"
+    jobs = [cluster.submit(failing, "-A", group, "-c", cpus, user=users[0])
+            for group, cpus in (("chem", 3), ("phys", 1))]
+    chem, phys = (job["cpus"] * job["elapsed_s"] for job in map(cluster.finish, jobs))
+    rows = slurm(cluster, "sreport", "-nP", "-t", "sec", "cluster", "AccountUtilizationByUser",
+                 "tree", "end=now", "format=Account,Login,Used").splitlines()
+    assert rows == [f"root||{chem + phys:.0f}", f" science||{chem + phys:.0f}",
+                    f"  chem||{chem:.0f}", f"   chem|{users[0]}|{chem:.0f}",
+                    f"  phys||{phys:.0f}", f"   phys|{users[0]}|{phys:.0f}"]
+    for command in (("sacct", "-a", "--json"), ("squeue", "-t", "all", "--json")):
+        assert "secret" in slurm(cluster, *command, user=users[0])
+        assert "secret" not in slurm(cluster, *command, user=users[2])

@@ -1,8 +1,10 @@
 """Gives the same commands to a real Slurm and to Muster, and compares what comes of them."""
 
+import json
 import re
 import shlex
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -140,6 +142,9 @@ def without_times_used(text):
     "scancel", "scancel 999999", "scancel {failed}", "scancel x", "scancel -s ODD {wide}",
     "scancel -s USR1 {failed}", "scancel -t odd", "sacctmgr list qos format=name",
 
+    "sreport odd", "sreport cluster odd", "sreport -T odd cluster utilization", "sdiag --odd",
+    "sdiag -r",
+
     "sbatch --odd", "sbatch --time=odd --wrap true", "sbatch -p odd --wrap true", "sbatch missing",
     "sbatch -Q --wait --wrap 'exit 7'", "srun -Q sh -c 'exit 5'", "srun -Q -l echo hello",
     "srun -Q missing", "srun -Q sh -c 'kill -TERM $$'", "salloc -Q sh -c 'exit 6'",
@@ -157,12 +162,86 @@ def test_every_pair_that_scontrol_shows_is_slurms(sides, subject):
     assert {key: muster[key] for key in keys} == {key: slurm.get(key) for key in keys}
 
 
+def json_of(side, line, key):
+    """A job's id has become its name in the scene, which needs quotes."""
+    text = re.sub(r'(?<=": )([a-z~]{5})(?<!false)(?=,?\n)', r'"\1"', side.run(line)[1])
+    return json.loads(text.replace("\\/", "/").replace(str(side.folder), "FOLDER"))[key]
+
+
+def flattened(value, path=""):
+    """Maps each path to its value. It undoes what later Slurms wrap around a number or a state."""
+    if isinstance(value, dict) and "infinite" in value:
+        value = value["number"] if value["set"] else None
+    if isinstance(value, list) and len(value) == 1 and re.search("state|status", path):
+        value = value[0]
+    if not isinstance(value, dict):
+        return {path: value}
+    return {inner: leaf for key, member in value.items()
+            for inner, leaf in flattened(member, f"{path}/{key}".lstrip("/")).items()}
+
+
+def assert_same_facts(slurm, muster, excused, least):
+    slurm, muster = flattened(slurm), flattened(muster)
+    keys = {key for key in slurm.keys() & muster.keys() if not re.fullmatch(excused, key)}
+    assert len(keys) >= least
+    assert {key: muster[key] or None for key in keys} == {key: slurm[key] or None for key in keys}
+
+
+@pytest.mark.parametrize("name", ["wide", "held", "averyverylongname"])
+def test_squeue_json_has_slurms_facts(sides, name):
+    # Slurm 22.05 ignores every filter.
+    slurm, muster = [next(job for job in json_of(side, "squeue --json", "jobs")
+                          if job["name"] == name) for side in sides]
+    assert_same_facts(slurm, muster, r"\w+_time|cluster|priority|tres_\w+_str|state_description"
+                      r"|standard_\w+|cpus_per_task|account", least=35)
+    assert bool(slurm["start_time"]) == bool(muster["start_time"]["number"])
+
+
+@pytest.mark.parametrize("name", ["failed", "wide"])
+def test_sacct_json_has_slurms_facts(sides, name):
+    slurm, muster = [json_of(side, f"sacct --json -j {{{name}}}", "jobs")[0] for side in sides]
+    # The JSON of Slurm 22.05 lacks the comment, and has every exit code as 0. Its table is right.
+    assert_same_facts(slurm, muster, r"time/(?!limit).*|cluster|priority|steps|tres/.*|account"
+                      r"|comment/.*|.*exit_code/.*", least=18)
+    codes = sides[0].run(f"sacct -nP -o ExitCode -j {{{name}}}")[1].split()
+    assert codes == [f"{one['exit_code']['return_code']['number']}:0"
+                     for one in (muster, *muster["steps"])]
+    assert len(slurm["steps"]) == len(muster["steps"]) == 3
+    for theirs, ours in zip(slurm["steps"], muster["steps"]):
+        assert_same_facts(theirs, ours, r"time/.*|tres/.*|step/id|exit_code/.*", least=6)
+
+
+def test_sinfo_json_has_slurms_facts(sides):
+    """Slurm 22.05 lists nodes, and later ones the lines of sinfo."""
+    slurm = {(queue, node["name"]): (node["state"].upper(), node["cpus"], node["alloc_cpus"])
+             for node in json_of(sides[0], "sinfo --json", "nodes") for queue in node["partitions"]}
+    assert slurm == {
+        (line["partition"]["name"], name): (*line["node"]["state"], line["cpus"]["maximum"],
+                                            line["cpus"]["allocated"] / line["nodes"]["total"])
+        for line in json_of(sides[1], "sinfo --json", "sinfo") for name in line["nodes"]["nodes"]}
+
+
+def test_sdiag_counts_as_slurm_does(sides):
+    def counts(side):
+        side.run("sdiag -r")
+        side.submit("counted", "-W -o /dev/null --wrap true")
+        side.submit("dropped", "-H --wrap true")
+        side.run("scancel {dropped}")
+        return dict(re.findall(r"(?m)^\s*(\w[^:\n]*): +(\d+)$", side.run("sdiag")[1]))
+
+    slurm, muster = map(counts, sides)
+    assert {key for key in muster if "save" not in key} <= slurm.keys() | {"Cycles per minute"}
+    for key in ("submitted", "started", "completed", "canceled", "failed"):
+        assert muster[f"Jobs {key}"] == slurm[f"Jobs {key}"]
+
+
 def test_changes(sides):
     for side in sides:
         side.submit("moved", "-J moved --begin=now+1hour -t 5 -a 1-4 --wrap true")
     for line in ("scontrol uhold {moved}", "scancel {moved}_[2-3]",
                  "scontrol update JobId={moved}_4 TimeLimit=1:30:00 Comment=late",
-                 "squeue -r -j {moved} -S i -o '%i %l %k %r'", "scancel --name moved",
+                 "scontrol update JobId={moved}_1 QOS=normal",
+                 "squeue -r -j {moved} -S i -o '%i %l %k %r %q'", "scancel --name moved",
                  "squeue -n moved", "scontrol update NodeName=n3 State=DRAIN Reason='bad disk'",
                  "sinfo", "sinfo -R -o '%E %N %T'", "scontrol update NodeName=n3 State=RESUME"):
         assert_alike(sides, line)
@@ -245,3 +324,46 @@ def test_environment(sides, line):
 
     slurm, muster = map(variables, sides)
     assert muster == slurm
+
+
+@pytest.fixture(scope="module")
+def hour_of_usage(sides):
+    """Words for sreport that choose an hour in which two accounts have had a job each."""
+    wait_until(lambda: time.localtime().tm_min < 59, limit_s=70)
+    start, end = (time.strftime("%FT%H:00:00", time.localtime(time.time() + s)) for s in (0, 3600))
+    sides[0].run("sacctmgr -i add account large,little")
+    sides[0].run("sacctmgr -i add user root account=large,little")
+    for side in sides:
+        side.submit("large", "-A large -n6 -o /dev/null --wrap 'sleep 3'")
+        side.submit("little", "-A little -n1 -o /dev/null --wrap 'sleep 3'")
+    for side in sides:
+        wait_until(lambda: side.run("sacct -nXP -o State -j {large},{little}")[1]
+                   == "COMPLETED\n" * 2)
+    sides[0].run(f"sacctmgr -i rollup {start} {end}")
+    return f"start={start} end={end}"
+
+
+@pytest.mark.parametrize("report", [
+    "cluster utilization", "cluster utilization -P -t hourper -T cpu,mem",
+    "cluster utilization -n format=TresCount,Down", "cluster AccountUtilizationByUser ACCOUNTS",
+    "cluster AccountUtilizationByUser tree -t secper ACCOUNTS",
+    "cluster AccountUtilizationByUser -p users=root format=Account,Login%12,Used ACCOUNTS",
+    "cluster UserUtilizationByAccount -t percent ACCOUNTS", "user top -T cpu,mem ACCOUNTS",
+    "user top topcount=1 -nP ACCOUNTS", "job SizesByAccount -t hours",
+    "job SizesByAccount grouping=2,8 printjobcount ACCOUNTS",
+])
+def test_sreport_layout(sides, hour_of_usage, report):
+    def without_usage(text):
+        if "printjobcount" not in report:
+            text = re.sub(r"(?m)[ |]*(?<=[ |])[\d.]+%?(\([\d.]+%\))?(?=[ |]|$)", " N", text)
+        return re.sub(r"(?m)^ *(head|t\w+\+?)(?=[ |])", "CLUSTER", text)
+
+    words = report.replace("ACCOUNTS", "accounts=large,little")
+    assert_alike(sides, f"sreport {words} {hour_of_usage}", without_usage)
+
+
+def test_sreport_figures(sides, hour_of_usage):
+    for side in sides:
+        used = side.run(f"sreport -nP -t sec user top accounts=large format=Used {hour_of_usage}")
+        held = side.run("sacct -nXP -o CPUTimeRAW -j {large}")
+        assert 0 <= int(used[1]) - int(held[1]) <= 6  # sacct counts whole seconds, of six CPUs.

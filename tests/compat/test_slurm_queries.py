@@ -237,7 +237,10 @@ def test_a_path_cannot_forge_a_row(cluster):
 @pytest.mark.parametrize("command, words", [
     ("squeue -O JobID,Reasn", "did you mean reason"), ("squeue -o %5", "Invalid field"),
     ("squeue -u no-such-user", "Invalid user"), ("squeue -M other", "this one is 'head'"),
-    ("squeue --json", "muster jobs"), ("sinfo -t asleep", "asleep"),
+    ("squeue --yaml", "use --json"), ("sacct --json=v0.0.37", "shape of v0.0.43"),
+    ("sreport user top start=today end=yesterday", "is after the end"),
+    ("sreport -T billing user top", "muster usage"), ("sreport user top tree", "topcount="),
+    ("sreport job sizes grouping=8,4", "rising"), ("sinfo -t asleep", "asleep"),
     ("sacct -S someday", "someday"),
     ("sacct -I 4", "not supported"), ("scontrol takeover", "invalid keyword"),
     ("sacctmgr add user ada", "only list"),
