@@ -12,21 +12,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.cluster import Shared
-from tests.harness.hosts import Hosts
+from tests.harness.cluster import running_cluster
 from tests.harness.jobs import GATED
 from tests.harness.processes import ROOT, wait_until
 
 
 @pytest.fixture(scope="module")
 def two_nodes(as_root, public_folder, bin_folder):
-    home = public_folder / "slow"
-    home.mkdir()
-    with Hosts(2) as hosts:
-        cluster = Shared(hosts, home)
-        cluster.configure(kill_after='"5s"')
-        with cluster:
-            yield cluster
+    with running_cluster(public_folder, 2, lambda new: new.configure(kill_after='"5s"')) as cluster:
+        yield cluster
 
 
 @pytest.fixture

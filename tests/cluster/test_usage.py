@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.cluster import Shared
+from tests.harness.cluster import Shared, running_cluster
 from tests.harness.gpus import nvidia_machine
-from tests.harness.hosts import Hosts
 from tests.harness.jobs import GATED, write_program, write_script
 from tests.harness.processes import wait_until
 
@@ -28,15 +27,12 @@ while time.process_time() < float(sys.argv[2]) and not os.path.exists("go"):
 
 @pytest.fixture(scope="module")
 def two_nodes(as_root, public_folder, bin_folder):
-    home = public_folder / "usage"
-    home.mkdir()
-    with Hosts(2) as hosts:
-        cluster = Shared(hosts, home)
-        write_program(home / "sendmail", f"cat >{home}/mail")
-        cluster.configure(sendmail=f'["{home}/sendmail"]')
+    def prepare(cluster):
+        sendmail = write_program(cluster.home / "sendmail", f"cat >{cluster.home}/mail")
+        cluster.configure(sendmail=f'["{sendmail}"]')
         cluster.env["PATH"] = f"{bin_folder}/shims:{os.environ['PATH']}"
-        with cluster:
-            yield cluster
+    with running_cluster(public_folder, 2, prepare) as cluster:
+        yield cluster
 
 
 @pytest.fixture

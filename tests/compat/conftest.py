@@ -2,24 +2,20 @@ import os
 
 import pytest
 
-from tests.harness.cluster import Shared
-from tests.harness.hosts import Hosts
+from tests.harness.cluster import running_cluster
 from tests.harness.jobs import write_program
 
 
 @pytest.fixture(scope="session")
 def compat_cluster(as_root, public_folder, bin_folder):
-    home = public_folder / "compat"
-    home.mkdir()
-    with Hosts(3) as hosts:
-        cluster = Shared(hosts, home, ("--cpus", 8))
+    def prepare(cluster):
+        home = cluster.home
         write_program(home / "sendmail", f'cat >"$(mktemp {home}/mail.XXXXXX)"')
         cluster.configure(sendmail=f'["{home}/sendmail"]', features='["xeon"]')
-        with cluster.config.open("a") as config:
-            config.write('[[queue]]\nname = "small"\nmax_time = "2h"\n')
+        cluster.append('[[queue]]\nname = "small"\nmax_time = "2h"\n')
         cluster.env["PATH"] = f"{bin_folder}/shims:{os.environ['PATH']}"
-        with cluster:
-            yield cluster
+    with running_cluster(public_folder, 3, prepare, ("--cpus", 8)) as cluster:
+        yield cluster
 
 
 @pytest.fixture

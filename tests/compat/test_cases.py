@@ -1,13 +1,11 @@
 """Small job scripts, each of which gets what it asks for. Those with directives go to sbatch."""
 
 import os
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.harness.cluster import Shared
-from tests.harness.hosts import Hosts
+from tests.harness.cluster import running_cluster
 from tests.harness.jobs import write_program
 from tests.harness.processes import Process
 
@@ -45,27 +43,23 @@ def path(public_folder, bin_folder):
     return f"{helpers}:{bin_folder}/shims:{os.environ['PATH']}"
 
 
-@contextmanager
-def cluster_of(count, nodes, home, path, **env):
-    home.mkdir()
-    with Hosts(count) as hosts:
-        cluster = Shared(hosts, home)
+def cluster_of(count, nodes, parent, path, **env):
+    def prepare(cluster):
         cluster.config.write_text(f'controller = "head"\n{nodes}[jobs]\nkill_after = "2s"\n')
         cluster.env.update(env, PATH=path, HELPERS=path.partition(":")[0])
-        with cluster:
-            yield cluster
+    return running_cluster(parent, count, prepare)
 
 
 @pytest.fixture(scope="module")
 def wide(as_root, public_folder, path):
-    with cluster_of(4, WIDE, public_folder / "wide", path) as cluster:
+    with cluster_of(4, WIDE, public_folder, path) as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="module")
 def pinned(as_root, public_folder, path):
     """One node, which takes CPUs 0 and 1 for two cores, whatever this machine has."""
-    with cluster_of(1, '[[nodes]]\nnames = "n1"\n', public_folder / "pinned", path,
+    with cluster_of(1, '[[nodes]]\nnames = "n1"\n', public_folder, path,
                     HWLOC_SYNTHETIC="core:2 pu:1") as cluster:
         yield cluster
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.compat.test_sbatch_and_srun import output_of, sbatch
-from tests.harness.cluster import Shared
+from tests.harness.cluster import running_cluster
 from tests.harness.gpus import amd_machine, nvidia_machine
-from tests.harness.hosts import Hosts
 
 CONFIG = """controller = "head"
 licences = { solver = 3 }
@@ -28,15 +27,13 @@ HOLD = "echo up $CUDA_VISIBLE_DEVICES; until [ -e go ]; do sleep .1; done"
 @pytest.fixture(scope="module")
 def mixed_cluster(as_root, public_folder, bin_folder):
     """n1 finds NVIDIA's GPUs, n2 finds AMD's, and those of n3 are declared."""
-    home = public_folder / "mixed"
-    home.mkdir()
-    with Hosts(3) as hosts:
-        cluster = Shared(hosts, home)
+    def prepare(cluster):
         cluster.config.write_text(CONFIG)
         cluster.env["PATH"] = f"{bin_folder}/shims:{os.environ['PATH']}"
-        cluster.env_of = {"n1": nvidia_machine(home / "n1"), "n2": amd_machine(home / "n2")}
-        with cluster:
-            yield cluster
+        cluster.env_of = {"n1": nvidia_machine(cluster.home / "n1"),
+                          "n2": amd_machine(cluster.home / "n2")}
+    with running_cluster(public_folder, 3, prepare) as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -4,10 +4,12 @@ import json
 import os
 import re
 import secrets
+import shutil
 import signal
+import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Optional, Sequence
+from typing import Any, Callable, Iterator, Mapping, Optional, Sequence
 
 from tests.harness.hosts import Hosts
 from tests.harness.jobs import write_program
@@ -102,6 +104,7 @@ class Shared(Commands):
     def __init__(self, hosts: Hosts, folder: Path, init: Sequence[Word] = ("--cpus", 4),
                  nodes: Optional[Sequence[str]] = None) -> None:
         self.hosts = hosts
+        self.home = folder
         self.folder = folder / "cluster"
         self.config = self.folder / "muster.toml"
         self.names = list(nodes or hosts.names)
@@ -109,6 +112,7 @@ class Shared(Commands):
         self.env: dict[str, Word] = {"MUSTER_CONFIG": self.config,
                                      "MUSTER_SYSTEM_ROOT": self.folder / "no-machine"}
         self.env_of: dict[str, dict[str, Word]] = {}  # More, for the daemons of some hosts.
+        self._config_of: dict[str, Path] = {}
         self.daemons: dict[str, Process] = {}
         self.initialise(init)
 
@@ -127,7 +131,7 @@ class Shared(Commands):
             self.hosts.crash(host)
         for daemon in self.daemons.values():
             daemon.wait()
-        for record in self.folder.glob("state/*/runs/*.run"):
+        for record in self.folder.glob("**/state/*/runs/*.run"):
             groups = re.findall(rb"/sys/[ -~]*?/muster-job-\d+-\w{16}", record.read_bytes())
             for group in groups:
                 if (state := Path(os.fsdecode(group), "freezer.state")).exists():
@@ -144,17 +148,31 @@ class Shared(Commands):
             assert count == 1, name
         self.config.write_text(text)
 
-    def add_settings(self, toml: str) -> None:
-        """To the end of the file, for a cluster that is running."""
+    def append(self, toml: str) -> None:
         with self.config.open("a") as config:
             config.write(toml)
+
+    def add_settings(self, toml: str) -> None:
+        """To the end of the file, for a cluster that is running."""
+        self.append(toml)
         self.muster("cluster", "reload").check()
+
+    def separate(self, host: str, toml: str = 'controller = "head"\n') -> Path:
+        """Gives the host a folder of its own, with only its key and this file, for its daemon and
+        its commands. Call it before they start."""
+        config = self._config_of[host] = self.folder / f"on-{host}/muster.toml"
+        (config.parent / "keys").mkdir(0o700, parents=True)
+        shutil.copy(self.folder / f"keys/{host}.key", config.parent / "keys")
+        config.write_text(toml)
+        return config
 
     def start(self, *command: Word, user: Optional[str] = None,
               env: Optional[Mapping[str, Word]] = None, **how: Any) -> Process:
         # With no groups, so that a job which has them got them from its node.
         as_user = ["setpriv", "--reuid", user, "--regid", user, "--clear-groups"] if user else []
-        return self.hosts.start(*as_user, *command, env={**self.env, **(env or {})}, **how)
+        config = self._config_of.get(how.get("on", "head"))
+        own = {"MUSTER_CONFIG": config} if config else {}
+        return self.hosts.start(*as_user, *command, env={**self.env, **own, **(env or {})}, **how)
 
     def revive(self, host: str, **how: Any) -> Process:
         role = "controller" if host == "head" else "agent"
@@ -202,6 +220,20 @@ class Shared(Commands):
         with suppress(OSError):
             os.rmdir(group)
         return not os.path.exists(group)
+
+
+@contextmanager
+def running_cluster(parent: Path, count: int, prepare: Callable[[Shared], object] = lambda _: None,
+                    init: Sequence[Word] = ("--cpus", 4)) -> Iterator[Shared]:
+    """One on `count` hosts of its own, for a fixture that many tests share. `prepare` is called
+    before its daemons start."""
+    home = Path(tempfile.mkdtemp(dir=parent))
+    home.chmod(0o755)
+    with Hosts(count) as hosts:
+        cluster = Shared(hosts, home, init)
+        prepare(cluster)
+        with cluster:
+            yield cluster
 
 
 def _edit_users(tool: str, *arguments: str) -> None:

@@ -1,21 +1,15 @@
 import pytest
 
-from tests.harness.cluster import Shared
-from tests.harness.hosts import Hosts
+from tests.harness.cluster import running_cluster
 from tests.harness.processes import Process
 from tests.harness.web import AS_HEAD, Browser, Web
 
 
 @pytest.fixture(scope="session")
 def web_cluster(as_root, public_folder, bin_folder):
-    home = public_folder / "web"
-    home.mkdir()
-    with Hosts(3) as hosts:
-        cluster = Shared(hosts, home)
-        with cluster.config.open("a") as config:
-            config.write("[booking]\nnode_hours = 100\n")
-        with cluster:
-            yield cluster
+    booking = "[booking]\nnode_hours = 100\n"
+    with running_cluster(public_folder, 3, lambda new: new.append(booking)) as cluster:
+        yield cluster
 
 
 @pytest.fixture

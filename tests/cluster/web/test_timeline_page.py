@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.harness.cluster import Shared
-from tests.harness.hosts import Hosts
+from tests.harness.cluster import running_cluster
 from tests.harness.processes import Process, wait_until
 from tests.harness.web import AS_HEAD, Web
 
@@ -23,14 +22,9 @@ BLOCKS = """[...document.querySelectorAll('.block')].map((block) => {
 
 @pytest.fixture(scope="module")
 def six_nodes(as_root, public_folder, bin_folder):
-    home = public_folder / "six"
-    home.mkdir()
-    with Hosts(6) as hosts:
-        cluster = Shared(hosts, home)
-        with cluster.config.open("a") as config:
-            config.write('[[queue]]\nname = "spare"\nbackground = true\ncheckpoint_time = "1s"\n')
-        with cluster:
-            yield cluster
+    spare = '[[queue]]\nname = "spare"\nbackground = true\ncheckpoint_time = "1s"\n'
+    with running_cluster(public_folder, 6, lambda new: new.append(spare)) as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -1,12 +1,8 @@
 """These tests change a site's settings and history, so each module has a cluster of its own."""
 
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from tests.harness.cluster import Shared
-from tests.harness.hosts import Hosts
+from tests.harness.cluster import running_cluster
 from tests.harness.processes import Process
 from tests.harness.web import AS_HEAD, Browser, Web
 
@@ -14,13 +10,10 @@ from tests.harness.web import AS_HEAD, Browser, Web
 @pytest.fixture(scope="module")
 def cluster(as_root, public_folder, bin_folder):
     """Three nodes of 4 CPUs, in Tokyo."""
-    home = Path(tempfile.mkdtemp(dir=public_folder))
-    home.chmod(0o755)
-    with Hosts(3) as hosts:
-        shared = Shared(hosts, home)
+    def prepare(shared):
         shared.config.write_text('time_zone = "Asia/Tokyo"\n' + shared.config.read_text())
-        with shared:
-            yield shared
+    with running_cluster(public_folder, 3, prepare) as shared:
+        yield shared
 
 
 @pytest.fixture(scope="module")
