@@ -1,5 +1,7 @@
 #include "shepherd/shepherd.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -44,34 +46,34 @@ void Shepherd::on_envelope(const wire::Envelope& envelope) {
   if (downlinks_) downlinks_->send(envelope.shepherds, envelope.packet);
   if (std::ranges::count(envelope.shepherds, self_) == 0) return;
   const auto message = wire::unpack(envelope.packet);
-  if (!message) return leave();
+  if (!message)
+    return wire::is_of_later_release(envelope.packet) ? pass_over(envelope.packet) : leave();
 
-  std::visit(Overloaded{
-                 [this](const wire::Job& job) { on_job(job); },
-                 [this](const wire::Confirm&) { answer_roll_call(); },
-                 [this](const wire::Move& move) {
-                   if (downlinks_) downlinks_->drop_all();
-                   uplink_.move_to(move.parent);
-                 },
-                 [this](const wire::Dismiss&) { leave(); },
-                 [this](const wire::OpenFarm& farm) {
-                   if (!check_ || tasks_) return;
-                   start_guard();
-                   const std::uint32_t own = given_slots_ != 0 ? given_slots_ : check_->cores;
-                   tasks_.emplace(context_, farm.slots != 0 ? farm.slots : own,
-                                  check_->hardware.gpus);
-                 },
-                 [this](const wire::Received& received) { on_received(received); },
-                 [&](const auto&) { on_work(envelope.packet, *message); },
-             },
-             *message);
+  std::visit(
+      Overloaded{
+          [&](const wire::Job& job) { on_job(job, wire::is_of_later_release(envelope.packet)); },
+          [this](const wire::Confirm&) { answer_roll_call(); },
+          [this](const wire::Move& move) {
+            if (downlinks_) downlinks_->drop_all();
+            uplink_.move_to(move.parent);
+          },
+          [this](const wire::Dismiss&) { leave(); },
+          [this](const wire::OpenFarm& farm) {
+            if (!check_ || tasks_) return;
+            start_guard();
+            const std::uint32_t own = given_slots_ != 0 ? given_slots_ : check_->cores;
+            tasks_.emplace(context_, farm.slots != 0 ? farm.slots : own, check_->hardware.gpus);
+          },
+          [this](const wire::Received& received) { on_received(received); },
+          [&](const auto&) { on_work(envelope.packet, *message); },
+      },
+      *message);
 }
 
 void Shepherd::on_work(const wire::Packet& packet, const wire::Message& message) {
   if (tasks_) return tasks_->on(message);
   if (!check_) return;
-  if (const auto due = job_.may_relay ? backlog_.on_arrived(packet) : std::nullopt)
-    uplink_.send(self_, wire::pack(*due));
+  acknowledge(packet);
   if (!ranks_) {
     reserved_port_ = {};
     start_guard();
@@ -79,6 +81,19 @@ void Shepherd::on_work(const wire::Packet& packet, const wire::Message& message)
   }
   if (downlinks_) downlinks_->stop_listening();
   ranks_->on(message);
+}
+
+void Shepherd::acknowledge(const wire::Packet& packet) {
+  if (const auto due = job_.may_relay ? backlog_.on_arrived(packet) : std::nullopt)
+    uplink_.send(self_, wire::pack(*due));
+}
+
+void Shepherd::pass_over(const wire::Packet& packet) {
+  acknowledge(packet);
+  const std::string kind = printable(packet.kind);
+  tell_leader(wire::Notice{fmt::format("Muster on {} does not support '{}', and goes on without it",
+                                       context_.host, kind),
+                           "unsupported " + kind});
 }
 
 void Shepherd::on_received(wire::Received received) {
@@ -100,10 +115,16 @@ void Shepherd::start_guard() {
     guard_.emplace(loop_, job_.lost_after, job_.environment, uplink_.socket());
 }
 
-void Shepherd::on_job(const wire::Job& job) {
+void Shepherd::on_job(const wire::Job& job, bool asks_too_much) {
   uplink_.watch_parent(job.lost_after);
   if (std::exchange(has_job_, true)) return answer_roll_call();
   job_ = job;
+  if (asks_too_much) {
+    check_.emplace().problem = {verdict::Cause::kMissingProgram,
+                                "Muster there is too old for all that this launch asks", "",
+                                "have it upgraded, or leave out the options that are new"};
+    return answer_roll_call();
+  }
   if (job_.may_run_again) Guard::mark(job_.environment);
   if (share_) override_with(job_.environment, share_->variables);
   const auto check = [this] { return wire::encode(check_host(job_, share_)); };

@@ -25,7 +25,11 @@ class Shepherd {
 
  private:
   void on_envelope(const wire::Envelope& envelope);
-  void on_job(const wire::Job& job);
+  void on_job(const wire::Job& job, bool asks_too_much);
+  void acknowledge(const wire::Packet& packet);
+
+  /// For a kind of message that only a later release knows.
+  void pass_over(const wire::Packet& packet);
   void on_work(const wire::Packet& packet, const wire::Message& message);
   void on_received(wire::Received received);
   void tell_leader(const wire::Message& message);

@@ -37,6 +37,13 @@ std::optional<Message> unpack(const Packet& packet) {
   return message;
 }
 
+bool is_of_later_release(const Packet& packet) {
+  Message message(Heartbeat{});
+  Reader reader(*packet.body);
+  static_cast<void>(read_content(reader, packet.kind, message));
+  return reader.has_unknown_parts();
+}
+
 void send(Link& link, std::span<const ShepherdId> shepherds, const Packet& packet) {
   link.send(encode(Head{kProtocolVersion, packet.kind, {shepherds.begin(), shepherds.end()}}),
             packet.body);

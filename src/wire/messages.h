@@ -22,6 +22,8 @@
 /// What the leader and the shepherds of a launch say to each other.
 namespace muster::wire {
 
+/// A job's nodes are upgraded one by one, so this never rises. Releases mix by their kinds and
+/// tags.
 inline constexpr std::uint32_t kProtocolVersion = 4;
 
 // Forming the tree.
@@ -297,6 +299,9 @@ Packet pack(const Message& message);
 
 /// Nothing if it is malformed, or of a kind that we do not know.
 std::optional<Message> unpack(const Packet& packet);
+
+/// Whether it has a kind, a tag or a label that only a later release knows.
+bool is_of_later_release(const Packet& packet);
 
 /// A frame: the version, the kind and some shepherds, then the message. Going up, the shepherd is
 /// the sender; going down, they are the recipients.

@@ -106,12 +106,21 @@ void HostPool::shut_down(std::function<void()> on_gone) {
 
 void HostPool::on_packet(ShepherdId from, const wire::Packet& packet) {
   auto message = wire::unpack(packet);
-  if (!message) return;
+  if (!message) {
+    // It may be of a later release, whose shepherd counts it among those that it has sent.
+    if (roll_call_.host_of(from)) acknowledge(from, packet);
+    return;
+  }
   if (const auto group = group_of(from)) {
     on_group_host_message(from, *group, std::move(*message));
   } else if (calls_) {
     on_called_host_message(from, packet, std::move(*message));
   }
+}
+
+void HostPool::acknowledge(ShepherdId from, const wire::Packet& packet) {
+  if (const auto due = is_tree_ ? backlogs_[from].on_arrived(packet) : std::nullopt)
+    send_to(from, wire::pack(*due));
 }
 
 void HostPool::on_group_host_message(ShepherdId from, GroupId group, wire::Message message) {
@@ -138,30 +147,30 @@ void HostPool::on_group_host_message(ShepherdId from, GroupId group, wire::Messa
 void HostPool::on_called_host_message(ShepherdId from, const wire::Packet& packet,
                                       wire::Message message) {
   const auto host = roll_call_.host_of(from);
-  std::visit(
-      Overloaded{
-          [&](const wire::Joined& joined) {
-            if (backlogs_.contains(from)) backlogs_.at(from).on_broken();
-            roll_call_.on_joined(from, joined.connection, joined.parent);
-            advance_soon();
-          },
-          [&](const wire::Checked& checked) { on_checked(from, checked); },
-          [&](const wire::Lost& lost) {
-            if (host) losses_[*host] = lost.how;
-            roll_call_.on_lost(from, lost.connection, lost.how == wire::Lost::How::kUnreachable);
-            advance_soon();
-          },
-          [&](const wire::Received& received) {
-            for (const wire::Packet& again : backlogs_[from].on(received)) send_to(from, again);
-          },
-          [&](const auto&) {
-            if (!host) return;
-            if (const auto due = is_tree_ ? backlogs_[from].on_arrived(packet) : std::nullopt)
-              send_to(from, wire::pack(*due));
-            handlers_.on_message(*host, std::move(message));
-          },
-      },
-      message);
+  std::visit(Overloaded{
+                 [&](const wire::Joined& joined) {
+                   if (backlogs_.contains(from)) backlogs_.at(from).on_broken();
+                   roll_call_.on_joined(from, joined.connection, joined.parent);
+                   advance_soon();
+                 },
+                 [&](const wire::Checked& checked) { on_checked(from, checked); },
+                 [&](const wire::Lost& lost) {
+                   if (host) losses_[*host] = lost.how;
+                   roll_call_.on_lost(from, lost.connection,
+                                      lost.how == wire::Lost::How::kUnreachable);
+                   advance_soon();
+                 },
+                 [&](const wire::Received& received) {
+                   for (const wire::Packet& again : backlogs_[from].on(received))
+                     send_to(from, again);
+                 },
+                 [&](const auto&) {
+                   if (!host) return;
+                   acknowledge(from, packet);
+                   handlers_.on_message(*host, std::move(message));
+                 },
+             },
+             message);
 }
 
 void HostPool::on_checked(ShepherdId from, const wire::Checked& checked) {

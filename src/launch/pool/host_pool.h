@@ -89,6 +89,7 @@ class HostPool {
   void send_to(ShepherdId shepherd, const wire::Packet& packet) {
     downlinks_.send({&shepherd, 1}, packet);
   }
+  void acknowledge(ShepherdId from, const wire::Packet& packet);
   void on_group_host_message(ShepherdId from, GroupId group, wire::Message message);
   void on_call_ended(CallId call, std::optional<CallFailure> failure, const Strings& culprits);
   void advance_soon();
