@@ -338,6 +338,11 @@ std::optional<Instant> eligible_from(const model::Job& job) {
   return std::max(job.submitted, job.not_before.value_or(job.submitted));
 }
 
+std::optional<Instant> start_of(const model::Job& job, Instant now) {
+  if (job.attempt().started) return job.attempt().started;
+  return !job.ended && job.not_before > now ? job.not_before : std::nullopt;
+}
+
 std::optional<Instant> end_of(const model::Job& job) {
   const model::Attempt& attempt = job.attempt();
   if (job.ended) return job.ended;

@@ -90,6 +90,8 @@ double normal_priority_of(const protocol::JobView& view);
 
 /// When it could first have started, given free capacity.
 std::optional<Instant> eligible_from(const model::Job& job);
+/// When it started, or else its begin time while that is still to come.
+std::optional<Instant> start_of(const model::Job& job, Instant now);
 /// When it ended, or when its limit will end it.
 std::optional<Instant> end_of(const model::Job& job);
 

@@ -297,7 +297,7 @@ class Squeue {
     std::size_t forecasts = 0;
     const auto add_job = [&](const Listed& listed) {
       const model::Job& job = listed.view->job;
-      std::optional<Instant> start = job.attempt().started ? job.attempt().started : job.not_before;
+      std::optional<Instant> start = start_of(job, now);
       const bool is_forecast = shows_starts_ && job.state == JobState::kPending;
       if (is_forecast) start.reset();  // Its nodes may be busy at its start time.
       if (is_forecast && ++forecasts <= kMostForecasts) {

@@ -248,6 +248,16 @@ def test_changes(sides):
     wait_until(lambda: "idle\n" in sides[0].run("sinfo -n n3 -o %t")[1])
 
 
+def test_a_begin_time_is_the_start_only_while_it_is_to_come(sides):
+    for name, begin in (("late", "2037-01-01T10:00:00"), ("due", "now")):
+        for side in sides:
+            side.submit(name, f"-H --begin={begin} -t 5 --wrap true")
+        # Without their punctuation, the moments are not blurred.
+        assert_alike(sides, f"sh -c 'scontrol show job {{{name}}} | grep StartTime | tr -d :-'")
+        assert_alike(sides, f"squeue -h -j {{{name}}} -o %S")
+        assert_alike(sides, f"scancel {{{name}}}")
+
+
 def test_time_limits(sides):
     for job, old in (("wide", 30), ("held", 90)):
         for change in ("=20", "=+15", "=-5", "+=10", f"={old}"):
