@@ -72,6 +72,19 @@ TEST_F(RunningLimitTest, AnOwnerStaysWithinTheQueuesLimitAndOutOfMaintenance) {
   EXPECT_EQ(refusal_of(later, 2h), "");
 }
 
+TEST_F(RunningLimitTest, AnOwnerStaysWithinWhatTheTimeOfDayAllows) {
+  now_ = Instant{1'932'681'600s} + 5h;  // 2031-03-31 05:00.
+  add_policy("[[period]]\nname = 'day'\nfrom = '08:00'\nuntil = '18:00'\nmax_time = '1h'\n");
+  const JobId id = queue_on(1, 2h);
+  ASSERT_EQ(job(id).state, model::JobState::kRunning);
+  EXPECT_THAT(
+      refusal_of(id, 9h),
+      testing::HasSubstr("at most 4h, which is 2h more, as the time of day allows no more"));
+  EXPECT_NE(refusal_of(id, 4h + 1s), "");
+  EXPECT_EQ(refusal_of(id, 4h), "");
+  EXPECT_TRUE(set_limit(kRoot, {{id}}, 9h));
+}
+
 TEST_F(RunningLimitTest, ANodeThatWasAwayIsToldTheLimitWhenItReturns) {
   const JobId id = queue_on(1, 1h);
   cluster_.on_disconnected("n1", 0s, now_);
