@@ -1,7 +1,7 @@
 muster_library(agent
   SOURCES
     agent.cc assign.cc attempt_file.cc blocked.cc cgroup_tree.cc cgroups.cc devices.cc hardware.cc
-    keepers.cc node_memory.cc old_keeper.cc shutdown.cc uplink.cc witness.cc
+    keepers.cc node_memory.cc old_keeper.cc settings_store.cc shutdown.cc uplink.cc witness.cc
     checks/check_states.cc checks/health_reporter.cc checks/monitor.cc checks/node_pace.cc
     checks/real_system.cc
     keeper/as_user.cc keeper/call_server.cc keeper/commands.cc keeper/ending.cc keeper/hook.cc

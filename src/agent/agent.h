@@ -5,9 +5,10 @@
 #include "agent/checks/health_reporter.h"
 #include "agent/keepers.h"
 #include "agent/node_memory.h"
+#include "agent/settings_store.h"
 #include "agent/uplink.h"
 #include "agent/witness.h"
-#include "config/config.h"
+#include "config/host_config.h"
 #include "protocol/client_listener.h"
 
 namespace muster::agent {
@@ -17,20 +18,28 @@ namespace muster::agent {
 class Agent {
  public:
   struct Options {
-    std::string name;    ///< The node's, if that is not the host's.
     std::string cgroup;  ///< One that has been delegated to us, if not our own.
     std::function<Result<os::Fd>()> connect_here;  ///< For a controller in this process.
   };
 
   static Result<std::unique_ptr<Agent>> start(os::EventLoop& loop, os::Children& children,
                                               const config::Location& location,
-                                              const config::Config& config, Options options);
+                                              config::HostConfig host, Options options);
 
  private:
-  Agent() = default;
+  Agent(os::EventLoop& loop, os::Children& children, config::HostConfig host, std::string delegated)
+      : loop_(loop),
+        children_(children),
+        host_(std::move(host)),
+        delegated_(std::move(delegated)) {}
+  Strings controllers() const;
+  void apply_settings();
+  void on_settings(protocol::HostSettings settings);
+  std::string unenforced() const;
+  void greet();
   void offer(resource::Hardware found);
-  Result<void> listen(os::EventLoop& loop, const config::Location& location);
-  void connect(os::EventLoop& loop, os::Children& children);
+  Result<void> listen(const config::Location& location);
+  void connect();
   void on_message(protocol::ToAgent message);
   void refresh_hello();
   void send_heartbeat();
@@ -40,9 +49,14 @@ class Agent {
   void on_keeper_message(const protocol::FromAgent& message);
   void tell(const protocol::FromAgent& message);
 
+  os::EventLoop& loop_;
+  os::Children& children_;
+  config::HostConfig host_;
+  std::string delegated_;
+  std::optional<NodeFacts> prepared_;  ///< The cgroups for jobs, once they have been wanted.
   os::Fd lock_;
   protocol::Hello hello_;
-  bool denies_devices_ = false;
+  bool has_greeted_ = false;  ///< On this connection.
   Uplink::Route route_;
   std::optional<Uplink> uplink_;
   std::optional<Keepers> keepers_;
@@ -50,6 +64,7 @@ class Agent {
   std::optional<Witness> witness_;          ///< Not in a personal cluster.
   std::uint32_t terms_ = 0;                 ///< Of the latest lease on this connection.
   std::optional<HealthReporter> reporter_;  ///< Not in a personal cluster.
+  std::optional<SettingsStore> store_;      ///< Not in a personal cluster.
   std::optional<protocol::ClientListener> listener_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "base/mount_table.h"
 #include "os/files.h"
+#include "os/process_table.h"
 #include "os/self.h"
 
 namespace muster::agent {
@@ -53,6 +54,14 @@ Cgroup with_children_enabled(Cgroup parent) {
   return parent;
 }
 
+bool are_all_ours(const std::vector<pid_t>& processes) {
+  std::vector<pid_t> ours = os::ProcessTable().descendants_of(getpid());
+  ours.push_back(getpid());
+  return std::ranges::all_of(processes, [&](pid_t pid) {
+    return std::ranges::count(ours, pid) != 0 || !os::status_of(pid);
+  });
+}
+
 Cgroup prepare_version_2(Cgroup top, bool is_delegated, const Limits& for_all_jobs) {
   const std::string offered = os::read_or_empty(top.memory + "/cgroup.controllers");
   if (!lists(offered, ' ', "memory")) return {.is_version_2 = true};
@@ -60,7 +69,7 @@ Cgroup prepare_version_2(Cgroup top, bool is_delegated, const Limits& for_all_jo
   if (!lists(offered, ' ', "pids")) top.pids.clear();
   const std::vector<pid_t> residents = top.processes();
   if (const Cgroup home = top.child(kDaemonGroup);
-      (is_delegated || residents == std::vector{getpid()}) && home.create({})) {
+      (is_delegated || are_all_ours(residents)) && home.create({})) {
     for (const pid_t pid : residents) static_cast<void>(home.enter(pid));
   }
   const Cgroup jobs = with_children_enabled(std::move(top)).child(kJobsGroup);

@@ -18,8 +18,8 @@ Strings keeper_groups_in(std::string_view mounts, std::string_view own_groups,
 /// Gives the group below which jobs' groups go, without the controllers that will not work.
 ///
 /// Version 2 allows no process in a parent, so they move to a child of `top`: any if
-/// `is_delegated`, and otherwise only this one. The jobs get another child, with `for_all_jobs` as
-/// its limits, so that together they cannot starve the system.
+/// `is_delegated`, and otherwise only this one and its own. The jobs get another child, with
+/// `for_all_jobs` as its limits, so that together they cannot starve the system.
 Cgroup prepare_cgroup(Cgroup top, bool is_delegated, const Limits& for_all_jobs);
 
 }  // namespace muster::agent

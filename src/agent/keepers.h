@@ -37,6 +37,13 @@ class Keepers {
 
   void set_hardware(resource::Hardware found) { node_.hardware = std::move(found); }
 
+  /// For the attempts that start from now on.
+  void set_cgroups(const NodeFacts& prepared) {
+    node_.cgroup = prepared.cgroup;
+    node_.keeper_groups = prepared.keeper_groups;
+    node_.can_deny = prepared.can_deny;
+  }
+
   void set_bad_cards(std::vector<std::uint32_t> cards) { node_.bad_cards = std::move(cards); }
 
   void on(protocol::StartAttempt start);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "os/log.h"
@@ -21,6 +22,13 @@ constexpr Duration kLongestPause = 2s;
 Uplink::Uplink(os::EventLoop& loop, os::Children& children, Route route, Handlers handlers)
     : loop_(loop), children_(children), route_(std::move(route)), handlers_(std::move(handlers)) {
   timer_ = loop_.after(0ms, [this] { dial(); });
+}
+
+void Uplink::set_controllers(const Strings& controllers) {
+  const std::string present = controller();
+  route_.controllers = controllers;
+  const auto same = std::ranges::find(controllers, present);
+  turn_ = static_cast<std::size_t>(same - controllers.begin());
 }
 
 void Uplink::dial() {

@@ -34,6 +34,11 @@ class Uplink {
 
   bool is_open() const { return is_open_; }
 
+  void set_controllers(const Strings& controllers);
+
+  /// Hangs up, so that the controller gets a new Hello.
+  void reconnect(const std::string& why) { on_failed(why); }
+
   /// Dropped if it is not open: the next Hello makes up for it.
   void send(const protocol::FromAgent& message);
 

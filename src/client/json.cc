@@ -89,6 +89,8 @@ Json::Object to_json(const protocol::NodeView& node) {
           {"queues", node.queues},
           {"jobs", ids},
           {"not_enforced", text_or_null(node.unenforced)},
+          {"version", text_or_null(node.version)},
+          {"stale_config", node.has_stale_config},
           {"checks", checks},
           {"temperature_c",
            node.millidegrees ? Json(static_cast<double>(*node.millidegrees) / 1000) : Json()}};

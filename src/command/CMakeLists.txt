@@ -4,4 +4,3 @@ muster_library(command
     help/completion.cc help/help.cc help/manual.cc
   TESTS help/help_test.cc
   DEPENDS muster_launch)
-target_compile_definitions(muster_command PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")

@@ -170,7 +170,7 @@ Result<protocol::ExpectedStart> test_request(client::Client& cluster,
       })
       .and_then([&](const protocol::Submit& submission) {
         return check_access(submission.spec).and_then([&] {
-          return cluster.call(protocol::TestSubmit{submission.spec});
+          return cluster.call(protocol::TestSubmit{submission.spec, submission.payload.script});
         });
       });
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/host_list.h"
 #include "config/health_keys.h"
@@ -31,20 +32,18 @@ class Parser {
 
   Result<Config> parse(std::string_view saved) {
     const toml::parse_result document = toml::parse(as_plain_text(saved), file_name_);
-    if (!document) {
-      return fail(
-          {std::string(document.error().description()), place_of(document.error().source())});
-    }
+    if (!document) return fail(syntax_error(document));
     const auto read =
         read_table(document.table(), with_health_keys(top_keys(), config_)).and_then([&] {
           return read_policy(document.table(), folder_, config_);
         });
     if (!read) return fail(read.error());
-    if (config_.controller.empty()) {
-      return fail({"no controller is named", file_name_, R"(add a line like controller = "head")"});
-    }
+    if (config_.controller.empty()) return fail(no_controller());
     if (config_.nodes.empty()) {
-      return fail({"there are no nodes", file_name_, R"(add [[nodes]], with names = "n[1-4]")"});
+      return fail(
+          {"there are no nodes", file_name_,
+           fmt::format(R"(the whole file belongs on {}, and needs [[nodes]] with names = "n[1-4]")",
+                       config_.controller)});
     }
     if (!config_.standby.empty()) {
       if (short_host_name(config_.standby) == short_host_name(config_.controller))
@@ -55,10 +54,34 @@ class Parser {
       drop_repeats(config_.login_hosts);
     }
     std::erase_if(config_.login_hosts, [&](const auto& host) { return nodes_.contains(host); });
+    config_.digest = digest_of(saved);
     return config_;
   }
 
+  Result<Contact> parse_contact(std::string_view saved) {
+    const std::string text = as_plain_text(saved);
+    toml::parse_result document = toml::parse(text, file_name_);
+    const bool is_well_formed = static_cast<bool>(document);
+    // TOML puts these keys before the first table.
+    if (!is_well_formed) document = toml::parse(text.substr(0, text.find("\n[")), file_name_);
+    if (!document) return fail(syntax_error(document));
+    const Keys keys = contact_keys();
+    if (const auto read = read_keys(document.table(), keys); !read) return fail(read.error());
+    if (config_.controller.empty()) return fail(no_controller());
+    const auto is_given = [&](const auto& key) { return document.table().contains(key.first); };
+    return Contact{config_, is_well_formed && std::cmp_equal(std::ranges::count_if(keys, is_given),
+                                                             document.table().size())};
+  }
+
  private:
+  static Error syntax_error(const toml::parse_result& document) {
+    return {std::string(document.error().description()), place_of(document.error().source())};
+  }
+
+  Error no_controller() const {
+    return {"no controller is named", file_name_, R"(add a line like controller = "head")"};
+  }
+
   static Result<std::string> url(Value value) {
     auto found = text(value);
     if (!found || found->starts_with("http://") || found->starts_with("https://")) return found;
@@ -71,20 +94,27 @@ class Parser {
     return fail({.cause = "this must be at most 30s, or commands would give up waiting for it"});
   }
 
-  Keys top_keys() {
-    const auto path = [this](Value value) {
+  auto path_reader() {
+    return [this](Value value) {
       return text(value).map([&](const std::string& found) {
         return found.starts_with('/') || found.empty() ? found : folder_ + "/" + found;
       });
     };
+  }
+
+  Keys contact_keys() {
+    return {{"controller", into(config_.controller, name)},
+            {"standby", into(config_.standby, name)},
+            {"port", into(config_.port, integer<std::uint16_t>(1, UINT16_MAX))},
+            {"state", into(config_.state_folder, path_reader())},
+            {"keys", into(config_.key_folder, path_reader())}};
+  }
+
+  Keys top_keys() {
+    const auto path = path_reader();
     const auto count = integer<std::uint32_t>(0, 100'000'000);
     Config& c = config_;
     Keys keys{
-        {"controller", into(c.controller, name)},
-        {"standby", into(c.standby, name)},
-        {"port", into(c.port, integer<std::uint16_t>(1, UINT16_MAX))},
-        {"state", into(c.state_folder, path)},
-        {"keys", into(c.key_folder, path)},
         {"login_hosts", into(c.login_hosts, hosts)},
         {"admin_hosts", into(c.admin_hosts, hosts)},
         {"web_url", into(c.web_url, url)},
@@ -109,6 +139,8 @@ class Parser {
                             {"max_requeues", into(c.max_requeues, count)}})},
         {"mail", table({{"sendmail", into(c.sendmail, texts)}, {"from", into(c.mail_from, text)}})},
     };
+    const Keys first = contact_keys();
+    keys.insert(keys.begin(), first.begin(), first.end());
     for (const std::string& key : policy_keys())
       keys.emplace_back(key, [](Value) { return Result<void>(); });
     return keys;
@@ -223,6 +255,13 @@ Result<Config> parse_config(std::string_view saved, const std::string& file_name
   return Parser(file_name, folder).parse(saved);
 }
 
+Result<Contact> parse_contact(std::string_view saved, const std::string& file_name,
+                              const std::string& folder) {
+  return Parser(file_name, folder).parse_contact(saved);
+}
+
+std::uint64_t digest_of(std::string_view saved) { return stable_hash(trim(as_plain_text(saved))); }
+
 Result<Config> load_config(const Location& location) {
   if (location.is_personal()) {
     Config config{.controller = location.host, .state_folder = location.folder};
@@ -232,21 +271,10 @@ Result<Config> load_config(const Location& location) {
     config.health.is_on = false;
     return config;
   }
-  return os::read_file(location.config_file, 4 * kMiB).and_then([&](const std::string& saved) {
-    return parse_config(saved, location.config_file, location.folder);
-  });
-}
-
-Result<std::string> own_name(const Location& location, const Config& config,
-                             const std::string& given) {
-  const Strings hosts = config.agent_hosts();
-  for (const std::string& name :
-       given.empty() ? Strings{os::host_name(), location.host} : Strings{given}) {
-    if (std::ranges::count(hosts, name) != 0) return name;
-  }
-  return fail({fmt::format("{} is not among the nodes or the login_hosts",
-                           given.empty() ? location.host : given),
-               location.config_file, "add it there, or say which node this is with --name"});
+  return os::read_file(location.config_file, kMaxConfigBytes)
+      .and_then([&](const std::string& saved) {
+        return parse_config(saved, location.config_file, location.folder);
+      });
 }
 
 Result<std::string> read_key(const Config& config, std::string_view host) {
@@ -254,7 +282,8 @@ Result<std::string> read_key(const Config& config, std::string_view host) {
   const auto saved = os::read_file(path, kKiB);
   if (!saved)
     return fail(
-        {.cause = saved.error().cause, .remedy = "muster cluster keys makes the missing ones"});
+        {.cause = saved.error().cause,
+         .remedy = "muster cluster keys, on the controller's host, makes the missing ones"});
   if (struct stat status{}; stat(path.c_str(), &status) == 0 && (status.st_mode & 077) != 0) {
     return fail({"others can read or write this key", path, "chmod 600 it"});
   }

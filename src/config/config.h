@@ -15,6 +15,7 @@
 namespace muster::config {
 
 inline constexpr std::uint16_t kDefaultPort = 7433;
+inline constexpr std::size_t kMaxConfigBytes = 4 * kMiB;
 
 struct NodeConfig {
   std::string name;
@@ -81,6 +82,7 @@ struct Config {
   std::string mail_from;
 
   HealthConfig health;
+  std::uint64_t digest = 0;  ///< Of the text that this was read from.
 
   /// The nodes, then the login hosts.
   Strings agent_hosts() const;
@@ -105,12 +107,21 @@ struct Config {
 Result<Config> parse_config(std::string_view saved, const std::string& file_name,
                             const std::string& folder);
 
+/// The part of a file that each host must have for itself: controller, standby, port, state, keys.
+struct Contact {
+  Config config;
+  bool is_all = false;  ///< The file has nothing else.
+};
+
+/// Passes over the rest of the file, even if that is malformed or for a later release.
+Result<Contact> parse_contact(std::string_view saved, const std::string& file_name,
+                              const std::string& folder);
+
+/// The same for two texts that differ only in how an editor has saved them.
+std::uint64_t digest_of(std::string_view saved);
+
 /// Reads the file, or else makes up the personal cluster's settings.
 Result<Config> load_config(const Location& location);
-
-/// This host as the configuration names it, with its domain or without, unless a name is `given`.
-Result<std::string> own_name(const Location& location, const Config& config,
-                             const std::string& given);
 
 /// Refuses a key that others can read.
 Result<std::string> read_key(const Config& config, std::string_view host);

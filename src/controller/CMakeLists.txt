@@ -8,7 +8,7 @@ muster_library(controller
     calls/mark_nodes.cc calls/profile.cc calls/site.cc calls/steps.cc calls/submit.cc
     calls/submit_filter.cc
     daemon/agent_links.cc daemon/controller.cc daemon/filter_runner.cc daemon/filtering.cc
-    daemon/mailer.cc daemon/output_readers.cc daemon/statistics.cc
+    daemon/last_good_config.cc daemon/mailer.cc daemon/output_readers.cc daemon/statistics.cc
     daemon/queue_folder.cc daemon/sessions.cc daemon/user_directory.cc daemon/writer_lock.cc
     health/alerts.cc health/health_manager.cc health/incidents.cc health/job_failures.cc
     health/pacer.cc health/reactions.cc
@@ -23,6 +23,6 @@ muster_library(controller
     calls/running_limits_test.cc
     calls/listings_test.cc health/health_manager_test.cc jobs/node_faults_test.cc
     jobs/samples_test.cc jobs/singleton_test.cc power/reboots_test.cc
-    jobs/suspension_test.cc state/capacity_log_test.cc
+    jobs/suspension_test.cc state/capacity_log_test.cc state/limits_test.cc
     replay/replay_test.cc simulation/simulation_test.cc
   DEPENDS muster_config muster_store)

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/overloaded.h"
+#include "config/host_config.h"
 
 namespace muster::controller {
 
@@ -19,6 +20,7 @@ Cluster::Cluster(config::Config config, const store::Archive& archive, store::Sn
 /// Fills a newly made scheduler from the cluster's state.
 void Cluster::start_afresh(Instant now) {
   decisions_ = {};
+  submitted_.recount();
   power_.configure(now);
   reboots_.configure();
   bookings_.publish();
@@ -40,6 +42,11 @@ Result<void> Cluster::reconfigure(config::Config config, Instant now) {
   health_.configure();
   start_afresh(now);
   return {};
+}
+
+protocol::HostSettings Cluster::settings_for(const std::string& host) const {
+  const auto node = nodes_.find(host);
+  return config::settings_for(config_, host, node ? &nodes_.at(*node).config : nullptr);
 }
 
 void Cluster::on_user_info(const schedule::UserInfo& user_info, Instant now) {
@@ -84,6 +91,7 @@ void Cluster::on_message(const std::string& host, const protocol::FromAgent& mes
                  },
                  [&](const HealthStatus& health) { on_health(host, health, now); },
                  [&](const PaceFailed& failed) { on_pace_failed(host, failed, now); },
+                 [&](const ConfigCopy& copy) { agents_[host].config_digest = copy.digest; },
                  [&](const Unsupported& answer) { on_unsupported(host, answer, now); },
                  [](const auto&) {},
              },
@@ -91,6 +99,7 @@ void Cluster::on_message(const std::string& host, const protocol::FromAgent& mes
 }
 
 void Cluster::on_hello(const std::string& host, const protocol::Hello& hello, Instant now) {
+  agents_[host] = {clipped(hello.version)};
   if (!recovery_.recalls(host, hello)) greet(host, hello, now);
 }
 
@@ -122,6 +131,7 @@ void Cluster::on_report(const std::string& host, const protocol::Report& report,
 }
 
 void Cluster::on_disconnected(const std::string& host, Duration quiet_for, Instant now) {
+  agents_.erase(host);
   health_.on_disconnected(host, quiet_for);
   leases_.on_disconnected(host);
   const auto node = nodes_.find(host);

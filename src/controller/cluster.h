@@ -8,6 +8,7 @@
 #include "controller/jobs/recovery.h"
 #include "controller/power/reboots.h"
 #include "controller/state/capacity_log.h"
+#include "controller/state/limits.h"
 #include "protocol/calls.h"
 
 namespace muster::controller {
@@ -24,6 +25,8 @@ class Cluster {
   const config::Config& config() const { return config_; }
   const ClusterState& state() const { return state_; }
   Result<void> reconfigure(config::Config config, Instant now);
+
+  protocol::HostSettings settings_for(const std::string& host) const;
 
   /// Refuses an agent that knows of jobs that this queue lacks.
   Result<void> admit(const protocol::Hello& hello) const { return recovery_.admit(hello); }
@@ -139,6 +142,12 @@ class Cluster {
   using ChangeFor = std::function<Result<model::SpecChange>(const model::Job&)>;
   using Revisions = std::vector<std::pair<JobId, model::Revision>>;
 
+  /// What a connected agent has said of its host.
+  struct AgentFacts {
+    std::string version;
+    std::uint64_t config_digest = 0;
+  };
+
   void start_afresh(Instant now);
   void greet(const std::string& host, const protocol::Hello& hello, Instant now);
   void on_recollection(const std::string& host, const protocol::Recollection& recollection,
@@ -173,6 +182,7 @@ class Cluster {
 
   config::Config config_;
   ClusterState state_;
+  SubmittedCounts submitted_{config_.policy, state_};
   Nodes nodes_{config_, state_};
   PendingJobs pending_{state_, nodes_};
   Attempts attempts_{config_, state_, nodes_, pending_};
@@ -183,6 +193,7 @@ class Cluster {
   Power power_{config_, state_, nodes_, attempts_};
   Reboots reboots_{config_, state_, nodes_, power_};
   HealthManager health_{config_, state_, nodes_, attempts_, power_};
+  std::map<std::string, AgentFacts> agents_;
   bool needs_pass_ = true;
   bool is_power_due_ = false;
   schedule::Decisions decisions_;  ///< The last pass's.

@@ -81,6 +81,18 @@ struct Settings {
   std::vector<ServiceSettings> services;
   std::vector<SiteCheck> checks;
 
+  /// Without the checks of other hosts, whose commands may hold secrets.
+  Settings on(const std::string& host, bool runs_jobs) const {
+    const auto is_elsewhere = [&](const auto& check) {
+      return check.hosts.empty() ? !runs_jobs : std::ranges::count(check.hosts, host) == 0;
+    };
+    Settings own = *this;
+    std::erase_if(own.services, is_elsewhere);
+    std::erase_if(own.checks, is_elsewhere);
+    if (std::ranges::count(room.hosts, host) == 0) own.room = {};
+    return own;
+  }
+
   /// For the checks whose faults are rare, and can wait a little.
   Duration seldom_every() const { return std::min(4 * every, std::max(every, slow_every)); }
   /// For how long a shared disk can hang before that is noticed.

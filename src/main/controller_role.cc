@@ -6,6 +6,7 @@
 #include "base/host_list.h"
 #include "command/options.h"
 #include "controller/daemon/controller.h"
+#include "controller/daemon/last_good_config.h"
 #include "controller/daemon/queue_folder.h"
 #include "main/daemon.h"
 #include "os/files.h"
@@ -91,7 +92,8 @@ Result<void> take_turns(Daemon& daemon, const config::Location& location,
 
 int run_controller(const config::Location& location) {
   Daemon daemon;
-  const auto ran = config::load_config(location).and_then([&](const config::Config& config) {
+  const auto ran = controller::choose_config(location).and_then([&](const auto& chosen) {
+    const config::Config& config = chosen.config;
     return config.standby.empty() ? control(daemon, location, std::nullopt).map([](bool) {})
                                   : take_turns(daemon, location, config);
   });

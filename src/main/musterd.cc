@@ -8,16 +8,28 @@
 #include "main/controller_role.h"
 #include "main/daemon.h"
 #include "main/personal_role.h"
+#include "os/files.h"
+#include "os/log.h"
 #include "os/self.h"
 
 namespace muster::main_program {
 namespace {
 
-int run_agent(const config::Location& location, const agent::Agent::Options& options) {
+int run_agent(const config::Location& location, const std::string& name,
+              const agent::Agent::Options& options) {
+  const auto host = config::load_host_config(location, name);
+  if (!host) return command::complain(host.error(), 1);
+  // With its key, a host may have been added since its file was copied.
+  if (host->is_unlisted && !os::exists(host->own.key_file(host->name))) {
+    return command::complain(
+        {fmt::format("{} is not among the nodes or the login_hosts", host->name),
+         location.config_file, "add it there, or say which node this is with --name"},
+        1);
+  }
+  if (host->fault)
+    os::log("muster.toml is refused, and the last good settings stay: " + host->fault->text());
   Daemon daemon;
-  const auto started = config::load_config(location).and_then([&](const config::Config& config) {
-    return agent::Agent::start(daemon.loop, daemon.children, location, config, options);
-  });
+  const auto started = agent::Agent::start(daemon.loop, daemon.children, location, *host, options);
   if (!started) return command::complain(started.error(), 1);
   daemon.loop.run();
   return 0;
@@ -25,6 +37,7 @@ int run_agent(const config::Location& location, const agent::Agent::Options& opt
 
 int serve(const Strings& arguments) {
   agent::Agent::Options options;
+  std::string name;
   bool shows_version = false;
   const auto operands = command::parse_options(
       {.command = "musterd",
@@ -36,7 +49,7 @@ int serve(const Strings& arguments) {
            "shutdown,\n"
            "so that they are requeued.",
        .options = {{"name", 0, "NODE", "the agent's node (default: this host's name)",
-                    command::set_text(options.name)},
+                    command::set_text(name)},
                    {"cgroup", 0, "PATH",
                     "a delegated cgroup for the jobs (default: the agent's own)",
                     command::set_text(options.cgroup)},
@@ -72,7 +85,7 @@ int serve(const Strings& arguments) {
   os::raise_open_file_limit();
   if (chdir("/") != 0) return command::complain(system_error("cannot enter /"), 1);
   if (role == "personal") return start_personal(*location);
-  return role == "agent" ? run_agent(*location, options) : run_controller(*location);
+  return role == "agent" ? run_agent(*location, name, options) : run_controller(*location);
 }
 
 }  // namespace

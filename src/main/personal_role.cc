@@ -37,11 +37,9 @@ int run_personal(const config::Location& location, const std::function<void()>& 
   Daemon daemon;
   const auto head = Controller::start(daemon.loop, daemon.children, location);
   if (!head) return command::complain(head.error(), 1);
-  const auto node =
-      agent::Agent::start(daemon.loop, daemon.children, location, (*head)->config(),
-                          {.name = location.host, .cgroup = own_user_scope(), .connect_here = [&] {
-                             return (*head)->connect_own_agent();
-                           }});
+  const auto node = agent::Agent::start(
+      daemon.loop, daemon.children, location, config::host_config((*head)->config(), location.host),
+      {.cgroup = own_user_scope(), .connect_here = [&] { return (*head)->connect_own_agent(); }});
   if (!node) return command::complain(node.error(), 1);
 
   const Duration idle_exit =

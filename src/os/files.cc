@@ -86,6 +86,12 @@ Result<void> replace_file(const std::string& path, std::string_view bytes, mode_
   return write_new_file(draft, bytes, mode).and_then([&] { return rename_file(draft, path); });
 }
 
+Result<void> replace_file_durably(const std::string& path, std::string_view bytes, mode_t mode) {
+  const std::string draft = path + ".new";
+  unlink(draft.c_str());
+  return write_new_file(draft, bytes, mode).and_then([&] { return install_file(draft, path); });
+}
+
 Result<void> install_file(const std::string& draft, const std::string& path) {
   return sync_file(draft).and_then([&] { return rename_file(draft, path); }).and_then([&] {
     return sync_file(path.substr(0, path.size() - base_name(path).size()) + ".");

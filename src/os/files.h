@@ -36,6 +36,9 @@ Result<void> rename_file(const std::string& from, const std::string& to);
 /// Readers see the old bytes or the new ones, and never a part. It does not wait for the disk.
 Result<void> replace_file(const std::string& path, std::string_view bytes, mode_t mode);
 
+/// The same, but it waits until the new bytes are on disk, so a crash too leaves one or the other.
+Result<void> replace_file_durably(const std::string& path, std::string_view bytes, mode_t mode);
+
 /// Gives a finished file its name, in place of any other, and waits until both are on disk.
 Result<void> install_file(const std::string& draft, const std::string& path);
 

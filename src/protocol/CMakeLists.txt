@@ -3,3 +3,4 @@ muster_library(protocol
     keeper_link.cc lease.cc
   TESTS frame_test.cc lease_test.cc
   DEPENDS muster_wire muster_schedule muster_health)
+target_compile_definitions(muster_protocol PUBLIC MUSTER_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@
 #include "os/network.h"
 #include "protocol/capabilities.h"
 #include "protocol/frame.h"
+#include "protocol/host_settings.h"
 #include "protocol/job_calls.h"
 #include "protocol/lease_messages.h"
 #include "protocol/usage_calls.h"
@@ -165,10 +166,11 @@ struct Hello {
   Strings gpu_types;  ///< One for each GPU.
   Duration sent{};    ///< By the clock of its leases.
   os::Addresses witness_addresses;
-  QueueIdentity queue;  ///< The latest that it has served.
+  QueueIdentity queue;                 ///< The latest that it has served.
+  std::string version{own_version()};  ///< For people. Only the capabilities decide anything.
   MUSTER_FIELDS({1, boot}, {2, hardware}, {3, unenforced}, {4, attempts}, {5, health},
                 {6, capabilities}, {7, geometry}, {8, gpu_types}, {9, sent},
-                {10, witness_addresses}, {11, queue})
+                {10, witness_addresses}, {11, queue}, {12, version})
 };
 
 /// A client of an agent's socket.
@@ -366,14 +368,14 @@ struct Recollection {
   MUSTER_FIELDS({1, hello}, {2, held}, {3, past})
 };
 
-using FromAgent =
-    std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus, PaceFailed,
-                 StepRecords, Testimony, Thawed, Recollection, UsageSample, Unsupported>;
+using FromAgent = std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus,
+                               PaceFailed, StepRecords, Testimony, Thawed, Recollection,
+                               UsageSample, AskSettings, ConfigCopy, Unsupported>;
 
 using ToAgent =
     std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt, StartCommand,
                  Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost, Lease, Inquiry, Recall,
-                 Rejected, StartProbe, WatchUsage, SetTimeLimit, Unsupported>;
+                 Rejected, StartProbe, WatchUsage, SetTimeLimit, HostSettings, Unsupported>;
 
 std::string_view kind_of(const FromAgent& message);
 std::string_view kind_of(const ToAgent& message);

@@ -10,6 +10,8 @@ std::string capability_for(model::JobKind kind) { return std::string(label(kind)
 
 }  // namespace
 
+std::string_view own_version() { return MUSTER_VERSION; }
+
 Capabilities agent_capabilities() {
   Capabilities all = kinds_of<ToAgent>();
   for (const auto& [kind, text] : kLabels<model::JobKind>) all.push_back(capability_for(kind));

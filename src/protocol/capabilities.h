@@ -8,6 +8,9 @@ namespace muster::protocol {
 
 using Capabilities = Strings;
 
+/// Such as "0.2.0".
+std::string_view own_version();
+
 /// These give the capabilities of this release.
 Capabilities agent_capabilities();
 Capabilities controller_capabilities();

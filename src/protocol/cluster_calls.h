@@ -21,15 +21,19 @@ struct NodeView {
   std::optional<std::int64_t> millidegrees;  ///< Celsius, at its hottest sensor.
   resource::Geometry geometry;
   std::optional<NodeLoad> load;
+  std::string version;            ///< Its agent's, when that last connected.
+  bool has_stale_config = false;  ///< It has a whole muster.toml that is not the one in effect.
   MUSTER_FIELDS({1, name}, {2, state}, {3, reason}, {4, total}, {5, used}, {6, features},
                 {7, queues}, {8, jobs}, {9, unenforced}, {10, checks}, {11, millidegrees},
-                {12, geometry}, {13, load})
+                {12, geometry}, {13, load}, {14, version}, {15, has_stale_config})
 };
 
 struct NodeList {
   static constexpr std::string_view kKind = "node-list";
   std::vector<NodeView> nodes;
-  MUSTER_FIELDS({1, nodes})
+  std::vector<NodeView> login_hosts;  ///< Those that are connected, with no resources.
+  std::string version;                ///< The controller's.
+  MUSTER_FIELDS({1, nodes}, {2, login_hosts}, {3, version})
 };
 
 struct ListNodes {
@@ -110,7 +114,9 @@ struct Description {
   JobId last_id{};
   std::uint32_t max_jobs = 0;
   Strings capabilities;  ///< The kinds of the calls that it takes.
-  MUSTER_FIELDS({1, controller}, {2, queues}, {3, last_id}, {4, max_jobs}, {5, capabilities})
+  std::string web_url;
+  MUSTER_FIELDS({1, controller}, {2, queues}, {3, last_id}, {4, max_jobs}, {5, capabilities},
+                {6, web_url})
 };
 
 struct Describe {

@@ -36,7 +36,9 @@ struct ExpectedStart {
   Strings nodes;
   std::uint64_t cpus = 0;
   std::string unknown_because;  ///< Set if `at` is not.
-  MUSTER_FIELDS({1, id}, {2, queue}, {3, at}, {4, nodes}, {5, cpus}, {6, unknown_because})
+  Strings warnings;
+  MUSTER_FIELDS({1, id}, {2, queue}, {3, at}, {4, nodes}, {5, cpus}, {6, unknown_because},
+                {7, warnings})
 };
 
 /// Says when a job would start if it were submitted now, or why it would be refused.
@@ -46,7 +48,8 @@ struct TestSubmit {
   using Reply = ExpectedStart;
 
   model::JobSpec spec;
-  MUSTER_FIELDS({1, spec})
+  std::string script;  ///< For the site's submit filter.
+  MUSTER_FIELDS({1, spec}, {2, script})
 };
 
 /// The reply comes once they are all over.

@@ -42,6 +42,9 @@ Strings describe_job(const Listed& listed, Instant now) {
   const Size size = size_of(job);
   const ExitStatus status = job.attempt().status.value_or(ExitStatus{});
   const std::uint32_t cpus_per_task = asked.first().cpus_per_task.value_or(1);
+  const std::optional<Instant> start = start_of(job, now);
+  std::optional<Instant> end = end_of(job);
+  if (!end && start && job.time_limit()) end = *start + *job.time_limit();
   Strings lines{
       format("JobId={} {}JobName={}", number(listed.raw_id()), array_pairs(listed), asked.name),
       format("UserId={}({}) GroupId={}({}) MCS_label=N/A", client::name_of(job.user),
@@ -56,9 +59,8 @@ Strings describe_job(const Listed& listed, Instant now) {
              limit_text(job.time_limit()),
              asked.least_time ? long_duration(*asked.least_time) : "N/A"),
       format("SubmitTime={} EligibleTime={}", moment(job.submitted), moment(eligible_from(job))),
-      format("StartTime={} EndTime={} Deadline={}",
-             moment(job.attempt().started ? job.attempt().started : job.not_before),
-             moment(end_of(job)), moment_text(asked.deadline, "N/A")),
+      format("StartTime={} EndTime={} Deadline={}", moment(start), moment(end),
+             moment_text(asked.deadline, "N/A")),
       format("Partition={} AllocNode:Sid={}:0", partitions_text(job), asked.submit_host),
       format("ReqNodeList={} ExcNodeList={}", or_else(named_nodes_text(asked.first())),
              or_else(fold_hosts(asked.first().excluded_nodes))),
@@ -136,7 +138,8 @@ Strings describe_node(const protocol::NodeView& node) {
       "AvailableFeatures=" + features,
       "ActiveFeatures=" + features,
       "Gres=" + or_else(gres_text(node.total)),
-      format("NodeAddr={0} NodeHostName={0}", node.name),
+      format("NodeAddr={0} NodeHostName={0}{1}", node.name,
+             node.version.empty() ? "" : " Version=" + node.version),
       format("RealMemory={} AllocMem={} FreeMem={} Sockets={} Boards=1", node.total.memory_mib,
              node.used.memory_mib, free_memory_text(node), geometry_of(node).sockets),
       format("State={} ThreadsPerCore={} TmpDisk={} Weight=1 Owner=N/A MCS_label=N/A",

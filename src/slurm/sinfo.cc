@@ -107,7 +107,7 @@ const Fields<Line>& fields() {
       {{"JOB_SIZE", "s size"}, "1-infinite"},
       {{"STATE", "t statecompact"}, [](L l) { return state_of(l.node()).code; }},
       {{"USER", "u"}, "Unknown"},
-      {{"VERSION", "v"}, MUSTER_VERSION},
+      {{"VERSION", "v"}, [](L l) { return or_else(l.node().version, "N/A"); }},
       {{"WEIGHT", "w"}, "1"},
       {{"S:C:T", "z socketcorethread"},
        [](L l) {

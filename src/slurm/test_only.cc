@@ -14,6 +14,7 @@ int foretell_start(const command::Shim& shim, const dialect::Request& request,
   if (!cluster) return shim.fail(cluster.error());
   const auto expected = command::test_request(*cluster, request, script);
   if (!expected) return shim.fail(as_slurm_refuses("allocation failure", expected.error()));
+  shim.warn(expected->warnings);
   if (!expected->at) {
     shim.say(fmt::format("Job {} would be accepted in partition {}, but has no expected start: {}",
                          number(expected->id), expected->queue, expected->unknown_because));

@@ -81,9 +81,10 @@ struct NodeRecord {
   std::vector<LeaseTerms> terms;    ///< Its keepers have any of these. Empty if that is not known.
   os::Addresses witness_addresses;  ///< Set while it is a witness.
   std::optional<RebootOrder> reboot;
+  std::string version;
   MUSTER_FIELDS({1, name}, {2, boot}, {3, hardware}, {4, unenforced}, {5, drained_for},
                 {6, drained_by}, {7, is_off}, {8, asleep_since}, {9, health}, {10, geometry},
-                {11, gpu_types}, {12, terms}, {13, witness_addresses}, {14, reboot})
+                {11, gpu_types}, {12, terms}, {13, witness_addresses}, {14, reboot}, {15, version})
 };
 
 struct Submission {

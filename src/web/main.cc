@@ -111,10 +111,23 @@ std::string url_of(const WebOptions& options, std::uint32_t port,
                      contains(host, ":") ? "[" + host + "]" : host, port);
 }
 
+/// A page would rather say that the controller is away than wait for it.
+Result<client::Client> impatient_client() {
+  Environment environment = os::own_environment();
+  environment["MUSTER_PATIENCE"] = "2s";
+  return client::Client::open(environment);
+}
+
+/// The controller's, or else that of this host's file, which may not have been reloaded yet.
 Result<std::string> site_url(const client::Client& cluster) {
-  return config::load_config(cluster.location()).map([](const config::Config& config) {
-    return config.web_url;
-  });
+  if (cluster.location().is_personal()) return "";
+  const auto described = impatient_client().and_then(
+      [](client::Client one) { return one.call(protocol::Describe{}); });
+  if (described && !described->web_url.empty()) return described->web_url;
+  if (const auto config = config::load_config(cluster.location())) return config->web_url;
+  if (described) return "";
+  return fail({.cause = "web_url is not known: " + described.error().cause,
+               .remedy = "try again once the controller answers, or give --url"});
 }
 
 /// After the #, a secret reaches no proxy's log, and no program that previews links uses it up.
@@ -201,13 +214,10 @@ int run_server(client::Client& cluster, const WebOptions& options) {
   }
 
   const auto public_url = options.url.empty() ? site_url(cluster) : options.url;
-  if (!public_url) command::say("warning: web_url is not known: " + public_url.error().text());
+  if (!public_url) return complain(public_url.error(), kRefused);
   const bool is_on_loopback = os::Address{options.address}.is_loopback();
-  const Guard guard{is_on_loopback && tls == nullptr, public_url.value_or("")};
-  // A page would rather say that the controller is away than wait for it.
-  Environment environment = os::own_environment();
-  environment["MUSTER_PATIENCE"] = "2s";
-  auto impatient = client::Client::open(environment);
+  const Guard guard{is_on_loopback && tls == nullptr, *public_url};
+  auto impatient = impatient_client();
   const auto lowered =
       impatient.and_then([&](client::Client& one) { return give_up_root(one, options.user); });
   if (!lowered) return complain(lowered.error(), kRefused);

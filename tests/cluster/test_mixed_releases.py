@@ -72,6 +72,29 @@ def test_an_agent_declines_what_a_later_controller_asks_and_sends_only_what_it_t
         assert not cluster.hosts.pids("n1", "muster-keeper")
 
 
+def test_an_agent_takes_what_it_knows_of_a_later_controllers_settings(cluster):
+    config = cluster.separate("n1")
+    with Peer(cluster, "n1", is_agent=False) as controller:
+        cluster.revive("n1")
+        controller.expect("ask-settings")
+        controller.send("settings", {1: ["head"], 2: 1, 99: "a container runtime"})
+        assert controller.expect("unsupported") == {1: "settings", 2: 1}
+        assert "memory limits" in controller.expect("hello")[3]
+        wait_until((config.parent / "state/n1/settings").exists)
+
+
+def test_an_earlier_agent_may_decline_settings_before_its_hello(cluster):
+    cluster.revive("head").await_output("has started")
+    with Peer(cluster, "n1", is_agent=True) as agent:
+        agent.send("ask-settings", {})
+        assert agent.expect("settings")[1] == ["head"]
+        agent.send("unsupported", {1: "settings", 2: 1})
+        agent.send("hello", {1: "boot", 2: FOUR_CPUS, 6: BASICS, 12: "0.1.9"})
+        cluster.await_state("idle", "n1")
+    cluster.await_state("down", "n1")
+    assert [node["version"] for node in cluster.nodes().values()] == ["0.1.9", None]
+
+
 def test_a_controller_names_an_agent_of_the_first_release(cluster):
     cluster.revive("head").await_output("has started")
     with Peer(cluster, "n1", is_agent=True) as agent:

@@ -37,6 +37,18 @@ def filtered(make_cluster, folder):
     return make
 
 
+def test_a_test_of_a_submission_gets_the_filters_answer(filtered, bin_folder, folder):
+    cluster = filtered()
+    test = [bin_folder / "shims/sbatch", "--test-only", "--wrap", "echo tried"]
+    refused = cluster.start(*test, "-n", 3).wait()
+    assert refused.code == 1 and "at most 2 tasks, please" in refused.err
+    cluster.add_settings('[[queue]]\nname = "hour"\nmax_time = "1h"\n')
+    said = cluster.start(*test, "-p", "hour", "-t", "5:00:00").check().err
+    assert "cut to an hour" in said and "to start at" in said
+    asked = json.loads((folder / "asked.json").read_text())
+    assert asked["test_only"] and "echo tried" in asked["script"] and cluster.ask("jobs") == []
+
+
 def test_it_accepts_changes_or_refuses_submissions_and_changes(filtered, users, folder):
     cluster, user = filtered(), users[0]
     assert cluster.output(cluster.submit("echo ran", user=user)) == "ran\n"

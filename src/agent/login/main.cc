@@ -10,7 +10,7 @@
 #include "agent/keeper/variables.h"
 #include "agent/login/admission.h"
 #include "client/client.h"
-#include "config/config.h"
+#include "config/host_config.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "os/users.h"
@@ -75,14 +75,15 @@ Result<void> admit(const Login& login) {
   const auto location = config::locate(login.settings);
   if (!location) return fail(location.error());
   if (location->is_personal()) return {};
-  const auto config = config::load_config(*location);
-  if (!config) return fail(config.error());
-  const std::string node = config::own_name(*location, *config, login.node).value_or("");
-  if (std::ranges::count(config->nodes, node, &config::NodeConfig::name) == 0) return {};
+  const auto host = config::load_host_config(*location, login.node);
+  if (!host) return fail(host.error());
+  // A host that has not yet heard from the controller may be a node.
+  if (host->settings && !host->settings->is_node) return {};
+  const std::string& node = host->name;
 
   // The files are read, and not the agent asked, so that a job's owner gets in while it is down.
   std::vector<AttemptFile> files;
-  const std::string folder = config->attempts_folder(node);
+  const std::string folder = host->own.attempts_folder(node);
   for (const std::string& name : os::list_directory(folder)) {
     auto file = name.ends_with(".run") ? read_attempt_file(fmt::format("{}/{}", folder, name))
                                        : std::nullopt;

@@ -8,7 +8,7 @@
 #include "client/job_keeper.h"
 #include "command/dispatch.h"
 #include "command/session.h"
-#include "config/config.h"
+#include "config/host_config.h"
 #include "os/files.h"
 #include "os/self.h"
 
@@ -41,6 +41,17 @@ void warn_of_oddities(const config::Config& config) {
   }
 }
 
+/// For a host whose file only says where the controller is.
+int check_contact(const config::Location& location, const config::HostConfig& host) {
+  if (host.own.is_controller_host(location.host))
+    return command::complain(config::load_config(location).error(), command::kRefused);
+  const auto key = read_key(host.own, host.name);
+  if (!key && geteuid() == 0) return command::complain(key.error(), command::kRefused);
+  fmt::print("{} is in order: {} {} its settings from {}.\n", location.config_file, host.name,
+             host.settings ? "has" : "will get", host.own.controller);
+  return 0;
+}
+
 int check(const Strings& arguments) {
   const auto operands = command::parse_options(
       {.command = "muster cluster check",
@@ -57,6 +68,8 @@ int check(const Strings& arguments) {
     return command::complain(
         {.cause = "no cluster is configured", .remedy = "see muster cluster init --help"},
         command::kRefused);
+  if (const auto host = config::load_host_config(*location); host && !host->has_copy)
+    return check_contact(*location, *host);
   const auto config = config::load_config(*location);
   if (!config) return command::complain(config.error(), command::kRefused);
   const bool is_controller =

@@ -16,8 +16,8 @@ namespace muster::cli {
 namespace {
 
 constexpr std::string_view kTemplate =
-    R"(# A Muster cluster. Every host needs this file. A setting that is commented out shows its default,
-# or an example. After a change: muster cluster check, then muster cluster reload.
+    R"(# A Muster cluster. Only a controller's host needs all of this file. A setting that is commented
+# out shows its default, or an example. After a change: muster cluster reload.
 
 controller = "{controller}"
 port = {port}
@@ -214,6 +214,9 @@ Result<void> write_new_cluster(const std::string& folder, const std::string& tex
              config.key_folder);
   if (folder != config::kSystemFolder)
     fmt::print("On every host:  export MUSTER_CONFIG={}\n", shell_quote(file));
+  fmt::print("A host with no controller needs only its own key, and a muster.toml with:\n");
+  fmt::print("  controller = \"{}\"\n", config.controller);
+  if (config.port != config::kDefaultPort) fmt::print("  port = {}\n", config.port);
   fmt::print("On {}:  musterd controller\nOn {}:  musterd agent\n",
              join(config.controller_hosts(), " and "), fold_hosts(config.agent_hosts()));
   return {};

@@ -21,7 +21,7 @@ void print_json(const std::vector<NodeView>& nodes) {
 
 void print_table(const std::vector<NodeView>& nodes) {
   Table table({"NAME", "STATE", "CPUS", "LOAD", "MEMORY-GIB", "FREE-GIB", "GPUS", "QUEUES",
-               "FEATURES", "REASON"});
+               "FEATURES", "VERSION", "REASON"});
   const auto gib = [](std::uint64_t mib) { return static_cast<double>(mib) / 1024; };
   for (const NodeView& node : nodes) {
     table.add({node.name, node.state, fmt::format("{}/{}", node.used.cpus, node.total.cpus),
@@ -29,7 +29,7 @@ void print_table(const std::vector<NodeView>& nodes) {
                fmt::format("{:.1f}/{:.1f}", gib(node.used.memory_mib), gib(node.total.memory_mib)),
                node.load ? fmt::format("{:.1f}", gib(node.load->free_memory_mib)) : "",
                node.total.gpus == 0 ? "" : fmt::format("{}/{}", node.used.gpus, node.total.gpus),
-               join(node.queues, ","), join(node.features, ","), node.reason});
+               join(node.queues, ","), join(node.features, ","), node.version, node.reason});
   }
 }
 
@@ -50,6 +50,28 @@ void print_gaps(const std::vector<NodeView>& nodes) {
   names_by_gap.erase("");
   for (const auto& [gap, names] : names_by_gap) {
     fmt::print("\nNot enforced on {}: {}\n", fold_hosts(names), printable(gap));
+  }
+}
+
+/// What is left to do after an upgrade or a change to muster.toml, on login hosts too.
+void print_laggards(const protocol::NodeList& list) {
+  std::map<std::string, Strings> names_by_version;
+  Strings stale;
+  for (const auto* hosts : {&list.nodes, &list.login_hosts}) {
+    for (const NodeView& host : *hosts) {
+      if (!host.version.empty() && host.version != list.version)
+        names_by_version[host.version].push_back(host.name);
+      if (host.has_stale_config) stale.push_back(host.name);
+    }
+  }
+  for (const auto& [version, names] : names_by_version) {
+    fmt::print("\nMuster is {} on {}, and {} on the controller.\n", printable(version),
+               fold_hosts(names), printable(list.version));
+  }
+  if (!stale.empty()) {
+    fmt::print(
+        "\nThe muster.toml on {} differs from the one in effect, which is the controller's.\n",
+        fold_hosts(stale));
   }
 }
 
@@ -84,7 +106,7 @@ int nodes(const Strings& arguments) {
       {.command = "muster nodes",
        .usage = "[--json]",
        .about = "Lists the nodes, with what jobs have been given of each and what it has in "
-                "all,\nand its real load and free memory.",
+                "all,\nits real load and free memory, and its version of Muster.",
        .options = {{"json", 0, "", "print JSON", command::set_flag(as_json)}},
        .examples = "muster nodes\nmuster nodes --json"},
       arguments);
@@ -100,6 +122,7 @@ int nodes(const Strings& arguments) {
   print_table(list->nodes);
   print_named_resources(list->nodes);
   print_gaps(list->nodes);
+  print_laggards(*list);
   return 0;
 }
 

@@ -8,7 +8,7 @@
 #include "cli/health/slurm_node.h"
 #include "client/json.h"
 #include "command/session.h"
-#include "config/config.h"
+#include "config/host_config.h"
 #include "os/files.h"
 #include "os/self.h"
 #include "os/users.h"
@@ -43,16 +43,16 @@ Result<LocalChecks> find_local_checks(std::string config_file) {
   LocalChecks local;
   const auto location = config::locate(os::own_environment());
   if (config_file.empty() && location && !location->is_personal()) {
-    const auto config = config::load_config(*location);
-    if (!config) return fail(config.error());
-    const Strings hosts = config->agent_hosts();
-    if (std::ranges::count(hosts, os::host_name()) != 0) local.role.name = os::host_name();
-    const auto node = std::ranges::find(config->nodes, local.role.name, &config::NodeConfig::name);
-    local.settings = config->health.checks;
-    local.role.runs_jobs = node != config->nodes.end() && node->declared.cpus != 0U;
-    if (local.role.runs_jobs)
-      local.role.gpus = static_cast<std::uint32_t>(node->declared.gpus.value_or(0));
-    local.agents_history = fmt::format("{}/{}/health", config->state_folder, local.role.name);
+    const auto host = config::load_host_config(*location);
+    if (!host) return fail(host.error());
+    if (host->fault) command::say("warning: muster.toml is passed over: " + host->fault->text());
+    const protocol::HostSettings settings =
+        host->settings.value_or(protocol::HostSettings{.is_node = true});
+    local.role.name = host->name;
+    local.settings = settings.checks.value_or(health::Settings{});
+    local.role.runs_jobs = settings.runs_jobs();
+    if (local.role.runs_jobs) local.role.gpus = settings.gpus();
+    local.agents_history = host->folder() + "/health";
     return local;
   }
   if (geteuid() != 0 && location && location->is_personal())

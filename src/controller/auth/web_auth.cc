@@ -62,11 +62,7 @@ std::string WebAuth::issuer_of(const std::string& host) const {
 }
 
 void WebAuth::save() const {
-  const std::string fresh = path_ + ".new";
-  unlink(fresh.c_str());
-  const auto saved = os::write_new_file(fresh, tokens_.saved(), 0600).and_then([&] {
-    return os::install_file(fresh, path_);
-  });
+  const auto saved = os::replace_file_durably(path_, tokens_.saved(), 0600);
   if (saved) return;
   unlink(path_.c_str());  // Else a restart would bring back a token that has been used or revoked.
   os::log("sign-ins will not outlast this controller: " + saved.error().text());

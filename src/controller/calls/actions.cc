@@ -111,7 +111,7 @@ Result<void> Cluster::check_revivable(const Job& job) const {
   model::JobSpec spec = job.spec();
   return check_job_limits(job.user, 1)
       .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
-      .and_then([&] { return check_submitted(config_.policy, state_, job.user, spec, 1); });
+      .and_then([&] { return submitted_.check(job.user, spec, 1); });
 }
 
 Result<Done> Cluster::on(const Caller& caller, const protocol::RequeueJobs& call, Instant now) {

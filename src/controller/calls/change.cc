@@ -107,8 +107,7 @@ Result<protocol::Done> Cluster::change_jobs(const Caller& caller, const model::J
                              : is_over(job->state)    ? "can no longer be changed"
                                                       : "is already ending");
   }
-  if (auto room = check_submitted(config_.policy, state_, revised); !room)
-    return fail(room.error());
+  if (auto room = submitted_.check(revised); !room) return fail(room.error());
   if (!caller.is_admin) {
     if (auto harmless = check_owners_extensions(revised, now); !harmless)
       return fail(harmless.error());

@@ -182,8 +182,7 @@ Result<protocol::ExpectedStart> Cluster::on(const Caller& caller, const protocol
             return check_job_limits(caller.user, std::max<std::size_t>(spec.array.size(), 1));
           })
           .and_then([&] {
-            return check_submitted(config_.policy, state_, caller.user, spec,
-                                   std::max<std::size_t>(spec.array.size(), 1));
+            return submitted_.check(caller.user, spec, std::max<std::size_t>(spec.array.size(), 1));
           })
           .and_then([&] { return by_own_id(spec.dependencies, state_); });
   if (!unmet) return fail(unmet.error());

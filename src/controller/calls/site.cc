@@ -8,7 +8,8 @@ Result<protocol::Description> Cluster::on(const Caller&, const protocol::Describ
   protocol::Description described{.controller = config_.controller,
                                   .last_id = state_.last_id(),
                                   .max_jobs = config_.max_jobs,
-                                  .capabilities = protocol::kinds_of_calls()};
+                                  .capabilities = protocol::kinds_of_calls(),
+                                  .web_url = config_.web_url};
   for (const schedule::QueuePolicy& queue : config_.policy.queues) {
     described.queues.push_back(
         {queue.name, queue.default_time, queue.max_time, queue.priority,
@@ -20,7 +21,16 @@ Result<protocol::Description> Cluster::on(const Caller&, const protocol::Describ
 }
 
 Result<protocol::NodeList> Cluster::on(const Caller&, const protocol::ListNodes&, Instant) const {
-  return protocol::NodeList{health_.with_health(nodes_.views())};
+  protocol::NodeList list{.nodes = health_.with_health(nodes_.views()),
+                          .version = std::string(protocol::own_version())};
+  for (const auto& [host, agent] : agents_) {
+    const auto node = nodes_.find(host);
+    protocol::NodeView& view = node ? list.nodes[number(*node)]
+                                    : list.login_hosts.emplace_back(protocol::NodeView{
+                                          .name = host, .version = agent.version});
+    view.has_stale_config = agent.config_digest != 0 && agent.config_digest != config_.digest;
+  }
+  return list;
 }
 
 Result<protocol::UsageReport> Cluster::on(const Caller&, const protocol::ReportUsage& call,

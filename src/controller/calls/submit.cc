@@ -170,8 +170,7 @@ Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit c
           .and_then([&] { return complete(spec, {.user = caller.user, .submitted = now}); })
           .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
           .and_then([&] { return check_job_limits(caller.user, count); })
-          .and_then(
-              [&] { return check_submitted(config_.policy, state_, caller.user, spec, count); })
+          .and_then([&] { return submitted_.check(caller.user, spec, count); })
           .and_then([&] { return check_weight(count * weight_of(spec.dependencies)); })
           .and_then([&] { return by_own_id(spec.dependencies, state_); });
   if (!unmet) return fail(unmet.error());

@@ -130,6 +130,7 @@ Result<protocol::ChangeJobs> as_plain_change(const protocol::ShiftTimeLimits& sh
 
 bool FilteredCall::is_needed(const Caller& caller, const protocol::Call& call,
                              const ClusterState& state) {
+  if (std::holds_alternative<protocol::TestSubmit>(call)) return true;
   const auto* submit = std::get_if<protocol::Submit>(&call);
   if (submit == nullptr) {
     return !caller.is_admin && (std::holds_alternative<protocol::ChangeJobs>(call) ||
@@ -176,6 +177,12 @@ Result<FilteredCall> FilteredCall::begin(const Caller& caller, protocol::Call ca
     if (!change) return fail(change.error());
     call = std::move(*change);
   }
+  if (auto* test = std::get_if<protocol::TestSubmit>(&call)) {
+    filtered.is_test_ = true;
+    protocol::Submit submit{.spec = std::move(test->spec)};
+    submit.payload.script = std::move(test->script);
+    call = std::move(submit);
+  }
   if (const auto* submit = std::get_if<protocol::Submit>(&call)) {
     if (auto valid = validate(submit->spec); !valid) return fail(valid.error());
     filtered.requests_.push_back(submit->spec);
@@ -204,6 +211,7 @@ std::string FilteredCall::question() const {
   job.emplace_back("component_queues", std::move(queues));
   return Json(Json::Object{
                   {"action", submit != nullptr ? "submit" : "change"},
+                  {"test_only", is_test_},
                   {"user", user_.name},
                   {"uid", number(user_.user)},
                   {"groups", user_.groups},
@@ -253,6 +261,7 @@ void FilteredCall::amend(const model::JobSpec& asked, model::JobSpec allowed) {
 
 Result<protocol::Call> FilteredCall::finish(const ClusterState& state) && {
   if (refusal_) return fail(*refusal_);
+  if (is_test_) return protocol::TestSubmit{std::move(std::get<protocol::Submit>(call_).spec)};
   auto* change = std::get_if<protocol::ChangeJobs>(&call_);
   if (change == nullptr) return std::move(call_);
 

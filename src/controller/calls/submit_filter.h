@@ -8,7 +8,8 @@ namespace muster::controller {
 /// runs the filter on each `question` and passes on what it printed, until the call `is_settled`.
 class FilteredCall {
  public:
-  /// Every new submission is filtered, and every change that is not an administrator's.
+  /// Every new submission is filtered, even a test, and every change that is not an
+  /// administrator's.
   static bool is_needed(const Caller& caller, const protocol::Call& call,
                         const ClusterState& state);
 
@@ -38,6 +39,7 @@ class FilteredCall {
   void amend(const model::JobSpec& asked, model::JobSpec allowed);
 
   protocol::Call call_;
+  bool is_test_ = false;  ///< A TestSubmit is filtered as a Submit.
   schedule::UserInfo user_;
   Specs before_;  ///< For a change, what the jobs had when it was asked for.
   std::vector<model::JobSpec> requests_;  ///< One for each question.

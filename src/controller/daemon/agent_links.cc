@@ -75,6 +75,12 @@ void AgentLinks::on_frame(Serial serial, const std::string& host, std::string_vi
     drop(serial, "it is of Muster 0.1");
     return handlers_.on_old_release(host);
   }
+  if (peer.host.empty() && received.kind == protocol::AskSettings::kKind && !peer.has_asked) {
+    peer.has_asked = true;
+    return peer.link->send(encode_down(handlers_.settings_for(host)));
+  }
+  // An earlier release may decline a part of its settings before it says Hello.
+  if (peer.host.empty() && peer.has_asked && received.kind == protocol::Unsupported::kKind) return;
   const auto* hello = received.message ? std::get_if<protocol::Hello>(&*received.message) : nullptr;
   if (received.fault == protocol::FrameFault::kMalformed ||
       (hello != nullptr) != peer.host.empty()) {

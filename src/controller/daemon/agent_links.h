@@ -19,6 +19,7 @@ class AgentLinks {
         on_message;  ///< A Hello comes first.
     std::function<void(const std::string& host, Duration quiet_for)> on_gone;
     std::function<void(const std::string& host)> on_old_release;
+    std::function<protocol::HostSettings(const std::string& host)> settings_for;
   };
 
   using Keys = std::map<std::string, std::string, std::less<>>;
@@ -45,7 +46,8 @@ class AgentLinks {
 
   struct Connection {
     std::unique_ptr<wire::Link> link;
-    std::string host;  ///< Empty until its Hello.
+    std::string host;        ///< Empty until its Hello.
+    bool has_asked = false;  ///< For its settings.
     Duration quiet_for{};
     Duration since_ping{};
     protocol::Capabilities capabilities;

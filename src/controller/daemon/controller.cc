@@ -6,6 +6,7 @@
 
 #include "base/host_list.h"
 #include "base/overloaded.h"
+#include "controller/daemon/last_good_config.h"
 #include "controller/daemon/queue_folder.h"
 #include "controller/health/alerts.h"
 #include "os/files.h"
@@ -29,16 +30,17 @@ constexpr std::uint64_t kMostLogEntries = 100'000;
 Result<std::unique_ptr<Controller>> Controller::start(os::EventLoop& loop, os::Children& children,
                                                       const config::Location& location,
                                                       std::optional<Partner> partner) {
-  auto config = config::load_config(location);
-  if (!config) return fail(config.error());
-  const std::string folder = config->queue_folder(location.host);
+  const auto chosen = choose_config(location);
+  if (!chosen) return fail(chosen.error());
+  const config::Config& config = chosen->config;
+  const std::string folder = config.queue_folder(location.host);
   auto store =
       make_queue_folder(location, folder)
           .and_then([&] {
             return os::make_directories(location.run_folder(),
                                         location.is_personal() ? 0700 : 0755);
           })
-          .and_then([&] { return open_queue(*config, folder, [&] { confirm_lock(partner); }); });
+          .and_then([&] { return open_queue(config, folder, [&] { confirm_lock(partner); }); });
   if (!store) return fail(store.error());
 
   std::unique_ptr<Controller> controller(
@@ -46,15 +48,23 @@ Result<std::unique_ptr<Controller>> Controller::start(os::EventLoop& loop, os::C
   if (partner) controller->partner_.emplace(std::move(*partner));
   controller->web_auth_.emplace(folder);
   if (!location.is_personal()) {
-    auto keys = controller->read_keys(*config);
+    auto keys = controller->read_keys(config);
     if (!keys) return fail(keys.error());
-    auto listener = os::listen_everywhere(config->port);
-    if (!listener) return fail({listener.error().cause, fmt::format("port {}", config->port)});
-    controller->web_auth_->trust(*config, *keys);
+    auto listener = os::listen_everywhere(config.port);
+    if (!listener) return fail({listener.error().cause, fmt::format("port {}", config.port)});
+    controller->web_auth_->trust(config, *keys);
     controller->links_.set_keys(std::move(*keys));
     controller->links_.listen(std::move(listener->socket));
   }
-  if (auto loaded = controller->load(std::move(*config)); !loaded) return fail(loaded.error());
+  if (auto loaded = controller->load(config); !loaded) return fail(loaded.error());
+  keep_as_last_good(location, *chosen);
+  if (!chosen->passed_over.empty()) {
+    controller->cluster_->log({.at = os::now(),
+                               .level = model::LogEntry::Level::kAlert,
+                               .topic = "controller",
+                               .nodes = {location.host},
+                               .text = chosen->passed_over});
+  }
   if (controller->partner_) {
     controller->cluster_->log({.at = os::now(),
                                .level = model::LogEntry::Level::kWarning,
@@ -79,15 +89,16 @@ Controller::Controller(os::EventLoop& loop, os::Children& children, config::Loca
       power_switch_(
           loop, children,
           [this](const auto& command, const auto& is_on) { on_switched(command, is_on); }),
-      links_(loop,
-             {.admit = [this](const auto& host, const auto& hello) { return admit(host, hello); },
-              .on_message =
-                  [this](const auto& host, const protocol::FromAgent& message) {
-                    on_agent_message(host, message);
-                  },
-              .on_gone = [this](const auto& host, Duration quiet) { on_agent_gone(host, quiet); },
-              .on_old_release =
-                  [this](const auto& host) { cluster_->on_old_agent(host, os::now()); }}),
+      links_(
+          loop,
+          {.admit = [this](const auto& host, const auto& hello) { return admit(host, hello); },
+           .on_message =
+               [this](const auto& host, const protocol::FromAgent& message) {
+                 on_agent_message(host, message);
+               },
+           .on_gone = [this](const auto& host, Duration quiet) { on_agent_gone(host, quiet); },
+           .on_old_release = [this](const auto& host) { cluster_->on_old_agent(host, os::now()); },
+           .settings_for = [this](const auto& host) { return cluster_->settings_for(host); }}),
       output_readers_(children, location_),
       filter_runner_(loop, children),
       ticking_(loop.every(kTick, [this] { on_tick(); })),
@@ -152,29 +163,36 @@ Result<os::Fd> Controller::connect_own_agent() {
 Result<void> Controller::reload() {
   if (location_.is_personal())
     return fail({.cause = "the personal cluster has no configuration to reload"});
-  const auto fresh = config::load_config(location_);
-  if (!fresh) return fail(fresh.error());
+  const auto chosen = read_own_config(location_);
+  if (!chosen) return fail(chosen.error());
+  const config::Config& fresh = chosen->config;
   const config::Config old = config();
-  if (fresh->port != old.port || fresh->state_folder != old.state_folder ||
-      fresh->uses_cgroups != old.uses_cgroups || fresh->standby != old.standby) {
+  if (fresh.port != old.port || fresh.state_folder != old.state_folder ||
+      fresh.uses_cgroups != old.uses_cgroups || fresh.standby != old.standby) {
     return fail({"port, state, standby and cgroups cannot change while the cluster runs",
                  location_.config_file, "restart the daemons; jobs will run on"});
   }
-  auto keys = read_keys(*fresh);
+  auto keys = read_keys(fresh);
   if (!keys) return fail(keys.error());
-  if (auto taken = cluster_->reconfigure(*fresh, os::now()); !taken) return taken;
-  web_auth_->trust(*fresh, *keys);
+  if (auto taken = cluster_->reconfigure(fresh, os::now()); !taken) return taken;
+  web_auth_->trust(fresh, *keys);
   links_.set_keys(std::move(*keys));
   for (const std::string& host : old.login_hosts) {
-    if (std::ranges::count(fresh->login_hosts, host) == 0)
+    if (std::ranges::count(fresh.login_hosts, host) == 0)
       links_.hang_up(host, "it must report as a node");
   }
-  mailer_.configure(*fresh);
-  alerter_.configure(*fresh);
+  keep_as_last_good(location_, *chosen);
+  for (const std::string& host : links_.hosts()) send_settings(host);
+  mailer_.configure(fresh);
+  alerter_.configure(fresh);
   directory_.forget();
   os::log("reloaded " + location_.config_file);
   flush_soon();
   return {};
+}
+
+void Controller::send_settings(const std::string& host) {
+  if (!location_.is_personal()) links_.send(host, cluster_->settings_for(host));
 }
 
 /// One stray agent is only turned away. If the agents that know better are the most, it is we who
@@ -218,6 +236,8 @@ void Controller::give_up(Error why) {
 }
 
 void Controller::on_agent_message(const std::string& host, const protocol::FromAgent& message) {
+  // The settings must arrive before any job.
+  if (std::holds_alternative<protocol::Hello>(message)) send_settings(host);
   std::visit(Overloaded{
                  [&](const protocol::Relay& relay) {
                    relay.frame.empty() ? forget({host, relay.channel})

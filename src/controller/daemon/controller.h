@@ -80,6 +80,7 @@ class Controller {
   Result<void> load(config::Config config);
   Result<AgentLinks::Keys> read_keys(const config::Config& config) const;
 
+  void send_settings(const std::string& host);
   Result<void> admit(const std::string& host, const protocol::Hello& hello);
   void on_agent_message(const std::string& host, const protocol::FromAgent& message);
   void on_agent_gone(const std::string& host, Duration quiet_for);

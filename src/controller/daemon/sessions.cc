@@ -75,7 +75,8 @@ void Controller::perform(const Session& session, const Caller& caller, protocol:
     } else {
       answer = cluster_->on(caller, std::move(one), os::now());
     }
-    if constexpr (std::is_same_v<Call, protocol::Submit>) {
+    if constexpr (std::is_same_v<Call, protocol::Submit> ||
+                  std::is_same_v<Call, protocol::TestSubmit>) {
       if (answer && *answer)
         std::ranges::copy(filter_messages, std::back_inserter((*answer)->warnings));
     }

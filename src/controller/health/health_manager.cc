@@ -103,8 +103,9 @@ void HealthManager::send_watch(const HostState& host) {
   if (!host.is_connected || !host.makes_checks) return;
   const config::NodeConfig node =
       host.node ? nodes_.at(*host.node).config : config::NodeConfig{.declared = {.cpus = 0}};
+  const bool runs_jobs = node.declared.cpus != 0U;
   attempts_.send(host.name,
-                 protocol::Watch{config_.health.checks, node.declared.cpus != 0U,
+                 protocol::Watch{config_.health.checks.on(host.name, runs_jobs), runs_jobs,
                                  static_cast<std::uint32_t>(node.declared.gpus.value_or(0)),
                                  host.saved.heat >= Need::kSlow});
 }

@@ -67,6 +67,7 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
     if (record.gpu_types.size() < model::kMaxGpus) record.gpu_types.push_back(clipped(type));
   }
   record.unenforced = clipped(hello.unenforced);
+  record.version = clipped(hello.version);
   record.is_off = false;
 
   // Until all of the node's attempts have been reconciled, it counts as absent, and is told nothing

@@ -202,7 +202,7 @@ void ClusterState::enter(store::Submission submission, std::span<const std::uint
   if (size != 0) arrays_.edit(own) = {.id = own, .size = size, .unfinished = size};
   count_ += std::max(size, 1U);
   counts_[submission.user] += std::max(size, 1U);
-  class_counts_[RequestClass::of(submission.user, *submission.spec)] += std::max(size, 1U);
+  on_count_(RequestClass::of(submission.user, *submission.spec), std::max(size, 1U));
   submissions_[own] = std::move(submission);
 }
 
@@ -243,8 +243,7 @@ const std::map<JobId, std::uint32_t>& ClusterState::namesakes_of(const Job& job)
 }
 
 void ClusterState::count_spec(const Job& job, const model::JobSpec& spec, bool is_added) {
-  const auto alike = class_counts_.try_emplace(RequestClass::of(job.user, spec)).first;
-  if ((is_added ? ++alike->second : --alike->second) == 0) class_counts_.erase(alike);
+  on_count_(RequestClass::of(job.user, spec), is_added ? 1 : -1);
 
   const auto named = namesakes_.try_emplace({job.user, spec.name}).first;
   std::uint32_t& count = named->second[job.name.id];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 
@@ -60,7 +61,10 @@ class ClusterState {
   /// How many jobs are not over.
   std::size_t count() const { return count_; }
   std::size_t count(UserId user) const;
-  const std::map<RequestClass, std::size_t>& counts_by_class() const { return class_counts_; }
+
+  /// `listener` is told whenever the number of such jobs of some class rises or falls.
+  using CountListener = std::function<void(const RequestClass&, std::int64_t change)>;
+  void set_count_listener(CountListener listener) { on_count_ = std::move(listener); }
 
   // These may read the archive, which can fail.
   Result<model::Job> job(JobId id) const;
@@ -147,7 +151,7 @@ class ClusterState {
   DirtyMap<JobId, model::ArrayCounts> arrays_;
   std::map<std::string, store::NodeRecord> nodes_;
   std::map<UserId, std::size_t> counts_;
-  std::map<RequestClass, std::size_t> class_counts_;
+  CountListener on_count_ = [](const RequestClass&, std::int64_t) {};
   std::size_t count_ = 0;
   std::map<std::pair<UserId, std::string>, std::map<JobId, std::uint32_t>> namesakes_;
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 namespace muster::controller {
 namespace {
@@ -18,49 +20,6 @@ std::set<std::string> subjects_of(const schedule::Policy& policy, const ClusterS
     all.insert(some.begin(), some.end());
   }
   return all;
-}
-
-using CountChanges = std::map<RequestClass, std::int64_t>;
-
-Result<void> check_growth(const schedule::Policy& policy, const ClusterState& state,
-                          const schedule::Limit& limit, const CountChanges& changes) {
-  std::map<std::string, std::int64_t> growth;
-  std::set<UserId> users;
-  for (const auto& [request, more] : changes) {
-    for (const std::string& subject : subjects_of(policy, state, limit, request))
-      growth[subject] += more;
-    users.insert(request.user);
-  }
-  // Whoever is over a limit that was lowered may still change their jobs.
-  std::erase_if(growth, [](const auto& entry) { return entry.second <= 0; });
-  if (growth.empty()) return {};
-
-  std::map<std::string, std::uint64_t> counts;
-  for (const auto& [request, count] : state.counts_by_class()) {
-    if (limit.per == schedule::Limit::Per::kUser && !users.contains(request.user)) continue;
-    for (const std::string& subject : subjects_of(policy, state, limit, request))
-      counts[subject] += count;
-  }
-  for (const auto& [subject, more] : growth) {
-    const std::uint64_t total = counts[subject] + static_cast<std::uint64_t>(more);
-    if (total <= *limit.submitted) continue;
-    return fail(
-        {.cause = fmt::format("{} may have {} waiting or running{}, and this would make {}",
-                              describe_subject(limit, subject), count_of(*limit.submitted, "job"),
-                              describe_scope(limit), total),
-         .remedy = "submit fewer, or try again when some have ended",
-         .kind = Error::Kind::kOverLimit});
-  }
-  return {};
-}
-
-Result<void> check_counts(const schedule::Policy& policy, const ClusterState& state,
-                          const CountChanges& changes) {
-  for (const schedule::Limit& limit : policy.limits) {
-    if (!limit.submitted) continue;
-    if (auto checked = check_growth(policy, state, limit, changes); !checked) return checked;
-  }
-  return {};
 }
 
 }  // namespace
@@ -94,21 +53,68 @@ std::optional<Duration> longest_time(const schedule::Policy& policy,
   return longest;
 }
 
-Result<void> check_submitted(const schedule::Policy& policy, const ClusterState& state, UserId user,
-                             const model::JobSpec& spec, std::size_t count) {
-  return check_counts(policy, state,
-                      {{RequestClass::of(user, spec), static_cast<std::int64_t>(count)}});
+SubmittedCounts::SubmittedCounts(const schedule::Policy& policy, ClusterState& state)
+    : policy_(policy), state_(state) {
+  state.set_count_listener(
+      [this](const RequestClass& request, std::int64_t change) { add(counts_, request, change); });
 }
 
-Result<void> check_submitted(const schedule::Policy& policy, const ClusterState& state,
-                             std::span<const std::pair<JobId, model::Revision>> revised) {
-  CountChanges changes;
+void SubmittedCounts::recount() {
+  counts_.clear();
+  if (std::ranges::none_of(policy_.limits,
+                           [](const auto& one) { return one.submitted.has_value(); }))
+    return;
+  std::map<RequestClass, std::int64_t> classes;
+  for (const auto& [id, job] : state_.live_jobs()) {
+    if (!is_over(job.state)) ++classes[RequestClass::of(job.user, job.spec())];
+  }
+  for (const auto& [request, count] : classes) add(counts_, request, count);
+}
+
+void SubmittedCounts::add(Counts& counts, const RequestClass& request, std::int64_t change) const {
+  for (std::size_t i = 0; i < policy_.limits.size(); ++i) {
+    if (!policy_.limits[i].submitted) continue;
+    for (const std::string& subject : subjects_of(policy_, state_, policy_.limits[i], request)) {
+      if ((counts[{i, subject}] += change) == 0) counts.erase({i, subject});
+    }
+  }
+}
+
+Result<void> SubmittedCounts::check_growth(const Counts& growth) const {
+  for (const auto& [key, more] : growth) {
+    const schedule::Limit& limit = policy_.limits[key.first];
+    const auto present = counts_.find(key);
+    const std::int64_t total = more + (present == counts_.end() ? 0 : present->second);
+    // Whoever is over a limit that was lowered may still change their jobs.
+    if (more < 0 || std::cmp_less_equal(total, *limit.submitted)) continue;
+    return fail(
+        {.cause = fmt::format("{} may have {} waiting or running{}, and this would make {}",
+                              describe_subject(limit, key.second),
+                              count_of(*limit.submitted, "job"), describe_scope(limit), total),
+         .remedy = "submit fewer, or try again when some have ended",
+         .kind = Error::Kind::kOverLimit});
+  }
+  return {};
+}
+
+Result<void> SubmittedCounts::check(UserId user, const model::JobSpec& spec,
+                                    std::size_t count) const {
+  Counts growth;
+  add(growth, RequestClass::of(user, spec), static_cast<std::int64_t>(count));
+  return check_growth(growth);
+}
+
+Result<void> SubmittedCounts::check(
+    std::span<const std::pair<JobId, model::Revision>> revised) const {
+  std::map<RequestClass, std::int64_t> changes;
   for (const auto& [id, revision] : revised) {
-    const model::Job& job = state.live(id);
+    const model::Job& job = state_.live(id);
     --changes[RequestClass::of(job.user, job.spec())];
     ++changes[RequestClass::of(job.user, *revision.current)];
   }
-  return check_counts(policy, state, changes);
+  Counts growth;
+  for (const auto& [request, change] : changes) add(growth, request, change);
+  return check_growth(growth);
 }
 
 }  // namespace muster::controller

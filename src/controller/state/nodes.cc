@@ -184,7 +184,8 @@ std::vector<protocol::NodeView> Nodes::views() const {
                             .features = at(id).config.features,
                             .unenforced = saved.unenforced,
                             .geometry = geometry_of(id),
-                            .load = at(id).is_connected ? at(id).load : std::nullopt};
+                            .load = at(id).is_connected ? at(id).load : std::nullopt,
+                            .version = at(id).old_agent_for > 0ms ? "0.1" : saved.version};
     view.used.cpus -= machine().lent_cpus(id);
     Strings reasons;
     if (const PowerState& power = at(id).power; power.is_switched()) {

@@ -26,6 +26,7 @@ interface ClusterNode {
   load: number | null;
   memory_free_mib: number | null;
   features: string[];
+  version: string | null;
   queues: string[];
   jobs: number[];
   checks: Check[];

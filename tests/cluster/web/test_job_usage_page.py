@@ -35,6 +35,7 @@ def test_another_users_job_shows_no_ranks(cluster, web, token_of, users):
     assert "series" in web.get(f"/api/jobs/{job}/usage", token_of(users[1]))
 
 
-def test_a_node_shows_its_load(cluster, browser):
+def test_a_node_shows_its_load_and_its_version(cluster, browser):
     browser.go("?node=n1")
     assert "Free memory" in browser.find(".facts", "Load").text
+    assert cluster.muster("--version").out.split()[1] in browser.find(".facts", "Muster").text

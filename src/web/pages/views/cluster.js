@@ -135,6 +135,7 @@ function nodeCard(page, overview, node) {
       ["Temperature", node.temperature_c !== null && `${Math.round(node.temperature_c)} °C`],
       ["Queues", node.queues.join(", ")],
       ["Features", node.features.join(", ")],
+      ["Muster", node.version],
       ["Checks", `${node.checks_passed} of ${node.checks_passed + node.checks.length} pass`],
       ["No result from", unheard.map((check) => check.name).join(", ")],
     ]),
