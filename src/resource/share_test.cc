@@ -34,6 +34,12 @@ Hardware any_hardware() {
   return hardware_of(from_one_to(2), from_one_to(3), from_one_to(5), from_one_to(2));
 }
 
+TEST(Share, ANodeWithACpuForEachCoreUsesAllItsSockets) {
+  const Topology all = hardware_of(2, 1, 2, 2).topology;
+  EXPECT_EQ(all.first_cpus(4).cpus(), (CpuSet{0, 1, 2, 3}));
+  EXPECT_EQ(all.first_cpus(6).cpus(), (CpuSet{0, 1, 2, 4, 5, 6}));
+}
+
 TEST(Share, IsWholeCoresInTheFullestClusterThatHasRoom) {
   const Hardware host = hardware_of(2, 2, 2, 2);
   EXPECT_EQ(pick(host, {}, {.cpus = 4}).cpus, (CpuSet{0, 1, 8, 9}));

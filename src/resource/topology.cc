@@ -109,10 +109,12 @@ Topology Topology::with_threads_per_core(std::uint32_t most) const {
 }
 
 Topology Topology::first_cpus(std::size_t count) const {
+  // A node that is given no more CPUs than it has cores would otherwise leave whole sockets idle.
+  const bool takes_one_each = count <= cores.size();
   Topology part;
   for (auto core = cores.begin(); core != cores.end() && count != 0; ++core) {
     CpuSet& kept = part.cores.emplace_back(*core).cpus;
-    kept.resize(std::min(kept.size(), count));
+    kept.resize(std::min<std::size_t>(kept.size(), takes_one_each ? 1 : count));
     count -= kept.size();
   }
   return part;

@@ -42,9 +42,11 @@ Instant within_reason(Instant at) {
 }
 
 /// What muster.toml says, where that is far from what the node has found.
-std::string misdeclared(const config::NodeConfig& node, const resource::Amounts& found) {
+std::string misdeclared(const config::NodeConfig& node, const resource::Amounts& found,
+                        const resource::Geometry& geometry) {
   Strings slips;
-  if (node.declared.cpus > 0U && *node.declared.cpus <= found.cpus / 2)
+  const std::uint64_t cores = std::uint64_t{geometry.sockets} * geometry.cores_per_socket;
+  if (node.declared.cpus > 0U && *node.declared.cpus <= (cores != 0 ? cores : found.cpus) / 2)
     slips.push_back(fmt::format("{} of its {} CPUs", *node.declared.cpus, found.cpus));
   const std::uint64_t mib = node.declared.memory_mib.value_or(found.memory_mib);
   if (mib < found.memory_mib / 2 || mib - mib / 10 > found.memory_mib)
@@ -267,7 +269,8 @@ std::vector<health::Reading> HealthManager::own_readings(const HostState& host) 
                                           host.offset > 0ms ? "ahead of" : "behind"))));
   }
   if (host.node && record.hardware) {
-    if (auto slip = misdeclared(nodes_.at(*host.node).config, *record.hardware); !slip.empty())
+    if (auto slip = misdeclared(nodes_.at(*host.node).config, *record.hardware, record.geometry);
+        !slip.empty())
       own.push_back(named("settings", health::warning(std::move(slip))));
   }
   if (record.drained_for && !record.drained_by && !record.reboot &&

@@ -151,10 +151,15 @@ Amounts Nodes::amounts_of(NodeId id, const Amounts& if_unknown) const {
   return all;
 }
 
-/// CPUs that are declared and not there lie on no socket.
+/// CPUs that are declared and not there lie on no socket. With no more CPUs than cores, the agent
+/// offers one thread of each.
 resource::Geometry Nodes::geometry_of(NodeId id) const {
-  const bool are_real = at(id).config.declared.cpus <= record(id).hardware.value_or(Amounts{}).cpus;
-  return are_real ? record(id).geometry : resource::Geometry{};
+  const auto& declared = at(id).config.declared.cpus;
+  if (declared > record(id).hardware.value_or(Amounts{}).cpus) return {};
+  resource::Geometry geometry = record(id).geometry;
+  if (declared > 0U && *declared <= std::uint64_t{geometry.sockets} * geometry.cores_per_socket)
+    geometry.threads_per_core = 1;
+  return geometry;
 }
 
 Amounts Nodes::total(NodeId id) const {
