@@ -91,6 +91,12 @@ Tres parse_tres(std::string_view list) {
   return tres;
 }
 
+/// "12_3" is an element. Elements that were cancelled together, as in "12_[4-9]", are one job.
+model::JobName name_of(std::string_view slurm_name, JobId id) {
+  const auto name = model::parse_job_name(slurm_name);
+  return name && name->index ? *name : model::JobName{id};
+}
+
 /// sacct gives only the sums, so they are spread evenly.
 model::Allocation spread(const resource::Amounts& held, const Strings& nodes) {
   model::Allocation allocation;
@@ -161,7 +167,7 @@ class HistoryReader {
     if (!user) return fail({"This host does not know the user. Add UID to sacct's columns."});
 
     model::Job job{.id = id,
-                   .name = {id},
+                   .name = name_of(line["JobID"], id),
                    .user = user->user,
                    .submitted = *submitted,
                    .state = ending->state,
@@ -220,8 +226,7 @@ class HistoryReader {
                         .dialect = model::Dialect::kSlurm,
                         .qos = std::string(line["QOS"])};
     if (spec.time_limit > kTenYears) spec.time_limit.reset();
-    // Muster's arrays have consecutive ids, and Slurm's do not, so each element is a job by itself.
-    if (line.has("JobID") && line["JobID"] != line["JobIDRaw"])
+    if (line.has("JobID") && !model::parse_job_name(line["JobID"]))
       spec.comment = fmt::format("{} in Slurm", line["JobID"]);
     if (nodes != 0) spec.first().nodes = static_cast<std::uint32_t>(nodes);
     if (tres.held.cpus != 0) spec.first().tasks = static_cast<std::uint32_t>(tres.held.cpus);
@@ -275,10 +280,12 @@ void for_each_row(std::string_view text, Visit visit) {
 struct JobSurvey {
   std::size_t last_line = 0;
   std::uint64_t peak_memory_bytes = 0;  ///< As if each of a step's tasks were its largest.
+  bool is_array = false;
+  std::shared_ptr<const model::JobSpec> array_spec;  ///< That of the first element to be taken.
 };
 
-std::unordered_map<std::uint32_t, JobSurvey> survey_jobs(std::string_view text, SacctLine line) {
-  std::unordered_map<std::uint32_t, JobSurvey> surveys;
+std::unordered_map<std::uint64_t, JobSurvey> survey_jobs(std::string_view text, SacctLine line) {
+  std::unordered_map<std::uint64_t, JobSurvey> surveys;
   const auto count = [&](std::string_view column) {
     return std::max(parse_integer<std::uint32_t>(line[column]).value_or(1), 1U);
   };
@@ -286,6 +293,8 @@ std::unordered_map<std::uint32_t, JobSurvey> survey_jobs(std::string_view text, 
     const auto [job, step] = cut(line.read(row) ? line["JobIDRaw"] : "", '.');
     const auto id = parse_integer<std::uint32_t>(job);
     if (!id) return true;
+    if (const model::JobName name = name_of(line["JobID"], JobId{*id}); name.index)
+      surveys[muster::number(name.id)].is_array = true;
     JobSurvey& survey = surveys[*id];
     if (step.empty()) survey.last_line = number;
     const std::uint64_t largest =
@@ -296,6 +305,19 @@ std::unordered_map<std::uint32_t, JobSurvey> survey_jobs(std::string_view text, 
     return true;
   });
   return surveys;
+}
+
+/// An array has one stored spec, so each later element is kept as a change to the first.
+void share_spec(model::Job& job, JobSurvey& array) {
+  if (!array.is_array) return;
+  if (!array.array_spec) {
+    array.array_spec = job.revision.submitted;
+    return;
+  }
+  const auto change = model::SpecChange::between(*array.array_spec, job.spec());
+  job.revision = {.submitted = array.array_spec, .current = array.array_spec};
+  if (!change.parts.empty()) job.revision = job.revision.changed_by(change);
+  job.revision.submitted.reset();
 }
 
 }  // namespace
@@ -331,6 +353,7 @@ Result<History> read_history(const std::string& path, std::string_view text,
     } else if (surveys[id].last_line == number) {
       for (model::Attempt& attempt : job->attempts)
         attempt.usage.peak_memory_bytes = surveys[id].peak_memory_bytes;
+      share_spec(*job, surveys[muster::number(job->name.id)]);
       ++history.jobs;
       taken = take(std::move(*job));
     }

@@ -26,7 +26,8 @@ struct History {
 };
 
 /// Reads what `sacct --parsable2` printed, and passes each job that has ended to `take`. Of the
-/// lines with one id, all count as usage, and the last is the job.
+/// lines with one id, all count as usage, and the last is the job. Of an array's jobs, only the
+/// first that is passed has `revision.submitted`.
 Result<History> read_history(const std::string& path, std::string_view text,
                              const schedule::Policy& policy, const FindUser& find_user,
                              const std::function<Result<void>(model::Job)>& take);

@@ -38,7 +38,7 @@ TEST(History, KeepsTheJobsThatEndedAndNamesTheRest) {
   EXPECT_EQ(observed_verdict(jobs[0]).cause, model::Cause::kTimeLimit);
   EXPECT_EQ(resources_of(jobs[0].attempt()), (resource::Amounts{3, 4096, 2}));
   EXPECT_EQ(jobs[1].user, UserId{77});
-  EXPECT_EQ(jobs[1].spec().comment, "8_3 in Slurm");
+  EXPECT_EQ(jobs[1].name, (model::JobName{JobId{8}, 3}));
   EXPECT_EQ(*jobs[1].ended - jobs[1].submitted, 1h);
   EXPECT_EQ(history.last_id, JobId{12});
   ASSERT_EQ(history.notes.size(), 2U);
@@ -58,6 +58,22 @@ TEST(History, TakesThePeakOfMemoryFromTheSteps) {
       "1.0|||COMPLETED|1|2|3|n[1-2]|cpu=6|2M|6|2\n",
       jobs));
   EXPECT_EQ(jobs.at(0).attempt().usage.peak_memory_bytes, 6 * kMiB);
+}
+
+TEST(History, AnArrayHasOneSpecAndEachElementItsOwnValues) {
+  std::vector<model::Job> jobs;
+  ASSERT_TRUE(
+      read_into("JobID|JobIDRaw|User|Account|State|Submit|Start|End|NodeList|AllocTRES|Partition\n"
+                "12_0|15|kim||COMPLETED|1|2|3|n1|cpu=1|a\n"
+                "12_1|13|kim||COMPLETED|1|2|3|n1|cpu=1|b\n"
+                "12_[2-9]|12|kim||CANCELLED|1|None|3|None assigned||a\n",
+                jobs));
+  ASSERT_EQ(jobs.size(), 3U);
+  EXPECT_EQ(jobs[1].name, (model::JobName{JobId{12}, 1}));
+  EXPECT_EQ(jobs[1].spec().queue, "b");
+  EXPECT_EQ(jobs[2].spec().comment, "12_[2-9] in Slurm");
+  EXPECT_TRUE(jobs[0].revision.submitted);
+  EXPECT_FALSE(jobs[1].revision.submitted || jobs[2].revision.submitted);
 }
 
 TEST(History, RefusesOutputThatLacksAColumn) {

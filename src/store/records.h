@@ -211,6 +211,12 @@ class Archive {
   virtual Lookup<model::Payload> payload(JobId submission) const = 0;
   virtual Lookup<JobId> submission_with(UserId user, std::string_view token) const = 0;
 
+  /// The ids that a name stands for in an array that was imported from Slurm. They follow no order,
+  /// and the array has no counts.
+  virtual Result<std::vector<JobId>> imported_elements(const model::JobName& /*name*/) const {
+    return std::vector<JobId>();
+  }
+
   /// The latest kMostStepsHeld, oldest first. A job comes with those of its current attempt only.
   virtual Result<std::vector<model::Step>> steps(JobId job, model::AttemptNumber attempt) const = 0;
 

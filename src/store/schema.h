@@ -17,6 +17,8 @@ inline constexpr const char* kSchema = R"(
     restarts INTEGER NOT NULL, node_losses INTEGER NOT NULL, continuations INTEGER NOT NULL,
     event_count INTEGER NOT NULL, last_attempt INTEGER NOT NULL, unmet BLOB, avoided_nodes BLOB,
     changes BLOB);
+  CREATE INDEX imported_elements ON jobs (submission, array_index)
+    WHERE array_index IS NOT NULL AND ended IS NOT NULL AND event_count = 0;
   CREATE INDEX live_jobs ON jobs (submission) WHERE ended IS NULL;
   CREATE INDEX ended_jobs ON jobs (ended, user) WHERE ended IS NOT NULL;
 

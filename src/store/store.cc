@@ -226,6 +226,21 @@ Lookup<model::Job> Store::job(JobId id) const {
 
 Lookup<model::ArrayCounts> Store::array(JobId id) const { return read_array(database_, id); }
 
+/// Only an imported job has ended with no events, so the index of these costs other arrays nothing.
+Result<std::vector<JobId>> Store::imported_elements(const model::JobName& name) const {
+  std::vector<JobId> ids;
+  const auto add = [&](Statement& row) {
+    row.read(ids.emplace_back());
+    return true;
+  };
+  const auto status =
+      database_.for_each(add,
+                         "SELECT id FROM jobs WHERE submission = ? AND array_index BETWEEN ? AND ? "
+                         "AND array_index IS NOT NULL AND ended IS NOT NULL AND event_count = 0",
+                         name.id, name.index.value_or(0), name.index.value_or(UINT32_MAX));
+  return status.map([&] { return std::move(ids); });
+}
+
 Lookup<model::Payload> Store::payload(JobId submission) const {
   return database_.find<model::Payload>("SELECT record FROM payloads WHERE submission = ?",
                                         submission);

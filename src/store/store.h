@@ -56,6 +56,7 @@ class Store final : public Archive {
   Lookup<model::ArrayCounts> array(JobId id) const override;
   Lookup<model::Payload> payload(JobId submission) const override;
   Lookup<JobId> submission_with(UserId user, std::string_view token) const override;
+  Result<std::vector<JobId>> imported_elements(const model::JobName& name) const override;
   Result<std::vector<model::Step>> steps(JobId job, model::AttemptNumber attempt) const override;
   Lookup<model::Profile> profile(JobId job, model::AttemptNumber attempt) const override;
   Result<std::vector<model::JobEvent>> history(JobId job, std::size_t most) const override;

@@ -52,6 +52,22 @@ TEST_F(StoreTest, ALongLogLosesItsOldEntriesButNoNoteOrFailure) {
   EXPECT_THAT(ids, testing::ElementsAre(4, 3, 1));
 }
 
+TEST_F(StoreTest, FindsTheElementsOfAnImportedArray) {
+  const auto store = std::move(*Store::open(folder_));
+  const Submission array = submission(12, 5, "one");
+  model::Job last = job_of(array);
+  last.name.index = 1;
+  last.state = model::JobState::kCancelled;
+  last.ended = Instant{2s};
+  model::Job first = last;
+  first.id = JobId{15};
+  first.name.index = 0;
+  ASSERT_TRUE(store->save({.submissions = {&array}, .jobs = {{&first}, {&last}}}));
+  EXPECT_THAT(store->imported_elements(first.name).value(), testing::ElementsAre(first.id));
+  EXPECT_EQ(store->imported_elements({JobId{12}}).value().size(), 2U);
+  EXPECT_TRUE(store->imported_elements({JobId{12}, 2}).value().empty());
+}
+
 TEST_F(StoreTest, TheLogCanBeReadInOrderOfTime) {
   const auto store = std::move(*Store::open(folder_));
   const Instant early{1s};

@@ -105,10 +105,13 @@ class QueueFiller {
     submissions.reserve(jobs_.size());
     store::Changes changes;
     for (const model::Job& job : jobs_) {
-      submissions.push_back(
-          {.id = job.id, .user = job.user, .at = job.submitted, .spec = job.revision.submitted});
-      changes.submissions.push_back(&submissions.back());
       changes.jobs.push_back({&job});
+      if (!job.revision.submitted) continue;
+      submissions.push_back({.id = job.name.id,
+                             .user = job.user,
+                             .at = job.submitted,
+                             .spec = job.revision.submitted});
+      changes.submissions.push_back(&submissions.back());
     }
     auto saved = store_.save(changes);
     jobs_.clear();

@@ -128,8 +128,13 @@ Result<IdRange> ClusterState::resolve(const model::JobName& name) const {
   if (jobs_.contains(name.id)) return name.index ? Result<IdRange>(no_such_job(name)) : alone;
   const auto whole = array(name.id);
   if (!whole) return fail(whole.error());
-  if (!*whole)
-    return name.index ? no_such_job(name) : job(name.id).map([&](auto&&) { return alone; });
+  if (!*whole && !name.index) return job(name.id).map([&](auto&&) { return alone; });
+  if (!*whole) {
+    const auto ids = archive_.imported_elements(name);
+    if (!ids) return fail(unreadable(ids.error()));
+    if (ids->empty()) return no_such_job(name);
+    return IdRange{ids->back(), ids->back(), ids->back()};
+  }
   if (name.index) return find_element(**whole, name);
   return IdRange{name.id, next(name.id), JobId{number(name.id) + (*whole)->size}};
 }
@@ -157,8 +162,13 @@ Result<std::vector<IdRange>> ClusterState::resolve_all(
   std::map<JobId, IdRange> found;
   for (const model::JobName& name : names) {
     const auto range = resolve(name);
-    if (!range) return fail(range.error());
-    found[range->own] = *range;
+    if (range) found[range->own] = *range;
+    if (range && (name.index || range->is_array() || jobs_.contains(name.id))) continue;
+    // Slurm gives an array's own id to one of its elements, which may not have been imported.
+    const auto ids = archive_.imported_elements(name);
+    if (!ids) return fail(unreadable(ids.error()));
+    if (!range && ids->empty()) return fail(range.error());
+    for (const JobId id : *ids) found[id] = {id, id, id};
   }
   std::vector<IdRange> ranges;
   for (const auto& [own, range] : found) {
