@@ -190,6 +190,9 @@ void write_jobs(Site& site) {
   if (Setting* setting = cluster.take("JobRequeue"); site.audit.count(setting) == 0U) {
     site.toml.table("[failures]", "JobRequeue=0: a job whose node is lost does not run again.");
     site.toml.set("max_requeues", "0", setting->place);
+    site.audit.note(Fate::kChanged, *setting,
+                    "A job whose node is lost does not run again, even with --requeue. One that is "
+                    "preempted does, unless it gave --no-requeue.");
   }
   if (Setting* setting = cluster.take("HealthCheckProgram");
       setting != nullptr && !setting->value.empty()) {

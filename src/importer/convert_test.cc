@@ -174,6 +174,41 @@ TEST(Convert, CarriesSuspensionAndLimitsOnLicences) {
   EXPECT_THAT(got.toml, HasSubstr("per_user.licences.matlab = 2\n"));
 }
 
+TEST(Convert, SaysWhereOwnersCanNoLongerPreemptAndLeavesGuestsTimeToEnd) {
+  const std::string preempts = "PreemptType=preempt/partition_prio PreemptMode=REQUEUE\n";
+  EXPECT_EQ(imported(preempts + "PartitionName=own Nodes=n1 PriorityTier=9")
+                .fate_of("PartitionName=main"),
+            Fate::kOpener);
+  EXPECT_EQ(imported(preempts + "PartitionName=idle Nodes=n1 PriorityTier=0")
+                .queue("idle")
+                .checkpoint_time,
+            30s);
+}
+
+TEST(Convert, PartitionsWithOneQosShareItsLimits) {
+  const Imported got({{"slurm.conf", kBase + "AccountingStorageEnforce=limits\n"
+                                             "PartitionName=DEFAULT Nodes=ALL QOS=part\n"
+                                             "PartitionName=a\nPartitionName=b\n"},
+                      {"qos", "Name|GrpTRES|MaxTRESPU\npart|cpu=20|cpu=6\n"}});
+  EXPECT_THAT(got.toml, HasSubstr("per = \"user\"\nqueues = [\"a\", \"b\"]\ncpus = 6\n"));
+  EXPECT_THAT(got.toml, HasSubstr("per = \"cluster\"\nqueues = [\"a\", \"b\"]\ncpus = 20\n"));
+}
+
+TEST(Convert, ChoosesTheDefaultMemoryAsSlurmDoes) {
+  const Imported got = imported(
+      "DefMemPerNode=900\nPartitionName=zero Nodes=n1 DefMemPerNode=0\n"
+      "PartitionName=cpu Nodes=n1 DefMemPerCPU=50\n"
+      "PartitionName=both Nodes=n1 DefMemPerNode=700 DefMemPerCPU=60\n");
+  EXPECT_EQ(got.queue("zero").default_memory_per_node_mib, 900U);
+  EXPECT_EQ(got.queue("cpu").default_memory_per_cpu_mib, 50U);
+  EXPECT_EQ(got.queue("both").default_memory_per_node_mib, 700U);
+  EXPECT_EQ(got.fate_of("DefMemPerCPU=60"), Fate::kChanged);
+  EXPECT_EQ(got.fate_of("no SelectType"), Fate::kChanged);
+  const std::string counted = "SelectTypeParameters=CR_Core_Memory";
+  EXPECT_EQ(imported(counted).fate_of(counted), Fate::kChanged);
+  EXPECT_EQ(imported(counted + " DefMemPerCPU=9").fate_of(counted), Fate::kUnneeded);
+}
+
 TEST(Convert, RefusesAContradictionWithItsLine) {
   for (const char* line : {"NodeName=n4", "PartitionName=main Nodes=n1", "PartitionName=p Nodes=n9",
                            "NodeName=x CPUs=many", "PartitionName=p Nodes=n1 MaxTime=soon",

@@ -140,6 +140,16 @@ void write_limits(const Limits& limits, const LimitScope& scope, std::string_vie
   }
 }
 
+void write_shared_limits(const Limits& limits, const Strings& queues, std::string_view source,
+                         TomlText& toml) {
+  for (const auto& [table, amounts] : limits) {
+    toml.table("[[limit]]", source);
+    toml.set("per", toml_string(table == "total" ? "cluster" : cut(table, '_').second));
+    toml.set("queues", toml_list(queues));
+    write_amounts("", amounts, toml);
+  }
+}
+
 void write_ban(LimitScope scope, std::string_view reason, Site& site) {
   // A limit counts the jobs of a background queue only if it names the queue.
   if (scope.queues.empty() && site.has_background_queue) scope.queues = site.queues;

@@ -40,6 +40,10 @@ struct LimitScope {
 void write_limits(const Limits& limits, const LimitScope& scope, std::string_view source,
                   TomlText& toml);
 
+/// Writes a [[limit]] for each part, which counts the jobs of these queues together.
+void write_shared_limits(const Limits& limits, const Strings& queues, std::string_view source,
+                         TomlText& toml);
+
 /// Writes a [[limit]] that refuses all those jobs.
 void write_ban(LimitScope scope, std::string_view reason, Site& site);
 

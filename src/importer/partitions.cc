@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "importer/limits.h"
 
@@ -16,6 +17,11 @@ struct Partition {
   NodeNames nodes;
   std::uint64_t tier = 1;
   bool is_preemptible = false;
+};
+
+struct SharedQos {
+  Limits limits;
+  Strings queues;
 };
 
 /// Takes a list that restricts something. Null if it is absent, or says ALL.
@@ -34,8 +40,12 @@ class QueueWriter {
     read_node_sets();
     for (const Record& record : site_.conf.partitions) read_partition(record);
     choose_default();
+    note_absent_select_type();
     cluster_.take("SelectType DefMemPerNode DisableRootJobs");
     for (const Partition& partition : partitions_) write_queue(partition);
+    for (const auto& [name, qos] : shared_qualities_)
+      write_shared_limits(qos.limits, qos.queues, "The partitions that share the QOS " + name,
+                          toml_);
     if (!partitions_.empty()) return;
     site_.queues = {"main"};
     toml_.table("[[queue]]", "Slurm had no partition in which a job could run.");
@@ -110,6 +120,14 @@ class QueueWriter {
                   "No partition was the default. A job that names no queue now goes to this one, "
                   "the first.");
     }
+  }
+
+  /// Slurm's default has changed, and its file does not tell the release.
+  void note_absent_select_type() {
+    if (cluster_.find("SelectType") != nullptr || partitions_.empty()) return;
+    audit_.note({Fate::kChanged, partitions_.front().record->head().place, "no SelectType",
+                 "Jobs share nodes. If scontrol show config says select/linear, each had whole "
+                 "nodes: set exclusive = true in the queues for that."});
   }
 
   void write_queue(const Partition& partition) {
@@ -221,15 +239,35 @@ class QueueWriter {
   }
 
   void write_memory(const Record& record) {
-    const auto per_cpu = audit_.count(record.take("DefMemPerCPU"));
-    auto per_node = audit_.count(record.take("DefMemPerNode"));
-    if (!per_node && audit_.count(cluster_.find("DefMemPerCPU")).value_or(0) == 0)
-      per_node = audit_.count(cluster_.find("DefMemPerNode"));
-    if (per_cpu > 0U) {
-      toml_.set("default_memory_per_cpu", toml_memory(*per_cpu));
-    } else if (per_node > 0U) {
-      toml_.set("default_memory_per_node", toml_memory(*per_node));
+    const auto mib = [&](const Setting* setting) { return audit_.count(setting).value_or(0); };
+    const std::uint64_t per_cpu = mib(record.take("DefMemPerCPU"));
+    std::uint64_t per_node = mib(record.take("DefMemPerNode"));
+    if (per_cpu == 0 && per_node == 0) per_node = mib(cluster_.find("DefMemPerNode"));
+    if (per_node != 0) {
+      toml_.set("default_memory_per_node", toml_memory(per_node));
+      if (per_cpu != 0)
+        audit_.note(Fate::kChanged, *record.find("DefMemPerCPU"),
+                    "DefMemPerNode holds here too, and was taken. Keep the one that you mean.");
+    } else if (per_cpu != 0) {
+      toml_.set("default_memory_per_cpu", toml_memory(per_cpu));
+    } else if (Setting* counted = cluster_.find("SelectTypeParameters");
+               counted != nullptr && contains(lower_case(counted->value), "memory") &&
+               mib(cluster_.find("DefMemPerCPU")) == 0) {
+      audit_.note(Fate::kChanged, *counted,
+                  "With no default memory, Slurm gave a job that asked for none all of a node's, "
+                  "or the most allowed. Here it holds none, so jobs can run a node out of memory. "
+                  "Set [jobs] default_memory_per_cpu.");
     }
+  }
+
+  /// Slurm counts the jobs of all the partitions that have one QOS together.
+  void share_limits(const std::string& qos, const Record& record, Limits& limits) {
+    const auto has_it = [&](const Partition& one) { return one.record->mentions("QOS", qos); };
+    if (std::ranges::count_if(partitions_, has_it) < 2) return;
+    SharedQos& shared = shared_qualities_[qos];
+    shared.queues.push_back(record.head().value);
+    shared.limits = std::exchange(limits, {});
+    if (auto own = shared.limits.extract("per_job")) limits.insert(std::move(own));
   }
 
   void write_queue_limits(const Record& record) {
@@ -239,6 +277,7 @@ class QueueWriter {
       if (qos != site_.associations.qualities.end()) {
         read_limits(qos->second, LimitKind::kOfQos, limits, site_);
         if (!limits.empty()) toml_.comment("With the limits of the QOS " + qos->first);
+        share_limits(qos->first, record, limits);
       } else {
         audit_.note(site_.enforces_limits ? Fate::kOpener : Fate::kUnneeded, *named,
                     site_.enforces_limits
@@ -299,14 +338,23 @@ class QueueWriter {
       has_peer = has_peer || other.tier < guest.tier ||
                  (other.tier == guest.tier && !other.is_preemptible);
     }
-    if (!has_owner || has_peer || &guest == &partitions_.front()) return;
+    if (!has_owner) return;
     const Record& record = *guest.record;
+    if (has_peer || &guest == &partitions_.front()) {
+      return audit_.note(Fate::kOpener, record.head(),
+                         "Higher tiers preempted its jobs, and now wait for them. With background "
+                         "= true, any other queue preempts them, and they are not billed.");
+    }
     site_.has_background_queue = true;
     toml_.set("background", "true");
-    const std::uint64_t grace = audit_.count(record.take("GraceTime")).value_or(0);
-    toml_.set("checkpoint_time", toml_length(static_cast<std::int64_t>(grace) * 1s), "GraceTime");
     const Record& with_mode = record.take("PreemptMode") != nullptr ? record : cluster_;
-    if (with_mode.mentions("PreemptMode", "suspend")) toml_.set("preempt", R"("suspend")");
+    const bool suspends = with_mode.mentions("PreemptMode", "suspend");
+    // Even with no GraceTime, Slurm waits KillWait between SIGTERM and SIGKILL.
+    const std::uint64_t least = suspends ? 0 : audit_.count(cluster_.find("KillWait")).value_or(30);
+    const std::uint64_t grace = std::max(audit_.count(record.take("GraceTime")).value_or(0), least);
+    toml_.set("checkpoint_time", toml_length(static_cast<std::int64_t>(grace) * 1s),
+              grace == least && !suspends ? "KillWait" : "GraceTime");
+    if (suspends) toml_.set("preempt", R"("suspend")");
     if (with_mode.mentions("PreemptMode", "cancel")) {
       audit_.note(Fate::kChanged, *with_mode.take("PreemptMode"),
                   "A preempted job is requeued, and is cancelled only if it gave --no-requeue.");
@@ -338,6 +386,7 @@ class QueueWriter {
   std::set<std::string> names_;
   std::set<std::uint64_t> tiers_;
   std::vector<Partition> partitions_;
+  std::map<std::string, SharedQos> shared_qualities_;
 };
 
 /// Takes the names of a list that are among those that Muster has.
