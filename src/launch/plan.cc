@@ -19,6 +19,10 @@ constexpr Duration kUsualTimeout = 1min;
 /// A job with no spare waits this long for a host, because failing could cost days in the queue.
 constexpr Duration kTimeoutInAllocation = 10min;
 
+/// Each call is a process that lasts as long as the run. Up to so many times its fan-out, the
+/// leader makes them all, which needs no ssh keys between the hosts.
+constexpr std::uint32_t kLeadersCallsPerChild = 4;
+
 bool names_this_host(const std::string& name, const Environment& environment) {
   // Under salloc we are not inside the job, even on one of its nodes.
   if (environment.contains("MUSTER_JOB_ID") && !environment.contains("MUSTER_JOB_NODE"))
@@ -260,6 +264,8 @@ Result<Plan> make_plan(const model::Launch& launch, const Environment& environme
   settings.fan_out =
       plan.bootstrap->must_start_all() ? std::uint32_t{kMaxHosts} : launch.where.fan_out;
   settings.call_size = plan.bootstrap->call_size();
+  settings.parents_call = plan.bootstrap->parents_may_call() &&
+                          plan.hosts.size() > std::size_t{kLeadersCallsPerChild} * settings.fan_out;
   settings.seed = std::random_device()();
   return plan;
 }

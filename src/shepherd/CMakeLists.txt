@@ -1,5 +1,6 @@
 muster_library(shepherd
   SOURCES
+    child_calls.cc
     cleanup.cc dialer.cc guard.cc host_check.cc line_buffer.cc memory_group.cc memory_kills.cc
     pinning.cc program_check.cc rank_environment.cc rank_files.cc rank_input.cc rank_output.cc
     rank_places.cc ranks.cc shared_memory.cc shepherd.cc task_prolog.cc torch.cc uplink.cc

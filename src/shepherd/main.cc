@@ -26,7 +26,8 @@ Result<wire::Ticket> read_ticket(const Strings& arguments) {
     unlink(arguments[0].c_str());
     return wire::parse_ticket_line(*line);
   }
-  std::string line;
+  std::string line(value_of(os::own_environment(), wire::kTicketVariable));
+  unsetenv(wire::kTicketVariable);
   while (!contains(line, "\n") && line.size() < kMiB &&
          os::read_some(STDIN_FILENO, line) == os::ReadStatus::kData) {
   }

@@ -35,7 +35,8 @@ Shepherd::Shepherd(const wire::Ticket& ticket, const wire::Ticket::Callee& calle
                    [this](const Error& error) {
                      result_ = fail(error);
                      leave();
-                   }}) {}
+                   }}),
+      child_calls_(loop_, [this](wire::EndOfCall end) { uplink_.send(self_, wire::pack(end)); }) {}
 
 Result<void> Shepherd::run() {
   loop_.run();
@@ -57,6 +58,8 @@ void Shepherd::on_envelope(const wire::Envelope& envelope) {
             if (downlinks_) downlinks_->drop_all();
             uplink_.move_to(move.parent);
           },
+          [this](const wire::MakeCall& call) { child_calls_.start(call, job_); },
+          [this](const wire::EndOfCall& call) { child_calls_.hang_up(call); },
           [this](const wire::Dismiss&) { leave(); },
           [this](const wire::OpenFarm& farm) {
             if (!check_ || tasks_) return;

@@ -4,6 +4,7 @@
 
 #include "os/children.h"
 #include "os/signal_watch.h"
+#include "shepherd/child_calls.h"
 #include "shepherd/guard.h"
 #include "shepherd/ranks.h"
 #include "shepherd/tasks/tasks.h"
@@ -51,6 +52,7 @@ class Shepherd {
   Context context_;
   Uplink uplink_;
   std::optional<wire::Downlinks> downlinks_;
+  ChildCalls child_calls_;
   std::optional<HostCheck> check_;
   os::Listener reserved_port_;  ///< For rank 0 of a job with --torch, until the ranks start.
   wire::Backlog backlog_;       ///< Only in a tree.

@@ -126,6 +126,22 @@ struct Move {
   MUSTER_FIELDS({1, parent})
 };
 
+/// Has a shepherd run the command that starts one of its children, such as ssh.
+struct MakeCall {
+  static constexpr std::string_view kKind = "make-call";
+  std::uint32_t call = 0;
+  Strings arguments;
+  std::string input;
+  MUSTER_FIELDS({1, call}, {2, arguments}, {3, input})
+};
+
+/// To a shepherd: end the command of a MakeCall. From it: that command has ended.
+struct EndOfCall {
+  static constexpr std::string_view kKind = "end-of-call";
+  std::uint32_t call = 0;
+  MUSTER_FIELDS({1, call})
+};
+
 /// This shepherd is not needed.
 struct Dismiss {
   static constexpr std::string_view kKind = "dismiss";
@@ -268,11 +284,12 @@ struct FilesFound {
 };
 
 using AnyMessage =
-    std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, Dismiss, Received,
-                 StartWorld, ForgetWorld, MpiStarted, Output, Credit, Input, InputTaken, Signal,
-                 Notice, SampleRanks, RankSamples, Finish, Finished, verdict::RankReport, Fence,
-                 Spawn, Publish, Unpublish, Lookup, Fetch, Answer, ClientEvent, WorldRegistered,
-                 OpenFarm, Inventory, RunTasks, TaskOutput, TasksEnded, FindFiles, FilesFound>;
+    std::variant<Hello, Joined, Lost, Heartbeat, Job, Checked, Confirm, Move, MakeCall, EndOfCall,
+                 Dismiss, Received, StartWorld, ForgetWorld, MpiStarted, Output, Credit, Input,
+                 InputTaken, Signal, Notice, SampleRanks, RankSamples, Finish, Finished,
+                 verdict::RankReport, Fence, Spawn, Publish, Unpublish, Lookup, Fetch, Answer,
+                 ClientEvent, WorldRegistered, OpenFarm, Inventory, RunTasks, TaskOutput,
+                 TasksEnded, FindFiles, FilesFound>;
 
 /// Copying or destroying so wide a variant takes seconds to compile, so that is done in one file.
 struct Message : AnyMessage {

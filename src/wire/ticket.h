@@ -13,8 +13,10 @@ namespace muster::wire {
 
 inline constexpr int kLocalLinkFd = 3;
 
-/// All that a shepherd needs to join a launch. It holds the key, so it travels on stdin or in a
-/// private file, and never on a command line.
+inline constexpr const char* kTicketVariable = "MUSTER_TICKET";
+
+/// All that a shepherd needs to join a launch. It holds the key, so it travels on stdin, in a
+/// private file or in kTicketVariable, and never on a command line.
 struct Ticket {
   struct Callee {
     std::string host;

@@ -23,8 +23,13 @@ class Bootstrap {
   /// Whether this host's shepherd too must come from the command that starts the others.
   virtual bool must_start_all() const { return false; }
 
-  /// Whether stdin fails to reach the shepherd, so that its ticket must be put in a file.
-  virtual bool needs_ticket_file() const { return false; }
+  /// Whether the command may also work from another of the job's hosts. Its ticket must then go on
+  /// stdin, and it must need no variable that the ranks lack.
+  virtual bool parents_may_call() const { return false; }
+
+  /// How the ticket reaches the shepherd.
+  enum class TicketBy : std::uint8_t { kStdin, kFile, kVariable };
+  virtual TicketBy ticket_by() const { return TicketBy::kStdin; }
 
   virtual bool reports_on_stdout() const { return false; }
 

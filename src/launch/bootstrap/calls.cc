@@ -54,12 +54,21 @@ Result<void> Calls::start(CallId id, std::span<const model::Host> hosts,
   const std::string line = wire::ticket_line(ticket);
   Running running{.host = hosts.front().name};
   Strings shepherd{shepherd_program()};
-  if (bootstrap_.needs_ticket_file()) {
+  if (bootstrap_.ticket_by() == Bootstrap::TicketBy::kFile) {
     const auto path = write_ticket_file(line);
     if (!path) return fail(path.error());
     shepherd.push_back(running.ticket_file = *path);
   }
-  return run(id, bootstrap_.command(hosts, shepherd), line, std::move(running));
+  os::Process process = bootstrap_.command(hosts, shepherd);
+  if (bootstrap_.ticket_by() == Bootstrap::TicketBy::kVariable)
+    process.environment[wire::kTicketVariable] = line;
+  return run(id, std::move(process), line, std::move(running));
+}
+
+wire::MakeCall Calls::for_parent(CallId id, std::span<const model::Host> hosts,
+                                 const wire::Ticket& ticket) const {
+  return {number(id), bootstrap_.command(hosts, {shepherd_program()}).arguments,
+          wire::ticket_line(ticket)};
 }
 
 Result<os::Fd> Calls::start_here(CallId id, const wire::Ticket& ticket) {

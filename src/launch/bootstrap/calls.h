@@ -5,6 +5,7 @@
 
 #include "launch/bootstrap/bootstrap.h"
 #include "os/children.h"
+#include "wire/messages.h"
 #include "wire/ticket.h"
 
 namespace muster::launch {
@@ -19,6 +20,10 @@ class Calls {
   ~Calls();
 
   Result<void> start(CallId id, std::span<const model::Host> hosts, const wire::Ticket& ticket);
+
+  /// The same call, for a shepherd to make.
+  wire::MakeCall for_parent(CallId id, std::span<const model::Host> hosts,
+                            const wire::Ticket& ticket) const;
 
   /// Gives our end of the connection to the shepherd.
   Result<os::Fd> start_here(CallId id, const wire::Ticket& ticket);

@@ -10,6 +10,8 @@ class OwnAgent final : public Bootstrap {
  public:
   explicit OwnAgent(Environment environment) : environment_(std::move(environment)) {}
 
+  bool parents_may_call() const override { return true; }
+
   os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
     Strings arguments{os::installed_file("muster"), "exec", "--bare", "--input",
                       hosts.front().name};

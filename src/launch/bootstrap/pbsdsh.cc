@@ -12,7 +12,7 @@ class Pbsdsh final : public Bootstrap {
   Pbsdsh(Strings lines, Environment environment)
       : lines_(std::move(lines)), environment_(std::move(environment)) {}
 
-  bool needs_ticket_file() const override { return true; }
+  TicketBy ticket_by() const override { return TicketBy::kFile; }
   bool reports_on_stdout() const override { return true; }
 
   os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {

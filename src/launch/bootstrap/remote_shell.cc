@@ -18,6 +18,8 @@ class RemoteShell final : public Bootstrap {
     }
   }
 
+  bool parents_may_call() const override { return true; }
+
   os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
     const model::Host& host = hosts.front();
     Strings arguments = words_;

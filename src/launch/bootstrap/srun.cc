@@ -6,6 +6,7 @@
 #include "base/host_list.h"
 #include "launch/bootstrap/bootstrap.h"
 #include "os/files.h"
+#include "wire/ticket.h"
 
 namespace muster::launch {
 namespace {
@@ -60,21 +61,29 @@ class Srun final : public Bootstrap {
                 .empty();
   }
 
+  /// srun passes on no stdin until the step has started on all its nodes, so one dead node would
+  /// silence the rest. But the ticket of a step for all hosts can be too long for a variable.
+  TicketBy ticket_by() const override {
+    return must_start_all() ? TicketBy::kStdin : TicketBy::kVariable;
+  }
+
   os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
-    Strings arguments{"srun",
-                      "--job-name=muster",
-                      fmt::format("--nodes={}", hosts.size()),
-                      fmt::format("--ntasks={}", hosts.size()),
-                      "--nodelist=" + fold_hosts(model::names_of({hosts.begin(), hosts.end()})),
-                      "--overlap",
-                      "--no-kill",
-                      "--kill-on-bad-exit=0",
-                      "--wait=0",
-                      "--mpi=none",
-                      "--cpu-bind=none",
-                      "--export=NONE",
-                      "--input=all",
-                      "--chdir=/"};
+    Strings arguments{
+        "srun",
+        "--job-name=muster",
+        fmt::format("--nodes={}", hosts.size()),
+        fmt::format("--ntasks={}", hosts.size()),
+        "--nodelist=" + fold_hosts(model::names_of({hosts.begin(), hosts.end()})),
+        "--overlap",
+        "--no-kill",
+        "--kill-on-bad-exit=0",
+        "--wait=0",
+        "--mpi=none",
+        "--cpu-bind=none",
+        fmt::format("--export={}",
+                    ticket_by() == TicketBy::kVariable ? wire::kTicketVariable : "NONE"),
+        "--input=all",
+        "--chdir=/"};
     if (const auto own = options_.find(hosts.front().name); own != options_.end())
       arguments.insert(arguments.begin() + 1, own->second.begin(), own->second.end());
     arguments.insert(arguments.end(), shepherd.begin(), shepherd.end());
@@ -94,8 +103,6 @@ class Srun final : public Bootstrap {
     return Bootstrap::explain(status, quotes_srun ? cut(errors.substr(first), '\n').first : errors);
   }
 
-  /// Until a step has started on all its nodes, srun passes on no ticket, so the sound ones cannot
-  /// show themselves by answering.
   Strings culprits(std::string_view errors) const override {
     Strings names;
     for (std::size_t at = 0; (at = errors.find(kFailedOnNode, at)) != std::string_view::npos;) {

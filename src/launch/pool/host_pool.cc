@@ -160,6 +160,10 @@ void HostPool::on_called_host_message(ShepherdId from, const wire::Packet& packe
                                       lost.how == wire::Lost::How::kUnreachable);
                    advance_soon();
                  },
+                 [&](const wire::EndOfCall& end) {
+                   roll_call_.on_parents_call_ended(CallId{end.call});
+                   advance_soon();
+                 },
                  [&](const wire::Received& received) {
                    for (const wire::Packet& again : backlogs_[from].on(received))
                      send_to(from, again);
@@ -223,7 +227,10 @@ void HostPool::perform(const RollCall::Effect& effect) {
                            .advice = "mend that here, or name another remote shell with --rsh"},
                           kTries});
           },
-          [this](const RollCall::HangUp& hang_up) { calls_->hang_up(hang_up.call); },
+          [this](const RollCall::HangUp& hang_up) {
+            if (!hang_up.caller) return calls_->hang_up(hang_up.call);
+            send_to(*hang_up.caller, wire::pack(wire::EndOfCall{number(hang_up.call)}));
+          },
           [this](const RollCall::Move& move) {
             send_to(move.shepherd, wire::pack(wire::Move{addresses_[move.parent]}));
           },
@@ -265,10 +272,12 @@ Result<void> HostPool::start(const RollCall::Call& call) {
       downlinks_.adopt(std::move(link));
     });
   }
-  return listen().and_then([&](const os::Addresses& ours) {
+  return listen().and_then([&](const os::Addresses& ours) -> Result<void> {
     ticket.leader = ours;
     if (call.parent) ticket.parent = addresses_[*call.parent];
-    return calls_->start(call.id, hosts, ticket);
+    if (!call.is_by_parent || !call.parent) return calls_->start(call.id, hosts, ticket);
+    send_to(*call.parent, wire::pack(calls_->for_parent(call.id, hosts, ticket)));
+    return {};
   });
 }
 

@@ -12,6 +12,14 @@ constexpr Duration kLongestCallTimeout = 1min;
 /// srun has a controller to ask and a step to set up, and reports a dead node itself in seconds.
 constexpr int kTimeoutFactorForSteps = 3;
 
+// A spare is called for a host that has taken several times as long as the others did.
+constexpr Duration kLeastLateness = 2s;
+constexpr Duration kLatenessWithNoExample = 4s;
+constexpr int kLatenessFactor = 4;
+
+/// Where the hosts may not log in to each other, so many tries show it, and alarm no sshd.
+constexpr int kTrialCallsByParents = 3;
+
 constexpr std::size_t kMaxOpenCallsPerHost = 3;
 constexpr std::size_t kMaxAwaitedHosts = 64;
 constexpr std::size_t kMaxAwaitedSteps = 8;
@@ -71,7 +79,36 @@ std::vector<HostId> RollCall::hosts_where(bool (*test)(const Host&)) const {
   return found;
 }
 
+Duration RollCall::late_after() const {
+  if (joins_ == 0) return kLatenessWithNoExample;
+  return std::max(kLeastLateness, kLatenessFactor * join_time_ / joins_);
+}
+
+/// A late host's call goes on, and the host is still used if it is ready before its spare.
+void RollCall::pass_over_late_hosts() {
+  const auto is_late = [this, since = now_ - late_after()](const Host& host) {
+    return host.state == State::kCalled && !host.is_suspect && host.called_at <= since &&
+           shepherds_[number(host.shepherd)].connection == 0;
+  };
+  if (std::ranges::none_of(hosts_, is_late)) return;
+  const Selection selected = select_now();
+  const std::size_t first_spare = selected.hosts.empty() ? 0 : number(selected.hosts.back()) + 1;
+  std::size_t spares = hosts_.size() - first_spare;
+  for (std::size_t i = 0; i < first_spare && spares > 0; ++i) {
+    if (!is_late(hosts_[i])) continue;
+    --spares;
+    const CallRecord& call = calls_[number(shepherds_[number(hosts_[i].shepherd)].call)];
+    // Those who have answered the same call cannot be ready until they are called without it.
+    if (call.unheard < call.shepherds.size()) {
+      expire(id_at<HostId>(i));
+    } else {
+      hosts_[i].is_suspect = true;
+    }
+  }
+}
+
 void RollCall::gather() {
+  pass_over_late_hosts();
   const Selection selection = select_now();
   const auto owes_confirmation = [](const Host& host) {
     return host.state == State::kChecking && host.is_confirming && !host.is_suspect;
@@ -301,12 +338,18 @@ void RollCall::call_hosts(std::span<const HostId> selected) {
 void RollCall::call(std::span<const HostId> hosts, HostId parent) {
   Call made{id_at<CallId>(calls_.size())};
   if (parent != kLeader) made.parent = at(parent).shepherd;
-  calls_.push_back({.unheard = hosts.size()});
+  // The leader makes every further call itself, so no host is blamed for its parent's trouble.
+  made.is_by_parent = settings_.parents_call && made.parent && at(hosts.front()).calls.empty() &&
+                      (parents_can_call_ || calls_by_parents_ < kTrialCallsByParents);
+  if (made.is_by_parent) ++calls_by_parents_;
+  calls_.push_back(
+      {.unheard = hosts.size(), .caller = made.is_by_parent ? made.parent : std::nullopt});
   for (const HostId id : hosts) {
     Host& host = at(id);
     host.shepherd = id_at<ShepherdId>(shepherds_.size());
     host.state = State::kCalled;
     host.parent = parent;
+    host.called_at = now_;
     host.due = now_ + timeout_for(host);
     host.calls.push_back(made.id);
     if (host.calls.size() > kMaxOpenCallsPerHost) {

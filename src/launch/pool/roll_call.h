@@ -42,6 +42,7 @@ class RollCall {
     std::optional<HostId> local;  ///< Started by a call of its own, and as the leader's child.
     std::uint32_t seed = 1;
     Duration lost_after{};
+    bool parents_call = false;  ///< A host's first call may be made by its parent.
   };
 
   struct Callee {
@@ -53,9 +54,11 @@ class RollCall {
     CallId id;
     std::optional<ShepherdId> parent;  ///< Nothing for the leader.
     std::vector<Callee> callees;
+    bool is_by_parent = false;
   };
   struct HangUp {
     CallId call;
+    std::optional<ShepherdId> caller;  ///< Nothing for the leader.
   };
   struct Move {
     ShepherdId shepherd;
@@ -102,6 +105,9 @@ class RollCall {
   /// Before Complete: does without a host that has passed its own checks.
   void reject(HostId host, const verdict::HostProblem& problem);
 
+  /// That says nothing against the host, since a parent may not be able to log in to it.
+  void on_parents_call_ended(CallId id);
+
   /// After Complete: asks for a host that was not chosen. A RequestAnswered follows.
   void request_host(HostId host);
 
@@ -147,6 +153,7 @@ class RollCall {
     std::optional<std::uint32_t> capacity;
     State state = State::kIdle;
     Duration due{};  ///< When an idle host is to be called, or an awaited one times out.
+    Duration called_at{};
     Duration checked_at{};
     ShepherdId shepherd{};
     HostId parent = kNobody;
@@ -179,6 +186,7 @@ class RollCall {
     std::vector<ShepherdId> shepherds;
     std::size_t unheard = 0;
     bool is_open = true;
+    std::optional<ShepherdId> caller;  ///< Nothing for the leader.
   };
 
   struct OpenParent {
@@ -196,7 +204,9 @@ class RollCall {
   std::vector<HostId> descendants_of(HostId id) const;
   std::vector<OpenParent> open_parents(std::span<const HostId> selected) const;
   Duration timeout_for(const Host& host) const;
+  Duration late_after() const;
 
+  void note_arrival(ShepherdId id);
   void expire(HostId id);
   void fail(HostId id, const CallFailure& failure);
   void break_up(CallId id, const CallFailure& failure);
@@ -205,6 +215,7 @@ class RollCall {
   void lose_for_good(HostId id);
   void set_children_adrift(HostId id);
   void expire_adrift(Duration passed);
+  void pass_over_late_hosts();
   void gather();
   void confirm_or_complete(const std::vector<HostId>& chosen);
   void complete(const std::vector<HostId>& chosen);
@@ -224,6 +235,10 @@ class RollCall {
   std::vector<Shepherd> shepherds_;
   std::vector<CallRecord> calls_;
   std::optional<std::uint32_t> usual_capacity_;
+  Duration join_time_{};  ///< From the call to the first connection, added up over `joins_` hosts.
+  int joins_ = 0;
+  int calls_by_parents_ = 0;
+  bool parents_can_call_ = false;  ///< One of their calls has succeeded.
   std::minstd_rand random_;
   std::vector<Effect> effects_;
 };

@@ -24,12 +24,23 @@ verdict::HostProblem silence(std::string text) {
 
 }  // namespace
 
+void RollCall::note_arrival(ShepherdId id) {
+  const Shepherd& shepherd = shepherds_[number(id)];
+  CallRecord& call = calls_[number(shepherd.call)];
+  --call.unheard;
+  parents_can_call_ = parents_can_call_ || call.caller;
+  if (const Host& host = at(shepherd.host); !host.is_suspect && shepherd.host != settings_.local) {
+    join_time_ += now_ - host.called_at;
+    ++joins_;
+  }
+}
+
 void RollCall::on_joined(ShepherdId id, std::uint32_t connection,
                          std::optional<ShepherdId> parent) {
   if (number(id) >= shepherds_.size()) return;
   Shepherd& shepherd = shepherds_[number(id)];
   if (connection <= shepherd.connection) return;
-  if (std::exchange(shepherd.connection, connection) == 0) --calls_[number(shepherd.call)].unheard;
+  if (std::exchange(shepherd.connection, connection) == 0) note_arrival(id);
 
   const HostId host_id = shepherd.host;
   Host& host = at(host_id);
@@ -127,6 +138,15 @@ void RollCall::on_call_ended(CallId id, const CallFailure& failure) {
       host.problem = failure.problem;  // An earlier call's error says more than no answer.
     }
   }
+}
+
+void RollCall::on_parents_call_ended(CallId id) {
+  if (number(id) >= calls_.size() || !std::exchange(calls_[number(id)].is_open, false)) return;
+  const ShepherdId called = calls_[number(id)].shepherds.front();
+  Host& host = at(shepherds_[number(called)].host);
+  if (host.state != State::kCalled || host.shepherd != called) return;
+  host.state = State::kIdle;
+  host.due = now_;
 }
 
 void RollCall::expire(HostId id) {
@@ -230,7 +250,8 @@ void RollCall::dismiss(ShepherdId id) {
 }
 
 void RollCall::hang_up(CallId id) {
-  if (std::exchange(calls_[number(id)].is_open, false)) effects_.emplace_back(HangUp{id});
+  CallRecord& call = calls_[number(id)];
+  if (std::exchange(call.is_open, false)) effects_.emplace_back(HangUp{id, call.caller});
 }
 
 std::optional<HostId> RollCall::host_of(ShepherdId id) const {

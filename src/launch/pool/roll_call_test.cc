@@ -130,5 +130,35 @@ TEST_F(RollCallTest, AStepWithADeadNodeIsMadeAgainWithoutIt) {
   EXPECT_EQ(calls[1].callees.at(0).host, HostId{1});
 }
 
+TEST_F(RollCallTest, ASpareIsCalledBesideAHostThatIsMuchSlowerThanTheOthers) {
+  begin(3, 2);
+  answer(0);
+  advance(1900ms);
+  EXPECT_THAT(latest, SizeIs(2));
+  advance(2s);
+  answer(2);
+  advance(2s);
+  EXPECT_THAT(all<RollCall::Complete>().at(0).passed_over, ElementsAre(HostId{1}));
+}
+
+TEST_F(RollCallTest, WhereAllHostsAreSlowNoneIsLate) {
+  begin(3, 2);
+  advance(1500ms);
+  answer(0);
+  advance(4900ms);
+  EXPECT_THAT(latest, SizeIs(2));
+}
+
+TEST_F(RollCallTest, ALateNodeBreaksUpItsStepOnlyIfThereIsASpare) {
+  for (const std::uint32_t hosts : {3U, 4U}) {
+    begin(hosts, 3, /*call_size=*/32);
+    answer(0);
+    answer(2);
+    advance(2s);
+    EXPECT_THAT(all<RollCall::HangUp>(), SizeIs(hosts - 3));
+  }
+  EXPECT_THAT(all<RollCall::Call>().at(0).callees, SizeIs(3));
+}
+
 }  // namespace
 }  // namespace muster::launch

@@ -71,7 +71,9 @@ class Simulation {
                     .timeout = kTimeout,
                     .fan_out = scenario.fan_out,
                     .call_size = scenario.call_size,
-                    .seed = scenario.seed}) {
+                    .seed = scenario.seed,
+                    .parents_call = scenario.call_size == 1}),
+        parents_can_log_in_(!one_in(4)) {
     for (Machine& machine : machines_) {
       machine.is_silent = one_in(2);
       machine.clock_rate = between(50, 200) / 100.0;
@@ -190,20 +192,31 @@ class Simulation {
     calls_.emplace_back();
     for (const auto& [host, id] : call.callees) {
       calls_.back().push_back(id);
-      Machine& machine = machines_[number(host)];
-      Node& born = nodes_.emplace_back(Node{id, &machine, Dialer(between(1, INT32_MAX))});
+      Node& born =
+          nodes_.emplace_back(Node{id, &machines_[number(host)], Dialer(between(1, INT32_MAX))});
       born.named_parent = call.parent ? &node(*call.parent) : nullptr;
-      if (machine.is_dead && !machine.is_silent) {
-        after(3s, [this, ended = call.id] {
-          tell_roll_call(
-              [this, ended] { roll_call_.on_call_ended(ended, {{.text = "no route"}}); });
-        });
+      if (call.is_by_parent) {
+        send_down(leader_, call.parent.value(),
+                  [this, &born, made = call.id] { log_in(*born.named_parent, born, made); });
+      } else {
+        log_in(leader_, born, call.id);
       }
-      after(Duration(one_in(500) ? between(5000, 20'000) : between(20, 200)), [this, &born] {
-        born.is_running = true;
-        dial(born, born.dialer.begin(born.named_parent != nullptr));
-      });
     }
+  }
+
+  void log_in(Node& caller, Node& born, CallId call) {
+    const auto report_end = [this, &caller, call] {
+      send_up(caller, [this, &caller, call] {
+        caller.id ? roll_call_.on_parents_call_ended(call)
+                  : roll_call_.on_call_ended(call, {{.text = "no route"}});
+      });
+    };
+    if (caller.id && !parents_can_log_in_) return after(100ms, report_end);
+    if (born.machine->is_dead && !born.machine->is_silent) after(3s, report_end);
+    after(Duration(one_in(500) ? between(5000, 20'000) : between(20, 200)), [this, &born] {
+      born.is_running = true;
+      dial(born, born.dialer.begin(born.named_parent != nullptr));
+    });
   }
 
   // The tree.
@@ -329,6 +342,7 @@ class Simulation {
   std::mt19937 random_;
   std::vector<Machine> machines_;
   RollCall roll_call_;
+  bool parents_can_log_in_;
   Machine head_;
   Node leader_{std::nullopt, &head_, Dialer(1), /*is_running=*/true};
   std::deque<Node> nodes_;
