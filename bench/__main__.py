@@ -21,7 +21,7 @@ def main() -> int:
 
     simulation = str(BUILT.parent / "bench/launch-simulation")
     commands = {name: module(name) for name in (
-        "launch", "steps", "faults", "why", "farm", "queue", "queue_scale", "queue_chaos",
+        "launch", "scale", "steps", "faults", "why", "farm", "queue", "queue_scale", "queue_chaos",
         "partitions", "migration", "health", "sampling", "slow_jobs", "training")}
     commands["simulation"] = [[simulation, "1250", "40", "28", "1000"],
                               [simulation, "10000", "300", "220", "3"]]

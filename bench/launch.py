@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.measure import Targets, medians, seconds_to_exit
-from tests.harness.hosts import Hosts, Slurm
+from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
 from tests.harness.libraries import LIBRARIES, QUICK_TRANSPORTS
 from tests.harness.processes import BUILT, Process, Word
 
@@ -20,7 +20,7 @@ INSTALLED = [name for name, library in LIBRARIES.items() if library.is_installed
 SETTINGS: dict[str, Word] = {
     **QUICK_TRANSPORTS, "OMPI_MCA_mpi_yield_when_idle": 1, "I_MPI_WAIT_MODE": 1, "I_MPI_PIN": 0}
 HYBRID_SETTINGS: dict[str, dict[str, Word]] = {"": {}, ", OMP_PROC_BIND": {"OMP_PROC_BIND": "true"}}
-RING_TARGETS = {"mpich4": 1.1, "mpich5": 1.1, "openmpi4": 0.9, "openmpi5": 0.9, "intel": 0.95}
+RING_TARGETS = {"mpich4": 1.0, "mpich5": 1.0, "openmpi4": 0.9, "openmpi5": 0.9, "intel": 0.95}
 
 
 def launcher(hosts: Hosts, name: str, count: int) -> list[Word]:
@@ -83,7 +83,31 @@ def true(targets: Targets, runs: int) -> None:
                          for name in ["muster", *peers]}, runs)
     for peer in peers:
         targets.at_most(f"true, 64 hosts, {peer}", times["muster"], times[peer],
-                        2 if peer == "mpich4" else 1, "s")
+                        1.1 if peer == "mpich4" else 1, "s")
+
+
+def local(targets: Targets, runs: int) -> None:
+    launchers: dict[str, list[Word]] = {"muster": [BUILT / "muster", "run"],
+                                        "peer": [LIBRARIES["mpich4"].mpiexec]}
+    times = medians({name: partial(seconds_to_exit, partial(Process, [*words, "-n", 2, "true"]))
+                     for name, words in launchers.items()}, 20 * runs)
+    targets.at_most("true, 2 ranks on this machine, mpich4", 1000 * times["muster"],
+                    1000 * times["peer"], 1.1, "ms")
+
+
+def dead_node(targets: Targets, runs: int) -> None:
+    """Inside a real Slurm's job of 6 nodes, one of which is a spare."""
+    def time_run(dead: list[str]) -> float:
+        with Hosts(6) as hosts, Slurm(hosts, QUICK_SCHEDULING):
+            job = hosts.start("salloc", "--no-shell", "--no-kill", "-N6").check().err.split()[-1]
+            names = {"SLURM_JOB_ID": job, "SLURM_JOB_NODELIST": "n[1-6]",
+                     "SLURM_JOB_CPUS_PER_NODE": "1(x6)"}
+            hosts.cut(*dead)
+            return seconds_to_exit(
+                lambda: hosts.start(BUILT / "muster", "run", "--spares", 1, "true", env=names))
+
+    times = medians({"sound": partial(time_run, []), "dead": partial(time_run, ["n3"])}, runs)
+    targets.at_most("what a dead node adds under Slurm", times["dead"] - times["sound"], 8, 1, "s")
 
 
 def scaling(targets: Targets, runs: int) -> None:
@@ -116,7 +140,8 @@ def memory(targets: Targets, _runs: int) -> None:
 
 
 def main() -> int:
-    cases = {case.__name__: case for case in [ring, hybrid, true, scaling, output, memory]}
+    cases = {case.__name__: case
+             for case in [ring, hybrid, true, local, dead_node, scaling, output, memory]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"some of {', '.join(cases)}")
     parser.add_argument("--runs", type=int, default=5)

@@ -1,15 +1,20 @@
 """Launches on 1,250 hosts, and runs a cluster of as many. As root: python3 -m bench.scale"""
 
 import argparse
+import os
 import random
+import re
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 from bench.measure import Targets, medians, seconds_to_exit
+from tests.harness.cluster import Shared
 from tests.harness.crowd import Crowd
-from tests.harness.processes import BUILT, Process
+from tests.harness.jobs import GATED
+from tests.harness.processes import BUILT, Process, wait_until
 
 HOSTS, SPARES, DEAD, RANKS_EACH = 1250, 40, 28, 8
 
@@ -39,8 +44,61 @@ def launch(targets: Targets, crowd: Crowd, runs: int) -> None:
     targets.at_most("what 28 silent hosts add", max(times["dead"] - times["whole"], 0), 5, 1, "s")
 
 
+class Cluster(Shared):
+    """Without cgroups, which are the whole machine's, so that its nodes would queue for them."""
+
+    def __init__(self, crowd: Crowd) -> None:
+        super().__init__(crowd.hosts, crowd.folder, ["--cpus", RANKS_EACH],
+                         [f"n{i}" for i in range(1, HOSTS + 1)])
+        self.configure(cgroups="false")
+        self.revive("head")
+        variables = " ".join(f"{name}={value}" for name, value in self.env.items())
+        agent = f"{variables} exec {BUILT}/musterd agent"
+        self.start("sh", "-c", f"for i in $(seq {HOSTS}); do {crowd.rsh} n$i '{agent}' & done")
+
+    def count(self, state: str) -> int:
+        return sum(node["state"] == state for node in self.nodes().values())
+
+    def peak_mb(self) -> float:
+        status = Path(f"/proc/{self.daemons['head'].pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+def cluster(targets: Targets, crowd: Crowd, _runs: int) -> None:
+    os.chdir(crowd.folder)
+    os.environ["PATH"] = f"{BUILT}:{BUILT}/shims:{os.environ['PATH']}"
+    site = Cluster(crowd)
+    wait_until(lambda: site.count("idle") == HOSTS, 600, 1)
+
+    def time_job(what: str, command: str) -> str:
+        began = time.monotonic()
+        job = site.submit(command, "-N", HOSTS, "--tasks-per-node", RANKS_EACH)
+        site.start("muster", "wait", job).check(600)
+        wait_until(lambda: site.count("idle") == HOSTS, 600, 0.5)
+        print(f"  a job of {what} on all nodes: {time.monotonic() - began:.1f} s", flush=True)
+        return site.output(job)
+
+    time_job("true", "true")
+    ranks = time_job("10,000 ranks", f"muster run {crowd.build('wire_up')}")
+    assert sorted(map(int, ranks.split())) == list(range(HOSTS * RANKS_EACH))
+
+    job = site.submit(GATED, "-N", HOSTS)
+    site.await_output(job, "began")
+    peak = site.peak_mb()
+    site.kill("head")
+    controller = site.revive("head").await_output("is connected")
+    began, slowest = time.monotonic(), 0.0
+    while not slowest or controller.err.count("is connected") < HOSTS:
+        slowest = max(slowest, seconds_to_exit(lambda: site.start("squeue")))
+    print(f"  all agents were back in {time.monotonic() - began:.1f} s")
+    Path("go").touch()
+    assert site.finish(job)["state"] == "completed" and site.job(job)["restarts"] == 0
+    targets.at_most("the slowest squeue while all agents reconnect", slowest, 1, 1, "s")
+    targets.at_most("the controller's memory", max(peak, site.peak_mb()), 300, 1, "MB")
+
+
 def main() -> int:
-    cases = {case.__name__: case for case in [launch]}
+    cases = {case.__name__: case for case in [launch, cluster]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"some of {', '.join(cases)}")
     parser.add_argument("--runs", type=int, default=3)

@@ -61,7 +61,9 @@ constexpr std::size_t kBufferBytes = kBatchBytes + 4096;
 
 SSL_CTX* make_context() {
   // The host's openssl.cnf was written for the host's OpenSSL, not for the one linked in here.
+  // Listing every algorithm under its old name would be a quarter of a shepherd's work.
   OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT |
+                       OPENSSL_INIT_NO_ADD_ALL_CIPHERS | OPENSSL_INIT_NO_ADD_ALL_DIGESTS |
                        OPENSSL_INIT_NO_LOAD_SSL_STRINGS | OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS,
                    nullptr);
   SSL_CTX* context = SSL_CTX_new(TLS_method());
