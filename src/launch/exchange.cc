@@ -1,5 +1,7 @@
 #include "launch/exchange.h"
 
+#include "wire/pairs.h"
+
 namespace muster::launch {
 
 Outbox Exchange::on(HostId from, const wire::Fence& fence) {
@@ -16,6 +18,8 @@ Outbox Exchange::on(HostId from, const wire::Fence& fence) {
     hosts.push_back(host);
     answer.data += data;
   }
+  if (fence.question.protocol == wire::Protocol::kPmi)
+    answer.data = wire::sorted_pairs(answer.data);
   std::set<WorldId> named;
   for (const ProcessId member : fence.members) {
     if (!fence.connects_worlds || !worlds_.is_alive(member.world) ||

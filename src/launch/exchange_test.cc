@@ -11,8 +11,10 @@ TEST(Exchange, AFenceOverTwoWorldsWaitsForTheHostsOfItsMembers) {
   worlds.add({HostId{0}, HostId{1}}, {2}, 3, {});
   worlds.add({HostId{2}}, {1}, 3, ProcessId{});
   Exchange exchange(worlds);
-  wire::Fence fence{
-      .members = {{}, {WorldId{1}, kEveryRank}}, .connects_worlds = true, .data = "C"};
+  wire::Fence fence{.question = {wire::Protocol::kPmix},
+                    .members = {{}, {WorldId{1}, kEveryRank}},
+                    .connects_worlds = true,
+                    .data = "C"};
   EXPECT_TRUE(exchange.on(HostId{2}, fence).empty());
   fence.data = "A";
   const OutgoingMessage outgoing = exchange.on(HostId{0}, fence).at(0);

@@ -5,7 +5,7 @@ muster_library(shepherd
     pinning.cc program_check.cc rank_environment.cc rank_files.cc rank_input.cc rank_output.cc
     rank_places.cc ranks.cc shared_memory.cc shepherd.cc task_prolog.cc torch.cc uplink.cc
     container/apptainer.cc container/entry.cc
-    pmi/framing.cc pmi/process_mapping.cc pmi/server.cc pmi/server_pmi2.cc pmi/sockets.cc
+    pmi/framing.cc pmi/process_mapping.cc pmi/server.cc pmi/server_pmi2.cc pmi/sockets.cc pmi/store.cc
     pmix/gateway.cc
     stacks/observer.cc
     tasks/resources.cc tasks/task_pipes.cc tasks/tasks.cc

@@ -25,22 +25,6 @@ Reply reply(ProcessId to, std::string_view command, bool ok = true, std::string_
           fmt::format("cmd={} rc={}{}{}\n", command, ok ? 0 : -1, rest.empty() ? "" : " ", rest)};
 }
 
-/// PMI-2's keys and values may hold the spaces and newlines that separate a fence's pairs.
-std::string escaped(std::string text) {
-  replace_all(text, "%", "%p");
-  replace_all(text, " ", "%s");
-  replace_all(text, "\n", "%n");
-  return text;
-}
-
-std::string unescaped(std::string_view escaped_text) {
-  std::string text(escaped_text);
-  replace_all(text, "%n", "\n");
-  replace_all(text, "%s", " ");
-  replace_all(text, "%p", "%");
-  return text;
-}
-
 void add_block(const std::map<std::string, std::string, std::less<>>& block, wire::Spawn& spawn) {
   const auto at = [&](std::string_view name, std::size_t i) {
     return std::string(value_of(block, fmt::format("{}{}", name, i)));
@@ -69,9 +53,9 @@ Server::Server(std::string launch_name, std::string host)
 
 void Server::add_world(const wire::StartWorld& world) {
   World& added = worlds_[world.layout.world] = {world.layout, ranks_on(world.layout, host_)};
-  for (const wire::Entry& entry : world.preput) added.store[entry.key] = entry.value;
+  for (const wire::Entry& entry : world.preput) added.store.preset(entry.key, entry.value);
   if (auto mapping = process_mapping(world.layout.host_of_rank)) {
-    added.store["PMI_process_mapping"] = std::move(*mapping);
+    added.store.preset("PMI_process_mapping", std::move(*mapping));
   }
   Strings ranks;
   for (const Rank rank : added.local_ranks) ranks.push_back(std::to_string(number(rank)));
@@ -82,11 +66,6 @@ void Server::add_world(const wire::StartWorld& world) {
 }
 
 void Server::forget_world(WorldId world) { worlds_.erase(world); }
-
-void Server::World::put(std::string key, std::string value) {
-  new_pairs += fmt::format("{} {}\n", escaped(key), escaped(value));
-  store[std::move(key)] = std::move(value);
-}
 
 Effects Server::unserved(ProcessId from, std::string complaint) {
   return {wire::ClientEvent{Kind::kUnserved, from, 0, std::move(complaint)}};
@@ -109,12 +88,12 @@ Effects Server::on_command(ProcessId from, World& world, std::string_view comman
     return {reply(from, name, true, rest)};
   };
   if (command == "get") {
-    const auto found = world.store.find(field(line, "key"));
-    if (found == world.store.end()) return {reply(from, "get_result", false, "msg=key_not_found")};
-    return answer("get_result", "msg=success value=" + found->second);
+    const auto found = world.store.get(field(line, "key"));
+    if (!found) return {reply(from, "get_result", false, "msg=key_not_found")};
+    return answer("get_result", "msg=success value=" + *found);
   }
   if (command == "put") {
-    world.put(field(line, "key"), field(line, "value", ""));
+    world.store.put(field(line, "key"), field(line, "value", ""));
     return answer("put_result", "msg=success");
   }
   if (command == "barrier_in") return enter_barrier(from, world);
@@ -201,7 +180,7 @@ Effects Server::on(const wire::Answer& answer) {
 Effects Server::enter_barrier(ProcessId from, World& world, Pmi2Request request) {
   const bool is_new = world.in_barrier.try_emplace(from.rank, std::move(request)).second;
   if (!is_new || world.in_barrier.size() < world.local_ranks.size()) return {};
-  std::string pairs = std::exchange(world.new_pairs, {});
+  std::string pairs = world.store.share();
   if (world.layout.hosts.size() == 1) return leave_barrier(from.world, "");
   wire::Fence fence{.members = {{from.world, kEveryRank}}, .data = std::move(pairs)};
   fence.question = question_of(wire::Protocol::kPmi, fence);
@@ -212,10 +191,7 @@ Effects Server::enter_barrier(ProcessId from, World& world, Pmi2Request request)
 Effects Server::leave_barrier(WorldId id, std::string_view pairs) {
   const auto world = worlds_.find(id);
   if (world == worlds_.end()) return {};
-  for (const std::string_view pair : split(pairs, '\n')) {
-    const auto [key, value] = cut(pair, ' ');
-    if (!key.empty()) world->second.store[unescaped(key)] = unescaped(value);
-  }
+  world->second.store.on_fence(std::string(pairs));
   Effects replies;
   for (const auto& [rank, request] : std::exchange(world->second.in_barrier, {})) {
     replies.emplace_back(request ? reply_after_barrier({id, rank}, world->second, *request)

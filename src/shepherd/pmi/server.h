@@ -4,12 +4,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "shepherd/pmi/framing.h"
+#include "shepherd/pmi/store.h"
 #include "wire/messages.h"
 
 namespace muster::shepherd::pmi {
@@ -45,13 +45,10 @@ class Server {
   struct World {
     wire::Layout layout;
     std::vector<Rank> local_ranks;
-    std::unordered_map<std::string, std::string> store;
-    std::string new_pairs;  ///< Put since the last barrier, as lines of "key value".
+    Store store;
     std::map<Rank, Pmi2Request> in_barrier;
     std::map<std::string, std::string> node_attributes;
     std::multimap<std::string, std::pair<ProcessId, Command>> awaiting_attribute;
-
-    void put(std::string key, std::string value);
   };
 
   /// A spawn arrives as a block of lines for each program.

@@ -23,10 +23,8 @@ Command::Fields found(std::string value) {
   return {{"found", "TRUE"}, {"value", std::move(value)}};
 }
 
-template <class Store>
-Command::Fields look_up(const Store& store, const std::string& key) {
-  const auto entry = store.find(key);
-  return entry == store.end() ? Command::Fields{{"found", "FALSE"}} : found(entry->second);
+Command::Fields found_if(const std::optional<std::string>& value) {
+  return value ? found(*value) : Command::Fields{{"found", "FALSE"}};
 }
 
 /// No client's key is like this, since Slurm's and MPICH's are C strings.
@@ -123,18 +121,18 @@ Effects Server::abort(ProcessId from, std::string_view message) {
 
 Effects Server::on_store_request(ProcessId from, World& world, const Command& request) {
   if (request.name == "kvs-put") {
-    world.put(request["key"], request["value"]);
+    world.store.put(request["key"], request["value"]);
     return {respond(from, request)};
   }
   if (request.name == "kvs-get") {
     const std::string job = request["jobid"];
     if (!job.empty() && job != wire::world_name(launch_name_, from.world))
       return {respond(from, request, {}, "a rank can read only its own world's store")};
-    return {respond(from, request, look_up(world.store, request["key"]))};
+    return {respond(from, request, found_if(world.store.get(request["key"])))};
   }
   if (request.name == "ring") {
-    world.put(ring_key("left", number(from.rank)), request["ring-left"]);
-    world.put(ring_key("right", number(from.rank)), request["ring-right"]);
+    world.store.put(ring_key("left", number(from.rank)), request["ring-left"]);
+    world.store.put(ring_key("right", number(from.rank)), request["ring-right"]);
   } else if (request.name != "kvs-fence") {
     return {respond(from, request, {}, "Muster does not serve this request")};
   }
@@ -147,11 +145,12 @@ Effects Server::on_attribute_request(ProcessId from, World& world, const Command
     if (key == "universeSize")
       return {respond(from, request, found(std::to_string(world.layout.universe_size)))};
     if (key == "hasNameServ") return {respond(from, request, found("TRUE"))};
-    return {respond(from, request, look_up(world.store, key))};
+    return {respond(from, request, found_if(world.store.get(key)))};
   }
   if (request.name == "info-getnodeattr") {
-    if (request["wait"] != "TRUE" || world.node_attributes.contains(key))
-      return {respond(from, request, look_up(world.node_attributes, key))};
+    if (world.node_attributes.contains(key))
+      return {respond(from, request, found(world.node_attributes.at(key)))};
+    if (request["wait"] != "TRUE") return {respond(from, request, found_if(std::nullopt))};
     world.awaiting_attribute.emplace(key, std::pair(from, request));
     return {};
   }
@@ -168,10 +167,11 @@ Reply Server::reply_after_barrier(ProcessId to, World& world, const Command& req
   if (request.name != "ring") return respond(to, request);
   const std::size_t rank = number(to.rank);
   const std::size_t size = world.layout.host_of_rank.size();
-  return respond(to, request,
-                 {{"ring-count", std::to_string(rank)},
-                  {"ring-left", world.store[ring_key("right", (rank + size - 1) % size)]},
-                  {"ring-right", world.store[ring_key("left", (rank + 1) % size)]}});
+  return respond(
+      to, request,
+      {{"ring-count", std::to_string(rank)},
+       {"ring-left", world.store.get(ring_key("right", (rank + size - 1) % size)).value_or("")},
+       {"ring-right", world.store.get(ring_key("left", (rank + 1) % size)).value_or("")}});
 }
 
 Reply Server::reply_with(const wire::Answer& answer, ProcessId to, const Command& request) const {

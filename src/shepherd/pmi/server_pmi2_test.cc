@@ -4,6 +4,7 @@
 #include <random>
 
 #include "shepherd/pmi/server.h"
+#include "wire/pairs.h"
 
 namespace muster::shepherd::pmi {
 namespace {
@@ -68,7 +69,7 @@ RC_GTEST_PROP(Pmi2, AnyValueCrossesAFenceUnchanged, ()) {
   const auto theirs = last_message<wire::Fence>(request(b, 1, {"kvs-fence"}));
   RC_ASSERT(request(a, 0, {"kvs-fence"}).empty());
   const auto ours = last_message<wire::Fence>(request(a, 2, {"kvs-fence"}));
-  RC_ASSERT(a.on({ours.question, true, ours.data + theirs.data}).size() == 2U);
+  RC_ASSERT(a.on({ours.question, true, wire::sorted_pairs(ours.data + theirs.data)}).size() == 2U);
   const Command got = response_in(request(a, 0, {"kvs-get", {{"key", key}}}).at(0));
   RC_ASSERT(got["found"] == "TRUE");
   RC_ASSERT(got["value"] == value);
