@@ -13,12 +13,12 @@ namespace muster::schedule {
 namespace {
 
 /// Has three levels of shares, billing weights, budgets, QOS, limits of each kind, a map of
-/// switches, and maintenance in three days. With `has_guests`, a tenth of the jobs are in a
-/// background queue whose jobs are suspended.
+/// switches, and maintenance in three days. With `has_guests`, half the nodes begin with a guest,
+/// which is suspended for the other jobs or else requeued.
 class BusyCluster {
  public:
   explicit BusyCluster(std::uint32_t nodes, bool has_guests = false)
-      : has_guests_(has_guests), users_(nodes / 10), scheduler_(policy(), nodes) {
+      : users_(nodes / 10), scheduler_(policy(), nodes) {
     Reservation maintenance{"maintenance", now_ + 72h, now_ + 80h};
     for (std::uint32_t i = 0; i < nodes; ++i) {
       scheduler_.machine.set_node(NodeId{i}, {64, 256'000, i % 10 == 0 ? 4U : 0U},
@@ -26,6 +26,7 @@ class BusyCluster {
       maintenance.nodes.push_back(NodeId{i});
     }
     scheduler_.calendar = {nodes, {maintenance}, false};
+    if (has_guests) start_guests(nodes / 2);
     do {
       refill();
     } while (run_pass(scheduler_, now_).starts.size() > 10);
@@ -47,7 +48,8 @@ class BusyCluster {
       const Decisions decisions = run_pass(scheduler_, now_);
       starts_ += decisions.starts.size();
       cut_short_ += decisions.was_cut_short ? 1U : 0U;
-      is_done = !decisions.was_cut_short || decisions.starts.empty();
+      is_done =
+          (!decisions.was_cut_short || decisions.starts.empty()) && decisions.suspensions.empty();
     }
     return 1000 * static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC;
   }
@@ -87,6 +89,14 @@ class BusyCluster {
 
   std::uint32_t below(std::size_t end) { return static_cast<std::uint32_t>(random_() % end); }
 
+  void start_guests(std::uint32_t count) {
+    const Demand demand{{.tasks = 64, .memory_per_cpu_mib = 1000},
+                        48h,
+                        scheduler_.accounts.open({UserId{}}, "1", "guest")};
+    for (; count > 0; --count) scheduler_.queue.add({now_, JobId{++last_id_}}, demand);
+    while (scheduler_.queue.size() != 0) run_pass(scheduler_, now_);
+  }
+
   /// Users submit up to five jobs alike at a time.
   void refill() {
     constexpr std::array<Duration, 6> kLimits{30min, 1h, 4h, 12h, 24h, 48h};
@@ -96,18 +106,15 @@ class BusyCluster {
       shape.tasks = std::max(shape.tasks, shape.nodes * 64);
       shape.per_node.gpus = shape.nodes == 0 && below(20) == 0 ? 1 : 0;
       const std::uint32_t user = below(users_);
-      const bool is_guest = has_guests_ && below(10) == 0;
-      const Demand demand{
-          shape, kLimits.at(below(kLimits.size())),
-          scheduler_.accounts.open({UserId{user}}, std::to_string(user % 20),
-                                   is_guest ? "guest" : "main", below(20) == 0 ? "high" : "")};
+      const Demand demand{shape, kLimits.at(below(kLimits.size())),
+                          scheduler_.accounts.open({UserId{user}}, std::to_string(user % 20),
+                                                   "main", below(20) == 0 ? "high" : "")};
       for (std::uint32_t count = 1 + below(5); count > 0; --count)
         scheduler_.queue.add({now_, JobId{++last_id_}}, demand);
     }
   }
 
   std::minstd_rand random_{1};
-  bool has_guests_;
   std::uint32_t users_;
   Instant now_{1000h};
   Scheduler scheduler_;
@@ -138,6 +145,7 @@ int compare() {
   std::vector<double> of_lent;
   for (std::size_t i = 0; i < kPasses; ++i) of_lent.push_back(lent.time_a_pass());
   lent.report(median(of_lent), kPasses);
+  fmt::print("with guests, the slowest took {:.1f} ms\n", std::ranges::max(of_lent));
   const double ratio = median(of_large) / median(of_small);
   fmt::print("ratio {:.1f}, target <= {}: {}; the slowest pass took {:.1f} ms\n", ratio, kMostRatio,
              ratio <= kMostRatio ? "met" : "MISSED", std::ranges::max(of_large));
