@@ -54,10 +54,7 @@ std::optional<std::uint64_t> thread_pointer_of(pid_t thread, const os::Fd& memor
   return std::nullopt;
 }
 
-/// A keeper's probe runs outside the job's cgroup, and what follows is the user's code. So it can
-/// open nothing, start nothing, and use little. The filter is set before the exec, after which the
-/// user could trace the process.
-bool confine() {
+std::vector<sock_filter> filter_of_calls() {
   std::vector<sock_filter> filter{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL),
@@ -72,6 +69,13 @@ bool confine() {
     on_call(static_cast<std::uint32_t>(call), SECCOMP_RET_ALLOW);
   }
   filter.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM));
+  return filter;
+}
+
+/// A keeper's probe runs outside the job's cgroup, and what follows is the user's code. So it can
+/// open nothing, start nothing, and use little. The filter is set before the exec, after which the
+/// user could trace the process. Until then, even freeing memory may fail under a sanitizer.
+bool confine(std::vector<sock_filter>& filter) {
   const sock_fprog program{static_cast<unsigned short>(filter.size()), filter.data()};
   const auto limit = [](auto resource, rlim_t most) {
     const rlimit both{most, most};
@@ -86,6 +90,7 @@ bool confine() {
 
 pid_t start_traceback(const os::Fd& order, const os::Fd& memory, const os::Fd& output) {
   std::string path = os::installed_file("muster-traceback");
+  std::vector<sock_filter> filter = filter_of_calls();
   const pid_t child = fork();
   if (child != 0) return child;
   dup2(order.get(), STDIN_FILENO);
@@ -95,7 +100,7 @@ pid_t start_traceback(const os::Fd& order, const os::Fd& memory, const os::Fd& o
   fcntl(kRankMemoryFd, F_SETFD, 0);
   close_range(kRankMemoryFd + 1, ~0U, 0);
   const std::array<char*, 2> arguments{path.data(), nullptr};
-  if (confine()) execve(path.c_str(), arguments.data(), &arguments.back());
+  if (confine(filter)) execve(path.c_str(), arguments.data(), &arguments.back());
   _exit(1);
 }
 

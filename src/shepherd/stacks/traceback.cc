@@ -23,7 +23,7 @@
 
 extern "C" {
 extern char __executable_start[], _end[];  // The linker sets these.
-alignas(16) char own_stack[512 * 1024];
+[[gnu::used]] alignas(16) char own_stack[512 * 1024];
 void return_from_signal();
 }
 
