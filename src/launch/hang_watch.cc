@@ -43,8 +43,7 @@ void HangWatch::on_samples(wire::RankSamples gathered) {
     hang.hosts[gathered.samples[i].process] = gathered.hosts[i];
   }
   hang.samples = std::move(gathered.samples);
-  if (!hang.samples.empty() && std::ranges::none_of(hang.samples, &verdict::RankSample::is_working))
-    return handlers_.on_hang(std::move(hang));
+  if (verdict::has_hung(hang)) return handlers_.on_hang(std::move(hang));
 
   // Each look stops the ranks for an instant, so a job that is quietly at work gets few.
   next_look_ = silence_ + limit_ - watch_;

@@ -13,7 +13,7 @@ class HangWatch {
   struct Handlers {
     std::function<bool()> is_excused;             ///< Suspended, say, or held up by a slow reader.
     std::function<void(verdict::Hang)> on_hang;   ///< At most once in each silence.
-    std::function<void(std::string)> on_hold_up;  ///< Likewise, if all wait for a rank that works.
+    std::function<void(std::string)> on_hold_up;  ///< Likewise, if all wait for what may be work.
   };
 
   /// With `needs_proof`, a rank counts as stuck in a call only if it is seen not to return.

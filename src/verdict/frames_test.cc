@@ -97,5 +97,15 @@ TEST(Frames, TheRankThatNeverEnteredIsNamedWhereverTheOthersWait) {
   EXPECT_FALSE(describe_hold_up(hang));
 }
 
+TEST(Frames, WaitingForAGpuIsAHangOnlyIfARankHasNotComeToTheCollective) {
+  EXPECT_TRUE(has_hung(hang_of({in_cuda(true), {line_of_user(9)}})));
+  EXPECT_TRUE(has_hung(hang_of({kInBackward, kInBackward})));
+  EXPECT_FALSE(has_hung(hang_of({in_cuda(false), {line_of_user(9)}})));
+  const Hang long_kernel = hang_of({kInBackward, in_cuda(true)});
+  EXPECT_FALSE(has_hung(long_kernel));
+  EXPECT_THAT(describe_hold_up(long_kernel).value_or(""),
+              testing::HasSubstr("rank 1 on n1 waits for its GPU: it is in cudaStreamSynchronize"));
+}
+
 }  // namespace
 }  // namespace muster::verdict

@@ -28,7 +28,12 @@ Judgement judge_run(const RunRecord& record, const ReadLog& read_log);
 /// The verdict on a job whose ranks have all stopped making progress.
 Verdict judge_hang(const Hang& hang);
 
-/// Says whom the ranks wait for, if all of them but one have stayed in a call, and that one works.
+/// Whether no rank makes progress. One that waits for its GPU may have a long kernel there, unless
+/// it uses NCCL and some other rank has not come to the collective.
+bool has_hung(const Hang& hang);
+
+/// For a job that has not hung, but may have. Says whom the ranks wait for, if all of them but one
+/// have stayed in a call, or that they wait for their GPUs.
 std::optional<std::string> describe_hold_up(const Hang& hang);
 
 struct AbsentHost {

@@ -10,6 +10,21 @@ namespace {
 
 constexpr std::size_t kMaxGroupsShown = 4;
 
+bool makes_no_progress(const Hang& hang) {
+  return !hang.samples.empty() && std::ranges::none_of(hang.samples, &RankSample::is_working);
+}
+
+/// A rank that may only be waiting for a long kernel, if there is one.
+const RankSample* rank_at_gpu(const Hang& hang) {
+  const bool all_wait = std::ranges::all_of(
+      hang.samples, [](const RankSample& sample) { return wait_entry(sample.stack).has_value(); });
+  const auto found = std::ranges::find_if(hang.samples, [&](const RankSample& sample) {
+    return std::ranges::any_of(sample.stack, is_of_cuda) && !mpi_entry(sample.stack) &&
+           (all_wait || !wait_entry(sample.stack));
+  });
+  return found == hang.samples.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 Verdict judge_hang(const Hang& hang) {
@@ -43,7 +58,14 @@ Verdict judge_hang(const Hang& hang) {
   return verdict;
 }
 
+bool has_hung(const Hang& hang) { return makes_no_progress(hang) && rank_at_gpu(hang) == nullptr; }
+
 std::optional<std::string> describe_hold_up(const Hang& hang) {
+  if (const RankSample* at_gpu = makes_no_progress(hang) ? rank_at_gpu(hang) : nullptr) {
+    return fmt::format("no rank has moved for {}, and {} on {} waits for its GPU: it is {}",
+                       format_duration(hang.silence), name_rank(at_gpu->process),
+                       hang.hosts.at(at_gpu->process), place_of(at_gpu->stack));
+  }
   const auto holds_up = [](const RankSample& sample) {
     return sample.is_working || !wait_entry(sample.stack);
   };

@@ -64,3 +64,8 @@ def test_a_rank_that_writes_slowly_with_hardly_any_cpu_is_not_killed():
               "null, block = os.open('/dev/null', os.O_WRONLY), bytes(200_000)\n"
               "while not os.path.exists('end'): os.write(null, block), time.sleep(0.3)")
     outlive(run_here("-n", 1, "--hang-after", "1s", sys.executable, "-c", script), silences=2)
+
+
+def test_a_rank_whose_idle_helper_inherits_torchs_variables_is_not_taken_for_a_launcher():
+    script = "RANK=0 LOCAL_RANK=0 WORLD_SIZE=1 sleep 1000 & until [ -e end ]; do :; done; kill $!"
+    outlive(run_here("-n", 1, "--hang-after", "1s", *shell(script)), silences=2)

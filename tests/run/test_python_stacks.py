@@ -114,9 +114,10 @@ if sys.argv[1] != "alone":
     nccl.ncclCommInitRank()
 print("ready", flush=True)
 while not os.path.exists("end"):
-    if os.environ["MUSTER_RANK"] == "1":
+    if os.environ["MUSTER_RANK"] == "1" and sys.argv[1] != "kernel":
         time.sleep(0.2 if sys.argv[1] == "slow" else 1000)
-    nccl.ncclAllReduce()
+    if sys.argv[1] != "kernel":
+        nccl.ncclAllReduce()
     cuda.cudaStreamSynchronize()
 """)
 
@@ -125,7 +126,7 @@ def test_ranks_that_spin_in_cuda_wait_for_the_one_that_never_called_nccl(on_fake
     run_here("-n", 3, "--hang-after", "2s", *on_fake_gpus, "stuck").wait()
     assert culprit()[:2] == ("hang", 1) and report()["summary"].endswith("<module> at job.py:9")
     assert [line["text"] for line in report()["evidence"]] == [
-        "ranks 0,2 are in cudaStreamSynchronize, called from <module> at job.py:11"]
+        "ranks 0,2 are in cudaStreamSynchronize, called from <module> at job.py:12"]
 
 
 @pytest.mark.parametrize("mode", ["slow", "alone"])
@@ -133,5 +134,13 @@ def test_cuda_is_work_if_it_returns_or_there_is_no_nccl(on_fake_gpus, mode):
     job = run_here("-n", 2, "--hang-after", "2s", *on_fake_gpus, mode).await_output("ready", 2)
     await_hangs(4)
     assert job.code is None, job
+    job.popen.terminate()
+    job.wait()
+
+
+def test_a_long_kernel_beside_nccl_gets_only_a_warning(on_fake_gpus):
+    job = run_here("-n", 2, "--hang-after", "2s", *on_fake_gpus, "kernel")
+    wait_until(lambda: "waits for its GPU" in job.err or job.code is not None)
+    assert "the job goes on" in job.err and job.code is None, job
     job.popen.terminate()
     job.wait()

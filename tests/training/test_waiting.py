@@ -30,11 +30,14 @@ def place(comment):
                 if line.endswith(f"# {comment}"))
 
 
-def ranks(count):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        return free.getsockname()[1]
+
+
+def ranks(count):
     return ["-n", count, write_program("rank", f"""export RANK=$MUSTER_RANK WORLD_SIZE=$MUSTER_SIZE
-export MASTER_ADDR=127.0.0.1 MASTER_PORT={port}
+export MASTER_ADDR=127.0.0.1 MASTER_PORT={free_port()}
 {PYTHON} {STALL} "$@" """)]
 
 
@@ -55,6 +58,30 @@ def test_the_rank_that_never_entered_is_named_with_its_line(where, how):
 def test_under_torchrun_the_worker_is_named():
     run_here("-n", 1, *HANG_AFTER, *UNDER_TORCHRUN, "backward", "load").wait()
     assert_hang("backward", "load")
+
+
+def test_workers_of_several_torchruns_go_by_their_own_ranks():
+    launcher = write_program("launcher", f"""exec {TORCHRUN} --nnodes=2 --node-rank=$MUSTER_RANK \\
+--nproc-per-node=$((2 - MUSTER_RANK)) --master-addr=127.0.0.1 --master-port={free_port()} \\
+{STALL} backward sleep""")
+    run_here("-n", 2, *HANG_AFTER, launcher).wait()
+    assert_hang("backward", "sleep")
+
+
+def test_the_line_of_a_worker_that_the_program_spawned_is_named():
+    Path("spawn.py").write_text(f"""import os, sys, torch
+sys.path.append("{STALL.parent}")
+sys.dont_write_bytecode = True
+import stall
+def work(rank):
+    os.environ.update(RANK=str(rank), WORLD_SIZE="2", MASTER_ADDR="127.0.0.1",
+                      MASTER_PORT="{free_port()}")
+    stall.main("backward", "sleep")
+if __name__ == "__main__":
+    torch.multiprocessing.spawn(work, nprocs=2)
+""")
+    run_here("-n", 1, *HANG_AFTER, PYTHON, "spawn.py").wait()
+    assert culprit()[0] == "hang" and f"idle in hold_up {place('sleep')}" in str(report())
 
 
 def test_a_rank_that_spins_is_named_and_left_alone():

@@ -8,6 +8,7 @@
 
 #include "os/files.h"
 #include "os/limits.h"
+#include "os/process_table.h"
 #include "os/users.h"
 #include "shepherd/stacks/looks.h"
 #include "shepherd/stacks/progress.h"
@@ -49,9 +50,21 @@ bool watch_ranks(std::list<Progress>& ranks, const StackQuery& query) {
   return true;
 }
 
+/// A process that began after the query was made has not been watched, and may be doing the work.
+bool has_new_process(const StackQuery& query) {
+  const os::ProcessTable table;
+  for (const StackQuery::Target& target : query.targets) {
+    for (const pid_t process : table.descendants_of(target.family.at(0))) {
+      if (std::ranges::count(target.family, process) == 0) return true;
+    }
+  }
+  return false;
+}
+
 Samples sample_ranks(const StackQuery& query) {
   std::list<Progress> ranks = Progress::start(with_workers_apart(query.targets), query);
-  const bool has_lasted = query.watch != 0ms && watch_ranks(ranks, query);
+  const bool has_lasted =
+      query.watch != 0ms && watch_ranks(ranks, query) && !has_new_process(query);
   Samples samples;
   for (const Progress& rank : ranks)
     samples.push_back(rank.sample(!has_lasted || rank.has_worked()));

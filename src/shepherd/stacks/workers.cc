@@ -16,7 +16,8 @@ std::optional<Rank> worker_rank_of(pid_t process, Rank launcher) {
   const std::string environment = os::proc_file(process, "environ");
   const auto value = [&](std::string_view name) { return os::variable_in(environment, name); };
   const auto rank = parse_integer<std::uint32_t>(value("RANK"));
-  if (!rank || value("LOCAL_RANK").empty()) return std::nullopt;
+  // RANK alone would not do. Many programs set it themselves, and their helpers inherit it.
+  if (!rank || value("TORCHELASTIC_RUN_ID").empty()) return std::nullopt;
   const bool is_unique =
       value("WORLD_SIZE") != value("LOCAL_WORLD_SIZE") || value("MUSTER_SIZE") == "1";
   return is_unique ? Rank{*rank} : launcher;
