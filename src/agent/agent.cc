@@ -7,6 +7,7 @@
 #include <iterator>
 
 #include "agent/cgroup_tree.h"
+#include "agent/checkpoint/criu.h"
 #include "agent/devices.h"
 #include "agent/hardware.h"
 #include "base/overloaded.h"
@@ -100,7 +101,7 @@ Result<std::unique_ptr<Agent>> Agent::start(os::EventLoop& loop, os::Children& c
       [self](const std::optional<std::string>& found) {
         self->offer(
             wire::decode<resource::Hardware>(found.value_or("")).value_or(resource::Hardware{}));
-        self->connect();
+        self->offer_checkpoints();
       });
   return agent;
 }
@@ -162,6 +163,16 @@ void Agent::offer(resource::Hardware found) {
   hello_.geometry = found.topology.geometry();
   for (const resource::Gpu& gpu : found.gpus) hello_.gpu_types.push_back(gpu.type);
   keepers_->set_hardware(std::move(found));
+}
+
+void Agent::offer_checkpoints() {
+  children_.capture_forked([] { return checkpoint::check_node().value_or(""); }, kDiscoveryLimit,
+                           [this](const std::optional<std::string>& found) {
+                             hello_.instruction_set = found.value_or("");
+                             if (hello_.instruction_set.empty())
+                               std::erase(hello_.capabilities, protocol::kCheckpointCapability);
+                             connect();
+                           });
 }
 
 Result<void> Agent::listen(const config::Location& location) {

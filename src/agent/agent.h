@@ -38,6 +38,7 @@ class Agent {
   std::string unenforced() const;
   void greet();
   void offer(resource::Hardware found);
+  void offer_checkpoints();
   Result<void> listen(const config::Location& location);
   void connect();
   void on_message(protocol::ToAgent message);

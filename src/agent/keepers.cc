@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <set>
 
+#include "model/checkpoint.h"
 #include "os/files.h"
 #include "os/local_socket.h"
 #include "os/log.h"
 #include "os/self.h"
 #include "os/system_root.h"
+#include "os/users.h"
 
 namespace muster::agent {
 namespace {
@@ -279,6 +281,16 @@ void Keepers::on(const protocol::SetTimeLimit& limit) {
   if (pass_on(limit.id, limit) || !is_old(limit.id)) return;
   os::log(fmt::format("job {} was started by Muster 0.1, and keeps its first time limit",
                       number(limit.id.job)));
+}
+
+void Keepers::on(const protocol::DropCheckpoint& drop) {
+  if (!base_name(drop.folder).starts_with(model::kCheckpointFolderPrefix)) return;
+  const auto remove = [&] {
+    const auto user = os::find_user(number(drop.user));
+    if (user && os::become_user(*user)) os::remove_tree(drop.folder);
+    return std::string();
+  };
+  children_.capture_forked(remove, 1h, [](const auto&) {});
 }
 
 void Keepers::on(const protocol::StartCommand& message) {

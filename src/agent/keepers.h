@@ -55,6 +55,8 @@ class Keepers {
   void on(const protocol::StartProbe& message);
   void on(const protocol::SetPace& pace);
   void on(const protocol::SetTimeLimit& limit);
+  void on(const protocol::DropCheckpoint& drop);
+  void on(const protocol::Vacate& vacate) { pass_on(vacate.id, vacate); }
   void on(const protocol::WatchUsage& watch) { pass_on(watch.id, watch); }
   void on(const protocol::StepsTaken& taken) { pass_on(taken.id, taken); }
   void on(const protocol::NodesLost& lost) { pass_on(lost.id, lost); }

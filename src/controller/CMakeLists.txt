@@ -13,7 +13,7 @@ muster_library(controller
     health/alerts.cc health/health_manager.cc health/incidents.cc health/job_failures.cc
     health/pacer.cc health/reactions.cc
     jobs/attempts.cc jobs/dependencies.cc jobs/leases.cc jobs/mail.cc jobs/pending_jobs.cc
-    jobs/reasons.cc jobs/recovery.cc jobs/reports.cc jobs/requeue.cc
+    jobs/checkpoints.cc jobs/reasons.cc jobs/recovery.cc jobs/reports.cc jobs/requeue.cc
     power/power.cc power/power_switch.cc power/reboots.cc
     replay/replay.cc
     state/admission.cc state/cluster_state.cc state/demands.cc state/limits.cc state/nodes.cc
@@ -22,7 +22,7 @@ muster_library(controller
     cluster_test.cc fuzz_test.cc policy_test.cc auth/tokens_test.cc
     calls/running_limits_test.cc
     calls/listings_test.cc health/health_manager_test.cc jobs/node_faults_test.cc
-    jobs/samples_test.cc jobs/singleton_test.cc power/reboots_test.cc
+    jobs/checkpoints_test.cc jobs/samples_test.cc jobs/singleton_test.cc power/reboots_test.cc
     jobs/suspension_test.cc state/capacity_log_test.cc state/limits_test.cc
     replay/replay_test.cc simulation/simulation_test.cc
   DEPENDS muster_config muster_store)

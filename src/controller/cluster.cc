@@ -89,6 +89,10 @@ void Cluster::on_message(const std::string& host, const protocol::FromAgent& mes
                  [&](const Thawed& thawed) {
                    if (const auto node = nodes_.find(host)) attempts_.on_thawed(*node, thawed, now);
                  },
+                 [&](const CheckpointNews& news) {
+                   if (const auto node = nodes_.find(host))
+                     attempts_.on_checkpoint(*node, news, now);
+                 },
                  [&](const HealthStatus& health) { on_health(host, health, now); },
                  [&](const PaceFailed& failed) { on_pace_failed(host, failed, now); },
                  [&](const ConfigCopy& copy) { agents_[host].config_digest = copy.digest; },

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 #include <new>
 
 #include "cli/cluster/commands.h"
@@ -9,7 +10,9 @@
 #include "cli/policy/commands.h"
 #include "command/dispatch.h"
 #include "main/shims.h"
+#include "model/checkpoint.h"
 #include "os/fd.h"
+#include "os/files.h"
 
 namespace muster::main_program {
 namespace {
@@ -52,7 +55,19 @@ constexpr auto kCommands = std::to_array<command::Command>({
     {"shims", shims, "print the folder that holds mpirun, sbatch, qsub and the rest"},
 });
 
+/// A script that was restored from a checkpoint still has the variables of its first node.
+void renew_job_variables() {
+  const char* path = std::getenv(model::kRenewedVariables);
+  const std::string entries = path != nullptr ? os::read_or_empty(path) : "";
+  for (const std::string_view entry : split(entries, '\0')) {
+    const std::string name(cut(entry, '=').first);
+    if (!name.empty() && std::getenv(name.c_str()) != nullptr)
+      setenv(name.c_str(), std::string(cut(entry, '=').second).c_str(), 1);
+  }
+}
+
 int enter(const Strings& line) {
+  renew_job_variables();
   const Strings arguments(line.begin() + (line.empty() ? 0 : 1), line.end());
   if (!line.empty()) {
     if (const auto exit_code = run_shim(base_name(line[0]), arguments)) return *exit_code;

@@ -1,5 +1,6 @@
 muster_library(model
   SOURCES
+    checkpoint.cc
     attempt.cc hosts.cc job.cc job_event.cc placement.cc profile.cc rank_file.cc script_end.cc
     spec.cc spec_change.cc spec_text.cc state_machine.cc usage.cc usage_advice.cc variables.cc
     verdict.cc container.cc

@@ -23,13 +23,14 @@ enum class StopReason : std::uint8_t {
   kScriptUnreadable,  ///< The controller could not read what the job is to run.
   kPreempted,
   kContinued,  ///< It has reached its time limit, and asked to go on.
+  kVacated,    ///< It was saved in a checkpoint, as its node is needed for maintenance.
 };
 
 MUSTER_LABELS(StopReason, {kNone, "none"}, {kFinished, "finished"}, {kCancelled, "cancelled"},
               {kRequeued, "requeued"}, {kNodeLost, "node-lost"}, {kNodeBroken, "node-broken"},
               {kNodeUnsuited, "node-unsuited"}, {kUserUnknown, "user-unknown"},
               {kScriptUnreadable, "script-unreadable"}, {kPreempted, "preempted"},
-              {kContinued, "continued"})
+              {kContinued, "continued"}, {kVacated, "vacated"})
 
 /// What one of a job's components has on one node.
 struct ComponentShare {

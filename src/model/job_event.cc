@@ -15,6 +15,8 @@ std::string requeue_text(const event::Requeued& requeued, const Job& job) {
       return "requeued, as it was preempted";
     case StopReason::kNodeLost:
       return "requeued, as it lost a node";
+    case StopReason::kVacated:
+      return "requeued, as its node was needed for maintenance";
     case StopReason::kContinued:
       return fmt::format("requeued to go on past its time limit ({} of {})", requeued.continuation,
                          job.spec().continuations);
@@ -64,6 +66,14 @@ std::string line_of(const JobEvent& happened, const Job& job) {
       [&](const SuspensionPlanned& e) {
         return format("to be suspended in {}, if another job still needs its CPUs",
                       format_duration(e.deadline - happened.at));
+      },
+      [](const Checkpointed& e) {
+        return std::string(e.has_stopped ? "saved in a checkpoint, and stopped"
+                                         : "saved in a checkpoint, and runs on");
+      },
+      [](const CheckpointFailed& e) { return "a checkpoint failed: " + e.problem; },
+      [](const Restored& e) {
+        return format("restored from its checkpoint{}{}", e.note.empty() ? "" : " ", e.note);
       },
       [&](const ScriptEnded& e) {
         return job.spec().kind == JobKind::kBatch ? "its script " + e.status.text()

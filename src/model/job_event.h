@@ -172,6 +172,27 @@ struct SuspensionPlanned {
 struct CpusLent {};
 struct SuspensionEnded {};
 
+/// Its processes have been saved. Of the checkpoints at intervals, only the first is recorded.
+struct Checkpointed {
+  static constexpr std::string_view kKind = "checkpointed";
+  bool has_stopped = false;  ///< It has then left its node, and its script has no exit status.
+  bool ran_out_of_time = false;
+  Strings avoided_nodes;  ///< Those on which it could not be restored. They are not stored here.
+  MUSTER_FIELDS({1, has_stopped}, {2, ran_out_of_time})
+};
+
+struct CheckpointFailed {
+  static constexpr std::string_view kKind = "checkpoint-failed";
+  std::string problem;
+  MUSTER_FIELDS({1, problem})
+};
+
+struct Restored {
+  static constexpr std::string_view kKind = "restored";
+  std::string note;
+  MUSTER_FIELDS({1, note})
+};
+
 struct ScriptEnded {
   static constexpr std::string_view kKind = "script-ended";
   ExitStatus status;
@@ -312,15 +333,14 @@ struct Ended {
   JobState state{};
 };
 
-using Any =
-    std::variant<Submitted, Changed, Held, Released, Forced, Queued, Blocked, DependencyAdded,
-                 DependencyMet, DependencyFailed, DeadlineMissed, Allocated, Launched, StartFailed,
-                 StepReported, Signalled, Paced, PreemptionWarned, Preempted, ScriptEnded,
-                 AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
-                 NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
-                 Requeued, HeldAfterFailedStarts, Ended, Adopted, MachinesFailed, OutlivesNodes,
-                 Thawed, LeftoversKilled, Reopened, LimitChanged, Suspended, Resumed,
-                 SuspensionPlanned, CpusLent, SuspensionEnded>;
+using Any = std::variant<
+    Submitted, Changed, Held, Released, Forced, Queued, Blocked, DependencyAdded, DependencyMet,
+    DependencyFailed, DeadlineMissed, Allocated, Launched, StartFailed, StepReported, Signalled,
+    Paced, PreemptionWarned, Preempted, ScriptEnded, AllocationEnded, OutOfMemory, NodeSilent,
+    NodeBlamed, NodeLost, NodeReleased, NodeDrained, UsageReported, FaultFound, CancelRequested,
+    RequeueRequested, Note, Requeued, HeldAfterFailedStarts, Ended, Adopted, MachinesFailed,
+    OutlivesNodes, Thawed, LeftoversKilled, Reopened, LimitChanged, Suspended, Resumed,
+    SuspensionPlanned, CpusLent, SuspensionEnded, Checkpointed, CheckpointFailed, Restored>;
 
 }  // namespace event
 

@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/host_list.h"
 #include "base/signals.h"
+#include "model/checkpoint.h"
 #include "model/launch.h"
 #include "model/spec_text.h"
 
@@ -141,6 +142,7 @@ Complaint check_texts(const JobSpec& job) {
     const std::string& value;
     std::size_t limit = kMaxLabelBytes;
   };
+  const std::string checkpoints = job.checkpoint ? job.checkpoint->folder : "";
   for (const auto& [what, value, limit] :
        {Text{"name", job.name}, Text{"queue", job.queue}, Text{"account", job.account},
         Text{"comment", job.comment, kMaxPathBytes}, Text{"mail address", job.mail_to},
@@ -148,6 +150,7 @@ Complaint check_texts(const JobSpec& job) {
         Text{"script's path", job.command, kMaxPathBytes},
         Text{"working directory", job.workdir, kMaxPathBytes},
         Text{"output file", job.stdout_path, kMaxPathBytes},
+        Text{"folder for checkpoints", checkpoints, kMaxPathBytes},
         Text{"input file", job.stdin_path, kMaxPathBytes},
         Text{"error file", job.stderr_path, kMaxPathBytes}}) {
     if (value.size() > limit) return fmt::format("the {} is longer than {} bytes", what, limit);
@@ -233,7 +236,7 @@ Result<void> validate(const JobSpec& job) {
   if (job.components.empty() || job.components.size() > kMaxComponents)
     return fail({.cause = fmt::format("a job has from 1 to {} components, or kinds of chunk",
                                       kMaxComponents)});
-  std::vector<Complaint> complaints{check_texts(job), check_timing(job)};
+  std::vector<Complaint> complaints{check_texts(job), check_timing(job), checkpoint_obstacle(job)};
   for (const Component& part : job.components)
     complaints.insert(complaints.end(), {check_lists(part), check_size(part), check_gpus(part)});
   for (const Complaint& complaint : complaints) {
@@ -287,6 +290,7 @@ Json::Object to_json(const JobSpec& job) {
       {"comment", text_or_null(job.comment)},
   };
   for (auto& entry : json_of(job.first())) json.push_back(std::move(entry));
+  const CheckpointRequest checkpoint = job.checkpoint.value_or(CheckpointRequest{});
   const Json::Object rest{
       {"other_components", others},
       {"licences", to_json(job.licences)},
@@ -313,6 +317,9 @@ Json::Object to_json(const JobSpec& job) {
       {"switches", job.switches},
       {"switch_wait_s", job.switch_wait ? Json(seconds(*job.switch_wait)) : Json()},
       {"continuations", job.continuations},
+      {"checkpoint", job.checkpoint.has_value()},
+      {"checkpoint_every_s", checkpoint.every > 0ms ? Json(seconds(checkpoint.every)) : Json()},
+      {"checkpoint_dir", text_or_null(checkpoint.folder)},
       {"outlives_nodes", job.outlives_nodes},
       {"core_dumps", job.core_dumps},
   };

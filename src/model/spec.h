@@ -125,6 +125,15 @@ struct CpuRequest {
                 {5, overcommits})
 };
 
+/// Asks for the job's processes to be saved when it must leave its node, and restored afterwards.
+struct CheckpointRequest {
+  Duration every{};    ///< If set, they are also saved this often.
+  std::string folder;  ///< Relative to the working directory, which is the default.
+
+  friend bool operator==(const CheckpointRequest&, const CheckpointRequest&) = default;
+  MUSTER_FIELDS({1, every}, {2, folder})
+};
+
 /// Whether a job's components, and the chunks of PBS, may share a node.
 enum class Arrangement : std::uint8_t {
   kFree,     ///< Only if there is no other way.
@@ -224,6 +233,8 @@ struct JobSpec {
   std::optional<Instant> deadline;     ///< By when it must have ended. Its limit is cut to fit,
   std::optional<Duration> least_time;  ///< but not below this, which is otherwise all of it.
 
+  std::optional<CheckpointRequest> checkpoint;
+
   /// The last moment at which it can start and still meet its deadline.
   std::optional<Instant> latest_start() const;
 
@@ -240,7 +251,7 @@ struct JobSpec {
                 {25, core_dumps}, {26, dialect}, {27, qos}, {28, submit_host}, {29, command},
                 {30, booking}, {31, switches}, {32, switch_wait}, {33, continuations},
                 {34, queue_choices}, {35, licences}, {36, arrangement}, {37, needs_one_dependency},
-                {38, stdin_path}, {39, deadline}, {40, least_time})
+                {38, stdin_path}, {39, deadline}, {40, least_time}, {42, checkpoint})
 };
 
 /// What the job runs. Only its owner may see it.

@@ -12,7 +12,7 @@
 //   |              running ----------+  CancelRequested, Preempted,       |
 //   |                | ^  Paced      |  RequeueRequested, StartFailed,    |
 //   |                v |             |  NodeLost, NodeBlamed,             |
-//   |             suspended ---------+  MachinesFailed                    |
+//   |             suspended ---------+  MachinesFailed, Checkpointed      |
 //   |                                v                                    |
 //   +----------------------------  ending                                 |
 //   |  Requeued,                     | Ended                              |
@@ -166,6 +166,21 @@ class Transition : public WaitingTransition {
     if (!holds_nodes(job_.state)) return false;
     attempt().lends_cpus = false;
     return std::exchange(attempt().suspend_at, std::nullopt).has_value();
+  }
+
+  bool operator()(const event::Checkpointed& e) {
+    if (!holds_nodes(job_.state)) return false;
+    avoid(e.avoided_nodes);
+    if (!e.has_stopped) return true;
+    attempt().ended = std::max(at_, *attempt().started);
+    if (is_ending()) return true;
+    if (e.ran_out_of_time) {
+      stop(continues(job_, true) ? StopReason::kContinued : StopReason::kFinished,
+           judge_exit(job_, "its script", {}, true));
+    } else {
+      stop(StopReason::kVacated, {Cause::kCancelled, "its node was needed for maintenance"});
+    }
+    return true;
   }
 
   bool operator()(const event::ScriptEnded& e) {
@@ -337,6 +352,8 @@ class Transition : public WaitingTransition {
   bool operator()(const event::NodeSilent&) const { return holds_nodes(job_.state); }
   bool operator()(const event::NodeDrained&) const { return holds_nodes(job_.state); }
   bool operator()(const event::LeftoversKilled&) const { return holds_nodes(job_.state); }
+  bool operator()(const event::CheckpointFailed&) const { return holds_nodes(job_.state); }
+  bool operator()(const event::Restored&) const { return holds_nodes(job_.state); }
   bool operator()(const event::Note&) const { return true; }
 
  private:

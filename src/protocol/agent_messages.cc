@@ -14,7 +14,8 @@ Received<ToAgent> decode_down(std::string_view frame) { return decode_frame<ToAg
 
 std::optional<PastAttempt> as_past(const StartAttempt& start, const Outcome& outcome) {
   using Kind = Outcome::Kind;
-  if (start.position != 0 || (!outcome.status && outcome.kind != Kind::kVanished))
+  if (start.position != 0 ||
+      (!outcome.status && !outcome.was_saved && outcome.kind != Kind::kVanished))
     return std::nullopt;
   return PastAttempt{start.id,
                      start.allocated,

@@ -61,6 +61,7 @@ struct Outcome {
   std::optional<MachinesFailed> failure;
   std::string
       killed;  ///< The background processes that outlasted the script, and the wait for them.
+  bool was_saved = false;  ///< Its processes were ended once a checkpoint of them was whole.
 
   /// Whether the script ran to an end of its own, on sound machines.
   bool is_result() const { return kind == Kind::kEnded && status && !was_stopped && !failure; }
@@ -68,7 +69,7 @@ struct Outcome {
   MUSTER_FIELDS({1, kind}, {2, problem}, {3, status}, {4, was_stopped}, {5, ran_out_of_time},
                 {6, ran_out_of_memory}, {8, usage}, {9, ended}, {10, node_fault},
                 {11, has_survivors}, {12, steps}, {13, failure}, {14, killed}, {15, process_limit},
-                {16, first_failure}, {17, profile})
+                {16, first_failure}, {17, profile}, {18, was_saved})
 };
 
 MUSTER_LABELS(Outcome::Kind, {kEnded, "ended"}, {kVanished, "vanished"},
@@ -153,6 +154,16 @@ struct Thawed {
   MUSTER_FIELDS({1, id}, {2, after})
 };
 
+/// A running attempt has been saved or restored, or could not be saved.
+struct CheckpointNews {
+  static constexpr std::string_view kKind = "checkpoint-news";
+  AttemptId id;
+  std::string problem;
+  bool is_restored = false;
+  std::string note;
+  MUSTER_FIELDS({1, id}, {2, problem}, {3, is_restored}, {4, note})
+};
+
 /// An agent's first message on each connection.
 struct Hello {
   static constexpr std::string_view kKind = "hello";
@@ -168,9 +179,10 @@ struct Hello {
   os::Addresses witness_addresses;
   QueueIdentity queue;                 ///< The latest that it has served.
   std::string version{own_version()};  ///< For people. Only the capabilities decide anything.
+  std::string instruction_set;         ///< If it offers checkpoints. They move only between equals.
   MUSTER_FIELDS({1, boot}, {2, hardware}, {3, unenforced}, {4, attempts}, {5, health},
                 {6, capabilities}, {7, geometry}, {8, gpu_types}, {9, sent},
-                {10, witness_addresses}, {11, queue}, {12, version})
+                {10, witness_addresses}, {11, queue}, {12, version}, {13, instruction_set})
 };
 
 /// A client of an agent's socket.
@@ -208,8 +220,9 @@ struct KeeperSettings {
   Duration unkillable_after = 1min;
   bool has_private_tmp = false;
   Duration unnoticed_hang{};  ///< As the health checks have it. Zero where there are none.
+  Duration time_to_save{};  ///< If set, the job gets this long for a checkpoint at its time limit.
   MUSTER_FIELDS({1, prolog}, {2, epilog}, {3, hook_limit}, {4, kill_after}, {5, unkillable_after},
-                {6, has_private_tmp}, {7, unnoticed_hang})
+                {6, has_private_tmp}, {7, unnoticed_hang}, {8, time_to_save})
 };
 
 /// Gives a node its part in an attempt. The first node, which is told last, runs the script.
@@ -229,11 +242,12 @@ struct StartAttempt {
   Strings gpu_types;           ///< Of all the node's GPUs, working or not.
   Peers peers;                 ///< For the first node.
   std::vector<JobId> lenders;  ///< The suspended jobs on this node, whose CPUs it may be given.
+  std::string checkpoint_name;
 
   bool is_whole() const { return position < allocation.size() && !spec.components.empty(); }
   MUSTER_FIELDS({1, id}, {2, name}, {3, user}, {4, spec}, {5, allocation}, {6, position},
                 {7, restarts}, {8, node}, {9, settings}, {10, payload}, {11, allocated},
-                {12, gpu_types}, {13, peers}, {16, lenders})
+                {12, gpu_types}, {13, peers}, {14, checkpoint_name}, {16, lenders})
 };
 
 struct StopAttempt {
@@ -241,7 +255,23 @@ struct StopAttempt {
   AttemptId id;
   bool is_stale = false;    ///< If so, it is killed at once, as a later attempt may be running.
   bool has_failed = false;  ///< If so, the node's health checks may explain why.
-  MUSTER_FIELDS({1, id}, {2, is_stale}, {3, has_failed})
+  Duration time_to_save{};  ///< If set, it first gets this long for a checkpoint.
+  MUSTER_FIELDS({1, id}, {2, is_stale}, {3, has_failed}, {4, time_to_save})
+};
+
+/// Asks for one try at a checkpoint, which ends the attempt if it succeeds.
+struct Vacate {
+  static constexpr std::string_view kKind = "vacate";
+  AttemptId id;
+  MUSTER_FIELDS({1, id})
+};
+
+/// The job has ended, so its images are to be removed, with its owner's rights.
+struct DropCheckpoint {
+  static constexpr std::string_view kKind = "drop-checkpoint";
+  UserId user{};
+  std::string folder;
+  MUSTER_FIELDS({1, user}, {2, folder})
 };
 
 /// The outcome is on the controller's disk.
@@ -370,12 +400,12 @@ struct Recollection {
 
 using FromAgent = std::variant<Hello, Heartbeat, Report, Relay, CommandEnded, HealthStatus,
                                PaceFailed, StepRecords, Testimony, Thawed, Recollection,
-                               UsageSample, AskSettings, ConfigCopy, Unsupported>;
+                               UsageSample, AskSettings, ConfigCopy, CheckpointNews, Unsupported>;
 
-using ToAgent =
-    std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt, StartCommand,
-                 Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost, Lease, Inquiry, Recall,
-                 Rejected, StartProbe, WatchUsage, SetTimeLimit, HostSettings, Unsupported>;
+using ToAgent = std::variant<Welcome, Ping, StartAttempt, StopAttempt, Forget, SignalAttempt,
+                             StartCommand, Relay, Watch, Recheck, SetPace, StepsTaken, NodesLost,
+                             Lease, Inquiry, Recall, Rejected, StartProbe, WatchUsage, SetTimeLimit,
+                             HostSettings, Vacate, DropCheckpoint, Unsupported>;
 
 std::string_view kind_of(const FromAgent& message);
 std::string_view kind_of(const ToAgent& message);

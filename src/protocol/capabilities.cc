@@ -15,6 +15,7 @@ std::string_view own_version() { return MUSTER_VERSION; }
 Capabilities agent_capabilities() {
   Capabilities all = kinds_of<ToAgent>();
   for (const auto& [kind, text] : kLabels<model::JobKind>) all.push_back(capability_for(kind));
+  all.emplace_back(kCheckpointCapability);
   return all;
 }
 
@@ -28,6 +29,7 @@ Capabilities needed_by(const model::JobSpec& spec) {
       spec.first().nodes > 1U || spec.first().tasks > 1U)
     needed.emplace_back(StartCommand::kKind);
   if (spec.warning) needed.emplace_back(SignalAttempt::kKind);
+  if (spec.checkpoint) needed.emplace_back(kCheckpointCapability);
   return needed;
 }
 

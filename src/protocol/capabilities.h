@@ -8,6 +8,9 @@ namespace muster::protocol {
 
 using Capabilities = Strings;
 
+/// An agent withholds this one unless CRIU works on its node.
+inline constexpr std::string_view kCheckpointCapability = "checkpoints";
+
 /// Such as "0.2.0".
 std::string_view own_version();
 

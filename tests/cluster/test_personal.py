@@ -108,6 +108,11 @@ def test_dry_run_needs_no_cluster(personal):
     (["--after", 99, "--wrap", "true"], 1, "no job 99 to depend on"),
     (["--mail-to", "|sh", "--wrap", "true"], 2, "not a mail address"),
     (["--time", "soon", "--wrap", "true"], 2, "--time: 'soon'"),
+    (["--checkpoint", "--gpus", 1, "--wrap", "true"], 2, "cannot save what is on a GPU"),
+    (["--checkpoint", "-N", 2, "--wrap", "true"], 2, "cannot save a job of several nodes"),
+    (["--checkpoint", "--no-requeue", "--wrap", "true"], 2, "restores a job by requeueing it"),
+    (["--checkpoint", "--continue", 1, "--warn", "USR1@1m", "--wrap", "true"], 2, "choose one"),
+    (["--checkpoint-every", "1s", "--wrap", "true"], 2, "must be from 10s to a year"),
     (["/bin/true"], 2, "--wrap"),
     (["missing.sh"], 2, "missing.sh")])
 def test_refuses_with_the_reason(personal, arguments, code, words):

@@ -84,7 +84,7 @@ def test_cmake_installs_every_program(prefix):
     made = {name for lists in (ROOT / "src").rglob("CMakeLists.txt")
             for name in re.findall(r"^muster_program\((\S+)", lists.read_text(), re.M)}
     assert set(os.listdir(prefix / "libexec/muster")) == made | {
-        "libmuster-watch.so", "pam_muster.so", "shims"}
+        "libmuster-criu.so", "libmuster-watch.so", "pam_muster.so", "shims"}
     assert sorted(os.listdir(prefix / "bin")) == ["muster", "musterd"]
     shims = Path(Process([prefix / "bin/muster", "shims"]).check().out.strip())
     assert {shim.name: shim.resolve() for shim in shims.iterdir()} == dict.fromkeys(

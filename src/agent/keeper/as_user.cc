@@ -145,13 +145,15 @@ Strings output_paths(const Assignment& assignment, const os::User& user) {
   return output_paths_as(assignment.start, assignment.start.id.job, assignment.start.name, user);
 }
 
+Strings shared_output_paths(const Assignment& assignment, const os::User& user) {
+  const protocol::StartAttempt& start = assignment.start;
+  if (!start.name.index) return {};
+  return output_paths_as(start, next(start.id.job), {start.name.id, *start.name.index + 1}, user);
+}
+
 Permitted<OutputStarts> open_output(const Assignment& assignment, const os::User& user) {
   const protocol::StartAttempt& start = assignment.start;
-  // A path that the array's next element would have too is shared.
-  const Strings shared =
-      start.name.index
-          ? output_paths_as(start, next(start.id.job), {start.name.id, *start.name.index + 1}, user)
-          : Strings{};
+  const Strings shared = shared_output_paths(assignment, user);
   const mode_t mask = os::own_umask();
   int first_target = STDOUT_FILENO;
   OutputStarts starts;

@@ -39,6 +39,9 @@ Permitted<os::User> enter_attempt(const Assignment& assignment, const model::Pay
 /// The paths of the job's stdout and, if it has its own file, of its stderr.
 Strings output_paths(const Assignment& assignment, const os::User& user);
 
+/// The paths that the array's next element would have. Any that are among ours are shared.
+Strings shared_output_paths(const Assignment& assignment, const os::User& user);
+
 /// Opens those files as the process's stdout and stderr, making their folders, and opens its stdin.
 Permitted<OutputStarts> open_output(const Assignment& assignment, const os::User& user);
 

@@ -27,10 +27,15 @@ constexpr Duration kHelperLimit = 15s;
 void Keeper::await_leftovers() {
   clock_.cancel();
   const auto on_over = [this](const std::string& left) { perform(life().on_leftovers_over(left)); };
+  const auto list = [this] {
+    std::vector<pid_t> left = processes();
+    if (checkpointer_.is_open()) std::erase_if(left, is_checkpointer);
+    return left;
+  };
   leftovers_.emplace(
       loop_, os::LeftoverWait::kUsualLimit,
       os::LeftoverWait::Handlers{.any_left = [this] { return children_.any_left(); },
-                                 .list = [this] { return processes(); },
+                                 .list = list,
                                  .on_over = on_over,
                                  .is_held_up = [this] { return freezer_.is_frozen(); }});
 }
@@ -83,6 +88,7 @@ void Keeper::await_empty() {
 }
 
 void Keeper::on_empty() {
+  checkpointer_.poll();
   life_.on_empty();
   prctl(PR_SET_CHILD_SUBREAPER, 0);
   if (usage_) usage_->finish(outcome_);

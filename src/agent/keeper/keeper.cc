@@ -39,7 +39,8 @@ Keeper::Keeper(Assignment assignment, std::optional<Briefing> briefing)
     : assignment_(std::move(assignment)),
       payload_(briefing ? std::optional(std::move(briefing->payload)) : std::nullopt),
       life_({assignment_.start.id, assignment_.is_first(), assignment_.runs_script(),
-             payload_ && assignment_.start.spec.requeue, assignment_.start.settings.kill_after}),
+             payload_ && assignment_.start.spec.requeue, assignment_.start.settings.kill_after,
+             assignment_.start.spec.checkpoint, assignment_.start.settings.time_to_save}),
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP, os::kShutdownSignal},
                [this](int) {
                  is_going_down_ = true;
@@ -75,14 +76,19 @@ Lifecycle& Keeper::life() {
 }
 
 void Keeper::perform(const Lifecycle::Effects& effects) {
-  const Overloaded act{[this](Lifecycle::StartScript) { start(); },
-                       [this](Lifecycle::StartClock) { start_clock(); },
-                       [this](Lifecycle::AwaitLeftovers) { await_leftovers(); },
-                       [this](Lifecycle::EndProcesses order) { end_processes(order); },
-                       [this](Lifecycle::KeepPace order) { keep_pace(order.pace); },
-                       [this](Lifecycle::Close) { close(); },
-                       [this](Lifecycle::SendReport) { report(); },
-                       [this](const protocol::Thawed& thawed) { tell(thawed); }};
+  const Overloaded act{
+      [this](Lifecycle::StartScript) { start(); },
+      [this](Lifecycle::StartClock) { start_clock(); },
+      [this](Lifecycle::AwaitLeftovers) { await_leftovers(); },
+      [this](Lifecycle::EndProcesses order) { end_processes(order); },
+      [this](Lifecycle::KeepPace order) { keep_pace(order.pace); },
+      [this](Lifecycle::Close) { close(); },
+      [this](Lifecycle::SendReport) { report(); },
+      [this](Lifecycle::Save save) { checkpointer_.send({.is_final = save.is_final}); },
+      [this](Lifecycle::AwaitSave order) { await_save(order.pause); },
+      [this](Lifecycle::LimitSave order) { limit_save(order.limit); },
+      [this](const protocol::CheckpointNews& news) { tell(news); },
+      [this](const protocol::Thawed& thawed) { tell(thawed); }};
   for (const Lifecycle::Effect& effect : effects) std::visit(act, effect);
 }
 
@@ -114,6 +120,7 @@ void Keeper::on_frame(std::string_view frame) {
   if (!message) return;
   std::visit(Overloaded{
                  [&](const protocol::StopAttempt& told) { perform(life().on(told)); },
+                 [&](const protocol::Vacate&) { perform(life().on_vacate()); },
                  [&](const protocol::SignalAttempt& told) { signal(told.signal, told.target); },
                  [&](const protocol::Lease& lease) { lease_.on(lease); },
                  [&](const protocol::Forget&) {
@@ -232,13 +239,21 @@ void Keeper::start() {
   usage_.emplace(loop_, assignment_, *memory_, [this](const auto& sample) { tell(sample); });
   script_started_ = os::now();
   auto pipe = os::make_pipe();
-  const auto pid =
-      pipe ? fork_child({{kReportFd, pipe->write.get()}}, [this] { return become_script(); })
-           : fail(pipe.error());
+  const auto link = assignment_.start.spec.checkpoint ? checkpointer_.open() : Result<os::Fd>();
+  const auto pid = pipe.and_then([&](const os::Pipe& report) {
+    return link.and_then([&](const os::Fd& socket) {
+      std::map<int, int> fds{{kReportFd, report.write.get()}};
+      if (socket) fds[checkpoint::kSocketFd] = socket.get();
+      return fork_child(fds, [this] { return become_script(); });
+    });
+  });
   if (!pid) return perform(life_.on_refused(Kind::kNodeUnsuited, pid.error().text()));
-  script_ = *pid;
   from_child_ = std::move(pipe->read);
-  children_.watch(script_, [this](ExitStatus status) { on_script_exit(status); });
+  // With checkpoints the script is not our child, and the checkpointer tells of its end.
+  if (!checkpointer_.is_open()) {
+    script_ = *pid;
+    children_.watch(script_, [this](ExitStatus status) { on_script_exit(status); });
+  }
   starting_ = loop_.when_readable(from_child_.get(), [this] {
     if (os::read_some(from_child_.get(), child_said_) == os::ReadStatus::kEnd) on_started();
   });
@@ -264,6 +279,8 @@ int Keeper::become_script() const {
   static_cast<void>(os::write_all(kReportFd, wire::encode(report)));
   if (report.refusal) return 1;
   if (!assignment_.runs_script()) return 0;
+  if (assignment_.start.spec.checkpoint)
+    return execute_with_checkpoints(assignment_, *payload_, *user);
   Environment environment = job_environment(assignment_, payload_->environment);
   set_tmpdir(environment, assignment_);
   return execute(script_command(*payload_, script_beside(assignment_.own_path)), environment,
@@ -345,13 +362,17 @@ void Keeper::keep_pace(model::Pace pace) {
     commands_.start(command, *payload_);
 }
 
+/// Later news can overtake the child's report of its start.
+void Keeper::finish_starting() {
+  if (!starting_) return;
+  while (os::read_some(from_child_.get(), child_said_) == os::ReadStatus::kData) {
+  }
+  on_started();
+}
+
 void Keeper::on_script_exit(ExitStatus status) {
   script_ = 0;
-  if (starting_) {
-    while (os::read_some(from_child_.get(), child_said_) == os::ReadStatus::kData) {
-    }
-    on_started();
-  }
+  finish_starting();
   perform(life().on_script_exit(status, os::now()));
 }
 
@@ -365,6 +386,7 @@ std::vector<pid_t> Keeper::processes() const {
 void Keeper::signal(int signal, SignalTarget target) {
   if (!life_.is_under_way() || signal < 1 || signal >= NSIG) return;
   if (target == SignalTarget::kScript) {
+    if (checkpointer_.is_open()) checkpointer_.send({.signal = signal});
     if (script_ != 0 && assignment_.runs_script()) kill(script_, signal);
     return;
   }

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "agent/keeper/as_user.h"
+#include "agent/keeper/checkpointer.h"
 #include "agent/keeper/commands.h"
 #include "agent/keeper/hook.h"
 #include "agent/keeper/job_calls.h"
@@ -49,6 +50,7 @@ class Keeper {
   void start();
   int become_script() const;
   void on_started();
+  void finish_starting();
   void on_script_exit(ExitStatus status);
   void start_clock();
   void set_time_limit(std::optional<Duration> limit);
@@ -61,6 +63,11 @@ class Keeper {
   std::vector<pid_t> processes() const;
   void signal(int signal, model::SignalTarget target);
   void signal_everyone(int signal);
+
+  // These are in checkpoints.cc.
+  void on_checkpoint_news(const checkpoint::News& news);
+  void await_save(Duration pause);
+  void limit_save(Duration limit);
 
   // These are in ending.cc.
   void await_leftovers();
@@ -91,6 +98,7 @@ class Keeper {
   JobClock clock_{loop_, assignment_.start.settings.unnoticed_hang};
   Freezer freezer_;
   LeaseWatch lease_;
+  Checkpointer checkpointer_{loop_, [this](const auto& news) { on_checkpoint_news(news); }};
   std::optional<MemoryWatch> memory_;
   std::optional<UsageWatch> usage_;
   std::optional<os::LeftoverWait> leftovers_;
@@ -116,6 +124,8 @@ class Keeper {
   os::Subscription deadline_;
   os::Subscription polling_;
   os::Subscription marking_;
+  os::Subscription next_save_;
+  os::Subscription save_deadline_;
 };
 
 }  // namespace muster::agent

@@ -2,9 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
+#include <iterator>
 
 namespace muster::agent {
+namespace {
+
+constexpr Duration kSaveRetryPause = 10s;
+
+}  // namespace
 
 Lifecycle::Effects Lifecycle::on_orphaned(std::optional<Instant> last_alive) {
   outcome_ = {.kind = Kind::kVanished,
@@ -36,7 +43,10 @@ Lifecycle::Effects Lifecycle::on_started() {
   is_ready_ = true;
   if (phase_ != Phase::kStarting) return {};
   phase_ = Phase::kRunning;
-  return {StartClock{}, pace(), SendReport{}};
+  Effects effects{StartClock{}, pace(), SendReport{}};
+  if (role_.checkpoint && role_.checkpoint->every > 0ms)
+    effects.emplace_back(AwaitSave{role_.checkpoint->every});
+  return effects;
 }
 
 Lifecycle::Effects Lifecycle::on_refused(Kind kind, const std::string& problem) {
@@ -63,8 +73,7 @@ Lifecycle::Effects Lifecycle::on_leftovers_over(std::string killed) {
 }
 
 Lifecycle::Effects Lifecycle::on_time_limit() {
-  outcome_.ran_out_of_time = true;
-  return stop(role_.kill_after);
+  return leave(Cause::kTimeLimit, role_.time_to_save);
 }
 
 /// The job is not to blame for how it ends from now on. Only a success that came before stands.
@@ -72,7 +81,8 @@ Lifecycle::Effects Lifecycle::on_shutdown() {
   if (is_done() || (outcome_.status && outcome_.status->ok() && !awaits_leftovers_)) return {};
   outcome_.kind = Kind::kVanished;
   outcome_.problem = "its keeper was told to quit, as at a shutdown";
-  return stop(role_.kill_after);
+  leaving_for_.reset();  // This cannot wait for an earlier deadline.
+  return leave(Cause::kShutdown, role_.kill_after);
 }
 
 Lifecycle::Effects Lifecycle::on_lease(bool holds, Duration now) {
@@ -96,8 +106,86 @@ Lifecycle::Effects Lifecycle::on_outlives_nodes() {
 }
 
 Lifecycle::Effects Lifecycle::on(const protocol::StopAttempt& stop_order) {
-  if (phase_ == Phase::kPreparing || is_under_way()) outcome_.was_stopped = true;
-  return stop(stop_order.is_stale ? 0ms : role_.kill_after);
+  if (stop_order.is_stale) return stop_for(Cause::kOrder, 0ms);
+  return leave(Cause::kOrder, stop_order.time_to_save);
+}
+
+bool Lifecycle::can_save() const {
+  return role_.checkpoint && phase_ == Phase::kRunning && !outcome_.status && !outcome_.failure &&
+         !is_fenced();
+}
+
+Lifecycle::Effects Lifecycle::leave(Cause cause, Duration time_to_save) {
+  if (!can_save() || (time_to_save == 0ms && (cause == Cause::kOrder || !leaving_for_)))
+    return stop_for(cause, role_.kill_after);
+  if (leaving_for_) return {};
+  leaving_for_ = cause;
+  Effects effects = save(/*is_final=*/true);
+  effects.insert(effects.begin(), {pace(), LimitSave{time_to_save}});
+  return effects;
+}
+
+Lifecycle::Effects Lifecycle::stop_for(Cause cause, Duration grace) {
+  if (cause == Cause::kTimeLimit) outcome_.ran_out_of_time = true;
+  if (cause == Cause::kOrder && (phase_ == Phase::kPreparing || is_under_way()))
+    outcome_.was_stopped = true;
+  return stop(grace);
+}
+
+/// A final checkpoint waits its turn behind another, and none follows it.
+Lifecycle::Effects Lifecycle::save(bool is_final) {
+  if (is_saving_finally_ || (is_saving_ && !is_final)) return {};
+  (is_final ? is_saving_finally_ : is_saving_) = true;
+  return {Save{is_final}};
+}
+
+Lifecycle::Effects Lifecycle::on_vacate() {
+  return can_save() && pace().pace < model::Pace::kStalled ? save(/*is_final=*/true) : Effects{};
+}
+
+Lifecycle::Effects Lifecycle::on_save_due() {
+  if (phase_ != Phase::kRunning || !role_.checkpoint) return {};
+  if (can_save() && pace().pace < model::Pace::kStalled) return save(leaving_for_.has_value());
+  return {AwaitSave{kSaveRetryPause}};
+}
+
+Lifecycle::Effects Lifecycle::on_saved(bool is_final, Instant now) {
+  if (!std::exchange(is_final ? is_saving_finally_ : is_saving_, false)) return {};
+  if (!is_final) return after_save("");
+  outcome_.was_saved = true;
+  outcome_.ended = now;
+  return leaving_for_ ? stop_for(*leaving_for_, 0ms) : stop(0ms);
+}
+
+Lifecycle::Effects Lifecycle::on_save_failed(bool is_final, const std::string& problem) {
+  if (!std::exchange(is_final ? is_saving_finally_ : is_saving_, false)) return {};
+  Effects effects = after_save(problem.empty() ? "for no reason that is known" : problem);
+  if (is_final && leaving_for_ == Cause::kShutdown)
+    std::ranges::move(stop(role_.kill_after), std::back_inserter(effects));
+  return effects;
+}
+
+/// The history gets only what differs from the checkpoint before.
+Lifecycle::Effects Lifecycle::after_save(const std::string& problem) {
+  if (phase_ != Phase::kRunning || outcome_.status) return {};
+  Effects effects;
+  if (std::exchange(last_problem_, problem) != problem)
+    effects.emplace_back(protocol::CheckpointNews{role_.id, problem});
+  const Duration pause = leaving_for_ ? kSaveRetryPause : role_.checkpoint->every;
+  if (pause > 0ms) effects.emplace_back(AwaitSave{pause});
+  return effects;
+}
+
+Lifecycle::Effects Lifecycle::on_save_overdue() {
+  if (phase_ != Phase::kRunning || !leaving_for_) return {};
+  // A script that has ended by itself meanwhile keeps its result.
+  if (outcome_.status) return stop(role_.kill_after);
+  Effects effects = stop_for(*leaving_for_, role_.kill_after);
+  if (is_saving_finally_) {
+    effects.insert(effects.begin(),
+                   protocol::CheckpointNews{role_.id, "it was not whole when its time was over"});
+  }
+  return effects;
 }
 
 Lifecycle::Effects Lifecycle::on(const protocol::SetPace& told) {
@@ -143,7 +231,8 @@ Lifecycle::Effects Lifecycle::close() {
 
 Lifecycle::KeepPace Lifecycle::pace() const {
   if (is_fenced()) return {model::Pace::kFrozen};
-  return {is_ending_ ? model::Pace::kFull : slower_of(controllers_pace_, agents_pace_)};
+  return {is_ending_ || leaving_for_ ? model::Pace::kFull
+                                     : slower_of(controllers_pace_, agents_pace_)};
 }
 
 std::optional<protocol::Report> Lifecycle::report() const {

@@ -16,6 +16,9 @@ namespace muster::agent {
 ///
 /// A script starts at most once, and never without a lease. A job that could be requeued is frozen
 /// while it has none, and is then never given time to tidy up.
+///
+/// A job with checkpoints that must leave its node runs on until one is whole, or until its time
+/// for that is over. Only then is it stopped.
 class Lifecycle {
  public:
   using Kind = protocol::Outcome::Kind;
@@ -26,6 +29,8 @@ class Lifecycle {
     bool runs_script = false;
     bool may_be_requeued = false;
     Duration kill_after{};
+    std::optional<model::CheckpointRequest> checkpoint;
+    Duration time_to_save{};  ///< At the time limit.
   };
 
   struct StartScript {};
@@ -42,11 +47,24 @@ class Lifecycle {
   /// Run the epilog and tidy up, and then call `on_closed`.
   struct Close {};
   struct SendReport {};
+  /// Ask for a checkpoint, and then call `on_saved` or `on_save_failed`.
+  struct Save {
+    bool is_final = false;
+  };
+  /// Call `on_save_due` after `pause`, in place of any such call that was awaited.
+  struct AwaitSave {
+    Duration pause{};
+  };
+  /// Call `on_save_overdue` after `limit`.
+  struct LimitSave {
+    Duration limit{};
+  };
   using Effect = std::variant<StartScript, StartClock, AwaitLeftovers, EndProcesses, KeepPace,
-                              Close, SendReport, protocol::Thawed>;
+                              Close, SendReport, Save, AwaitSave, LimitSave, protocol::Thawed,
+                              protocol::CheckpointNews>;
   using Effects = std::vector<Effect>;
 
-  explicit Lifecycle(Role role) : role_(role) {}
+  explicit Lifecycle(Role role) : role_(std::move(role)) {}
 
   /// Takes the place of all that comes before emptying, for an attempt whose keeper has died.
   [[nodiscard]] Effects on_orphaned(std::optional<Instant> last_alive);
@@ -62,6 +80,12 @@ class Lifecycle {
   [[nodiscard]] Effects on_outlives_nodes();
   [[nodiscard]] Effects on(const protocol::StopAttempt& stop_order);
   [[nodiscard]] Effects on(const protocol::SetPace& told);
+
+  [[nodiscard]] Effects on_vacate();
+  [[nodiscard]] Effects on_save_due();
+  [[nodiscard]] Effects on_saved(bool is_final, Instant now);
+  [[nodiscard]] Effects on_save_failed(bool is_final, const std::string& problem);
+  [[nodiscard]] Effects on_save_overdue();
 
   /// A launch in the script blames the machines.
   [[nodiscard]] Effects on_launch_failed(protocol::MachinesFailed failure);
@@ -85,10 +109,18 @@ class Lifecycle {
  private:
   enum class Phase : std::uint8_t { kPreparing, kStarting, kRunning, kEmptying, kClosing, kDone };
 
+  /// Why the job must leave its node.
+  enum class Cause : std::uint8_t { kOrder, kTimeLimit, kShutdown };
+
   bool is_fenced() const { return role_.may_be_requeued && !has_lease_; }
   Effects start_when_leased();
   Effects stop(Duration grace);
   Effects close();
+  bool can_save() const;
+  Effects leave(Cause cause, Duration time_to_save);
+  Effects stop_for(Cause cause, Duration grace);
+  Effects save(bool is_final);
+  Effects after_save(const std::string& problem);
   KeepPace pace() const;
 
   Role role_;
@@ -105,6 +137,10 @@ class Lifecycle {
   model::Pace controllers_pace_{};
   model::Pace agents_pace_{};
   bool is_ending_ = false;  ///< The job is ending on another node, and must not be frozen.
+  std::optional<Cause> leaving_for_;
+  bool is_saving_ = false;
+  bool is_saving_finally_ = false;
+  std::optional<std::string> last_problem_;  ///< Of the last checkpoint. Empty for a success.
 };
 
 }  // namespace muster::agent

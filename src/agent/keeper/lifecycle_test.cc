@@ -12,7 +12,8 @@ namespace muster::agent {
 namespace {
 
 using Kind = Lifecycle::Kind;
-constexpr Lifecycle::Role kFirstNode{{JobId{7}}, true, true, true, 30s};
+const Lifecycle::Role kFirstNode{{JobId{7}}, true, true, true, 30s};
+const Lifecycle::Role kSaved{{JobId{7}}, true, true, true, 30s, model::CheckpointRequest{}, 60s};
 
 std::string text_of(const Lifecycle::Effects& effects) {
   const Overloaded name{
@@ -25,6 +26,10 @@ std::string text_of(const Lifecycle::Effects& effects) {
       [](Lifecycle::KeepPace keep) { return std::string(label(keep.pace)); },
       [](Lifecycle::Close) -> std::string { return "close"; },
       [](Lifecycle::SendReport) -> std::string { return "report"; },
+      [](Lifecycle::Save save) -> std::string { return save.is_final ? "save finally" : "save"; },
+      [](Lifecycle::AwaitSave await) { return fmt::format("await {}", await.pause / 1s); },
+      [](Lifecycle::LimitSave limit) { return fmt::format("limit {}", limit.limit / 1s); },
+      [](const protocol::CheckpointNews& news) { return "news " + news.problem; },
       [](const protocol::Thawed& thawed) { return fmt::format("thawed {}", thawed.after / 1s); }};
   Strings names;
   for (const Lifecycle::Effect& effect : effects) names.push_back(std::visit(name, effect));
@@ -112,6 +117,61 @@ TEST(Lifecycle, ABrokenNodeIsNamedForDrainingAndAnOrphanIsKilledAtOnce) {
   Lifecycle orphan(kFirstNode);
   EXPECT_EQ(text_of(orphan.on_orphaned(Instant{1h})), "end 0");
   EXPECT_EQ(closed(orphan).ended, Instant{1h});
+}
+
+TEST(Lifecycle, AJobThatMustLeaveRunsOnUntilItIsSaved) {
+  Lifecycle life = running(kSaved);
+  EXPECT_EQ(text_of(life.on_time_limit()), "full, limit 60, save finally");
+  EXPECT_EQ(text_of(life.on_save_failed(true, "no room")), "news no room, await 10");
+  EXPECT_EQ(text_of(life.on_save_due()), "save finally");
+  EXPECT_EQ(text_of(life.on_save_failed(true, "no room")), "await 10");
+  EXPECT_EQ(text_of(life.on_save_due()), "save finally");
+  EXPECT_EQ(text_of(life.on_saved(true, {1h})), "end 0");
+  const protocol::Outcome outcome = closed(life);
+  EXPECT_TRUE(outcome.was_saved && outcome.ran_out_of_time && !outcome.is_result());
+}
+
+TEST(Lifecycle, AJobThatIsNotSavedInTimeIsStoppedUnlessItHasFinished) {
+  for (const bool finishes : {false, true}) {
+    Lifecycle life = running(kSaved);
+    static_cast<void>(life.on(protocol::StopAttempt{.time_to_save = 20s}));
+    if (finishes) static_cast<void>(life.on_script_exit({}, {}));
+    EXPECT_THAT(text_of(life.on_save_overdue()), testing::EndsWith("end 30"));
+    const protocol::Outcome outcome = closed(life);
+    EXPECT_EQ(outcome.is_result(), finishes);
+    EXPECT_NE(outcome.was_stopped, finishes);
+  }
+}
+
+RC_GTEST_PROP(Lifecycle, OnlyAWholeImageOrADeadlineEndsAJobAndNoneIsTakenWithoutALease, ()) {
+  Lifecycle life = running(kSaved);
+  bool has_lease = true;
+  bool is_whole = false;
+  std::multiset<bool> in_progress;
+  for (const int event : *rc::gen::container<std::vector<int>>(rc::gen::inRange(0, 10))) {
+    Lifecycle::Effects effects;
+    if (event == 0) effects = life.on_lease(has_lease = !has_lease, 0s);
+    if (event == 1) effects = life.on_vacate();
+    if (event == 2 || event == 3) effects = life.on_save_due();
+    if (event == 4) effects = life.on(protocol::StopAttempt{.time_to_save = 20s});
+    if (event == 5) effects = life.on_time_limit();
+    if (event == 6) effects = life.on_save_overdue();
+    if (event > 6 && !in_progress.empty()) {
+      const bool is_final = in_progress.extract(in_progress.begin()).value();
+      is_whole = is_whole || (event == 7 && is_final);
+      effects = event == 7 ? life.on_saved(is_final, {}) : life.on_save_failed(is_final, "no");
+    }
+    for (const Lifecycle::Effect& effect : effects) {
+      if (const auto* save = std::get_if<Lifecycle::Save>(&effect)) {
+        RC_ASSERT(has_lease && life.is_under_way());
+        RC_ASSERT(!in_progress.contains(true) && !in_progress.contains(save->is_final));
+        in_progress.insert(save->is_final);
+      }
+      const auto* end = std::get_if<Lifecycle::EndProcesses>(&effect);
+      if (end != nullptr && !end->is_repeated) RC_ASSERT(is_whole || event == 6 || !has_lease);
+    }
+    RC_ASSERT(life.outcome().was_saved == is_whole);
+  }
 }
 
 RC_GTEST_PROP(Lifecycle, NoOrderOfEventsRunsAJobTwiceOrWithoutALease, ()) {

@@ -13,9 +13,10 @@ namespace {
 constexpr std::string_view kTmpdirPrefix = "/tmp/muster-tmp.";
 
 /// The time keeps the jobs of different clusters apart. The path is short, since MPI libraries put
-/// sockets below it.
+/// sockets below it. A job that is restored needs the path that it had before.
 std::string tmpdir_of(const Assignment& assignment) {
   const protocol::StartAttempt& start = assignment.start;
+  if (start.spec.checkpoint) return std::string(kTmpdirPrefix) + start.checkpoint_name;
   return fmt::format("{}{}.{}.{:x}", kTmpdirPrefix, number(start.id.job), number(start.id.attempt),
                      start.allocated.since_epoch.count());
 }
@@ -58,6 +59,11 @@ void set_tmpdir(Environment& environment, const Assignment& assignment) {
                          !path.starts_with(kTmpdirPrefix);
   if (is_chosen && access((path + "/.").c_str(), W_OK | X_OK) == 0) return;
   path = assignment.start.settings.has_private_tmp ? "/tmp" : tmpdir_of(assignment);
+}
+
+Strings temporary_folders(const Assignment& assignment) {
+  if (assignment.start.settings.has_private_tmp) return {"/tmp", "/dev/shm"};
+  return {tmpdir_of(assignment)};
 }
 
 Strings temporary_files_removal(const Assignment& assignment) {

@@ -16,6 +16,9 @@ Result<void> make_tmpdir(const Assignment& assignment);
 /// Call it as the job's user.
 void set_tmpdir(Environment& environment, const Assignment& assignment);
 
+/// The folders on this node that are the job's own.
+Strings temporary_folders(const Assignment& assignment);
+
 /// The command that removes the folder and any private /tmp, or nothing if none is left. An empty
 /// folder is removed at once. Call it only when none of the job's processes lives.
 Strings temporary_files_removal(const Assignment& assignment);

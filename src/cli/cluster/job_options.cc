@@ -28,6 +28,15 @@ Result<Duration> parse_time_limit(std::string_view text) {
   return limit;
 }
 
+/// Each option about checkpoints also turns them on.
+command::Setter set_checkpoint(model::JobSpec& job,
+                               std::function<command::Setter(model::CheckpointRequest&)> part) {
+  return [&job, part = std::move(part)](std::string_view text) {
+    if (!job.checkpoint) job.checkpoint.emplace();
+    return part(*job.checkpoint)(text);
+  };
+}
+
 }  // namespace
 
 std::vector<command::Option> demand_options(model::JobSpec& job) {
@@ -116,6 +125,12 @@ std::vector<command::Option> behaviour_options(model::JobSpec& job) {
        command::set_parsed(job.warning, model::parse_warning)},
       {"continue", 0, "K", "at its time limit, let it checkpoint and requeue it, up to K times",
        command::set_count(job.continuations, 0, kMaxContinuations)},
+      {"checkpoint", 0, "", "save its processes when it must leave its node, and restore them",
+       set_checkpoint(job, [](auto&) { return [](std::string_view) { return Result<void>(); }; })},
+      {"checkpoint-every", 0, "TIME", "also save them this often, in case its node is lost",
+       set_checkpoint(job, [](auto& to) { return command::set_parsed(to.every, parse_duration); })},
+      {"checkpoint-dir", 0, "DIR", "save them under DIR (default: where it starts)",
+       set_checkpoint(job, [](auto& to) { return command::set_text(to.folder); })},
       {"switches", 0, "K[@TIME]", "wait up to TIME for nodes under at most K switches",
        [&job](std::string_view text) { return model::parse_switches(text, parse_duration, job); }},
       {"no-requeue", 0, "", "fail if a node is lost, and do not run again",

@@ -113,6 +113,8 @@ Result<dialect::Request> request_of(const client::Script& script, Options option
     job.first().memory_per_cpu_mib = per_cpu;
   }
   for (const auto& [name, value] : stated_container) request->container[name] = value;
+  model::Component& part = job.first();
+  if (job.checkpoint && part.tasks > 1U && !part.nodes) part.nodes = 1;
   if (operands.size() > 1) request->arguments.assign(operands.begin() + 1, operands.end());
   if (job.name.empty()) job.name = base_name(script.name);
   return validate(job)

@@ -98,6 +98,7 @@ Result<Past> read_history(client::Client& cluster, Instant since) {
     asked.array_limit.reset();
     asked.mail_on = {};
     asked.continuations = 0;
+    asked.checkpoint.reset();
     past.jobs.push_back(
         {job.queued.value_or(job.submitted), length, known->second, std::move(asked)});
   });

@@ -6,6 +6,7 @@
 #include "controller/jobs/mail.h"
 #include "controller/jobs/requeue.h"
 #include "controller/state/usage.h"
+#include "model/checkpoint.h"
 #include "model/spec_text.h"
 
 namespace muster::controller {
@@ -29,7 +30,9 @@ Attempts::Attempts(const config::Config& config, ClusterState& state, Nodes& nod
     if (!holds_nodes(job.state)) continue;
     progress_[id].resize(job.attempt().allocation.size());
     if (job.attempt().preemption_deadline) being_preempted_.insert(id);
+    if (job.spec().checkpoint) checkpointed_[id];
   }
+  pending_.on_closed = [this](const Job& job) { drop_checkpoint(job); };
 }
 
 void Attempts::start(const schedule::Slot& slot, Instant now) {
@@ -55,6 +58,7 @@ void Attempts::start(const schedule::Slot& slot, Instant now) {
     allocated.cut_limit = std::max<Duration>(until - now, 1s);
   if (!state_.apply(job.id, now, std::move(allocated))) return nodes_.machine().release(job.id);
   progress_[job.id].resize(slot.placement.size());
+  if (job.spec().checkpoint) checkpointed_[job.id];
   advance(job.id, now);
 }
 
@@ -63,9 +67,11 @@ Duration Attempts::checkpoint_time(const Job& job) const {
   return queue != nullptr ? queue->checkpoint_time : config_.keeper.kill_after;
 }
 
-/// A job that continues, and has no signal of its own, gets SIGTERM so long before its limit.
+/// A job that continues, and has no signal of its own, gets SIGTERM so long before its limit. One
+/// that asked for checkpoints is saved instead, unless it cannot continue again.
 Duration Attempts::grace_within_limit(const Job& job) const {
   if (job.spec().warning || job.spec().continuations == 0 || !job.time_limit()) return 0ms;
+  if (job.spec().checkpoint && job.continuations >= job.spec().continuations) return 0ms;
   return std::min(checkpoint_time(job), *job.time_limit() / 2);
 }
 
@@ -92,7 +98,7 @@ void Attempts::preempt(JobId id, Instant now) {
   if (!progress_.contains(id)) return;
   const Job& job = state_.live(id);
   const std::optional<model::Warning>& warning = job.spec().warning;
-  if (!job.attempt().is_launched || !warning) {
+  if (!job.attempt().is_launched || !warning || job.spec().checkpoint) {
     if (state_.apply(id, now, event::Preempted{})) advance(id, now);
     return;
   }
@@ -129,6 +135,7 @@ std::vector<JobId> Attempts::lenders_to(const Job& borrower, const std::string& 
 }
 
 void Attempts::on_tick(Instant now) {
+  vacate_for_maintenance(now);
   for (const JobId id : std::set(being_preempted_)) {
     if (state_.live(id).attempt().preemption_deadline <= now &&
         state_.apply(id, now, event::Preempted{}))
@@ -225,7 +232,11 @@ bool Attempts::send_start(const Job& job, std::size_t position, Instant now) {
   std::optional<Duration>& limit = start.spec.time_limit = job.time_limit();
   // With no signal of its own, a job that checkpoints does so between SIGTERM and SIGKILL.
   const bool continues = start.spec.continuations != 0 && limit;
-  if (!start.spec.warning && (continues || nodes_.machine().running().at(job.id).is_background)) {
+  if (start.spec.checkpoint) {
+    start.checkpoint_name = model::checkpoint_name(job);
+    if (limit) *limit -= start.settings.time_to_save = grace_within_limit(job);
+  } else if (!start.spec.warning &&
+             (continues || nodes_.machine().running().at(job.id).is_background)) {
     Duration& grace = start.settings.kill_after = checkpoint_time(job);
     if (continues) *limit -= grace = grace_within_limit(job);
     start.payload.environment["MUSTER_CHECKPOINT_SECONDS"] = std::to_string(grace / 1s);
@@ -255,8 +266,9 @@ void Attempts::stop_nodes(const Job& job, Instant now) {
       release(job, node, now, event::NodeReleased{allocation[i].node, last_alive(node, now)});
     } else if (nodes_.at(node).is_connected && (i == 0 || first_is_settled) &&
                !std::exchange(progress_.at(job.id)[i].is_stopping, true)) {
-      send(allocation[i].node,
-           protocol::StopAttempt{.id = attempt_id(job), .has_failed = may_be_victim(job)});
+      send(allocation[i].node, protocol::StopAttempt{.id = attempt_id(job),
+                                                     .has_failed = may_be_victim(job),
+                                                     .time_to_save = time_to_save(job)});
     }
   }
   if (std::ranges::all_of(allocation, &model::NodeAllocation::is_released)) conclude(job, now);
@@ -273,6 +285,7 @@ void Attempts::release(const Job& job, NodeId node, Instant now, event::Any even
 void Attempts::conclude(const Job& job, Instant now) {
   progress_.erase(job.id);
   being_preempted_.erase(job.id);
+  checkpointed_.erase(job.id);
   if (job.attempt().is_launched) charge_attempt(job, state_, nodes_.scheduler().accounts, now);
   on_released(job, now);
   requeue_or_end(job, now);
@@ -316,6 +329,7 @@ void Attempts::adopt(protocol::AttemptId id, model::Allocation allocation, Insta
   }
   being_preempted_.erase(job.id);
   progress_[job.id].assign(allocation.size(), {});
+  if (job.spec().checkpoint) checkpointed_[job.id];
   for (model::NodeAllocation& part : allocation) part.is_released = false;
   state_.apply(job.id, started,
                event::Adopted{id.attempt, std::move(allocation), nodes_.group_of(job)});

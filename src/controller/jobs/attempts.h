@@ -39,6 +39,7 @@ class Attempts {
   void on_greeted(NodeId node, Instant now);
 
   void on_thawed(NodeId node, const protocol::Thawed& thawed, Instant now);
+  void on_checkpoint(NodeId node, const protocol::CheckpointNews& news, Instant now);
   void on_steps(NodeId node, const protocol::StepRecords& records, Instant now);
   void on_sample(NodeId node, const protocol::UsageSample& sample, Instant now);
   void on_report(NodeId node, const protocol::Report& report, Instant now);
@@ -116,12 +117,21 @@ class Attempts {
   Duration grace_within_limit(const model::Job& job) const;
   void tell_limit(const model::Job& job);
 
+  // These are in checkpoints.cc.
+  Duration time_to_save(const model::Job& job) const;
+  bool is_needed_for_maintenance(NodeId node, Instant now, Instant until) const;
+  void vacate_for_maintenance(Instant now);
+  Strings nodes_unlike(NodeId node) const;
+  void drop_checkpoint(const model::Job& job);
+
   const config::Config& config_;
   ClusterState& state_;
   Nodes& nodes_;
   PendingJobs& pending_;
   std::map<JobId, std::vector<NodeProgress>> progress_;  ///< For each job that holds nodes.
   std::set<JobId> being_preempted_;
+  /// The jobs that hold nodes and can be saved, with when each was last asked to vacate its node.
+  std::map<JobId, std::optional<Instant>> checkpointed_;
   std::vector<JobId> reconciled_;  ///< The jobs of the node that is being greeted.
   std::vector<Dispatch> outbox_;
 };

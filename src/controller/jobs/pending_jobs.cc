@@ -67,6 +67,7 @@ schedule::Upcoming PendingJobs::upcoming() const {
 }
 
 void PendingJobs::close(const Job& job, Instant now) {
+  on_closed(job);
   withdraw(job);
   top_up(job.name.id, now);
   reconsider_dependents(job);

@@ -26,6 +26,9 @@ class PendingJobs {
   /// The first of the jobs that wait only for their start times, for a forecast.
   schedule::Upcoming upcoming() const;
 
+  /// Sees each job as it ends, whether it was running or waiting.
+  std::function<void(const model::Job&)> on_closed = [](const auto&) {};
+
  private:
   /// For an array with a limit.
   struct Throttle {

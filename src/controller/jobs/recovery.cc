@@ -69,6 +69,7 @@ bool Recovery::adopt(const Found& found, Instant now) {
     model::JobSpec spec = start.spec;
     spec.requeue = false;  // Its environment is not kept on the node.
     spec.continuations = 0;
+    spec.checkpoint.reset();
     state_.add_unknown(id, start.user, std::move(spec), started);
   } else if (start.id.attempt <= job->last_attempt) {
     const bool settles_it =

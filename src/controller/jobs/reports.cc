@@ -69,6 +69,7 @@ void Attempts::on_hello(NodeId node, const protocol::Hello& hello, Instant now) 
   record.unenforced = clipped(hello.unenforced);
   record.version = clipped(hello.version);
   record.is_off = false;
+  nodes_.at(node).instruction_set = clipped(hello.instruction_set);
 
   // Until all of the node's attempts have been reconciled, it counts as absent, and is told nothing
   // new.
@@ -216,6 +217,12 @@ void Attempts::take_outcome(const Job& job, NodeId node, const protocol::Outcome
   }
   if (!outcome.node_fault.empty() && outcome.kind != Kind::kNodeBroken)
     state_.apply(job.id, now, event::NodeDrained{name, clipped(outcome.node_fault)});
+  if (outcome.was_saved && held_position(job, name) == 0U) {
+    state_.apply(
+        job.id, ended,
+        event::Checkpointed{/*has_stopped=*/true, outcome.ran_out_of_time, nodes_unlike(node)});
+    return release(job, node, now, event::NodeReleased{name});
+  }
   switch (outcome.kind) {
     case Kind::kVanished:
       return lose(job, node, fmt::format("on {}, {}", name, problem), now, ended);

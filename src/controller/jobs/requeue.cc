@@ -14,7 +14,7 @@ bool runs_again(const model::Job& job, const config::Config& config) {
   const StopReason stop = job.attempt().stop;
   return job.attempt().is_launched &&
          (stop == StopReason::kRequeued || stop == StopReason::kPreempted ||
-          stop == StopReason::kContinued ||
+          stop == StopReason::kContinued || stop == StopReason::kVacated ||
           (stop == StopReason::kNodeLost && reruns_after_loss(job, config)));
 }
 
@@ -30,6 +30,7 @@ event::Any fate_of(const model::Job& job, const config::Config& config, const No
     case StopReason::kCancelled:
       return event::Ended{JobState::kCancelled};
     case StopReason::kRequeued:
+    case StopReason::kVacated:
       break;
     case StopReason::kContinued:
       return event::Requeued{attempt.stop, job.continuations + 1};
@@ -46,6 +47,8 @@ event::Any fate_of(const model::Job& job, const config::Config& config, const No
       // Past a few tries the fault is the job's, and it must not be left to drain the whole
       // cluster.
       if (job.failed_starts + 1 < kMostFailedStarts && nodes.check_possible(job)) break;
+      // To end would remove a checkpoint, which may yet be restored.
+      if (job.spec().checkpoint && job.restarts != 0) return event::HeldAfterFailedStarts{};
       if (attempt.stop == StopReason::kNodeUnsuited) return event::Ended{JobState::kFailed};
       return event::HeldAfterFailedStarts{};  // It is for the site to mend, and the job can wait.
     case StopReason::kScriptUnreadable:

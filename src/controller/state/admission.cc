@@ -249,10 +249,15 @@ Result<void> Nodes::check_possible(const model::Job& job) const {
     Amounts most;
     for (const schedule::Capacity& capacity : capacities) most = most_of(most, capacity.total);
     if (auto checked = check_resources(shape, most); !checked) return checked;
+    if (asked.checkpoint && fits_without_checkpoints(job)) {
+      return fail({.cause = "no node that suits the job offers checkpoints",
+                   .remedy = "a node does if `criu check` passes there, and users may make user "
+                             "namespaces"});
+    }
     Error error = explain_misfit(shape, capacities);
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
       const auto lacking = lacks_for(id_at<NodeId>(i), asked);
-      if (lacking.empty()) continue;
+      if (lacking.empty() || lacking.front() == protocol::kCheckpointCapability) continue;
       error.remedy =
           fmt::format("Muster on {} lacks the feature {}: ask an administrator to upgrade it",
                       nodes_[i].config.name, lacking.front());
@@ -268,6 +273,13 @@ Result<void> Nodes::check_possible(const model::Job& job) const {
       share.resources.memory_mib = shape.per_node.memory_mib;
   }
   return check_policy(job, *placement);
+}
+
+bool Nodes::fits_without_checkpoints(model::Job job) const {
+  model::JobSpec plain = job.spec();
+  plain.checkpoint.reset();
+  job.revision.current = std::make_shared<const model::JobSpec>(std::move(plain));
+  return check_possible(job).has_value();
 }
 
 Error Nodes::explain_misfit(const schedule::Shape& shape,

@@ -46,6 +46,7 @@ class Nodes {
     std::optional<protocol::NodeLoad> load;  ///< At its last heartbeat.
     std::uint32_t most_gpus = UINT32_MAX;    ///< Fewer while some have failed.
     protocol::Capabilities lacks;  ///< Those of this release that its agent has not announced.
+    std::string instruction_set;   ///< Known only of a node that offers checkpoints.
     Duration old_agent_for{};      ///< It counts as running release 0.1 for this much longer.
   };
 
@@ -123,6 +124,7 @@ class Nodes {
   Result<void> check_names(const model::Component& asked) const;
   Result<void> check_licences(const model::JobSpec& asked) const;
   Result<void> check_policy(const model::Job& job, const schedule::Placement& least) const;
+  bool fits_without_checkpoints(model::Job job) const;
   Error explain_misfit(const schedule::Shape& shape,
                        std::span<const schedule::Capacity> capacities) const;
 
