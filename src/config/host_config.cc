@@ -31,12 +31,30 @@ std::optional<HostSettings> read_saved_settings(const HostConfig& host) {
   return std::nullopt;
 }
 
-/// A host may be known with its domain or without.
+/// A host may be known with its domain or without. Its keys and state may be left from the other
+/// name, so the file is asked first.
 std::string name_of_this_host(const Location& location, const Config& own, const Strings& listed) {
   const std::string full = os::host_name();
-  const bool has_domain = std::ranges::count(listed, full) != 0 || os::exists(own.key_file(full)) ||
-                          os::exists(settings_file({full, own}));
-  return has_domain ? full : location.host;
+  const Strings names{full, location.host};
+  if (const auto found = std::ranges::find_first_of(names, listed); found != names.end())
+    return *found;
+  for (const std::string& name : names) {
+    if (os::exists(own.key_file(name))) return name;
+  }
+  return os::exists(settings_file({full, own})) ? full : location.host;
+}
+
+/// Whether a sound and whole file, which gives the host `in_file`, outranks what it has saved. A
+/// stale copy must not open a node to every login, so it cannot make a node anything less.
+bool prefers_file(const Location& location, const HostConfig& host, const HostSettings& in_file) {
+  // With its key, a host may have been added since its file was copied.
+  if (host.is_unlisted && !host.own.is_controller_host(location.host))
+    return !host.settings && !os::exists(host.own.key_file(host.name));
+  if (!host.settings) return true;
+  if (!host.is_unlisted && host.settings->is_node && !in_file.is_node) return false;
+  // A user can read no commands in the saved settings, but can in this file.
+  return os::read_or_empty(settings_file(host)).empty() ||
+         os::modified_at(location.config_file) > os::modified_at(settings_file(host));
 }
 
 }  // namespace
@@ -74,10 +92,8 @@ Result<HostConfig> load_host_config(const Location& location, const std::string&
     return host;
   }
   host.is_unlisted = std::ranges::count(listed, host.name) == 0;
-  const bool is_newer =
-      os::modified_at(location.config_file) > os::modified_at(settings_file(host));
-  if (!host.settings || (is_newer && !host.is_unlisted))
-    host.settings = host_config(*whole, host.name).settings;
+  const HostSettings in_file = *host_config(*whole, host.name).settings;
+  if (prefers_file(location, host, in_file)) host.settings = in_file;
   return host;
 }
 

@@ -24,8 +24,8 @@ protocol::HostSettings settings_for(const Config& config, const std::string& hos
 /// For a host that has all of `config`.
 HostConfig host_config(const Config& config, const std::string& name);
 
-/// Takes the saved settings, unless this host has a sound and whole file that is newer. Refuses a
-/// faulty file only if none are saved. The host goes by its own name unless one is `given`.
+/// Takes the saved settings, unless this host has a sound and whole file that outranks them.
+/// Refuses a faulty file only if none are saved. The host goes by its own name, or that `given`.
 Result<HostConfig> load_host_config(const Location& location, const std::string& given = "");
 
 /// Waits for the disk. Only the agent's user can read the site's commands, which may hold secrets.

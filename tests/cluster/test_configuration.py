@@ -1,8 +1,10 @@
 """Hosts that get their settings from the controller, and files that are stale or faulty."""
 
 import json
+import os
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -133,6 +135,29 @@ def test_a_copied_file_works_and_is_pointed_out_once_it_is_stale(make):
     wait_until(lambda: "The muster.toml on n3 differs" in cluster.muster("nodes").out)
 
 
+def test_users_still_run_the_sites_checks_from_a_whole_file(make, users):
+    cluster = make(1)
+    cluster.append(site_check("own", "true"))
+    start(cluster, "head", "n1")
+    wait_until((cluster.folder / "state/n1/settings").exists)
+    assert "own" in " ".join(checks_on(cluster, "n1", user=users[0]))
+
+
+def test_a_stale_copy_opens_no_node_to_logins(make, users, bin_folder):
+    cluster = make(3, ("--cpus", 4, "--login", "n2"), ["n1"])
+    old = cluster.config.read_text()
+    cluster.append('[[nodes]]\nnames = "n[2-3]"\ncpus = 4\n')
+    cluster.muster("cluster", "keys").check()
+    copies = {host: cluster.separate(host, old) for host in ("n2", "n3")}
+    assert not admits(cluster, bin_folder, "n3", users[0], copies["n3"])
+    start(cluster, "head", "n2", "n3")
+    for host, copy in copies.items():
+        wait_until(lambda: "settings" in saved_on(copy))
+        later = time.time() + 3600
+        os.utime(copy, (later, later))
+        assert not admits(cluster, bin_folder, host, users[0], copy)
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_faulty_file_is_refused_with_its_line_and_the_policy_stays(make, fault, users, folder,
                                                                      bin_folder):
@@ -184,4 +209,23 @@ def test_a_standby_is_learnt_from_the_controller_and_keeps_its_policy(make, its_
 
     cluster.muster("cluster", "stop").check()
     cluster.daemons["standby"].await_output("last-good.head.toml")
+    assert cluster.finish(cluster.submit("true", "-q", "fresh"))["nodes"] == ["n1"]
+
+
+def test_a_take_over_does_not_make_an_edit_look_stale(make):
+    cluster = make(2, ("--cpus", 4, "--standby", "n2"), ["n1"])
+    cluster.configure(lost_after='"4s"', state=f'"{cluster.folder}/state"',
+                      keys=f'"{cluster.folder}/keys"')
+    cluster.separate("n2", cluster.config.read_text())
+    cluster.revive("head").await_output("has started")
+    start(cluster, "n1", "n2")
+    cluster.start_standby()
+    cluster.append('[[queue]]\nname = "fresh"\n')
+
+    cluster.muster("cluster", "stop").check()
+    cluster.daemons["head"].wait()
+    cluster.daemons["standby"].await_output("has started")
+    cluster.revive("head").await_output("standing by")
+    cluster.kill("standby")
+    cluster.daemons["head"].await_output("has started")
     assert cluster.finish(cluster.submit("true", "-q", "fresh"))["nodes"] == ["n1"]

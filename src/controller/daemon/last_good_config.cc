@@ -9,7 +9,7 @@
 namespace muster::controller {
 namespace {
 
-/// Each controller has its own, so the newest also says which of them last read its file.
+/// Each controller has its own, so the newest also says which of them last made a change.
 std::string last_good_file(const config::Location& location, const config::Config& config,
                            std::string_view writer) {
   return fmt::format("{}/last-good.{}.toml", config.queue_folder(location.host),
@@ -69,6 +69,9 @@ Result<ChosenConfig> choose_config(const config::Location& location) {
 
 void keep_as_last_good(const config::Location& location, const ChosenConfig& chosen) {
   if (chosen.text.empty()) return;
+  // Writing the same again would make an edit that awaits the other controller look stale.
+  const std::string latest = os::read_or_empty(latest_good_file(location, chosen.config));
+  if (config::digest_of(latest) == chosen.config.digest) return;
   const std::string path = last_good_file(location, chosen.config, location.host);
   const auto kept = os::replace_file_durably(path, chosen.text, 0600);
   if (!kept) os::log("no copy of muster.toml is kept: " + kept.error().text());
