@@ -99,7 +99,7 @@ void Incarnation::on_complete(const std::vector<HostId>& hosts,
                                         context_.launch.programs.front().arguments.front())}});
   }
   run_.emplace(Run::Context{context_.loop, context_.launch, context_.plan, pool_, context_.output,
-                            context_.input},
+                            context_.input, context_.read_log},
                hosts, ranks, [this] {
                  if (!std::exchange(is_over_, true)) context_.loop.stop();
                });

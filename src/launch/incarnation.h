@@ -17,6 +17,7 @@ class Incarnation {
     const wire::Job& job;
     OutputSink& output;
     InputSource& input;
+    const verdict::ReadLog& read_log;
   };
 
   /// The loop is stopped when this incarnation is over.

@@ -133,7 +133,7 @@ class Leader {
   Judgement try_once() {
     job_.launch_name = os::random_hex(16);
     incarnation_.emplace(
-        Incarnation::Context{loop_, children_, launch_, plan_, job_, output_, input_});
+        Incarnation::Context{loop_, children_, launch_, plan_, job_, output_, input_, read_log_});
     if (interruption_) incarnation_->interrupt(*interruption_, SIGTERM, 0ms);
     loop_.run();
     flush_output();

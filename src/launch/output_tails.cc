@@ -31,6 +31,12 @@ void OutputTails::add(const std::string& host, const wire::Output& output, Time 
   }
 }
 
+std::vector<verdict::Tail> OutputTails::of(ProcessId process) const {
+  const auto kept = kept_.find(process);
+  if (kept == kept_.end()) return {};
+  return {{"stderr", kept->second.err}, {"stdout", kept->second.out}};
+}
+
 std::map<ProcessId, verdict::RankOutput> OutputTails::take() {
   constexpr Duration kRecent = 30s;
   std::map<ProcessId, verdict::RankOutput> outputs;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <vector>
 
 #include "verdict/run_record.h"
 #include "wire/messages.h"
@@ -20,6 +21,9 @@ class OutputTails {
 
   /// Only the first call counts.
   void on_failure(Time now) { failed_at_ = failed_at_.value_or(now); }
+
+  /// What a rank has printed so far.
+  std::vector<verdict::Tail> of(ProcessId process) const;
 
   std::map<ProcessId, verdict::RankOutput> take();
 

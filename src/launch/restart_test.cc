@@ -48,8 +48,8 @@ class FailedRun {
   static std::string host_of(std::uint32_t rank) { return "n" + std::to_string(rank); }
   static ProcessId process(std::uint32_t rank) { return {{}, Rank{rank}}; }
 
-  void print(std::uint32_t rank, const std::string& exception) {
-    outputs_[process(rank)] = {host_of(rank), {{"stderr", traceback(exception)}}, true};
+  void print(std::uint32_t rank, const std::string& exception, bool is_recent = true) {
+    outputs_[process(rank)] = {host_of(rank), {{"stderr", traceback(exception)}}, is_recent};
   }
   void end(std::uint32_t rank, ExitStatus status, bool by_us = false) {
     static_cast<void>(recorder.on_report(
@@ -136,6 +136,15 @@ RC_GTEST_PROP(Restart, NeverFollowsAFaultOfTheProgramWhateverItsVictimsSay, ()) 
   RC_ASSERT(run.judgement.verdict.rank == culprit);
 }
 
+RC_GTEST_PROP(Restart, NeverFollowsASilentExitWhateverItsVictimsSay, ()) {
+  FailedRun run;
+  const auto culprit =
+      play(run, kGivingUp, [&](std::uint32_t rank) { run.end(rank, {.code = 3}); });
+  RC_ASSERT(!run.decide());
+  RC_ASSERT(run.judgement.verdict.rank == culprit);
+  RC_ASSERT(run.judgement.exit_code == 3);
+}
+
 TEST(Restart, FollowsABrokenFabric) {
   FailedRun run;
   run.print(1, kOfVictims[3]);
@@ -163,6 +172,22 @@ TEST(Restart, DoesNotFollowAHangAfterAnException) {
   FailedRun run;
   run.print(1, kOfPrograms[0]);
   run.hang();
+  EXPECT_FALSE(run.decide());
+}
+
+TEST(Restart, FindsTheAwaitedRanksExceptionBehindAnothersOldError) {
+  FailedRun run;
+  run.print(0, kOfPrograms[1]);
+  run.print(1, kOfPrograms[0]);
+  run.hang();
+  EXPECT_FALSE(run.decide());
+}
+
+TEST(Restart, DoesNotFollowTheTimeoutOfACollectiveAfterAnException) {
+  FailedRun run;
+  run.print(1, kOfPrograms[0], /*is_recent=*/false);
+  run.print(0, kOfVictims[5]);
+  run.end(0, {.code = 1});
   EXPECT_FALSE(run.decide());
 }
 

@@ -2,17 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/host_list.h"
 #include "base/overloaded.h"
 #include "os/files.h"
 #include "os/self.h"
+#include "verdict/speaker.h"
 
 namespace muster::launch {
 namespace {
 
 constexpr Duration kGraceBeforeKill = 1s;
+
+/// Python may take seconds from closing its sockets to exiting, and our signal would hide that.
+constexpr Duration kWaitForSlowCulprit = 5s;
 
 std::vector<std::uint32_t> sizes_of(const std::vector<model::Program>& programs) {
   std::vector<std::uint32_t> sizes;
@@ -131,7 +136,7 @@ void Run::watch_for_hang() {
     context_.output.say(fmt::format("warning: {}; that may be work, so the job goes on", hold_up));
   };
   const auto is_excused = [this] {
-    return is_suspended_ || is_finishing_ || context_.output.is_busy();
+    return is_suspended_ || is_finishing_ || failure_timer_ || context_.output.is_busy();
   };
   hang_watch_.emplace(context_.loop, sampler_, fatal_after.value_or(context_.launch.warn_after),
                       /*needs_proof=*/fatal_after.has_value(),
@@ -265,7 +270,20 @@ void Run::kill() {
 
 void Run::stop_in(RunRecorder::StopIn delay) {
   if (!delay || is_finishing_ || (failure_timer_ && delay > 0ms)) return;
-  failure_timer_ = context_.loop.after(*delay, [this] { finish(kGraceBeforeKill); });
+  failure_timer_ = context_.loop.after(*delay, [this, is_in_doubt = delay > 0ms] {
+    if (!is_in_doubt || !has_victim_failed_first()) return finish(kGraceBeforeKill);
+    failure_timer_ = context_.loop.after(kWaitForSlowCulprit, [this] { finish(kGraceBeforeKill); });
+  });
+}
+
+bool Run::has_victim_failed_first() const {
+  const auto& ended = record().rank_records;
+  const auto first = std::ranges::find_if(ended, [](const verdict::RankRecord& one) {
+    return !one.report.status.value_or(ExitStatus{}).ok();
+  });
+  if (first == ended.end() || !record().worlds_in_mpi.empty()) return false;
+  const std::vector<verdict::Tail> tails = tails_.of(first->report.process);
+  return !tails.empty() && verdict::is_of_victim(context_.read_log(tails, verdict::End::kFailed));
 }
 
 void Run::finish(Duration grace) {

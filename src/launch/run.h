@@ -32,6 +32,7 @@ class Run {
     HostPool& pool;
     OutputSink& output;
     InputSource& input;
+    const verdict::ReadLog& read_log;
   };
 
   /// Starts the ranks on `hosts`. `on_over` must not destroy the run.
@@ -71,6 +72,7 @@ class Run {
   void on_shepherd_signalled(HostId from, int signal);
   void send_all(const Outbox& outbox);
   void stop_in(RunRecorder::StopIn delay);
+  bool has_victim_failed_first() const;
   void finish(Duration grace);
   void name_stragglers();
   void on_finished(HostId host);

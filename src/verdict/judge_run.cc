@@ -82,6 +82,8 @@ Judgement blame_host(const RunRecord& record) {
 Judgement judge_hang_with_words(const RunRecord& record, const ReadLog& read_log) {
   Judgement judgement{judge_hang(*record.hang), kExitOutOfTime};
   Verdict& verdict = judgement.verdict;
+  // The error of any rank but the awaited one may be days old, since most ranks print little.
+  judgement.hung_after_exception = has_raised(record, verdict.rank, read_log);
   const auto speech = find_complaint(record, read_log);
   if (!speech) return judgement;
   const Verdict& logged = speech->reading.verdict;
@@ -92,11 +94,6 @@ Judgement judge_hang_with_words(const RunRecord& record, const ReadLog& read_log
     verdict.rank = number(speech->speaker.rank);
     verdict.host = record.outputs.at(speech->speaker).host;
   }
-  // Any other rank's error may be days old, since most ranks print little.
-  const bool is_awaited = !verdict.rank || verdict.rank == number(speech->speaker.rank);
-  judgement.hung_after_exception =
-      is_awaited && (logged.cause == Cause::kAppCrash ||
-                     (logged.cause == Cause::kGpu && logged.blame == Blame::kProgram));
   return judgement;
 }
 
@@ -136,7 +133,10 @@ Judgement judge_run(const RunRecord& record, const ReadLog& read_log) {
   if (blames_host) {
     judgement = blame_host(record);
   } else if (prime.rank_record != nullptr) {
+    prime.rank_record = look_past_victim(record, *prime.rank_record, read_log);
     judgement = judge_rank(record, prime.rank_record, read_log);
+    judgement.hung_after_exception =
+        judgement.verdict.cause == Cause::kHang && has_raised(record, std::nullopt, read_log);
   } else if (was_cut_short(record)) {
     const auto& [cause, summary, advice, exit_code, host] = *record.interruption;
     judgement = {{.cause = cause, .host = host, .summary = summary, .advice = advice}, exit_code};

@@ -11,6 +11,8 @@
 namespace muster::verdict {
 namespace {
 
+constexpr std::size_t kMostRead = 64;
+
 /// Whether the words tell of the program's own trouble. Victims speak of peers and links.
 bool is_first_hand(const Reading& reading) {
   constexpr auto kOfPeers = std::to_array<std::string_view>(
@@ -36,7 +38,6 @@ End end_of(const RunRecord& record, ProcessId process) {
 }
 
 std::optional<Speech> plainest(const RunRecord& record, bool only_recent, const ReadLog& read_log) {
-  constexpr std::size_t kMostRead = 64;
   std::optional<Speech> best;
   std::set<std::string> endings;
   for (const auto& [process, output] : record.outputs) {
@@ -55,7 +56,6 @@ std::optional<Speech> plainest(const RunRecord& record, bool only_recent, const 
 
 /// Of ranks that are launchers themselves, the first to end whose worker was not a victim.
 std::optional<Speech> first_failed_worker(const RunRecord& record, const ReadLog& read_log) {
-  constexpr std::size_t kMostRead = 64;
   const std::span ended(record.rank_records);
   for (const RankRecord& one : ended.first(std::min(ended.size(), kMostRead))) {
     const auto output = record.outputs.find(one.report.process);
@@ -105,8 +105,8 @@ Speech find_speech(const RunRecord& record, ProcessId culprit, End end, const Re
           speech.reading.has_workers ? first_failed_worker(record, read_log) : std::nullopt)
     return std::move(*worker);
   // A peer that has failed looks just like a broken link, or like a hang.
-  if (auto other = speech.reading.has_lost_peer ? plainest(record, true, read_log) : std::nullopt;
-      other && other->reading.alarm == Alarm::kError && !is_first_hand(speech.reading)) {
+  if (auto other = is_of_victim(speech.reading) ? plainest(record, true, read_log) : std::nullopt;
+      other && other->reading.alarm == Alarm::kError) {
     return std::move(*other);
   }
 
@@ -126,6 +126,48 @@ Speech find_speech(const RunRecord& record, ProcessId culprit, End end, const Re
 std::optional<Speech> find_complaint(const RunRecord& record, const ReadLog& read_log) {
   auto speech = plainest(record, false, read_log);
   return speech && speech->reading.alarm == Alarm::kError ? speech : std::nullopt;
+}
+
+bool is_of_victim(const Reading& reading) {
+  return reading.has_lost_peer && !is_first_hand(reading);
+}
+
+const RankRecord* look_past_victim(const RunRecord& record, const RankRecord& first,
+                                   const ReadLog& read_log) {
+  const int signal = fatal_signal(first.report);
+  const auto own = record.outputs.find(first.report.process);
+  if (!record.worlds_in_mpi.empty() || record.interruption || own == record.outputs.end() ||
+      (signal != 0 && !is_crash_signal(signal))) {
+    return &first;
+  }
+  const Reading said = read_log(own->second.tails, End::kFailed);
+  if (said.has_workers || !is_of_victim(said)) return &first;
+
+  std::set<std::string> endings;
+  for (const RankRecord& one : record.rank_records) {
+    const Suspicion suspicion = suspicion_of(one.report, /*world_in_mpi=*/false, /*is_first=*/true);
+    if (suspicion != Suspicion::kOwnEnd || fatal_signal(one.report) != 0) continue;
+    const auto output = record.outputs.find(one.report.process);
+    if (output == record.outputs.end()) return &one;
+    if (endings.size() == kMostRead || !endings.insert(ending_of(output->second)).second) continue;
+    const Reading reading = read_log(output->second.tails, End::kFailed);
+    if (!reading.has_lost_peer && is_first_hand(reading)) return &one;
+  }
+  return &first;
+}
+
+bool has_raised(const RunRecord& record, std::optional<std::uint32_t> rank,
+                const ReadLog& read_log) {
+  std::set<std::string> endings;
+  for (const auto& [process, output] : record.outputs) {
+    if (rank && *rank != number(process.rank)) continue;
+    if (endings.size() == kMostRead || !endings.insert(ending_of(output)).second) continue;
+    const Reading reading = read_log(output.tails, end_of(record, process));
+    const bool is_own = reading.verdict.cause == Cause::kAppCrash ||
+                        (explains_itself(reading) && blame_of(reading.verdict) != Blame::kMachine);
+    if (is_own && reading.alarm == Alarm::kError && is_first_hand(reading)) return true;
+  }
+  return false;
 }
 
 }  // namespace muster::verdict

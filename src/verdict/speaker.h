@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "verdict/run_record.h"
@@ -22,5 +23,18 @@ Speech find_speech(const RunRecord& record, ProcessId culprit, End end, const Re
 
 /// A rank whose output ends on an error, other than a complaint about a lost peer.
 std::optional<Speech> find_complaint(const RunRecord& record, const ReadLog& read_log);
+
+/// Whether the words say that a peer or a link has gone, and tell of no trouble of their own.
+bool is_of_victim(const Reading& reading);
+
+/// `first`, unless it only lost a peer, and another rank then exited with no such excuse. Python
+/// closes its sockets long before it exits. MPI's ranks are told apart by their reports.
+const RankRecord* look_past_victim(const RunRecord& record, const RankRecord& first,
+                                   const ReadLog& read_log);
+
+/// Whether the output of `rank`, or else of any rank, ends on an exception or on another error that
+/// is not the machine's.
+bool has_raised(const RunRecord& record, std::optional<std::uint32_t> rank,
+                const ReadLog& read_log);
 
 }  // namespace muster::verdict

@@ -125,6 +125,19 @@ def test_a_gpu_that_the_program_has_filled_is_not(hosts):
     assert (job.code, report()["restarts"], culprit()) == (1, 0, ("gpu", 1, "n2"))
 
 
+def test_a_rank_that_is_slow_to_exit_is_not_taken_for_the_fabric():
+    script = ('[ $RANK = 0 ] && { echo "ncclSystemError: System call failed" >&2; touch gone; '
+              'exit 1; }; until [ -e gone ]; do sleep .05; done; sleep 1; exit 3')
+    job = run_here("--torch", "-n", 2, "--restarts", 1, *shell(script)).wait()
+    assert (job.code, report()["restarts"], culprit()[:2]) == (3, 0, ("app-exit", 1))
+
+
+def test_a_rank_whose_data_loader_died_is_not_taken_for_a_launcher():
+    words = "[rank0]: RuntimeError: DataLoader worker (pid 77) is killed by signal: Killed."
+    run_here("--torch", "-n", 1, *shell(f'echo "{words}" >&2; exit 1')).wait()
+    assert report()["summary"].startswith("rank 0 on ") and report()["notes"] == []
+
+
 @pytest.mark.waits
 def test_a_hang_is_restarted_without_the_host_that_the_others_waited_for(make_hosts, built):
     script = f'[ $MUSTER_RESTART_COUNT = 1 ] && exec hostname; exec {built("fault")} hang 1'

@@ -89,7 +89,11 @@ Reading explain_failure(const Finding& root, const Findings& findings) {
     return f.role == Role::kLink ||
            (f.role == Role::kFallout && f.rule->excuses && !f.rule->mpiexec);
   });
-  reading.has_workers = !tasks_are_ranks(findings);
+  // A child's status alone shows no launcher, since a rank's DataLoader reports one too.
+  reading.has_workers =
+      !tasks_are_ranks(findings) && std::ranges::any_of(findings.all, [](const Finding& f) {
+        return f.is_pinned || (f.rule->mpiexec && f.role == Role::kFallout);
+      });
   reading.names_worker = reading.has_workers && verdict.rank && guilty.ranks.size() == 1 &&
                          (findings.victims.empty() ? !are_victims_words || root.role != Role::kExit
                                                    : !findings.victims.contains(*verdict.rank));
