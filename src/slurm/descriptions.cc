@@ -207,7 +207,13 @@ Strings describe_configuration(const Connection& connection) {
   add("MpiDefault", "pmix");
   add("MUSTER_VERSION", MUSTER_VERSION);
   add("NEXT_JOB_ID", number(connection.description.last_id) + 1);
-  add("PreemptMode", "OFF");
+  // Slurm has one mode for the cluster, where here each queue has its own.
+  const protocol::QueueView* lent = nullptr;
+  for (const protocol::QueueView& queue : connection.description.queues) {
+    if (queue.is_background && (lent == nullptr || queue.suspends)) lent = &queue;
+  }
+  add("PreemptMode", lent != nullptr ? preempt_mode_of(*lent) : "OFF");
+  add("PreemptType", lent != nullptr ? "preempt/partition_prio" : "preempt/none");
   add("PriorityType", "priority/basic");
   add("ProctrackType", "proctrack/cgroup");
   add("PropagateResourceLimitsExcept", "CORE");

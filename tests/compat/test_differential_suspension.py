@@ -1,6 +1,7 @@
 """Has an owner's job suspend a guest, on a real Slurm and on Muster."""
 
 import os
+import re
 
 from tests.compat.test_differential import Side
 from tests.harness.cluster import Shared
@@ -27,7 +28,8 @@ def story_of(side):
     side.run("sbatch -J owner -n8 -o /dev/null --wrap 'sleep 900'")
     story = await_states("S", "R")
     side.run("scancel --name owner")
-    return story + await_states("R")
+    settings = side.run("scontrol show config")[1].replace("GANG,", "")
+    return story + await_states("R") + re.findall(r"(?m)^Preempt(?:Mode|Type) += (\S+)", settings)
 
 
 def test_a_guest_is_suspended_and_resumed(as_root, folder, bin_folder):

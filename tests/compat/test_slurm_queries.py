@@ -108,6 +108,7 @@ def test_snakemake_learns_the_partitions_and_limits(cluster):
     settings = say(cluster, "scontrol", "show", "config")
     assert re.search(r"(?m)^MinJobAge += 300 sec$", settings)
     assert re.search(r"(?m)^MaxArraySize += 100000$", settings)
+    assert re.search(r"(?m)^PreemptMode += OFF$", settings)
     small = say(cluster, "scontrol", "show", "partition").split("\n\n")[1].split()
     assert {"PartitionName=small", "MaxTime=02:00:00", "MaxNodes=UNLIMITED", "TotalCPUs=24",
             "TotalNodes=3"} <= set(small)
