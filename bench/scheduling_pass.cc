@@ -12,6 +12,10 @@
 namespace muster::schedule {
 namespace {
 
+double milliseconds_since(std::clock_t began) {
+  return 1000 * static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC;
+}
+
 /// Has three levels of shares, billing weights, budgets, QOS, limits of each kind, a map of
 /// switches, and maintenance in three days. With `has_guests`, half the nodes begin with a guest,
 /// which is suspended for the other jobs or else requeued.
@@ -45,14 +49,19 @@ class BusyCluster {
     refill();
     const auto began = std::clock();
     for (bool is_done = false; !is_done;) {
+      const auto pass_began = std::clock();
       const Decisions decisions = run_pass(scheduler_, now_);
+      longest_pass_ = std::max(longest_pass_, milliseconds_since(pass_began));
       starts_ += decisions.starts.size();
       cut_short_ += decisions.was_cut_short ? 1U : 0U;
       is_done =
           (!decisions.was_cut_short || decisions.starts.empty()) && decisions.suspensions.empty();
     }
-    return 1000 * static_cast<double>(std::clock() - began) / CLOCKS_PER_SEC;
+    return milliseconds_since(began);
   }
+
+  /// The controller answers calls between passes, so this is the longest that it keeps one waiting.
+  double longest_pass() const { return longest_pass_; }
 
   void report(double milliseconds, std::size_t passes) {
     refill();
@@ -121,6 +130,7 @@ class BusyCluster {
   std::uint64_t last_id_ = 0;
   std::size_t starts_ = 0;
   std::size_t cut_short_ = 0;
+  double longest_pass_ = 0;
 };
 
 double median(std::vector<double> values) {
@@ -145,7 +155,9 @@ int compare() {
   std::vector<double> of_lent;
   for (std::size_t i = 0; i < kPasses; ++i) of_lent.push_back(lent.time_a_pass());
   lent.report(median(of_lent), kPasses);
-  fmt::print("with guests, the slowest took {:.1f} ms\n", std::ranges::max(of_lent));
+  fmt::print(
+      "with guests, the slowest pass took {:.1f} ms, and the slowest run of them {:.1f} ms\n",
+      lent.longest_pass(), std::ranges::max(of_lent));
   const double ratio = median(of_large) / median(of_small);
   fmt::print("ratio {:.1f}, target <= {}: {}; the slowest pass took {:.1f} ms\n", ratio, kMostRatio,
              ratio <= kMostRatio ? "met" : "MISSED", std::ranges::max(of_large));

@@ -27,7 +27,9 @@ void Machine::occupy(JobId job, RunningJob running_job) {
     Node& node = nodes_.at(number(share.node));
     node.used += share.resources;
     if (running_job.is_background) node.used_by_background += share.resources;
-    if (running_job.is_suspended) node.lent_cpus += share.resources.cpus;
+    if (!running_job.is_suspended) continue;
+    node.lent_cpus += share.resources.cpus;
+    suspended_.emplace(share.node, job);
   }
   if (running_job.suspend_at != kNever) suspensions_.insert(job);
   if (running_job.is_background) ++background_jobs_;
@@ -40,17 +42,19 @@ void Machine::occupy(JobId job, RunningJob running_job) {
   running_[job] = std::move(running_job);
 }
 
-void Machine::vacate(const NodePlacement& share, const RunningJob& job) {
+void Machine::vacate(const NodePlacement& share, JobId id, const RunningJob& job) {
   Node& node = nodes_[number(share.node)];
   node.used -= share.resources;
   if (job.is_background) node.used_by_background -= share.resources;
-  if (job.is_suspended) node.lent_cpus -= share.resources.cpus;
+  if (!job.is_suspended) return;
+  node.lent_cpus -= share.resources.cpus;
+  suspended_.erase({share.node, id});
 }
 
 void Machine::release(JobId job) {
   const auto entry = running_.extract(job);
   if (!entry) return;
-  for (const NodePlacement& share : entry.mapped().placement) vacate(share, entry.mapped());
+  for (const NodePlacement& share : entry.mapped().placement) vacate(share, job, entry.mapped());
   suspensions_.erase(job);
   if (entry.mapped().is_background) --background_jobs_;
   if (entry.mapped().excludes_other_users) --jobs_that_exclude_users_;
@@ -67,7 +71,7 @@ void Machine::release(JobId job, NodeId node) {
   Placement& placement = entry->second.placement;
   const auto share = std::ranges::find(placement, node, &NodePlacement::node);
   if (share == placement.end()) return;
-  vacate(*share, entry->second);
+  vacate(*share, job, entry->second);
   placement.erase(share);
   summaries_[summary_of_.at(job)].held =
       with_licences(totals_of(placement), entry->second.licences);
@@ -97,6 +101,14 @@ const resource::Amounts& Machine::used(NodeId node) const { return nodes_.at(num
 
 const resource::Amounts& Machine::used_by_background(NodeId node) const {
   return nodes_.at(number(node)).used_by_background;
+}
+
+std::vector<JobId> Machine::suspended_on(NodeId node) const {
+  std::vector<JobId> jobs;
+  for (auto at = suspended_.lower_bound({node, JobId{}});
+       at != suspended_.end() && at->first == node; ++at)
+    jobs.push_back(at->second);
+  return jobs;
 }
 
 std::vector<Capacity> Machine::capacities() const {

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "schedule/accounts.h"
@@ -73,6 +74,7 @@ class Machine {
   const resource::Amounts& used(NodeId node) const;
   const resource::Amounts& used_by_background(NodeId node) const;
   std::uint64_t lent_cpus(NodeId node) const;
+  std::vector<JobId> suspended_on(NodeId node) const;
 
   /// The jobs that are suspended, or are to be.
   const std::set<JobId>& suspensions() const { return suspensions_; }
@@ -98,13 +100,14 @@ class Machine {
     resource::Geometry geometry;
   };
 
-  void vacate(const NodePlacement& share, const RunningJob& job);
+  void vacate(const NodePlacement& share, JobId id, const RunningJob& job);
 
   std::vector<Node> nodes_;
   std::map<JobId, RunningJob> running_;
   std::vector<Summary> summaries_;
   std::unordered_map<JobId, std::size_t> summary_of_;
   std::set<JobId> suspensions_;
+  std::set<std::pair<NodeId, JobId>> suspended_;
   std::size_t background_jobs_ = 0;
   std::size_t jobs_that_exclude_users_ = 0;
   resource::Amounts held_licences_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "base/arithmetic.h"
 #include "base/ids.h"
@@ -146,18 +147,22 @@ std::uint64_t worth_of(const Candidate& candidate, const Shape& shape) {
   return std::uint64_t{candidate.slots} * shape.nodes >= shape.tasks ? 1 : 0;
 }
 
-/// Keeps the nodes that cost nothing, and as few of the others as will do.
+/// Keeps the nodes that cost nothing, and as few of the others as will do. Those are mostly a few
+/// of thousands, so they come off a heap.
 Candidates cheapest(const Shape& shape, Candidates candidates) {
-  std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) {
-    return std::pair(a.node->cost, b.slots) < std::pair(b.node->cost, a.slots);
-  });
-  auto end = candidates.begin();
-  for (std::uint64_t worth = 0;
-       end != candidates.end() && (worth < need_of(shape) || end->node->cost == Cost::kNone);
-       ++end) {
-    worth += worth_of(*end, shape);
+  const auto is_dearer = [](const Candidate& a, const Candidate& b) {
+    return std::tuple(a.node->cost, b.slots, a.node) > std::tuple(b.node->cost, a.slots, b.node);
+  };
+  const auto has_cost = [](const Candidate& one) { return one.node->cost != Cost::kNone; };
+  auto kept = std::ranges::partition(candidates, has_cost).begin();
+  std::uint64_t worth = 0;
+  for (auto one = kept; one != candidates.end(); ++one) worth += worth_of(*one, shape);
+  std::ranges::make_heap(candidates.begin(), kept, is_dearer);
+  while (kept != candidates.begin() && worth < need_of(shape)) {
+    std::ranges::pop_heap(candidates.begin(), kept, is_dearer);
+    worth += worth_of(*--kept, shape);
   }
-  candidates.erase(end, candidates.end());
+  candidates.erase(candidates.begin(), kept);
   return candidates;
 }
 
@@ -213,6 +218,7 @@ std::optional<Placement> choose_nodes(const Shape& shape, std::span<const Capaci
   bool any_costs = false;
   bool spans_switches = false;
   for (const Capacity& capacity : capacities) {
+    if (alone && capacity.cost > alone->node->cost) continue;
     const Candidate candidate{slots_for(shape, capacity), &capacity, shape.tasks};
     if (candidate.slots == 0) continue;
     all_slots += candidate.slots;

@@ -80,9 +80,11 @@ TEST(Suspension, AGuestLendsItsCpusAfterTheGraceTimeAndResumesBeforeANewOne) {
   EXPECT_EQ(site.state(owner), "waiting");
   site.pass(1s);
   EXPECT_EQ(site.state(wide) + site.state(owner) + site.state(later), "suspendedrunningwaiting");
+  EXPECT_THAT(site.machine.suspended_on(NodeId{1}), testing::ElementsAre(wide));
   site.machine.release(owner);
   site.pass(1min);
   EXPECT_EQ(site.state(wide) + site.state(later), "runningwaiting");
+  EXPECT_THAT(site.machine.suspended_on(NodeId{1}), testing::IsEmpty());
 }
 
 TEST(Suspension, AGuestThatIsNoLongerInTheWayIsLeftAlone) {

@@ -125,10 +125,9 @@ void Attempts::follow_suspension(JobId id, Instant now) {
 
 std::vector<JobId> Attempts::lenders_to(const Job& borrower, const std::string& node) const {
   std::vector<JobId> lenders;
-  for (const JobId id : nodes_.machine().suspensions()) {
-    const Job& job = state_.live(id);
-    if (job.attempt().lends_cpus && job.attempt().suspend_at <= borrower.attempt().started &&
-        held_position(job, node))
+  for (const JobId id : nodes_.machine().suspended_on(*nodes_.find(node))) {
+    const model::Attempt& attempt = state_.live(id).attempt();
+    if (attempt.lends_cpus && attempt.suspend_at <= borrower.attempt().started)
       lenders.push_back(id);
   }
   return lenders;
