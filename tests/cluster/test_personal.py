@@ -110,6 +110,7 @@ def test_dry_run_needs_no_cluster(personal):
     (["--time", "soon", "--wrap", "true"], 2, "--time: 'soon'"),
     (["--checkpoint", "--gpus", 1, "--wrap", "true"], 2, "cannot save what is on a GPU"),
     (["--checkpoint", "-N", 2, "--wrap", "true"], 2, "cannot save a job of several nodes"),
+    (["--checkpoint", "--container", "/", "--wrap", "true"], 2, "cannot save a container"),
     (["--checkpoint", "--no-requeue", "--wrap", "true"], 2, "restores a job by requeueing it"),
     (["--checkpoint", "--continue", 1, "--warn", "USR1@1m", "--wrap", "true"], 2, "choose one"),
     (["--checkpoint-every", "1s", "--wrap", "true"], 2, "must be from 10s to a year"),

@@ -40,9 +40,10 @@ Result<void> run_criu(Strings arguments, const std::string& image, Environment e
 
 /// CRIU begins by trying the kernel's features, and logs as errors those that a user may not use.
 bool is_from_probe(std::string_view line) {
-  return (contains(line, "criu/util.c") && contains(line, "exited, status=")) ||
-         (contains(line, "criu/net.c") && contains(line, "Unexpected error")) ||
-         (contains(line, "criu/util.c") && contains(line, "execvp("));
+  if (contains(line, "criu/net.c")) return contains(line, "Unexpected error");
+  return contains(line, "criu/util.c") &&
+         (contains(line, "exited, status=") || contains(line, "execvp(") ||
+          contains(line, "RLIMIT_NOFILE for self"));
 }
 
 }  // namespace
@@ -105,8 +106,7 @@ std::string explain_failure(std::string_view log) {
     if (std::ranges::any_of(std::array{"Connected TCP socket", "External socket is used",
                                        "half of stream unix connection", "In-flight connection"},
                             is_in_it)) {
-      return "one of its processes has a connection open, as srun, mpirun and muster run do while "
-             "their ranks run";
+      return "one of its processes has a connection open, as srun and MPI programs do";
     }
     return fmt::format("CRIU says: {}", said);
   }

@@ -121,8 +121,11 @@ bool obey(const Order& order, const Request& request) {
 /// There is one thing to do at a time, so this blocks, and the keeper holds the deadlines. When it
 /// returns, the kernel kills whatever is left in the namespace.
 int supervise(const Order& order) {
-  if (const auto started = mount_proc().and_then([&] { return start_or_restore(order); }); !started)
-    return refuse(started.error());
+  const auto started =
+      mount_proc()
+          .and_then([&] { return order.has_private_tmp ? Result<void>() : mount_shared_memory(); })
+          .and_then([&] { return start_or_restore(order); });
+  if (!started) return refuse(started.error());
   sigset_t child_signal;
   sigemptyset(&child_signal);
   sigaddset(&child_signal, SIGCHLD);

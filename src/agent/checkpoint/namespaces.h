@@ -12,8 +12,9 @@ namespace muster::agent::checkpoint {
 /// the first process of a new PID namespace, so that the job's ids are free on any node.
 Result<void> enter_namespaces();
 
-/// For that child.
+/// These two are for that child. A job's own /dev/shm can move with it.
 Result<void> mount_proc();
+Result<void> mount_shared_memory();
 
 /// Lets the programs that we start from now on keep our capabilities within the namespace.
 Result<void> pass_on_capabilities();

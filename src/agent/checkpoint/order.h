@@ -24,12 +24,14 @@ struct Order {
   std::string tag;           ///< Names this attempt in the files that it leaves.
   Strings command;           ///< These two start the script, if there is no image.
   Environment environment;
-  Environment job_variables;  ///< Those that Muster has set.
-  Strings temporary_folders;  ///< Their contents move with the job.
-  Strings own_outputs;        ///< Nothing but this job writes to these,
-  Strings shared_outputs;     ///< and the array's other elements write to these.
+  Environment job_variables;     ///< Those that Muster has set.
+  Strings temporary_folders;     ///< Their contents move with the job. The last is /dev/shm.
+  Strings own_outputs;           ///< Nothing but this job writes to these,
+  Strings shared_outputs;        ///< and the array's other elements write to these.
+  bool has_private_tmp = false;  ///< If so, the keeper has already given it its own /dev/shm.
   MUSTER_FIELDS({1, folder}, {2, attempt_path}, {3, tag}, {4, command}, {5, environment},
-                {6, job_variables}, {7, temporary_folders}, {8, own_outputs}, {9, shared_outputs})
+                {6, job_variables}, {7, temporary_folders}, {8, own_outputs}, {9, shared_outputs},
+                {10, has_private_tmp})
 };
 
 /// Asks for a checkpoint, unless it has a signal for the script.

@@ -31,7 +31,8 @@ checkpoint::Order order_for(Assignment assignment, const model::Payload& payload
       .folder = model::checkpoint_folder(start.spec, start.checkpoint_name),
       .tag = fmt::format("{}.{}", number(start.id.job), number(start.id.attempt)),
       .temporary_folders = temporary_folders(assignment),
-      .shared_outputs = shared_output_paths(assignment, user)};
+      .shared_outputs = shared_output_paths(assignment, user),
+      .has_private_tmp = start.settings.has_private_tmp};
   if (!start.spec.append) order.own_outputs = output_paths(assignment, user);
   order.attempt_path = std::exchange(assignment.own_path, order.folder + checkpoint::kAttemptName);
   order.command = script_command(payload, script_beside(assignment.own_path));

@@ -63,7 +63,7 @@ void set_tmpdir(Environment& environment, const Assignment& assignment) {
 
 Strings temporary_folders(const Assignment& assignment) {
   if (assignment.start.settings.has_private_tmp) return {"/tmp", "/dev/shm"};
-  return {tmpdir_of(assignment)};
+  return {tmpdir_of(assignment), "/dev/shm"};
 }
 
 Strings temporary_files_removal(const Assignment& assignment) {

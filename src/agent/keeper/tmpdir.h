@@ -16,7 +16,7 @@ Result<void> make_tmpdir(const Assignment& assignment);
 /// Call it as the job's user.
 void set_tmpdir(Environment& environment, const Assignment& assignment);
 
-/// The folders on this node that are the job's own.
+/// The folders on this node that a job with checkpoints has to itself.
 Strings temporary_folders(const Assignment& assignment);
 
 /// The command that removes the folder and any private /tmp, or nothing if none is left. An empty

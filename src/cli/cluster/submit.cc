@@ -13,6 +13,7 @@
 #include "dialect/directives.h"
 #include "dialect/pbs_options.h"
 #include "dialect/slurm_options.h"
+#include "model/container.h"
 #include "model/spec_text.h"
 #include "os/self.h"
 #include "schedule/placement.h"
@@ -113,6 +114,8 @@ Result<dialect::Request> request_of(const client::Script& script, Options option
     job.first().memory_per_cpu_mib = per_cpu;
   }
   for (const auto& [name, value] : stated_container) request->container[name] = value;
+  if (job.checkpoint && !model::image_in(request->container).empty())
+    return fail({.cause = "--checkpoint cannot save a container", .remedy = "leave one out"});
   model::Component& part = job.first();
   if (job.checkpoint && part.tasks > 1U && !part.nodes) part.nodes = 1;
   if (operands.size() > 1) request->arguments.assign(operands.begin() + 1, operands.end());

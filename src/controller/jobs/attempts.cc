@@ -251,6 +251,8 @@ void Attempts::stop_nodes(const Job& job, Instant now) {
   if (!job.attempt().is_launched && !first.is_released)
     release(job, node_of(first), now, event::NodeReleased{first.node});
 
+  // A job that is cancelled while it is being saved must be told again.
+  const bool abandons_save = job.spec().checkpoint && job.attempt().is_cancelled;
   // The script goes first, so that it can still use the other nodes as it tidies up.
   const bool first_is_settled = first.is_released || nodes_.is_down(node_of(first));
   for (std::size_t i = 0; i < allocation.size(); ++i) {
@@ -264,7 +266,7 @@ void Attempts::stop_nodes(const Job& job, Instant now) {
       // What is left there is killed when the node returns.
       release(job, node, now, event::NodeReleased{allocation[i].node, last_alive(node, now)});
     } else if (nodes_.at(node).is_connected && (i == 0 || first_is_settled) &&
-               !std::exchange(progress_.at(job.id)[i].is_stopping, true)) {
+               (!std::exchange(progress_.at(job.id)[i].is_stopping, true) || abandons_save)) {
       send(allocation[i].node, protocol::StopAttempt{.id = attempt_id(job),
                                                      .has_failed = may_be_victim(job),
                                                      .time_to_save = time_to_save(job)});

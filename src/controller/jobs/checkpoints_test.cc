@@ -88,6 +88,8 @@ TEST_F(CheckpointTest, AJobIsSavedOnlyIfItWillRunAgain) {
   EXPECT_GT(sent<protocol::StopAttempt>().at(0).time_to_save, 0s);
   end(id, {.was_stopped = true, .was_saved = true});
   EXPECT_TRUE(sent<protocol::DropCheckpoint>().empty());
+  ASSERT_TRUE(call(kAda, protocol::RequeueJobs{{{id}}}));
+  settle();
   ASSERT_TRUE(call(kAda, protocol::CancelJobs{{{id}}}));
   EXPECT_EQ(sent<protocol::StopAttempt>().at(0).time_to_save, 0s);
   end(id, {.status = ExitStatus{}, .was_stopped = true});

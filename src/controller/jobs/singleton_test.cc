@@ -23,9 +23,9 @@ class SingletonTest : public ClusterTest {
 TEST_F(SingletonTest, RunsNamesakesOneAtATimeThoughNoneKnewOfTheOthers) {
   for (int i = 0; i < 3; ++i) submit({.name = "once", .is_singleton = true});
   submit({.name = "other", .is_singleton = true});
-  EXPECT_THAT(settle(), ElementsAre("start 1 on n1", "start 4 on n1"));
-  EXPECT_THAT(report(JobId{1}, "n1", exited(1)), ElementsAre("start 2 on n1"));
-  EXPECT_THAT(report(JobId{2}, "n1", exited(0)), ElementsAre("start 3 on n1"));
+  EXPECT_THAT(settle(), testing::ElementsAre("start 1 on n1", "start 4 on n1"));
+  EXPECT_THAT(report(JobId{1}, "n1", exited(1)), testing::ElementsAre("start 2 on n1"));
+  EXPECT_THAT(report(JobId{2}, "n1", exited(0)), testing::ElementsAre("start 3 on n1"));
 }
 
 RC_GTEST_FIXTURE_PROP(SingletonTest, NoneRunTogetherAndNoneWaitForEver, ()) {

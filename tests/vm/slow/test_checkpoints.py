@@ -113,33 +113,41 @@ def test_a_preempted_threaded_program_goes_on_on_another_node_and_writes_the_sam
     job = site.submit(f"{COMPRESS}; sha256sum data.zst", "--checkpoint", "-q", "guest", folder=work)
     site.await_output(job, "line 20\n")
     assert int(site.sh("ps -o nlwp= -C zstd")) > 1
-    first = site.job(job)["nodes"]
+    [first] = site.job(job)["nodes"]
     site.submit(WAIT, "--on", first, folder=work)
     await_history(site, job, "restored from its checkpoint")
     ended = finish(site, job, work)
-    assert (ended["state"], ended["nodes"]) == ("completed", other_than(first))
+    assert (ended["state"], ended["nodes"]) == ("completed", [other_than(first)])
     assert logs(site, job) == COUNTED + undisturbed
     wait_until(lambda: "muster-checkpoint" not in as_ada(site, work, "ls -A"))
 
 
 @pytest.mark.parametrize("has_private_tmp", [False, True])
-def test_a_job_keeps_its_tmpdir_orphans_groups_and_exit_status_and_can_launch(site, work,
-                                                                              has_private_tmp):
+def test_a_job_keeps_its_tmpdir_orphans_groups_and_exit_status_and_can_launch(
+        request, site, work, has_private_tmp):
     site.set_private_tmp(has_private_tmp)
+    request.addfinalizer(lambda: site.set_private_tmp(False))
     site.sh(f"cd /srv{work}; echo staff only >secret; chgrp staff secret; chmod 640 secret")
     job = site.submit(f"""echo kept >$TMPDIR/note; (sh -c '{WAIT}; touch orphan' >/dev/null &)
         {WAIT}; until [ -e orphan ]; do sleep 0.5; done; cat $TMPDIR/note secret
         grep CapEff /proc/$$/status; srun printenv MUSTER_JOB_NODE; muster run echo ran; exit 3""",
                       "--checkpoint", folder=work)
     site.await_output(job, "began")
-    second = other_than(site.job(job)["nodes"])
+    second = other_than(*site.job(job)["nodes"])
     save_and_hold(site, job)
     site.muster("change", job, "--on", second).check()
     site.muster("release", job).check()
     await_history(site, job, "restored from its checkpoint")
     assert finish(site, job, work)["exit_code"] == 3
     assert logs(site, job) == f"began\nkept\nstaff only\nCapEff:\t{0:016}\n{second}\nran\n"
-    site.set_private_tmp(False)
+
+
+def test_a_launch_of_plain_programs_moves_with_its_job(site, work):
+    job = site.begin(f"muster run sh -c '{WAIT}; echo done; exit 4'", "--checkpoint", folder=work)
+    site.muster("requeue", job).check()
+    await_history(site, job, "restored from")
+    assert finish(site, job, work)["exit_code"] == 4
+    assert logs(site, job).startswith("began\ndone\n")
 
 
 def test_after_a_lost_node_output_since_the_last_image_is_not_doubled(site, work):
@@ -147,7 +155,7 @@ def test_after_a_lost_node_output_since_the_last_image_is_not_doubled(site, work
     job = site.submit("counter | tee data >>appended", "--checkpoint-every", "30s", folder=work)
     await_history(site, job, "saved in a checkpoint, and runs on")
     site.await_output(job, f"line {logs(site, job).count('line') + 10}\n")
-    first = site.job(job)["nodes"]
+    [first] = site.job(job)["nodes"]
     site.muster("drain", first, "--reason", "lost", user="root").check()
     site.sh(f"systemctl kill --signal KILL {first}")
     site.muster("drain", "--off", first, "--reason", "lost", user="root").check()
