@@ -1,5 +1,6 @@
 // A keeper's part in checkpoints: when to ask for one, and what to make of the answer.
 #include "agent/keeper/keeper.h"
+#include "os/self.h"
 
 namespace muster::agent {
 
