@@ -1,5 +1,6 @@
 #include "importer/convert.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 

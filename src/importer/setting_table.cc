@@ -12,7 +12,7 @@ struct Advice {
   std::string_view keys;  ///< One that ends in '*' stands for all that begin so.
   Fate fate;
   std::string_view text;
-  std::string_view idle_values = "";  ///< With these, the setting did nothing in Slurm.
+  std::string_view idle_values{};  ///< With these, the setting did nothing in Slurm.
 };
 
 using enum Scope;

@@ -65,7 +65,7 @@ Result<std::string> parse_mounts(std::string_view text) {
   for (const std::string_view mount : split(text, ',')) {
     if (trim(mount).empty()) continue;
     const auto parts = split(trim(mount), ':');
-    const auto from = from_here(parts[0]);
+    auto from = from_here(parts[0]);
     if (!from) return from;
     const std::string to(parts.size() > 1 ? parts[1] : *from);
     if (parts.size() > 3 || parts[0].empty() || !to.starts_with('/')) {

@@ -39,7 +39,7 @@ void FreeCapacity::List::take(const Placement& placement) {
 
 FreeCapacity::FreeCapacity(const Machine& machine) {
   const bool can_suspend = machine.background_jobs() != 0 && find_background_jobs(machine);
-  if (!machine.suspensions().empty()) without_suspended_.emplace();
+  if (!machine.suspensions().empty()) without_suspended_ = List{};
   for (Capacity capacity : machine.capacities()) {
     const Machine::State state = machine.state(capacity.node);
     if (capacity.free.cpus == 0 || state == Machine::State::kAway) continue;

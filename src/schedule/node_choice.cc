@@ -154,7 +154,7 @@ Candidates cheapest(const Shape& shape, Candidates candidates) {
     return std::tuple(a.node->cost, b.slots, a.node) > std::tuple(b.node->cost, a.slots, b.node);
   };
   const auto has_cost = [](const Candidate& one) { return one.node->cost != Cost::kNone; };
-  auto kept = std::ranges::partition(candidates, has_cost).begin();
+  auto kept = std::partition(candidates.begin(), candidates.end(), has_cost);
   std::uint64_t worth = 0;
   for (auto one = kept; one != candidates.end(); ++one) worth += worth_of(*one, shape);
   std::ranges::make_heap(candidates.begin(), kept, is_dearer);

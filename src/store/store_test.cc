@@ -129,6 +129,8 @@ TEST_F(StoreTest, GivesBackEveryMemberOfAJob) {
       true,
       /*is_suspended=*/true,
       Instant{8s},
+      /*suspend_at=*/Instant{7s},
+      /*lends_cpus=*/true,
       {model::Pace::kHalf, "hot", {4s}, 2s},
       model::StopReason::kPreempted,
       ExitStatus{1, 2},

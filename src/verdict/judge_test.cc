@@ -32,7 +32,7 @@ RC_GTEST_PROP(JudgeRun, TheCulpritIsFoundInWhateverOrderTheNewsArrives, (unsigne
                                     rank_record(2, {.signal = SIGTERM}), rank_record(3, status)}};
   record.rank_records[2].report.signalled_by_us = true;
   std::ranges::shuffle(record.rank_records, std::minstd_rand(seed));
-  const auto [verdict, exit_code, unused] = judge(record);
+  const auto [verdict, exit_code, writer, hung] = judge(record);
   RC_ASSERT(verdict.rank == 3U && verdict.host == "n3" && verdict.fallout.size() == 1);
   RC_ASSERT(exit_code == std::max(status.shell_code(), 1));
 }
@@ -70,7 +70,7 @@ TEST(JudgeRun, RanksThatHearOfATimeLimitFirstAreNotBlamed) {
 TEST(JudgeRollCall, FoldsHostsThatShareAProblem) {
   const HostProblem missing{Cause::kMissingLibrary, "p needs libx.so", "libx.so"};
   const std::vector<AbsentHost> absent{{"n1", missing}, {"n7", {.text = "no"}}, {"n2", missing}};
-  const auto [verdict, exit_code, unused] =
+  const auto [verdict, exit_code, writer, hung] =
       judge_roll_call(absent, 9, [](auto&) { return "we have it"; });
   EXPECT_EQ(verdict.summary, "p needs libx.so, on n[1-2]");
   EXPECT_EQ(verdict.advice, "we have it");

@@ -8,10 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#define REQUIRE(condition)                                 \
-  if (!(condition)) {                                      \
-    fprintf(stderr, "Error: not so: %s\n", #condition);    \
-    exit(1);                                               \
+#define REQUIRE(condition)                              \
+  if (!(condition)) {                                   \
+    fprintf(stderr, "Error: not so: %s\n", #condition); \
+    exit(1);                                            \
   }
 
 static char got[PMI2_MAX_VALLEN];

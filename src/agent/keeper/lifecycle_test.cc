@@ -36,7 +36,7 @@ std::string text_of(const Lifecycle::Effects& effects) {
   return join(names, ", ");
 }
 
-Lifecycle running(Lifecycle::Role role = kFirstNode) {
+Lifecycle running(const Lifecycle::Role& role = kFirstNode) {
   Lifecycle life(role);
   EXPECT_EQ(text_of(life.on_lease(true, 0s)), "");
   EXPECT_EQ(text_of(life.on_prepared()), "start");

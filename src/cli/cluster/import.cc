@@ -166,7 +166,7 @@ Result<std::string> write_queue(const ImportRequest& request, const config::Conf
   const auto lock =
       os::make_directories(folder, 0755).and_then([&] { return store::lock_queue(folder); });
   if (!lock) return fail(lock.error());
-  const auto draft = check_has_no_queue(config).and_then(
+  auto draft = check_has_no_queue(config).and_then(
       [&] { return os::make_private_directory(folder + "/import."); });
   if (!draft) return draft;
   const auto filled =

@@ -178,7 +178,7 @@ Effects Server::on(const wire::Answer& answer) {
 }
 
 Effects Server::enter_barrier(ProcessId from, World& world, Pmi2Request request) {
-  const bool is_new = world.in_barrier.try_emplace(from.rank, std::move(request)).second;
+  const bool is_new = world.in_barrier.insert({from.rank, std::move(request)}).second;
   if (!is_new || world.in_barrier.size() < world.local_ranks.size()) return {};
   std::string pairs = world.store.share();
   if (world.layout.hosts.size() == 1) return leave_barrier(from.world, "");

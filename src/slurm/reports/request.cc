@@ -166,8 +166,7 @@ Result<std::vector<Tres>> parse_tres(std::string_view list) {
 }
 
 std::string TimeUnit::text(double used_seconds, double of_seconds) const {
-  const std::string share =
-      fmt::format("{:.2f}%", of_seconds > 0 ? 100 * used_seconds / of_seconds : 0);
+  std::string share = fmt::format("{:.2f}%", of_seconds > 0 ? 100 * used_seconds / of_seconds : 0);
   if (seconds == 0) return share;
   return fmt::format("{:.0f}", used_seconds / seconds) + (has_percentage ? "(" + share + ")" : "");
 }
