@@ -343,13 +343,24 @@ def hour_of_usage(sides):
     start, end = (time.strftime("%FT%H:00:00", time.localtime(time.time() + s)) for s in (0, 3600))
     sides[0].run("sacctmgr -i add account large,little")
     sides[0].run("sacctmgr -i add user root account=large,little")
+    both = "-j {large},{little}"
+    # Slurm learns of new accounts late, and its accounts of new jobs.
+    wait_until(lambda: "Account=little UserName=root" in sides[0].run("scontrol show assoc_mgr")[1])
     for side in sides:
-        side.submit("large", "-A large -n6 -o /dev/null --wrap 'sleep 3'")
-        side.submit("little", "-A little -n1 -o /dev/null --wrap 'sleep 3'")
+        side.submit("large", "-H -A large -n6 -o /dev/null --wrap 'sleep 3'")
+        side.submit("little", "-H -A little -n1 -o /dev/null --wrap 'sleep 3'")
     for side in sides:
-        wait_until(lambda: side.run("sacct -nXP -o State -j {large},{little}")[1]
-                   == "COMPLETED\n" * 2)
-    sides[0].run(f"sacctmgr -i rollup {start} {end}")
+        wait_until(lambda: side.run(f"sacct -nXP -o Partition {both}")[1] == "main\n" * 2)
+        side.run("scontrol release {large},{little}")
+    for side in sides:
+        wait_until(lambda: side.run(f"sacct -nXP -o State {both}")[1] == "COMPLETED\n" * 2)
+
+    def is_rolled_up():
+        sides[0].run(f"sacctmgr -i rollup {start} {end}")
+        report = sides[0].run(f"sreport -nP user top format=Account start={start} end={end}")[1]
+        return {"large", "little"} <= set(report.split())
+
+    wait_until(is_rolled_up, pause_s=0.5)
     return f"start={start} end={end}"
 
 
