@@ -84,7 +84,7 @@ def test_cmake_installs_every_program(prefix):
     made = {name for lists in (ROOT / "src").rglob("CMakeLists.txt")
             for name in re.findall(r"^muster_program\((\S+)", lists.read_text(), re.M)}
     assert set(os.listdir(prefix / "libexec/muster")) == made | {
-        "libmuster-criu.so", "libmuster-watch.so", "pam_muster.so", "shims"}
+        "libmuster-criu.so", "libmuster-watch.so", "muster-traceback", "pam_muster.so", "shims"}
     assert sorted(os.listdir(prefix / "bin")) == ["muster", "musterd"]
     shims = Path(Process([prefix / "bin/muster", "shims"]).check().out.strip())
     assert {shim.name: shim.resolve() for shim in shims.iterdir()} == dict.fromkeys(
@@ -155,6 +155,10 @@ def moved(as_root, tarball, folder):
     return Path(tarball.name.removesuffix(".tar.gz")).rename(folder / "moved")
 
 
+def dynamic_programs_in(folder):
+    return [path for path in folder.glob("muster*") if path.name != "muster-traceback"]
+
+
 def libraries_of(*programs):
     return set(re.findall(r"=> (\S+) \(", Process(["ldd", *programs]).check().out))
 
@@ -162,7 +166,7 @@ def libraries_of(*programs):
 def test_from_the_tarball_as_a_user_of_a_slurm_site(site, moved, folder, built):
     # The site has none of our libraries where they can be found. Its MPI and its Slurm have some
     # of their own, which only their LD_LIBRARY_PATH names.
-    ours = {path for path in libraries_of(*BUILT.glob("muster*")) - libraries_of("/bin/bash")
+    ours = {path for path in libraries_of(*dynamic_programs_in(BUILT)) - libraries_of("/bin/bash")
             if Path(path).name not in PARTS_OF_GLIBC}
     assert {"libpmix.so.2", "libhwloc.so.15", "libdw.so.1"} < {Path(path).name for path in ours}
     Path("site").mkdir()
@@ -191,7 +195,7 @@ def test_from_the_tarball_on_an_old_glibc(site, moved, built):
         pytest.skip("glibc 2.17 comes from conda-forge; ./dev test installs it with micromamba")
     # The hosts' own tools need their glibc, so it is our programs that are shown the old one.
     programs = moved / "libexec/muster"
-    for program in programs.glob("muster*"):
+    for program in dynamic_programs_in(programs):
         Process(["patchelf", "--set-interpreter", OLD_GLIBC / "ld-2.17.so", program]).check()
         if program.suffix != ".real":
             Process(["patchelf", "--force-rpath", "--set-rpath", OLD_GLIBC, program]).check()
