@@ -1,6 +1,7 @@
 #include "verdict/log/excerpts.h"
 
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
 #include <set>
