@@ -15,12 +15,12 @@ from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
 from tests.harness.libraries import LIBRARIES, QUICK_TRANSPORTS
 from tests.harness.processes import BUILT, Process, Word
 
-INSTALLED = [name for name, library in LIBRARIES.items() if library.is_installed()]
 # The hosts share this machine's cores, which no launcher can know. Both sides get these.
 SETTINGS: dict[str, Word] = {
     **QUICK_TRANSPORTS, "OMPI_MCA_mpi_yield_when_idle": 1, "I_MPI_WAIT_MODE": 1, "I_MPI_PIN": 0}
 HYBRID_SETTINGS: dict[str, dict[str, Word]] = {"": {}, ", OMP_PROC_BIND": {"OMP_PROC_BIND": "true"}}
 RING_TARGETS = {"mpich4": 1.0, "mpich5": 1.0, "openmpi4": 0.9, "openmpi5": 0.9, "intel": 0.95}
+INSTALLED = [name for name in RING_TARGETS if LIBRARIES[name].is_installed()]
 
 
 def launcher(hosts: Hosts, name: str, count: int) -> list[Word]:
