@@ -264,6 +264,7 @@ Result<Plan> make_plan(const model::Launch& launch, const Environment& environme
   settings.fan_out =
       plan.bootstrap->must_start_all() ? std::uint32_t{kMaxHosts} : launch.where.fan_out;
   settings.call_size = plan.bootstrap->call_size();
+  settings.needs_one_call = plan.bootstrap->must_start_all();
   settings.parents_call = plan.bootstrap->parents_may_call() &&
                           plan.hosts.size() > std::size_t{kLeadersCallsPerChild} * settings.fan_out;
   settings.seed = std::random_device()();

@@ -90,7 +90,7 @@ void RollCall::pass_over_late_hosts() {
     return host.state == State::kCalled && !host.is_suspect && host.called_at <= since &&
            shepherds_[number(host.shepherd)].connection == 0;
   };
-  if (std::ranges::none_of(hosts_, is_late)) return;
+  if (settings_.needs_one_call || std::ranges::none_of(hosts_, is_late)) return;
   const Selection selected = select_now();
   const std::size_t first_spare = selected.hosts.empty() ? 0 : number(selected.hosts.back()) + 1;
   std::size_t spares = hosts_.size() - first_spare;

@@ -42,7 +42,8 @@ class RollCall {
     std::optional<HostId> local;  ///< Started by a call of its own, and as the leader's child.
     std::uint32_t seed = 1;
     Duration lost_after{};
-    bool parents_call = false;  ///< A host's first call may be made by its parent.
+    bool needs_one_call = false;  ///< Hosts of different calls cannot work together.
+    bool parents_call = false;    ///< A host's first call may be made by its parent.
   };
 
   struct Callee {

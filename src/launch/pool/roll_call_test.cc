@@ -141,6 +141,17 @@ TEST_F(RollCallTest, ASpareIsCalledBesideAHostThatIsMuchSlowerThanTheOthers) {
   EXPECT_THAT(all<RollCall::Complete>().at(0).passed_over, ElementsAre(HostId{1}));
 }
 
+TEST_F(RollCallTest, NoSpareIsCalledApartFromAStepThatMustHoldAllHosts) {
+  roll_call.emplace(RollCall::Settings{.need = {.ranks = 2, .hosts = 2},
+                                       .capacities = std::vector(3, std::optional(1U)),
+                                       .timeout = 1min,
+                                       .call_size = 32,
+                                       .needs_one_call = true});
+  advance(0s);
+  advance(10s);
+  EXPECT_THAT(latest, SizeIs(2));
+}
+
 TEST_F(RollCallTest, WhereAllHostsAreSlowNoneIsLate) {
   begin(3, 2);
   advance(1500ms);
