@@ -28,6 +28,7 @@ Result<wire::Ticket> read_ticket(const Strings& arguments) {
   }
   std::string line(value_of(os::own_environment(), wire::kTicketVariable));
   unsetenv(wire::kTicketVariable);
+  if (!line.empty()) return wire::parse_ticket_line(line);
   while (!contains(line, "\n") && line.size() < kMiB &&
          os::read_some(STDIN_FILENO, line) == os::ReadStatus::kData) {
   }
