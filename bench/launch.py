@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -13,7 +12,7 @@ from pathlib import Path
 from bench.measure import Targets, medians, seconds_to_exit
 from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
 from tests.harness.libraries import LIBRARIES, QUICK_TRANSPORTS
-from tests.harness.processes import BUILT, Process, Word
+from tests.harness.processes import BUILT, Process, Word, memory_kib
 
 # The hosts share this machine's cores, which no launcher can know. Both sides get these.
 SETTINGS: dict[str, Word] = {
@@ -131,11 +130,10 @@ def memory(targets: Targets, _runs: int) -> None:
     with Hosts(40) as hosts:
         job = hosts.start(*launcher(hosts, "muster", 40), "sh", "-c", "echo up; exec sleep 1000")
         job.await_output("up", 40)
-        statuses = "".join(Path(f"/proc/{pid}/status").read_text() for host in hosts.names
-                           for pid in hosts.pids(host, "muster-shepherd"))
+        largest = max(memory_kib(pid, "VmRSS") for host in hosts.names
+                      for pid in hosts.pids(host, "muster-shepherd")) * 1024 / 1e6
         job.popen.terminate()
         job.wait()
-    largest = max(map(int, re.findall(r"VmRSS:\s+(\d+)", statuses))) * 1024 / 1e6
     targets.at_most("resident size of the largest waiting shepherd", largest, 10, 1, "MB")
 
 

@@ -3,7 +3,6 @@ As root: python3 -m bench.migration"""
 
 import argparse
 import os
-import re
 import sqlite3
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from bench.measure import Targets
 from tests.harness.cluster import Shared
 from tests.harness.database import make_format_1, query
 from tests.harness.hosts import Hosts
-from tests.harness.processes import BUILT, wait_until
+from tests.harness.processes import BUILT, memory_kib, wait_until
 
 GROWTH = 10
 FIRST_ID = 100
@@ -46,11 +45,11 @@ def migrate(count: int) -> tuple[float, float]:
         controller = cluster.revive("head")
         wait_until(lambda: controller.code is not None or "has started" in controller.err, 3600)
         took = time.perf_counter() - began
-        status = Path(f"/proc/{controller.pid}/status").read_text()
+        peak_mib = memory_kib(controller.pid, "VmHWM") / 1024
         assert cluster.job(FIRST_ID + count - 1)["state"] == "completed"
         cluster.kill("head")
         assert query(path, f"SELECT count(*) FROM steps WHERE job >= {FIRST_ID}") == [(count,)]
-        return took, int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
+        return took, peak_mib
 
 
 def main() -> int:

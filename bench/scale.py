@@ -3,7 +3,6 @@
 import argparse
 import os
 import random
-import re
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from bench.measure import Targets, medians, seconds_to_exit
 from tests.harness.cluster import Shared
 from tests.harness.crowd import Crowd
 from tests.harness.jobs import GATED
-from tests.harness.processes import BUILT, Process, wait_until
+from tests.harness.processes import BUILT, Process, memory_kib, wait_until
 
 HOSTS, SPARES, DEAD, RANKS_EACH = 1250, 40, 28, 8
 
@@ -60,8 +59,7 @@ class Cluster(Shared):
         return sum(node["state"] == state for node in self.nodes().values())
 
     def peak_mb(self) -> float:
-        status = Path(f"/proc/{self.daemons['head'].pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+        return memory_kib(self.daemons["head"].pid, "VmHWM") * 1024 / 1e6
 
 
 def cluster(targets: Targets, crowd: Crowd, _runs: int) -> None:

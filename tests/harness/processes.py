@@ -1,6 +1,7 @@
 """Starting the programs under test, and waiting for conditions."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -40,6 +41,11 @@ def name_of(pid: int) -> str:
         return Path(f"/proc/{pid}/comm").read_text().strip()
     except OSError:
         return ""
+
+
+def memory_kib(pid: int, field: str) -> int:
+    """`field` is VmRSS for what it has now, or VmHWM for the most that it has had."""
+    return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 class Process:
