@@ -27,7 +27,7 @@ void ControlServer::accept() {
   os::Fd socket = os::accept_from(listener_.get());
   if (!os::own_peer(socket.get())) return;
   const auto client = clients_.emplace(clients_.end());
-  const auto on_frame = [this, client](std::string_view frame) {
+  const auto on_frame = [this, client](const wire::Bytes& frame) {
     const auto message = wire::open_message(frame);
     if (!message || !std::holds_alternative<wire::SampleRanks>(*message)) return;
     sampler_.sample({}, [asker = std::weak_ptr(*client)](wire::RankSamples samples) {
@@ -57,7 +57,7 @@ Result<wire::RankSamples> ask_for_stacks(pid_t leader) {
   os::EventLoop loop;
   Result<wire::RankSamples> answer =
       fail({.cause = "the job did not answer", .remedy = "it may have ended, or be suspended"});
-  const auto on_frame = [&](std::string_view frame) {
+  const auto on_frame = [&](const wire::Bytes& frame) {
     auto message = wire::open_message(frame);
     if (auto* samples = message ? std::get_if<wire::RankSamples>(&*message) : nullptr) {
       answer = std::move(*samples);

@@ -12,14 +12,14 @@ Outbox Exchange::on(HostId from, const wire::Fence& fence) {
   pending.arrived[from] = fence.data;
   if (pending.arrived.size() < pending.hosts.size()) return {};
 
-  wire::Answer answer{fence.question};
   std::vector<HostId> hosts;
+  std::string all;
   for (const auto& [host, data] : pending.arrived) {
     hosts.push_back(host);
-    answer.data += data;
+    all += data;
   }
-  if (fence.question.protocol == wire::Protocol::kPmi)
-    answer.data = wire::sorted_pairs(answer.data);
+  if (fence.question.protocol == wire::Protocol::kPmi) all = wire::sorted_pairs(all);
+  wire::Answer answer{.question = fence.question, .data = std::move(all)};
   std::set<WorldId> named;
   for (const ProcessId member : fence.members) {
     if (!fence.connects_worlds || !worlds_.is_alive(member.world) ||

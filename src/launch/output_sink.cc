@@ -39,7 +39,7 @@ class OutputSink::Writer : public std::enable_shared_from_this<Writer> {
   struct Piece {
     int fd = -1;
     std::string path;  ///< In place of `fd`.
-    std::string bytes;
+    wire::Bytes bytes;
   };
 
   Writer(os::EventLoop& loop, bool appends, std::function<void(const Error&, int)> on_error)
@@ -139,9 +139,9 @@ void OutputSink::write(wire::Output output, std::function<void()> on_written) {
   const bool is_stderr = output.channel == wire::Channel::kStderr;
   std::string path = file_of(options_, output.process, is_stderr);
   const bool is_labelled = options_.label && options_.directory.empty() && !output.bytes.empty();
-  std::string bytes = is_labelled ? writer_->labeller.label(output, path, options_.label_of)
+  wire::Bytes bytes = is_labelled ? writer_->labeller.label(output, path, options_.label_of)
                                   : std::move(output.bytes);
-  if (is_stderr && path.empty()) writer_->stderr_is_mid_line = !bytes.ends_with('\n');
+  if (is_stderr && path.empty()) writer_->stderr_is_mid_line = !bytes.view().ends_with('\n');
   writer_->add({fd_of(output.channel), std::move(path), std::move(bytes)}, std::move(on_written));
 }
 

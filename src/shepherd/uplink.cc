@@ -113,7 +113,7 @@ void Uplink::open_link(Candidate& candidate, std::unique_ptr<wire::Stream> strea
   };
   candidate.link = std::make_unique<wire::Link>(
       loop_, std::move(stream),
-      wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
+      wire::Link::Handlers{.on_frame = [this](const wire::Bytes& frame) { on_frame(frame); },
                            .on_close = on_close,
                            .on_open = [this, &candidate] { on_open(candidate); }});
 }
@@ -127,7 +127,7 @@ void Uplink::on_open(Candidate& candidate) {
   if (!leader_.empty()) round_timer_ = loop_.after(1min, [this] { lose(); });
 }
 
-void Uplink::on_frame(std::string_view frame) {
+void Uplink::on_frame(const wire::Bytes& frame) {
   const auto envelope = wire::open_envelope(frame);
   if (!envelope) return lose();
   if (!envelope->packet.is<wire::Heartbeat>()) return handlers_.on_envelope(*envelope);

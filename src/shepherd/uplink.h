@@ -61,7 +61,7 @@ class Uplink {
   void end_round(bool timed_out);
   void open_link(Candidate& candidate, std::unique_ptr<wire::Stream> stream);
   void on_open(Candidate& candidate);
-  void on_frame(std::string_view frame);
+  void on_frame(const wire::Bytes& frame);
   void send_heartbeat();
   void lose();
 

@@ -13,7 +13,7 @@ std::optional<Received> Backlog::on_arrived(const Packet& packet) {
   // The other end then keeps at most 64 KiB or 32 packets, beside those on their way.
   constexpr std::size_t kMostBytes = 64 * kKiB;
   ++arrived_;
-  unacknowledged_bytes_ += std::max(packet.body->size(), kMostBytes / 32);
+  unacknowledged_bytes_ += std::max(packet.body.size(), kMostBytes / 32);
   if (unacknowledged_bytes_ < kMostBytes) return std::nullopt;
   unacknowledged_bytes_ = 0;
   return Received{arrived_};

@@ -82,6 +82,16 @@ void Writer::map(std::size_t size) {
 
 Reader::Reader(std::string_view bytes) : bytes_(bytes), allowance_(16 * kMiB + 32 * bytes.size()) {}
 
+Reader Reader::sharing(const Bytes& bytes) {
+  Reader reader(bytes);
+  reader.shared_ = bytes;
+  return reader;
+}
+
+Bytes Reader::keep(std::string_view part) const {
+  return shared_.empty() ? std::string(part) : shared_.part(part);
+}
+
 bool Reader::parse_next() {
   items_.clear();
   next_ = 0;

@@ -12,6 +12,7 @@
 
 #include "base/labels.h"
 #include "base/units.h"
+#include "wire/bytes.h"
 
 /// Tagged MessagePack for plain structs.
 ///
@@ -20,7 +21,7 @@
 /// | a struct with MUSTER_FIELDS| a map from tags to the members that are not zero    |
 /// | an enum with MUSTER_LABELS | its label; any other enum is its number             |
 /// | a variant                  | an array of the alternative's `kKind` and its value |
-/// | a string                   | bytes, which need not be UTF-8                      |
+/// | a string, or Bytes         | bytes, which need not be UTF-8                      |
 /// | an empty optional          | nil                                                 |
 /// | a map                      | an array of pairs                                   |
 /// | a Duration                 | milliseconds                                        |
@@ -57,6 +58,12 @@ class Reader {
 
   explicit Reader(std::string_view bytes);
 
+  /// The Bytes that this one reads are parts of `bytes`, and not copies.
+  static Reader sharing(const Bytes& bytes);
+
+  /// Makes what `bytes` or `rest` gave outlive the input.
+  Bytes keep(std::string_view part) const;
+
   bool nil();
   std::optional<std::int64_t> integer();
   std::optional<double> real();
@@ -82,6 +89,7 @@ class Reader {
   const Item* take(Item::Type type);
 
   std::string_view bytes_;
+  Bytes shared_;
   std::size_t parsed_ = 0;
   std::vector<Item> items_;  ///< Those of the outermost value in hand.
   std::size_t next_ = 0;
@@ -252,7 +260,7 @@ void write(Writer& writer, const T& value) {
     writer.real(value);
   } else if constexpr (std::is_same_v<T, Duration>) {
     writer.integer(value.count());
-  } else if constexpr (std::is_same_v<T, std::string>) {
+  } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, Bytes>) {
     writer.bytes(value);
   } else if constexpr (Optional<T> || Shared<T>) {
     value ? write(writer, *value) : writer.nil();
@@ -313,6 +321,10 @@ bool read(Reader& reader, T& value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     const auto bytes = reader.bytes();
     value = bytes.value_or("");
+    return bytes.has_value();
+  } else if constexpr (std::is_same_v<T, Bytes>) {
+    const auto bytes = reader.bytes();
+    value = bytes ? reader.keep(*bytes) : Bytes();
     return bytes.has_value();
   } else if constexpr (Optional<T>) {
     value.reset();

@@ -88,7 +88,7 @@ RC_GTEST_PROP(Codec, ValuesComeBackAndTruncatedOnesDoNot, (const Nested& value))
 
 RC_GTEST_PROP(Codec, ADamagedMessageIsRefusedOrWellFormed, (char noise)) {
   std::string body =
-      *pack(Job{.programs = {{.arguments = {"a"}}}, .environment = {{"b", "c"}}}).body;
+      std::string(pack(Job{.programs = {{.arguments = {"a"}}}, .environment = {{"b", "c"}}}).body);
   body[*rc::gen::inRange<std::size_t>(0, body.size())] = noise;
   for (const std::string_view kind : kKinds<AnyMessage>) {
     const auto message = unpack({std::string(kind), std::make_shared<std::string>(body)});

@@ -64,12 +64,12 @@ Downlinks::Child& Downlinks::add(std::unique_ptr<Stream> stream) {
   Child& child = children_.emplace_back(Child{.liveness = Liveness(lost_after_)});
   child.link = std::make_unique<Link>(
       loop_, std::move(stream),
-      Link::Handlers{.on_frame = [this, &child](std::string_view frame) { on_frame(child, frame); },
+      Link::Handlers{.on_frame = [this, &child](const Bytes& frame) { on_frame(child, frame); },
                      .on_close = [this, &child] { drop(child, Lost::How::kClosed); }});
   return child;
 }
 
-void Downlinks::on_frame(Child& child, std::string_view frame) {
+void Downlinks::on_frame(Child& child, const Bytes& frame) {
   const auto envelope = open_envelope(frame);
   if (!envelope || envelope->shepherds.size() != 1) return drop(child, Lost::How::kClosed);
   const ShepherdId from = envelope->shepherds.front();

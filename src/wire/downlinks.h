@@ -57,7 +57,7 @@ class Downlinks {
 
   void accept();
   Child& add(std::unique_ptr<Stream> stream);
-  void on_frame(Child& child, std::string_view frame);
+  void on_frame(Child& child, const Bytes& frame);
   void learn_route(ShepherdId to, Route route);
   void drop(Child& child, Lost::How how);
   void on_tick();

@@ -2,14 +2,15 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace muster::wire {
 namespace {
 
 constexpr std::size_t kLengthBytes = sizeof(std::uint32_t);
 constexpr std::size_t kRecordBytes = 16 * kKiB;  // The most that TLS puts in one record.
-constexpr std::size_t kIdleInboxBytes = 1 * kMiB;
 
 /// How much one link may read before the others get their turn.
 constexpr std::size_t kTurnBytes = 512 * kKiB;
@@ -45,22 +46,21 @@ void Link::shake_hands() {
   }
 }
 
-void Link::send(std::string_view head, const SharedBytes& body) {
-  const std::size_t body_bytes = body ? body->size() : 0;
-  const std::uint32_t length = htonl(static_cast<std::uint32_t>(head.size() + body_bytes));
+void Link::send(std::string_view head, const Bytes& body) {
+  const std::uint32_t length = htonl(static_cast<std::uint32_t>(head.size() + body.size()));
   std::string front(reinterpret_cast<const char*>(&length), kLengthBytes);
   front += head;
   // A small body is cheaper to copy than to send in a packet of its own.
-  const bool shares_body = body_bytes > kRecordBytes;
-  if (body && !shares_body) front += *body;
-  outbox_.push_back(std::make_shared<std::string>(std::move(front)));
+  const bool shares_body = body.size() > kRecordBytes;
+  if (!shares_body) front += body.view();
+  outbox_.emplace_back(std::move(front));
   if (shares_body) outbox_.push_back(body);
   if (open_ && !writable_) flush();
 }
 
 void Link::flush() {
   while (!outbox_.empty()) {
-    const std::string_view bytes = std::string_view(*outbox_.front()).substr(sent_of_front_);
+    const std::string_view bytes = outbox_.front().view().substr(sent_of_front_);
     const auto [outcome, count] = stream_->write(bytes);
     if (outcome == Stream::Outcome::kClosed) {
       outbox_.clear();  // The reader will find the end too, after whatever the peer sent last.
@@ -87,7 +87,7 @@ void Link::resume_sending() {
 
 std::size_t Link::unsent_bytes() const {
   std::size_t bytes = 0;
-  for (const SharedBytes& piece : outbox_) bytes += piece->size();
+  for (const Bytes& piece : outbox_) bytes += piece.size();
   return bytes - sent_of_front_;
 }
 
@@ -102,27 +102,25 @@ void Link::receive(std::size_t budget_bytes) {
       });
       return;
     }
-    if (inbox_.size() - inbox_used_ < kRecordBytes) inbox_.resize(2 * inbox_used_ + kRecordBytes);
-    const auto [outcome, count] = stream_->read(std::span(inbox_).subspan(inbox_used_));
+    if (!inbox_) keep_partial({}, 0);
+    const auto [outcome, count] =
+        stream_->read(std::span(inbox_.get(), inbox_size_).subspan(inbox_used_));
     if (outcome == Stream::Outcome::kClosed) return close();
     if (outcome != Stream::Outcome::kDone) break;
     inbox_used_ += count;
     received += count;
     if (!deliver()) return;
   }
-  if (inbox_used_ == 0 && inbox_.size() > kIdleInboxBytes) std::string().swap(inbox_);
 }
 
 /// False if the link is closed or gone.
 bool Link::deliver() {
   const auto alive = alive_;
   const auto handlers = handlers_;
-  // The frame must stay valid in its handler even if that destroys the link.
-  std::string inbox = std::move(inbox_);
-  std::string_view rest(inbox.data(), inbox_used_);
+  std::string_view rest(inbox_.get(), inbox_used_);
+  std::uint32_t length = 0;
   receiving_ = true;
-  while (rest.size() >= kLengthBytes) {
-    std::uint32_t length = 0;
+  for (; rest.size() >= kLengthBytes; length = 0) {
     std::memcpy(&length, rest.data(), kLengthBytes);
     length = ntohl(length);
     if (length > max_frame_bytes_) {
@@ -130,15 +128,26 @@ bool Link::deliver() {
       return false;
     }
     if (rest.size() - kLengthBytes < length) break;
-    handlers->on_frame(rest.substr(kLengthBytes, length));
+    const std::string_view frame = rest.substr(kLengthBytes, length);
+    handlers->on_frame(inbox_size_ > kRecordBytes ? Bytes(inbox_, frame) : std::string(frame));
     if (!*alive) return false;
     rest.remove_prefix(kLengthBytes + length);
   }
   receiving_ = false;
-  if (rest.size() < inbox_used_) std::memmove(inbox.data(), rest.data(), rest.size());
-  inbox_used_ = rest.size();
-  inbox_ = std::move(inbox);
+  keep_partial(rest, length);
   return true;
+}
+
+/// Moves `rest` to the front of an inbox that can hold the whole of the frame which it begins.
+void Link::keep_partial(std::string_view rest, std::size_t frame_bytes) {
+  const std::size_t size = std::max(kLengthBytes + frame_bytes, kRecordBytes);
+  const auto old = inbox_;
+  // Pages that are not filled here cost nothing until the frame's bytes arrive.
+  if (std::exchange(inbox_size_, size) != size)
+    inbox_ = std::make_shared_for_overwrite<char[]>(size);
+  if (!rest.empty() && rest.data() != inbox_.get())
+    std::memmove(inbox_.get(), rest.data(), rest.size());
+  inbox_used_ = rest.size();
 }
 
 void Link::close() {

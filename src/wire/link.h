@@ -8,12 +8,10 @@
 
 #include "base/units.h"
 #include "os/event_loop.h"
+#include "wire/bytes.h"
 #include "wire/stream.h"
 
 namespace muster::wire {
-
-/// Bytes that several links can send without each keeping a copy.
-using SharedBytes = std::shared_ptr<const std::string>;
 
 /// Carries frames, each behind a 4-byte big-endian length. A handler may destroy the link. No
 /// handler is called from inside the constructor or `send`.
@@ -23,7 +21,7 @@ class Link {
   static constexpr std::size_t kMaxFrameBytes = 1024 * kMiB;
 
   struct Handlers {
-    std::function<void(std::string_view frame)> on_frame;
+    std::function<void(const Bytes& frame)> on_frame;
     std::function<void()> on_close;
     std::function<void()> on_open;     ///< Optional: the handshake is done.
     std::function<void()> on_drained;  ///< Optional: what had to wait has all been sent.
@@ -34,7 +32,7 @@ class Link {
   ~Link() { *alive_ = false; }
 
   /// Queues one frame made of `head` and `body`. The protocol bounds the queue, not the link.
-  void send(std::string_view head, const SharedBytes& body = {});
+  void send(std::string_view head, const Bytes& body = {});
 
   /// Handles, now, every frame that has arrived.
   void poll() { receive(SIZE_MAX); }
@@ -50,6 +48,7 @@ class Link {
   void shake_hands();
   void receive(std::size_t budget_bytes);
   bool deliver();
+  void keep_partial(std::string_view rest, std::size_t frame_bytes);
   void flush();
   void resume_sending();
   void close();
@@ -61,9 +60,10 @@ class Link {
   std::size_t max_frame_bytes_;
   bool open_ = false;
   bool receiving_ = false;
-  std::string inbox_;
+  std::shared_ptr<char[]> inbox_;  ///< A large frame has one to itself, and takes it along.
+  std::size_t inbox_size_ = 0;
   std::size_t inbox_used_ = 0;
-  std::deque<SharedBytes> outbox_;
+  std::deque<Bytes> outbox_;
   std::size_t sent_of_front_ = 0;
   os::Subscription readable_;
   os::Subscription writable_;

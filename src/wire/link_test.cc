@@ -1,6 +1,7 @@
 #include "wire/link.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
 
 #include <csignal>
 
@@ -26,7 +27,7 @@ Strings carry(const Strings& frames, char client_key, char server_key) {
                     {.on_frame = receive, .on_close = [&] { loop.stop(); }});
   Link client(loop, client_tls.secure(std::move(sockets->theirs), Tls::Role::kClient),
               {.on_close = [] {}});
-  for (const std::string& frame : frames) client.send("", std::make_shared<std::string>(frame));
+  for (const std::string& frame : frames) client.send("", frame);
   loop.run();
   return received;
 }
@@ -34,6 +35,31 @@ Strings carry(const Strings& frames, char client_key, char server_key) {
 TEST(Link, CarriesFramesOfAnySizeInOrder) {
   const Strings frames{"a", "", std::string(3 * kMiB, 'b'), "c"};
   EXPECT_TRUE(carry(frames, 'k', 'k') == frames);
+}
+
+RC_GTEST_PROP(Link, CarriesFramesAroundTheSizeOfItsInbox, ()) {
+  const auto size = rc::gen::oneOf(rc::gen::inRange<std::size_t>(0, 9000),
+                                   rc::gen::inRange<std::size_t>(16 * kKiB - 8, 16 * kKiB + 4),
+                                   rc::gen::just<std::size_t>(40'000));
+  Strings frames;
+  for (const std::size_t bytes : *rc::gen::container<std::vector<std::size_t>>(8, size))
+    frames.emplace_back(bytes, static_cast<char>('a' + frames.size()));
+  RC_ASSERT(carry(frames, 'k', 'k') == frames);
+}
+
+TEST(Link, AFrameThatIsKeptIsNotOverwrittenByTheNext) {
+  os::EventLoop loop;
+  auto sockets = os::make_socket_pair();
+  std::vector<Bytes> kept;
+  const Link server(loop, plain_stream(std::move(sockets->ours)),
+                    {.on_frame = [&](const Bytes& frame) {
+                      kept.push_back(frame);
+                      if (kept.size() == 2) loop.stop();
+                    }});
+  Link client(loop, plain_stream(std::move(sockets->theirs)), {});
+  for (const char letter : {'a', 'b'}) client.send(std::string(kMiB, letter));
+  loop.run();
+  EXPECT_TRUE(kept.at(0).view() == std::string(kMiB, 'a'));
 }
 
 TEST(Link, APeerWithAnotherKeyGetsNothingThrough) { EXPECT_EQ(carry({"a"}, 'x', 'k'), Strings{}); }

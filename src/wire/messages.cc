@@ -24,22 +24,22 @@ Message::~Message() = default;
 
 Packet pack(const Message& message) {
   const AnyMessage& content = message;
-  const auto body = std::make_shared<std::string>();
-  Writer writer(*body);
+  std::string body;
+  Writer writer(body);
   write_content(writer, content);
-  return {std::string(kind_of(content)), body};
+  return {std::string(kind_of(content)), std::move(body)};
 }
 
 std::optional<Message> unpack(const Packet& packet) {
   std::optional<Message> message(std::in_place, Heartbeat{});
-  Reader reader(*packet.body);
+  Reader reader = Reader::sharing(packet.body);
   if (!read_content(reader, packet.kind, *message)) message.reset();
   return message;
 }
 
 bool is_of_later_release(const Packet& packet) {
   Message message(Heartbeat{});
-  Reader reader(*packet.body);
+  Reader reader = Reader::sharing(packet.body);
   static_cast<void>(read_content(reader, packet.kind, message));
   return reader.has_unknown_parts();
 }
@@ -49,17 +49,16 @@ void send(Link& link, std::span<const ShepherdId> shepherds, const Packet& packe
             packet.body);
 }
 
-std::optional<Envelope> open_envelope(std::string_view frame) {
+std::optional<Envelope> open_envelope(const Bytes& frame) {
   Reader reader(frame);
   Head head;
   if (!read(reader, head) || head.version != kProtocolVersion) return std::nullopt;
-  return Envelope{std::move(head.shepherds),
-                  {head.kind, std::make_shared<std::string>(reader.rest())}};
+  return Envelope{std::move(head.shepherds), {head.kind, frame.part(reader.rest())}};
 }
 
 void send(Link& link, const Message& message) { send(link, {}, pack(message)); }
 
-std::optional<Message> open_message(std::string_view frame) {
+std::optional<Message> open_message(const Bytes& frame) {
   const auto envelope = open_envelope(frame);
   return envelope ? unpack(envelope->packet) : std::nullopt;
 }

@@ -195,7 +195,7 @@ struct Output {
   static constexpr std::string_view kKind = "output";
   ProcessId process;
   Channel channel = Channel::kStdout;
-  std::string bytes;
+  Bytes bytes;
   MUSTER_FIELDS({1, process}, {2, channel}, {3, bytes})
 };
 
@@ -304,7 +304,7 @@ struct Message : AnyMessage {
 /// A message that is encoded once, however many links it crosses.
 struct Packet {
   std::string kind;
-  SharedBytes body;
+  Bytes body;
 
   template <class Alternative>
   bool is() const {
@@ -328,10 +328,10 @@ struct Envelope {
 };
 
 void send(Link& link, std::span<const ShepherdId> shepherds, const Packet& packet);
-std::optional<Envelope> open_envelope(std::string_view frame);
+std::optional<Envelope> open_envelope(const Bytes& frame);
 
 /// For a link with one process at each end, where frames need no address.
 void send(Link& link, const Message& message);
-std::optional<Message> open_message(std::string_view frame);
+std::optional<Message> open_message(const Bytes& frame);
 
 }  // namespace muster::wire

@@ -9,6 +9,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "model/launch.h"
+#include "wire/bytes.h"
 
 /// What an MPI library asks of its launcher, in one form for both PMI-1 and PMIx.
 namespace muster::wire {
@@ -112,7 +113,7 @@ struct Answer {
   static constexpr std::string_view kKind = "answer";
   Question question;
   bool ok = true;
-  std::string data;
+  Bytes data;
   Entries entries;
   std::vector<Layout> layouts;  ///< For a Spawn, that of the new world.
   MUSTER_FIELDS({1, question}, {2, ok}, {3, data}, {4, entries}, {5, layouts})

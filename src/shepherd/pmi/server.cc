@@ -181,17 +181,17 @@ Effects Server::enter_barrier(ProcessId from, World& world, Pmi2Request request)
   const bool is_new = world.in_barrier.insert({from.rank, std::move(request)}).second;
   if (!is_new || world.in_barrier.size() < world.local_ranks.size()) return {};
   std::string pairs = world.store.share();
-  if (world.layout.hosts.size() == 1) return leave_barrier(from.world, "");
+  if (world.layout.hosts.size() == 1) return leave_barrier(from.world, {});
   wire::Fence fence{.members = {{from.world, kEveryRank}}, .data = std::move(pairs)};
   fence.question = question_of(wire::Protocol::kPmi, fence);
   pending_[fence.question.number] = {PendingRequest::What::kBarrier, from};
   return {std::move(fence)};
 }
 
-Effects Server::leave_barrier(WorldId id, std::string_view pairs) {
+Effects Server::leave_barrier(WorldId id, const wire::Bytes& pairs) {
   const auto world = worlds_.find(id);
   if (world == worlds_.end()) return {};
-  world->second.store.on_fence(std::string(pairs));
+  world->second.store.on_fence(pairs);
   Effects replies;
   for (const auto& [rank, request] : std::exchange(world->second.in_barrier, {})) {
     replies.emplace_back(request ? reply_after_barrier({id, rank}, world->second, *request)

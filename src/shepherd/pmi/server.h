@@ -66,7 +66,7 @@ class Server {
   Effects on_command(ProcessId from, World& world, std::string_view command, std::string_view line);
   Effects on_spawn_line(ProcessId from, std::string_view line);
   Effects enter_barrier(ProcessId from, World& world, Pmi2Request request = {});
-  Effects leave_barrier(WorldId id, std::string_view pairs);
+  Effects leave_barrier(WorldId id, const wire::Bytes& pairs);
   wire::Question ask(PendingRequest::What what, ProcessId by, Pmi2Request request = {});
   static Effects unserved(ProcessId from, std::string complaint);
 

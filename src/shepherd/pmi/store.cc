@@ -22,7 +22,7 @@ std::string Store::share() {
   return lines;
 }
 
-void Store::on_fence(std::string pairs) {
+void Store::on_fence(wire::Bytes pairs) {
   if (!pairs.empty()) fences_.push_back(std::move(pairs));
 }
 

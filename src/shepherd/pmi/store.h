@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "wire/bytes.h"
+
 namespace muster::shepherd::pmi {
 
 /// One host's copy of a world's keys and values.
@@ -21,12 +23,12 @@ class Store {
   std::string share();
 
   /// Takes all hosts' parts, as wire::sorted_pairs.
-  void on_fence(std::string pairs);
+  void on_fence(wire::Bytes pairs);
 
  private:
   std::map<std::string, std::string> presets_;
   std::map<std::string, std::string> unshared_;
-  std::vector<std::string> fences_;  ///< The oldest first.
+  std::vector<wire::Bytes> fences_;  ///< The oldest first.
 };
 
 }  // namespace muster::shepherd::pmi

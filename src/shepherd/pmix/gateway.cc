@@ -82,12 +82,12 @@ void Gateway::start_server() {
   server_ = *pid;
   link_ = std::make_unique<wire::Link>(
       context_.loop, wire::plain_stream(std::move(sockets->ours)),
-      wire::Link::Handlers{.on_frame = [this](std::string_view frame) { on_frame(frame); },
+      wire::Link::Handlers{.on_frame = [this](const wire::Bytes& frame) { on_frame(frame); },
                            .on_close = [] {}});
   for (const auto& [id, world] : worlds_) wire::send(*link_, world);
 }
 
-void Gateway::on_frame(std::string_view frame) {
+void Gateway::on_frame(const wire::Bytes& frame) {
   const auto message = wire::open_message(frame);
   if (!message) return;
   const auto* registered = std::get_if<wire::WorldRegistered>(&*message);

@@ -40,7 +40,7 @@ class Gateway {
 
  private:
   void start_server();
-  void on_frame(std::string_view frame);
+  void on_frame(const wire::Bytes& frame);
   void on_failure(const std::string& what);
 
   const Context& context_;

@@ -14,7 +14,7 @@ Server::Server(Worlds worlds, std::size_t waiting_worlds)
       waiting_worlds_(waiting_worlds),
       link_(loop_, wire::plain_stream(os::Fd(kLinkFd)),
             {.on_frame =
-                 [this](std::string_view frame) {
+                 [this](const wire::Bytes& frame) {
                    if (const auto message = wire::open_message(frame)) on_message(*message);
                  },
              .on_close = [this] { loop_.stop(); }}) {}
