@@ -31,7 +31,7 @@ struct Assignment {
 
   bool is_first() const { return start.position == 0; }
   bool runs_script() const { return is_first() && start.spec.kind == model::JobKind::kBatch; }
-  const model::NodeAllocation& own() const { return start.allocation.at(start.position); }
+  const model::NodeAllocation& own() const { return start.allocation[start.position]; }
   std::string socket_name() const {
     return "muster-keeper-" + (link_name.empty() ? token : link_name);
   }

@@ -5,6 +5,7 @@
 #include "health/settings.h"
 #include "os/network.h"
 #include "protocol/capabilities.h"
+#include "protocol/folded_allocation.h"
 #include "protocol/frame.h"
 #include "protocol/host_settings.h"
 #include "protocol/job_calls.h"
@@ -232,7 +233,7 @@ struct StartAttempt {
   model::JobName name;
   UserId user{};
   model::JobSpec spec;  ///< With the time limit that the keeper is to enforce.
-  model::Allocation allocation;
+  FoldedAllocation allocation;
   std::uint32_t position = 0;  ///< This node's, in `allocation`.
   std::uint32_t restarts = 0;
   resource::Amounts node;  ///< All that the cluster takes this node to have.

@@ -28,11 +28,15 @@ Attempts::Attempts(const config::Config& config, ClusterState& state, Nodes& nod
     : config_(config), state_(state), nodes_(nodes), pending_(pending) {
   for (const auto& [id, job] : state_.live_jobs()) {
     if (!holds_nodes(job.state)) continue;
-    progress_[id].resize(job.attempt().allocation.size());
+    track(job, job.attempt().allocation.size());
     if (job.attempt().preemption_deadline) being_preempted_.insert(id);
-    if (job.spec().checkpoint) checkpointed_[id];
   }
   pending_.on_closed = [this](const Job& job) { drop_checkpoint(job); };
+}
+
+void Attempts::track(const Job& job, std::size_t node_count) {
+  progress_[job.id].assign(node_count, {});
+  if (job.spec().checkpoint) checkpointed_[job.id];
 }
 
 void Attempts::start(const schedule::Slot& slot, Instant now) {
@@ -57,8 +61,7 @@ void Attempts::start(const schedule::Slot& slot, Instant now) {
   if (until < schedule::end_of(now, job.spec().time_limit.value_or(schedule::kNoLimit)))
     allocated.cut_limit = std::max<Duration>(until - now, 1s);
   if (!state_.apply(job.id, now, std::move(allocated))) return nodes_.machine().release(job.id);
-  progress_[job.id].resize(slot.placement.size());
-  if (job.spec().checkpoint) checkpointed_[job.id];
+  track(job, slot.placement.size());
   advance(job.id, now);
 }
 
@@ -163,15 +166,19 @@ void Attempts::launch(const Job& job, Instant now) {
     return !progress[i].knows_attempt && !attempt.allocation[i].is_released &&
            nodes_.at(node_of(attempt.allocation[i])).is_connected;
   };
+  std::optional<protocol::FoldedAllocation> folded;
+  const auto tell = [&](std::size_t i) {
+    if (!folded) folded.emplace(attempt.allocation);
+    return send_start(job, *folded, i, now);
+  };
   bool others_are_ready = true;
   for (std::size_t i = 1;
        i < progress.size() && !(attempt.is_launched && progress[0].knows_attempt); ++i) {
-    if (!attempt.is_launched && can_be_told(i) && !send_start(job, i, now)) return;
+    if (!attempt.is_launched && can_be_told(i) && !tell(i)) return;
     others_are_ready =
         others_are_ready && (progress[i].is_ready || attempt.allocation[i].is_released);
   }
-  if (!others_are_ready || !can_be_told(0) || !send_start(job, 0, now) || attempt.is_launched)
-    return;
+  if (!others_are_ready || !can_be_told(0) || !tell(0) || attempt.is_launched) return;
   if (auto mail = start_mail(job, state_.find_live_array(job.name.id), now))
     state_.post(std::move(*mail));
   state_.apply(job.id, now, event::Launched{});
@@ -198,7 +205,8 @@ void Attempts::tell_of_lost_nodes(const Job& job) {
 }
 
 /// If the node cannot be told, the start fails.
-bool Attempts::send_start(const Job& job, std::size_t position, Instant now) {
+bool Attempts::send_start(const Job& job, const protocol::FoldedAllocation& allocation,
+                          std::size_t position, Instant now) {
   const model::Attempt& attempt = job.attempt();
   const std::string& name = attempt.allocation[position].node;
   const NodeId node = node_of(attempt.allocation[position]);
@@ -216,7 +224,7 @@ bool Attempts::send_start(const Job& job, std::size_t position, Instant now) {
                                .name = job.name,
                                .user = job.user,
                                .spec = job.spec(),
-                               .allocation = attempt.allocation,
+                               .allocation = allocation,
                                .position = static_cast<std::uint32_t>(position),
                                .restarts = job.restarts,
                                .node = nodes_.total(node),
@@ -329,8 +337,7 @@ void Attempts::adopt(protocol::AttemptId id, model::Allocation allocation, Insta
     on_released(job, started);
   }
   being_preempted_.erase(job.id);
-  progress_[job.id].assign(allocation.size(), {});
-  if (job.spec().checkpoint) checkpointed_[job.id];
+  track(job, allocation.size());
   for (model::NodeAllocation& part : allocation) part.is_released = false;
   state_.apply(job.id, started,
                event::Adopted{id.attempt, std::move(allocation), nodes_.group_of(job)});

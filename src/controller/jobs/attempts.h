@@ -94,7 +94,9 @@ class Attempts {
   void take_steps(const model::Job& job, const std::vector<model::Step>& steps, Instant now);
   void take_usage(const model::Job& job, const std::string& node, const model::Usage& usage,
                   const model::Profile& profile, Instant now);
-  bool send_start(const model::Job& job, std::size_t position, Instant now);
+  void track(const model::Job& job, std::size_t node_count);
+  bool send_start(const model::Job& job, const protocol::FoldedAllocation& allocation,
+                  std::size_t position, Instant now);
   void stop_nodes(const model::Job& job, Instant now);
   void take_outcome(const model::Job& job, NodeId node, const protocol::Outcome& outcome,
                     Instant now);
