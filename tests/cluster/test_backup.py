@@ -44,10 +44,7 @@ def test_a_controller_without_the_queue_refuses_and_harms_nothing(make_cluster, 
         shutil.copy("old.db", queue)
     elif loss == "removed with the id":
         (cluster.folder / "keys/cluster.id").unlink()
-    if loss == "put back by hand":
-        wait_until(lambda: cluster.revive("head").wait().code == 1)
-    else:
-        assert cluster.revive("head").wait().code == 1
+    assert cluster.revive("head").wait().code == 1
     assert "muster cluster restore" in cluster.daemons["head"].err
 
     cluster.muster("cluster", "restore", "--empty").check()
@@ -55,6 +52,21 @@ def test_a_controller_without_the_queue_refuses_and_harms_nothing(make_cluster, 
     assert cluster.submit("true") > job
     let_finish("job")
     assert (cluster.finish(job)["state"], len(attempts_of("job"))) == ("completed", 1)
+
+
+def test_one_agent_that_knows_better_stops_a_stale_queue(make_cluster):
+    cluster = make_cluster(3)
+    cluster.muster("cluster", "backup", "old.db").check()
+    job = begin(cluster, "job")
+    witness, = cluster.job(job)["nodes"]
+    cluster.kill(witness)
+    lose_queue(cluster)
+    (cluster.folder / "state/head").mkdir()
+    shutil.copy("old.db", cluster.folder / "state/head/queue.db")
+    controller = cluster.revive("head").await_output("is connected", 2)
+    cluster.revive(witness)
+    assert controller.wait().code == 1 and f"the agent on {witness}" in controller.err
+    let_finish("job")
 
 
 def test_a_renamed_controller_is_told_where_its_queue_is(make_cluster):

@@ -23,6 +23,7 @@ using Clock = std::chrono::steady_clock;
 using protocol::refusal;
 
 constexpr Duration kTick = 250ms;
+constexpr Duration kStartingTime = 1min;
 constexpr std::uint64_t kMostLogEntries = 100'000;
 
 }  // namespace
@@ -195,8 +196,9 @@ void Controller::send_settings(const std::string& host) {
   if (!location_.is_personal()) links_.send(host, cluster_->settings_for(host));
 }
 
-/// One stray agent is only turned away. If the agents that know better are the most, it is we who
-/// have the wrong queue.
+/// As we start, one agent of this cluster that knows a later queue shows that ours is stale: the
+/// others may simply have run nothing since. Otherwise a stray agent is only turned away, unless
+/// most agents say the same.
 Result<void> Controller::admit(const std::string& host, const protocol::Hello& hello) {
   const auto admitted = cluster_->admit(hello);
   if (admitted) {
@@ -205,21 +207,21 @@ Result<void> Controller::admit(const std::string& host, const protocol::Hello& h
   }
   const std::string& why = admitted.error().cause;
   const bool is_first_time = rejected_.insert(host).second;
-  const bool may_be_our_fault = hello.queue.cluster == cluster_->state().cluster().id ||
-                                !cluster_->state().has_met_an_agent();
-  const std::string database = store::database_in(config().queue_folder(location_.host));
-  if (may_be_our_fault && rejected_.size() > links_.hosts().size()) {
-    give_up(
-        {fmt::format("this is not the cluster's current queue, for the agent on {} says that {}",
-                     host, why),
-         database, store::kHowToRestore});
-    return fail({.cause = "it does not have the cluster's current queue"});
-  }
+  const bool is_of_our_cluster = hello.queue.cluster == cluster_->state().cluster().id;
+  const bool are_most = rejected_.size() > links_.hosts().size();
   const Error error{
       .cause = why,
       .remedy = fmt::format(
           "if that one is gone for good, remove {}/{}/runs/queue there, and restart the agent",
           config().state_folder, host)};
+  if (is_of_our_cluster ? are_most || up_for_ < kStartingTime
+                        : are_most && !cluster_->state().has_met_an_agent()) {
+    give_up(
+        {fmt::format("this is not the cluster's current queue, for the agent on {} says that {}",
+                     host, why),
+         store::database_in(config().queue_folder(location_.host)), store::kHowToRestore});
+    return fail({.cause = "it does not have the cluster's current queue"});
+  }
   if (is_first_time) {
     cluster_->log({.at = os::now(),
                    .level = model::LogEntry::Level::kAlert,
@@ -276,6 +278,7 @@ void Controller::on_agent_gone(const std::string& host, Duration quiet_for) {
 }
 
 void Controller::on_tick() {
+  up_for_ += kTick;
   links_.on_tick(kTick, config().lost_after);
   cluster_->on_tick(kTick, os::now());
   std::erase_if(commands_, [&](const auto& entry) {

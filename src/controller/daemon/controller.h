@@ -151,6 +151,7 @@ class Controller {
   Instant next_filter_alert_;
 
   std::chrono::steady_clock::time_point next_pass_;
+  Duration up_for_{};
   Duration idle_for_{};
   bool is_flush_due_ = false;
   bool is_stopping_ = false;
