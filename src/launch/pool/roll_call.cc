@@ -103,6 +103,7 @@ void RollCall::pass_over_late_hosts() {
       expire(id_at<HostId>(i));
     } else {
       hosts_[i].is_suspect = true;
+      doubt_parent_of(hosts_[i]);
     }
   }
 }
@@ -151,19 +152,32 @@ void RollCall::gather() {
 void RollCall::confirm_or_complete(const std::vector<HostId>& chosen) {
   Confirm confirm;
   for (const HostId id : chosen) {
-    Host& host = at(id);
+    const Host& host = at(id);
     const bool is_fresh = now_ - host.checked_at <= kAnswerIsFreshFor ||
                           (confirming_since_ && host.checked_at >= confirming_since_);
-    if (is_fresh || now_ >= settings_.timeout) continue;
-    host.state = State::kChecking;
-    host.is_confirming = true;
-    host.is_suspect = false;
-    host.due = now_ + timeout_for(host);
-    confirm.shepherds.push_back(host.shepherd);
+    if (!is_fresh && now_ < settings_.timeout) confirm.shepherds.push_back(ask_again(id));
   }
   if (confirm.shepherds.empty()) return complete(chosen);
   if (!confirming_since_) confirming_since_ = now_;
   effects_.emplace_back(std::move(confirm));
+}
+
+ShepherdId RollCall::ask_again(HostId id) {
+  Host& host = at(id);
+  host.state = State::kChecking;
+  host.is_confirming = true;
+  host.is_suspect = false;
+  host.due = now_ + timeout_for(host);
+  return host.shepherd;
+}
+
+/// A child is also late if its parent has died in silence. So that parent gets no more children
+/// until it has answered again.
+void RollCall::doubt_parent_of(const Host& late) {
+  const HostId parent = late.parent;
+  if (phase_ != Phase::kGathering || parent == kLeader || parent == kNobody) return;
+  if (is_ready(at(parent)) && at(parent).checked_at <= late.called_at)
+    effects_.emplace_back(Confirm{{ask_again(parent)}});
 }
 
 void RollCall::complete(const std::vector<HostId>& chosen) {

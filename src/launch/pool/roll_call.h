@@ -219,6 +219,8 @@ class RollCall {
   void pass_over_late_hosts();
   void gather();
   void confirm_or_complete(const std::vector<HostId>& chosen);
+  ShepherdId ask_again(HostId id);
+  void doubt_parent_of(const Host& late);
   void complete(const std::vector<HostId>& chosen);
   void release_all_but(std::span<const HostId> kept);
   void serve_requests();

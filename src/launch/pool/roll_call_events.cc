@@ -163,6 +163,7 @@ void RollCall::expire(HostId id) {
     ++host.failures;
     return;
   }
+  doubt_parent_of(host);
   const CallFailure failure{host.problem.text.empty() ? silence("no answer") : host.problem};
   const CallId call = shepherds_[number(host.shepherd)].call;
   const bool shares_fate =
