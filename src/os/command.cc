@@ -7,6 +7,7 @@
 
 #include <array>
 #include <csignal>
+#include <thread>
 
 namespace muster::os {
 
@@ -25,6 +26,7 @@ Result<CommandResult> run_command(Process process, Duration limit) {
   errors->write.close();
 
   CommandResult result;
+  Clock::duration pause = std::chrono::microseconds(10);
   std::array<pollfd, 2> streams{{{output->read.get(), POLLIN}, {errors->read.get(), POLLIN}}};
   for (const auto deadline = Clock::now() + limit; Clock::now() < deadline;) {
     const bool closed = streams[0].fd < 0 && streams[1].fd < 0;
@@ -32,10 +34,13 @@ Result<CommandResult> run_command(Process process, Duration limit) {
       result.status = exit_status_of(status);
       return result;
     }
-    // The exit follows the closing of the streams by microseconds.
     const Duration left = std::chrono::ceil<Duration>(deadline - Clock::now());
-    poll(streams.data(), streams.size(),
-         closed ? 1 : static_cast<int>(std::max(left, 0ms).count()));
+    if (closed) {
+      // The exit usually follows the closing of the streams by microseconds.
+      std::this_thread::sleep_for(pause = std::min<Clock::duration>(2 * pause, 10ms));
+      continue;
+    }
+    poll(streams.data(), streams.size(), static_cast<int>(std::max(left, 0ms).count()));
     for (pollfd& stream : streams) {
       std::string& kept = &stream == streams.data() ? result.output : result.errors;
       if (stream.revents != 0 && read_some(stream.fd, kept) == ReadStatus::kEnd) stream.fd = -1;

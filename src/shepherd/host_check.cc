@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <future>
+
 #include "os/command.h"
 #include "os/cpus.h"
 #include "os/files.h"
@@ -52,27 +54,13 @@ Result<resource::Hardware> find_hardware(const wire::Job& job,
   return found;
 }
 
-}  // namespace
-
-HostCheck check_host(const wire::Job& job, const std::optional<model::HostShare>& share) {
-  HostCheck check{.cores = os::count_cores(os::allowed_cpus())};
-  auto hardware = find_hardware(job, share);
-  if (!hardware) {
-    check.problem = {verdict::Cause::kLaunchConnect,
-                     fmt::format("the hardware cannot be mapped ({})", hardware.error().cause), "",
-                     "install hwloc's library there, or run without binding"};
-    return check;
-  }
-  check.hardware = std::move(*hardware);
-  if (job.for_torch) check.named_ip = address_of_own_name();
-  if (job.skip_checks) return check;
-
+void check_programs(const wire::Job& job, HostCheck& check) {
   for (const model::Program& program : job.programs) {
     auto found = check_program(program.arguments.front(), directory_of(job, program),
                                environment_of(job, program));
     if (!found) {
       check.problem = std::move(found.error());
-      return check;
+      return;
     }
     check.programs.push_back(std::move(*found));
   }
@@ -80,6 +68,25 @@ HostCheck check_host(const wire::Job& job, const std::optional<model::HostShare>
     check.problem = {verdict::Cause::kSharedMemory, "/dev/shm is full", "",
                      "remove what dead jobs have left there; a program that needs no shared "
                      "memory can run with --skip-checks"};
+  }
+}
+
+}  // namespace
+
+HostCheck check_host(const wire::Job& job, const std::optional<model::HostShare>& share) {
+  // The hardware and the programs are each looked at by another process, so both can go on at once.
+  auto mapping = std::async(
+      job.needs_topology ? std::launch::async | std::launch::deferred : std::launch::deferred,
+      [&] { return find_hardware(job, share); });
+  HostCheck check{.cores = os::count_cores(os::allowed_cpus())};
+  if (job.for_torch) check.named_ip = address_of_own_name();
+  if (!job.skip_checks) check_programs(job, check);
+  if (auto hardware = mapping.get()) {
+    check.hardware = std::move(*hardware);
+  } else {
+    check.problem = {verdict::Cause::kLaunchConnect,
+                     fmt::format("the hardware cannot be mapped ({})", hardware.error().cause), "",
+                     "install hwloc's library there, or run without binding"};
   }
   return check;
 }

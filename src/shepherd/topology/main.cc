@@ -45,12 +45,24 @@ resource::Topology read_topology(hwloc_topology_t topology) {
   return found;
 }
 
+/// Each thing that hwloc looks for costs some files for every CPU.
+void ask_for_less(hwloc_topology_t topology) {
+  // This part visits every CPU, and adds nothing to what Linux says.
+  hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+  hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+  for (const auto type : {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L2CACHE, HWLOC_OBJ_CORE})
+    hwloc_topology_set_type_filter(topology, type, HWLOC_TYPE_FILTER_KEEP_ALL);
+  // Groups hold the cores of a NUMA node together.
+  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
+                                         HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
+                                         HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
+}
+
 int print_hardware(bool with_gpus) {
   hwloc_topology_t topology = nullptr;
   const bool is_ready = hwloc_topology_init(&topology) == 0;
-  // This part visits every CPU, and adds nothing to what Linux says.
-  if (is_ready)
-    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+  if (is_ready) ask_for_less(topology);
   if (!is_ready || hwloc_topology_load(topology) != 0) {
     fmt::print(stderr, "{}\n", system_error("hwloc failed").text());
     return 1;
