@@ -72,10 +72,8 @@ Verdict judge_task(const wire::TaskEnd& end, const wire::Needs& needs,
       .rank_count = 1, .rank_records = {{report, "?"}}, .outputs = {{{}, {.tails = end.tails}}}};
   Verdict verdict = judge_run(record, [&](auto...) { return reading; }).verdict;
   // What was merely printed last does not tell one kind of failure from another.
-  if (verdict.summary.ends_with(verdict::kAfterPrinting)) {
-    verdict.summary.resize(verdict.summary.size() - verdict::kAfterPrinting.size());
-    verdict.evidence = {{"it last said: " + std::exchange(verdict.last_words, {})}};
-  }
+  if (const std::string said = verdict::take_incidental_words(verdict); !said.empty())
+    verdict.evidence = {{"it last said: " + said}};
   const std::string subject = fmt::format("{} on ? ", verdict::name_rank({}));
   if (verdict.summary.starts_with(subject)) verdict.summary.erase(0, subject.size());
   verdict.rank.reset();

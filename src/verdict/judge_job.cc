@@ -8,9 +8,7 @@ model::FirstFailure with_what_followed(model::FirstFailure step,
   Verdict& verdict = step.verdict;
   // A site's rule may know the words.
   if (output.is_of_launch && is_generic(verdict.cause) && explains_itself(output)) {
-    verdict.cause = output.verdict.cause;
-    verdict.blame = output.verdict.blame;
-    verdict.advice = output.verdict.advice;
+    adopt_cause(verdict, output.verdict);
     if (verdict.last_words.empty()) verdict.last_words = output.verdict.last_words;
   }
   if (step.later.empty()) step.later = output.later;

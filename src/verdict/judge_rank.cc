@@ -141,10 +141,8 @@ void blame_worker(const Reading& reading, Verdict& verdict) {
   verdict.summary = logged.summary.starts_with("rank ")
                         ? logged.summary
                         : fmt::format("rank {} on {} failed", *logged.rank, *verdict.host);
-  verdict.cause = logged.cause;
-  verdict.blame = logged.blame;
+  adopt_cause(verdict, logged);
   verdict.last_words = logged.last_words;
-  verdict.advice = logged.advice;
 }
 
 /// The rank that reports the timeout of a collective is one that waited, and not the one at fault.

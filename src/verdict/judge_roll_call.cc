@@ -70,10 +70,11 @@ Judgement judge_roll_call(std::span<const AbsentHost> absent, std::size_t hosts_
 
   const std::string share =
       hosts_called > 1 ? fmt::format(" ({} of {} hosts)", verdict.hosts.size(), hosts_called) : "";
+  const bool is_unreachable = problem.cause == Cause::kLaunchConnect && !problem.is_of_login;
   if (problem.is_bad_name) {
     verdict.blame = Blame::kRequest;
     verdict.summary = fmt::format("there is no host named {}", fold_hosts(groups.front().hosts));
-  } else if (problem.cause == Cause::kLaunchConnect && !problem.is_of_login) {
+  } else if (is_unreachable) {
     verdict.summary = fmt::format("{}{} did not answer the roll call, so no rank was started",
                                   fold_hosts(verdict.hosts), share);
   } else {
@@ -81,7 +82,7 @@ Judgement judge_roll_call(std::span<const AbsentHost> absent, std::size_t hosts_
                                   groups.size() == 1 ? share : "");
   }
   if (problem.is_of_login) verdict.blame = Blame::kRequest;
-  if ((problem.cause == Cause::kLaunchConnect && !problem.is_of_login) || groups.size() > 1) {
+  if (is_unreachable || groups.size() > 1) {
     for (std::string& line : fold_problems(absent)) verdict.evidence.push_back({std::move(line)});
   }
   verdict.advice = problem.missing.empty() ? "" : where_is(problem);

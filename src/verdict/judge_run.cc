@@ -88,7 +88,7 @@ Judgement judge_hang_with_words(const RunRecord& record, const ReadLog& read_log
   if (!speech) return judgement;
   const Verdict& logged = speech->reading.verdict;
   verdict.summary += fmt::format("; {} had said", name_rank(speech->speaker));
-  verdict.last_words = logged.last_words.empty() ? speech->reading.finding : logged.last_words;
+  verdict.last_words = speech->reading.words_or_finding();
   if (logged.cause == Cause::kGpu && logged.blame == Blame::kMachine) {
     add_reading(verdict, speech->reading);
     verdict.rank = number(speech->speaker.rank);

@@ -2,8 +2,19 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace muster::verdict {
+
+bool has_incidental_words(const Verdict& verdict) {
+  return verdict.summary.ends_with(kAfterPrinting);
+}
+
+std::string take_incidental_words(Verdict& verdict) {
+  if (!has_incidental_words(verdict)) return "";
+  verdict.summary.resize(verdict.summary.size() - kAfterPrinting.size());
+  return std::exchange(verdict.last_words, {});
+}
 
 bool is_seen_by_launcher(Cause cause) {
   return usual_blame(cause) == Blame::kNobody || cause == Cause::kUnknown ||
@@ -37,10 +48,9 @@ std::optional<Reading> reading_of_files(std::span<const Tail> files, const Readi
     reading.file = file.name;
     if (file.may_be_anothers && !is_named) {
       // Its words are offered, but they decide neither the cause nor the blame.
-      if (reading.verdict.last_words.empty()) reading.verdict.last_words = reading.finding;
       reading.verdict = {
           .cause = Cause::kAppExit,
-          .last_words = reading.verdict.last_words,
+          .last_words = reading.words_or_finding(),
           .advice =
               "if that file is this program's, check the input, options or files that it names",
           .evidence = reading.verdict.evidence};
@@ -52,16 +62,20 @@ std::optional<Reading> reading_of_files(std::span<const Tail> files, const Readi
   return best;
 }
 
+void adopt_cause(Verdict& seen, const Verdict& logged) {
+  seen.cause = logged.cause;
+  seen.blame = logged.blame;
+  seen.advice = logged.advice;
+}
+
 void add_reading(Verdict& seen, const Reading& reading) {
   const Verdict& logged = reading.verdict;
   if (explains_itself(reading)) {
-    seen.cause = logged.cause;
-    seen.blame = logged.blame;
-    seen.advice = logged.advice;
-    seen.last_words = logged.last_words.empty() ? reading.finding : logged.last_words;
+    adopt_cause(seen, logged);
+    seen.last_words = reading.words_or_finding();
   } else if (!is_seen_by_launcher(logged.cause) &&
              (reading.alarm != Alarm::kNone || !logged.last_words.empty())) {
-    seen.last_words = logged.last_words.empty() ? reading.finding : logged.last_words;
+    seen.last_words = reading.words_or_finding();
     if (logged.blame) seen.blame = logged.blame;
     if (reading.alarm == Alarm::kNone) seen.summary += kAfterPrinting;
     if (reading.may_be_anothers) seen.summary += ", and " + reading.file + " had just said";

@@ -30,6 +30,11 @@ struct Reading {
   bool has_lost_peer = false;     ///< A process says that another has gone.
   bool has_workers = false;       ///< The program is a launcher itself, as torchrun is.
   bool names_worker = false;      ///< If so, the verdict's rank is a worker that failed by itself.
+
+  /// The program's last words, or else the line that a rule took for the cause.
+  const std::string& words_or_finding() const {
+    return verdict.last_words.empty() ? finding : verdict.last_words;
+  }
 };
 
 /// What is known of a program's end apart from its log.
@@ -48,6 +53,13 @@ using ReadLog = std::function<Reading(std::span<const Tail>, End)>;
 
 /// Ends a summary whose last words are only the last thing that was printed.
 inline constexpr std::string_view kAfterPrinting = ", after printing";
+
+/// Whether the verdict offers its last words as no reason. Only the summary can show that, since a
+/// verdict may have been read back from a log.
+bool has_incidental_words(const Verdict& verdict);
+
+/// Removes such words from the verdict, and gives them.
+std::string take_incidental_words(Verdict& verdict);
 
 /// The advice for a program that failed and gave no reason.
 inline constexpr const char* kAdviceOnSilence =
@@ -69,6 +81,9 @@ bool leaves_room_for_files(const Reading& printed);
 /// What the files show, if one of them ends on an error and says more than the program printed.
 std::optional<Reading> reading_of_files(std::span<const Tail> files, const Reading& printed,
                                         const ReadLog& read_log);
+
+/// Takes the cause from what a log shows, and with it the blame and the advice.
+void adopt_cause(Verdict& seen, const Verdict& logged);
 
 /// Adds to a generic verdict the words, and any deeper cause, that were found in the program's log.
 void add_reading(Verdict& seen, const Reading& reading);

@@ -95,7 +95,7 @@ Reading explain_launch(const Finding& launch, const Finding* root, const Finding
   if (guilty.hosts.size() == 1) verdict.host = *guilty.hosts.begin();
   verdict.last_words = as_quote(verdict.last_words);
   const bool has_words = !verdict.last_words.empty();
-  if (has_words && !verdict.summary.ends_with(kAfterPrinting)) reading.alarm = Alarm::kError;
+  if (has_words && !has_incidental_words(verdict)) reading.alarm = Alarm::kError;
   if (root != nullptr && root->is_followed_by_progress && !reports_death(root->role))
     root = nullptr;
   if (is_generic(verdict.cause)) {
@@ -109,9 +109,7 @@ Reading explain_launch(const Finding& launch, const Finding* root, const Finding
       reading.alarm = logged.alarm;
     } else if (root != nullptr && root->rule->from_site && explains_itself(logged)) {
       // The launcher knows only the built-in rules.
-      verdict.cause = logged.verdict.cause;
-      verdict.blame = logged.verdict.blame;
-      verdict.advice = logged.verdict.advice;
+      adopt_cause(verdict, logged.verdict);
     }
   }
   verdict.evidence.insert(verdict.evidence.begin(), launch.quotes.begin(), launch.quotes.end());

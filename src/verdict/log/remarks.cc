@@ -14,8 +14,6 @@ namespace {
 constexpr std::size_t kMaxEvidence = 14;
 constexpr std::size_t kMaxListed = 5;  // Lines of fallout, and of notes.
 
-bool is_hint(Role role) { return role == Role::kWarning || role == Role::kSuspect; }
-
 }  // namespace
 
 std::string place_of(const Finding& finding, const Findings& findings) {
@@ -98,7 +96,7 @@ void account_for(Verdict& verdict, const Finding& other, const Finding& root,
     return add_quotes(verdict, other.quotes);
   }
   const bool is_past = other.last_line <= findings.files[other.file].calm_until;
-  if (is_hint(other.role) || (is_past && !shows_failure(other.role))) {
+  if (is_survivable_cause(other.role) || (is_past && !shows_failure(other.role))) {
     return note_harmless(verdict, other, findings);
   }
   if (other.is_victim()) return;

@@ -209,11 +209,11 @@ class RootCauseSearch {
     if (is_certain && can_lead_to(upstream.cause, effect.cause)) {
       return effect.role == Role::kEnding ? is_recent(upstream) : !follows_from_ending(upstream);
     }
-    const bool is_hint = upstream.role == Role::kWarning || upstream.role == Role::kSuspect;
     // Touching a page of shared memory that there is no room for raises SIGBUS.
     const bool is_bus_error = effect.status && effect.status->signal == SIGBUS;
-    return is_hint && (std::ranges::count(effect.rule->after, upstream.cause) != 0 ||
-                       (is_bus_error && upstream.cause == kSharedMemory));
+    return is_survivable_cause(upstream.role) &&
+           (std::ranges::count(effect.rule->after, upstream.cause) != 0 ||
+            (is_bus_error && upstream.cause == kSharedMemory));
   }
 
   const Finding* upstream_of(const Finding& start) const {

@@ -40,6 +40,11 @@ enum class Role : std::uint8_t {
 /// Whether such a message names something that went wrong, and not just how a process ended.
 bool reports_cause(Role role);
 
+/// Whether such a message names a cause that a job may well survive.
+inline bool is_survivable_cause(Role role) {
+  return role == Role::kWarning || role == Role::kSuspect;
+}
+
 /// Whether such a message says that a process crashed, aborted, exited badly or was killed.
 bool reports_death(Role role);
 
