@@ -163,7 +163,7 @@ std::uint64_t stable_hash(std::string_view bytes, std::uint64_t hash) {
   return hash;
 }
 
-std::string shape_of(std::string_view text) {
+std::string mask_numbers(std::string_view text) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   std::string shape;
   for (std::size_t at = 0; at < text.size(); ++at) {

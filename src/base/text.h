@@ -55,7 +55,7 @@ std::optional<std::string> from_hex(std::string_view hex);
 std::uint64_t stable_hash(std::string_view bytes, std::uint64_t hash = 0xCBF29CE484222325);
 
 /// The text with each number replaced by 0. Copies of a message, and lines of progress, share it.
-std::string shape_of(std::string_view text);
+std::string mask_numbers(std::string_view text);
 
 /// Adds `bytes` to `tail`, of which at least the last `kept` bytes and at most twice that remain.
 void append_to_tail(std::string& tail, std::string_view bytes, std::size_t kept);

@@ -71,8 +71,8 @@ std::set<std::string, std::less<>> names_in(std::string command) {
 /// The ones that may be the program's: its own first, and then the newest.
 std::vector<Written> choose(std::vector<Written> written, const FileSearch& search) {
   std::map<std::string, int> alike;
-  for (const Written& file : written) ++alike[shape_of(file.path)];
-  for (const std::string& path : search.passed_over) alike[shape_of(path)] = 0;
+  for (const Written& file : written) ++alike[mask_numbers(file.path)];
+  for (const std::string& path : search.passed_over) alike[mask_numbers(path)] = 0;
   const auto names = names_in(search.command);
   std::vector<Written> chosen;
   for (const std::string& path : search.open_files) {
@@ -81,7 +81,7 @@ std::vector<Written> choose(std::vector<Written> written, const FileSearch& sear
   }
   for (Written& file : written) {
     const std::string_view name = std::string_view(file.path).substr(search.folder.size() + 1);
-    const int count = alike.at(shape_of(file.path));
+    const int count = alike.at(mask_numbers(file.path));
     const bool has_own_number = std::ranges::any_of(
         search.own_numbers, [&](auto number) { return has_number(name, number); });
     const bool is_likely =

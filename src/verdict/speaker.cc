@@ -29,7 +29,8 @@ std::string ending_of(const RankOutput& output) {
   constexpr std::size_t kCompared = 300;
   std::string ending;
   for (const Tail& tail : output.tails)
-    ending += shape_of(tail.text.substr(tail.text.size() - std::min(tail.text.size(), kCompared)));
+    ending +=
+        mask_numbers(tail.text.substr(tail.text.size() - std::min(tail.text.size(), kCompared)));
   return ending;
 }
 

@@ -104,17 +104,17 @@ std::uint64_t Recogniser::scan(std::string_view text, std::uint64_t line,
     // Errors come in runs, so the next line is likely to be of a known shape. If it is not, the
     // search for literals skips ahead.
     std::string_view found = line_around(text.substr(at), 0, has_returns);
-    std::size_t shape = shape_of(found);
-    if (answers_[shape % kCachedAnswers].shape != shape) {
+    std::size_t key = cache_key_of(found);
+    if (answers_[key % kCachedAnswers].key != key) {
       const std::size_t position = index_.find_first(text.substr(at));
       if (position == text.npos) break;
       if (position >= found.size()) {
         found = line_around(text.substr(at), position, has_returns);
-        shape = shape_of(found);
+        key = cache_key_of(found);
       }
     }
-    Answer& answer = answers_[shape % kCachedAnswers];
-    if (answer.shape != shape) answer = match(found, shape);
+    Answer& answer = answers_[key % kCachedAnswers];
+    if (answer.key != key) answer = match(found, key);
 
     const auto start = static_cast<std::size_t>(found.data() - text.data());
     if (answer.rule != nullptr) {
@@ -133,13 +133,13 @@ std::uint64_t Recogniser::scan(std::string_view text, std::uint64_t line,
 
 const Rule* Recogniser::rule_of(std::string_view line) {
   line = line.substr(0, kMaxLineBytes);
-  const std::size_t shape = shape_of(line);
-  const Answer& known = answers_[shape % kCachedAnswers];
-  if (known.shape == shape) return known.rule;
-  return index_.find_first(line) == line.npos ? nullptr : match(line, shape).rule;
+  const std::size_t key = cache_key_of(line);
+  const Answer& known = answers_[key % kCachedAnswers];
+  if (known.key == key) return known.rule;
+  return index_.find_first(line) == line.npos ? nullptr : match(line, key).rule;
 }
 
-std::size_t Recogniser::shape_of(std::string_view text) {
+std::size_t Recogniser::cache_key_of(std::string_view text) {
   // Where the cache keeps missing, the lines are likely to differ in addresses.
   const std::uint8_t hex_letters = missed_bytes_ > kMissedBytesBeforeHaste ? 6 : 0;
   // Whole blocks leave the vectorised loop no slow remainder.
@@ -156,14 +156,14 @@ std::size_t Recogniser::shape_of(std::string_view text) {
   return std::hash<std::string_view>{}({outline, text.size()});
 }
 
-Recogniser::Answer Recogniser::match(std::string_view text, std::size_t shape) {
+Recogniser::Answer Recogniser::match(std::string_view text, std::size_t key) {
   missed_bytes_ += text.size();
   index_.find_all(text, shortlist_);
   for (const std::uint32_t id : shortlist_) {
     Candidate& candidate = candidates_[id];
-    if (candidate.pattern->tells_digits_apart()) shape = 0;  // So the answer is not used again.
+    if (candidate.pattern->tells_digits_apart()) key = 0;  // So the answer is not used again.
     if (!holds_all(text, candidate.pattern->literals())) continue;
-    Answer found{.shape = shape, .rule = candidate.rule};
+    Answer found{.key = key, .rule = candidate.rule};
     if (candidate.matches >= kMatchesBeforeTrust && missed_bytes_ > kMissedBytesBeforeHaste)
       return found;
     if (!candidate.pattern->match(text, found.captures)) continue;
@@ -177,7 +177,7 @@ Recogniser::Answer Recogniser::match(std::string_view text, std::size_t shape) {
     }
     return found;
   }
-  return {.shape = shape};
+  return {.key = key};
 }
 
 }  // namespace muster::verdict::log

@@ -46,15 +46,15 @@ class Recogniser {
   };
 
   struct Answer {
-    std::size_t shape = 0;
+    std::size_t key = 0;
     const Rule* rule = nullptr;
     Captures captures;
   };
 
   static std::vector<Candidate> in_order_of_precedence(const Rules& rules);
   static Strings anchors(const std::vector<Candidate>& candidates);
-  std::size_t shape_of(std::string_view text);
-  Answer match(std::string_view text, std::size_t shape);
+  std::size_t cache_key_of(std::string_view text);
+  Answer match(std::string_view text, std::size_t key);
 
   std::vector<Candidate> candidates_;
   std::vector<const Pattern*> labels_;

@@ -127,7 +127,7 @@ Line read_line(std::uint64_t number, std::string_view raw) {
   line.rank = take_labels(rest);
   line.indent = std::min(rest.find_first_not_of(" \t"), rest.size());
   line.text = without_box(rest);
-  line.shape = shape_of(line.text);
+  line.shape = mask_numbers(line.text);
   line.kind = kind_of(line, rest);
   if (line.kind != Line::Kind::kText && line.kind != Line::Kind::kProgress) return line;
 
