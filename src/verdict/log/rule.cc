@@ -142,6 +142,11 @@ Result<void> apply(Rule& rule, std::string_view key, const toml::node& value) {
 }
 
 Result<void> check_complete(const Rule& rule, const toml::table& table) {
+  // Such a line is parsed as Muster prints it, which no other line can be.
+  if (rule.from_site && rule.role == Role::kVerdict) {
+    return fail({.cause = "the role 'verdict' is only for Muster's own lines",
+                 .remedy = "use 'fault' or 'ending'"});
+  }
   Strings needed{"role", "match", "examples"};
   const bool names_cause =
       reports_cause(rule.role) || (reports_death(rule.role) && rule.role != Role::kKilled);

@@ -62,6 +62,7 @@ TEST(SiteRules, MistakesGetTheirLineAndARemedy) {
             "site.toml:2: there is no role 'falt'; did you mean 'fault'?");
   EXPECT_THAT(complaint_with("app-exit", "licence"),
               HasSubstr(":3: there is no cause 'licence'; use one of"));
+  EXPECT_THAT(complaint_with("fault", "verdict"), HasSubstr("only for Muster's own lines"));
   EXPECT_THAT(complaint_with("says", "say"), HasSubstr("did you mean 'says'?"));
   EXPECT_THAT(complaint_with("says", "#"), HasSubstr("has no says"));
   EXPECT_THAT(complaint_with("failed'", "(failed'"), HasSubstr("is malformed"));
