@@ -294,6 +294,9 @@ void Ranks::on_exit(ProcessId process, ExitStatus status) {
     context_.tell_leader(wire::Notice{"warning: " + pid.error().text(), "epilog"});
   }
   rank.report.status = status;
+  // If it had a stack and yet died of our signal, the crash was that of a child which it outlived.
+  if (rank.was_told_to_stop && is_request_to_end(status.shell_code() - 128))
+    rank.report.signalled_by_us = true;
   // A shell that wraps the program passes its death on as 128 + the signal.
   if (status.shell_code() == 128 + SIGKILL && !rank.report.signalled_by_us) {
     rank.report.memory_kill = memory_kills_.recent_evidence();
@@ -389,7 +392,10 @@ void Ranks::finish(wire::Finish request) {
   const bool is_first_call = std::exchange(phase_, Phase::kEnding) == Phase::kRunning;
   context_.children.any_left();  // Reaps the ranks that died before we signalled.
   // A rank that is already crashing does not count as ended by us either.
-  for (auto& [id, rank] : running_) rank.report.signalled_by_us = rank.report.stack.empty();
+  for (auto& [id, rank] : running_) {
+    rank.was_told_to_stop = true;
+    rank.report.signalled_by_us = rank.report.stack.empty();
+  }
   if (!running_.empty() || !is_first_call) return clean_up();
 
   pmix_.stop();

@@ -43,6 +43,7 @@ class Ranks {
     os::FileSearch files;
     verdict::RankReport report;
     std::optional<os::Process> epilog;
+    bool was_told_to_stop = false;
   };
 
   void add_world(const wire::StartWorld& world);

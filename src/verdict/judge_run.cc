@@ -37,6 +37,15 @@ Suspect prime_suspect(const RunRecord& record) {
   return prime;
 }
 
+/// The leader passes an interruption on to the ranks as a signal, before it stops those that
+/// remain.
+bool was_stopped_by_us(const RankRecord& rank_record) {
+  const RankReport& report = rank_record.report;
+  const int signal = report.status.value_or(ExitStatus{}).shell_code() - 128;
+  return report.signalled_by_us || (rank_record.after_interruption && !report.abort_code &&
+                                    is_request_to_end(signal) && report.memory_kill.empty());
+}
+
 /// What became of the ranks other than `culprit`, in one line.
 Strings fold_fallout(const RunRecord& record, const RankRecord* culprit) {
   constexpr std::size_t kMaxKinds = 4;
@@ -46,8 +55,8 @@ Strings fold_fallout(const RunRecord& record, const RankRecord* culprit) {
     if (&rank_record == culprit ||
         (!report.abort_code && report.status.value_or(ExitStatus{}).ok()))
       continue;
-    const std::string end = report.signalled_by_us ? "stopped by Muster"
-                            : report.abort_code    ? "aborted"
+    const std::string end = was_stopped_by_us(rank_record) ? "stopped by Muster"
+                            : report.abort_code            ? "aborted"
                             : report.status->signal != 0
                                 ? "killed by " + signal_name(report.status->signal)
                                 : report.status->text();

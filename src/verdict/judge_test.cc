@@ -67,6 +67,15 @@ TEST(JudgeRun, RanksThatHearOfATimeLimitFirstAreNotBlamed) {
   EXPECT_FALSE(verdict.rank);
 }
 
+TEST(JudgeRun, RanksThatDieOfAnInterruptionWereStoppedByMuster) {
+  RunRecord record{
+      .rank_records = {rank_record(0, {.signal = SIGTERM}), rank_record(1, {.signal = SIGSEGV})},
+      .interruption = Interruption{.cause = Cause::kTimeLimit}};
+  for (RankRecord& one : record.rank_records) one.after_interruption = true;
+  EXPECT_EQ(judge(record).verdict.fallout,
+            Strings{"rank 1 killed by SIGSEGV; rank 0 stopped by Muster"});
+}
+
 TEST(JudgeRollCall, FoldsHostsThatShareAProblem) {
   const HostProblem missing{Cause::kMissingLibrary, "p needs libx.so", "libx.so"};
   const std::vector<AbsentHost> absent{{"n1", missing}, {"n7", {.text = "no"}}, {"n2", missing}};
