@@ -137,6 +137,8 @@ class AllocationProvider final : public WorkerProvider {
     if (!allocations_.contains(id)) return;
     const Strings ids = job_ids_in(output.value_or(""));
     if (ids.empty()) {
+      // A command that times out may have queued its job, whose nodes may have joined already.
+      dismiss_nodes(id);
       allocations_.erase(id);
       policy_.on_refused(id);
       return report_failure("an allocation was refused: " +
@@ -154,16 +156,20 @@ class AllocationProvider final : public WorkerProvider {
     last_failure_ = std::move(text);
   }
 
-  void cancel(AllocationId id) {
-    const std::string job = allocations_.extract(id).mapped().job;
-    context().say(fmt::format("cancelling allocation {}, which is not needed", job));
-    if (last_failure_.empty()) last_failure_ = fmt::format("allocation {} could run no task", job);
+  void dismiss_nodes(AllocationId id) {
     for (const auto& [host, allocation] : std::map(allocation_of_)) {
       if (allocation != id) continue;
       pool().dismiss(host);
       allocation_of_.erase(host);
       remove_worker(host);
     }
+  }
+
+  void cancel(AllocationId id) {
+    const std::string job = allocations_.extract(id).mapped().job;
+    context().say(fmt::format("cancelling allocation {}, which is not needed", job));
+    if (last_failure_.empty()) last_failure_ = fmt::format("allocation {} could run no task", job);
+    dismiss_nodes(id);
     // If this fails, the next poll finds a job that is not ours, and tries again.
     if (!job.empty()) commands_.run(site_->cancel({job}), "", [](const auto&) {});
   }
