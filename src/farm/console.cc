@@ -7,7 +7,6 @@
 
 #include "farm/journal/reading.h"
 #include "farm/output_files.h"
-#include "os/files.h"
 
 namespace muster::farm {
 

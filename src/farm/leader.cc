@@ -377,8 +377,8 @@ class Leader {
 
 Result<int> lead(const Request& request, const verdict::ReadLog& read_log) {
   os::prepare_standard_streams();
-  std::signal(SIGXFSZ,
-              SIG_IGN);  // A journal past `ulimit -f` is then an error that we can explain.
+  // A journal past `ulimit -f` is then an error that we can explain.
+  std::signal(SIGXFSZ, SIG_IGN);
   const auto tasks = load_tasks(request.source, request.need_options);
   if (!tasks) return fail(tasks.error());
   const bool allocates = !request.submit_command.empty();

@@ -5,7 +5,6 @@
 #include "base/host_list.h"
 
 namespace muster::farm {
-namespace {}  // namespace
 
 int Summary::exit_code() const {
   if (stopped) return stopped->exit_code;

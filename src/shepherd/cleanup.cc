@@ -6,7 +6,6 @@
 #include <csignal>
 
 #include "os/container_signals.h"
-#include "os/files.h"
 #include "os/process_table.h"
 
 namespace muster::shepherd {

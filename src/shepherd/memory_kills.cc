@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "os/files.h"
+#include "os/process_table.h"
 
 namespace muster::shepherd {
 namespace {
@@ -10,12 +11,7 @@ namespace {
 constexpr Duration kSamplePeriod = 15s;
 
 std::uint64_t kill_count_in(const std::string& path) {
-  const std::string text = os::read_or_empty(path);
-  for (const std::string_view line : split(text, '\n')) {
-    const auto [name, value] = cut(line, ' ');
-    if (name == "oom_kill") return parse_integer<std::uint64_t>(value).value_or(0);
-  }
-  return 0;
+  return os::count_in(os::read_or_empty(path), "oom_kill ");
 }
 
 }  // namespace

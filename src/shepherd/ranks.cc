@@ -16,6 +16,7 @@
 #include "os/self.h"
 #include "shepherd/container/entry.h"
 #include "shepherd/pinning.h"
+#include "shepherd/rank_environment.h"
 #include "shepherd/task_prolog.h"
 #include "shepherd/torch.h"
 

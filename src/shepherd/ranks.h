@@ -11,10 +11,10 @@
 #include "shepherd/memory_kills.h"
 #include "shepherd/pmi/sockets.h"
 #include "shepherd/pmix/gateway.h"
-#include "shepherd/rank_environment.h"
 #include "shepherd/rank_files.h"
 #include "shepherd/rank_input.h"
 #include "shepherd/rank_output.h"
+#include "shepherd/rank_places.h"
 #include "shepherd/stacks/observer.h"
 
 namespace muster::shepherd {

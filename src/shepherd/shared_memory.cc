@@ -36,7 +36,7 @@ dev_t our_device() {
 
 void add_mapped(pid_t process, dev_t device, std::set<ino_t>& inodes) {
   const std::string device_text = fmt::format(" {:02x}:{:02x} ", major(device), minor(device));
-  const std::string maps = os::read_or_empty(fmt::format("/proc/{}/maps", process));
+  const std::string maps = os::proc_file(process, "maps");
   for (std::size_t at = 0; (at = maps.find(device_text, at)) != std::string::npos;) {
     at += device_text.size();
     inodes.insert(

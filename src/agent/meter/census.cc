@@ -12,6 +12,8 @@ model::TaskName task_named_in(std::string_view environment) {
   };
   const auto step = number_of("SLURM_STEP_ID");
   // The innermost launcher comes first. A batch script has a SLURM_PROCID, and no step.
+  // LOCAL_RANK marks the workers of torchrun and of its like, such as DeepSpeed. The hang watch
+  // asks for more proof (shepherd/stacks/workers.cc), since a mistake there could end a sound job.
   for (const auto rank :
        {number_of("LOCAL_RANK") ? number_of("RANK") : std::nullopt, number_of("PMI_RANK"),
         number_of("OMPI_COMM_WORLD_RANK"), step ? number_of("SLURM_PROCID") : std::nullopt}) {

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "base/overloaded.h"
 #include "farm/journal/reading.h"
 #include "os/files.h"
 

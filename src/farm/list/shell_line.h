@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "base/environment.h"
-#include "base/error.h"
 #include "base/text.h"
 
 /// Reading a line as a shell would, as far as is needed to do without one.

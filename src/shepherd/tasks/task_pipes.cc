@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "os/files.h"
-#include "shepherd/context.h"
 
 namespace muster::shepherd {
 namespace {

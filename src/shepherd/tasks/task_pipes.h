@@ -34,7 +34,6 @@ class TaskPipes {
   std::size_t gathered_bytes() const { return streams_[0].bytes.size() + streams_[1].bytes.size(); }
   wire::TaskOutput take(TaskId task);
 
-  /// The end of the stderr that has been taken.
   /// The ends of all that has been taken.
   std::vector<verdict::Tail> tails() const;
 

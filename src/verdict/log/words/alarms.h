@@ -12,10 +12,9 @@ namespace muster::verdict::log {
 using Positions = std::vector<std::size_t>;
 
 // Distances, as `weight_of` counts them.
-inline constexpr int kErrorReach = 80;  // From the sign to an error.
-inline constexpr int kFailureReach =
-    8;                             // From the sign to a line that does not call itself an error.
-inline constexpr int kRunGap = 8;  // Between two errors of one run.
+inline constexpr int kErrorReach = 80;   // From the sign to an error.
+inline constexpr int kFailureReach = 8;  // From the sign to a lesser alarm.
+inline constexpr int kRunGap = 8;        // Between two errors of one run.
 
 /// How much a line suggests that the program was at work, and not explaining itself.
 int weight_of(const Line& line);
