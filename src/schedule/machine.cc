@@ -89,6 +89,15 @@ void Machine::set_suspension(JobId job, Instant at, bool is_suspended) {
   occupy(job, std::move(changed));
 }
 
+void Machine::end_suspension(JobId job, const QueuePolicy& queue) {
+  RunningJob changed = running_.at(job);
+  changed.suspend_at = kNever;
+  changed.is_suspended = false;
+  changed.is_background = queue.is_background;
+  changed.is_suspendable = queue.suspends;
+  occupy(job, std::move(changed));
+}
+
 resource::Amounts Machine::free_licences(const resource::NamedAmounts& all) const {
   resource::Amounts free{.named = all};
   return free -= held_licences_;

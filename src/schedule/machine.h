@@ -61,8 +61,10 @@ class Machine {
   void set_end(JobId job, Instant until);
   void mark_leaving(JobId job) { running_.at(job).is_leaving = true; }
 
-  /// Only for a background job. `at` is kNever if it is to run on.
+  /// Only for a background job.
   void set_suspension(JobId job, Instant at, bool is_suspended);
+  /// The job runs on by the rules that its queue has now, which a reload may have changed.
+  void end_suspension(JobId job, const QueuePolicy& queue);
 
   std::size_t size() const { return nodes_.size(); }
   const std::map<JobId, RunningJob>& running() const { return running_; }

@@ -65,7 +65,8 @@ void settle_suspensions(Scheduler& scheduler, const std::set<JobId>& wanted, Ins
     const Instant due =
         job.is_suspended ? job.suspend_at + scheduler.policy().overdue_after : job.suspend_at;
     if ((job.is_suspended || due <= now) && std::ranges::none_of(job.placement, holds_it_back)) {
-      set(id, kNever, false);
+      machine.end_suspension(id, scheduler.accounts.queue_of(job.account));
+      decisions.suspensions.push_back(id);
     } else if (due > now) {
       decisions.again_at = std::min(decisions.again_at, due);
     } else if (job.is_suspended) {

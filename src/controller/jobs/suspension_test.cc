@@ -69,6 +69,11 @@ TEST_F(GuestTest, ItResumesEvenIfItsQueueIsNoLongerForGuests) {
   EXPECT_EQ(job(guest).state, JobState::kSuspended);
   report(owner, "n1", exited(0));
   EXPECT_EQ(job(guest).state, JobState::kRunning);
+
+  submit({.components = {{.tasks = 2}}});
+  EXPECT_THAT(settle(), IsEmpty());
+  EXPECT_THAT(pass_time(1min), IsEmpty()) << "it is an ordinary job now";
+  EXPECT_EQ(job(guest).state, JobState::kRunning);
 }
 
 TEST_F(GuestTest, ItIsThawedToSaveItsWorkWhenItsMemoryIsNeededToo) {
