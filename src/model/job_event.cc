@@ -14,7 +14,7 @@ std::string requeue_text(const event::Requeued& requeued, const Job& job) {
     case StopReason::kPreempted:
       return "requeued, as it was preempted";
     case StopReason::kNodeLost:
-      return "requeued, as it lost a node";
+      return "requeued, as the fault was not its own";
     case StopReason::kVacated:
       return "requeued, as its node was needed for maintenance";
     case StopReason::kContinued:
