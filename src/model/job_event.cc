@@ -104,6 +104,7 @@ std::string line_of(const JobEvent& happened, const Job& job) {
       [](const RequeueRequested& e) {
         return format("requeued {}{}", e.holds ? "and held " : "", by_whom(e.by));
       },
+      [](const SampleCounted&) { return std::string(); },
       [](const Note& e) { return e.text; },
       [&](const Requeued& e) { return requeue_text(e, job); },
       [](const HeldAfterFailedStarts&) { return std::string("held, as no node would start it"); },

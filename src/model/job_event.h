@@ -276,6 +276,12 @@ struct UsageReported {
   Usage usage;
 };
 
+/// The first node was given up, and its last sample was counted in place of its whole usage.
+struct SampleCounted {
+  static constexpr std::string_view kKind = "sample-counted";
+  Usage usage;
+  MUSTER_FIELDS({1, usage})
+};
 /// A node's health checks explain the failure.
 struct FaultFound {
   static constexpr std::string_view kKind = "fault-found";
@@ -333,14 +339,16 @@ struct Ended {
   JobState state{};
 };
 
-using Any = std::variant<
-    Submitted, Changed, Held, Released, Forced, Queued, Blocked, DependencyAdded, DependencyMet,
-    DependencyFailed, DeadlineMissed, Allocated, Launched, StartFailed, StepReported, Signalled,
-    Paced, PreemptionWarned, Preempted, ScriptEnded, AllocationEnded, OutOfMemory, NodeSilent,
-    NodeBlamed, NodeLost, NodeReleased, NodeDrained, UsageReported, FaultFound, CancelRequested,
-    RequeueRequested, Note, Requeued, HeldAfterFailedStarts, Ended, Adopted, MachinesFailed,
-    OutlivesNodes, Thawed, LeftoversKilled, Reopened, LimitChanged, Suspended, Resumed,
-    SuspensionPlanned, CpusLent, SuspensionEnded, Checkpointed, CheckpointFailed, Restored>;
+using Any =
+    std::variant<Submitted, Changed, Held, Released, Forced, Queued, Blocked, DependencyAdded,
+                 DependencyMet, DependencyFailed, DeadlineMissed, Allocated, Launched, StartFailed,
+                 StepReported, Signalled, Paced, PreemptionWarned, Preempted, ScriptEnded,
+                 AllocationEnded, OutOfMemory, NodeSilent, NodeBlamed, NodeLost, NodeReleased,
+                 NodeDrained, UsageReported, FaultFound, CancelRequested, RequeueRequested, Note,
+                 Requeued, HeldAfterFailedStarts, Ended, Adopted, MachinesFailed, OutlivesNodes,
+                 Thawed, LeftoversKilled, Reopened, LimitChanged, Suspended, Resumed,
+                 SuspensionPlanned, CpusLent, SuspensionEnded, Checkpointed, CheckpointFailed,
+                 Restored, SampleCounted>;
 
 }  // namespace event
 

@@ -354,6 +354,7 @@ class Transition : public WaitingTransition {
   bool operator()(const event::LeftoversKilled&) const { return holds_nodes(job_.state); }
   bool operator()(const event::CheckpointFailed&) const { return holds_nodes(job_.state); }
   bool operator()(const event::Restored&) const { return holds_nodes(job_.state); }
+  bool operator()(const event::SampleCounted&) const { return holds_nodes(job_.state); }
   bool operator()(const event::Note&) const { return true; }
 
  private:

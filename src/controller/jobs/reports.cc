@@ -20,6 +20,20 @@ Instant end_of(const Job& job, const protocol::Outcome& outcome, Instant now) {
   return std::clamp(outcome.ended.value_or(now), started, std::max(now, started));
 }
 
+/// What a first node that was given up has used beyond the sample that was counted for it.
+model::Usage uncounted_usage(const Job& job, const protocol::Outcome& outcome,
+                             const ClusterState& state) {
+  constexpr std::size_t kMostEvents = 1000;
+  const auto history = state.history(job.id, kMostEvents).value_or(std::vector<model::JobEvent>());
+  for (auto one = history.rbegin(); one != history.rend(); ++one) {
+    if (const auto* counted = std::get_if<event::SampleCounted>(&one->what))
+      return excess(outcome.usage, counted->usage);
+    if (std::holds_alternative<event::Allocated>(one->what)) return outcome.usage;
+  }
+  // The sample is not known, but it was no more than all the nodes' usage together.
+  return excess(outcome.usage, job.attempt().usage);
+}
+
 }  // namespace
 
 const Job* Attempts::job_running(protocol::AttemptId id) const {
@@ -182,8 +196,11 @@ void Attempts::on_sample(NodeId node, const protocol::UsageSample& sample, Insta
 
 void Attempts::take_usage(const Job& job, const std::string& node, const model::Usage& usage,
                           const model::Profile& profile, Instant now) {
-  if (state_.apply(job.id, now, event::UsageReported{usage}))
-    state_.add_profile(attempt_id(job), bounded(profile, node));
+  if (!state_.apply(job.id, now, event::UsageReported{usage})) return;
+  state_.add_profile(attempt_id(job), bounded(profile, node));
+  const model::NodeAllocation& first = job.attempt().allocation.front();
+  if (first.node == node && first.is_released)
+    state_.apply(job.id, now, event::SampleCounted{usage});
 }
 
 void Attempts::take_steps(const Job& job, const std::vector<model::Step>& steps, Instant now) {
@@ -312,8 +329,15 @@ void Attempts::take_late_result(const std::string& node, const protocol::Report&
   if (!found || attempt_id(*found) != report.id || found->attempts.empty()) return;
   const model::Allocation& allocation = found->attempts.back().allocation;
   if (allocation.empty() || allocation.front().node != node) return;
+  const auto take_result = [&](const Job& job) {
+    // A node repeats its report until it hears that it may forget it.
+    if (!job.attempt().status)
+      state_.apply(job.id, now, event::UsageReported{uncounted_usage(job, outcome, state_)});
+    take_steps(job, outcome.steps, now);
+    take_script_end(job, outcome, now);
+  };
   if (holds_nodes(found->state)) {
-    take_script_end(state_.live(found->id), outcome, now);
+    take_result(state_.live(found->id));
     return advance(found->id, now);
   }
   // On several nodes, being cut off is reason enough for a script to fail.
@@ -323,10 +347,7 @@ void Attempts::take_late_result(const std::string& node, const protocol::Report&
 
   const Job& job = state_.live(found->id);
   state_.apply(job.id, now, event::Reopened{node});
-  take_steps(job, outcome.steps, now);
-  // The node's last sample was counted when it was given up.
-  state_.apply(job.id, now, event::UsageReported{excess(outcome.usage, job.attempt().usage)});
-  take_script_end(job, outcome, now);
+  take_result(job);
   take_limits_reached(job, node, outcome, now);
   requeue_or_end(job, now);
 }

@@ -58,5 +58,21 @@ TEST_F(SamplesTest, AnOutcomeReplacesItsNodesSampleAndALostNodesStands) {
   EXPECT_NEAR(in_seconds(series().points.at(0).cpu_time), 1.4, 0.01);
 }
 
+TEST_F(SamplesTest, ALateResultReplacesTheFirstNodesSample) {
+  pass_time(10s);
+  sample("n1", 10s, 10s);
+  sample("n2", 10s, 4s);
+  cluster_.on_disconnected("n1", 0s, now_);
+  ASSERT_TRUE(call(kRoot, protocol::MarkNodes{protocol::MarkNodes::Mark::kPoweredOff, {"n1"}}));
+  report(id_, "n2", {{.was_stopped = true}});
+  ASSERT_EQ(job(id_).state, model::JobState::kFailed);
+
+  protocol::Outcome outcome = exited(0);
+  outcome.usage = {12s};
+  for (int repeat = 0; repeat < 2; ++repeat) report(id_, "n1", outcome);
+  EXPECT_EQ(job(id_).state, model::JobState::kCompleted);
+  EXPECT_EQ(job(id_).attempt().usage.cpu_time, 16s);
+}
+
 }  // namespace
 }  // namespace muster::controller
