@@ -29,11 +29,15 @@ std::size_t bytes_of(const protocol::JobView& view) {
   for (const std::string* text :
        {&spec.name, &spec.queue, &spec.account, &spec.comment, &spec.workdir, &spec.stdout_path,
         &spec.stderr_path, &spec.mail_to, &spec.qos, &spec.submit_host, &spec.command,
-        &spec.booking}) {
+        &spec.booking, &spec.stdin_path}) {
     bytes += text->size();
   }
-  for (const model::Component& part : spec.components)
-    bytes += bytes_of(part.features) + bytes_of(part.only_nodes) + bytes_of(part.excluded_nodes);
+  for (const model::Component& part : spec.components) {
+    for (const Strings* names :
+         {&part.features, &part.only_nodes, &part.required_nodes, &part.excluded_nodes})
+      bytes += bytes_of(*names);
+    for (const auto& [name, value] : part.step_defaults) bytes += name.size() + value.size();
+  }
   for (const model::Attempt& attempt : job.attempts) {
     bytes += kOfARecord + attempt.verdict.summary.size() + attempt.from_log.summary.size();
     for (const model::NodeAllocation& part : attempt.allocation)

@@ -93,5 +93,12 @@ RC_GTEST_FIXTURE_PROP(ListingTest, FoldsAnyIndicesWithoutLoss, ()) {
   RC_ASSERT(listed == wanted);
 }
 
+TEST_F(ListingTest, CountsInputFilesAndOptionsForStepsInAPagesSize) {
+  model::JobSpec spec{.held = true, .stdin_path = std::string(4000, 'i')};
+  spec.first().step_defaults["DISTRIBUTION"] = std::string(4000, 'd');
+  for (int i = 0; i < 100; ++i) submit(spec);
+  EXPECT_EQ(list().size(), 100U);
+}
+
 }  // namespace
 }  // namespace muster::controller
