@@ -159,6 +159,8 @@ class Cluster {
   Result<void> complete(model::JobSpec& spec, model::Job job) const;
   Result<void> keep_possible_queues(model::JobSpec& spec, model::Job job) const;
   Result<void> check_job_limits(UserId user, std::size_t more) const;
+  Result<std::vector<model::Dependency>> check_submission(model::JobSpec& spec, UserId user,
+                                                          Instant now) const;
   Strings warnings_for(const model::Job& job, Instant now);
   Result<model::Revision> revise(const model::Job& job, model::SpecChange change) const;
   Result<protocol::Done> change_jobs(const Caller& caller, const model::JobNames& names,

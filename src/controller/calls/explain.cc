@@ -5,8 +5,6 @@
 
 #include "controller/calls/job_page.h"
 #include "controller/cluster.h"
-#include "controller/jobs/dependencies.h"
-#include "controller/state/limits.h"
 #include "controller/state/queue_marks.h"
 
 namespace muster::controller {
@@ -173,19 +171,9 @@ Result<protocol::Plan> Cluster::on(const Caller&, const protocol::ShowPlan&, Ins
 Result<protocol::ExpectedStart> Cluster::on(const Caller& caller, const protocol::TestSubmit& call,
                                             Instant now) const {
   model::JobSpec spec = call.spec;
-  spec.has_default_limit = false;
-  model::Job job{.id = next(state_.last_id()), .user = caller.user, .submitted = now};
-  const auto unmet =
-      complete(spec, job)
-          .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
-          .and_then([&] {
-            return check_job_limits(caller.user, std::max<std::size_t>(spec.array.size(), 1));
-          })
-          .and_then([&] {
-            return submitted_.check(caller.user, spec, std::max<std::size_t>(spec.array.size(), 1));
-          })
-          .and_then([&] { return by_own_id(spec.dependencies, state_); });
+  const auto unmet = check_submission(spec, caller.user, now);
   if (!unmet) return fail(unmet.error());
+  model::Job job{.id = next(state_.last_id()), .user = caller.user, .submitted = now};
   job.revision.current = std::make_shared<const model::JobSpec>(spec);
 
   protocol::ExpectedStart expected{.id = job.id, .queue = spec.queue};

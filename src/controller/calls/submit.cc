@@ -130,6 +130,19 @@ Result<void> Cluster::check_job_limits(UserId user, std::size_t more) const {
                .kind = Error::Kind::kOverLimit});
 }
 
+/// Completes the spec of a new job, and gives its dependencies with each job named by its own id.
+Result<std::vector<model::Dependency>> Cluster::check_submission(JobSpec& spec, UserId user,
+                                                                 Instant now) const {
+  spec.has_default_limit = false;
+  const std::size_t count = std::max<std::size_t>(spec.array.size(), 1);
+  return complete(spec, {.user = user, .submitted = now})
+      .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
+      .and_then([&] { return check_job_limits(user, count); })
+      .and_then([&] { return submitted_.check(user, spec, count); })
+      .and_then([&] { return check_weight(count * weight_of(spec.dependencies)); })
+      .and_then([&] { return by_own_id(spec.dependencies, state_); });
+}
+
 Strings Cluster::warnings_for(const Job& job, Instant now) {
   const JobSpec& spec = job.spec();
   Strings warnings;
@@ -163,16 +176,9 @@ Result<protocol::Submitted> Cluster::on(const Caller& caller, protocol::Submit c
     return fail({.cause = "the queue has been restored, and the nodes have yet to report"});
 
   JobSpec& spec = call.spec;
-  spec.has_default_limit = false;
-  const std::size_t count = std::max<std::size_t>(spec.array.size(), 1);
-  const auto unmet =
-      validate(call.payload, spec.kind)
-          .and_then([&] { return complete(spec, {.user = caller.user, .submitted = now}); })
-          .and_then([&] { return keep_open_queues(spec, state_.cluster()); })
-          .and_then([&] { return check_job_limits(caller.user, count); })
-          .and_then([&] { return submitted_.check(caller.user, spec, count); })
-          .and_then([&] { return check_weight(count * weight_of(spec.dependencies)); })
-          .and_then([&] { return by_own_id(spec.dependencies, state_); });
+  const auto unmet = validate(call.payload, spec.kind).and_then([&] {
+    return check_submission(spec, caller.user, now);
+  });
   if (!unmet) return fail(unmet.error());
 
   settle_qos(spec, caller.user);
