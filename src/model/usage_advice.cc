@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/arithmetic.h"
+
 namespace muster::model {
 namespace {
 
@@ -12,7 +14,7 @@ namespace {
 constexpr Duration kLongEnoughToJudge = 10s;
 
 std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
-  return std::max<std::uint64_t>((value + step - 1) / step, 1) * step;
+  return std::max<std::uint64_t>(divide_up(value, step), 1) * step;
 }
 
 /// With a quarter to spare, as the peak is sampled and no two runs are the same.

@@ -105,6 +105,13 @@ Instant Calendar::next_change(Instant after) const {
   return change;
 }
 
+bool Calendar::has_maintenance(NodeId node, Instant from, Instant until) const {
+  return std::ranges::any_of(reservations_, [&](const Reservation& one) {
+    return one.is_maintenance() && one.from < until && from < one.until &&
+           std::ranges::binary_search(one.nodes, node);
+  });
+}
+
 bool Calendar::has_booking(UserId user) const {
   return std::ranges::any_of(reservations_,
                              [&](const Reservation& one) { return one.admits(user); });

@@ -45,6 +45,8 @@ class Calendar {
   Instant next_change(Instant after) const;
 
   bool has_booking(UserId user) const;
+  /// Whether the node is in maintenance for any of this time.
+  bool has_maintenance(NodeId node, Instant from, Instant until) const;
   bool is_blank() const { return reservations_.empty() && !is_open_only_when_booked_; }
 
   /// In order of start.

@@ -163,12 +163,7 @@ Result<void> Bookings::check_rules(const Caller& caller, const protocol::Book& c
 
 Result<std::vector<NodeId>> Bookings::candidates_for(const Caller& caller,
                                                      const protocol::Book& call) const {
-  for (const std::string& name : call.nodes) {
-    if (!nodes_.find(name)) {
-      return fail({.cause = fmt::format("there is no node '{}'", name),
-                   .remedy = "muster nodes lists them"});
-    }
-  }
+  if (auto known = nodes_.check_exist(call.nodes); !known) return fail(known.error());
   const std::set<std::string> named(call.nodes.begin(), call.nodes.end());
   const Strings open = caller.is_admin || !config_.booking ? Strings{} : config_.booking->nodes;
   std::vector<NodeId> found;

@@ -8,15 +8,6 @@ namespace {
 
 constexpr std::size_t kMaxReasonBytes = 1024;
 
-Result<void> check_nodes_exist(const Strings& names, const Nodes& nodes) {
-  for (const std::string& name : names) {
-    if (!nodes.find(name))
-      return fail({.cause = fmt::format("there is no node '{}'", name),
-                   .remedy = "muster nodes lists them"});
-  }
-  return {};
-}
-
 }  // namespace
 
 Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::MarkNodes& call,
@@ -28,7 +19,7 @@ Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::MarkNod
     return fail(
         {.cause = fmt::format("a drain needs a reason, of up to {} bytes", kMaxReasonBytes)});
   }
-  if (auto known = check_nodes_exist(call.nodes, nodes_); !known) return fail(known.error());
+  if (auto known = nodes_.check_exist(call.nodes); !known) return fail(known.error());
   for (const std::string& name : call.nodes) {
     if (call.mark == Mark::kPoweredOff && nodes_.at(*nodes_.find(name)).is_connected) {
       return fail({.cause = fmt::format("the agent on {} is still connected", name),
@@ -60,7 +51,7 @@ Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::RebootN
                                    Instant now) {
   if (call.reason.size() > kMaxReasonBytes)
     return fail({.cause = fmt::format("a reason may have up to {} bytes", kMaxReasonBytes)});
-  if (auto known = check_nodes_exist(call.nodes, nodes_); !known) return fail(known.error());
+  if (auto known = nodes_.check_exist(call.nodes); !known) return fail(known.error());
   for (const std::string& name : call.nodes) {
     if (config_.is_controller_host(name))
       return fail(
@@ -83,7 +74,7 @@ Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::RebootN
 
 Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::CancelReboots& call,
                                    Instant now) {
-  if (auto known = check_nodes_exist(call.nodes, nodes_); !known) return fail(known.error());
+  if (auto known = nodes_.check_exist(call.nodes); !known) return fail(known.error());
   Strings spared;
   for (const std::string& name : call.nodes) {
     if (reboots_.cancel(*nodes_.find(name))) spared.push_back(name);

@@ -261,7 +261,7 @@ bool HealthManager::update_hold(HostState& host) {
   if (const auto fault = host.saved.faults.find(std::string(health::kGpus));
       fault != host.saved.faults.end())
     most_gpus = static_cast<std::uint32_t>(
-        std::clamp<std::int64_t>(fault->second.reading.value.value_or(0), 0, 1024));
+        std::clamp<std::int64_t>(fault->second.reading.value.value_or(0), 0, model::kMaxGpus));
 
   Nodes::Node& node = nodes_.at(*host.node);
   const bool has_changed = held_for.empty() != node.held_for.empty() ||

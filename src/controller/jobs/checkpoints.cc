@@ -17,12 +17,8 @@ Duration Attempts::time_to_save(const Job& job) const {
 
 bool Attempts::is_needed_for_maintenance(NodeId node, Instant now, Instant until) const {
   const auto& reboot = nodes_.record(node).reboot;
-  if (reboot && reboot->drains) return true;
-  return std::ranges::any_of(nodes_.scheduler().calendar.reservations(),
-                             [&](const schedule::Reservation& one) {
-                               return one.is_maintenance() && one.from < until && now < one.until &&
-                                      std::ranges::binary_search(one.nodes, node);
-                             });
+  return (reboot && reboot->drains) ||
+         nodes_.scheduler().calendar.has_maintenance(node, now, until);
 }
 
 /// A job that cannot be saved runs on, and is asked again later.

@@ -124,14 +124,10 @@ bool Power::on_tick(const schedule::Decisions& decisions, Instant now) {
 /// Someone may be at work on a node that is drained, or in maintenance.
 bool Power::may_sleep(NodeId node, Instant now) const {
   const Nodes::Node& one = nodes_.at(node);
-  const auto is_being_maintained = [&](const schedule::Reservation& reservation) {
-    return reservation.is_maintenance() && reservation.from <= now && now < reservation.until &&
-           std::ranges::binary_search(reservation.nodes, node);
-  };
   return config_.power.off_after && nodes_.is_open(node) && now >= one.power.stays_on_until &&
          nodes_.machine().used(node).cpus == 0 &&
          std::ranges::count(config_.power.keep_on, one.config.name) == 0 &&
-         std::ranges::none_of(nodes_.scheduler().calendar.reservations(), is_being_maintained);
+         !nodes_.scheduler().calendar.has_maintenance(node, now, now + 1ms);
 }
 
 bool Power::update(NodeId node, std::string_view wanted_for, Instant now) {

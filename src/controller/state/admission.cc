@@ -194,9 +194,7 @@ Result<void> Nodes::check_queue(const model::Job& job, const std::string& queue)
 
 Result<void> Nodes::check_names(const model::Component& asked) const {
   for (const Strings* names : {&asked.only_nodes, &asked.required_nodes, &asked.excluded_nodes}) {
-    for (const std::string& name : *names) {
-      if (!find(name)) return unknown("node", name, {});
-    }
+    if (auto known = check_exist(*names); !known) return known;
   }
   if (asked.features.empty()) return {};
   std::set<std::string> features;

@@ -80,6 +80,15 @@ std::optional<NodeId> Nodes::find(const std::string& name) const {
   return found == ids_.end() ? std::nullopt : std::optional(found->second);
 }
 
+Result<void> Nodes::check_exist(const Strings& names) const {
+  for (const std::string& name : names) {
+    if (!find(name))
+      return fail({.cause = fmt::format("there is no node '{}'", name),
+                   .remedy = "muster nodes lists them"});
+  }
+  return {};
+}
+
 void Nodes::refresh(NodeId id) {
   using Phase = PowerState::Phase;
   using State = schedule::Machine::State;

@@ -64,6 +64,7 @@ class Nodes {
   const ClusterState& state() const { return state_; }
   std::size_t size() const { return nodes_.size(); }
   std::optional<NodeId> find(const std::string& name) const;
+  Result<void> check_exist(const Strings& names) const;
   Node& at(NodeId id) { return nodes_.at(number(id)); }
   const Node& at(NodeId id) const { return nodes_.at(number(id)); }
   const store::NodeRecord& record(NodeId id) const { return state_.node(at(id).config.name); }
