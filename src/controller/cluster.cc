@@ -85,7 +85,9 @@ void Cluster::on_message(const std::string& host, const protocol::FromAgent& mes
                  },
                  [&](const Testimony& testimony) { leases_.on_testimony(host, testimony); },
                  [&](const Report& report) { on_report(host, report, now); },
-                 [&](const StepRecords& steps) { on_steps(host, steps, now); },
+                 [&](const StepRecords& steps) {
+                   if (const auto node = nodes_.find(host)) attempts_.on_steps(*node, steps, now);
+                 },
                  [&](const Thawed& thawed) {
                    if (const auto node = nodes_.find(host)) attempts_.on_thawed(*node, thawed, now);
                  },
@@ -94,7 +96,7 @@ void Cluster::on_message(const std::string& host, const protocol::FromAgent& mes
                      attempts_.on_checkpoint(*node, news, now);
                  },
                  [&](const HealthStatus& health) { on_health(host, health, now); },
-                 [&](const PaceFailed& failed) { on_pace_failed(host, failed, now); },
+                 [&](const PaceFailed& failed) { health_.on_pace_failed(host, failed); },
                  [&](const ConfigCopy& copy) { agents_[host].config_digest = copy.digest; },
                  [&](const Unsupported& answer) { on_unsupported(host, answer, now); },
                  [](const auto&) {},

@@ -40,17 +40,14 @@ class Cluster {
   /// Adds to the operations log what only the daemon knows.
   void log(model::LogEntry entry) { state_.log(std::move(entry)); }
 
-  /// Each ignores a host that is not a node.
+  /// A host may be a node or a login host.
   void on_hello(const std::string& host, const protocol::Hello& hello, Instant now);
-  void on_steps(const std::string& host, const protocol::StepRecords& records, Instant now);
   void on_report(const std::string& host, const protocol::Report& report, Instant now);
   void on_health(const std::string& host, const protocol::HealthStatus& health, Instant now);
-  void on_pace_failed(const std::string& host, const protocol::PaceFailed& failed, Instant now);
   void on_disconnected(const std::string& host, Duration quiet_for, Instant now);
 
   /// An agent of release 0.1 has tried to connect. Its node is alive, so its jobs are left alone.
   void on_old_agent(const std::string& host, Instant now);
-  void on_unsupported(const std::string& host, const protocol::Unsupported& answer, Instant now);
 
   void on_switched(const PowerCommand& command, const Result<bool>& is_on, Instant now);
 
@@ -152,6 +149,7 @@ class Cluster {
   void greet(const std::string& host, const protocol::Hello& hello, Instant now);
   void on_recollection(const std::string& host, const protocol::Recollection& recollection,
                        Instant now);
+  void on_unsupported(const std::string& host, const protocol::Unsupported& answer, Instant now);
   void check_silent_nodes(Duration period, Instant now);
   void follow_suspensions(Instant now);
 

@@ -156,13 +156,6 @@ Result<Hosts> parse_host_list(std::string_view list) {
       [](const Hosts& mentions) { return merge_repeats(mentions, BareLine::kOneSlotIfRepeated); });
 }
 
-Result<Hosts> parse_host_file(std::string_view saved, std::string_view file_name,
-                              BareLine bare_line) {
-  return mentions_in_file(saved, file_name).map([&](const Hosts& mentions) {
-    return merge_repeats(mentions, bare_line);
-  });
-}
-
 Strings names_of(const Hosts& hosts) {
   Strings names;
   for (const Host& host : hosts) names.push_back(host.name);

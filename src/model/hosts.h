@@ -40,13 +40,10 @@ enum class BareLine : std::uint8_t {
   kOneSlot,  ///< As in $PBS_NODEFILE.
 };
 
-/// Reads the forms of MPICH ("n1:4"), Open MPI ("n1 slots=4") and PBS (a line for each slot).
-/// Errors give `file_name` and the line.
-Result<Hosts> parse_host_file(std::string_view saved, std::string_view file_name,
-                              BareLine bare_line = BareLine::kOneSlotIfRepeated);
-
-/// Like the two above, but with each entry as it stands, in order.
+/// Like parse_host_list, but with each entry as it stands, in order.
 Result<Hosts> mentions_in_list(std::string_view list);
+/// The same from a file, in the forms of MPICH ("n1:4"), Open MPI ("n1 slots=4") and PBS (a line
+/// for each slot). Errors give `file_name` and the line.
 Result<Hosts> mentions_in_file(std::string_view saved, std::string_view file_name);
 
 /// Joins the entries that share a name, adding up their slots.

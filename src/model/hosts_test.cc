@@ -9,6 +9,13 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
+Result<Hosts> parse_host_file(std::string_view saved, std::string_view file_name,
+                              BareLine bare_line = BareLine::kOneSlotIfRepeated) {
+  return mentions_in_file(saved, file_name).map([&](const Hosts& mentions) {
+    return merge_repeats(mentions, bare_line);
+  });
+}
+
 TEST(Hosts, AListHasCountsRangesAndUsers) {
   EXPECT_EQ(*parse_host_list("a,me@b:4,n[1,3]:2,fd00::1"),
             (Hosts{{"a"}, {"b", 4, "me"}, {"n1", 2}, {"n3", 2}, {"fd00::1"}}));

@@ -77,19 +77,6 @@ Amounts most_of(const Amounts& a, const Amounts& b) {
   return most;
 }
 
-std::uint64_t times_within(const Amounts& all, const Amounts& each) {
-  std::uint64_t times = UINT64_MAX;
-  const auto bound = [&](std::uint64_t there, std::uint64_t needed) {
-    if (needed != 0) times = std::min(times, there / needed);
-  };
-  bound(all.cpus, each.cpus);
-  bound(all.memory_mib, each.memory_mib);
-  bound(all.gpus, each.gpus);
-  bound(all.tmp_mib, each.tmp_mib);
-  for (const auto& [name, count] : each.named) bound(amount_of(all.named, name), count);
-  return times;
-}
-
 Amounts StatedAmounts::or_else(const Amounts& otherwise) const {
   NamedAmounts unstated = otherwise.named;
   std::erase_if(unstated, [this](const NamedAmount& one) {

@@ -60,9 +60,6 @@ Amounts least_of(const Amounts& a, const Amounts& b);
 /// Of each resource, the larger amount.
 Amounts most_of(const Amounts& a, const Amounts& b);
 
-/// How many times `each` fits into `all`. UINT64_MAX if `each` is nothing.
-std::uint64_t times_within(const Amounts& all, const Amounts& each);
-
 /// The amounts that a request, a limit or a node's declaration states. There, 0 differs from
 /// saying nothing.
 struct StatedAmounts {

@@ -71,14 +71,4 @@ Result<std::vector<Numbers>> parse_entries(std::string_view text, char separator
   return entries;
 }
 
-std::string format_mask(const Numbers& numbers, std::size_t digits) {
-  std::vector<unsigned> values(
-      std::max<std::size_t>(digits, numbers.empty() ? 1 : numbers.back() / 4 + 1));
-  for (const std::uint32_t number : numbers)
-    values[values.size() - 1 - number / 4] |= 1U << number % 4;
-  std::string text = "0x";
-  for (const unsigned value : values) text += fmt::format("{:X}", value);
-  return text;
-}
-
 }  // namespace muster::resource

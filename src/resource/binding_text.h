@@ -18,7 +18,4 @@ Result<Numbers> parse_mask(std::string_view text);
 Result<std::vector<Numbers>> parse_entries(std::string_view text, char separator,
                                            Result<Numbers> (*parse_entry)(std::string_view));
 
-/// The inverse of parse_mask, with "0x" and at least so many digits.
-std::string format_mask(const Numbers& numbers, std::size_t digits = 1);
-
 }  // namespace muster::resource

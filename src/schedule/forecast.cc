@@ -24,7 +24,7 @@ Scheduler front_of(const Scheduler& scheduler, Accounts accounts, Instant now,
   while (copy.queue.size() < (lacks_last() ? kMostJobs : kLeastJobs)) {
     const auto key = walk.next();
     if (!key) break;
-    copy.queue.add_choice(key->arrival, key->demand()).capped_until =
+    copy.queue.add(key->arrival, key->demand()).capped_until =
         scheduler.queue.queued_job(key->arrival.job).capped_until;
     accounting.add(key->demand().account, totals_of(key->demand()));
     walk.go_on_behind(*key, scheduler.queue);
@@ -114,7 +114,7 @@ class Forecast {
   void admit_arrivals() {
     for (; admitted_ < upcoming_.size() && next_arrival() <= now_; ++admitted_) {
       const Upcoming::Job& job = upcoming_[admitted_];
-      for (const Demand& demand : job.demands) trial_.queue.add_choice(job.arrival, demand);
+      for (const Demand& demand : job.demands) trial_.queue.add(job.arrival, demand);
     }
   }
 

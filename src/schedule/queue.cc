@@ -3,11 +3,6 @@
 namespace muster::schedule {
 
 Queue::QueuedJob& Queue::add(const Arrival& arrival, const Demand& demand) {
-  remove(arrival.job);
-  return add_choice(arrival, demand);
-}
-
-Queue::QueuedJob& Queue::add_choice(const Arrival& arrival, const Demand& demand) {
   const Place place{join(arrival, demand), arrival.since};
   if (!places_.emplace(arrival.job, place).second) choices_.emplace(arrival.job, place);
   return fronts_[number(demand.account)][place.line->second.front];

@@ -76,11 +76,9 @@ class Queue {
   Queue(Queue&&) = default;
   Queue& operator=(Queue&&) = default;
 
-  /// Adds a job, and gives the job at the front of its line.
+  /// Adds a job to a line, and gives the job at its front. A job with a choice of queues is added
+  /// once for each, and leaves all of its lines together.
   QueuedJob& add(const Arrival& arrival, const Demand& demand);
-
-  /// Has a job wait in another line as well, for another of its queues. It leaves all together.
-  QueuedJob& add_choice(const Arrival& arrival, const Demand& demand);
   bool has_choices(JobId job) const { return !choices_.empty() && choices_.contains(job); }
   void remove(JobId job);
 

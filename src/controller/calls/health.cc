@@ -40,10 +40,6 @@ void Cluster::on_health(const std::string& host, const protocol::HealthStatus& h
   if (health_.on_health(host, health, now)) needs_pass_ = true;
 }
 
-void Cluster::on_pace_failed(const std::string& host, const protocol::PaceFailed& failed, Instant) {
-  health_.on_pace_failed(host, failed);
-}
-
 Result<protocol::HealthReport> Cluster::on(const Caller&, const protocol::ShowHealth&,
                                            Instant) const {
   return protocol::HealthReport{health_.hosts(), config_.health.parts};

@@ -21,10 +21,6 @@ Result<const model::Job*> Cluster::running_job(const model::JobName& name) const
   });
 }
 
-void Cluster::on_steps(const std::string& host, const protocol::StepRecords& records, Instant now) {
-  if (const auto node = nodes_.find(host)) attempts_.on_steps(*node, records, now);
-}
-
 Result<protocol::AttemptId> Cluster::admit_command(const protocol::RunCommand& call) const {
   const auto found = running_job(call.job);
   if (!found) return fail(found.error());

@@ -212,7 +212,7 @@ void PendingJobs::enqueue(const Job& job, Instant now) {
   schedule::Queue& queue = nodes_.scheduler().queue;
   queue.remove(job.id);
   for (const std::string& name : queues_of(job))
-    queue.add_choice({*job.queued, job.id}, nodes_.demand_of(job, name));
+    queue.add({*job.queued, job.id}, nodes_.demand_of(job, name));
 }
 
 /// Elements that are running count, even if they started before there was a limit.
