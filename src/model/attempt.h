@@ -48,8 +48,7 @@ struct NodeAllocation {
   resource::Amounts resources;
   bool is_released = false;
   std::vector<ComponentShare> shares;  ///< Empty if the job has one component.
-  bool was_silent =
-      false;  ///< It was released without its word, so the attempt may still run there.
+  bool was_silent = false;    ///< It was released unheard, so the attempt may still run there.
   bool borrows_cpus = false;  ///< It needs CPUs of background jobs that are suspended there.
 
   friend bool operator==(const NodeAllocation&, const NodeAllocation&) = default;

@@ -42,8 +42,7 @@ using JobNames = std::vector<JobName>;
 
 struct Dependency {
   /// What the other job, or all of the other array, must have done. For kFailed one element will
-  /// do.
-  /// For kCorresponding, its element with the same index must have succeeded.
+  /// do. For kCorresponding, its element with the same index must have succeeded.
   enum class Kind : std::uint8_t { kStarted, kSucceeded, kFailed, kEnded, kCorresponding };
   Kind kind = Kind::kSucceeded;
   JobName job;
@@ -178,7 +177,7 @@ struct Component {
 };
 
 /// A parser fills in only what was stated. The controller adds the site's defaults when it accepts
-/// the job, and from then on the spec never changes. Anyone may see it.
+/// the job, and a later change makes a new spec. Anyone may see it.
 struct JobSpec {
   JobKind kind = JobKind::kBatch;
   std::string name;

@@ -10,8 +10,8 @@ Result<void> write_spec(Database& database, JobId submission, const model::JobSp
 Result<void> write_job(Database& database, const ChangedJob& changed);
 Result<void> write_step(Database& database, const ChangedStep& changed);
 
-/// Only a job's latest thousand events are kept, since its owner can cause any number.
 Result<void> write_profile(Database& database, const ProfileRecord& record);
+/// Only a job's latest thousand events are kept, since its owner can cause any number.
 Result<void> write_event(Database& database, const NewEvent& added);
 
 /// Each of these calls `visit` in order of id, until it gives false. The elements of an array that

@@ -5,7 +5,7 @@
 
 namespace muster::controller {
 
-/// "n[1-4]: mount /scratch is not mounted", safe for a terminal.
+/// "mount on n[1-4]: /scratch is not mounted", safe for a terminal.
 std::string one_line(const model::LogEntry& entry);
 
 /// Adds the mail that the changes' alerts call for, so that both are saved together. They share one

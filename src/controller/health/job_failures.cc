@@ -8,10 +8,10 @@ namespace muster::controller {
 namespace {
 
 bool died_by_itself(const model::Attempt& attempt) {
-  const verdict::Cause cause = attempt.verdict.cause;
+  const model::Cause cause = attempt.verdict.cause;
   return attempt.stop == model::StopReason::kFinished &&
-         (cause == verdict::Cause::kAppExit || cause == verdict::Cause::kAppCrash ||
-          cause == verdict::Cause::kIllegalInstruction);
+         (cause == model::Cause::kAppExit || cause == model::Cause::kAppCrash ||
+          cause == model::Cause::kIllegalInstruction);
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ std::optional<std::string> BlackHoles::on_ended(const model::Job& job) {
 
 std::optional<model::event::FaultFound> explain_with(const model::Job& job, const std::string& node,
                                                      const health::Clue& clue) {
-  using verdict::Cause;
+  using model::Cause;
   constexpr Duration kLongestLead = 5min;
   constexpr Duration kClockSlack = 2s;
   const model::Attempt& attempt = job.attempt();
