@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <csignal>
 
 #include "agent/keeper/as_user.h"
@@ -65,7 +66,10 @@ void Checkpointer::poll() {
   constexpr int kMostAtOnce = 16;
   for (int i = 0; i < kMostAtOnce && reading_; ++i) {
     std::string packet;
+    errno = 0;
     const os::ReadStatus status = os::read_some(socket_.get(), packet);
+    // If it has left a request unread, the kernel says so once, ahead of its last news.
+    if (errno == ECONNRESET) continue;
     if (status == os::ReadStatus::kWouldBlock) return;
     std::optional<News> news = wire::decode<News>(packet);
     if (status == os::ReadStatus::kEnd) {
