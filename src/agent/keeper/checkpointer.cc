@@ -14,7 +14,6 @@
 #include "agent/keeper/tmpdir.h"
 #include "agent/keeper/variables.h"
 #include "model/checkpoint.h"
-#include "os/process_table.h"
 #include "os/self.h"
 #include "wire/codec.h"
 
@@ -22,8 +21,6 @@ namespace muster::agent {
 namespace {
 
 using checkpoint::News;
-
-constexpr std::string_view kProgram = "muster-checkpoint";
 
 checkpoint::Order order_for(Assignment assignment, const model::Payload& payload,
                             const os::User& user) {
@@ -54,6 +51,11 @@ Result<os::Fd> Checkpointer::open() {
   socket_ = os::Fd(ends[0]);
   reading_ = loop_.when_readable(socket_.get(), [this] { poll(); });
   return os::Fd(ends[1]);
+}
+
+std::vector<pid_t> Checkpointer::without_helpers(std::vector<pid_t> processes) const {
+  if (group_ != 0) std::erase_if(processes, [this](pid_t pid) { return getpgid(pid) == group_; });
+  return processes;
 }
 
 void Checkpointer::send(const checkpoint::Request& request) const {
@@ -88,13 +90,7 @@ int execute_with_checkpoints(const Assignment& assignment, const model::Payload&
   const auto order = os::make_memory_file(wire::encode(order_for(assignment, payload, user)));
   if (!order || dup2(order->get(), checkpoint::kOrderFd) < 0) return 1;
   for (const int fd : {checkpoint::kSocketFd, checkpoint::kOrderFd}) fcntl(fd, F_SETFD, 0);
-  return execute({os::installed_file(kProgram)}, {}, user);
-}
-
-bool is_checkpointer(pid_t pid) {
-  constexpr std::size_t kLongestName = 15;
-  const auto status = os::status_of(pid);
-  return status && status->name == kProgram.substr(0, kLongestName);
+  return execute({os::installed_file("muster-checkpoint")}, {}, user);
 }
 
 }  // namespace muster::agent

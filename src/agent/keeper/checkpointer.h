@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "agent/attempt_file.h"
 #include "agent/checkpoint/order.h"
@@ -21,6 +22,12 @@ class Checkpointer {
   Result<os::Fd> open();
   bool is_open() const { return static_cast<bool>(socket_); }
 
+  /// Call this with the child, which leads the process group of muster-checkpoint and of CRIU.
+  void on_forked(pid_t child) { group_ = child; }
+
+  /// Leaves out that group. The script has a session of its own.
+  std::vector<pid_t> without_helpers(std::vector<pid_t> processes) const;
+
   void send(const checkpoint::Request& request) const;
 
   /// Handles the news that has arrived.
@@ -31,14 +38,12 @@ class Checkpointer {
   OnNews on_news_;
   os::Fd socket_;
   os::Subscription reading_;
+  pid_t group_ = 0;
   bool has_ended_ = false;
 };
 
 /// For the child that would otherwise execute the script. It returns only on failure.
 int execute_with_checkpoints(const Assignment& assignment, const model::Payload& payload,
                              const os::User& user);
-
-/// Whether the process is muster-checkpoint, which is not the job's own.
-bool is_checkpointer(pid_t pid);
 
 }  // namespace muster::agent

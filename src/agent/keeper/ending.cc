@@ -27,11 +27,7 @@ constexpr Duration kHelperLimit = 15s;
 void Keeper::await_leftovers() {
   clock_.cancel();
   const auto on_over = [this](const std::string& left) { perform(life().on_leftovers_over(left)); };
-  const auto list = [this] {
-    std::vector<pid_t> left = processes();
-    if (checkpointer_.is_open()) std::erase_if(left, is_checkpointer);
-    return left;
-  };
+  const auto list = [this] { return checkpointer_.without_helpers(processes()); };
   leftovers_.emplace(
       loop_, os::LeftoverWait::kUsualLimit,
       os::LeftoverWait::Handlers{.any_left = [this] { return children_.any_left(); },

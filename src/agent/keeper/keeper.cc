@@ -250,7 +250,9 @@ void Keeper::start() {
   if (!pid) return perform(life_.on_refused(Kind::kNodeUnsuited, pid.error().text()));
   from_child_ = std::move(pipe->read);
   // With checkpoints the script is not our child, and the checkpointer tells of its end.
-  if (!checkpointer_.is_open()) {
+  if (checkpointer_.is_open()) {
+    checkpointer_.on_forked(*pid);
+  } else {
     script_ = *pid;
     children_.watch(script_, [this](ExitStatus status) { on_script_exit(status); });
   }
@@ -391,7 +393,7 @@ void Keeper::signal(int signal, SignalTarget target) {
     return;
   }
   if (target == SignalTarget::kEveryProcess && signal == SIGKILL) return signal_everyone(signal);
-  const std::vector<pid_t> all = processes();
+  const std::vector<pid_t> all = checkpointer_.without_helpers(processes());
   if (target == SignalTarget::kSteps) return os::signal_groups(rank_groups_among(all), signal);
   for (const pid_t pid : receivers_among(all, signal)) kill(pid, signal);
 }
