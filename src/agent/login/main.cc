@@ -5,6 +5,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "agent/assign.h"
 #include "agent/keeper/private_tmp.h"
 #include "agent/keeper/variables.h"
@@ -37,6 +39,21 @@ std::optional<pid_t> keeper_if_running(const Assignment& attempt) {
         return link->template call<protocol::Running>(protocol::AskRunning{}, 5s);
       });
   return running ? std::optional(running->keeper) : std::nullopt;
+}
+
+bool is_running_here(const AttemptFile& file) {
+  return !file.outcome && keeper_if_running(file.assignment);
+}
+
+/// The files are read, and not the agent asked, so that a job's owner gets in while it is down.
+std::vector<AttemptFile> attempt_files_in(const std::string& folder) {
+  std::vector<AttemptFile> files;
+  for (const std::string& name : os::list_directory(folder)) {
+    if (!name.ends_with(".run")) continue;
+    if (auto file = read_attempt_file(fmt::format("{}/{}", folder, name)))
+      files.push_back(std::move(*file));
+  }
+  return files;
 }
 
 /// Moves the login into the job's cgroup. It enters the job's namespaces by following us there.
@@ -77,18 +94,13 @@ Result<void> admit(const Login& login) {
   if (location->is_personal()) return {};
   const auto host = config::load_host_config(*location, login.node);
   if (!host) return fail(host.error());
-  // A host that has not yet heard from the controller may be a node.
-  if (host->settings && !host->settings->is_node) return {};
   const std::string& node = host->name;
+  std::vector<AttemptFile> files = attempt_files_in(host->own.attempts_folder(node));
+  // A host that has not yet heard from the controller may be a node. So is one that runs a job,
+  // though its file is stale and the controller's settings have not reached its disk.
+  if (host->settings && !host->settings->is_node && std::ranges::none_of(files, is_running_here))
+    return {};
 
-  // The files are read, and not the agent asked, so that a job's owner gets in while it is down.
-  std::vector<AttemptFile> files;
-  const std::string folder = host->own.attempts_folder(node);
-  for (const std::string& name : os::list_directory(folder)) {
-    auto file = name.ends_with(".run") ? read_attempt_file(fmt::format("{}/{}", folder, name))
-                                       : std::nullopt;
-    if (file) files.push_back(std::move(*file));
-  }
   for (const Assignment& attempt : attempts_of(UserId{user->uid}, std::move(files))) {
     if (const auto keeper = keeper_if_running(attempt))
       return login.opens_session ? join_job(attempt, *keeper) : Result<void>();
