@@ -62,6 +62,12 @@ bool are_all_ours(const std::vector<pid_t>& processes) {
   });
 }
 
+/// Unlike a job's own limit, this one leaves the jobs their swap.
+void cap_memory(std::string_view jobs_folder, std::uint64_t mib) {
+  static_cast<void>(
+      os::write_file(fmt::format("{}/memory.max", jobs_folder), std::to_string(mib * kMiB)));
+}
+
 Cgroup prepare_version_2(Cgroup top, bool is_delegated, const Limits& for_all_jobs) {
   const std::string offered = os::read_or_empty(top.memory + "/cgroup.controllers");
   if (!lists(offered, ' ', "memory")) return {.is_version_2 = true};
@@ -75,9 +81,7 @@ Cgroup prepare_version_2(Cgroup top, bool is_delegated, const Limits& for_all_jo
   const Cgroup jobs = with_children_enabled(std::move(top)).child(kJobsGroup);
   if (jobs.memory.empty() || !jobs.create({.processes = for_all_jobs.processes}))
     return {.is_version_2 = true};
-  // Unlike a job's own limit, this one leaves them their swap.
-  static_cast<void>(
-      os::write_file(jobs.memory + "/memory.max", std::to_string(for_all_jobs.memory_mib * kMiB)));
+  cap_memory(jobs.memory, for_all_jobs.memory_mib);
   return with_children_enabled(jobs);
 }
 
@@ -119,6 +123,11 @@ Cgroup prepare_cgroup(Cgroup top, bool is_delegated, const Limits& for_all_jobs)
       folder->clear();
   }
   return parent;
+}
+
+void renew_memory_cap(const Cgroup& job, std::uint64_t mib_for_all_jobs) {
+  const std::string_view parent = folder_of(job.memory);
+  if (job.is_version_2 && base_name(parent) == kJobsGroup) cap_memory(parent, mib_for_all_jobs);
 }
 
 }  // namespace muster::agent
