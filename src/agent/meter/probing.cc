@@ -7,7 +7,7 @@
 #include "agent/meter/cpu_speed.h"
 #include "agent/meter/gpu_watch.h"
 #include "agent/meter/task_watch.h"
-#include "os/process.h"
+#include "os/children.h"
 #include "os/self.h"
 #include "protocol/keeper_link.h"
 #include "shepherd/stacks/query.h"
@@ -82,26 +82,25 @@ void watch_tasks(const MeterOrder& order, TaskProcesses& tasks, NodeProbe& probe
   for (const GpuReading& gpu : gpus.take()) probe.gpus.push_back(gpu.usage);
 }
 
-/// muster-stack is never killed, as a rank would die of the breakpoint that it left behind.
 std::vector<verdict::StackLooks> run_muster_stack(const shepherd::stacks::StackQuery& query,
                                                   Duration limit) {
-  os::EventLoop loop;
+  using Seen = std::vector<verdict::StackLooks>;
   const auto input = os::make_memory_file(wire::encode(query));
-  auto pipe = os::make_pipe();
-  if (!input || !pipe ||
-      !os::start({.arguments = {os::installed_file("muster-stack")},
-                  .directory = "/",
-                  .fds = {{STDIN_FILENO, input->get()}, {STDOUT_FILENO, pipe->write.get()}}}))
-    return {};
-  pipe->write = {};
-  std::string output;
-  const auto reading = loop.when_readable(pipe->read.get(), [&] {
-    if (os::read_some(pipe->read.get(), output) == os::ReadStatus::kEnd) loop.stop();
-  });
+  if (!input) return {};
+  os::EventLoop loop;
+  os::Children children(loop);
+  Seen seen;
+  // It is left to end by itself, as a rank would die of the breakpoint that a kill left behind.
+  children.capture({.arguments = {os::installed_file("muster-stack")},
+                    .directory = "/",
+                    .fds = {{STDIN_FILENO, input->get()}}},
+                   kTenYears, [&](const auto& printed) {
+                     seen = wire::decode<Seen>(printed.value_or("")).value_or(Seen{});
+                     loop.stop();
+                   });
   const auto deadline = loop.after(limit, [&] { loop.stop(); });
   loop.run();
-  return wire::decode<std::vector<verdict::StackLooks>>(output).value_or(
-      std::vector<verdict::StackLooks>{});
+  return seen;
 }
 
 /// Where there are ranks, the script's processes are only their launchers.
