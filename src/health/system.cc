@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "os/process_table.h"
+
 namespace muster::health {
 namespace {
 
@@ -67,12 +69,7 @@ std::string limits_conf_of(const System& system) {
 }
 
 std::optional<std::int64_t> field_of(std::string_view text, std::string_view key) {
-  for (const std::string_view line : split(text, '\n')) {
-    if (!line.starts_with(key)) continue;
-    const auto rest = words(line.substr(key.size()));
-    return rest.empty() ? std::nullopt : parse_counter(rest.front());
-  }
-  return std::nullopt;
+  return parse_counter(os::word_after(text, key));
 }
 
 std::optional<double> parse_real(std::string_view text) {

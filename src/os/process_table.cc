@@ -80,9 +80,13 @@ std::string proc_file(pid_t pid, std::string_view name) {
   return read_or_empty(fmt::format("/proc/{}/{}", pid, name));
 }
 
+std::string_view word_after(std::string_view lines, std::string_view label) {
+  const std::string_view rest = trim(entry_in(lines, '\n', label));
+  return rest.substr(0, rest.find_first_of(" \t"));
+}
+
 std::uint64_t count_in(std::string_view lines, std::string_view label) {
-  return parse_integer<std::uint64_t>(cut(trim(entry_in(lines, '\n', label)), ' ').first)
-      .value_or(0);
+  return parse_integer<std::uint64_t>(word_after(lines, label)).value_or(0);
 }
 
 std::string_view variable_in(std::string_view environment, std::string_view name) {

@@ -45,7 +45,10 @@ Duration duration_of_ticks(std::uint64_t ticks);
 /// A file in the process's folder of /proc. Empty if it cannot be read.
 std::string proc_file(pid_t pid, std::string_view name);
 
-/// The number on the line that starts with `label`, in a file such as /proc/meminfo. 0 if none.
+/// The word after `label` on the line that starts with that, in a file such as /proc/meminfo.
+std::string_view word_after(std::string_view lines, std::string_view label);
+
+/// That word as a number. 0 if there is none.
 std::uint64_t count_in(std::string_view lines, std::string_view label);
 
 /// A variable's value in the text of /proc/PID/environ.

@@ -25,11 +25,7 @@ bool is_among(const struct stat& file, const Strings& paths) {
 
 int open_flags(pid_t pid, const std::string& fd) {
   const std::string info = os::proc_file(pid, "fdinfo/" + fd);
-  for (const std::string_view line : split(info, '\n')) {
-    const auto [key, value] = cut(line, ':');
-    if (key == "flags") return parse_integer<int>(trim(value), 8).value_or(O_RDONLY);
-  }
-  return O_RDONLY;
+  return parse_integer<int>(os::word_after(info, "flags:"), 8).value_or(O_RDONLY);
 }
 
 /// Copies all of `from` after `offset` to where `to` stands, and waits for the disk.

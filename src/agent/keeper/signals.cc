@@ -23,11 +23,8 @@ bool is_launcher(pid_t pid) {
 }
 
 bool catches(pid_t pid, int signal) {
-  constexpr std::string_view kKey = "\nSigCgt:\t";
   const std::string status = os::proc_file(pid, "status");
-  const std::size_t at = status.find(kKey);
-  const auto mask = parse_integer<std::uint64_t>(
-      at == std::string::npos ? "" : status.substr(at + kKey.size(), 16), 16);
+  const auto mask = parse_integer<std::uint64_t>(os::word_after(status, "SigCgt:"), 16);
   return (mask.value_or(0) >> (signal - 1) & 1) != 0;
 }
 
