@@ -73,6 +73,12 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   return value;
 }
 
+/// Accepts only the whole of `text`, and only a finite number.
+std::optional<double> parse_real(std::string_view text);
+
+/// Whether muster.toml accepts it as the name of a host, a queue, a group or a QOS.
+bool is_plain_name(std::string_view name);
+
 /// The byte order that a UTF-16 byte order mark at `start` announces. Nothing if there is no mark.
 std::optional<std::endian> utf16_byte_order(std::string_view start);
 

@@ -14,7 +14,7 @@ using health::Need;
 Result<std::uint32_t> share(Value value) {
   const std::string found = text(value).value_or("");
   const auto percent =
-      found.ends_with('%') ? health::parse_real(trim(cut(found, '%').first)) : std::nullopt;
+      found.ends_with('%') ? parse_real(trim(cut(found, '%').first)) : std::nullopt;
   if (percent >= 0 && percent <= 100)
     return static_cast<std::uint32_t>(std::lround(*percent * Mark::kPercent));
   return fail({.cause = R"(this must be a share, like "10%")"});

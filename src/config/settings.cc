@@ -94,10 +94,7 @@ Result<Strings> command_with_arguments(Value value) {
 
 Result<std::string> name(Value value) {
   return text(value).and_then([](std::string found) -> Result<std::string> {
-    const bool is_plain = !found.empty() && std::ranges::all_of(found, [](unsigned char c) {
-      return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == ':';
-    });
-    if (is_plain) return found;
+    if (is_plain_name(found)) return found;
     return fail(
         {.cause = fmt::format("'{}' is not a name of letters, digits, '-', '_' and '.'", found)});
   });

@@ -72,13 +72,6 @@ std::optional<std::int64_t> field_of(std::string_view text, std::string_view key
   return parse_counter(os::word_after(text, key));
 }
 
-std::optional<double> parse_real(std::string_view text) {
-  double value = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool is_whole = error == std::errc{} && stop == text.data() + text.size();
-  return is_whole && std::isfinite(value) ? std::optional(value) : std::nullopt;
-}
-
 std::string last_line(std::string_view text) {
   constexpr std::size_t kMostBytes = 200;
   return printable(trim(split(trim(text), '\n').back()).substr(0, kMostBytes));

@@ -124,8 +124,6 @@ std::string limits_conf_of(const System& system);
 /// The number after `key` in a text like /proc/meminfo.
 std::optional<std::int64_t> field_of(std::string_view text, std::string_view key);
 
-std::optional<double> parse_real(std::string_view text);
-
 /// The last line that is not blank, cut to a length that suits a reason.
 std::string last_line(std::string_view text);
 

@@ -79,8 +79,8 @@ void write_budget(const Account& account, Site& site) {
   std::optional<double> minutes;
   for (const std::string& item : account.record.list("GrpTRESMins")) {
     const auto [tres, count] = cut(item, '=');
-    if (parse_real(count) && (tres == "billing" || (tres == "cpu" && !minutes)))
-      minutes = parse_real(count);
+    if (parse_non_negative(count) && (tres == "billing" || (tres == "cpu" && !minutes)))
+      minutes = parse_non_negative(count);
   }
   if (!minutes || contains(setting->value, ","))
     site.audit.note(

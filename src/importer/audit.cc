@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -118,7 +117,7 @@ std::optional<Duration> Audit::minutes(const Setting* setting) {
 
 std::optional<double> Audit::real(const Setting* setting) {
   if (is_unlimited(setting)) return std::nullopt;
-  const auto found = parse_real(setting->value);
+  const auto found = parse_non_negative(setting->value);
   if (!found) refuse(*setting, "the value must be a number");
   return found;
 }
@@ -157,19 +156,9 @@ std::vector<Note> Audit::finish() {
   return notes;
 }
 
-bool is_plain_name(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == ':';
-  });
-}
-
-std::optional<double> parse_real(std::string_view text) {
-  double number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc{} || stop != end || !std::isfinite(number) || number < 0)
-    return std::nullopt;
-  return number;
+std::optional<double> parse_non_negative(std::string_view text) {
+  const auto value = parse_real(text);
+  return value >= 0 ? value : std::nullopt;
 }
 
 std::string format_notes(std::span<const Note> notes, std::size_t most_places) {

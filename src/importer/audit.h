@@ -108,11 +108,8 @@ class Audit {
   std::optional<Error> fault_;
 };
 
-/// Whether muster.toml accepts it as the name of a host, a queue, a group or a QOS.
-bool is_plain_name(std::string_view name);
-
 /// Accepts only the whole of `text`, and only a number that is finite and not negative.
-std::optional<double> parse_real(std::string_view text);
+std::optional<double> parse_non_negative(std::string_view text);
 
 /// The notes under a heading for each fate, with those that give the same advice together. Only
 /// `most_places` of those are listed.

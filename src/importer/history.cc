@@ -61,11 +61,11 @@ std::optional<Duration> parse_elapsed(std::string_view text) {
   const bool has_days = contains(text, "-");
   double seconds = 0;
   for (const std::string_view part : split(has_days ? cut(text, '-').second : text, ':')) {
-    const auto number = parse_real(part);
+    const auto number = parse_non_negative(part);
     if (!number) return std::nullopt;
     seconds = seconds * 60 + *number;
   }
-  if (has_days) seconds += parse_real(cut(text, '-').first).value_or(0) * 86'400;
+  if (has_days) seconds += parse_non_negative(cut(text, '-').first).value_or(0) * 86'400;
   return Duration(std::llround(std::min(seconds, 1e12) * 1000));
 }
 
@@ -81,7 +81,7 @@ Tres parse_tres(std::string_view list) {
     const std::uint64_t count = parse_integer<std::uint32_t>(value).value_or(0);
     if (name == "cpu") tres.held.cpus = count;
     if (name == "mem") tres.held.memory_mib = model::parse_memory_mib(value).value_or(0);
-    if (name == "billing") tres.billing = parse_real(value);
+    if (name == "billing") tres.billing = parse_non_negative(value);
     if (name == "gres/gpu") tres.held.gpus = count;
     if (name.starts_with("gres/gpu:") && count != 0) {
       resource::add_amount(tres.held.named, lower_case(name.substr(5)), count);

@@ -302,7 +302,7 @@ class QueueWriter {
       const std::size_t unit =
           number.empty() ? std::string::npos : std::string_view("kmgtp").find(number.back());
       if (unit != std::string::npos) number.remove_suffix(1);
-      const auto weight = parse_real(number);
+      const auto weight = parse_non_negative(number);
       if (!weight) return audit_.refuse(*setting, fmt::format("'{}' is not like CPU=1.0", item));
       const std::string key = key_of_tres(std::string(tres), site_);
       const double per_unit =
