@@ -9,6 +9,10 @@ namespace muster {
 /// Names and values are bytes, and need not be UTF-8.
 using Environment = std::map<std::string, std::string, std::less<>>;
 
+/// The PATH of a program that must not depend on any user's.
+inline constexpr const char* kSystemPath =
+    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
 /// Empty if the variable is not set. The view lives as long as the variable does.
 inline std::string_view value_of(const Environment& environment, std::string_view name) {
   const auto found = environment.find(name);

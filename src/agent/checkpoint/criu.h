@@ -30,7 +30,4 @@ std::string explain_failure(std::string_view log);
 /// Starts a line by which the hook says why it has failed.
 inline constexpr std::string_view kHookPrefix = "muster-checkpoint: ";
 
-inline constexpr const char* kSystemPath =
-    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
 }  // namespace muster::agent::checkpoint

@@ -1,6 +1,7 @@
 #include "agent/checks/check_states.h"
 
-#include <cstdio>
+#include <tuple>
+#include <utility>
 
 #include "agent/checks/real_system.h"
 #include "os/files.h"
@@ -64,8 +65,7 @@ void CheckStates::set(const std::string& key, health::CheckState memory) {
   if (saving_ == Saving::kWhatLasts) {
     for (auto& [name, saved] : file.states) saved.recent.clear();
   }
-  const std::string draft = path_ + ".new";
-  if (os::write_file(draft, wire::encode(file))) std::rename(draft.c_str(), path_.c_str());
+  static_cast<void>(os::replace_file(path_, wire::encode(file), 0644));
 }
 
 void CheckStates::forgive(const std::string& key) {

@@ -65,9 +65,7 @@ Strings RealSystem::list(const std::string& folder) const {
   return names;
 }
 
-bool RealSystem::has(const std::string& path) const {
-  return access((root_ + path).c_str(), F_OK) == 0;
-}
+bool RealSystem::has(const std::string& path) const { return os::exists(root_ + path); }
 
 Result<std::optional<health::Space>> RealSystem::space(const std::string& mount_point) const {
   struct statvfs disk {};

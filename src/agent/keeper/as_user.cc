@@ -17,6 +17,7 @@
 #include "model/container.h"
 #include "model/spec_text.h"
 #include "os/files.h"
+#include "os/process.h"
 #include "os/self.h"
 
 namespace muster::agent {
@@ -230,19 +231,18 @@ int execute(const Strings& arguments, Environment environment, const os::User& u
   environment.insert({{"USER", user.name}, {"LOGNAME", user.name}, {"HOME", user.home}});
   if (environment.contains("SLURM_PROCID"))
     environment["SLURM_TASK_PID"] = std::to_string(getpid());
-  Strings texts = arguments;
-  for (const auto& [name, value] : environment) texts.push_back(fmt::format("{}={}", name, value));
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 2);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.insert(pointers.begin() + static_cast<std::ptrdiff_t>(arguments.size()), nullptr);
-  pointers.push_back(nullptr);
+  Strings line = arguments;
+  Strings variables;
+  for (const auto& [name, value] : environment)
+    variables.push_back(fmt::format("{}={}", name, value));
+  const std::vector<char*> argv = os::argv_of(line);
+  const std::vector<char*> envp = os::argv_of(variables);
 
   const std::string& name = arguments.front();
   const auto path =
       contains(name, "/") ? name : os::find_program(name, search_path_of(environment));
   errno = ENOENT;
-  if (path) execve(path->c_str(), pointers.data(), &pointers[arguments.size() + 1]);
+  if (path) execve(path->c_str(), argv.data(), envp.data());
   const bool is_missing = errno == ENOENT;
   const Error error =
       is_missing ? Error{.cause = name + ": command not found"} : system_error(name);

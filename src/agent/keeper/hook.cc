@@ -14,7 +14,7 @@ void Hook::run(const std::string& name, const std::string& path,
                std::optional<ExitStatus> script_status, const Then& then) {
   if (path.empty()) return then("");
   Environment environment = hook_variables_of(assignment_);
-  environment["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+  environment["PATH"] = kSystemPath;
   if (script_status)
     environment["MUSTER_JOB_EXIT_CODE"] = std::to_string(script_status->shell_code());
   auto file = os::make_memory_file("");

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/arithmetic.h"
 #include "os/self.h"
 #include "os/signal_watch.h"
 #include "shepherd/topology/nvml.h"
@@ -105,7 +106,7 @@ std::vector<GpuReading> GpuWatch::take() {
     // It is rounded up, so that 0 means that the GPU did nothing at all.
     if (reading.usage.percent && gathered.count != 0) {
       reading.usage.percent =
-          static_cast<std::uint32_t>((gathered.percent_sum + gathered.count - 1) / gathered.count);
+          static_cast<std::uint32_t>(divide_up(gathered.percent_sum, gathered.count));
     }
     gathered.percent_sum = gathered.count = 0;
   }
