@@ -16,7 +16,8 @@ muster_library(agent
   TESTS
     assign_test.cc cgroups_test.cc checks/node_pace_test.cc keeper/job_limits_test.cc
     keeper/lifecycle_test.cc keeper/memory_watch_test.cc keeper/signals_test.cc
-    keeper/checkpointer_test.cc checkpoint/checkpoint_test.cc login/admission_test.cc meter/census_test.cc
+    keeper/checkpointer_test.cc
+    checkpoint/checkpoint_test.cc login/admission_test.cc meter/census_test.cc
   DEPENDS muster_config muster_store)
 
 muster_program(muster-keeper SOURCES keeper/main.cc DEPENDS muster_agent)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/cgroups.h"
+#include "base/text.h"
 
 /// Where in the host's cgroups an agent may work, and how it makes that place ready.
 namespace muster::agent {
