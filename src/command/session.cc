@@ -1,6 +1,8 @@
 #include "command/session.h"
 
 #include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include "dialect/pbs_options.h"
 #include "model/spec_text.h"
@@ -25,6 +27,11 @@ Result<client::Client> open_cluster() { return client::Client::open(os::own_envi
 
 int give_up(const client::Client& cluster, const Error& error) {
   return complain(error, cluster.was_unanswered() ? kUnreachable : kRefused);
+}
+
+bool sleep_while_stdout_is_read(Duration pause) {
+  pollfd output{.fd = STDOUT_FILENO};  // With no events asked for, only its end is reported.
+  return poll(&output, 1, static_cast<int>(pause / 1ms)) <= 0;
 }
 
 Result<model::JobName> parse_job_operand(std::string_view text) {

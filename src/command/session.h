@@ -9,6 +9,7 @@ namespace muster::command {
 
 inline constexpr int kRefused = 1;
 inline constexpr int kUnreachable = 75;
+inline constexpr int kReaderGone = 141;  ///< As a shell reports SIGPIPE.
 
 /// Prints "muster: ..." on stderr.
 void say(const std::string& note);
@@ -17,6 +18,10 @@ Result<client::Client> open_cluster();
 
 /// Complains, and gives the exit code for the client's last failure.
 int give_up(const client::Client& cluster, const Error& error);
+
+/// The pause of a command that follows something. False if the reader of stdout has gone, which a
+/// command with nothing to write would otherwise never learn.
+[[nodiscard]] bool sleep_while_stdout_is_read(Duration pause);
 
 /// "12", "15_3", or as qsub prints it: "15[3].head".
 Result<model::JobName> parse_job_operand(std::string_view text);

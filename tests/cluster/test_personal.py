@@ -199,6 +199,12 @@ def test_signals_requeues_and_follows(personal, folder):
     assert personal.output(job).endswith("try 2\nbegan\n")
 
 
+def test_following_a_silent_job_ends_with_its_reader(personal):
+    job = personal.submit(GATED)
+    reader = personal.start("sh", "-c", f"muster logs --follow {job} | head -n 1")
+    assert reader.check().out == "began\n"
+
+
 def test_keeps_what_a_job_used(personal):
     job = personal.finish(personal.submit(
         "python3 -c 'import time; x = b\"a\" * (80 << 20)\nwhile time.process_time() < 0.3: pass'"))

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <map>
-#include <thread>
 
 #include "cli/cluster/commands.h"
 #include "command/session.h"
@@ -43,7 +42,7 @@ class Tails {
 
 int show(client::Client& cluster, const model::JobNames& names, bool follows) {
   Tails tails;
-  for (;; std::this_thread::sleep_for(kFollowPeriod)) {
+  do {
     bool all_are_over = true;
     std::vector<Error> troubles;
     std::optional<protocol::JobView> unstarted;
@@ -69,7 +68,8 @@ int show(client::Client& cluster, const model::JobNames& names, bool follows) {
       command::say(fmt::format("job {} has not run: {}", format_job_name(unstarted->job.name),
                                unstarted->reason));
     return troubles.empty() ? 0 : command::complain(troubles.front(), command::kRefused);
-  }
+  } while (command::sleep_while_stdout_is_read(kFollowPeriod));
+  return command::kReaderGone;
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
 #include "base/host_list.h"
 #include "cli/cluster/table.h"
@@ -84,7 +83,7 @@ int list_events(client::Client& cluster, EventOptions options) {
     if (!options.follows) return 0;
     if (!entries->empty()) query.after = entries->back().id;
     most = kAllEvents;
-    std::this_thread::sleep_for(1s);
+    if (!command::sleep_while_stdout_is_read(1s)) return command::kReaderGone;
   }
 }
 
