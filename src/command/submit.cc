@@ -1,6 +1,7 @@
 #include "command/submit.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -127,6 +128,18 @@ Result<void> check_not_a_login_node(const config::Location& location) {
                                      sites_program(submitter).value_or(submitter))});
 }
 
+std::string read_stdin(std::size_t most) {
+  std::string bytes;
+  // Whoever started us may have left it non-blocking, and a pause is not its end.
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  while (bytes.size() <= most) {
+    const os::ReadStatus status = os::read_some(STDIN_FILENO, bytes);
+    if (status == os::ReadStatus::kEnd) break;
+    if (status == os::ReadStatus::kWouldBlock) poll(&input, 1, -1);
+  }
+  return bytes;
+}
+
 Result<client::Script> read_script(const std::string& path) {
   const bool is_stdin = path.empty() || path == "-" || path == "/dev/stdin";
   if (!is_stdin) {
@@ -134,11 +147,7 @@ Result<client::Script> read_script(const std::string& path) {
       return client::Script{path, path, std::move(saved)};
     });
   }
-  client::Script script{.name = "stdin"};
-  while (script.saved.size() <= model::kMaxScriptBytes &&
-         os::read_some(STDIN_FILENO, script.saved) == os::ReadStatus::kData) {
-  }
-  return script;
+  return client::Script{.name = "stdin", .saved = read_stdin(model::kMaxScriptBytes)};
 }
 
 Result<protocol::Submitted> submit_request(client::Client& cluster, const dialect::Request& request,

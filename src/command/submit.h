@@ -6,6 +6,9 @@
 /// Submitting a job as the user who runs this process, from its directory and environment.
 namespace muster::command {
 
+/// Reads to the end, or to somewhat past `most` bytes, so that the caller can refuse too much.
+std::string read_stdin(std::size_t most);
+
 /// Reads stdin for "" or "-".
 Result<client::Script> read_script(const std::string& path);
 

@@ -205,6 +205,14 @@ def test_following_a_silent_job_ends_with_its_reader(personal):
     assert reader.check().out == "began\n"
 
 
+def test_a_script_is_read_whole_from_a_non_blocking_stdin(personal):
+    slowly = "echo 'echo first'; sleep 1; echo 'echo second'"
+    # dd sets the flag on the pipe, which muster shares with it.
+    submit = "dd iflag=nonblock count=0 status=none; muster submit -"
+    job = personal.start("sh", "-c", f"({slowly}) | ({submit})").check().out.strip()
+    assert personal.output(job) == "first\nsecond\n"
+
+
 def test_keeps_what_a_job_used(personal):
     job = personal.finish(personal.submit(
         "python3 -c 'import time; x = b\"a\" * (80 << 20)\nwhile time.process_time() < 0.3: pass'"))

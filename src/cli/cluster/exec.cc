@@ -3,6 +3,7 @@
 #include "cli/cluster/commands.h"
 #include "client/job_keeper.h"
 #include "command/session.h"
+#include "command/submit.h"
 #include "model/spec_text.h"
 #include "os/self.h"
 
@@ -44,9 +45,7 @@ int exec(const Strings& arguments) {
   call.job = *job;
   call.node = operands->front();
   call.arguments.assign(operands->begin() + 1, operands->end());
-  while (takes_input && call.input.size() <= protocol::kMaxCommandInputBytes &&
-         os::read_some(STDIN_FILENO, call.input) == os::ReadStatus::kData) {
-  }
+  if (takes_input) call.input = command::read_stdin(protocol::kMaxCommandInputBytes);
 
   Result<std::optional<protocol::CommandEnded>> direct;
   if (is_inside) direct = client::run_through_keepers(os::own_environment(), call);
