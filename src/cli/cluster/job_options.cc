@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/host_list.h"
 #include "command/session.h"
 #include "model/launch.h"
@@ -21,8 +23,10 @@ Result<Strings> parse_features(std::string_view text) {
 }
 
 Result<Duration> parse_time_limit(std::string_view text) {
+  static bool has_warned = false;  // muster submit reads its options twice.
   auto limit = parse_duration(text);
-  if (limit && *limit != 0ms && parse_integer<std::uint64_t>(text))
+  if (limit && *limit != 0ms && parse_integer<std::uint64_t>(text) &&
+      !std::exchange(has_warned, true))
     command::say(
         fmt::format("warning: --time {0} is {0} seconds; for sbatch's minutes, write {0}m", text));
   return limit;
