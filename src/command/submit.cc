@@ -114,6 +114,20 @@ bool says(const Strings& command, std::string_view expected, const config::Locat
   return false;
 }
 
+Result<protocol::Submit> checked_submission(client::Client& cluster,
+                                            const dialect::Request& request,
+                                            const client::Script& script, bool is_local) {
+  return (is_local ? Result<void>() : check_not_a_login_node(cluster.location()))
+      .and_then([&] { return check_container(request, script); })
+      .and_then([&] { return this_process(cluster, request.spec); })
+      .and_then([&](const client::Submitter& submitter) {
+        return client::build_submission(submitter, request, script);
+      })
+      .and_then([](protocol::Submit submission) {
+        return check_access(submission.spec).map([&] { return std::move(submission); });
+      });
+}
+
 }  // namespace
 Result<void> check_not_a_login_node(const config::Location& location) {
   if (!location.is_personal()) return {};
@@ -153,35 +167,19 @@ Result<client::Script> read_script(const std::string& path) {
 Result<protocol::Submitted> submit_request(client::Client& cluster, const dialect::Request& request,
                                            const client::Script& script,
                                            const SubmitOptions& options) {
-  return (options.is_local ? Result<void>() : check_not_a_login_node(cluster.location()))
-      .and_then([&] { return check_container(request, script); })
-      .and_then([&] { return this_process(cluster, request.spec); })
-      .and_then([&](const client::Submitter& submitter) {
-        return client::build_submission(submitter, request, script);
-      })
-      .and_then([&](protocol::Submit submission) {
-        submission.token = options.token.value_or(os::random_hex(32));
-        for (const auto& [name, value] : options.variables)
-          submission.payload.environment[name] = value;
-        return check_access(submission.spec).and_then([&] {
-          return cluster.call(std::move(submission));
-        });
-      });
+  auto submission = checked_submission(cluster, request, script, options.is_local);
+  if (!submission) return fail(submission.error());
+  submission->token = options.token.value_or(os::random_hex(32));
+  override_with(submission->payload.environment, options.variables);
+  return cluster.call(std::move(*submission));
 }
 
 Result<protocol::ExpectedStart> test_request(client::Client& cluster,
                                              const dialect::Request& request,
                                              const client::Script& script) {
-  return check_not_a_login_node(cluster.location())
-      .and_then([&] { return this_process(cluster, request.spec); })
-      .and_then([&](const client::Submitter& submitter) {
-        return client::build_submission(submitter, request, script);
-      })
-      .and_then([&](const protocol::Submit& submission) {
-        return check_access(submission.spec).and_then([&] {
-          return cluster.call(protocol::TestSubmit{submission.spec, submission.payload.script});
-        });
-      });
+  const auto submission = checked_submission(cluster, request, script, /*is_local=*/false);
+  if (!submission) return fail(submission.error());
+  return cluster.call(protocol::TestSubmit{submission->spec, submission->payload.script});
 }
 
 }  // namespace muster::command
