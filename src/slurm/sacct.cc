@@ -162,6 +162,8 @@ class Sacct {
         overlaps(*job.attempt().started, end)) {
       return true;
     }
+    if (job.state == model::JobState::kSuspended)
+      return states.contains("SUSPENDED") && overlaps(job.attempt().pacing.since, end);
     return end != kNever && states.contains(state_of(job).name) && overlaps(end, end);
   }
 

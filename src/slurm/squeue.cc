@@ -4,6 +4,7 @@
 #include "client/listing.h"
 #include "command/session.h"
 #include "os/self.h"
+#include "resource/gpus.h"
 #include "slurm/commands.h"
 #include "slurm/json.h"
 #include "slurm/layout.h"
@@ -47,6 +48,12 @@ std::string nodes_or_reason(L line) {
   if (state != JobState::kPending && state != JobState::kFailed)
     return fold_hosts(nodes_of(line.job().attempt()));
   return fmt::format("({})", reason_of(*line.listed.view));
+}
+
+std::string gpus_text(L line, std::optional<std::uint32_t> model::GpuRequest::*count) {
+  const model::GpuRequest& gpus = line.asked().first().gpus;
+  return or_else(gres_text(resource::gpu_amounts(gpus.type, (gpus.*count).value_or(0)), "gres:"),
+                 "N/A");
 }
 
 std::string count_or_any(std::uint16_t count) { return count == 0 ? "*" : std::to_string(count); }
@@ -143,7 +150,7 @@ const Fields<Line>& job_fields() {
       {{"CLUSTER"}, [](L l) { return l.cluster; }},
       {{"CPUS_PER_TASK", "cpus-per-task"},
        [](L l) { return l.asked().first().cpus_per_task.value_or(1); }},
-      {{"DEADLINE"}, "N/A"},
+      {{"DEADLINE"}, [](L l) { return moment_text(l.asked().deadline, "N/A"); }},
       {{"ELIGIBLE_TIME", "eligibletime accruetime"},
        [](L l) { return moment_text(eligible_from(l.job()), "N/A"); }},
       {{"EXIT_CODE"},
@@ -162,12 +169,14 @@ const Fields<Line>& job_fields() {
       {{"REQUEUE"}, [](L l) { return l.asked().requeue ? 1 : 0; }},
       {{"RESTART_COUNT", "restartcnt"}, [](L l) { return l.job().restarts; }},
       {{"STDERR"}, [](L l) { return client::output_files_of(l.job()).back(); }},
-      {{"STDIN"}, "/dev/null"},
+      {{"STDIN"}, [](L l) { return or_else(l.asked().stdin_path, "/dev/null"); }},
       {{"STDOUT"}, [](L l) { return client::output_files_of(l.job()).front(); }},
       {{"TASKS", "numtasks"}, [](L l) { return size_of(l.job()).tasks; }},
       {{"TRES_ALLOC", "tres-alloc tres"}, [](L l) { return resources_text(size_of(l.job())); }},
-      {{"TRES_PER_JOB", "tres-per-job"}, "N/A"},
-      {{"TRES_PER_TASK", "tres-per-task"}, "N/A"},
+      {{"TRES_PER_JOB", "tres-per-job"},
+       [](L l) { return gpus_text(l, &model::GpuRequest::in_all); }},
+      {{"TRES_PER_TASK", "tres-per-task"},
+       [](L l) { return gpus_text(l, &model::GpuRequest::per_task); }},
   };
   return kFields;
 }
