@@ -83,6 +83,10 @@ std::string if_measured(A row, const auto& value) {
   return has_usage(row) ? fmt::format("{}", value) : "";
 }
 
+std::string if_disk_measured(A row, const auto& value) {
+  return has_disk_usage(row) ? fmt::format("{}", value) : "";
+}
+
 const model::Extreme& extreme(A row, model::Extreme Extremes::*which) {
   static const model::Extreme kNone;
   return row.step ? row.step->usage.extremes.*which : kNone;
@@ -97,15 +101,16 @@ std::string memory_used_text(A row, std::uint64_t bytes) {
 std::string disk_text(A row, std::uint64_t bytes) {
   const char unit = row.units.chosen.value_or('M');
   const auto power = static_cast<double>(std::string_view("KMGTP").find(unit) + 1);
-  return if_measured(
+  return if_disk_measured(
       row, fmt::format("{:.2f}{}", static_cast<double>(bytes) / std::pow(1024, power), unit));
 }
 
 std::string used_resources_text(A row) {
   const model::Usage& used = usage_in(row);
-  return if_measured(
-      row, fmt::format("cpu={},fs/disk={},mem={}", long_duration(used.cpu_time), used.read_bytes,
-                       memory_used_text(row, used.peak_memory_bytes)));
+  return if_measured(row,
+                     fmt::format("cpu={},{}mem={}", long_duration(used.cpu_time),
+                                 if_disk_measured(row, fmt::format("fs/disk={},", used.read_bytes)),
+                                 memory_used_text(row, used.peak_memory_bytes)));
 }
 
 std::string asked_memory_text(A row) {
@@ -254,6 +259,14 @@ const model::Usage& usage_in(const SacctRow& row) {
   return row.step ? row.step->usage.total : row.attempt().usage;
 }
 
+bool has_disk_usage(const SacctRow& row) {
+  // Release 0.1 and imported history have none of these counts, and nothing else marks their jobs.
+  const model::Usage& used = row.attempt().usage;
+  const bool is_counted =
+      used.system_time != 0ms || used.read_bytes != 0 || used.written_bytes != 0;
+  return has_usage(row) && (!row.is_script || is_counted);
+}
+
 Duration suspended_in(const SacctRow& row) {
   const model::Attempt& attempt = row.attempt();
   return row.step && !row.is_script ? 0ms : attempt.pacing.given(attempt.ended.value_or(row.now));
@@ -310,15 +323,16 @@ const Fields<SacctRow>& sacct_fields() {
           {{"JobName"}, [](A a) { return a.step ? a.step->name : a.job().spec().name; }},
           {{"MaxDiskRead", "", 12},
            [](A a) { return disk_text(a, extreme(a, &Extremes::most_read).value); }},
-          {{"MaxDiskReadNode", "", 15}, [](A a) { return extreme(a, &Extremes::most_read).node; }},
+          {{"MaxDiskReadNode", "", 15},
+           [](A a) { return if_disk_measured(a, extreme(a, &Extremes::most_read).node); }},
           {{"MaxDiskReadTask", "", 15},
-           [](A a) { return if_measured(a, extreme(a, &Extremes::most_read).rank); }},
+           [](A a) { return if_disk_measured(a, extreme(a, &Extremes::most_read).rank); }},
           {{"MaxDiskWrite", "", 12},
            [](A a) { return disk_text(a, extreme(a, &Extremes::most_written).value); }},
           {{"MaxDiskWriteNode", "", 16},
-           [](A a) { return extreme(a, &Extremes::most_written).node; }},
+           [](A a) { return if_disk_measured(a, extreme(a, &Extremes::most_written).node); }},
           {{"MaxDiskWriteTask", "", 16},
-           [](A a) { return if_measured(a, extreme(a, &Extremes::most_written).rank); }},
+           [](A a) { return if_disk_measured(a, extreme(a, &Extremes::most_written).rank); }},
           {{"MaxRSS"},
            [](A a) { return memory_used_text(a, extreme(a, &Extremes::most_memory).value); }},
           {{"MaxRSSNode"}, [](A a) { return extreme(a, &Extremes::most_memory).node; }},

@@ -37,6 +37,7 @@ Duration elapsed_in(const SacctRow& row);
 Duration suspended_in(const SacctRow& row);  ///< The time that was added to its limit.
 Size size_in(const SacctRow& row);
 const model::Usage& usage_in(const SacctRow& row);
+bool has_disk_usage(const SacctRow& row);
 
 /// For each attempt that was listed, its own row, then those of its script and its steps.
 std::vector<SacctRow> sacct_rows_of(const SacctRow& job);

@@ -23,8 +23,11 @@ Json tres_json(const Size& size) {
 }
 
 /// Slurm files what a step has used under "requested", in milliseconds and bytes.
-Json::Array used_json(std::optional<Duration> cpu_time, std::uint64_t memory, std::uint64_t read) {
-  Json::Array items{tres_item("mem", "", 2, memory), tres_item("fs", "disk", 6, read)};
+Json::Array used_json(std::optional<Duration> cpu_time, std::uint64_t memory,
+                      std::optional<std::uint64_t> read) {
+  Json::Array items;
+  items.push_back(tres_item("mem", "", 2, memory));
+  if (read) items.push_back(tres_item("fs", "disk", 6, *read));
   if (cpu_time)
     items.push_back(tres_item("cpu", "", 1, static_cast<std::uint64_t>(*cpu_time / 1ms)));
   return items;
@@ -47,8 +50,12 @@ Json step_json(const SacctRow& row) {
   const auto if_measured = [&](const Json::Array& items) {
     return step.usage.ranks != 0 ? items : Json::Array{};
   };
+  const bool has_disk = has_disk_usage(row);
+  const auto read = [&](std::uint64_t bytes) {
+    return has_disk ? std::optional(bytes) : std::nullopt;
+  };
   const auto written = [&](std::uint64_t bytes) {
-    return if_measured({tres_item("fs", "disk", 6, bytes)});
+    return Json::Array(has_disk ? 1 : 0, tres_item("fs", "disk", 6, bytes));
   };
   return nested({
       {"step/id", fmt::format("{}.{}", number(row.listed->raw_id()), row.step_name())},
@@ -68,9 +75,9 @@ Json step_json(const SacctRow& row) {
       {"tres/allocated", tres_json({step.node_count, step.tasks, step.resources.cpus,
                                     step.resources.memory_mib, step.resources.gpus})},
       {"tres/requested/max",
-       if_measured(used_json({}, most.most_memory.value, most.most_read.value))},
+       if_measured(used_json({}, most.most_memory.value, read(most.most_read.value)))},
       {"tres/requested/total",
-       if_measured(used_json(used.cpu_time, used.peak_memory_bytes, used.read_bytes))},
+       if_measured(used_json(used.cpu_time, used.peak_memory_bytes, read(used.read_bytes)))},
       {"tres/consumed/max", written(most.most_written.value)},
       {"tres/consumed/total", written(used.written_bytes)},
   });
