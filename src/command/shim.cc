@@ -56,6 +56,13 @@ Result<Strings> Shim::read(const dialect::Flags& flags, const Strings& arguments
   return read;
 }
 
+Result<void> Shim::read_only_flags(const dialect::Flags& flags, const Strings& arguments) const {
+  return read(flags, arguments).and_then([](const Strings& operands) -> Result<void> {
+    if (operands.empty()) return {};
+    return muster::fail({.cause = "Unrecognized option: " + operands.front()});
+  });
+}
+
 void Shim::answer_questions(const Strings& arguments, const std::string& flag_list) const {
   const std::string_view first = arguments.empty() ? std::string_view() : arguments.front();
   if (first == "--version" || (is_slurm() && first == "-V")) {

@@ -21,6 +21,9 @@ class Shim {
   Result<Strings> read(const dialect::Flags& flags, const Strings& arguments,
                        dialect::Operands operands = dialect::Operands::kMixWithFlags) const;
 
+  /// Likewise, for a command that takes no operands.
+  Result<void> read_only_flags(const dialect::Flags& flags, const Strings& arguments) const;
+
   /// Prints "sbatch: error: ..." or "qsub: ..." on stderr, and returns `exit_code`.
   int fail(const Error& error, int exit_code = 1) const;
   void say(std::string_view text) const;

@@ -14,9 +14,6 @@
 namespace muster::slurm {
 namespace {
 
-/// The account at the top of Slurm's tree.
-constexpr std::string_view kRoot = "root";
-
 struct Association {
   std::string account;
   std::optional<UserId> user;  ///< Empty in an account's own row.
@@ -35,7 +32,7 @@ struct Association {
   std::optional<double> budget_hours;
   bool is_ranked = false;  ///< Only users have a factor, which is their rank.
 
-  bool is_root() const { return is_ranked && !user && account == kRoot; }
+  bool is_root() const { return is_ranked && !user && account == kRootAccount; }
 };
 using A = const Association&;
 
@@ -84,9 +81,7 @@ std::string resources_text(A a, Per per) {
 
 std::string longest_wall(A a) {
   const auto time = lowest(a, Per::kJob, &schedule::Limit::time);
-  if (!time) return "";
-  return fmt::format("{}{:02}:{:02}:{:02}", *time >= 24h ? fmt::format("{}-", *time / 24h) : "",
-                     *time / 1h % 24, *time / 1min % 60, *time / 1s % 60);
+  return time ? long_duration(*time) : "";
 }
 
 std::string budget_minutes(A a) {
@@ -243,7 +238,7 @@ Result<std::vector<Association>> associations_of(Connection& connection,
   auto report = report_of(connection);
   if (!report) return fail(report.error());
   const bool has_root = std::ranges::any_of(report->shares, [](const schedule::ShareUsage& one) {
-    return one.ancestors == Strings{std::string(kRoot)};
+    return one.ancestors == Strings{std::string(kRootAccount)};
   });
   if (has_root) rank_users(report->shares);
   std::vector<Association> rows;
@@ -386,9 +381,7 @@ Result<void> list_shares(const command::Shim& shim, const Strings& arguments) {
                        {"o format=", collect(format)},
                        {"m partition", nullptr, "shares do not differ by partition"}};
   report.add_flags(flags);
-  const auto operands = shim.read(flags, arguments);
-  if (!operands) return fail(operands.error());
-  if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
+  if (auto read = shim.read_only_flags(flags, arguments); !read) return read;
   if (!all_users && selection.users.empty()) selection.users.insert(UserId{geteuid()});
   auto connection = Connection::open(shim, selection.clusters);
   if (!connection) return fail(connection.error());

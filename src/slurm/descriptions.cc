@@ -50,7 +50,7 @@ Strings describe_job(const Listed& listed, Instant now) {
       format("UserId={}({}) GroupId={}({}) MCS_label=N/A", client::name_of(job.user),
              number(job.user), group_of(job.user).name, group_of(job.user).id),
       format("Priority={} Nice={} Account={} QOS={}", priority_of(*listed.view), asked.nice,
-             or_else(account_of(*listed.view)), or_else(asked.qos, "normal")),
+             or_else(account_of(*listed.view)), qos_of(asked)),
       format("JobState={} Reason={} Dependency={}", state_of(job).name, reason_of(*listed.view),
              dependencies_text(job)),
       format("Requeue={:d} Restarts={} BatchFlag={:d} Reboot=0 ExitCode={}:{}", asked.requeue,
@@ -163,8 +163,7 @@ Strings describe_partition(const protocol::QueueView& queue, bool is_default,
     size.gpus += node.total.gpus;
   }
   size.nodes = names.size();
-  const char* state = queue.is_stopped ? (queue.is_closed ? "INACTIVE" : "DOWN")
-                                       : (queue.is_closed ? "DRAIN" : "UP");
+
   return {"PartitionName=" + queue.name,
           "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL",
           format("AllocNodes=ALL Default={} QoS=N/A", is_default ? "YES" : "NO"),
@@ -176,8 +175,8 @@ Strings describe_partition(const protocol::QueueView& queue, bool is_default,
           format("PriorityJobFactor=1 PriorityTier={} RootOnly=NO ReqResv=NO OverSubscribe=NO",
                  queue.priority + 1),
           format("OverTimeLimit=NONE PreemptMode={}", preempt_mode_of(queue)),
-          format("State={} TotalCPUs={} TotalNodes={} SelectTypeParameters=NONE", state, size.cpus,
-                 size.nodes),
+          format("State={} TotalCPUs={} TotalNodes={} SelectTypeParameters=NONE",
+                 partition_state_of(queue), size.cpus, size.nodes),
           "JobDefaults=(null)",
           "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED",
           "TRES=" + resources_text(size)};

@@ -152,7 +152,7 @@ Json queue_json(const Listed& listed, std::string_view cluster, std::optional<In
       {"cluster", cluster},
       {"partition", partitions_text(job)},
       {"account", account_of(*listed.view)},
-      {"qos", or_else(spec.qos, "normal")},
+      {"qos", qos_of(spec)},
       {"resv_name", spec.booking},
       {"user_id", number(job.user)},
       {"user_name", client::name_of(job.user)},

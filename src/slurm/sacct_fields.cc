@@ -267,6 +267,10 @@ bool has_disk_usage(const SacctRow& row) {
   return has_usage(row) && (!row.is_script || is_counted);
 }
 
+Duration user_time(const model::Usage& used) {
+  return used.cpu_time - std::min(used.system_time, used.cpu_time);
+}
+
 Duration suspended_in(const SacctRow& row) {
   const model::Attempt& attempt = row.attempt();
   return row.step && !row.is_script ? 0ms : attempt.pacing.given(attempt.ended.value_or(row.now));
@@ -355,7 +359,7 @@ const Fields<SacctRow>& sacct_fields() {
           {{"NTasks", "", 8}, [](A a) { return a.step ? std::to_string(a.step->tasks) : ""; }},
           {{"Partition"}, [](A a) { return of_job(a, a.job().spec().queue); }},
           {{"Priority"}, [](A a) { return of_job(a, priority_of(*a.listed->view)); }},
-          {{"QOS"}, [](A a) { return of_job(a, or_else(a.job().spec().qos, "normal")); }},
+          {{"QOS"}, [](A a) { return of_job(a, qos_of(a.job().spec())); }},
           {{"Reason", "", 22},
            [](A a) {
              return of_job(
@@ -384,11 +388,7 @@ const Fields<SacctRow>& sacct_fields() {
           {{"TRESUsageInTot", "", 14}, [](A a) { return used_resources_text(a); }},
           {{"UID", "", 6}, [](A a) { return of_job(a, number(a.job().user)); }},
           {{"User", "", 9}, [](A a) { return of_job(a, client::name_of(a.job().user)); }},
-          {{"UserCPU"},
-           [](A a) {
-             return cpu_text(usage_in(a).cpu_time -
-                             std::min(usage_in(a).system_time, usage_in(a).cpu_time));
-           }},
+          {{"UserCPU"}, [](A a) { return cpu_text(user_time(usage_in(a))); }},
           {{"WorkDir", "", 20}, [](A a) { return of_job(a, a.job().spec().workdir); }},
       },
       unrecorded());

@@ -38,6 +38,7 @@ Duration suspended_in(const SacctRow& row);  ///< The time that was added to its
 Size size_in(const SacctRow& row);
 const model::Usage& usage_in(const SacctRow& row);
 bool has_disk_usage(const SacctRow& row);
+Duration user_time(const model::Usage& used);
 
 /// For each attempt that was listed, its own row, then those of its script and its steps.
 std::vector<SacctRow> sacct_rows_of(const SacctRow& job);

@@ -37,10 +37,6 @@ Json cpu_time_json(Duration used) {
   return nested({{"seconds", used / 1s}, {"microseconds", used % 1s / 1us}});
 }
 
-Duration user_time(const model::Usage& used) {
-  return used.cpu_time - std::min(used.system_time, used.cpu_time);
-}
-
 Json state_json(const SacctRow& row) { return list_of_one(cut(state_text(row), ' ').first); }
 
 Json step_json(const SacctRow& row) {
@@ -110,7 +106,7 @@ Json sacct_json(const SacctRow& row, const std::vector<SacctRow>& steps) {
       {"cluster", row.cluster},
       {"partition", spec.queue},
       {"account", account_of(view)},
-      {"qos", or_else(spec.qos, "normal")},
+      {"qos", qos_of(spec)},
       {"reservation/name", spec.booking},
       {"user", client::name_of(job.user)},
       {"group", group_of(job.user).name},

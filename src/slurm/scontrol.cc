@@ -131,7 +131,7 @@ class Scontrol {
                    .remedy = "there are job, step, node, partition, reservation, config, hostnames "
                              "and hostlist"});
     }
-    return show_reservations(Strings(names.begin(), names.end()));
+    return show_reservations(names);
   }
 
   Result<void> show_reservations(const Strings& names) {

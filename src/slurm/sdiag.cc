@@ -100,15 +100,13 @@ Result<void> diagnose(const command::Shim& shim, const Strings& arguments) {
   const auto sort = [&](CallOrder by) {
     return dialect::then([&order, by](std::string_view) { order = by; });
   };
-  const auto operands = shim.read({{"a all"},
-                                   {"r reset", dialect::set_flag(resets)},
-                                   {"i sort-by-id", sort(CallOrder::kByName)},
-                                   {"t sort-by-time", sort(CallOrder::kByTotalTime)},
-                                   {"T sort-by-time2", sort(CallOrder::kByMeanTime)},
-                                   {"M cluster clusters=", dialect::collect(clusters)}},
-                                  arguments);
-  if (!operands) return fail(operands.error());
-  if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
+  const dialect::Flags flags{{"a all"},
+                             {"r reset", dialect::set_flag(resets)},
+                             {"i sort-by-id", sort(CallOrder::kByName)},
+                             {"t sort-by-time", sort(CallOrder::kByTotalTime)},
+                             {"T sort-by-time2", sort(CallOrder::kByMeanTime)},
+                             {"M cluster clusters=", dialect::collect(clusters)}};
+  if (auto read = shim.read_only_flags(flags, arguments); !read) return read;
   auto connection = Connection::open(shim, clusters, /*must_exist=*/true);
   if (!connection) return fail(connection.error());
   if (resets) {

@@ -81,14 +81,9 @@ std::string limit_text(std::optional<Duration> limit, std::string_view if_none) 
   return limit ? short_duration(*limit) : std::string(if_none);
 }
 
-std::string availability_of(const protocol::QueueView& queue) {
-  if (queue.is_stopped) return queue.is_closed ? "inactive" : "down";
-  return queue.is_closed ? "drain" : "up";
-}
-
 const Fields<Line>& fields() {
   static const Fields<Line> kFields{
-      {{"AVAIL", "a available"}, [](L l) { return availability_of(*l.queue); }},
+      {{"AVAIL", "a available"}, [](L l) { return lower_case(partition_state_of(*l.queue)); }},
       {{"ACTIVE_FEATURES", "b features_act"},
        [](L l) { return or_else(join(l.node().features, ",")); }},
       {{"CPUS", "c"}, [](L l) { return least_cpus(l); }},
@@ -176,12 +171,10 @@ Json line_json(L line) {
   for (const std::string_view flag : split(state_of(node).flags, '+')) states.emplace_back(flag);
   const StateCounts nodes = count_nodes(line);
   const StateCounts cpus = count_cpus(line);
-  const char* up = queue.is_closed ? "DRAIN" : "UP";
-  const char* down = queue.is_closed ? "INACTIVE" : "DOWN";
   return nested({
       {"cluster", line.connection->name},
       {"partition/name", queue.name},
-      {"partition/partition/state", list_of_one(queue.is_stopped ? down : up)},
+      {"partition/partition/state", list_of_one(partition_state_of(queue))},
       {"partition/maximums/time", minutes_or_infinite(queue.max_time)},
       {"partition/defaults/time",
        queue.default_time ? minutes_or_infinite(queue.default_time) : optional_number({})},
@@ -277,9 +270,7 @@ class Sinfo {
                          {"T reservation", set_flag(lists_reservations_)}};
     add_json_flags(flags, is_json_);
     listing_.add_flags(flags);
-    const auto operands = shim.read(flags, arguments);
-    if (!operands) return fail(operands.error());
-    if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
+    if (auto read = shim.read_only_flags(flags, arguments); !read) return read;
     if (is_json_ && lists_reservations_)
       return fail(
           {.cause = "--json does not list reservations", .remedy = "use muster book --json"});

@@ -1,7 +1,6 @@
 #include "slurm/spelling.h"
 
 #include <fmt/core.h>
-#include <grp.h>
 
 #include <algorithm>
 #include <array>
@@ -356,8 +355,7 @@ const UnixGroup& group_of(UserId user) {
   if (is_new) {
     const auto found = os::find_user(number(user));
     const gid_t id = found ? found->gid : number(user);
-    const group* named = getgrgid(id);
-    entry->second = {id, named != nullptr ? named->gr_name : std::to_string(id)};
+    entry->second = {id, os::group_name(id)};
   }
   return entry->second;
 }

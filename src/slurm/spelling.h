@@ -7,6 +7,9 @@
 /// Muster's facts, as Slurm writes them.
 namespace muster::slurm {
 
+/// The account at the top of Slurm's tree, which has all the others beneath it.
+inline constexpr std::string_view kRootAccount = "root";
+
 /// "2031-03-09T14:05:00", unless SLURM_TIME_FORMAT says otherwise.
 std::string moment_text(std::optional<Instant> moment, std::string_view if_none);
 
@@ -118,6 +121,13 @@ NodeState state_of(const protocol::NodeView& node);
 inline std::string_view preempt_mode_of(const protocol::QueueView& queue) {
   return queue.suspends ? "SUSPEND" : queue.is_background ? "REQUEUE" : "OFF";
 }
+
+inline std::string_view partition_state_of(const protocol::QueueView& queue) {
+  if (queue.is_stopped) return queue.is_closed ? "INACTIVE" : "DOWN";
+  return queue.is_closed ? "DRAIN" : "UP";
+}
+
+inline std::string qos_of(const model::JobSpec& spec) { return or_else(spec.qos, "normal"); }
 
 /// The group that it is charged to, or if there is none the account that it named.
 inline const std::string& account_of(const protocol::JobView& view) {

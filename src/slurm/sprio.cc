@@ -19,7 +19,7 @@ const Fields<Waiting>& priority_fields() {
       {{"PARTITION", "r"}, [](Waiting w) { return w->job.spec().queue; }},
       {{"USER", "u"}, [](Waiting w) { return client::name_of(w->job.user); }},
       {{"ACCOUNT", "o"}, [](Waiting w) { return w->group; }},
-      {{"QOSNAME", "n"}, [](Waiting w) { return or_else(w->job.spec().qos, "normal"); }},
+      {{"QOSNAME", "n"}, [](Waiting w) { return qos_of(w->job.spec()); }},
       {{"PRIORITY", "Y"}, [](Waiting w) { return priority_of(*w); }},
       {{"PRIORITY", "y"}, [](Waiting w) { return seven_places(normal_priority_of(*w)); }},
       {{"SITE", "S"}, [](Waiting w) { return points_of(*w).tier; }},
@@ -56,9 +56,7 @@ Result<void> list_priorities(const command::Shim& shim, const Strings& arguments
       {"p partition=", collect(selection.partitions)},
       {"M clusters cluster=", collect(selection.clusters)},
       {"w weights", dialect::refuse("the parts count in turn; see muster why JOB")}};
-  const auto operands = shim.read(flags, arguments);
-  if (!operands) return fail(operands.error());
-  if (!operands->empty()) return fail({.cause = "Unrecognized option: " + operands->front()});
+  if (auto read = shim.read_only_flags(flags, arguments); !read) return read;
   const std::string format =
       fmt::format("%.15i %.9r {}{}{}", listing.is_detailed ? "%.8u %.8o " : "",
                   is_normalised ? "%.10y %.10a %.10f" : "%.10Y %.10S %.10A %.10F %.10P",

@@ -94,7 +94,7 @@ const Fields<Line>& job_fields() {
       {{"COMMAND", "o"}, [](L l) { return or_else(l.asked().command); }},
       {{"PRIORITY", "p"},
        [](L l) { return fmt::format("{:.14f}", normal_priority_of(*l.listed.view)); }},
-      {{"QOS", "q"}, [](L l) { return or_else(l.asked().qos, "normal"); }},
+      {{"QOS", "q"}, [](L l) { return qos_of(l.asked()); }},
       {{"REASON", "r"}, [](L l) { return reason_of(*l.listed.view); }},
       {{"", "s"}, ""},
       {{"ST", "t statecompact"}, [](L l) { return state_of(l.job()).code; }},

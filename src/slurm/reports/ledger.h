@@ -8,9 +8,6 @@
 
 namespace muster::slurm::reports {
 
-/// The account at the top of Slurm's tree, which has all the others beneath it.
-inline constexpr std::string_view kRootAccount = "root";
-
 /// What the jobs held in a request's period.
 struct Ledger {
   struct Key {
