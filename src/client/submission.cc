@@ -24,8 +24,8 @@ std::string absolute(const std::string& directory, const std::string& path) {
 
 /// So that no % in it is taken for a field.
 std::string as_pattern(std::string_view text) {
-  std::string pattern;
-  for (const char c : text) pattern += c == '%' ? "%%" : std::string(1, c);
+  std::string pattern(text);
+  replace_all(pattern, "%", "%%");
   return pattern;
 }
 

@@ -220,16 +220,15 @@ Result<model::Launch> parse_launch(const std::string& command, const std::string
     Syntax syntax{.command = command,
                   .usage = "[OPTIONS] [--] PROGRAM [ARGUMENTS] [: [-n N] PROGRAM [ARGUMENTS]]...",
                   .about = about,
-                  .options = program_options(program, variables) + container_options(variables),
+                  .options = program_options(program, variables) + container_options(variables) +
+                             host_options(launch.where) + job_options(launch),
                   .examples = fmt::format(
                       "{0} -n 4 ./solver input.dat\n{0} --hosts 'n[1-10]' --spares 2 ./solver\n"
                       "{0} -n 1 ./manager : -n 7 ./worker\n"
                       "{0} --torch --spares 1 --restarts 3 python train.py",
                       command),
                   .operand_ends_options = true};
-    for (const auto& more : {host_options(launch.where), job_options(launch)}) {
-      syntax.options.insert(syntax.options.end(), more.begin(), more.end());
-    }
+
     auto operands = parse_options(syntax, part);
     if (!operands) return fail(operands.error());
     program.arguments = std::move(*operands);

@@ -34,7 +34,9 @@ struct Chunk {
   }
 };
 
-Result<std::uint32_t> parse_gpus(std::string_view text) { return parse_count(text, 0, UINT16_MAX); }
+Result<std::uint32_t> parse_short_count(std::string_view text) {
+  return parse_count(text, 0, UINT16_MAX);
+}
 
 Result<void> named(std::string_view name, Result<void> result) {
   if (!result) result.error().cause = fmt::format("{}: {}", name, result.error().cause);
@@ -49,7 +51,7 @@ Result<void> read_property(std::string_view property, Chunk& chunk, Request& req
   const auto [name, value] = cut(property, '=');
   if (name == "ppn" || name == "mpiprocs") return store(chunk.tasks, parse_amount)(value);
   if (name == "ncpus") return store(chunk.cpus, parse_amount)(value);
-  if (name == "gpus" || name == "ngpus") return store(chunk.amounts.gpus, parse_gpus)(value);
+  if (name == "gpus" || name == "ngpus") return store(chunk.amounts.gpus, parse_short_count)(value);
   if (name == "mem") return store(chunk.amounts.memory_mib, parse_size)(value);
   if (name == "file" || name == "tmp") return store(chunk.amounts.tmp_mib, parse_size)(value);
   if (name == "ompthreads") return store(chunk.threads, parse_amount)(value);
@@ -187,7 +189,8 @@ Result<void> Resources::read_one(const std::string& name, std::string_view value
   if (name == "ppn" || name == "mpiprocs")
     return store(job.first().tasks_per_node, parse_amount)(value);
   if (name == "ncpus") return store(job_cpus_, parse_amount)(value);
-  if (name == "gpus" || name == "ngpus") return store(job.first().per_node.gpus, parse_gpus)(value);
+  if (name == "gpus" || name == "ngpus")
+    return store(job.first().per_node.gpus, parse_short_count)(value);
   if (name == "mem") return store(job_memory_mib_, parse_size)(value);
   if (name == "pmem") {
     job.first().per_node.memory_mib.reset();
@@ -196,7 +199,7 @@ Result<void> Resources::read_one(const std::string& name, std::string_view value
   if (name == "file" || name == "tmp")
     return store(job.first().per_node.tmp_mib, parse_size)(value);
   if (name == "software") return store(job.licences, model::parse_named_amounts)(value);
-  if (name == "nice") return store(job.nice, parse_gpus)(value);
+  if (name == "nice") return store(job.nice, parse_short_count)(value);
 
   if (name == "place") {
     read_place(value, job);

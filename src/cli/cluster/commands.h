@@ -45,7 +45,7 @@ int cluster_restore(const Strings& arguments);
 int cluster_read_log(const Strings& arguments);
 int cluster_terminal(const Strings& command);
 
-/// Run by the controller, for client::ReadOutput.
+/// Run by the controller, for protocol::ReadOutput.
 int cluster_read_output(const Strings& arguments);
 
 }  // namespace muster::cli

@@ -113,7 +113,7 @@ Result<dialect::Request> request_of(const client::Script& script, Options option
     job.first().per_node.memory_mib = per_node;
     job.first().memory_per_cpu_mib = per_cpu;
   }
-  for (const auto& [name, value] : stated_container) request->container[name] = value;
+  override_with(request->container, stated_container);
   if (job.checkpoint && !model::image_in(request->container).empty())
     return fail({.cause = "--checkpoint cannot save a container", .remedy = "leave one out"});
   model::Component& part = job.first();

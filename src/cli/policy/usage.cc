@@ -20,9 +20,8 @@ using Rows = std::vector<Strings>;
 std::string csv_cell(std::string text) {
   if (!text.empty() && contains("=+-@\t\r", text.substr(0, 1))) text.insert(0, "'");
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  replace_all(text, "\"", "\"\"");
+  return '"' + text + '"';
 }
 
 void print_rows(const Strings& headings, const Rows& rows, bool as_csv) {
