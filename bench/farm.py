@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 from bench.measure import Targets, medians, seconds_to_exit
 from tests.harness.hosts import Hosts
 from tests.harness.jobs import write_program
-from tests.harness.processes import BUILT, Process, Word
+from tests.harness.processes import BUILT, Process, Word, memory_kib
 
 FARM: list[Word] = [BUILT / "muster", "farm", "--journal", "journal", "--fresh"]
 SPEEDS = {"n1": 1, "n2": 2, "n3": 4}
@@ -45,11 +44,10 @@ def trivial(targets: Targets, runs: int) -> None:
 def peak_megabytes(leader: int) -> float:
     """The leader's and its shepherd's high-water marks together."""
     try:
-        family = [str(leader), *Path(f"/proc/{leader}/task/{leader}/children").read_text().split()]
-        statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in family)
-    except OSError:
+        children = Path(f"/proc/{leader}/task/{leader}/children").read_text().split()
+        return sum(memory_kib(pid, "VmHWM") for pid in [leader, *map(int, children)]) * 1024 / 1e6
+    except (OSError, IndexError):  # One has ended, and a zombie has no such field.
         return 0
-    return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", statuses))) * 1024 / 1e6
 
 
 def rate_and_peak(count: int) -> tuple[float, float]:

@@ -50,8 +50,7 @@ def main() -> int:
         for mount in ("home", "scratch"):
             (folder / mount).mkdir()
             cluster.start("mount", "-t", "tmpfs", "tmpfs", folder / mount, on="n1").check()
-            with cluster.config.open("a") as file:
-                file.write(f"[[mount]]\npath = '{folder / mount}'\n")
+            cluster.append(f"[[mount]]\npath = '{folder / mount}'\n")
         with cluster:
             time.sleep(5)
             daemons = [cluster.daemons["n1"].pid, min(hosts.pids("n1", "slurmd"))]

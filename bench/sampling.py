@@ -2,7 +2,6 @@
 usage in the database. As root: ./dev bench sampling"""
 
 import argparse
-import sqlite3
 import sys
 import tempfile
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from bench.measure import Targets
 from tests.harness.cluster import Shared
+from tests.harness.database import query
 from tests.harness.hosts import Hosts
 from tests.harness.processes import BUILT, name_of
 
@@ -61,8 +61,8 @@ def main() -> int:
                                 "ms/s")
             cluster.cancel_all()
             cluster.muster("cluster", "backup", cluster.folder / "copy.db").check()
-            (size,) = sqlite3.connect(cluster.folder / "copy.db").execute(
-                "SELECT length(record) + length(extremes) FROM profiles, steps").fetchone()
+            (size,) = query(cluster.folder / "copy.db",
+                            "SELECT length(record) + length(extremes) FROM profiles, steps")[0]
             targets.at_most("its usage in the history", size, 4096, 1, "bytes")
     return targets.exit_code
 

@@ -3,13 +3,11 @@
 import email
 import email.policy
 import os
-import re
 import sys
-from pathlib import Path
 
 from tests.harness.cluster import Shared
 from tests.harness.jobs import GATED, write_program
-from tests.harness.processes import Process, state_of, wait_until
+from tests.harness.processes import Process, memory_kib, state_of, wait_until
 
 
 def test_runs_mpi_across_nodes_as_the_user_with_no_ssh(make_cluster, users, built):
@@ -46,7 +44,7 @@ def test_exec_keeps_only_the_start_of_a_flood(make_cluster):
     assert len(done.raw_out) == 2**20 and "past the first MiB is left out" in done.err
     assert int(done.err.split()[0]) <= 2**20, "it has piled up in a file in memory"
     keeper, = cluster.hosts.pids("n1", "muster-keeper")
-    assert int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{keeper}/status").read_text())[0]) < 1e5
+    assert memory_kib(keeper, "VmHWM") < 1e5
 
 
 def test_bulky_history_is_listed_through_an_agent(make_cluster, folder):
