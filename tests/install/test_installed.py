@@ -16,6 +16,7 @@ from tests.harness.jobs import NOBODY, placement, write_script
 from tests.harness.libraries import CONDA, DEBIANS
 from tests.harness.packages import package
 from tests.harness.processes import BUILT, ROOT, Process
+from tools.package.staging import is_dynamic_program
 from tools.package.tarball import PARTS_OF_GLIBC
 
 BUILD = BUILT.parent
@@ -156,7 +157,7 @@ def moved(as_root, tarball, folder):
 
 
 def dynamic_programs_in(folder):
-    return [path for path in folder.glob("muster*") if path.name != "muster-traceback"]
+    return list(filter(is_dynamic_program, folder.glob("muster*")))
 
 
 def libraries_of(*programs):

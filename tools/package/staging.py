@@ -12,9 +12,12 @@ def version_of(build: Path) -> str:
     return output_of(build / "bin/muster", "--version").split()[1]
 
 
+def is_dynamic_program(file: Path) -> bool:
+    """Whether it names a loader, as a library, a plug-in or a static program does not."""
+    return file.is_file() and "INTERP" in output_of("readelf", "--program-headers", file)
+
+
 def install(build: Path, root: Path) -> list[Path]:
     """Installs for /usr, but under `root`, and returns the programs that use a C library."""
     output_of("env", f"DESTDIR={root}", "cmake", "--install", build, "--strip", "--prefix", "/usr")
-    files = sorted((root / "usr/libexec/muster").iterdir())
-    return [file for file in files
-            if file.is_file() and file.suffix != ".so" and file.name != "muster-traceback"]
+    return sorted(filter(is_dynamic_program, (root / "usr/libexec/muster").iterdir()))
