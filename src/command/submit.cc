@@ -8,6 +8,7 @@
 #include "command/session.h"
 #include "dialect/pyxis_options.h"
 #include "model/container.h"
+#include "model/spec_text.h"
 #include "os/command.h"
 #include "os/files.h"
 #include "os/self.h"
