@@ -4,7 +4,6 @@
 
 #include <future>
 
-#include "os/command.h"
 #include "os/cpus.h"
 #include "os/files.h"
 #include "os/self.h"

@@ -13,8 +13,7 @@ constexpr int kUsualPipeBytes = 64 * kKiB;
 constexpr int kWidePipeBytes = 256 * kKiB;
 
 /// A rank that fills its stdout gets a wider pipe, which is then emptied in one turn.
-os::ReadStatus read_batch(int pipe, wire::Channel channel, std::int64_t credit,
-                          std::string& bytes) {
+os::ReadStatus read_batch(int pipe, wire::Channel channel, std::int64_t most, std::string& bytes) {
   int waiting = 0;
   if (channel == wire::Channel::kStderr || ioctl(pipe, FIONREAD, &waiting) != 0 ||
       waiting < kUsualPipeBytes) {
@@ -22,8 +21,8 @@ os::ReadStatus read_batch(int pipe, wire::Channel channel, std::int64_t credit,
   }
   fcntl(pipe, F_SETPIPE_SZ, kWidePipeBytes);
   const std::size_t held = bytes.size();
-  bytes.resize(
-      held + static_cast<std::size_t>(std::clamp<std::int64_t>(credit, kUsualPipeBytes, waiting)));
+  bytes.resize(held +
+               static_cast<std::size_t>(std::clamp<std::int64_t>(most, kUsualPipeBytes, waiting)));
   const ssize_t count = ::read(pipe, bytes.data() + held, bytes.size() - held);
   bytes.resize(held + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   return count > 0 ? os::ReadStatus::kData : os::ReadStatus::kWouldBlock;
@@ -68,8 +67,10 @@ void RankOutput::on(wire::Credit credit) {
 
 os::ReadStatus RankOutput::read(Key key) {
   Source& source = sources_.at(key);
+  // Keeping strictly to the credit would cut the output into ever smaller batches.
+  const std::int64_t most = std::max<std::int64_t>(credit_, context_.job.output_window / 2);
   const os::ReadStatus status =
-      read_batch(source.pipe.get(), key.second, credit_, source.lines.inbox());
+      read_batch(source.pipe.get(), key.second, most, source.lines.inbox());
   if (status == os::ReadStatus::kEnd || (status == os::ReadStatus::kWouldBlock && closing_)) {
     send(key, source.lines.flush());
     sources_.erase(key);

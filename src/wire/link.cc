@@ -61,7 +61,7 @@ void Link::send(std::string_view head, const Bytes& body) {
 void Link::flush() {
   while (!outbox_.empty()) {
     const std::string_view bytes = outbox_.front().view().substr(sent_of_front_);
-    const auto [outcome, count] = stream_->write(bytes);
+    const auto [outcome, count] = stream_->write(bytes, outbox_.size() > 1);
     if (outcome == Stream::Outcome::kClosed) {
       outbox_.clear();  // The reader will find the end too, after whatever the peer sent last.
       sent_of_front_ = 0;

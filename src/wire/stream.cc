@@ -19,9 +19,9 @@ class PlainStream final : public Stream {
     return progress(recv(fd(), into.data(), into.size(), MSG_DONTWAIT), Outcome::kNeedsReadable);
   }
 
-  Progress write(std::string_view bytes) override {
-    return progress(::send(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL),
-                    Outcome::kNeedsWritable);
+  Progress write(std::string_view bytes, bool is_followed) override {
+    const int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (is_followed ? MSG_MORE : 0);
+    return progress(::send(fd(), bytes.data(), bytes.size(), flags), Outcome::kNeedsWritable);
   }
 
  private:

@@ -30,7 +30,9 @@ class Stream {
 
   /// Call it until it needs the socket, for it may hold bytes that the socket no longer shows.
   virtual Progress read(std::span<char> into) = 0;
-  virtual Progress write(std::string_view bytes) = 0;
+
+  /// With `is_followed`, a few bytes may be held back until the next call, to go in one packet.
+  virtual Progress write(std::string_view bytes, bool is_followed) = 0;
 };
 
 /// For a socket that no other process can reach.

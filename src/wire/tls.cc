@@ -55,9 +55,8 @@ int find_key(SSL* ssl, const unsigned char* identity, std::size_t length, SSL_SE
   return *session != nullptr ? 1 : 0;
 }
 
-// A system call for each record of 16 KiB would cost more than its encryption.
-constexpr std::size_t kBatchBytes = 256 * kKiB;
-constexpr std::size_t kBufferBytes = kBatchBytes + 4096;
+/// Room before a batch for the head of its frame.
+constexpr std::size_t kHeadBytes = 2 * kKiB;
 
 SSL_CTX* make_context() {
   // The host's openssl.cnf was written for the host's OpenSSL, not for the one linked in here.
@@ -101,14 +100,16 @@ class TlsStream final : public Stream {
     return {outcome, count};
   }
 
-  Progress write(std::string_view bytes) override {
+  Progress write(std::string_view bytes, bool is_followed) override {
     // Bytes count as written only once they have left the buffer, so the caller keeps offering
     // them.
     if (buffered_ == 0) {
-      const Outcome outcome = outcome_of(
-          SSL_write_ex(ssl_.get(), bytes.data(), std::min(bytes.size(), kBatchBytes), &buffered_));
+      const Outcome outcome = outcome_of(SSL_write_ex(
+          ssl_.get(), bytes.data(), std::min(bytes.size(), batch_bytes()), &buffered_));
       if (outcome != Outcome::kDone) return {outcome};
     }
+    if (is_followed && bytes.size() < kHeadBytes)
+      return {Outcome::kDone, std::exchange(buffered_, 0)};
     BIO* buffer = SSL_get_wbio(ssl_.get());
     if (BIO_flush(buffer) == 1) return {Outcome::kDone, std::exchange(buffered_, 0)};
     ERR_clear_error();
@@ -116,12 +117,19 @@ class TlsStream final : public Stream {
   }
 
  private:
+  /// A system call for each record of 16 KiB would cost more than its encryption. A server has a
+  /// buffer for each of many clients, and it is they who send the output.
+  std::size_t batch_bytes() const {
+    return SSL_is_server(ssl_.get()) == 1 ? 64 * kKiB : 256 * kKiB;
+  }
+
   bool begin_batching() {
     SSL_set_read_ahead(ssl_.get(), 1);
     BIO* buffer = BIO_new(BIO_f_buffer());
     if (buffer == nullptr) return false;
     SSL_set0_wbio(ssl_.get(), BIO_push(buffer, BIO_new_socket(socket_.get(), BIO_NOCLOSE)));
-    return BIO_set_write_buffer_size(buffer, kBufferBytes) == 1;
+    return BIO_set_write_buffer_size(buffer, static_cast<long>(batch_bytes() + 2 * kHeadBytes)) ==
+           1;
   }
 
   Outcome outcome_of(int result) const {

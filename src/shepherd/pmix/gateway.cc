@@ -22,11 +22,12 @@ Gateway::Gateway(const Context& context, std::string scratch_directory,
       context.loop.when_readable(listener_.socket.get(), [this] { start_server(); });
 }
 
-void Gateway::add_world(const wire::StartWorld& world, std::function<void()> on_ready) {
-  worlds_[world.layout.world] = world;
+void Gateway::add_world(wire::StartWorld world, std::function<void()> on_ready) {
+  const WorldId id = world.layout.world;
+  const wire::StartWorld& kept = worlds_[id] = std::move(world);
   if (!link_) return on_ready();
-  awaiting_registration_[world.layout.world] = std::move(on_ready);
-  wire::send(*link_, world);
+  awaiting_registration_[id] = std::move(on_ready);
+  wire::send(*link_, kept);
 }
 
 void Gateway::forget_world(WorldId world) {

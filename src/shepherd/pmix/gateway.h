@@ -24,7 +24,7 @@ class Gateway {
           std::function<void(const wire::Message&)> on_message);
 
   /// Calls back, perhaps at once, when the world's ranks may be started.
-  void add_world(const wire::StartWorld& world, std::function<void()> on_ready);
+  void add_world(wire::StartWorld world, std::function<void()> on_ready);
   void forget_world(WorldId world);
 
   /// What PMIx_server_setup_fork would add, had there been a server to ask.
