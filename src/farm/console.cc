@@ -33,7 +33,8 @@ struct Console::Screen {
   int copy(const StoredStream& stream, int fd) {
     const bool shares_line = fd == STDERR_FILENO || (fd == STDOUT_FILENO && stdout_is_terminal);
     if (shares_line) erase_progress();
-    if (copy_stream(files->output, stream, fd) == Copied::kWriteFailed) return errno;
+    const Copied copied = copy_stream(files->output, stream, fd);
+    if (copied != Copied::kWhole) return copied == Copied::kWriteFailed ? errno : EIO;
     if (shares_line) {
       const auto [offset, size] = stream.extents.back();
       const std::string last = read_at(files->output, offset + size - 1, 1);

@@ -75,3 +75,10 @@ def test_ranks_that_are_killed_at_a_tasks_time_limit_leave_no_shared_memory(host
 def test_an_endless_list_is_refused_in_little_memory(command, why):
     refused = Process(["sh", "-c", f"ulimit -v 300000; {command}"]).wait()
     assert refused.code == 2 and why in refused.err, refused
+
+
+def test_a_shorter_list_leaves_no_files_of_a_finished_farm():
+    for words in ["ab", "c"]:
+        Process(["muster", "farm", "--output-dir", "out",
+                 task_file(*(f"echo {word}" for word in words))]).check()
+    assert outputs() == {"1.out": "c\n"}

@@ -159,6 +159,7 @@ Result<Journal> open_journal(const Request& request, const TaskList& tasks) {
   if ((request.fresh || is_repeat) && history->scan.whole_bytes != 0) {
     file = set_aside(path).and_then([&] { return open_locked(path); });
     if (!file) return fail(file.error());
+    if (history->list) journal.renumbered = history->list->size;
     history = History{};
   }
 

@@ -19,6 +19,11 @@ constexpr std::string_view kRereaders = " csh tcsh ssh rsh runuser --wrap ";
 constexpr std::string_view kRereadingCommands =
     " eval fish su sg watch parallel flock script trap let declare typeset local ";
 
+/// These take code after -c or -e, and awk as its first word.
+constexpr std::string_view kInterpreters =
+    " python pypy perl ruby Rscript julia node octave gnuplot ";
+constexpr std::string_view kAwks = " awk gawk mawk ";
+
 /// Words that a command's name may follow.
 constexpr std::string_view kPrefixes =
     " ! { if then elif else while until do time command builtin exec env nice nohup sudo ";
@@ -147,6 +152,30 @@ std::string rereader_in_script(std::string_view script) {
           (word == "-v" && i > 0 && is_among(" [[ [ test printf ", command[i - 1]))) {
         return std::string(word);
       }
+    }
+  }
+  return "";
+}
+
+/// The interpreter that these words give code with a placeholder in it, if they do.
+std::string interpreter_of_values(const Strings& words, const Strings& columns) {
+  std::string interpreter;
+  bool is_code = false;
+  for (const std::string& word : words) {
+    const auto pattern = TemplateText::parse(word, columns);
+    if (is_code && pattern && pattern->has_placeholder()) return interpreter;
+    const std::string_view name = base_name(word);
+    const bool is_awk = is_among(kAwks, name);
+    if (is_awk || is_among(kInterpreters, name.substr(0, name.find_first_of("0123456789")))) {
+      interpreter = name;
+      is_code = is_awk;
+    } else if (word.starts_with('-') && !interpreter.empty()) {
+      is_code = word == "--eval" || (!word.starts_with("--") && word.size() <= 4 &&
+                                     contains("ceE", word.substr(word.size() - 1)));
+    } else {
+      // What follows the code, or the name of a script, is only its arguments.
+      interpreter.clear();
+      is_code = false;
     }
   }
   return "";
@@ -287,6 +316,10 @@ Result<CommandTemplate> CommandTemplate::parse(const Strings& words, const Strin
   }
   made.rereader_ = rereader_among({arguments.begin(), arguments.end()});
   if (script && made.rereader_.empty()) made.rereader_ = rereader_in_script(arguments[*script]);
+  if (made.rereader_.empty()) {
+    made.rereader_ = interpreter_of_values(
+        script ? shell_words(arguments[*script]).value_or(Strings{}) : arguments, columns);
+  }
   return made;
 }
 

@@ -56,12 +56,16 @@ TEST(CommandTemplate, RefusesAValueThatWouldBeReadAgain) {
                                {"echo $(( {} ))"},
                                {"sh -c 'echo {}' > out"},
                                {"echo echo {} | sh"},
-                               {"[[ {} -gt 1 ]]"}}) {
+                               {"[[ {} -gt 1 ]]"},
+                               {"python3.11", "-u", "-c", "print('{}')"},
+                               {"cat x | perl -ne 'print if /{}/' > out"},
+                               {"awk '/{}/' data"}}) {
     EXPECT_TRUE(command_for(words, "a-1.txt")) << words[0];
     EXPECT_FALSE(command_for(words, "$(date)")) << words[0];
   }
   for (const char* line :
-       {"bash job.sh {} > out", "./script --mode local {}", "grep -v x {} | wc"}) {
+       {"bash job.sh {} > out", "./script --mode local {}", "grep -v x {} | wc",
+        "python3 -c 'import sys' {}", "python3 tool.py -c {}", "awk -F , /x/ {}"}) {
     EXPECT_TRUE(command_for({line}, "a b")) << line;
   }
 }
