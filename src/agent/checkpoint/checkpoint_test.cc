@@ -11,6 +11,7 @@
 #include "agent/checkpoint/images.h"
 #include "agent/checkpoint/written_files.h"
 #include "os/files.h"
+#include "wire/codec.h"
 
 namespace muster::agent::checkpoint {
 namespace {
@@ -126,6 +127,24 @@ TEST_F(CheckpointFiles, AreCutBackAndNothingThatMayBeAnothersIsLost) {
   EXPECT_EQ(text_of("/log.cut-7.2"), " new");
   EXPECT_EQ(text_of("/array") + text_of("/replaced"), "old newanother file");
   EXPECT_EQ(os::list_directory(folder_).size(), 6U);
+}
+
+TEST_F(CheckpointFiles, OneThatWasChangedInPlaceIsNotCut) {
+  const os::Fd database = open_with("/database", 0, "1 row");
+  const WrittenFiles files = flush({});
+  ASSERT_EQ(pwrite(database.get(), "2 rows", 6, 0), 6);
+  EXPECT_THAT(Rewind("7.2").cut_back(files).error().cause, testing::HasSubstr("changed in place"));
+  EXPECT_EQ(text_of("/database"), "2 rows");
+}
+
+// A job may be restored on a node that has been upgraded since.
+TEST(Manifest, OpensAsReleaseZeroTwoWroteIt) {
+  const auto manifest = wire::decode<Manifest>(
+      "\x82\x01\x81\x01\x07\x02\x91\x85\x01\xC4\x02/x\x02\x08\x03\x09\x04\x01\x05\x0A");
+  EXPECT_EQ(manifest.value().taken, Instant{7ms});
+  const WrittenFile& file = manifest->files.at(0);
+  EXPECT_EQ(std::tie(file.path, file.inode, file.size, file.may_be_shared, file.hash),
+            std::make_tuple("/x", 8U, 9U, true, std::optional(10U)));
 }
 
 }  // namespace

@@ -28,12 +28,6 @@ constexpr const char* kManifestName = "/muster.manifest";
 /// files is then somebody else's.
 constexpr const char* kStoppedName = "/muster.stopped";
 
-struct Manifest {
-  Instant taken;
-  WrittenFiles files;
-  MUSTER_FIELDS({1, taken}, {2, files})
-};
-
 std::string copy_in(const std::string& image, std::size_t temporary_folder) {
   return fmt::format("{}/muster.tmp{}", image, temporary_folder);
 }

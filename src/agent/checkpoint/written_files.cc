@@ -28,6 +28,14 @@ int open_flags(pid_t pid, const std::string& fd) {
   return parse_integer<int>(os::word_after(info, "flags:"), 8).value_or(O_RDONLY);
 }
 
+/// Of a large file only the two ends are read, where its headers and indexes are.
+std::uint64_t hash_of(const os::Fd& file, std::uint64_t size) {
+  constexpr std::uint64_t kEachEnd = 16 * kMiB;
+  const std::uint64_t head = std::min(size, kEachEnd);
+  const std::uint64_t tail = std::min(size - head, kEachEnd);
+  return stable_hash(os::read_at(file, size - tail, tail), stable_hash(os::read_at(file, 0, head)));
+}
+
 /// Copies all of `from` after `offset` to where `to` stands, and waits for the disk.
 bool copy_rest(const os::Fd& from, off_t offset, const os::Fd& to) {
   ssize_t copied = 0;
@@ -54,6 +62,10 @@ Result<WrittenFiles> flush_written_files(const std::vector<pid_t>& processes, co
           path, WrittenFile{path, status.st_ino, static_cast<std::uint64_t>(status.st_size)});
       if ((flags & O_APPEND) != 0 && !is_among(status, order.own_outputs))
         entry->second.may_be_shared = true;
+      if ((flags & O_APPEND) == 0 && !entry->second.hash && !is_among(status, order.own_outputs)) {
+        if (const auto file = os::open_file(link, O_RDONLY))
+          entry->second.hash = hash_of(*file, entry->second.size);
+      }
       if (!is_new) continue;
       if (const auto file = os::open_file(link, O_WRONLY); file && fsync(file->get()) != 0)
         return fail(system_error("cannot write " + path));
@@ -69,9 +81,10 @@ Result<void> Rewind::cut_back(const WrittenFiles& files) {
     const auto size = static_cast<off_t>(written.size);
     const auto file = os::open_file(written.path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     struct stat status {};
-    if (!file || fstat(file->get(), &status) != 0 || status.st_ino != written.inode ||
-        status.st_size <= size)
-      continue;
+    if (!file || fstat(file->get(), &status) != 0 || status.st_ino != written.inode) continue;
+    if (written.hash && hash_of(*file, written.size) != written.hash)
+      return fail({.cause = written.path + " has been changed in place since the checkpoint"});
+    if (status.st_size <= size) continue;
     const auto end =
         os::open_file(end_of(written), O_WRONLY | O_CREAT | O_EXCL, status.st_mode & 0666);
     if (!end) return fail(end.error());

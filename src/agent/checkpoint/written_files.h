@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "agent/checkpoint/order.h"
+#include "base/instant.h"
 
 /// A job that is restored from an earlier moment writes again what it wrote after that moment, so
 /// the files that it had open are first cut back to the sizes that they had then.
@@ -13,10 +14,19 @@ struct WrittenFile {
   std::uint64_t inode = 0;
   std::uint64_t size = 0;
   bool may_be_shared = false;  ///< It is open for appending, so others may add to it too.
-  MUSTER_FIELDS({1, path}, {2, inode}, {3, size}, {4, may_be_shared})
+  std::optional<std::uint64_t>
+      hash;  ///< Of a file that can be written anywhere, and not only at its end.
+  MUSTER_FIELDS({1, path}, {2, inode}, {3, size}, {4, may_be_shared}, {5, hash})
 };
 
 using WrittenFiles = std::vector<WrittenFile>;
+
+/// What an image holds beside CRIU's files.
+struct Manifest {
+  Instant taken;
+  WrittenFiles files;
+  MUSTER_FIELDS({1, taken}, {2, files})
+};
 
 /// Lists the regular files that these processes, which stand still, have open for writing, and
 /// waits until those are on disk. An array's shared output is left out.
@@ -28,7 +38,8 @@ class Rewind {
   /// `tag` goes into the names of those files.
   explicit Rewind(std::string tag) : tag_(std::move(tag)) {}
 
-  /// A file that has been replaced since is left alone.
+  /// A file that has been replaced since is left alone. Fails if one has been changed in place, as
+  /// cutting would not undo that, and could ruin a database.
   Result<void> cut_back(const WrittenFiles& files);
 
   /// Puts the ends back.
