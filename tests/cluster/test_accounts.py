@@ -19,6 +19,17 @@ def refusal(cluster, *options, **how):
     return refused.err
 
 
+def test_a_job_cannot_escape_a_limit_on_memory_by_asking_for_none(make_cluster):
+    cluster = make_cluster(1)
+    cluster.add_settings('''
+        [[queue]]
+        name = "small"
+        per_user.memory = "10M"
+        ''')
+    assert "of memory at a time" in refusal(cluster, "-q", "small")
+    cluster.submit("true", "-q", "small", "--mem", "10M", "--hold")
+
+
 def test_a_queue_bounds_its_jobs_and_gives_them_memory(make_cluster, folder):
     cluster = make_cluster(2)
     cluster.add_settings('''

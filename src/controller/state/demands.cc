@@ -25,6 +25,14 @@ void give_default_memory(schedule::Shape& shape, const config::Config& config,
   }
 }
 
+bool counts_memory(const schedule::Policy& policy) {
+  const auto limits = [](const schedule::Limit& one) {
+    return one.resources.memory_mib.has_value();
+  };
+  const auto bills = [](const schedule::QueuePolicy& one) { return one.billing.memory_gib != 0; };
+  return std::ranges::any_of(policy.limits, limits) || std::ranges::any_of(policy.queues, bills);
+}
+
 /// A limit on nodes becomes part of the request. Otherwise the job would be offered scattered CPUs
 /// that it may not take, and never have room kept for it. Nothing if no limit bears on it.
 std::optional<model::JobSpec> within_node_limits(
@@ -103,6 +111,16 @@ schedule::NodeSet Nodes::find_allowed(const SetKey& key) const {
   return set;
 }
 
+std::uint64_t Nodes::least_memory_per_cpu(const schedule::NodeSet& among) const {
+  std::uint64_t least = 0;
+  for (std::size_t i = 0; i < size(); ++i) {
+    const resource::Amounts all = among[i] ? total(id_at<NodeId>(i)) : resource::Amounts{};
+    const std::uint64_t each = all.cpus == 0 ? 0 : all.memory_mib / all.cpus;
+    if (each != 0 && (least == 0 || each < least)) least = each;
+  }
+  return least;
+}
+
 schedule::Shape Nodes::shape_of(const model::Job& job, const std::string& queue) const {
   schedule::Shape whole = schedule::shape_of(job.spec());
   for (std::size_t i = 0; i < job.spec().components.size(); ++i) {
@@ -112,8 +130,13 @@ schedule::Shape Nodes::shape_of(const model::Job& job, const std::string& queue)
     const schedule::QueuePolicy* in = config_.policy.queue(asked.queue.value_or(queue));
     if (in != nullptr && in->is_exclusive) shape.exclusive = true;
     if (!asked.per_node.memory_mib && !asked.memory_per_cpu_mib && !asked.gpus.memory_per_gpu_mib &&
-        !shape.exclusive)
+        !shape.exclusive) {
       give_default_memory(shape, config_, asked.queue.value_or(queue));
+      // Otherwise a job could escape a limit or a charge by asking for no memory.
+      if (shape.per_node.memory_mib == 0 && shape.memory_per_cpu_mib == 0 &&
+          counts_memory(config_.policy))
+        shape.memory_per_cpu_mib = least_memory_per_cpu(*shape.allowed);
+    }
     // A node that has been removed since gets an id that none has, so the job cannot start.
     std::set<NodeId> required;
     for (const std::string& name : asked.required_nodes)

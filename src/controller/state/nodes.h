@@ -116,6 +116,7 @@ class Nodes {
 
   resource::Amounts amounts_of(NodeId id, const resource::Amounts& if_unknown) const;
   resource::Geometry geometry_of(NodeId id) const;
+  std::uint64_t least_memory_per_cpu(const schedule::NodeSet& among) const;
   std::shared_ptr<const schedule::NodeSet> allowed_for(const model::Job& job,
                                                        const model::Component& asked,
                                                        const std::string& queue) const;
