@@ -25,6 +25,10 @@ Result<protocol::Done> Cluster::on(const Caller& caller, const protocol::MarkNod
       return fail({.cause = fmt::format("the agent on {} is still connected", name),
                    .remedy = "if it has just gone off, try again once muster nodes shows it down"});
     }
+    if (call.mark == Mark::kPoweredOff && nodes_.at(*nodes_.find(name)).is_heard_by_witnesses) {
+      return fail({.cause = fmt::format("other hosts still hear the jobs on {}", name),
+                   .remedy = "if it has just gone off, try again in a minute"});
+    }
   }
   health_.before_marking(call, caller.user, now);
   for (const std::string& name : call.nodes) {
