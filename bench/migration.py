@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench.measure import Targets
 from tests.harness.cluster import Shared
-from tests.harness.database import make_format_1, query
+from tests.harness.database import FORMAT_1, make_queue, query
 from tests.harness.hosts import Hosts
 from tests.harness.processes import BUILT, memory_kib, wait_until
 
@@ -39,7 +39,7 @@ def migrate(count: int) -> tuple[float, float]:
     """Gives the seconds, and the controller's peak memory in MiB."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Hosts(2) as hosts:
         cluster = Shared(hosts, Path(folder))
-        path = make_format_1(cluster.folder / "state/head")
+        path = make_queue(FORMAT_1, cluster.folder / "state/head")
         add_history(path, count)
         began = time.perf_counter()
         controller = cluster.revive("head")

@@ -9,22 +9,13 @@ from itertools import count
 import pytest
 
 from tests.harness.cluster import Shared
-from tests.harness.database import FORMAT_1, make_format_1, query, tables_of
+from tests.harness.database import FORMAT_1, as_far_as, make_queue, query, tables_of
 from tests.harness.processes import ROOT, Process, wait_until
-
-
-def as_far_as(then, now):
-    """`now`, without the keys that have been added since."""
-    if isinstance(then, dict):
-        return {key: as_far_as(value, now[key]) for key, value in then.items()}
-    if isinstance(then, list) and len(then) == len(now):
-        return [as_far_as(*pair) for pair in zip(then, now)]
-    return now
 
 
 def test_its_history_reads_the_same_and_its_waiting_jobs_run(make_hosts, folder):
     cluster = Shared(make_hosts(2), folder)
-    make_format_1(cluster.folder / "state/head")
+    make_queue(FORMAT_1, cluster.folder / "state/head")
     try:
         cluster.revive("head")
         for question, answer in json.loads((FORMAT_1 / "answers.json").read_text()).items():
@@ -53,7 +44,7 @@ def test_killing_the_migration_before_any_of_its_writes_loses_nothing(make_hosts
     Process(["cc", "-shared", "-fPIC", "-o", "die.so", ROOT / "tests/programs/die_at.c"]).check()
     cluster = Shared(make_hosts(2), folder)
     state = cluster.folder / "state/head"
-    original = tables_of(make_format_1(folder / "original"))
+    original = tables_of(make_queue(FORMAT_1, folder / "original"))
 
     def what_is_kept():
         assert query(state / "queue.db", "PRAGMA integrity_check") == [("ok",)]
@@ -77,7 +68,7 @@ def test_killing_the_migration_before_any_of_its_writes_loses_nothing(make_hosts
 
 def test_a_damaged_record_stops_the_migration_and_changes_nothing(make_hosts, folder):
     cluster = Shared(make_hosts(1), folder)
-    path = make_format_1(cluster.folder / "state/head")
+    path = make_queue(FORMAT_1, cluster.folder / "state/head")
     query(path, "UPDATE submissions SET payload = x'c1' WHERE id = 8")
     before = tables_of(path)
     controller = cluster.revive("head").wait()
@@ -87,7 +78,7 @@ def test_a_damaged_record_stops_the_migration_and_changes_nothing(make_hosts, fo
 
 def test_the_manual_names_every_column_and_its_queries_work(make_hosts, folder):
     cluster = Shared(make_hosts(2), folder)
-    path = make_format_1(cluster.folder / "state/head")
+    path = make_queue(FORMAT_1, cluster.folder / "state/head")
     assert migrate(cluster)
     manual = (ROOT / "docs/database.md").read_text()
     for table in ("jobs", "attempts", "steps", "usage"):

@@ -99,6 +99,21 @@ TEST_F(TokensTest, WhatIsSavedHoldsNoSecret) {
   EXPECT_TRUE(admits(token));
 }
 
+TEST_F(TokensTest, ReadsTheFileOfReleaseZeroTwo) {
+  const std::string secret = token_of(kUser);
+  const std::string saved = tokens_.saved();
+  const std::string digest = saved.substr(saved.find("\xC4\x20"), 34);
+  // [2, [[digest, {1: token, 2: 1000, 3: an administrator, 4: {1: expires}, 5: issuer}]]]
+  tokens_ = Tokens("\x92\x02\x91\x92" + digest +
+                   "\x85\x01\x02\x02\xCD\x03\xE8\x03\x01\x04\x81\x01\xCE\xFF\xFF\xFF\xFF"
+                   "\x05\xC4\x01k");
+  const protocol::Token token = tokens_.show(secret, now_).value();
+  EXPECT_EQ(token.user, kUser.user);
+  EXPECT_TRUE(token.is_admin);
+  EXPECT_EQ(token.expires, Instant{Duration(0xFFFFFFFF)});
+  EXPECT_FALSE(tokens_.keep_only({"k"}));
+}
+
 TEST_F(TokensTest, ReadsTheFileOfReleaseZeroOne) {
   const std::string secret = token_of(kUser);
   // Today's file has the same digest, which is its only string of 32 bytes.
