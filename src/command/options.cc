@@ -21,17 +21,19 @@ Error unknown_option(const Syntax& syntax, std::string_view typed) {
   Strings names;
   for (const Option& option : syntax.options) names.push_back("--" + option.name);
   // What the users of other launchers type.
-  constexpr auto kHabits =
-      std::to_array<std::pair<std::string_view, std::string_view>>({{"np", "--ranks"},
-                                                                    {"ppn", "--per-host"},
-                                                                    {"machinefile", "--hostfile"},
-                                                                    {"host", "--hosts"},
-                                                                    {"workdir", "--wdir"},
-                                                                    {"wdir", "--workdir"},
-                                                                    {"memory", "--mem"},
-                                                                    {"mem", "--memory"},
-                                                                    {"time", "--time-limit"},
-                                                                    {"time-limit", "--time"}});
+  constexpr auto kHabits = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"np", "--ranks"},
+       {"ppn", "--per-host"},
+       {"nproc_per_node", "--per-host"},
+       {"nproc-per-node", "--per-host"},
+       {"machinefile", "--hostfile"},
+       {"host", "--hosts"},
+       {"workdir", "--wdir"},
+       {"wdir", "--workdir"},
+       {"memory", "--mem"},
+       {"mem", "--memory"},
+       {"time", "--time-limit"},
+       {"time-limit", "--time"}});
   const std::string_view bare = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
   auto meant = closest(bare.size() > 1 ? fmt::format("--{}", bare) : std::string(typed), names);
   for (const auto& [habit, ours] : kHabits) {

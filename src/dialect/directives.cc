@@ -21,6 +21,19 @@ std::optional<std::string_view> text_of(model::Dialect dialect, std::string_view
   return line.empty() || contains(" \t-", line.substr(0, 1)) ? std::optional(line) : std::nullopt;
 }
 
+/// Whether the line begins "#sbatch -" or "#SBTACH -". To add to the prefix, as in "##SBATCH", is
+/// the usual way to turn a directive off.
+bool is_mistyped(model::Dialect dialect, std::string_view line) {
+  const auto parts = words(line);
+  const std::string_view prefix = prefix_of(dialect);
+  if (parts.size() < 2 || !parts[1].starts_with('-') || !parts[0].starts_with('#') ||
+      contains(parts[0], prefix.substr(1)))
+    return false;
+  const std::string typed = lower_case(parts[0]);
+  const Strings meant{lower_case(prefix)};
+  return dialect == model::Dialect::kSlurm ? closest(typed, meant).has_value() : typed == meant[0];
+}
+
 bool is_command(std::string_view line) {
   return !trim(line).empty() && !trim(line).starts_with('#') && trim(line) != ":";
 }
@@ -55,8 +68,12 @@ Result<std::vector<Directive>> read_directives(model::Dialect dialect, std::stri
   for (std::size_t i = 0; i < lines.size(); ++i) {
     if (first_command == 0 && is_command(lines[i])) first_command = i + 1;
     const auto start = text_of(dialect, lines[i]);
-    if (!start) continue;
     std::string place = fmt::format("{}:{}", file_name, i + 1);
+    if (first_command == 0 && is_mistyped(dialect, lines[i])) {
+      warnings.push_back(fmt::format("{}: this line is only a comment; did you mean {}?", place,
+                                     prefix_of(dialect)));
+    }
+    if (!start) continue;
     if (first_command != 0) {
       if (++late > kMaxLateWarnings) break;
       warnings.push_back(

@@ -139,5 +139,16 @@ RC_GTEST_PROP(Sbatch, AnyDirectivesGiveAValidRequestOrAReason, ()) {
   }
 }
 
+TEST(SlurmDirectives, AMistypedPrefixGetsAWarningAndADisabledOneDoesNot) {
+  Strings warnings;
+  const auto found = read_directives(
+      model::Dialect::kSlurm,
+      "#sbatch -N2\n#SBTACH -N2\n##SBATCH -N2\n#xSBATCH -N2\n# sbatch -N2 job\n#sbatch it\ntrue\n",
+      "job", warnings);
+  EXPECT_TRUE(found.value().empty());
+  EXPECT_THAT(warnings, testing::ElementsAre(testing::StartsWith("job:1: "),
+                                             testing::EndsWith("did you mean #SBATCH?")));
+}
+
 }  // namespace
 }  // namespace muster::dialect::slurm

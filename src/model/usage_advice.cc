@@ -56,7 +56,8 @@ Strings better_request(const Job& job, Duration ran) {
     asks.push_back(format_bytes(memory_to_ask(peak)));
   // The mean hides bursts, and a thread for each core uses half of a node's CPUs.
   const double busy = in_seconds(attempt.usage.cpu_time) / in_seconds(std::max<Duration>(ran, 1s));
-  const auto enough = static_cast<std::size_t>(std::max(std::ceil(busy * 1.25 - 0.3), 1.0));
+  const auto enough = static_cast<std::size_t>(
+      std::max(std::ceil(busy * 1.25 - 0.3), std::max(as_number(attempt.allocation.size()), 1.0)));
   const bool has_too_many = ran >= kLongEnoughToJudge && given.gpus == 0 &&
                             busy < 0.35 * as_number(given.cpus) && enough < given.cpus;
   // With fewer CPUs, all its work may have to be added to the time that it took.

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstring>
 
@@ -31,6 +32,20 @@ std::string within(const std::string& directory, std::string_view path) {
 }
 
 bool is_mount_failure(int error) { return error == ESTALE || error == EIO || error == ENOTCONN; }
+
+/// Without a #! line, the shell would be given the script.
+std::optional<HostProblem> lacks_interpreter(const std::string& name, const std::string& path) {
+  constexpr auto kLanguages = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{".py", "python"}, {".R", "Rscript"}, {".jl", "julia"}, {".pl", "perl"}});
+  for (const auto& [suffix, interpreter] : kLanguages) {
+    if (!name.ends_with(suffix)) continue;
+    const auto file = os::open_file(path, O_RDONLY | O_NONBLOCK);
+    if (!file || read_at(*file, 0, 2) == "#!" || read_at(*file, 0, SELFMAG) == ELFMAG) break;
+    return HostProblem{Cause::kMissingProgram, fmt::format("{} is a script with no #! line", name),
+                       "", fmt::format("put {} in front of it", interpreter)};
+  }
+  return std::nullopt;
+}
 
 HostProblem why_not_runnable(const std::string& name, const std::string& directory) {
   const std::string path = within(directory, name);
@@ -166,6 +181,8 @@ CheckedProgram check_program(const std::string& name, const std::string& directo
     return unfit ? CheckedProgram(problem(std::move(*unfit))) : FoundProgram{};
   }
   const auto path = locate_program(name, directory, environment);
+  if (auto lack = lacks_interpreter(name, path.value_or(within(directory, name))))
+    return problem(std::move(*lack));
   if (!path) return problem(why_not_runnable(name, directory));
 
   const auto file = os::open_file(*path, O_RDONLY);

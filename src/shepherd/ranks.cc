@@ -33,6 +33,16 @@ constexpr Duration kLeftoversAfterFailure = 2s;
 constexpr Duration kFirstLook = 200ms;
 constexpr Duration kLastLook = 5min;
 
+void warn_of_threads(const Context& context, const os::Process& rank) {
+  const auto threads = parse_integer<std::size_t>(value_of(rank.environment, "OMP_NUM_THREADS"));
+  if (rank.cpus.empty() || threads <= rank.cpus.size()) return;
+  context.tell_leader(wire::Notice{
+      fmt::format("warning: OMP_NUM_THREADS is {0}, and a rank on {1} has {2}; give it more with "
+                  "-c {0}",
+                  *threads, context.host, count_of(rank.cpus.size(), "CPU")),
+      "threads"});
+}
+
 }  // namespace
 
 Ranks::Ranks(const Context& context, HostCheck check)
@@ -89,7 +99,7 @@ void Ranks::add_world(const wire::StartWorld& world) {
         {fold_numbers(rank.cpus), locality_of(check_.hardware.topology, rank.cpus)});
   }
   pmi_.add_world(world);
-  pmix_.add_world(for_pmix, [this, world, local] { start_world(world, local); });
+  pmix_.add_world(std::move(for_pmix), [this, world, local] { start_world(world, local); });
 }
 
 void Ranks::start_world(const wire::StartWorld& world, const LocalWorld& local) {
@@ -164,6 +174,7 @@ void Ranks::start_rank(os::Process process, const LocalWorld& world, const RankP
     return on_exit(id, {.code = 1});
   }
   if (context_.job.binding.show) show_binding(place);
+  if (!context_.job.is_slurm_step) warn_of_threads(context_, process);
   const std::string name = process.arguments[0];
   rank.files = {
       .folder = process.directory, .started = os::now(), .command = join(process.arguments, " ")};

@@ -63,7 +63,7 @@ std::string take_incidental_words(Verdict& verdict);
 
 /// The advice for a program that failed and gave no reason.
 inline constexpr const char* kAdviceOnSilence =
-    "it gave no reason, so look for a log file of its own, or have it print more";
+    "it reported no error, so read its last lines, and look for a log file of its own";
 
 /// The advice for a job that reported an error, and then sat until its time limit.
 inline constexpr const char* kAdviceOnStall =

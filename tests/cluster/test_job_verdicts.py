@@ -94,6 +94,15 @@ def test_an_error_before_a_time_limit_is_told(personal):
     assert "more time will not help" in verdict["advice"]
 
 
+def test_why_finds_the_error_that_a_completed_script_has_hidden(personal):
+    hidden = personal.finish(personal.submit("python3 -c '{}[\"dt\"]' 2>&1 | tee log"))
+    assert hidden["state"] == "completed"
+    line = personal.history(hidden["id"]).splitlines()[0]
+    assert "completed, though its output shows" in line and "KeyError: 'dt'" in line
+    sound = personal.finish(personal.submit("echo 'L2 error: 1e-9'; echo done"))
+    assert personal.history(sound["id"]).splitlines()[0].endswith("completed")
+
+
 def test_a_job_that_completes_after_a_failed_step_says_so_only_to_its_owner(make_cluster, folder,
                                                                             users):
     write_program("sendmail", f"cat >{folder}/draft && mv {folder}/draft {folder}/mail")

@@ -58,6 +58,13 @@ def test_more_ranks_than_the_hosts_turn_out_to_have_cores(hosts):
     assert culprit()[0] == "too-few-slots"
 
 
+@pytest.mark.parametrize("mode", [0o644, 0o755])
+def test_a_python_script_is_not_given_to_the_shell(mode):
+    Path("train.py").write_text("import torch\n")
+    Path("train.py").chmod(mode)
+    assert "put python in front" in run_here("--torch", "-n", 1, "train.py").wait().err
+
+
 @pytest.mark.parametrize("text, mode, message", [
     (None, 0, "./prog does not exist"),
     ("#!/bin/sh\n", 0o644, "chmod +x"),

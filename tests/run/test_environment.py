@@ -85,6 +85,14 @@ def test_binding_gives_each_rank_its_own_cpu_and_is_shown():
     assert f"rank 1 on {os.uname().nodename} is bound to CPUs {cpus[1]}" in job.err
 
 
+@needs_two_cpus
+def test_more_threads_than_a_rank_has_cpus_get_a_hint():
+    def errors(threads):
+        return run_here("-n", 2, "--bind", "thread", "true",
+                        env={"OMP_NUM_THREADS": threads}).check().err
+    assert errors(4).count("give it more with -c 4") == 1 and errors(1) == ""
+
+
 @pytest.mark.parametrize("level", ["core", "numa", "socket"])
 def test_binding_stays_within_the_cpus_that_we_were_given(level):
     job = run_here("-n", 2, "--bind", level, *SAY_CPUS,

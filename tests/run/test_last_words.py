@@ -57,7 +57,7 @@ def test_a_file_from_before_the_run_is_not_quoted():
     Process(["touch", "-d", "-1 second", "old.log"]).check()
     run_here("false").wait()
     assert report()["summary"].endswith("exited with status 1")
-    assert "it gave no reason" in report()["advice"]
+    assert "it reported no error" in report()["advice"]
 
 
 def test_words_reach_a_terminal_as_text():

@@ -58,7 +58,8 @@ std::string advice_for(const Job& job) {
 }
 
 /// Nothing if a file may hold another job's lines: it was appended to, or has been written since.
-std::optional<verdict::Reading> read_output(const Job& job, const verdict::log::Rules& rules) {
+std::optional<verdict::Reading> read_output(const Job& job, const verdict::log::Rules& rules,
+                                            verdict::End end) {
   constexpr Duration kSlack = 2s;  // The keeper may add a line, and clocks differ.
   if (job.spec().append || job.restarts != 0 || job.name.index) return std::nullopt;
   verdict::log::Diagnosis diagnosis(rules);
@@ -71,7 +72,20 @@ std::optional<verdict::Reading> read_output(const Job& job, const verdict::log::
         !read_log(path, diagnosis, unused))
       return std::nullopt;
   }
-  return diagnosis.reading(verdict::End::kFailed);
+  return diagnosis.reading(end);
+}
+
+/// A script's status hides a program's failure behind `| tee`, or behind the command that follows.
+std::optional<Verdict> error_in_completed(const Job& job, const verdict::log::Rules& rules) {
+  const auto output = read_output(job, rules, verdict::End::kUnknown);
+  if (!output || output->verdict.cause == Cause::kNone ||
+      (output->verdict.cause == Cause::kUnknown && output->alarm != verdict::Alarm::kError))
+    return std::nullopt;
+  return Verdict{.cause = Cause::kNone,
+                 .summary = fmt::format("{}its output shows: {}", model::kCompletedThough,
+                                        output->verdict.headline()),
+                 .advice = "if the job should fail then, begin its script with set -eo pipefail",
+                 .evidence = output->verdict.evidence};
 }
 
 /// The verdict that was stored when the job ended, with all its parts.
@@ -81,8 +95,12 @@ Verdict judge_ended(const protocol::Explanation& explanation, const WhyOptions& 
   std::optional<model::FirstFailure> failure = explanation.first_failure;
   model::ShortVerdict best = best_verdict(job);
   const bool is_own = number(job.user) == getuid() || getuid() == 0;
+  if (is_own && !failure && best.cause == Cause::kNone &&
+      job.state == model::JobState::kCompleted) {
+    if (auto hidden = error_in_completed(job, options.rules)) return *hidden;
+  }
   if (is_own && verdict::is_generic(observed.cause) && (!failure || options.has_own_rules)) {
-    if (const auto output = read_output(job, options.rules);
+    if (const auto output = read_output(job, options.rules, verdict::End::kFailed);
         output && output->verdict.cause != Cause::kUnknown) {
       const bool is_of_step = failure && failure->is_of_launch;
       failure = bounded(first_failure_of(observed, is_of_step ? failure : std::nullopt, *output));
