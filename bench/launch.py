@@ -88,10 +88,12 @@ def true(targets: Targets, runs: int) -> None:
 def local(targets: Targets, runs: int) -> None:
     launchers: dict[str, list[Word]] = {"muster": [BUILT / "muster", "run"],
                                         "peer": [LIBRARIES["mpich4"].mpiexec]}
+    launchers["bare"] = [*launchers["muster"], "--bind", "none", "--skip-checks"]
     times = medians({name: partial(seconds_to_exit, partial(Process, [*words, "-n", 2, "true"]))
                      for name, words in launchers.items()}, 20 * runs)
     targets.at_most("true, 2 ranks on this machine, mpich4", 1000 * times["muster"],
                     1000 * times["peer"], 1.1, "ms")
+    print(f"  with no binding and no checks, as the peer has it: {1000 * times['bare']:.1f} ms")
 
 
 def dead_node(targets: Targets, runs: int) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.measure import Targets, medians
 from tests.harness.cluster import Shared
 from tests.harness.hosts import Hosts, Slurm
-from tests.harness.processes import BUILT, wait_until
+from tests.harness.processes import BUILT, memory_kib, wait_until
 
 NODES = 4
 LISTING_MB = 30
@@ -69,12 +69,8 @@ class System:
         return int(self.cluster.start("/usr/bin/time", "-f", "%M", command).check().err) * 1024e-6
 
     def resident_mib(self) -> float:
-        return max(resident_mib(pid) for pid in self.cluster.hosts.pids("head", self.daemon))
-
-
-def resident_mib(pid: int) -> float:
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+        pids = self.cluster.hosts.pids("head", self.daemon)
+        return max(memory_kib(pid, "VmRSS") for pid in pids) / 1024
 
 
 def compare(ours: System, theirs: System, runs: int, pending: int) -> int:
@@ -83,7 +79,7 @@ def compare(ours: System, theirs: System, runs: int, pending: int) -> int:
     found = medians({name: each.submit_to_start_ms for name, each in both.items()}, 3 * runs)
     targets.at_most("submit to start", found["muster"], found["slurm"], 0.1, "ms")
     found = medians({name: partial(each.array_rate, 500) for name, each in both.items()}, runs)
-    targets.at_least("array of 500 trivial jobs", found["muster"], found["slurm"], 10, "/s")
+    targets.at_least("array of 500 trivial jobs", found["muster"], found["slurm"], 15, "/s")
     found = medians({name: partial(each.submit_ms, pending // 20)
                      for name, each in both.items()}, 20)
     targets.at_most("one durable submission", found["muster"], found["slurm"], 1.5, "ms")

@@ -78,7 +78,8 @@ def cluster(targets: Targets, crowd: Crowd, _runs: int) -> None:
 
     time_job("true", "true")
     ranks = time_job("10,000 ranks", f"muster run {crowd.build('wire_up')}")
-    assert sorted(map(int, ranks.split())) == list(range(HOSTS * RANKS_EACH))
+    numbers = [int(line) for line in ranks.splitlines() if not line.startswith("muster: ")]
+    assert sorted(numbers) == list(range(HOSTS * RANKS_EACH))
 
     job = site.submit(GATED, "-N", HOSTS)
     site.await_output(job, "began")
