@@ -37,14 +37,17 @@ Result<std::string> boot_of(const std::string& folder) {
   return fmt::format("{}/{}", trim(os::read_or_empty("/proc/sys/kernel/random/boot_id")), identity);
 }
 
+std::uint64_t memory_for_jobs_mib(const protocol::HostSettings& settings) {
+  return std::max(usable_memory_mib(), settings.declared.memory_mib.value_or(0));
+}
+
 NodeFacts prepare_for_jobs(const protocol::HostSettings& settings, const std::string& delegated) {
   const std::string mounts = os::read_or_empty("/proc/self/mountinfo");
   const std::string own_groups = os::read_or_empty("/proc/self/cgroup");
   NodeFacts facts;
   facts.cgroup = prepare_cgroup(
       find_cgroup(mounts, own_groups, delegated), !delegated.empty(),
-      {.memory_mib = std::max(usable_memory_mib(), settings.declared.memory_mib.value_or(0)),
-       .processes = usable_processes()});
+      {.memory_mib = memory_for_jobs_mib(settings), .processes = usable_processes()});
   facts.keeper_groups = keeper_groups_in(mounts, own_groups, delegated);
   if (can_deny_devices(facts.cgroup)) {
     facts.can_deny = [](const std::string& path) { return device_number(path).has_value(); };
@@ -117,6 +120,7 @@ Strings Agent::controllers() const {
 void Agent::apply_settings() {
   const protocol::HostSettings& settings = *host_.settings;
   if (wants_cgroups(settings) && !prepared_) prepared_ = prepare_for_jobs(settings, delegated_);
+  if (prepared_) renew_memory_cap(prepared_->cgroup, memory_for_jobs_mib(settings));
   keepers_->set_cgroups(wants_cgroups(settings) ? *prepared_ : NodeFacts{});
   // Later changes to the checks come as a Watch.
   if (settings.checks && !reporter_) {

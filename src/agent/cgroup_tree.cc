@@ -125,9 +125,8 @@ Cgroup prepare_cgroup(Cgroup top, bool is_delegated, const Limits& for_all_jobs)
   return parent;
 }
 
-void renew_memory_cap(const Cgroup& job, std::uint64_t mib_for_all_jobs) {
-  const std::string_view parent = folder_of(job.memory);
-  if (job.is_version_2 && base_name(parent) == kJobsGroup) cap_memory(parent, mib_for_all_jobs);
+void renew_memory_cap(const Cgroup& jobs, std::uint64_t mib) {
+  if (jobs.is_version_2 && base_name(jobs.memory) == kJobsGroup) cap_memory(jobs.memory, mib);
 }
 
 }  // namespace muster::agent

@@ -23,7 +23,7 @@ Strings keeper_groups_in(std::string_view mounts, std::string_view own_groups,
 /// `for_all_jobs` as its limits, so that together they cannot starve the system.
 Cgroup prepare_cgroup(Cgroup top, bool is_delegated, const Limits& for_all_jobs);
 
-/// Changes that limit on memory, given the group of any one job.
-void renew_memory_cap(const Cgroup& job, std::uint64_t mib_for_all_jobs);
+/// Changes that limit on memory, given the group that prepare_cgroup has made.
+void renew_memory_cap(const Cgroup& jobs, std::uint64_t mib);
 
 }  // namespace muster::agent

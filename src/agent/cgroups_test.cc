@@ -56,11 +56,11 @@ TEST(Cgroups, PutsKeepersWhereSystemdCountsThemWithTheJobs) {
 TEST_F(FakeTree, GetsTheLimitsAndGivesTheUsage) {
   put("/cgroup.controllers", "cpuset cpu memory pids\n");
   put("/cgroup.procs", std::to_string(getpid()) + "\n");
-  const Cgroup job =
-      prepare_cgroup({root_, root_, true, "", root_}, false, {.memory_mib = 9}).child("job");
+  const Cgroup jobs = prepare_cgroup({root_, root_, true, "", root_}, false, {.memory_mib = 9});
+  const Cgroup job = jobs.child("job");
   EXPECT_EQ(get("/muster-daemons/cgroup.procs"), std::to_string(getpid()));
   EXPECT_EQ(get("/muster-jobs/memory.max"), "9437184");
-  renew_memory_cap(job, 10);
+  renew_memory_cap(jobs, 10);
   EXPECT_EQ(get("/muster-jobs/memory.max"), "10485760");
   ASSERT_TRUE(job.create({3, {0, 1, 4}, 50}));
   EXPECT_EQ(get("/muster-jobs/job/memory.max"), "3145728");

@@ -9,9 +9,7 @@
 #include <csignal>
 
 #include "agent/blocked.h"
-#include "agent/cgroup_tree.h"
 #include "agent/devices.h"
-#include "agent/hardware.h"
 #include "agent/keeper/private_ipc.h"
 #include "agent/keeper/private_tmp.h"
 #include "agent/keeper/script_files.h"
@@ -227,9 +225,6 @@ void Keeper::prepare() {
 }
 
 Result<void> Keeper::make_cgroup() const {
-  // A reload may have changed the node's memory since its agent started.
-  renew_memory_cap(assignment_.cgroup,
-                   std::max(usable_memory_mib(), assignment_.start.node.memory_mib));
   return assignment_.cgroup
       .create({assignment_.own().resources.memory_mib, assignment_.hardware.real_cpus(),
                assignment_.process_limit})
