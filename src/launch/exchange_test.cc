@@ -19,7 +19,7 @@ TEST(Exchange, AFenceOverTwoWorldsWaitsForTheHostsOfItsMembers) {
   fence.data = "A";
   const OutgoingMessage outgoing = exchange.on(HostId{0}, fence).at(0);
   EXPECT_THAT(outgoing.to, testing::ElementsAre(HostId{0}, HostId{2}));
-  EXPECT_EQ(std::get<wire::Answer>(outgoing.message).data, "AC");
+  EXPECT_EQ(std::get<wire::Answer>(outgoing.message).data.view(), "AC");
   EXPECT_EQ(std::get<wire::Answer>(outgoing.message).layouts.size(), 2U);
   EXPECT_EQ(exchange.forget(WorldId{1}).at(0).to, outgoing.to);
 }

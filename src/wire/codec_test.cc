@@ -91,7 +91,7 @@ RC_GTEST_PROP(Codec, ADamagedMessageIsRefusedOrWellFormed, (char noise)) {
       std::string(pack(Job{.programs = {{.arguments = {"a"}}}, .environment = {{"b", "c"}}}).body);
   body[*rc::gen::inRange<std::size_t>(0, body.size())] = noise;
   for (const std::string_view kind : kKinds<AnyMessage>) {
-    const auto message = unpack({std::string(kind), std::make_shared<std::string>(body)});
+    const auto message = unpack({std::string(kind), body});
     RC_ASSERT((!message || pack(*unpack(pack(*message))).kind == kind));
   }
 }
