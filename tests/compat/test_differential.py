@@ -14,6 +14,8 @@ from tests.harness.hosts import Hosts, Slurm
 from tests.harness.jobs import write_program
 from tests.harness.processes import wait_until
 
+pytestmark = pytest.mark.waits
+
 # The deliberate differences. Nothing else may differ, but for ids, folders and moments.
 VARIABLES_OF_SLURM_ALONE = re.compile(
     r"SLURM_(CONF|WORKING_CLUSTER|NODE_ALIASES|TOPOLOGY_\w+|TASK_PID|UMASK|LAUNCH_NODE_IPADDR"

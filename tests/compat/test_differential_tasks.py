@@ -15,6 +15,8 @@ from tests.harness.hosts import QUICK_SCHEDULING, Hosts, Slurm
 from tests.harness.jobs import write_program
 from tests.harness.processes import wait_until
 
+pytestmark = pytest.mark.waits
+
 SEEDS = range(int(os.environ.get("MUSTER_SEEDS", 40)))
 STEPS_IN_A_JOB = 6
 NODE_CPUS, NODE_GPUS = 8, 4

@@ -11,6 +11,8 @@ from tests.harness.hosts import install_pbs_stand_in
 from tests.harness.jobs import NOBODY, report
 from tests.harness.processes import wait_until
 
+pytestmark = pytest.mark.waits
+
 # The first ten tasks to start pass. Hosts take short ones in batches, so these need not be 1 to 10.
 GATED = "echo {} >>ran; head -10 ran | grep -qx {} || until [ -e go ]; do sleep .1; done"
 

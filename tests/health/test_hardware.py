@@ -2,9 +2,13 @@
 
 import time
 
+import pytest
+
 from tests.harness.jobs import GATED
 from tests.harness.machine import CHIP, CPUS, EDAC, GPUS, MIRROR, PORTS, SUPPLIES, meminfo
 from tests.harness.processes import wait_until
+
+pytestmark = pytest.mark.waits
 
 CAP = f"{CPUS}/cpu0/cpufreq/scaling_max_freq"
 ROOM = "sys/class/hwmon/hwmon1/temp1_input"

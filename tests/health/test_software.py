@@ -11,6 +11,8 @@ from tests.harness.jobs import GATED, write_program
 from tests.harness.machine import meminfo
 from tests.harness.processes import ROOT, Process, state_of, wait_until
 
+pytestmark = pytest.mark.waits
+
 
 @contextmanager
 def trap():

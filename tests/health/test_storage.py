@@ -13,6 +13,8 @@ from tests.harness.cgroups import is_frozen
 from tests.harness.jobs import GATED
 from tests.harness.processes import state_of, wait_until
 
+pytestmark = pytest.mark.waits
+
 # Writes 48 MiB at 12 MiB a second. Any write that fails is the end of it.
 WRITER = """import sys, time
 with open(sys.argv[1], "wb", buffering=0) as file:
