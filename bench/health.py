@@ -9,11 +9,10 @@ import time
 from pathlib import Path
 
 from bench.measure import Targets
-from bench.queue import resident_mib
 from tests.harness.cluster import Shared
 from tests.harness.hosts import Hosts, Slurm
 from tests.harness.machine import CHIP, CPUS, EDAC, Machine
-from tests.harness.processes import BUILT, Word
+from tests.harness.processes import BUILT, Word, memory_kib
 
 
 def enlarge(machine: Machine) -> None:
@@ -62,8 +61,8 @@ def main() -> int:
                   f"{theirs:.3f}% of a core")
             targets = Targets()
             targets.at_most("the agent's and its checks' CPU time", ours, 0.1, 1, "%")
-            targets.at_most("its memory, and slurmd's", resident_mib(daemons[0]),
-                            resident_mib(daemons[1]), 2, "MiB")
+            targets.at_most("its memory, and slurmd's", memory_kib(daemons[0], "VmRSS") / 1024,
+                            memory_kib(daemons[1], "VmRSS") / 1024, 2, "MiB")
             return targets.exit_code
 
 
