@@ -58,6 +58,19 @@ std::string gpus_text(L line, std::optional<std::uint32_t> model::GpuRequest::*c
 
 std::string count_or_any(std::uint16_t count) { return count == 0 ? "*" : std::to_string(count); }
 
+std::string least_memory_text(const model::Component& asked) {
+  return memory_text(asked.per_node.memory_mib.value_or(asked.memory_per_cpu_mib.value_or(0)));
+}
+
+std::string first_node_text(const model::Attempt& attempt) {
+  return attempt.allocation.empty() ? "n/a" : attempt.allocation.front().node;
+}
+
+Duration time_pending(L line) {
+  const model::Job& job = line.job();
+  return job.attempt().started.value_or(job.ended.value_or(line.now)) - job.submitted;
+}
+
 const Fields<Line>& job_fields() {
   static const Fields<Line> kFields{
       {{"ACCOUNT", "a"}, [](L l) { return or_else(account_of(*l.listed.view)); }},
@@ -85,11 +98,7 @@ const Fields<Line>& job_fields() {
       {{"NAME", "j"}, [](L l) { return l.asked().name; }},
       {{"COMMENT", "k"}, [](L l) { return or_else(l.asked().comment); }},
       {{"TIME_LIMIT", "l timelimit"}, [](L l) { return limit_text(l); }},
-      {{"MIN_MEMORY", "m minmemory"},
-       [](L l) {
-         return memory_text(l.asked().first().per_node.memory_mib.value_or(
-             l.asked().first().memory_per_cpu_mib.value_or(0)));
-       }},
+      {{"MIN_MEMORY", "m minmemory"}, [](L l) { return least_memory_text(l.asked().first()); }},
       {{"REQ_NODES", "n reqnodes"}, [](L l) { return named_nodes_text(l.asked().first()); }},
       {{"COMMAND", "o"}, [](L l) { return or_else(l.asked().command); }},
       {{"PRIORITY", "p"},
@@ -106,11 +115,7 @@ const Fields<Line>& job_fields() {
       {{"NICE", "y"}, [](L l) { return l.asked().nice; }},
       {{"S:C:T", "z sct"}, "*:*:*"},
       {{"JOBID", "A jobid"}, [](L l) { return number(l.listed.raw_id()); }},
-      {{"EXEC_HOST", "B batchhost"},
-       [](L l) {
-         return l.job().attempt().allocation.empty() ? "n/a"
-                                                     : l.job().attempt().allocation.front().node;
-       }},
+      {{"EXEC_HOST", "B batchhost"}, [](L l) { return first_node_text(l.job().attempt()); }},
       {{"CPUS", "C numcpus"}, [](L l) { return size_of(l.job()).cpus; }},
       {{"NODES", "D numnodes"}, [](L l) { return size_of(l.job()).nodes; }},
       {{"DEPENDENCY", "E"}, [](L l) { return dependencies_text(l.job()); }},
@@ -160,12 +165,7 @@ const Fields<Line>& job_fields() {
        }},
       {{"NTASKS_PER_NODE", "ntpernode"},
        [](L l) { return l.asked().first().tasks_per_node.value_or(0); }},
-      {{"PENDING_TIME", "pendingtime"},
-       [](L l) {
-         return (l.job().attempt().started.value_or(l.job().ended.value_or(l.now)) -
-                 l.job().submitted) /
-                1s;
-       }},
+      {{"PENDING_TIME", "pendingtime"}, [](L l) { return time_pending(l) / 1s; }},
       {{"REQUEUE"}, [](L l) { return l.asked().requeue ? 1 : 0; }},
       {{"RESTART_COUNT", "restartcnt"}, [](L l) { return l.job().restarts; }},
       {{"STDERR"}, [](L l) { return client::output_files_of(l.job()).back(); }},
