@@ -163,7 +163,8 @@ void RollCall::expire(HostId id) {
     ++host.failures;
     return;
   }
-  doubt_parent_of(host);
+  // A dead host is called for ever, and must not keep every parent in doubt.
+  if (!host.is_suspect) doubt_parent_of(host);
   const CallFailure failure{host.problem.text.empty() ? silence("no answer") : host.problem};
   const CallId call = shepherds_[number(host.shepherd)].call;
   const bool shares_fate =
