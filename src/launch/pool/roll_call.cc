@@ -124,6 +124,13 @@ void RollCall::gather() {
           hosts_, [](const Host& h) { return h.is_awaited() && !h.is_suspect && !h.capacity; });
   if (is_settled && selection.is_enough) return confirm_or_complete(selection.hosts);
 
+  // A retry would make the answers so far stale, and in a wide launch one is always due.
+  const bool only_confirms = selection.is_enough && confirming_since_ &&
+                             std::ranges::all_of(selection.hosts, [&](HostId id) {
+                               return is_ready(at(id)) || owes_confirmation(at(id));
+                             });
+  if (only_confirms && !timed_out) return;
+
   const auto is_rejected = [](const Host& host) { return host.state == State::kRejected; };
   const bool is_hopeless = is_settled && (settings_.shrink ? progress().retrying.empty()
                                                            : !select(is_rejected, true).is_enough);

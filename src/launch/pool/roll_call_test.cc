@@ -100,6 +100,35 @@ TEST_F(RollCallTest, AHostThatDiedWhileAnotherWasAwaitedIsReplaced) {
   EXPECT_THAT(all<RollCall::Complete>().at(0).hosts, ElementsAre(HostId{1}, HostId{2}));
 }
 
+TEST_F(RollCallTest, ADeadHostIsNotRetriedWhileTheOthersConfirm) {
+  begin(3, 2);
+  answer(0);
+  advance(3s);
+  answer(2);
+  advance(4s);
+  ASSERT_THAT(all<RollCall::Confirm>(), SizeIs(1));
+  advance(6s);
+  advance(7s);
+  EXPECT_THAT(all<RollCall::Call>(), IsEmpty());
+  answer(0);
+  advance(7s);
+  EXPECT_THAT(all<RollCall::Complete>().at(0).hosts, ElementsAre(HostId{0}, HostId{2}));
+}
+
+TEST_F(RollCallTest, AParentWhoseChildIsLateIsAskedAgain) {
+  roll_call.emplace(RollCall::Settings{.need = {.ranks = 2, .hosts = 2},
+                                       .capacities = std::vector(2, std::optional(1U)),
+                                       .timeout = 1min,
+                                       .fan_out = 1});
+  advance(0s);
+  roll_call->on_joined(latest.at(0), 1, std::nullopt);
+  roll_call->on_checked(latest.at(0), {}, 1, /*can_relay=*/true);
+  advance(1s);
+  ASSERT_EQ(all<RollCall::Call>().at(0).parent, latest.at(0));
+  advance(7s);
+  EXPECT_THAT(all<RollCall::Confirm>().at(0).shepherds, ElementsAre(latest.at(0)));
+}
+
 TEST_F(RollCallTest, TheTimeoutWaitsForAConfirmation) {
   begin(2, 2);
   answer(0);
