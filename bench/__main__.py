@@ -24,7 +24,7 @@ def main() -> int:
         "launch", "scale", "steps", "faults", "why", "farm", "queue", "queue_scale", "queue_chaos",
         "partitions", "migration", "health", "sampling", "slow_jobs", "training")}
     commands["simulation"] = [[simulation, "1250", "40", "28", "1000"],
-                              [simulation, "10000", "300", "220", "3"]]
+                              [simulation, "10000", "300", "220", "12"]]
     commands["scheduling"] = module("scheduling", *filter(None, [options.trace]))
     if options.logs:
         commands["why_accuracy"] = module("why_accuracy", options.logs)
