@@ -105,7 +105,7 @@ TEST_F(RollCallTest, ADeadHostIsNotRetriedWhileTheOthersConfirm) {
   answer(0);
   advance(3s);
   answer(2);
-  advance(4s);
+  advance(3s);
   ASSERT_THAT(all<RollCall::Confirm>(), SizeIs(1));
   advance(6s);
   advance(7s);
