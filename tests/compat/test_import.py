@@ -21,8 +21,8 @@ SETTINGS = [
 SSHARE = "sshare -anP -o Account,User,RawShares,NormShares,RawUsage,EffectvUsage,FairShare"
 SACCT = ("sacct -anPX -S 2000-01-01 "
          "-o JobIDRaw,JobName,User,Account,Partition,QOS,State,ExitCode,Submit,Start,End,AllocCPUS")
-# Slurm lists the elements of an array by index, and not by id.
-LISTINGS = ["sinfo", "sinfo -s", "sinfo -N -o '%N %P %c %m %l %a %G %f'", f"{SACCT} | sort",
+# Slurm lists the elements of an array by index, and a node's partitions in no fixed order.
+LISTINGS = ["sinfo", "sinfo -s", "sinfo -N -o '%N %P %c %m %l %a %G %f' | sort", f"{SACCT} | sort",
             "sacct -anPX -j 7003 -o JobID,JobIDRaw | sort", "sacct -anPX -j 7003_1 -o JobID,State"]
 
 
