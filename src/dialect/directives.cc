@@ -68,12 +68,12 @@ Result<std::vector<Directive>> read_directives(model::Dialect dialect, std::stri
   for (std::size_t i = 0; i < lines.size(); ++i) {
     if (first_command == 0 && is_command(lines[i])) first_command = i + 1;
     const auto start = text_of(dialect, lines[i]);
-    std::string place = fmt::format("{}:{}", file_name, i + 1);
     if (first_command == 0 && is_mistyped(dialect, lines[i])) {
-      warnings.push_back(fmt::format("{}: this line is only a comment; did you mean {}?", place,
-                                     prefix_of(dialect)));
+      warnings.push_back(fmt::format("{}:{}: this line is only a comment; did you mean {}?",
+                                     file_name, i + 1, prefix_of(dialect)));
     }
     if (!start) continue;
+    std::string place = fmt::format("{}:{}", file_name, i + 1);
     if (first_command != 0) {
       if (++late > kMaxLateWarnings) break;
       warnings.push_back(
