@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 namespace muster::os {
 
@@ -38,11 +39,11 @@ bool Children::any_left() {
   }
 }
 
-void Children::capture(Process process, Duration limit, OnOutput on_output) {
+void Children::capture(Process process, Duration limit, OnOutput on_output, Overdue overdue) {
   auto pipe = make_pipe();
   if (!pipe) return collect(fail(pipe.error()), {}, limit, std::move(on_output));
   process.fds[STDOUT_FILENO] = pipe->write.get();
-  collect(os::start(process), std::move(pipe->read), limit, std::move(on_output));
+  collect(os::start(process), std::move(pipe->read), limit, std::move(on_output), overdue);
 }
 
 void Children::capture_forked(const std::function<std::string()>& work, Duration limit,
@@ -61,7 +62,8 @@ void Children::capture_forked(const std::function<std::string()>& work, Duration
   collect(pid, std::move(pipe->read), limit, std::move(on_output));
 }
 
-void Children::collect(Result<pid_t> pid, Fd output, Duration limit, OnOutput on_output) {
+void Children::collect(Result<pid_t> pid, Fd output, Duration limit, OnOutput on_output,
+                       Overdue overdue) {
   auto owned = std::make_unique<Capture>();
   Capture* capture = owned.get();
   captures_[capture] = std::move(owned);
@@ -69,7 +71,8 @@ void Children::collect(Result<pid_t> pid, Fd output, Duration limit, OnOutput on
   capture->on_output = std::move(on_output);
   const auto finish = [this, capture](bool complete) {
     const auto finished = captures_.extract(capture);
-    capture->on_output(complete ? std::optional(std::move(capture->output)) : std::nullopt);
+    if (capture->on_output)
+      capture->on_output(complete ? std::optional(std::move(capture->output)) : std::nullopt);
   };
   if (!pid) {
     capture->deadline = loop_.after(0ms, [finish] { finish(false); });
@@ -79,7 +82,9 @@ void Children::collect(Result<pid_t> pid, Fd output, Duration limit, OnOutput on
   capture->readable = loop_.when_readable(capture->pipe.get(), [capture, finish] {
     if (read_some(capture->pipe.get(), capture->output) == ReadStatus::kEnd) finish(true);
   });
-  capture->deadline = loop_.after(limit, [this, finish, child = *pid] {
+  capture->deadline = loop_.after(limit, [this, capture, finish, overdue, child = *pid] {
+    // Its output is still read, so that no SIGPIPE kills it.
+    if (overdue == Overdue::kLeftToEnd) return std::exchange(capture->on_output, {})(std::nullopt);
     if (watchers_.contains(child)) kill(child, SIGKILL);  // Once reaped, its id may be another's.
     finish(false);
   });

@@ -33,8 +33,12 @@ class Children {
   /// No callback will be made for `pid`. It is still reaped.
   void forget(pid_t pid);
 
-  /// Runs a program, and kills it after `limit`. Never calls back before returning.
-  void capture(Process process, Duration limit, OnOutput on_output);
+  /// What becomes of a child that outlasts its limit.
+  enum class Overdue : std::uint8_t { kKilled, kLeftToEnd };
+
+  /// Runs a program, and waits at most `limit` for it. Never calls back before returning.
+  void capture(Process process, Duration limit, OnOutput on_output,
+               Overdue overdue = Overdue::kKilled);
 
   /// Runs `work`, which may hang, in a forked copy of this process, and kills it after `limit`. The
   /// caller must have only one thread.
@@ -48,7 +52,8 @@ class Children {
 
  private:
   struct Capture;
-  void collect(Result<pid_t> pid, Fd output, Duration limit, OnOutput on_output);
+  void collect(Result<pid_t> pid, Fd output, Duration limit, OnOutput on_output,
+               Overdue overdue = Overdue::kKilled);
 
   EventLoop& loop_;
   std::map<pid_t, OnExit> watchers_;

@@ -91,14 +91,16 @@ std::vector<verdict::StackLooks> run_muster_stack(const shepherd::stacks::StackQ
   os::Children children(loop);
   Seen seen;
   // It is left to end by itself, as a rank would die of the breakpoint that a kill left behind.
-  children.capture({.arguments = {os::installed_file("muster-stack")},
-                    .directory = "/",
-                    .fds = {{STDIN_FILENO, input->get()}}},
-                   kTenYears, [&](const auto& printed) {
-                     seen = wire::decode<Seen>(printed.value_or("")).value_or(Seen{});
-                     loop.stop();
-                   });
-  const auto deadline = loop.after(limit, [&] { loop.stop(); });
+  children.capture(
+      {.arguments = {os::installed_file("muster-stack")},
+       .directory = "/",
+       .fds = {{STDIN_FILENO, input->get()}}},
+      limit,
+      [&](const auto& printed) {
+        seen = wire::decode<Seen>(printed.value_or("")).value_or(Seen{});
+        loop.stop();
+      },
+      os::Children::Overdue::kLeftToEnd);
   loop.run();
   return seen;
 }

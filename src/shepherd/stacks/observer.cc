@@ -135,16 +135,15 @@ void Observer::run(const StackQuery& query, Duration limit, OnSamples on_samples
   const os::Process process{.arguments = {os::installed_file("muster-stack")},
                             .fds = {{STDIN_FILENO, input->get()}},
                             .grouping = os::Grouping::kOwnGroup};
-  const auto deadline = std::make_shared<os::Subscription>();
-  *deadline = context_.loop.after(limit, [on_samples] { on_samples({}); });
-  // It is left to end by itself, as a rank would die of the breakpoint that a kill left behind.
-  context_.children.capture(process, query.follow_calls ? kTenYears : limit + 1s,
-                            [deadline, then = std::move(on_samples)](const auto& output) {
-                              using Samples = std::vector<verdict::RankSample>;
-                              if (!*deadline) return;
-                              deadline->cancel();
-                              then(wire::decode<Samples>(output.value_or("")).value_or(Samples{}));
-                            });
+  using Overdue = os::Children::Overdue;
+  context_.children.capture(
+      process, limit,
+      [then = std::move(on_samples)](const auto& output) {
+        using Samples = std::vector<verdict::RankSample>;
+        then(wire::decode<Samples>(output.value_or("")).value_or(Samples{}));
+      },
+      // A rank would die of a breakpoint that a kill left behind.
+      query.follow_calls ? Overdue::kLeftToEnd : Overdue::kKilled);
 }
 
 }  // namespace muster::shepherd::stacks
