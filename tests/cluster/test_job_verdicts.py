@@ -103,6 +103,12 @@ def test_why_finds_the_error_that_a_completed_script_has_hidden(personal):
     assert personal.history(sound["id"]).splitlines()[0].endswith("completed")
 
 
+def test_why_reads_only_the_end_of_a_completed_jobs_huge_output(personal):
+    job = personal.finish(personal.submit(
+        "truncate -s 1T out; echo >>out; python3 -c '{}[\"dt\"]' 2>&1 | cat >>out", "-o", "out"))
+    assert "KeyError: 'dt'" in personal.history(job["id"]).splitlines()[0]
+
+
 def test_a_job_that_completes_after_a_failed_step_says_so_only_to_its_owner(make_cluster, folder,
                                                                             users):
     write_program("sendmail", f"cat >{folder}/draft && mv {folder}/draft {folder}/mail")

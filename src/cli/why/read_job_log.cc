@@ -1,13 +1,11 @@
 // `muster cluster read-log`: a keeper has this run, as the job's owner, when a job has failed.
 
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "cli/cluster/commands.h"
+#include "cli/why/log_file.h"
 #include "cli/why/site_rules.h"
 #include "model/script_end.h"
 #include "os/files.h"
@@ -22,39 +20,6 @@ namespace muster::cli {
 namespace {
 
 using verdict::log::Diagnosis;
-
-/// The node is held while the log is read, so only the end of a huge one is.
-constexpr std::uint64_t kMostBytesRead = 64 * kMiB;
-
-/// Reads what this attempt has added to a file. False if the lines could not be numbered.
-bool feed_own_part(const std::string& path, std::uint64_t start, Diagnosis& diagnosis) {
-  const auto file = os::open_file(path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  struct stat status {};
-  if (!file || fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode)) return true;
-  const auto size = static_cast<std::uint64_t>(status.st_size);
-  // A file that is smaller than it was has been written anew.
-  start = std::max(start <= size ? start : 0, size - std::min(size, kMostBytesRead));
-  const bool counts_lines = start <= kMostBytesRead;
-  std::uint64_t at = counts_lines ? 0 : start;
-  std::string block;
-  const auto read_until = [&](std::uint64_t end) {
-    block = os::read_at(*file, at, std::min<std::uint64_t>(end - at, kMiB));
-    at += block.size();
-    return !block.empty();
-  };
-  std::uint64_t line = 1;
-  while (read_until(start)) line += static_cast<std::uint64_t>(std::ranges::count(block, '\n'));
-  diagnosis.begin_file(path, line);
-  while (read_until(size)) diagnosis.feed(block);
-  diagnosis.end_file();
-  return counts_lines;
-}
-
-/// For quotes from the end of a file, whose lines have been counted from there.
-void drop_line_numbers(verdict::Verdict& verdict) {
-  for (verdict::Evidence& item : verdict.evidence)
-    item = {fmt::format("{}: {}", item.file, item.text)};
-}
 
 /// A script often sends a program's output to a file of its own.
 void look_in_files(const protocol::EndedJob& job, Diagnosis& diagnosis, verdict::Reading& reading) {
@@ -85,7 +50,7 @@ int cluster_read_log(const Strings& /*arguments*/) {
   bool has_line_numbers = true;
   for (std::size_t i = 0; i < job->output_files.size(); ++i) {
     if (i < job->output_starts.size() && job->output_starts[i])
-      has_line_numbers &= feed_own_part(job->output_files[i], *job->output_starts[i], diagnosis);
+      has_line_numbers &= read_job_output(job->output_files[i], *job->output_starts[i], diagnosis);
   }
   const model::ShortVerdict observed = model::judge_status("its script", job->status);
   const bool chose_its_end = observed.cause == model::Cause::kAppExit && !job->ran_out_of_time;

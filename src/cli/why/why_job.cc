@@ -1,8 +1,9 @@
 #include "cli/why/why_job.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "cli/why/log_file.h"
 #include "client/json.h"
@@ -63,16 +64,16 @@ std::optional<verdict::Reading> read_output(const Job& job, const verdict::log::
   constexpr Duration kSlack = 2s;  // The keeper may add a line, and clocks differ.
   if (job.spec().append || job.restarts != 0 || job.name.index) return std::nullopt;
   verdict::log::Diagnosis diagnosis(rules);
+  bool has_line_numbers = true;
   for (const std::string& path : client::output_files_of(job)) {
-    struct stat status {};
-    // A pipe would hang us.
-    if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    Strings unused;
-    if (os::modified_at(path) > job.ended.value_or(Instant{}) + kSlack ||
-        !read_log(path, diagnosis, unused))
-      return std::nullopt;
+    std::error_code unused;
+    if (!std::filesystem::is_regular_file(path, unused)) continue;
+    if (os::modified_at(path) > job.ended.value_or(Instant{}) + kSlack) return std::nullopt;
+    has_line_numbers &= read_job_output(path, 0, diagnosis);
   }
-  return diagnosis.reading(end);
+  verdict::Reading reading = diagnosis.reading(end);
+  if (!has_line_numbers) drop_line_numbers(reading.verdict);
+  return reading;
 }
 
 /// A script's status hides a program's failure behind `| tee`, or behind the command that follows.
