@@ -80,6 +80,7 @@ def test_a_node_that_others_still_hear_keeps_its_jobs_and_their_results(make_clu
         let_finish("ended")
         outlast_the_timers("job")
         assert "other hosts still hear its jobs" in cluster.nodes()[node]["reason"]
+        assert "other hosts still hear" in cluster.muster("drain", "--off", node).err
     if fault == "dead agent":
         cluster.revive(node)
     assert finish(cluster, job, "job") == finish(cluster, ended, "ended") == ("completed", 0, 1)
