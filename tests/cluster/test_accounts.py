@@ -28,6 +28,8 @@ def test_a_job_cannot_escape_a_limit_on_memory_by_asking_for_none(make_cluster):
         ''')
     assert "of memory at a time" in refusal(cluster, "-q", "small")
     cluster.submit("true", "-q", "small", "--mem", "10M", "--hold")
+    cluster.await_output(cluster.submit(GATED), "began")
+    assert cluster.nodes()["n1"]["memory_used_mib"] == 0, "the limit does not count this job"
 
 
 def test_a_queue_bounds_its_jobs_and_gives_them_memory(make_cluster, folder):

@@ -39,9 +39,7 @@ std::optional<Duration> longest_for(const model::Job& job, const schedule::Polic
                                     const Nodes& nodes) {
   const schedule::QueuePolicy* queue = policy.queue(job.spec().queue);
   if (queue == nullptr) return job.time_limit();
-  const auto by_limits =
-      longest_time(policy, policy.classify(nodes.state().user_info(job.user), nodes.group_of(job),
-                                           queue->name, job.spec().qos));
+  const auto by_limits = longest_time(policy, nodes.class_of(job, queue->name));
   return by_limits && (!queue->max_time || by_limits < queue->max_time) ? by_limits
                                                                         : queue->max_time;
 }

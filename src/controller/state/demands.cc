@@ -25,14 +25,6 @@ void give_default_memory(schedule::Shape& shape, const config::Config& config,
   }
 }
 
-bool counts_memory(const schedule::Policy& policy) {
-  const auto limits = [](const schedule::Limit& one) {
-    return one.resources.memory_mib.has_value();
-  };
-  const auto bills = [](const schedule::QueuePolicy& one) { return one.billing.memory_gib != 0; };
-  return std::ranges::any_of(policy.limits, limits) || std::ranges::any_of(policy.queues, bills);
-}
-
 /// A limit on nodes becomes part of the request. Otherwise the job would be offered scattered CPUs
 /// that it may not take, and never have room kept for it. Nothing if no limit bears on it.
 std::optional<model::JobSpec> within_node_limits(
@@ -111,6 +103,16 @@ schedule::NodeSet Nodes::find_allowed(const SetKey& key) const {
   return set;
 }
 
+bool Nodes::counts_memory(const model::Job& job, const std::string& queue) const {
+  const schedule::Policy& policy = config_.policy;
+  const schedule::QueuePolicy* in = policy.queue(queue);
+  return (in != nullptr && in->billing.memory_gib != 0) ||
+         std::ranges::any_of(policy.limits, [&](const schedule::Limit& limit) {
+           return limit.resources.memory_mib &&
+                  !policy.subjects(limit, class_of(job, queue)).empty();
+         });
+}
+
 std::uint64_t Nodes::least_memory_per_cpu(const schedule::NodeSet& among) const {
   std::uint64_t least = 0;
   for (std::size_t i = 0; i < size(); ++i) {
@@ -134,7 +136,7 @@ schedule::Shape Nodes::shape_of(const model::Job& job, const std::string& queue)
       give_default_memory(shape, config_, asked.queue.value_or(queue));
       // Otherwise a job could escape a limit or a charge by asking for no memory.
       if (shape.per_node.memory_mib == 0 && shape.memory_per_cpu_mib == 0 &&
-          counts_memory(config_.policy))
+          (counts_memory(job, queue) || (asked.queue && counts_memory(job, *asked.queue))))
         shape.memory_per_cpu_mib = least_memory_per_cpu(*shape.allowed);
     }
     // A node that has been removed since gets an id that none has, so the job cannot start.
@@ -150,15 +152,17 @@ std::string Nodes::group_of(const model::Job& job) const {
   return config_.policy.group_for(state_.user_info(job.user), job.spec().account);
 }
 
+schedule::JobClass Nodes::class_of(const model::Job& job, const std::string& queue) const {
+  return config_.policy.classify(state_.user_info(job.user), group_of(job), queue, job.spec().qos);
+}
+
 schedule::Demand Nodes::demand_of(const model::Job& job, const std::string& queue,
                                   schedule::Accounts& accounts) const {
   constexpr Duration kUsualSwitchWait = 5min;
   const model::JobSpec& asked = job.spec();
   const Duration site_wait = config_.policy.switch_wait;
   std::optional<model::Job> bounded;
-  if (auto spec = within_node_limits(asked, config_.policy, [&] {
-        return config_.policy.classify(state_.user_info(job.user), group_of(job), queue, asked.qos);
-      })) {
+  if (auto spec = within_node_limits(asked, config_.policy, [&] { return class_of(job, queue); })) {
     bounded.emplace(job).revision.current =
         std::make_shared<const model::JobSpec>(std::move(*spec));
   }

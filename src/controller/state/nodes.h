@@ -100,6 +100,7 @@ class Nodes {
 
   // These are in demands.cc and admission.cc.
   std::string group_of(const model::Job& job) const;
+  schedule::JobClass class_of(const model::Job& job, const std::string& queue) const;
   schedule::Demand demand_of(const model::Job& job, const std::string& queue) {
     return demand_of(job, queue, scheduler_.accounts);
   }
@@ -116,6 +117,7 @@ class Nodes {
 
   resource::Amounts amounts_of(NodeId id, const resource::Amounts& if_unknown) const;
   resource::Geometry geometry_of(NodeId id) const;
+  bool counts_memory(const model::Job& job, const std::string& queue) const;
   std::uint64_t least_memory_per_cpu(const schedule::NodeSet& among) const;
   std::shared_ptr<const schedule::NodeSet> allowed_for(const model::Job& job,
                                                        const model::Component& asked,
