@@ -2,7 +2,7 @@ muster_library(cli
   SOURCES
     check.cc farm.cc gzip_file.cc job_rsh.cc mpirun.cc run.cc shims.cc stacks.cc
     cluster/act.cc cluster/backup.cc cluster/cluster.cc cluster/exec.cc cluster/init.cc
-    cluster/import.cc cluster/job_options.cc cluster/queue.cc
+    cluster/import.cc cluster/job_options.cc cluster/knock.cc cluster/queue.cc
     cluster/jobs.cc cluster/logs.cc cluster/nodes.cc cluster/shell.cc cluster/submit.cc
     cluster/table.cc cluster/terminal.cc cluster/wait.cc
     health/events.cc health/health.cc health/report.cc health/slurm_node.cc

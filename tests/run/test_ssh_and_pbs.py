@@ -60,6 +60,15 @@ def test_inside_a_pbs_job(in_pbs_job, hosts, folder, launcher):
     assert not list(folder.glob(".muster-ticket*"))
 
 
+def test_torque_is_not_asked_for_a_dead_node_which_would_stall_it(in_pbs_job, hosts):
+    Path("nodes").write_text("n1\nn2\nn3\n")
+    with hosts.parted(["n2"]):
+        job = in_pbs_job("env", "PBS_VERSION=TORQUE-6.1.3", "PBS_MOMPORT=15003",
+                         "muster", "run", "--spares", 1, *shell(SAY_PLACE)).check()
+    assert placement(job.out) == ["n1", "n3"]
+    assert Path("pbs/called").read_text().split() == ["n3"]
+
+
 def test_the_first_nodes_ranks_stay_in_the_session_by_which_pbs_finds_them(in_pbs_job):
     job = in_pbs_job(*shell("ps -o sid= $$; muster run -n 2 sh -c 'ps -o sid= $$'")).check()
     assert len(job.lines) == 3 and len(set(job.lines)) == 1

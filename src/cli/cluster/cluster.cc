@@ -139,6 +139,7 @@ constexpr auto kSubcommands = std::to_array<command::Command>({
     {"restore", cluster_restore, "bring the queue back from a backup"},
     {"stop", stop, "stop the controller, or the personal cluster"},
     {"contact", print_contact, ""},
+    {"knock", cluster_knock, ""},
     {"read-log", cluster_read_log, ""},
     {"read-output", cluster_read_output, ""},
     {"terminal", cluster_terminal, ""},

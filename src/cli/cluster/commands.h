@@ -48,4 +48,7 @@ int cluster_terminal(const Strings& command);
 /// Run by the controller, for protocol::ReadOutput.
 int cluster_read_output(const Strings& arguments);
 
+/// Run by a launch under TORQUE, around each pbsdsh.
+int cluster_knock(const Strings& arguments);
+
 }  // namespace muster::cli

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "launch/bootstrap/bootstrap.h"
+#include "os/self.h"
 
 namespace muster::launch {
 namespace {
@@ -17,7 +18,8 @@ class Pbsdsh final : public Bootstrap {
 
   os::Process command(std::span<const model::Host> hosts, const Strings& shepherd) const override {
     const auto index = std::ranges::find(lines_, hosts.front().name) - lines_.begin();
-    Strings arguments{"pbsdsh", "-n", std::to_string(index), "--"};
+    Strings arguments = knock_first(hosts.front());
+    arguments.insert(arguments.end(), {"pbsdsh", "-n", std::to_string(index), "--"});
     arguments.insert(arguments.end(), shepherd.begin(), shepherd.end());
     return {.arguments = arguments, .environment = environment_};
   }
@@ -37,6 +39,15 @@ class Pbsdsh final : public Bootstrap {
   }
 
  private:
+  /// TORQUE's daemon on this node starts nothing else, for minutes, while it tries to connect to a
+  /// dead node. So it hears only of nodes that have just answered on the port that it will use.
+  Strings knock_first(const model::Host& host) const {
+    const std::string port(value_of(environment_, "PBS_MOMPORT"));
+    const bool is_torque = value_of(environment_, "PBS_VERSION").starts_with("TORQUE");
+    if (!is_torque || !parse_integer<std::uint16_t>(port)) return {};
+    return {os::installed_file("muster"), "cluster", "knock", host.name, port};
+  }
+
   Strings lines_;
   Environment environment_;
 };
