@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import chaos, partition_chaos
-from tests.harness.partition_check import check
+from tests.harness.partition_check import Cluster, Fault, check, were_sound
 
 
 def test_no_job_is_lost_doubled_or_misreported(make_cluster, users):
@@ -19,7 +19,9 @@ def test_no_job_is_lost_doubled_or_misreported(make_cluster, users):
 def test_one_attempt_at_a_time_through_every_kind_of_fault(make_hosts, folder):
     with partition_chaos.make_cluster(make_hosts(7), folder, has_standby=True) as cluster:
         partition_chaos.run_chaos(cluster, faults=28, seed=1)
-    assert check() == []
+        requeues = cluster.events("requeue")
+    broken = check()
+    assert not broken, "\n".join([*broken, *requeues, Path("faults.json").read_text()])
 
 
 ONCE = ["a n1 10 start", "a n1 11 done"]
@@ -41,7 +43,18 @@ def test_the_checker_finds_each_broken_promise(folder, marks, state, cuts, broke
             "acknowledged": "job1 1\n",
             "launches": "",
             "jobs.json": json.dumps([{"id": 1, "name": "job1", "state": state}]),
-            "faults.json": json.dumps({"hosts": ["head", "n1", "n2"], "faults": [
-                {"kind": "cut", "began": 11, "ended": 30, "cuts": cuts}]})}.items():
+            "faults.json": json.dumps({"hosts": ["head", "n1", "n2"], "controllers": ["head"],
+                                       "faults": [{"kind": "cut", "began": 11, "ended": 30,
+                                                   "cuts": cuts}]})}.items():
         Path(name).write_text(text)
     assert [line.partition(":")[0] for line in check()] == broken
+
+
+@pytest.mark.parametrize("lost, no_agent, is_sound", [
+    (["n2", "n3", "n4"], [], True),
+    (["n2", "head"], ["n1"], True),
+    (["n2", "n3"], ["n1"], False)])
+def test_a_sound_node_reaches_the_controller_or_most_witnesses(lost, no_agent, is_sound):
+    cluster = Cluster(["head", *(f"n{number}" for number in range(1, 8))], ["head", "n7"])
+    fault = Fault("links", cuts=[("n1", other) for other in lost], no_agent=no_agent)
+    assert were_sound({"n1"}, cluster, [fault]) == is_sound

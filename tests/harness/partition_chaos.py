@@ -170,4 +170,5 @@ def run_chaos(cluster: Shared, faults: int, seed: int, has_standby: bool = True)
         wait_until(lambda: not cluster.ask("jobs", on=LOGIN))
     Path("jobs.json").write_text(json.dumps(cluster.ask("jobs", "--all", on=LOGIN)))
     Path("faults.json").write_text(
-        json.dumps({"hosts": chaos.everyone, "faults": [asdict(one) for one in chaos.faults]}))
+        json.dumps({"hosts": chaos.everyone, "controllers": list(chaos.controllers),
+                    "faults": [asdict(one) for one in chaos.faults]}))

@@ -17,6 +17,7 @@ from tests.harness.marks import Attempt, attempts_of, overlap_s
 
 # A fault that ended just before an attempt's first mark can still have cost it its place.
 LEAD_S = 3
+WITNESSES = 5
 
 
 @dataclass
@@ -29,25 +30,35 @@ class Fault:
     rebooted: list[str] = field(default_factory=list)
 
 
-def were_sound(hosts: set[str], everyone: list[str], faults: list[Fault]) -> bool:
-    """Whether, under all these faults, the hosts reached each other and most of the rest."""
+@dataclass
+class Cluster:
+    hosts: list[str]
+    controllers: list[str]
+
+
+def were_sound(hosts: set[str], cluster: Cluster, faults: list[Fault]) -> bool:
+    """Whether, under all these faults, the hosts reached each other and most of the rest, and also
+    the controller or most of the witnesses, whichever hosts those were."""
     cuts = {frozenset(cut) for fault in faults for cut in fault.cuts}
     no_agent = {host for fault in faults for host in fault.no_agent}
+    has_controller = not any(fault.kind.startswith("controller") for fault in faults)
 
     def is_in_touch(host: str) -> bool:
-        reached = [other for other in everyone
-                   if other not in no_agent and frozenset((host, other)) not in cuts]
-        return 2 * len(reached) > len(everyone)
+        missed = {other for other in cluster.hosts
+                  if other in no_agent or frozenset((host, other)) in cuts}
+        reaches_controller = has_controller and not missed & {host, *cluster.controllers}
+        reaches_witnesses = 2 * len(missed - set(cluster.controllers)) < WITNESSES
+        return 2 * len(missed) < len(cluster.hosts) and (reaches_controller or reaches_witnesses)
     return (not any(hosts & set(fault.rebooted) for fault in faults)
             and not any(frozenset(pair) in cuts for pair in combinations(hosts, 2))
             and all(map(is_in_touch, hosts)))
 
 
-def was_needless(hosts: set[str], old: Attempt, new: Attempt, everyone: list[str],
+def was_needless(hosts: set[str], old: Attempt, new: Attempt, cluster: Cluster,
                  faults: list[Fault]) -> bool:
     start = old.first - LEAD_S
     moments = [start] + [fault.began for fault in faults if start <= fault.began <= new.first]
-    return all(were_sound(hosts, everyone, [one for one in faults if one.began <= at <= one.ended])
+    return all(were_sound(hosts, cluster, [one for one in faults if one.began <= at <= one.ended])
                for at in moments)
 
 
@@ -55,6 +66,7 @@ def check() -> list[str]:
     """In the run's folder. Gives each broken promise, which starts with the word for its kind."""
     log = json.loads(Path("faults.json").read_text())
     faults = [Fault(**fault) for fault in log["faults"]]
+    cluster = Cluster(log["hosts"], log["controllers"])
     units = defaultdict(list)
     for path in sorted(Path("marks").iterdir()):
         units[path.name.partition(".")[0]].append(path.name)
@@ -80,6 +92,6 @@ def check() -> list[str]:
         attempts = attempts_of(name)
         for old, new in zip(attempts, attempts[1:]):
             hosts = {old.host, *old.nodes}
-            if name.startswith("once") or was_needless(hosts, old, new, log["hosts"], faults):
+            if name.startswith("once") or was_needless(hosts, old, new, cluster, faults):
                 found.append(f"needless restart: {name}, from {sorted(hosts)} at {new.first:.1f}")
     return found
