@@ -17,6 +17,7 @@ class Endless(torch.utils.data.Dataset):
         return 1
 
     def __getitem__(self, index):
+        print("the loader has stalled", flush=True)
         time.sleep(10_000)
 
 

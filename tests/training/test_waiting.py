@@ -112,6 +112,8 @@ def test_why_names_the_worker_that_a_batch_job_waits_for(folder, how, bottleneck
     with Personal(folder) as cluster:
         job = cluster.submit(" ".join(map(str, [*UNDER_TORCHRUN, "backward", how])))
         cluster.await_output(job, "under way", 3)
+        if how == "load":  # Starting the loader is work, so the rank is not yet stuck.
+            cluster.await_output(job, "the loader has stalled")
         found = wait_until(undisturbed, 600)
         assert (found["bottleneck"], found["rank"]) == (bottleneck, 1), found
         assert place(how) in found["summary"]
