@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -204,3 +205,20 @@ def test_gpu_use_is_sampled_and_idle_gpus_are_named(make_hosts, folder):
         gpus = wait_until(lambda: cluster.ask("top", instance)["gpus"])
         assert (gpus[0]["percent"], gpus[0]["total_memory_bytes"]) == (None, 10 << 30)
         assert cluster.ask("why", instance)["bottleneck"] == "unknown"
+
+
+def test_gpu_time_is_counted_on_after_the_meter_is_killed(make_hosts, folder):
+    cluster = Shared(make_hosts(1), folder, init=[])
+    cluster.env_of = {"n1": nvidia_machine(folder / "n1")}
+
+    def busy_gpus():
+        return [point["gpus"] or 0 for point in cluster.ask("top", job)["series"]]
+
+    with cluster:
+        job = cluster.submit("echo 100 $$ >n1/gpu1; exec sleep 1000", "--gpus", "a100:2")
+        wait_until(lambda: sum(busy_gpus()) > 1.5)
+        meter, = cluster.hosts.pids("n1", "muster-meter")
+        os.kill(meter, signal.SIGKILL)
+        # At this rate, a count that began again would take minutes to pass the old one.
+        (folder / "n1/gpu1").write_text("1 1")
+        wait_until(lambda: busy_gpus()[-2:] == pytest.approx([0.01, 0.01], abs=0.005))

@@ -82,6 +82,7 @@ Result<void> UsageWatch::start_meter() {
 
 void UsageWatch::on_reading(MeterReading reading) {
   cost_ = reading.cost;
+  reading.total.gpu_time = gpu_time_with(reading.gpus);
   latest_ = reading.total;
   advance_to(reading.total, memory_.take_recent_peak().value_or(reading.memory_bytes));
   if (std::ranges::any_of(reading.tasks,
@@ -90,6 +91,17 @@ void UsageWatch::on_reading(MeterReading reading) {
   sample_.profile.tasks = std::move(reading.tasks);
   sample_.profile.gpus = std::move(reading.gpus);
   on_sample_(sample_);
+}
+
+/// The GPU time so far, if `gpus` have been this busy since the last sample. The meter cannot count
+/// it, since it starts later than the job, and may be replaced.
+std::optional<Duration> UsageWatch::gpu_time_with(const std::vector<model::GpuUsage>& gpus) const {
+  const Duration since_last = age() - sample_.profile.series.length;
+  std::optional<Duration> busy = sample_.usage.gpu_time;
+  for (const model::GpuUsage& gpu : gpus) {
+    if (gpu.percent) busy = busy.value_or(0ms) + since_last * *gpu.percent / 100;
+  }
+  return busy;
 }
 
 void UsageWatch::advance_to(const model::Usage& total, std::uint64_t memory_bytes) {
@@ -110,10 +122,7 @@ void UsageWatch::finish(protocol::Outcome& outcome) {
       std::max(outcome.usage.peak_memory_bytes, sample_.usage.peak_memory_bytes);
   if (sample_.profile.empty()) return;
   // The GPUs are taken to have gone on as they were at the last sample.
-  for (const model::GpuUsage& gpu : sample_.profile.gpus) {
-    if (gpu.percent)
-      outcome.usage += {.gpu_time = (age() - sample_.profile.series.length) * *gpu.percent / 100};
-  }
+  outcome.usage.gpu_time = gpu_time_with(sample_.profile.gpus);
   const auto& points = sample_.profile.series.points;
   advance_to(outcome.usage, memory_.take_recent_peak().value_or(points.back().memory_kib * kKiB));
   if (!last_ranks_.empty()) sample_.profile.tasks = std::move(last_ranks_);

@@ -32,6 +32,7 @@ class UsageWatch {
   void ask();
   Result<void> start_meter();
   void on_reading(MeterReading reading);
+  std::optional<Duration> gpu_time_with(const std::vector<model::GpuUsage>& gpus) const;
   void advance_to(const model::Usage& total, std::uint64_t memory_bytes);
 
   os::EventLoop& loop_;

@@ -103,12 +103,7 @@ MeterReading Meter::read(const model::Usage& reaped) {
   }
   before_ = std::move(present);
 
-  for (const GpuReading& gpu : gpus) {
-    reading.gpus.push_back(gpu.usage);
-    if (gpu.usage.percent)
-      gpu_time_ = gpu_time_.value_or(0ms) + since_last * *gpu.usage.percent / 100;
-  }
-  reading.total.gpu_time = gpu_time_;
+  for (const GpuReading& gpu : gpus) reading.gpus.push_back(gpu.usage);
   reading.total.peak_memory_bytes = 0;
   const Duration own = own_cpu_time();
   reading.cost = own - std::exchange(own_cpu_time_, own);

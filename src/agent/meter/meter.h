@@ -23,7 +23,6 @@ class Meter {
   GpuWatch gpus_;
   std::map<model::TaskName, model::Usage> before_;
   model::Usage of_ended_ranks_;
-  std::optional<Duration> gpu_time_;
   Duration last_read_;
   Duration own_cpu_time_{};
 };

@@ -36,7 +36,7 @@ struct MeterOrder {
 };
 
 struct MeterReading {
-  model::Usage total;              ///< Without a peak.
+  model::Usage total;              ///< Without a peak, or GPU time.
   std::uint64_t memory_bytes = 0;  ///< Summed over processes, which may share some of it.
   std::vector<model::TaskUsage> tasks;
   std::vector<model::GpuUsage> gpus;
