@@ -78,7 +78,9 @@ def test_the_node_of_a_failed_gpu_is_checked_while_the_run_goes_on(make_cluster,
     ranks = met(cluster.await_output(job, "began", 4))
     assert [(rank["host"], rank["LOCAL_RANK"], rank["CUDA_VISIBLE_DEVICES"]) for rank in ranks] == [
         (host, local_rank, "0,1") for host in ("n1", "n3") for local_rank in "01"]
-    assert [event["nodes"] for event in cluster.ask("events", "--topic", "launch")] == [["n2"]]
+    # The controller gathers entries about nodes, and logs them at its next tick.
+    checked = wait_until(lambda: cluster.ask("events", "--topic", "launch"))
+    assert [event["nodes"] for event in checked] == [["n2"]]
     (folder / "go").touch()
     assert cluster.finish(job)["state"] == "completed"
 
